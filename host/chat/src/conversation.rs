@@ -1,0 +1,140 @@
+//! The token ids of a turn. Later turns append to the ids that were sampled, since tokenising the
+//! history again could give other ids than the policy wrote.
+
+use anyhow::{Result, ensure};
+use roundpen_core::{Exchange, Message, Part, Request, Sampling, Turn};
+use serde_json::Value;
+
+use crate::Chat;
+
+/// Stands in for a reply, to find what the template writes after one.
+const PLACEHOLDER: &str = "\u{fdd1}reply\u{fdd1}";
+
+/// What the model is given for one turn.
+pub struct Prompt {
+    /// The whole sequence so far.
+    pub ids: Vec<u32>,
+    /// How many of them come from earlier turns. 0 begins a new sequence.
+    pub carried: usize,
+}
+
+/// The messages and tools in the model's context, guarded.
+#[derive(Default)]
+struct View {
+    messages: Vec<Value>,
+    tools: Vec<Value>,
+}
+
+impl Chat {
+    /// The prompt for a turn. An error means that the model cannot be shown these messages.
+    pub fn prompt(&self, request: &Request<'_>) -> Result<Prompt> {
+        let Request { history, turn, sampling, .. } = *request;
+        let mut parts = turn.messages.iter().flat_map(|message| &message.content);
+        ensure!(
+            !parts.any(|part| matches!(part, Part::Image { .. })),
+            "the turn holds an image, and the model reads text only"
+        );
+
+        let mut view = View::default();
+        if let (Some((last, earlier)), false) = (history.split_last(), turn.restart) {
+            for exchange in earlier {
+                self.show(&mut view, &exchange.turn);
+                self.add(&mut view, &exchange.completion.message);
+            }
+            self.show(&mut view, &last.turn);
+            if let Some(prompt) = self.continuation(&mut view, last, request)? {
+                return Ok(prompt);
+            }
+        } else {
+            self.show(&mut view, turn);
+        }
+        ensure!(!view.messages.is_empty(), "the turn holds no message");
+        let ids = self.vocabulary.encode(&self.template.render(
+            &view.messages,
+            &view.tools,
+            sampling.for_turn(turn).thinking,
+        )?)?;
+        ensure!(!ids.is_empty(), "the chat template makes no text of the messages");
+        Ok(Prompt { ids, carried: 0 })
+    }
+
+    /// Adds the last reply and the new turn to `view`. Gives the ids so far with the new turn's
+    /// appended, unless the template rewrites what they stand for.
+    fn continuation(
+        &self,
+        view: &mut View,
+        last: &Exchange,
+        request: &Request<'_>,
+    ) -> Result<Option<Prompt>> {
+        let Sampling { thinking, keep_history, .. } = request.sampling.for_turn(request.turn);
+        let before = self.template.render(
+            &view.messages,
+            &view.tools,
+            request.sampling.for_turn(&last.turn).thinking,
+        )?;
+        let (reply_at, old_tools) = (view.messages.len(), view.tools.clone());
+        self.add(view, &last.completion.message);
+        self.show(view, request.turn);
+
+        let mut marked = view.messages.clone();
+        marked[reply_at] = Message::new("assistant", PLACEHOLDER).to_json();
+        let marked = self.template.render(&marked, &view.tools, thinking)?;
+        let Some((_, appended)) =
+            marked.split_once(PLACEHOLDER).filter(|(_, after)| !after.contains(PLACEHOLDER))
+        else {
+            return Ok(None);
+        };
+        if !(keep_history && old_tools == view.tools) {
+            let whole = self.template.render(&view.messages, &view.tools, thinking)?;
+            let kept = whole.strip_prefix(&before).and_then(|rest| rest.strip_suffix(appended));
+            // Trimming a reply, as Llama's template does, is no rewriting.
+            if kept.map(str::trim)
+                != Some(self.vocabulary.guard_text(&last.completion.message.text()).trim())
+            {
+                return Ok(None);
+            }
+        }
+
+        let mut ids = Vec::new();
+        for tokens in
+            request.history.iter().filter_map(|exchange| exchange.completion.tokens.as_ref())
+        {
+            if tokens.new_sequence {
+                ids.clear();
+            }
+            ids.extend(tokens.prompt.iter().chain(&tokens.sampled));
+        }
+        let carried = ids.len();
+        let appended = self.vocabulary.encode(appended)?;
+        let already_ended = ids
+            .last()
+            .is_some_and(|id| self.end_tokens.contains(id) && appended.first() == Some(id));
+        ids.extend(&appended[usize::from(already_ended)..]);
+        Ok(Some(Prompt { ids, carried }))
+    }
+
+    fn show(&self, view: &mut View, turn: &Turn) {
+        if turn.restart {
+            *view = View::default();
+        }
+        if !turn.tools.is_empty() {
+            view.tools =
+                turn.tools.iter().map(|tool| self.vocabulary.guard(tool.clone())).collect();
+        }
+        for message in &turn.messages {
+            self.add(view, message);
+        }
+    }
+
+    fn add(&self, view: &mut View, message: &Message) {
+        view.messages.push(self.vocabulary.guard(message.to_json()));
+    }
+
+    /// The control token that the template closes a reply with.
+    pub(crate) fn end_of_turn(&self) -> Option<u32> {
+        let messages = [("user", "?"), ("assistant", PLACEHOLDER), ("user", "?")];
+        let messages = messages.map(|(role, text)| Message::new(role, text).to_json());
+        let rendered = self.template.render(&messages, &[], None).ok()?;
+        self.vocabulary.leading_control(rendered.split_once(PLACEHOLDER)?.1)
+    }
+}

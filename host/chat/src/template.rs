@@ -1,0 +1,89 @@
+//! A chat template, run as transformers runs it.
+
+use anyhow::{Result, anyhow};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind};
+use serde_json::{Map, Value};
+
+use crate::python_json;
+
+/// A template comes with a download, so an endless one must end. A message takes about a hundred.
+const MAX_INSTRUCTIONS: u64 = 100_000_000;
+
+pub(crate) struct Template {
+    environment: Environment<'static>,
+    globals: Map<String, Value>,
+}
+
+impl Template {
+    pub fn new(source: &str, globals: Map<String, Value>) -> Result<Self> {
+        let mut environment = Environment::new();
+        environment
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        environment.set_fuel(Some(MAX_INSTRUCTIONS));
+        environment
+            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_filter("tojson", to_json);
+        environment.add_function("raise_exception", |why: String| Err::<(), _>(invalid(why)));
+        // Read once, so that a run's prompts do not change at midnight.
+        let now = jiff::Zoned::now();
+        environment.add_function("strftime_now", move |format: &str| {
+            jiff::fmt::strtime::format(format, &now).map_err(invalid)
+        });
+        // Jinja reads any line ending as a line feed.
+        environment
+            .add_template_owned("chat", without_generation_tags(&source.replace("\r\n", "\n")))?;
+        Ok(Self { environment, globals })
+    }
+
+    /// The conversation, up to where the assistant's next reply starts.
+    pub fn render(
+        &self,
+        messages: &[Value],
+        tools: &[Value],
+        thinking: Option<bool>,
+    ) -> Result<String> {
+        let mut variables = self.globals.clone();
+        variables.insert("messages".into(), messages.into());
+        variables.insert("tools".into(), if tools.is_empty() { Value::Null } else { tools.into() });
+        variables.entry("documents").or_insert(Value::Null);
+        variables.insert("add_generation_prompt".into(), true.into());
+        variables.extend(thinking.map(|thinking| ("enable_thinking".into(), thinking.into())));
+        let rendered = self.environment.get_template("chat")?.render(Serde(&variables));
+        rendered.map_err(|error| anyhow!("the chat template refuses the messages: {error}"))
+    }
+}
+
+/// Transformers adds a `generation` block, which only marks its text.
+fn without_generation_tags(source: &str) -> String {
+    let mut pieces = source.split("{%");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let tag = piece.split("%}").next().unwrap_or_default().trim_matches(['-', '+']).trim();
+        plain.push_str("{%");
+        plain.push_str(&match tag {
+            "generation" => piece.replacen(tag, "if true", 1),
+            "endgeneration" => piece.replacen(tag, "endif", 1),
+            _ => piece.into(),
+        });
+    }
+    plain
+}
+
+fn to_json(value: &minijinja::Value, options: Kwargs) -> Result<String, Error> {
+    let separators: Option<Vec<String>> = options.get("separators")?;
+    let style = python_json::Style {
+        indent: options.get("indent")?,
+        ascii: options.get::<Option<bool>>("ensure_ascii")?.unwrap_or_default(),
+        sorted: options.get::<Option<bool>>("sort_keys")?.unwrap_or_default(),
+        separators: separators.and_then(|pair| pair.try_into().ok()),
+    };
+    options.assert_all_used()?;
+    Ok(python_json::dumps(&serde_json::to_value(value).map_err(invalid)?, &style))
+}
+
+fn invalid(why: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why.to_string())
+}

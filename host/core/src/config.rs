@@ -1,0 +1,162 @@
+//! Values that settings are written in, and the wording of mistakes in them.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A number of bytes, written as `"256MiB"` or as a number.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Size(pub usize);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+        let exact =
+            units.into_iter().find(|(shift, _)| self.0 > 0 && self.0.is_multiple_of(1 << shift));
+        let (shift, unit) = exact.unwrap_or((0, "B"));
+        write!(f, "{}{unit}", self.0 >> shift)
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse =
+            |text: &str| usize::try_from(text.parse::<bytesize::ByteSize>().ok()?.0).ok().map(Self);
+        deserializer.deserialize_any(Written("a size such as \"256MiB\"", parse))
+    }
+}
+
+/// A length of time, written as `"10s"` or as a number of seconds.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Time(pub Duration);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok().map(Self),
+            Err(_) => humantime::parse_duration(text).ok().map(Self),
+        };
+        deserializer.deserialize_any(Written("a time such as \"10s\"", parse))
+    }
+}
+
+/// Reads a whole number that may be written as `3e10`.
+pub fn big_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let whole = |number: &f64| number.fract() == 0.0 && (0.0..i64::MAX as f64).contains(number);
+    let parse = |text: &str| {
+        text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|number| number as u64))
+    };
+    deserializer.deserialize_any(Written("a whole number such as 3e10", parse))
+}
+
+/// Reads a value from its written form, in any letter case. `expected` lists the forms.
+pub fn word<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    expected: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_any(Written(expected, |text: &str| parse(&text.to_lowercase())))
+}
+
+/// Parses a string or a number by its text.
+struct Written<F>(&'static str, F);
+
+impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for Written<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        self.1(text.trim()).ok_or_else(|| E::custom(format!("`{text}` is not {}", self.0)))
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+}
+
+/// The remedy for an unknown name: the nearest known one, or else all of them.
+pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    let likeness =
+        |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.78 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("use one of `{}`", known.join("`, `")),
+        None => "remove it".into(),
+    }
+}
+
+/// Rewords serde's message for an unknown field or variant so that it suggests the nearest one.
+/// Any other message comes back as it is.
+pub fn explain(message: &str) -> String {
+    for (marker, noun) in [("unknown field `", "key"), ("unknown variant `", "value")] {
+        if let Some((before, rest)) = message.split_once(marker) {
+            let mut quoted = rest.split('`').step_by(2);
+            let name = quoted.next().unwrap_or_default();
+            return format!("{before}unknown {noun} `{name}`; {}", suggest(name, quoted));
+        }
+    }
+    message
+        .replace("a nonzero usize", "a whole number above 0")
+        .replace("usize", "a whole number")
+        .replace("u64", "a whole number")
+        .replace("f64", "a number")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn sizes_and_times_read_back_as_written() {
+        for written in ["256MiB", "1GiB", "1000B"] {
+            assert_eq!(from_value::<Size>(json!(written)).unwrap().to_string(), written);
+        }
+        assert_eq!(from_value::<Size>(json!("2 mb")).unwrap(), Size(2_000_000));
+        assert_eq!(from_value::<Time>(json!(0.5)).unwrap().to_string(), "500ms");
+        assert!(from_value::<Time>(json!(-1)).is_err());
+    }
+
+    #[test]
+    fn an_unknown_key_gets_the_nearest_one() {
+        let message = "unknown field `stpes`, expected one of `seed`, `steps`, `group_size`";
+        assert_eq!(explain(message), "unknown key `stpes`; did you mean `steps`?");
+        assert_eq!(
+            explain("unknown field `zzz`, expected `a` or `b`"),
+            "unknown key `zzz`; use one of `a`, `b`"
+        );
+    }
+}

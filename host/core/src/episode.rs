@@ -1,0 +1,224 @@
+//! A played episode, its outcome, and the group that it is compared within.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Completion, Message, Task, Turn};
+
+/// How an episode ended, and so who answers for it.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Outcome {
+    /// Graded.
+    Scored,
+    /// What the policy wrote used up a plugin's fuel, memory, stack or output. It earns the floor.
+    Limit,
+    /// What the policy wrote broke a plugin, or was refused. It earns the floor.
+    Rejected,
+    /// The task is at fault, as found before the first reply. Left out of training.
+    Ungradable,
+    /// We or a service failed. Left out of training.
+    Failed,
+}
+
+impl Outcome {
+    /// Every outcome.
+    pub const ALL: [Self; 5] =
+        [Self::Scored, Self::Limit, Self::Rejected, Self::Ungradable, Self::Failed];
+
+    /// The name in traces and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scored => "scored",
+            Self::Limit => "limit",
+            Self::Rejected => "rejected",
+            Self::Ungradable => "ungradable",
+            Self::Failed => "failed",
+        }
+    }
+
+    /// Whether the policy gets the floor.
+    pub fn is_floor(self) -> bool {
+        matches!(self, Self::Limit | Self::Rejected)
+    }
+}
+
+/// What the plugins of an episode are told about it.
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// The task being played.
+    pub task: Arc<Task>,
+    /// Differs for each episode.
+    pub seed: u64,
+    /// The same for a whole group.
+    pub group_seed: u64,
+    /// The training step.
+    pub step: u64,
+    /// `train`, or the name of an eval set.
+    pub split: String,
+    /// The token budget of a reply.
+    pub max_new_tokens: usize,
+}
+
+/// A turn, its reply, and what the parser made of the reply.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    /// What the policy saw.
+    pub turn: Turn,
+    /// What it wrote.
+    pub completion: Completion,
+    /// The action or the parser's feedback. Absent without a parser.
+    pub action: Option<Result<Value, String>>,
+}
+
+/// A value that a plugin reports, and how it is combined over a step.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Measure {
+    /// Averaged.
+    Mean(f64),
+    /// Added up.
+    Sum(f64),
+    /// The largest is kept.
+    Max(f64),
+    /// The different values are counted.
+    Distinct(String),
+    /// Only kept in the trace.
+    Row(Value),
+}
+
+/// What a reward plugin made of an episode.
+#[derive(Clone, Debug)]
+pub struct Grade {
+    /// Before weighting.
+    pub value: f64,
+    /// The plugin's own metrics.
+    pub metrics: Vec<(String, Measure)>,
+    /// For whoever reads the trace.
+    pub detail: Value,
+}
+
+/// One reward's share in an episode.
+#[derive(Clone, Debug)]
+pub struct RewardPart {
+    /// The reward's name in the run file.
+    pub name: String,
+    /// Multiplies the value.
+    pub weight: f64,
+    /// The grade, or why there is none.
+    pub grade: Result<Grade, String>,
+    /// What grading used.
+    pub fuel: u64,
+}
+
+/// A played episode.
+#[derive(Clone, Debug)]
+pub struct Episode {
+    /// What its plugins were told.
+    pub context: Context,
+    /// The turns and replies, in order.
+    pub exchanges: Vec<Exchange>,
+    /// Messages that got no reply.
+    pub last_messages: Vec<Message>,
+    /// The reason that the environment was closed with.
+    pub end: Option<&'static str>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Absent for `ungradable` and `failed`.
+    pub reward: Option<f64>,
+    /// The limit that was met, by its name in the run file.
+    pub limit: Option<&'static str>,
+    /// Why it was not scored.
+    pub error: Option<String>,
+    /// What the environment paid along the way.
+    pub step_rewards: Vec<f64>,
+    /// Each reward's share.
+    pub rewards: Vec<RewardPart>,
+    /// What the environment and the parser reported.
+    pub metrics: Vec<(String, Measure)>,
+    /// What the environment and the parser used.
+    pub fuel: u64,
+    /// How often a part of it was tried again after a failure.
+    pub retries: u32,
+}
+
+/// An unbroken run of tokens, as the model saw and wrote it. The three lists have one length.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Sequence {
+    /// Token ids.
+    pub tokens: Vec<u32>,
+    /// 1 where the policy drew the token.
+    pub mask: Vec<u8>,
+    /// The sampler's log-probability where the mask is 1, else 0.
+    pub logprobs: Vec<f32>,
+}
+
+impl Episode {
+    /// An episode that has not begun.
+    pub fn new(context: Context) -> Self {
+        Self {
+            context,
+            exchanges: Vec::new(),
+            last_messages: Vec::new(),
+            end: None,
+            outcome: Outcome::Failed,
+            reward: None,
+            limit: None,
+            error: None,
+            step_rewards: Vec::new(),
+            rewards: Vec::new(),
+            metrics: Vec::new(),
+            fuel: 0,
+            retries: 0,
+        }
+    }
+
+    /// The tokens of the episode. A turn that restarts the context begins a new sequence.
+    pub fn sequences(&self) -> Vec<Sequence> {
+        let mut sequences: Vec<Sequence> = Vec::new();
+        for tokens in
+            self.exchanges.iter().filter_map(|exchange| exchange.completion.tokens.as_ref())
+        {
+            let mut sequence =
+                if tokens.new_sequence { None } else { sequences.pop() }.unwrap_or_default();
+            sequence.tokens.extend(&tokens.prompt);
+            sequence.mask.resize(sequence.tokens.len(), 0);
+            sequence.logprobs.resize(sequence.tokens.len(), 0.0);
+            sequence.tokens.extend(&tokens.sampled);
+            sequence.mask.resize(sequence.tokens.len(), 1);
+            sequence.logprobs.extend(&tokens.logprobs);
+            sequences.push(sequence);
+        }
+        sequences
+    }
+
+    /// How many tokens the policy drew over all turns.
+    pub fn sampled_tokens(&self) -> usize {
+        self.exchanges.iter().map(|exchange| exchange.completion.token_count()).sum()
+    }
+
+    /// The metric `correct` of the first reward that reports it, else of the environment.
+    pub fn correct(&self) -> Option<f64> {
+        let grades = self.rewards.iter().filter_map(|part| part.grade.as_ref().ok());
+        grades.flat_map(|grade| &grade.metrics).chain(&self.metrics).find_map(|(name, measure)| {
+            match measure {
+                Measure::Mean(value) if name == "correct" => Some(*value),
+                _ => None,
+            }
+        })
+    }
+}
+
+/// The episodes of one task, whose rewards are compared.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// The environment's name in the run file.
+    pub env: String,
+    /// The group's place in its step or eval set.
+    pub index: usize,
+    /// The most that the rewards can give, apart from step rewards.
+    pub ceiling: f64,
+    /// In the order of their samples.
+    pub episodes: Vec<Episode>,
+}

@@ -1,0 +1,23 @@
+//! The vocabulary that the parts of roundpen share.
+
+pub mod config;
+mod episode;
+mod message;
+mod policy;
+pub mod seed;
+mod task;
+pub mod text;
+mod trace;
+
+pub use episode::{
+    Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
+};
+pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
+pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};
+pub use task::{Task, TaskFile};
+pub use trace::Trace;
+
+/// Marks an error as a failure of something outside, as opposed to wrong input.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Outage(pub String);

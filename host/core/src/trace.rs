@@ -1,0 +1,150 @@
+//! The stored form of an episode: one line of JSON.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::{Episode, Measure, Message, RewardPart, Sequence};
+
+const FORMAT: u32 = 1;
+
+/// An episode as it is stored. The public fields say where it stood in a run.
+#[derive(Serialize)]
+pub struct Trace<'a> {
+    format: u32,
+    step: u64,
+    split: &'a str,
+    env: &'a str,
+    task_id: &'a str,
+    /// The group's place in its step or eval set.
+    pub group: usize,
+    /// The episode's place in its group.
+    pub sample: usize,
+    /// How many steps the sampling adapter had been through.
+    pub adapter_version: u64,
+    outcome: &'static str,
+    reward: Option<f64>,
+    /// Absent outside training, and without a reward.
+    pub advantage: Option<f64>,
+    /// Why training left it out.
+    pub dropped: Option<&'static str>,
+    limit: Option<&'static str>,
+    error: Option<&'a str>,
+    end: Option<&'static str>,
+    retries: u32,
+    // Strings, since readers that hold numbers as doubles would round these.
+    seed: String,
+    group_seed: String,
+    max_new_tokens: usize,
+    task: &'a RawValue,
+    messages: Vec<&'a Message>,
+    turns: Vec<TurnTrace<'a>>,
+    step_rewards: &'a [f64],
+    rewards: Vec<RewardTrace<'a>>,
+    metrics: Map<String, Value>,
+    fuel: u64,
+    sequences: Vec<Sequence>,
+}
+
+#[derive(Serialize)]
+struct TurnTrace<'a> {
+    /// The place of the reply in `messages`.
+    reply: usize,
+    restart: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tools: &'a [Value],
+    finish: &'static str,
+    tokens: usize,
+    action: Option<&'a Value>,
+    parse_error: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct RewardTrace<'a> {
+    name: &'a str,
+    weight: f64,
+    value: Option<f64>,
+    metrics: Map<String, Value>,
+    detail: Option<&'a Value>,
+    error: Option<&'a str>,
+    fuel: u64,
+}
+
+impl<'a> Trace<'a> {
+    /// The trace of an episode of the environment `env`.
+    pub fn new(env: &'a str, episode: &'a Episode) -> Self {
+        let mut messages = Vec::new();
+        let mut turns = Vec::new();
+        for exchange in &episode.exchanges {
+            messages.extend(&exchange.turn.messages);
+            let action = exchange.action.as_ref();
+            turns.push(TurnTrace {
+                reply: messages.len(),
+                restart: exchange.turn.restart,
+                tools: &exchange.turn.tools,
+                finish: exchange.completion.finish.name(),
+                tokens: exchange.completion.token_count(),
+                action: action.and_then(|action| action.as_ref().ok()),
+                parse_error: action.and_then(|action| action.as_ref().err()).map(String::as_str),
+            });
+            messages.push(&exchange.completion.message);
+        }
+        messages.extend(&episode.last_messages);
+        let context = &episode.context;
+        Self {
+            format: FORMAT,
+            step: context.step,
+            split: &context.split,
+            env,
+            task_id: &context.task.id,
+            group: 0,
+            sample: 0,
+            adapter_version: 0,
+            outcome: episode.outcome.name(),
+            reward: episode.reward,
+            advantage: None,
+            dropped: None,
+            limit: episode.limit,
+            error: episode.error.as_deref(),
+            end: episode.end,
+            retries: episode.retries,
+            seed: context.seed.to_string(),
+            group_seed: context.group_seed.to_string(),
+            max_new_tokens: context.max_new_tokens,
+            task: &context.task.row,
+            messages,
+            turns,
+            step_rewards: &episode.step_rewards,
+            rewards: episode.rewards.iter().map(RewardTrace::new).collect(),
+            metrics: by_name(&episode.metrics),
+            fuel: episode.fuel,
+            sequences: episode.sequences(),
+        }
+    }
+}
+
+impl<'a> RewardTrace<'a> {
+    fn new(part: &'a RewardPart) -> Self {
+        let grade = part.grade.as_ref().ok();
+        Self {
+            name: &part.name,
+            weight: part.weight,
+            value: grade.map(|grade| grade.value),
+            metrics: grade.map(|grade| by_name(&grade.metrics)).unwrap_or_default(),
+            detail: grade.map(|grade| &grade.detail),
+            error: part.grade.as_ref().err().map(String::as_str),
+            fuel: part.fuel,
+        }
+    }
+}
+
+/// A name that was reported more than once gets the list of its values.
+fn by_name(metrics: &[(String, Measure)]) -> Map<String, Value> {
+    let mut lists = std::collections::BTreeMap::<&str, Vec<Value>>::new();
+    for (name, measure) in metrics {
+        lists.entry(name).or_default().push(serde_json::json!(measure));
+    }
+    let single =
+        |mut values: Vec<Value>| if values.len() == 1 { values.remove(0) } else { values.into() };
+    lists.into_iter().map(|(name, values)| (name.to_owned(), single(values))).collect()
+}

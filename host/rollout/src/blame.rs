@@ -1,0 +1,85 @@
+//! Gives every failure its owner. The policy must never escape a bad reward by breaking its
+//! grader, and never be blamed for an outage.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use roundpen_core::{Outcome, PolicyError};
+use roundpen_sandbox::{Failure, Fault, Plugin};
+
+/// Why an episode is not scored.
+#[derive(Clone, Debug)]
+pub(crate) struct Setback {
+    pub outcome: Outcome,
+    pub limit: Option<&'static str>,
+    pub why: String,
+    /// Something outside was down, so a pause may help.
+    outage: bool,
+}
+
+impl Setback {
+    /// For a call that has seen nothing that the policy wrote.
+    pub fn before_reply(plugin: &Plugin, failure: Failure) -> Self {
+        let outcome = if matches!(failure, Failure::Fault(Fault::Task(_))) {
+            Outcome::Ungradable
+        } else {
+            Outcome::Failed
+        };
+        Self::of_plugin(plugin, outcome, &failure)
+    }
+
+    /// For a call that has. Even a fault of the task counts against the policy here, since a reply
+    /// could provoke it.
+    pub fn after_reply(plugin: &Plugin, failure: Failure) -> Self {
+        let outcome = match failure {
+            Failure::Limit(_) => Outcome::Limit,
+            Failure::Broke(_)
+            | Failure::Fault(Fault::Settings(_) | Fault::Task(_) | Fault::Rejected(_)) => {
+                Outcome::Rejected
+            }
+            Failure::Fault(Fault::Unavailable(_)) | Failure::Timeout(_) | Failure::Host(_) => {
+                Outcome::Failed
+            }
+        };
+        Self::of_plugin(plugin, outcome, &failure)
+    }
+
+    /// For a turn that the policy could not answer.
+    pub fn of_policy(error: &PolicyError, has_replied: bool) -> Self {
+        let outcome = match error {
+            PolicyError::Failed(_) | PolicyError::Stopped => Outcome::Failed,
+            PolicyError::ContextFull { .. } | PolicyError::Refused(_) if has_replied => {
+                Outcome::Rejected
+            }
+            PolicyError::ContextFull { .. } | PolicyError::Refused(_) => Outcome::Ungradable,
+        };
+        Self { outcome, limit: None, why: format!("the policy: {error}"), outage: false }
+    }
+
+    pub fn ours(what: &str, error: &dyn Display) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            limit: None,
+            why: format!("{what}: {error:#}"),
+            outage: false,
+        }
+    }
+
+    fn of_plugin(plugin: &Plugin, outcome: Outcome, failure: &Failure) -> Self {
+        Self {
+            outcome,
+            limit: if let Failure::Limit(limit) = failure { Some(limit.name()) } else { None },
+            why: format!("plugin `{}`: {failure}", plugin.name()),
+            outage: matches!(failure, Failure::Fault(Fault::Unavailable(_))),
+        }
+    }
+
+    /// Whether to try again after `tried` retries of the `allowed`. Pauses first, if that may help.
+    pub async fn retry(&self, tried: u32, allowed: u32) -> bool {
+        let again = self.outcome == Outcome::Failed && tried < allowed;
+        if again && self.outage {
+            tokio::time::sleep(Duration::from_millis(100 << tried.min(8))).await;
+        }
+        again
+    }
+}

@@ -1,0 +1,236 @@
+//! An environment with all its plugins loaded and checked.
+
+use std::collections::HashSet;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_sandbox::{Plugin, PluginSetup, Role, Sandbox, Source};
+use serde_json::Value;
+
+use crate::{EnvConfig, EvalSetConfig, PluginConfig, TaskSet};
+
+/// An environment that is ready to be played.
+pub struct Env {
+    /// Its name in metrics and traces.
+    pub name: String,
+    /// Its share of the prompts.
+    pub weight: f64,
+    /// The tasks to train on.
+    pub tasks: TaskSet,
+    /// The tasks to evaluate on.
+    pub eval_sets: Vec<EvalSet>,
+    pub(crate) plugin: Plugin,
+    pub(crate) parser: Option<Plugin>,
+    pub(crate) rewards: Vec<Reward>,
+    pub(crate) max_turns: usize,
+    pub(crate) retries: u32,
+}
+
+/// Named tasks to evaluate on.
+pub struct EvalSet {
+    /// Its name in metrics and traces.
+    pub name: String,
+    /// Where its tasks come from.
+    pub tasks: TaskSet,
+    /// Use only so many of the first tasks.
+    pub limit: Option<NonZeroU64>,
+}
+
+pub(crate) struct Reward {
+    pub plugin: Plugin,
+    pub weight: f64,
+    pub range: (f64, f64),
+}
+
+impl Env {
+    /// Loads and checks an environment, and writes the names, digests and defaults that it
+    /// resolves back into `config`. A plugin that no longer has its `sha256` is looked for in `copies`.
+    pub async fn load(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
+        ensure!(config.weight.is_finite() && config.weight > 0.0, "`weight` must be above 0");
+        let mut own = config.own_plugin();
+        let plugin = load_plugin(sandbox, &mut own, Role::Environment, copies).await?;
+        (config.name, config.sha256, config.settings) = (own.name, own.sha256, own.settings);
+
+        let parser = match &mut config.parser {
+            Some(parser) => {
+                ensure!(parser.weight.is_none(), "a parser has no `weight`; remove it");
+                Some(
+                    load_plugin(sandbox, parser, Role::Parser, copies)
+                        .await
+                        .context("its parser")?,
+                )
+            }
+            None => in_role(&plugin, Role::Parser).await?,
+        };
+        let rewards = load_rewards(sandbox, config, &plugin, copies).await?;
+        let tasks = match &config.data {
+            Some(path) => TaskSet::open(path)?,
+            None => TaskSet::generated(&plugin, "train").await?,
+        };
+        Ok(Self {
+            name: plugin.name().into(),
+            weight: config.weight,
+            tasks,
+            eval_sets: load_eval_sets(config, &plugin).await?,
+            plugin,
+            parser,
+            rewards,
+            max_turns: config.max_turns.get(),
+            retries: config.retries,
+        })
+    }
+
+    /// The bytes of every plugin that it uses.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let rewards = self.rewards.iter().map(|reward| &reward.plugin);
+        [&self.plugin].into_iter().chain(&self.parser).chain(rewards).map(Plugin::source)
+    }
+
+    /// The least and the most that the weighted rewards can add up to.
+    pub(crate) fn range(&self) -> (f64, f64) {
+        self.rewards.iter().fold((0.0, 0.0), |(least, most), Reward { weight, range, .. }| {
+            let ends = (weight * range.0, weight * range.1);
+            (least + ends.0.min(ends.1), most + ends.0.max(ends.1))
+        })
+    }
+}
+
+async fn load_plugin(
+    sandbox: &Sandbox,
+    config: &mut PluginConfig,
+    role: Role,
+    copies: &Path,
+) -> Result<Plugin> {
+    let source = find_source(config, copies)?;
+    let name = config.name.get_or_insert_with(|| stem(Path::new(&config.plugin))).clone();
+    check_name(&name)?;
+    config.sha256 = Some(source.sha256().into());
+    let setup = PluginSetup {
+        name,
+        settings: config.settings.clone(),
+        limits: config.limits,
+        grants: config.grants.clone(),
+    };
+    let plugin = sandbox.load(source, setup).await?;
+    plugin.check(role).await?;
+    for (key, schema) in plugin.manifest().settings["properties"].as_object().into_iter().flatten()
+    {
+        if fits_toml(&schema["default"]) {
+            config.settings.entry(key).or_insert_with(|| schema["default"].clone());
+        }
+    }
+    Ok(plugin)
+}
+
+fn find_source(config: &PluginConfig, copies: &Path) -> Result<Source> {
+    let named = Source::find(&config.plugin);
+    let Some(wanted) = &config.sha256 else {
+        return named;
+    };
+    let matches = |source: &Source| source.sha256().eq_ignore_ascii_case(wanted);
+    if named.as_ref().is_ok_and(matches) {
+        return named;
+    }
+    match Source::read(&copies.join(format!("{wanted}.wasm"))).ok().filter(matches) {
+        Some(copy) => Ok(copy),
+        None => bail!(
+            "{} has the digest {}, not the `sha256` that is asked for; remove that key to accept the change",
+            config.plugin,
+            named?.sha256()
+        ),
+    }
+}
+
+async fn in_role(plugin: &Plugin, role: Role) -> Result<Option<Plugin>> {
+    if !plugin.has(role) {
+        return Ok(None);
+    }
+    plugin.check(role).await?;
+    Ok(Some(plugin.clone()))
+}
+
+async fn load_rewards(
+    sandbox: &Sandbox,
+    config: &mut EnvConfig,
+    own: &Plugin,
+    copies: &Path,
+) -> Result<Vec<Reward>> {
+    let mut weighted = Vec::new();
+    for reward in &mut config.reward {
+        let weight = *reward.weight.get_or_insert(1.0);
+        ensure!(weight.is_finite(), "the `weight` of {} must be a finite number", reward.plugin);
+        weighted.push((load_plugin(sandbox, reward, Role::Reward, copies).await?, weight));
+    }
+    if weighted.is_empty() {
+        weighted.extend(in_role(own, Role::Reward).await?.map(|plugin| (plugin, 1.0)));
+    }
+    ensure!(
+        !weighted.is_empty() || own.manifest().step_rewards,
+        "{} gives no reward of its own; add an [[env.reward]] table with a `plugin`",
+        config.plugin
+    );
+    let mut names = HashSet::new();
+    let mut rewards = Vec::new();
+    for (plugin, weight) in weighted {
+        ensure!(
+            names.insert(plugin.name().to_owned()),
+            "two rewards are called `{}`; give each a `name`",
+            plugin.name()
+        );
+        let range = async { plugin.start(0).await?.range().await };
+        let range =
+            range.await.with_context(|| format!("the reward {}", plugin.source().origin()))?;
+        rewards.push(Reward { plugin, weight, range });
+    }
+    Ok(rewards)
+}
+
+async fn load_eval_sets(config: &mut EnvConfig, plugin: &Plugin) -> Result<Vec<EvalSet>> {
+    // With the user's own rows, the plugin's held-out tasks would measure something else.
+    if config.eval.is_empty()
+        && config.data.is_none()
+        && TaskSet::generated(plugin, "eval").await?.count() != Some(0)
+    {
+        config.eval.push(EvalSetConfig::default());
+    }
+    let mut sets = Vec::new();
+    for set in &mut config.eval {
+        let name = set
+            .name
+            .get_or_insert_with(|| set.data.as_deref().map_or_else(|| plugin.name().into(), stem))
+            .clone();
+        check_name(&name)?;
+        ensure!(name != "train", "an eval set cannot be called `train`; give it another `name`");
+        let tasks = match &set.data {
+            Some(path) => TaskSet::open(path),
+            None => TaskSet::generated(plugin, "eval").await,
+        };
+        let tasks = tasks.with_context(|| format!("the eval set `{name}`"))?;
+        sets.push(EvalSet { name, tasks, limit: set.tasks });
+    }
+    Ok(sets)
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().display().to_string()
+}
+
+fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        !name.is_empty() && !name.contains(|c: char| c == '/' || c.is_control()),
+        "the `name` {name:?} cannot be part of a metric's name; use one without `/`"
+    );
+    Ok(())
+}
+
+/// TOML has no null, and no integer above `i64::MAX`.
+fn fits_toml(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Number(number) => number.is_i64() || number.is_f64(),
+        Value::Array(items) => items.iter().all(fits_toml),
+        Value::Object(fields) => fields.values().all(fits_toml),
+        _ => true,
+    }
+}

@@ -1,0 +1,191 @@
+//! One episode, from its first turn to its reward.
+
+use roundpen_core::{
+    Context, Episode, Exchange, Grade, Outcome, Policy, PolicyError, Request, RewardPart, Sampling,
+    seed,
+};
+use roundpen_sandbox::{Failure, Instance};
+use serde_json::Value;
+
+use crate::Env;
+use crate::blame::Setback;
+use crate::env::Reward;
+
+pub(crate) async fn play(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: Sampling,
+    context: Context,
+) -> Episode {
+    let mut episode = Episode::new(context);
+    let mut recorded = Vec::new();
+    let conversation = loop {
+        let result = converse(env, policy, sampling, &mut episode, &recorded).await;
+        match &result {
+            Err(setback) if setback.retry(episode.retries, env.retries).await => {}
+            _ => break result,
+        }
+        if episode.exchanges.len() > recorded.len() {
+            recorded = episode.exchanges;
+        }
+        episode = Episode { retries: episode.retries + 1, ..Episode::new(episode.context) };
+    };
+    let graded = match conversation {
+        Ok(state) => grade(env, &mut episode, &state).await,
+        Err(setback) => Err(setback),
+    };
+    settle(env, episode, graded)
+}
+
+pub(crate) fn settle(env: &Env, mut episode: Episode, graded: Result<f64, Setback>) -> Episode {
+    let total = graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>());
+    match total {
+        Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
+        Err(setback) => {
+            let penalties: f64 = episode.step_rewards.iter().map(|reward| reward.min(0.0)).sum();
+            episode.reward = setback.outcome.is_floor().then(|| env.range().0 + penalties);
+            (episode.outcome, episode.limit, episode.error) =
+                (setback.outcome, setback.limit, Some(setback.why));
+        }
+    }
+    episode
+}
+
+/// Plays until the environment is closed, and gives its final state. Where the turns are those of
+/// an earlier try, that try's replies are used again.
+async fn converse(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: Sampling,
+    episode: &mut Episode,
+    recorded: &[Exchange],
+) -> Result<Value, Setback> {
+    let start = async |plugin: &roundpen_sandbox::Plugin, seed| {
+        plugin.start(seed).await.map_err(|failure| Setback::before_reply(plugin, failure))
+    };
+    let seed = episode.context.seed;
+    let mut table = Table { env, environment: start(&env.plugin, seed).await?, parser: None };
+    if let Some(parser) = &env.parser {
+        table.parser = Some(start(parser, seed).await?);
+    }
+    let state = table.take_turns(policy, sampling, episode, recorded).await;
+    for instance in [&mut table.environment].into_iter().chain(&mut table.parser) {
+        episode.fuel += instance.fuel();
+        episode.metrics.append(&mut instance.take_metrics());
+    }
+    state
+}
+
+/// The instances that sit opposite the policy.
+struct Table<'a> {
+    env: &'a Env,
+    environment: Instance,
+    parser: Option<Instance>,
+}
+
+impl Table<'_> {
+    async fn take_turns(
+        &mut self,
+        policy: &dyn Policy,
+        sampling: Sampling,
+        episode: &mut Episode,
+        mut recorded: &[Exchange],
+    ) -> Result<Value, Setback> {
+        let plugin = &self.env.plugin;
+        let reset = self.environment.reset(&episode.context).await;
+        let mut turn = reset.map_err(|failure| Setback::before_reply(plugin, failure))?;
+        let end = loop {
+            let played = episode.exchanges.len();
+            episode.last_messages.clone_from(&turn.messages);
+            if played == self.env.max_turns {
+                break "max-turns";
+            }
+            if recorded.get(played).is_some_and(|earlier| earlier.turn != turn) {
+                recorded = &[];
+            }
+            let reply = match recorded.get(played) {
+                Some(earlier) => Ok(earlier.completion.clone()),
+                None => {
+                    let seed = seed::derive(episode.context.seed, "reply", &[played as u64]);
+                    policy
+                        .reply(Request { history: &episode.exchanges, turn: &turn, sampling, seed })
+                        .await
+                }
+            };
+            let completion = match reply {
+                Ok(completion) => completion,
+                Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
+                Err(PolicyError::Stopped) if played > 0 => break "stopped",
+                Err(error) => return Err(Setback::of_policy(&error, played > 0)),
+            };
+            episode.last_messages.clear();
+            let exchange = episode.exchanges.push_mut(Exchange { turn, completion, action: None });
+            if let (Some(instance), Some(parser)) = (&mut self.parser, &self.env.parser) {
+                let action = instance.parse(&exchange.completion.message.text()).await;
+                exchange.action =
+                    Some(action.map_err(|failure| Setback::after_reply(parser, failure))?);
+            }
+            let transition = self
+                .environment
+                .step(exchange)
+                .await
+                .map_err(|failure| Setback::after_reply(plugin, failure))?;
+            episode.step_rewards.extend(transition.reward);
+            turn = transition.next;
+            if transition.done {
+                episode.last_messages = turn.messages;
+                break "done";
+            }
+        };
+        episode.end = Some(end);
+        self.environment.close(end).await.map_err(|failure| Setback::after_reply(plugin, failure))
+    }
+}
+
+/// The weighted sum of the rewards. One that the policy broke outweighs one that was down.
+async fn grade(env: &Env, episode: &mut Episode, state: &Value) -> Result<f64, Setback> {
+    let mut total = 0.0;
+    let mut setbacks = Vec::new();
+    for reward in &env.rewards {
+        let mut tried = 0;
+        let (grade, fuel) = loop {
+            match score(reward, episode, state).await {
+                (Err(setback), _) if setback.retry(tried, env.retries).await => tried += 1,
+                scored => break scored,
+            }
+        };
+        episode.retries += tried;
+        match &grade {
+            Ok(grade) => total += reward.weight * grade.value,
+            Err(setback) => setbacks.push(setback.clone()),
+        }
+        let grade = grade.map_err(|setback| setback.why);
+        episode.rewards.push(RewardPart {
+            name: reward.plugin.name().into(),
+            weight: reward.weight,
+            grade,
+            fuel,
+        });
+    }
+    setbacks.into_iter().min_by_key(|setback| !setback.outcome.is_floor()).map_or(Ok(total), Err)
+}
+
+async fn score(reward: &Reward, episode: &Episode, state: &Value) -> (Result<Grade, Setback>, u64) {
+    let Reward { plugin, range: (least, most), .. } = reward;
+    let mut instance = match plugin.start(episode.context.seed).await {
+        Ok(instance) => instance,
+        Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
+    };
+    // A sum of shares may pass an end of the range by rounding.
+    let slack = 1e-9 * (most - least).max(1.0);
+    let grade = instance.score(episode, state).await.and_then(|grade| {
+        if (least - slack..=most + slack).contains(&grade.value) {
+            return Ok(Grade { value: grade.value.clamp(*least, *most), ..grade });
+        }
+        Err(Failure::Broke(format!(
+            "it gave {}, outside the {least} to {most} that its `range` declares",
+            grade.value
+        )))
+    });
+    (grade.map_err(|failure| Setback::after_reply(plugin, failure)), instance.fuel())
+}

@@ -1,0 +1,13 @@
+//! Plays episodes between a policy and plugins, and decides whose failure each failure is.
+
+mod blame;
+mod config;
+mod env;
+mod episode;
+mod player;
+mod tasks;
+
+pub use config::{EnvConfig, EvalSetConfig, PluginConfig};
+pub use env::{Env, EvalSet};
+pub use player::{GroupPlan, Player};
+pub use tasks::{TaskReport, TaskSet};

@@ -1,0 +1,114 @@
+//! Plays groups of episodes side by side.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use roundpen_core::{Context, Episode, Group, Policy, Sampling, Task, seed};
+use roundpen_sandbox::MAX_INSTANCES;
+use tokio::sync::Semaphore;
+
+use crate::blame::Setback;
+use crate::{Env, TaskSet, episode};
+
+/// An open episode holds up to two instances. Some are left over for checking tasks.
+const MAX_OPEN_EPISODES: usize = MAX_INSTANCES / 2 - 32;
+
+/// One task, to be played several times.
+pub struct GroupPlan {
+    /// The environment.
+    pub env: Arc<Env>,
+    /// Where the task is.
+    pub tasks: TaskSet,
+    /// Which task.
+    pub task: u64,
+    /// The group's place in its step or eval set.
+    pub index: usize,
+    /// How many episodes.
+    pub size: usize,
+    /// All the randomness of the group.
+    pub seed: u64,
+    /// The training step.
+    pub step: u64,
+    /// `train`, or the name of an eval set.
+    pub split: String,
+    /// How replies are drawn.
+    pub sampling: Sampling,
+}
+
+/// Plays episodes with one policy.
+#[derive(Clone)]
+pub struct Player {
+    policy: Arc<dyn Policy>,
+    open: Arc<Semaphore>,
+}
+
+impl Player {
+    /// A player for this policy.
+    pub fn new(policy: Arc<dyn Policy>) -> Self {
+        Self { policy, open: Arc::new(Semaphore::new(MAX_OPEN_EPISODES)) }
+    }
+
+    /// Plays all groups at once, and gives them back in order. What goes wrong in an episode is
+    /// its outcome, and no error.
+    pub async fn play(&self, plans: impl IntoIterator<Item = GroupPlan>) -> Result<Vec<Group>> {
+        let running: Vec<_> =
+            plans.into_iter().map(|plan| tokio::spawn(self.clone().play_group(plan))).collect();
+        try_join_all(running).await?.into_iter().collect()
+    }
+
+    async fn play_group(self, plan: GroupPlan) -> Result<Group> {
+        let env = &plan.env;
+        let (task, checked) = checked_task(&plan).await;
+        let task = Arc::new(task);
+        let contexts = (0..plan.size as u64).map(|sample| Context {
+            task: task.clone(),
+            seed: seed::derive(plan.seed, "episode", &[sample]),
+            group_seed: plan.seed,
+            step: plan.step,
+            split: plan.split.clone(),
+            max_new_tokens: plan.sampling.max_new_tokens.get(),
+        });
+        let episodes = match checked {
+            Ok(()) => {
+                let running: Vec<_> = contexts
+                    .map(|context| {
+                        tokio::spawn(self.clone().play_episode(env.clone(), plan.sampling, context))
+                    })
+                    .collect();
+                try_join_all(running).await?
+            }
+            Err(setback) => contexts
+                .map(|context| episode::settle(env, Episode::new(context), Err(setback.clone())))
+                .collect(),
+        };
+        Ok(Group { env: env.name.clone(), index: plan.index, ceiling: env.range().1, episodes })
+    }
+
+    async fn play_episode(self, env: Arc<Env>, sampling: Sampling, context: Context) -> Episode {
+        let _open = self.open.acquire().await;
+        episode::play(&env, &*self.policy, sampling, context).await
+    }
+}
+
+/// The task, as far as it could be had, and whether it can be played.
+async fn checked_task(plan: &GroupPlan) -> (Task, Result<(), Setback>) {
+    let mut tried = 0;
+    loop {
+        let (task, mut checked) = match plan.tasks.get(plan.task).await {
+            Ok(task) => {
+                let checked = plan.env.validate(&task).await;
+                (task, checked)
+            }
+            Err(setback) => (Task { id: plan.task.to_string(), row: Box::default() }, Err(setback)),
+        };
+        if let Err(setback) = &mut checked {
+            if setback.retry(tried, plan.env.retries).await {
+                tried += 1;
+                continue;
+            }
+            setback.why = format!("{}: {}", plan.tasks.place(plan.task), setback.why);
+        }
+        return (task, checked);
+    }
+}

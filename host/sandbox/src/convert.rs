@@ -1,0 +1,139 @@
+//! Between the contract's types and the host's. All that comes from a guest is checked here.
+
+use roundpen_core::config::explain;
+use roundpen_core::text::excerpt;
+use roundpen_core::{Context, Exchange, Measure, Message, Part, ToolCall, Turn};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::bindings::types as wit;
+use crate::{Failure, Fault};
+
+/// Reads JSON from a guest. Empty text stands for the default, which spares C plugins some strings.
+pub(crate) fn from_guest<T: DeserializeOwned + Default>(
+    what: &str,
+    json: &str,
+) -> Result<T, Failure> {
+    if json.is_empty() {
+        return Ok(T::default());
+    }
+    serde_json::from_str(json).map_err(|error| {
+        Failure::Broke(format!(
+            "it gave {what} that is not valid: {}",
+            excerpt(&explain(&error.to_string()), 300)
+        ))
+    })
+}
+
+pub(crate) fn finite(what: &str, value: f64) -> Result<f64, Failure> {
+    if value.is_finite() {
+        Ok(value)
+    } else {
+        Err(Failure::Broke(format!("it gave {value} as {what}")))
+    }
+}
+
+impl From<wit::Fault> for Failure {
+    fn from(fault: wit::Fault) -> Self {
+        let (kind, why): (fn(String) -> Fault, _) = match fault {
+            wit::Fault::Settings(why) => (Fault::Settings, why),
+            wit::Fault::Task(why) => (Fault::Task, why),
+            wit::Fault::Rejected(why) => (Fault::Rejected, why),
+            wit::Fault::Unavailable(why) => (Fault::Unavailable, why),
+        };
+        kind(excerpt(&why, 2000)).into()
+    }
+}
+
+pub(crate) fn measure(measure: wit::Measure) -> Result<Measure, Failure> {
+    Ok(match measure {
+        wit::Measure::Mean(value) => Measure::Mean(value),
+        wit::Measure::Sum(value) => Measure::Sum(value),
+        wit::Measure::Max(value) => Measure::Max(value),
+        wit::Measure::Distinct(text) => Measure::Distinct(text),
+        wit::Measure::Row(json) => Measure::Row(from_guest("a metric's row", &json)?),
+    })
+}
+
+pub(crate) fn turn(turn: wit::Turn) -> Result<Turn, Failure> {
+    Ok(Turn {
+        messages: turn.messages.into_iter().map(message).collect::<Result<_, _>>()?,
+        restart: turn.restart,
+        tools: turn
+            .tools
+            .iter()
+            .map(|tool| from_guest("a tool", tool))
+            .collect::<Result<_, _>>()?,
+        sampling: from_guest("a turn's `sampling`", &turn.sampling)?,
+        extra: from_guest("a turn's `extra`", &turn.extra)?,
+    })
+}
+
+fn message(message: wit::Message) -> Result<Message, Failure> {
+    let part = |part| {
+        Ok(match part {
+            wit::Part::Text(text) => Part::Text(text),
+            wit::Part::Image(wit::Image { media_type, bytes }) => Part::Image { media_type, bytes },
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments }) => {
+                Part::ToolCall(ToolCall {
+                    id,
+                    name,
+                    arguments: from_guest("a call's `arguments`", &arguments)?,
+                })
+            }
+            wit::Part::Other(json) => Part::Other(from_guest("a message part", &json)?),
+        })
+    };
+    Ok(Message {
+        role: message.role,
+        content: message.content.into_iter().map(part).collect::<Result<_, Failure>>()?,
+        extra: from_guest("a message's `extra`", &message.extra)?,
+    })
+}
+
+pub(crate) fn context_for_guest(context: &Context, settings: &str) -> wit::Context {
+    wit::Context {
+        settings: settings.into(),
+        task: context.task.row.get().into(),
+        seed: context.seed,
+        group_seed: context.group_seed,
+        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens}).to_string(),
+    }
+}
+
+pub(crate) fn turn_for_guest(turn: &Turn) -> wit::Turn {
+    wit::Turn {
+        messages: turn.messages.iter().map(message_for_guest).collect(),
+        restart: turn.restart,
+        tools: turn.tools.iter().map(Value::to_string).collect(),
+        sampling: json!(turn.sampling).to_string(),
+        extra: json!(turn.extra).to_string(),
+    }
+}
+
+pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
+    let completion = &exchange.completion;
+    let action = exchange.action.clone().unwrap_or_else(|| Ok(completion.message.text().into()));
+    wit::Reply {
+        message: message_for_guest(&completion.message),
+        finish: completion.finish.name().into(),
+        tokens: completion.token_count().try_into().unwrap_or(u32::MAX),
+        action: action.map(|action| action.to_string()),
+    }
+}
+
+fn message_for_guest(message: &Message) -> wit::Message {
+    let parts = message.content.iter().cloned().map(|part| match part {
+        Part::Text(text) => wit::Part::Text(text),
+        Part::Image { media_type, bytes } => wit::Part::Image(wit::Image { media_type, bytes }),
+        Part::ToolCall(ToolCall { id, name, arguments }) => {
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments: arguments.to_string() })
+        }
+        Part::Other(value) => wit::Part::Other(value.to_string()),
+    });
+    wit::Message {
+        role: message.role.clone(),
+        content: parts.collect(),
+        extra: json!(message.extra).to_string(),
+    }
+}

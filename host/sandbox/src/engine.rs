@@ -1,0 +1,126 @@
+//! What a process sets up once: wasmtime's engines, and the queues in front of them.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use roundpen_core::config::Size;
+use tokio::sync::Semaphore;
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
+
+use crate::cache::Cache;
+use crate::state::State;
+use crate::{bindings, wasi};
+
+/// So many instances may be alive at once. Further ones wait.
+pub const MAX_INSTANCES: usize = 1024;
+
+// For one component. They hold with or without the pool, so a verdict does not depend on it.
+pub(crate) const MAX_CORE_INSTANCES: u32 = 64;
+pub(crate) const MAX_MEMORIES: u32 = 4;
+pub(crate) const MAX_TABLES: u32 = 8;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 17;
+
+/// Our own functions run on the guest's stack, above its limit, and an overflow there aborts.
+const HOST_STACK: usize = 2 << 20;
+
+/// Loads plugins, and shares the machine among their instances.
+pub struct Sandbox {
+    pub(crate) cache: Cache,
+    /// The stack limit is a setting of the engine, so each size has one.
+    linkers: Mutex<HashMap<Size, Arc<Linker<State>>>>,
+    pub(crate) queues: Arc<Queues>,
+}
+
+pub(crate) struct Queues {
+    /// A full pool fails instead of waiting.
+    pub instances: Arc<Semaphore>,
+    /// One running call for each core, so that waiting for a core is not counted as a guest's time.
+    pub calls: Semaphore,
+}
+
+impl Sandbox {
+    /// A sandbox that keeps compiled plugins under `ROUNDPEN_CACHE`, else in the user's cache folder.
+    pub fn new() -> Self {
+        use etcetera::BaseStrategy;
+        let named =
+            std::env::var_os("ROUNDPEN_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("roundpen"));
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Self {
+            cache: Cache::new(named.or_else(usual).map(|root| root.join("compiled"))),
+            linkers: Mutex::default(),
+            queues: Arc::new(Queues {
+                instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
+                calls: Semaphore::new(cores),
+            }),
+        }
+    }
+
+    pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<State>>> {
+        let mut linkers = self.linkers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(linker) = linkers.get(&stack) {
+            return Ok(linker.clone());
+        }
+        let mut linker = Linker::new(&engine(stack)?);
+        bindings::host::Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        wasi::add_to_linker(&mut linker)?;
+        Ok(linkers.entry(stack).or_insert(Arc::new(linker)).clone())
+    }
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Fuel also makes a guest yield, so there are no epochs: they would slow every loop again.
+fn engine(stack: Size) -> wasmtime::Result<Engine> {
+    let unwanted = WasmFeatures::THREADS
+        | WasmFeatures::MEMORY64
+        | WasmFeatures::GC
+        | WasmFeatures::EXCEPTIONS;
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .wasm_features(unwanted, false)
+        .max_wasm_stack(stack.0)
+        .async_stack_size(stack.0 + HOST_STACK);
+    Engine::new(config.clone().allocation_strategy(pool())).or_else(|error| {
+        tracing::debug!(
+            "no address space for a pool of instances ({error:#}); allocating each on demand"
+        );
+        Engine::new(&config)
+    })
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let instances = MAX_INSTANCES as u32;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances)
+        .total_stacks(instances)
+        .total_core_instances(instances * MAX_CORE_INSTANCES)
+        .total_memories(instances * MAX_MEMORIES)
+        .total_tables(instances * MAX_TABLES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_component_instance_size(64 << 20)
+        .max_core_instance_size(16 << 20);
+    // Resetting only the dirty pages is what makes keeping them worthwhile.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Yes)
+            .linear_memory_keep_resident(4 << 20)
+            .table_keep_resident(1 << 20);
+    }
+    pool
+}

@@ -1,0 +1,127 @@
+//! The ways in which a call into a plugin gives no result. Whose failure each one is depends on
+//! when it happens, which only the caller knows.
+
+use roundpen_core::config::{Size, Time};
+use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
+use wasmtime_wasi::{I32Exit, ResourceTableError};
+
+use crate::Limits;
+
+/// Why a call gave no result.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// It met a limit that is the same on any machine.
+    #[error(transparent)]
+    Limit(#[from] Limit),
+    /// It trapped, exited, or returned something that the contract forbids.
+    #[error("{0}")]
+    Broke(String),
+    /// It said why.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// The wall clock ran out, which load can cause.
+    #[error(
+        "it ran for over {0} of wall time; raise `limits.time`, or lower `limits.fuel` so that fuel runs out first"
+    )]
+    Timeout(Time),
+    /// Our own failure.
+    #[error("the host failed: {0}")]
+    Host(String),
+}
+
+/// A limit that was met.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum Limit {
+    /// Instructions, host calls and sleep.
+    #[error("it used up its {0} units of fuel; if it needs more, raise `limits.fuel`")]
+    Fuel(u64),
+    /// Memories and tables.
+    #[error("it asked for more than {0} of memory; if it needs more, raise `limits.memory`")]
+    Memory(Size),
+    /// The call stack.
+    #[error("it used up its {0} of stack; if it needs more, raise `limits.stack`")]
+    Stack(Size),
+    /// Printed, logged or returned bytes.
+    #[error("it gave more than {0} of output; if it needs more, raise `limits.output`")]
+    Output(Size),
+    /// Open WASI resources.
+    #[error("it holds more than {MAX_HANDLES} handles at once")]
+    Handles,
+}
+
+pub(crate) const MAX_HANDLES: usize = 4096;
+
+impl Limit {
+    /// The name in traces.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fuel(_) => "fuel",
+            Self::Memory(_) => "memory",
+            Self::Stack(_) => "stack",
+            Self::Output(_) => "output",
+            Self::Handles => "handles",
+        }
+    }
+}
+
+/// What a plugin says is wrong.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum Fault {
+    /// Its settings.
+    #[error("{0}")]
+    Settings(String),
+    /// The task.
+    #[error("{0}")]
+    Task(String),
+    /// What the policy wrote.
+    #[error("{0}")]
+    Rejected(String),
+    /// Something outside.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl Failure {
+    /// Sorts an error from wasmtime. `last_words` is the last error that the plugin printed.
+    ///
+    /// What is not known to be ours is the plugin's: a guest can cause errors of many kinds, and
+    /// none of them may become a way out of a bad reward.
+    pub(crate) fn classify(error: &wasmtime::Error, limits: &Limits, last_words: &str) -> Self {
+        if let Some(&limit) = error.downcast_ref::<Limit>() {
+            return limit.into();
+        }
+        let cause = error.root_cause().to_string();
+        let what = match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => return Limit::Fuel(limits.fuel).into(),
+            Some(Trap::StackOverflow) => return Limit::Stack(limits.stack).into(),
+            Some(Trap::UnreachableCodeReached) if !last_words.is_empty() => "it aborted".into(),
+            Some(trap) => trap.to_string(),
+            None if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+                return Limit::Handles.into();
+            }
+            // This error's type is private.
+            None if cause.contains("fuel allocated for hostcalls") => {
+                return Limit::Output(limits.output).into();
+            }
+            None if is_ours(error) => return Self::Host(format!("{error:#}")),
+            None => error
+                .downcast_ref::<I32Exit>()
+                .map_or(cause, |exit| format!("it exited with status {}", exit.0)),
+        };
+        Self::Broke(if last_words.is_empty() { what } else { format!("{what}: {last_words}") })
+    }
+}
+
+/// The machine is short of something, which says nothing about the guest.
+fn is_ours(error: &wasmtime::Error) -> bool {
+    error.is::<HostShortage>()
+        || error.is::<PoolConcurrencyLimitError>()
+        || error.is::<wasmtime::OutOfMemory>()
+        || (!error.is::<WasmBacktrace>()
+            && error.chain().any(|cause| cause.to_string().contains("(os error ")))
+}
+
+/// The machine refused memory that the limits allowed.
+#[derive(Debug, thiserror::Error)]
+#[error("the machine has no memory left for a plugin: {0}")]
+pub(crate) struct HostShortage(pub String);

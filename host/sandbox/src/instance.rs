@@ -1,0 +1,264 @@
+//! One instance of a plugin, and the calls into it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use roundpen_core::{Context, Episode, Exchange, Grade, Measure, Task, Turn};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
+use wasmtime::{CallHook, Store};
+
+use crate::bindings::reward_role;
+use crate::convert::{self, finite, from_guest};
+use crate::failure::MAX_HANDLES;
+use crate::meter::FUEL_PER_HOST_CALL;
+use crate::plugin::Linked;
+use crate::state::State;
+use crate::{Failure, Limit, Manifest, Role};
+
+/// About a millisecond. The wall clock is looked at this often.
+const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
+
+type Answer<T> = Result<T, Failure>;
+
+/// A running plugin. After any failure but a fault it can only be dropped.
+pub struct Instance {
+    store: Store<State>,
+    instance: wasmtime::component::Instance,
+    clock: CallClock,
+    // Released after the store, which holds the pool's slots.
+    _slot: OwnedSemaphorePermit,
+}
+
+/// What an environment does with a reply.
+pub struct Transition {
+    /// The next turn or, with `done`, a last observation.
+    pub next: Turn,
+    /// The episode is over.
+    pub done: bool,
+    /// Adds to the episode's reward.
+    pub reward: Option<f64>,
+}
+
+/// Runs calls when a core is free, within the wall time that is left.
+struct CallClock {
+    plugin: Arc<Linked>,
+    time_left: Duration,
+}
+
+impl CallClock {
+    async fn run<T>(&mut self, call: impl Future<Output = T>) -> Option<T> {
+        let _core = self.plugin.queues.calls.acquire().await;
+        let started = Instant::now();
+        let result = tokio::time::timeout(self.time_left, call).await.ok();
+        self.time_left = self.time_left.saturating_sub(started.elapsed());
+        result
+    }
+}
+
+/// Calls a function of an exported interface, and sorts out every way that it can fail.
+macro_rules! call {
+    ($self:ident, $indices:expr, $function:ident($($argument:expr),*)) => {{
+        let indices = $indices.ok_or_else(|| Failure::Host("the plugin was called in a role that it lacks".into()))?;
+        let guest = indices.load(&mut $self.store, &$self.instance).map_err(|error| Failure::Host(error.to_string()))?;
+        let result = $self.clock.run(guest.$function(&mut $self.store $(, $argument)*)).await;
+        settle(&$self.store, result)?
+    }};
+}
+
+impl Instance {
+    pub(crate) async fn start(plugin: Arc<Linked>, seed: u64) -> Answer<Self> {
+        let slot = plugin
+            .queues
+            .instances
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(|error| Failure::Host(error.to_string()))?;
+        let mut store =
+            limited_store(&plugin, seed).map_err(|error| Failure::Host(error.to_string()))?;
+        let mut clock = CallClock { time_left: plugin.limits.time.0, plugin: plugin.clone() };
+        let started = clock.run(plugin.pre.instantiate_async(&mut store)).await;
+        Ok(Self { instance: settle(&store, started)?, store, clock, _slot: slot })
+    }
+
+    /// The fuel used so far, with the host's charges.
+    pub fn fuel(&self) -> u64 {
+        fuel_used(&self.store).min(self.store.data().limits.fuel)
+    }
+
+    /// The metrics that it has logged since the last time.
+    pub fn take_metrics(&mut self) -> Vec<(String, Measure)> {
+        std::mem::take(&mut self.store.data_mut().metrics)
+    }
+
+    /// Names are matched when a plugin is linked, and types only once it has an instance.
+    pub(crate) fn check_types(&mut self) -> wasmtime::Result<()> {
+        let (exports, store, instance) =
+            (&self.clock.plugin.exports, &mut self.store, &self.instance);
+        exports.manifest.load(&mut *store, instance)?;
+        exports.environment.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
+        exports.tasks.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
+        exports.parser.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
+        exports.reward.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
+        Ok(())
+    }
+
+    pub(crate) async fn describe(&mut self) -> Answer<Manifest> {
+        let plugin = self.plugin();
+        from_guest("a manifest", &call!(self, Some(&plugin.exports.manifest), call_describe()))
+    }
+
+    /// Checks the settings for a role, and a task if one is given.
+    pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> Answer<()> {
+        let plugin = self.plugin();
+        let task = task.map(|task| task.row.get().to_owned());
+        Ok(call!(
+            self,
+            Some(&plugin.exports.manifest),
+            call_validate(role.name(), &plugin.settings, task.as_ref())
+        )?)
+    }
+
+    /// How many tasks a split has. `None` means without end.
+    pub async fn count_tasks(&mut self, split: &str) -> Answer<Option<u64>> {
+        let plugin = self.plugin();
+        Ok(call!(self, plugin.exports.tasks.as_ref(), call_count(&plugin.settings, split))?)
+    }
+
+    /// One task of a split.
+    pub async fn task(&mut self, split: &str, index: u64) -> Answer<Box<RawValue>> {
+        let plugin = self.plugin();
+        let json =
+            call!(self, plugin.exports.tasks.as_ref(), call_get(&plugin.settings, split, index))?;
+        // A line break in valid JSON is only layout, and would break the line of a trace.
+        from_guest::<Value>("a task", &json)?;
+        from_guest("a task", &json.replace(['\n', '\r'], " "))
+    }
+
+    /// Starts an episode.
+    pub async fn reset(&mut self, context: &Context) -> Answer<Turn> {
+        let plugin = self.plugin();
+        let context = convert::context_for_guest(context, &plugin.settings);
+        convert::turn(call!(self, plugin.exports.environment.as_ref(), call_reset(&context))?)
+    }
+
+    /// Hands the environment a reply.
+    pub async fn step(&mut self, exchange: &Exchange) -> Answer<Transition> {
+        let plugin = self.plugin();
+        let reply = convert::reply_for_guest(exchange);
+        let transition = call!(self, plugin.exports.environment.as_ref(), call_step(&reply))?;
+        Ok(Transition {
+            next: convert::turn(transition.next)?,
+            done: transition.done,
+            reward: transition
+                .reward
+                .map(|reward| finite("a step's reward", reward))
+                .transpose()?,
+        })
+    }
+
+    /// Ends the episode, and gives its final state.
+    pub async fn close(&mut self, reason: &str) -> Answer<Value> {
+        let plugin = self.plugin();
+        from_guest(
+            "a final state",
+            &call!(self, plugin.exports.environment.as_ref(), call_close(reason))?,
+        )
+    }
+
+    /// The action in a reply, or feedback for the policy.
+    pub async fn parse(&mut self, text: &str) -> Answer<Result<Value, String>> {
+        let plugin = self.plugin();
+        Ok(match call!(self, plugin.exports.parser.as_ref(), call_parse(&plugin.settings, text))? {
+            Ok(action) => Ok(from_guest("an action", &action)?),
+            Err(feedback) => Err(feedback),
+        })
+    }
+
+    /// The least and the most that [`Self::score`] gives.
+    pub async fn range(&mut self) -> Answer<(f64, f64)> {
+        let plugin = self.plugin();
+        let (least, most) =
+            call!(self, plugin.exports.reward.as_ref(), call_range(&plugin.settings))?;
+        if least.is_finite() && most.is_finite() && least <= most {
+            return Ok((least, most));
+        }
+        Err(Failure::Broke(format!(
+            "its range is {least} to {most}; it needs two finite numbers in order"
+        )))
+    }
+
+    /// Grades an episode whose environment closed with `state`.
+    pub async fn score(&mut self, episode: &Episode, state: &Value) -> Answer<Grade> {
+        let plugin = self.plugin();
+        let turns = episode
+            .exchanges
+            .iter()
+            .map(|it| (convert::turn_for_guest(&it.turn), convert::reply_for_guest(it)));
+        let rollout = reward_role::Rollout {
+            context: convert::context_for_guest(&episode.context, &plugin.settings),
+            turns: turns.collect(),
+            state: state.to_string(),
+        };
+        let grade = call!(self, plugin.exports.reward.as_ref(), call_score(&rollout))?;
+        let mut metrics = Vec::new();
+        for (name, measure) in grade.metrics {
+            metrics.push((name, convert::measure(measure)?));
+        }
+        metrics.append(&mut self.take_metrics());
+        Ok(Grade {
+            value: finite("its reward", grade.value)?,
+            metrics,
+            detail: from_guest("a `detail`", &grade.detail)?,
+        })
+    }
+
+    fn plugin(&self) -> Arc<Linked> {
+        self.clock.plugin.clone()
+    }
+}
+
+/// The limits are in place before anything is instantiated, since start functions are guest code.
+fn limited_store(plugin: &Linked, seed: u64) -> wasmtime::Result<Store<State>> {
+    let limits = plugin.limits;
+    let mut store = Store::new(
+        plugin.pre.engine(),
+        State::new(plugin.name.clone(), limits, plugin.folders.clone(), seed),
+    );
+    store.limiter(|state| &mut state.memory);
+    store.set_hostcall_fuel(limits.output.0);
+    store.set_max_component_handles(2 * MAX_HANDLES);
+    store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
+    store.set_fuel(limits.fuel)?;
+    // Charges are kept apart from the store's fuel, which compiled code may hold in a register.
+    store.call_hook(move |store, hook| {
+        if matches!(hook, CallHook::ReturningFromHost) {
+            let charges = &store.data().charges;
+            charges.add(FUEL_PER_HOST_CALL);
+            if charges.total() > store.get_fuel()? {
+                return Err(Limit::Fuel(limits.fuel).into());
+            }
+        }
+        Ok(())
+    });
+    Ok(store)
+}
+
+fn fuel_used(store: &Store<State>) -> u64 {
+    let state = store.data();
+    (state.limits.fuel - store.get_fuel().unwrap_or_default()).saturating_add(state.charges.total())
+}
+
+/// `result` is `None` if the wall clock ran out.
+fn settle<T>(store: &Store<State>, result: Option<wasmtime::Result<T>>) -> Answer<T> {
+    let State { limits, output, .. } = store.data();
+    let last_words = output.take_last_words();
+    if fuel_used(store) > limits.fuel {
+        return Err(Limit::Fuel(limits.fuel).into());
+    }
+    result
+        .ok_or(Failure::Timeout(limits.time))?
+        .map_err(|error| Failure::classify(&error, limits, &last_words))
+}

@@ -1,0 +1,72 @@
+//! What the run file allows a plugin.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use roundpen_core::config::{Size, Time, big_number};
+use serde::{Deserialize, Serialize};
+
+/// The limits of one instance, over all its calls.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// About one unit for each instruction.
+    #[serde(deserialize_with = "big_number")]
+    pub fuel: u64,
+    /// All its memories and tables together.
+    pub memory: Size,
+    /// The native stack that its calls use.
+    pub stack: Size,
+    /// All that it prints and logs, and the size of any one value that it hands over.
+    pub output: Size,
+    /// Wall time inside its calls: a backstop, which never decides a reward.
+    pub time: Time,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fuel: 30_000_000_000,
+            memory: Size(256 << 20),
+            stack: Size(1 << 20),
+            output: Size(16 << 20),
+            time: Time(Duration::from_secs(120)),
+        }
+    }
+}
+
+impl Limits {
+    pub(crate) fn check(&self) -> Result<()> {
+        let ranges = [
+            ("memory", self.memory, Size(64 << 10), Size(4 << 30)),
+            ("stack", self.stack, Size(16 << 10), Size(256 << 20)),
+            ("output", self.output, Size(1 << 10), Size(1 << 30)),
+        ];
+        for (key, size, least, most) in ranges {
+            ensure!(
+                (least..=most).contains(&size),
+                "`limits.{key}` is {size}; set it between {least} and {most}"
+            );
+        }
+        ensure!(self.fuel > 0, "`limits.fuel` must be above 0");
+        ensure!(!self.time.0.is_zero(), "`limits.time` must be above 0");
+        Ok(())
+    }
+}
+
+/// What a plugin may reach. Without a grant it reaches nothing.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// Read-only folders, by the name that the plugin asks for.
+    pub folders: BTreeMap<String, PathBuf>,
+}
+
+impl Grants {
+    /// Whether nothing is granted.
+    pub fn is_empty(&self) -> bool {
+        self.folders.is_empty()
+    }
+}

@@ -1,0 +1,163 @@
+//! What a plugin prints and logs: bounded, and passed to the log under its name.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use roundpen_core::config::Size;
+use roundpen_core::text::excerpt;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::Limit;
+
+/// So much of an instance's output reaches the log. The rest is only counted.
+const LOGGED_BYTES: usize = 16 << 10;
+const LINE_BYTES: usize = 2000;
+
+#[derive(Clone)]
+pub(crate) struct Output(Arc<Mutex<Printed>>);
+
+struct Printed {
+    plugin: Arc<str>,
+    limit: Size,
+    used: usize,
+    /// Text on standard output and standard error that awaits its line's end.
+    unfinished: [Vec<u8>; 2],
+    /// The end of standard error, or the last logged error: as a rule, why it then trapped.
+    last_words: Vec<u8>,
+}
+
+impl Output {
+    pub fn new(plugin: Arc<str>, limit: Size) -> Self {
+        let printed = Printed {
+            plugin,
+            limit,
+            used: 0,
+            unfinished: Default::default(),
+            last_words: Vec::new(),
+        };
+        Self(Arc::new(Mutex::new(printed)))
+    }
+
+    /// Counts bytes that the host keeps.
+    pub fn count(&self, bytes: usize) -> Result<(), Limit> {
+        self.lock().count(bytes)
+    }
+
+    pub fn log(&self, level: &str, text: &str) -> Result<(), Limit> {
+        let mut printed = self.lock();
+        if level == "error" {
+            printed.last_words = text.bytes().take(LINE_BYTES).collect();
+        }
+        printed.emit(level, text);
+        printed.count(text.len() + 1)
+    }
+
+    pub fn take_last_words(&self) -> String {
+        let words = std::mem::take(&mut self.lock().last_words);
+        excerpt(String::from_utf8_lossy(&words).trim(), LINE_BYTES)
+    }
+
+    pub fn stream(&self, is_error: bool) -> Stream {
+        Stream { output: self.clone(), is_error }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Printed> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Printed {
+    fn count(&mut self, bytes: usize) -> Result<(), Limit> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > self.limit.0 { Err(Limit::Output(self.limit)) } else { Ok(()) }
+    }
+
+    fn emit(&self, level: &str, text: &str) {
+        if self.used > LOGGED_BYTES {
+            return;
+        }
+        let (plugin, text) = (&self.plugin, excerpt(text, LINE_BYTES).replace('\n', " "));
+        match level {
+            // A plugin's error is no error of the run.
+            "error" | "warn" => tracing::warn!("[{plugin}] {text}"),
+            "debug" => tracing::debug!("[{plugin}] {text}"),
+            _ => tracing::info!("[{plugin}] {text}"),
+        }
+    }
+
+    fn print(&mut self, is_error: bool, bytes: &[u8]) -> Result<(), Limit> {
+        if is_error {
+            self.last_words.extend(bytes);
+            self.last_words.drain(..self.last_words.len().saturating_sub(LINE_BYTES));
+        }
+        let logged = &bytes[..bytes.len().min(LOGGED_BYTES.saturating_sub(self.used))];
+        for piece in logged.split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished[usize::from(is_error)].extend(piece);
+            if piece.ends_with(b"\n") {
+                self.finish_line(usize::from(is_error));
+            }
+        }
+        self.count(bytes.len())
+    }
+
+    fn finish_line(&mut self, stream: usize) {
+        let line = std::mem::take(&mut self.unfinished[stream]);
+        if !line.trim_ascii().is_empty() {
+            self.emit("info", String::from_utf8_lossy(&line).trim_end());
+        }
+    }
+}
+
+impl Drop for Printed {
+    fn drop(&mut self) {
+        self.finish_line(0);
+        self.finish_line(1);
+    }
+}
+
+/// Standard output or standard error of a guest.
+#[derive(Clone)]
+pub(crate) struct Stream {
+    output: Output,
+    is_error: bool,
+}
+
+impl IsTerminal for Stream {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Stream {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    // Only WASI 0.3 asks for this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::empty())
+    }
+}
+
+impl OutputStream for Stream {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.output
+            .lock()
+            .print(self.is_error, &bytes)
+            .map_err(|limit| StreamError::Trap(limit.into()))
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(64 << 10)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Stream {
+    async fn ready(&mut self) {}
+}

@@ -1,0 +1,73 @@
+//! Reads a column that holds a text or a chat.
+
+use roundpen_sdk::{Fault, Message, Part, Result, Value, serde_json};
+
+use crate::{Row, column};
+
+pub fn read(prompt: &Value) -> Result<Vec<Message>> {
+    let mut messages = match prompt {
+        Value::String(text) => vec![Message::user(text)],
+        Value::Number(number) => vec![Message::user(number.to_string())],
+        Value::Array(list) => list.iter().map(message).collect::<Result<_>>()?,
+        _ => vec![message(prompt)?],
+    };
+    // Rows made for fine-tuning end with the answer, which the policy must not see.
+    while messages.pop_if(|last| last.role == "assistant").is_some() {}
+    if messages.iter().all(|message| message.text().trim().is_empty()) {
+        return Err(Fault::Task("the prompt is empty".into()));
+    }
+    Ok(messages)
+}
+
+fn message(value: &Value) -> Result<Message> {
+    let malformed =
+        || Fault::Task(r#"each message must look like {"role": "user", "content": "…"}"#.into());
+    let fields = value.as_object().ok_or_else(malformed)?;
+    let either = |a, b| column(fields, a).or_else(|| column(fields, b));
+    let role =
+        either("role", "from").and_then(Value::as_str).ok_or_else(malformed)?.trim().to_lowercase();
+    let role = match role.as_str() {
+        "human" => "user",
+        "gpt" => "assistant",
+        other => other,
+    };
+    let calls = column(fields, "tool_calls").and_then(Value::as_array);
+    let text = match either("content", "value") {
+        Some(Value::String(text)) => text.clone(),
+        Some(Value::Array(parts)) => parts.iter().map(text_part).collect::<Result<_>>()?,
+        None if calls.is_some() => String::new(),
+        _ => return Err(malformed()),
+    };
+    let mut message = Message::new(role, text);
+    for call in calls.into_iter().flatten() {
+        message.content.push(tool_call(call)?);
+    }
+    message.extra = further_fields(fields);
+    Ok(message)
+}
+
+fn text_part(part: &Value) -> Result<&str> {
+    part.as_str().or_else(|| part["text"].as_str()).ok_or_else(|| {
+        Fault::Task("a message has a part that is not text; `prompt` reads text only".into())
+    })
+}
+
+fn tool_call(call: &Value) -> Result<Part> {
+    let function = call.get("function").unwrap_or(call);
+    let name =
+        function["name"].as_str().ok_or_else(|| Fault::Task("a tool call has no `name`".into()))?;
+    // OpenAI's format holds the arguments as JSON text, and templates expect an object.
+    let written = function["arguments"].as_str().and_then(|text| serde_json::from_str(text).ok());
+    Ok(Part::ToolCall {
+        id: call["id"].as_str().unwrap_or_default().into(),
+        name: name.into(),
+        arguments: written.unwrap_or_else(|| function["arguments"].clone()),
+    })
+}
+
+fn further_fields(fields: &Row) -> Row {
+    let read = ["role", "from", "content", "value", "tool_calls"];
+    let further = |key: &str| !read.iter().any(|name| key.trim().eq_ignore_ascii_case(name));
+    let kept = fields.iter().filter(|(key, value)| further(key) && !value.is_null());
+    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
+}

@@ -1,0 +1,153 @@
+//! Between the contract's types and the SDK's.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::bindings::types as wit;
+use crate::{Context, Fault, Measure, Message, Part, Reply, Result, Turn};
+
+/// Reads JSON that the host wrote, and so has checked.
+pub(crate) fn from_host<T: DeserializeOwned + Default>(json: &str) -> T {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+pub(crate) fn settings<T: DeserializeOwned>(json: &str) -> Result<T> {
+    typed(json).map_err(Fault::Settings)
+}
+
+pub(crate) fn task<T: DeserializeOwned>(json: &str) -> Result<T> {
+    typed(json).map_err(Fault::Task)
+}
+
+/// The error names the key, and no position: the user never saw this text.
+fn typed<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
+        |error| {
+            let message = error.inner().to_string();
+            let cause =
+                message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+            match error.path().iter().next() {
+                Some(_) => format!("`{}`: {cause}", error.path()),
+                None => cause.into(),
+            }
+        },
+    )
+}
+
+pub(crate) fn context<T: DeserializeOwned>(context: &wit::Context) -> Result<Context<T>> {
+    let run: Value = from_host(&context.run);
+    Ok(Context {
+        task: task(&context.task)?,
+        seed: context.seed,
+        group_seed: context.group_seed,
+        step: run["step"].as_u64().unwrap_or_default(),
+        split: run["split"].as_str().unwrap_or_default().into(),
+        max_new_tokens: run["max_new_tokens"].as_u64().unwrap_or_default(),
+    })
+}
+
+impl From<wit::Fault> for Fault {
+    fn from(fault: wit::Fault) -> Self {
+        match fault {
+            wit::Fault::Settings(why) => Self::Settings(why),
+            wit::Fault::Task(why) => Self::Task(why),
+            wit::Fault::Rejected(why) => Self::Rejected(why),
+            wit::Fault::Unavailable(why) => Self::Unavailable(why),
+        }
+    }
+}
+
+impl From<Fault> for wit::Fault {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Settings(why) => Self::Settings(why),
+            Fault::Task(why) => Self::Task(why),
+            Fault::Rejected(why) => Self::Rejected(why),
+            Fault::Unavailable(why) => Self::Unavailable(why),
+        }
+    }
+}
+
+impl From<Measure> for wit::Measure {
+    fn from(measure: Measure) -> Self {
+        match measure {
+            Measure::Mean(value) => Self::Mean(value),
+            Measure::Sum(value) => Self::Sum(value),
+            Measure::Max(value) => Self::Max(value),
+            Measure::Distinct(value) => Self::Distinct(value),
+            Measure::Row(value) => Self::Row(value.to_string()),
+        }
+    }
+}
+
+impl From<Message> for wit::Message {
+    fn from(message: Message) -> Self {
+        let parts = message.content.into_iter().map(|part| match part {
+            Part::Text(text) => wit::Part::Text(text),
+            Part::Image { media_type, bytes } => wit::Part::Image(wit::Image { media_type, bytes }),
+            Part::ToolCall { id, name, arguments } => {
+                wit::Part::ToolCall(wit::ToolCall { id, name, arguments: arguments.to_string() })
+            }
+            Part::Other(value) => wit::Part::Other(value.to_string()),
+        });
+        Self {
+            role: message.role,
+            content: parts.collect(),
+            extra: Value::Object(message.extra).to_string(),
+        }
+    }
+}
+
+impl From<wit::Message> for Message {
+    fn from(message: wit::Message) -> Self {
+        let parts = message.content.into_iter().map(|part| match part {
+            wit::Part::Text(text) => Part::Text(text),
+            wit::Part::Image(wit::Image { media_type, bytes }) => Part::Image { media_type, bytes },
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments }) => {
+                Part::ToolCall { id, name, arguments: from_host(&arguments) }
+            }
+            wit::Part::Other(json) => Part::Other(from_host(&json)),
+        });
+        Self { role: message.role, content: parts.collect(), extra: from_host(&message.extra) }
+    }
+}
+
+impl From<Turn> for wit::Turn {
+    fn from(turn: Turn) -> Self {
+        let mut sampling = Map::new();
+        sampling.extend(turn.max_new_tokens.map(|budget| ("max_new_tokens".into(), budget.into())));
+        sampling.extend(turn.thinking.map(|thinking| ("thinking".into(), thinking.into())));
+        Self {
+            messages: turn.messages.into_iter().map(Into::into).collect(),
+            restart: turn.restart,
+            tools: turn.tools.iter().map(Value::to_string).collect(),
+            sampling: Value::Object(sampling).to_string(),
+            extra: Value::Object(turn.extra).to_string(),
+        }
+    }
+}
+
+impl From<wit::Turn> for Turn {
+    fn from(turn: wit::Turn) -> Self {
+        let sampling: Value = from_host(&turn.sampling);
+        Self {
+            messages: turn.messages.into_iter().map(Into::into).collect(),
+            restart: turn.restart,
+            tools: turn.tools.iter().map(|tool| from_host(tool)).collect(),
+            max_new_tokens: sampling["max_new_tokens"].as_u64(),
+            thinking: sampling["thinking"].as_bool(),
+            extra: from_host(&turn.extra),
+        }
+    }
+}
+
+impl From<wit::Reply> for Reply {
+    fn from(reply: wit::Reply) -> Self {
+        Self {
+            message: reply.message.into(),
+            cut_off: reply.finish == "length",
+            tokens: reply.tokens,
+            action: reply.action.map(|action| from_host(&action)),
+        }
+    }
+}

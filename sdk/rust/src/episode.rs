@@ -1,0 +1,218 @@
+use serde_json::{Map, Value};
+
+use crate::Message;
+
+/// What a plugin knows about its episode. `T` is the task.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Context<T> {
+    /// A row of the user's data, or what [`Tasks::get`](crate::Tasks::get) gave.
+    pub task: T,
+    /// Differs for each episode.
+    pub seed: u64,
+    /// The same for all episodes of a group. Draw a random problem from this one.
+    pub group_seed: u64,
+    /// The training step.
+    pub step: u64,
+    /// `train`, or the name of an eval set.
+    pub split: String,
+    /// The token budget of a reply.
+    pub max_new_tokens: u64,
+}
+
+impl<T> Context<T> {
+    /// A context for a unit test.
+    pub fn new(task: T) -> Self {
+        Self { task, seed: 0, group_seed: 0, step: 1, split: "train".into(), max_new_tokens: 512 }
+    }
+}
+
+/// What the policy sees before it replies.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The new messages.
+    pub messages: Vec<Message>,
+    /// The policy sees these messages alone. Otherwise they extend the conversation.
+    pub restart: bool,
+    /// Function schemas for the chat template. An empty list keeps the conversation's tools.
+    pub tools: Vec<Value>,
+    /// The token budget of this reply, if not the run's.
+    pub max_new_tokens: Option<u64>,
+    /// The template's thinking switch for this reply, if not the run's.
+    pub thinking: Option<bool>,
+    /// For the plugin's own use. The rewards get it back.
+    pub extra: Map<String, Value>,
+}
+
+impl Turn {
+    /// A turn that adds these messages to the conversation.
+    pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self { messages: messages.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A turn of one user message.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new([Message::user(text)])
+    }
+}
+
+/// What the policy wrote.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The assistant's message.
+    pub message: Message,
+    /// The token budget cut it off.
+    pub cut_off: bool,
+    /// How many tokens were sampled.
+    pub tokens: u32,
+    /// The parser's action, or its feedback. With no parser, the text.
+    pub action: Result<Value, String>,
+}
+
+impl Reply {
+    /// A reply for a unit test.
+    pub fn new(text: &str) -> Self {
+        Self {
+            message: Message::assistant(text),
+            cut_off: false,
+            tokens: 0,
+            action: Ok(text.into()),
+        }
+    }
+
+    /// The text of the reply.
+    pub fn text(&self) -> String {
+        self.message.text()
+    }
+}
+
+/// What an environment does with a reply.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Transition {
+    /// The next turn or, with `done`, a last observation that gets no reply.
+    pub next: Turn,
+    /// The episode is over.
+    pub done: bool,
+    /// Adds to the episode's reward.
+    pub reward: Option<f64>,
+}
+
+impl Transition {
+    /// Asks for another reply.
+    pub fn next(turn: Turn) -> Self {
+        Self { next: turn, done: false, reward: None }
+    }
+
+    /// Ends the episode.
+    pub fn done() -> Self {
+        Self::done_with(Turn::default())
+    }
+
+    /// Ends the episode with a last observation.
+    pub fn done_with(turn: Turn) -> Self {
+        Self { next: turn, done: true, reward: None }
+    }
+
+    /// Adds to the episode's reward.
+    pub fn with_reward(self, reward: f64) -> Self {
+        Self { reward: Some(reward), ..self }
+    }
+}
+
+/// A finished episode. `T` is the task.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rollout<T> {
+    /// The task and the seeds.
+    pub context: Context<T>,
+    /// Each turn with its reply, in order.
+    pub turns: Vec<(Turn, Reply)>,
+    /// What [`Environment::close`](crate::Environment::close) gave.
+    pub state: Value,
+}
+
+impl<T> Rollout<T> {
+    /// A rollout of one reply, for a unit test.
+    pub fn of_reply(task: T, text: &str) -> Self {
+        Self {
+            context: Context::new(task),
+            turns: vec![(Turn::default(), Reply::new(text))],
+            state: Value::Null,
+        }
+    }
+
+    /// The task.
+    pub fn task(&self) -> &T {
+        &self.context.task
+    }
+
+    /// The text of the policy's last reply.
+    pub fn last_reply(&self) -> String {
+        self.turns.last().map(|(_, reply)| reply.text()).unwrap_or_default()
+    }
+}
+
+/// A value, and how the host combines it over a step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Measure {
+    /// Averaged.
+    Mean(f64),
+    /// Added up.
+    Sum(f64),
+    /// The largest is kept.
+    Max(f64),
+    /// The different values are counted.
+    Distinct(String),
+    /// Only kept in the trace.
+    Row(Value),
+}
+
+impl From<f64> for Measure {
+    fn from(value: f64) -> Self {
+        Self::Mean(value)
+    }
+}
+
+impl From<bool> for Measure {
+    fn from(value: bool) -> Self {
+        Self::Mean(value.into())
+    }
+}
+
+/// What a reward makes of an episode.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Grade {
+    /// Must lie within [`Reward::range`](crate::Reward::range).
+    pub value: f64,
+    /// Logged under the reward's name.
+    pub metrics: Vec<(String, Measure)>,
+    /// Goes to the trace.
+    pub detail: Value,
+}
+
+impl Grade {
+    /// A grade with no metrics.
+    pub fn new(value: f64) -> Self {
+        Self { value, metrics: Vec::new(), detail: Value::Null }
+    }
+
+    /// 1 or 0, with the metric `correct`.
+    pub fn correct(correct: bool) -> Self {
+        Self::new(correct.into()).with_metric("correct", correct)
+    }
+
+    /// Adds a metric. Numbers and booleans are averaged.
+    pub fn with_metric(mut self, name: &str, value: impl Into<Measure>) -> Self {
+        self.metrics.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets what the trace shows.
+    pub fn with_detail(self, detail: Value) -> Self {
+        Self { detail, ..self }
+    }
+}

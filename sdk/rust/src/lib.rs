@@ -1,0 +1,50 @@
+//! Write roundpen plugins in Rust: implement a role's trait, and call its macro.
+//!
+//! | Role | Trait | Macro |
+//! |---|---|---|
+//! | plays episodes | [`Environment`] | [`export_environment!`] |
+//! | makes up tasks | [`Tasks`] | [`export_tasks!`] |
+//! | turns replies into actions | [`Parser`] | [`export_parser!`] |
+//! | grades episodes | [`Reward`] | [`export_reward!`] |
+//!
+//! [`export!`] puts several roles into one plugin. The macros only act in a WebAssembly build, so
+//! `cargo test` runs a plugin's logic natively.
+//!
+//! ```
+//! use roundpen_sdk::{Grade, NoSettings, Result, Reward, Rollout, Value};
+//!
+//! struct Polite;
+//!
+//! impl Reward for Polite {
+//!     type Settings = NoSettings;
+//!     type Task = Value;
+//!
+//!     fn score(_: &NoSettings, rollout: &Rollout<Value>) -> Result<Grade> {
+//!         Ok(Grade::correct(rollout.last_reply().contains("please")))
+//!     }
+//! }
+//!
+//! roundpen_sdk::export_reward!(Polite);
+//!
+//! let rollout = Rollout::of_reply(Value::Null, "Tea, please.");
+//! assert_eq!(Polite::score(&NoSettings {}, &rollout).unwrap().value, 1.0);
+//! ```
+
+#[doc(hidden)]
+pub mod bindings;
+mod convert;
+mod episode;
+mod export;
+mod fault;
+pub mod files;
+#[doc(hidden)]
+pub mod glue;
+pub mod log;
+mod message;
+mod roles;
+
+pub use episode::{Context, Grade, Measure, Reply, Rollout, Transition, Turn};
+pub use fault::{Fault, Result};
+pub use message::{Message, Part};
+pub use roles::{Environment, NoSettings, Parser, Reward, Split, Tasks};
+pub use serde_json::{self, Map, Value, json};
