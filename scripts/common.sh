@@ -32,3 +32,13 @@ use_python() {
     fi
     export PATH=$folder/bin:$PATH
 }
+
+# Finds a CUDA toolkit, or installs one from conda-forge.
+use_cuda() {
+    if ! command -v nvcc >/dev/null; then
+        conda_install "$cache/cuda" cuda-version=13.0 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev \
+            cuda-driver-dev cuda-nvrtc-dev libcublas-dev libcurand-dev cuda-cccl ||
+            fail "no CUDA toolkit; put nvcc on PATH, or install micromamba so that one can be fetched"
+        export CUDA_HOME=$cache/cuda PATH=$cache/cuda/bin:$PATH
+    fi
+}

@@ -1,1 +1,112 @@
-fn main() {}
+//! The `roundpen` binary: arguments and printing.
+
+mod console;
+mod eval;
+mod play;
+mod plugin;
+mod train;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use roundpen_core::Outage;
+use roundpen_train::RunFile;
+
+/// Reinforcement learning for language models, with environments and rewards in a sandbox.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  roundpen train examples/quickstart.toml")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Log more. ROUNDPEN_LOG takes a tracing filter instead.
+    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Log only warnings and errors.
+    #[arg(short, long, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a model with GRPO.
+    #[command(
+        after_help = "Example:\n  roundpen train examples/quickstart.toml seed=1 train.steps=10 --out runs/first"
+    )]
+    Train(train::Train),
+    /// Play the eval sets without training, and print their metrics as JSON.
+    #[command(
+        after_help = "Example:\n  roundpen eval examples/quickstart.toml --adapter runs/first/checkpoints/step-10"
+    )]
+    Eval(eval::Eval),
+    /// Play one episode yourself, in the model's place.
+    #[command(after_help = "Example:\n  roundpen play examples/quickstart.toml --task eval/3")]
+    Play(play::Play),
+    /// Look at plugins.
+    #[command(subcommand, after_help = "Example:\n  roundpen plugin list")]
+    Plugin(plugin::Plugin),
+}
+
+#[derive(Args)]
+struct Settings {
+    /// The run file.
+    #[arg(value_name = "RUN.toml")]
+    file: PathBuf,
+    /// Settings that replace the file's, such as train.steps=5 or env.settings.length=4.
+    #[arg(value_name = "KEY=VALUE")]
+    overrides: Vec<String>,
+}
+
+impl Settings {
+    fn read(&self) -> anyhow::Result<RunFile> {
+        RunFile::read(&self.file, &self.overrides)
+    }
+}
+
+/// Why a command stopped. Whatever goes wrong before the work starts is taken as wrong input,
+/// unless it is an outage.
+enum Stop {
+    Input(anyhow::Error),
+    Work(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        if error.is::<Outage>() { Self::Work(error) } else { Self::Input(error) }
+    }
+}
+
+/// Writes a result to standard output. A reader that has gone away, as `head` does, is no error.
+fn print(result: impl std::fmt::Display) -> Result<(), Stop> {
+    match writeln!(std::io::stdout(), "{result}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Stop::Work(error.into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    console::start(if arguments.verbose {
+        "debug"
+    } else if arguments.quiet {
+        "warn"
+    } else {
+        "info"
+    });
+    let result = match arguments.command {
+        Command::Train(command) => command.run(),
+        Command::Eval(command) => command.run(),
+        Command::Play(command) => command.run(),
+        Command::Plugin(command) => command.run(),
+    };
+    let (error, status) = match result {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Stop::Work(error)) => (error, 1),
+        Err(Stop::Input(error)) => (error, 2),
+    };
+    console::line(&format!("error: {}", roundpen_core::text::excerpt(&format!("{error:#}"), 4000)));
+    ExitCode::from(status)
+}

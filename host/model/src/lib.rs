@@ -1,1 +1,26 @@
-//! x
+//! The policy in process, on candle: one decoder for the Llama and Qwen families, LoRA, sampling,
+//! and a backward pass written layer by layer.
+
+mod adapter;
+mod architecture;
+mod config;
+mod decoder;
+mod draw;
+mod files;
+mod gradient;
+mod hub;
+mod kernels;
+mod layer;
+mod peft;
+mod policy;
+mod rope;
+mod sampler;
+mod tree;
+mod weights;
+
+pub use adapter::{Adapter, Projection};
+pub use config::{LoraConfig, ModelConfig};
+pub use decoder::Decoder;
+pub use files::ModelFiles;
+pub use gradient::{Budget, TokenLoss};
+pub use policy::LocalPolicy;

@@ -1,0 +1,33 @@
+//! `roundpen eval`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use roundpen_train::{Destination, Evaluator, Run, TaskCheck};
+use serde_json::Value;
+
+use crate::{Settings, Stop, print};
+
+#[derive(Args)]
+pub struct Eval {
+    #[command(flatten)]
+    settings: Settings,
+    /// A PEFT adapter, such as a run's checkpoints/step-N.
+    #[arg(long, value_name = "DIR")]
+    adapter: Option<PathBuf>,
+    /// A new folder to keep the traces and metrics in.
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Eval {
+    pub fn run(self) -> Result<(), Stop> {
+        let mut file = self.settings.read()?;
+        if let Some(adapter) = self.adapter {
+            file.use_adapter(&adapter)?;
+        }
+        let destination = self.out.map(|folder| Destination::new(folder, false)).transpose()?;
+        let evaluator = Evaluator::new(Run::prepare(file, TaskCheck::Sample)?, destination)?;
+        print(Value::Object(evaluator.evaluate().map_err(Stop::Work)?))
+    }
+}

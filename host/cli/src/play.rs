@@ -1,0 +1,184 @@
+//! `roundpen play`.
+
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use roundpen_core::config::suggest;
+use roundpen_core::{
+    Completion, Episode, Finish, Message, Policy, PolicyError, Request, Trace, seed, text,
+};
+use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
+use roundpen_train::Environments;
+
+use crate::{Settings, Stop, console, print};
+
+#[derive(Args)]
+pub struct Play {
+    #[command(flatten)]
+    settings: Settings,
+    /// The environment. By default the first.
+    #[arg(long, value_name = "NAME")]
+    env: Option<String>,
+    /// A `task_id` as the traces have it. By default the first task.
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Take the replies from a file with one JSON string on each line, and print the trace.
+    #[arg(long, value_name = "FILE")]
+    replies: Option<PathBuf>,
+}
+
+impl Play {
+    pub fn run(self) -> Result<(), Stop> {
+        let mut file = self.settings.read()?;
+        let policy: Arc<dyn Policy> = match &self.replies {
+            Some(path) => Arc::new(Script::read(path)?),
+            None => Arc::new(Keyboard),
+        };
+        let envs = Environments::load(&mut file)?;
+        let env = find_env(&envs.all, self.env.as_deref())?;
+        let (split, tasks, task) = find_task(env, self.task.as_deref())?;
+        let plan = GroupPlan {
+            env: env.clone(),
+            tasks: tasks.clone(),
+            task,
+            index: 0,
+            size: 1,
+            seed: seed::derive(file.seed, "play", &[task]),
+            step: 1,
+            split: split.into(),
+            sampling: file.sampling,
+        };
+        let groups = envs.play(&Player::new(policy), [plan]).map_err(Stop::Work)?;
+        let episode = &groups[0].episodes[0];
+        if self.replies.is_some() {
+            print(
+                serde_json::to_string(&Trace::new(&env.name, episode))
+                    .map_err(|error| Stop::Work(error.into()))?,
+            )?;
+        } else {
+            show(&episode.last_messages);
+            print(summary(episode))?;
+        }
+        match (&episode.error, episode.reward) {
+            (Some(error), None) => {
+                Err(Stop::Work(anyhow!("the episode is {}: {error}", episode.outcome.name())))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn find_env<'a>(envs: &'a [Arc<Env>], name: Option<&str>) -> Result<&'a Arc<Env>> {
+    let Some(name) = name else {
+        return Ok(&envs[0]);
+    };
+    let unknown = || {
+        format!(
+            "no environment is called `{name}`; {}",
+            suggest(name, envs.iter().map(|env| env.name.as_str()))
+        )
+    };
+    envs.iter().find(|env| env.name == name).with_context(unknown)
+}
+
+/// Looks among the training tasks first, and then in the eval sets.
+fn find_task<'a>(env: &'a Env, id: Option<&str>) -> Result<(&'a str, &'a TaskSet, u64)> {
+    let mut sets = [("train", &env.tasks)]
+        .into_iter()
+        .chain(env.eval_sets.iter().map(|set| (set.name.as_str(), &set.tasks)));
+    let index =
+        |tasks: &TaskSet| id.map_or((tasks.count() != Some(0)).then_some(0), |id| tasks.find(id));
+    sets.find_map(|(split, tasks)| Some((split, tasks, index(tasks)?))).with_context(|| {
+        format!(
+            "env `{}` has no task `{}`; a task's id is its `task_id` or `id` column, else its row counted from 0, \
+             or `train/N` or `eval/N` if it is generated",
+            env.name,
+            id.unwrap_or("0")
+        )
+    })
+}
+
+fn summary(episode: &Episode) -> String {
+    let reward = episode.reward.map_or("none".into(), |reward| reward.to_string());
+    let mut lines = vec![format!("{}, reward {reward}", episode.outcome.name())];
+    for part in &episode.rewards {
+        if let Ok(grade) = &part.grade {
+            let detail =
+                if grade.detail.is_null() { String::new() } else { format!("  {}", grade.detail) };
+            lines.push(format!("  {}: {} x {}{detail}", part.name, grade.value, part.weight));
+        }
+    }
+    lines.extend(episode.error.as_ref().map(|error| format!("  {error}")));
+    text::excerpt(&lines.join("\n"), usize::MAX)
+}
+
+fn show(messages: &[Message]) {
+    for message in messages {
+        console::line(&text::excerpt(
+            &format!("[{}] {}", message.role, message.text()),
+            usize::MAX,
+        ));
+    }
+}
+
+fn completion(text: &str) -> Completion {
+    Completion { message: Message::new("assistant", text), finish: Finish::Stop, tokens: None }
+}
+
+/// Replies from a file.
+struct Script(Vec<String>);
+
+impl Script {
+    fn read(path: &Path) -> Result<Self> {
+        let shown = path.display();
+        let reply = |(number, line)| {
+            serde_json::from_str(line).map_err(|_| {
+                anyhow!(
+                    "{shown}, line {number}: write each reply as a JSON string, in double quotes"
+                )
+            })
+        };
+        let replies =
+            text::filled_lines(&text::read(path)?).map(reply).collect::<Result<Vec<_>>>()?;
+        ensure!(!replies.is_empty(), "{shown} holds no reply; write one JSON string on each line");
+        Ok(Self(replies))
+    }
+}
+
+#[async_trait::async_trait]
+impl Policy for Script {
+    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        self.0.get(request.history.len()).map(|text| completion(text)).ok_or(PolicyError::Stopped)
+    }
+}
+
+/// Replies from standard input. A line that ends in a backslash goes on in the next.
+struct Keyboard;
+
+#[async_trait::async_trait]
+impl Policy for Keyboard {
+    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        show(&request.turn.messages);
+        console::line(if request.history.is_empty() {
+            "[you; end a line with \\ to go on, and the episode with Ctrl-D]"
+        } else {
+            "[you]"
+        });
+        tokio::task::block_in_place(|| {
+            let mut reply = String::new();
+            for line in std::io::stdin().lock().lines() {
+                let line = line.map_err(|error| {
+                    PolicyError::Failed(format!("cannot read the reply: {error}"))
+                })?;
+                match line.strip_suffix('\\') {
+                    Some(start) => reply = reply + start + "\n",
+                    None => return Ok(completion(&(reply + &line))),
+                }
+            }
+            if reply.is_empty() { Err(PolicyError::Stopped) } else { Ok(completion(&reply)) }
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! A model's files: found, and checked as far as that goes without its weights.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use roundpen_chat::{Chat, OPTIONAL_FILES};
+use roundpen_core::text;
+use serde::Deserialize;
+
+use crate::ModelConfig;
+use crate::architecture::Architecture;
+use crate::config::Placement;
+use crate::hub::{Snapshot, is_hub_name};
+
+const WEIGHTS: &str = "model.safetensors";
+const SHARD_INDEX: &str = "model.safetensors.index.json";
+
+/// A model whose architecture, tokenizer and template are known to work.
+pub struct ModelFiles {
+    place: Place,
+    pub(crate) config: ModelConfig,
+    pub(crate) architecture: Architecture,
+    pub(crate) placement: Placement,
+    pub(crate) chat: Arc<Chat>,
+}
+
+enum Place {
+    Folder(PathBuf),
+    Hub(Snapshot),
+}
+
+impl ModelFiles {
+    /// Finds a model, and downloads all but its weights. A hub model's commit is written to `config`.
+    pub fn find(config: &mut ModelConfig) -> Result<Self> {
+        let name = config.name.as_str();
+        ensure!(
+            !name.is_empty(),
+            "no model is named; set `name` in the [model] table to a hub name or a folder"
+        );
+        let placement = config.placement()?;
+        let place = if Path::new(name).is_dir() {
+            ensure!(
+                config.revision.is_none(),
+                "the model {name} is a folder, which has no revisions; remove `model.revision`"
+            );
+            Place::Folder(name.into())
+        } else {
+            ensure!(
+                is_hub_name(name),
+                "the model {name} is not a folder; set `model.name` to a hub name, or to the folder that holds config.json"
+            );
+            let snapshot = Snapshot::open(name, config.revision.as_deref())?;
+            config.revision = Some(snapshot.commit.clone());
+            Place::Hub(snapshot)
+        };
+        let architecture = Architecture::read(&place.require("config.json")?)?;
+        // Weights come last, so with them in the cache no file is missing, and no network is needed.
+        if !place.has(WEIGHTS) && !place.has(SHARD_INDEX) {
+            OPTIONAL_FILES.iter().try_for_each(|file| place.fetch(file))?;
+        }
+        place.require("tokenizer.json")?;
+        let chat = Chat::load(
+            place.folder(),
+            config.chat_template.as_deref(),
+            &config.template_variables,
+        )?;
+        ensure!(
+            chat.vocabulary_size() <= architecture.vocabulary,
+            "the tokenizer in {} has {} tokens, but the model only {}; use the model's own tokenizer.json",
+            place.folder().display(),
+            chat.vocabulary_size(),
+            architecture.vocabulary
+        );
+        Ok(Self { place, config: config.clone(), architecture, placement, chat: Arc::new(chat) })
+    }
+
+    /// The safetensors files, downloaded if need be.
+    pub(crate) fn weights(&self) -> Result<Vec<PathBuf>> {
+        #[derive(Deserialize)]
+        struct Index {
+            weight_map: BTreeMap<String, String>,
+        }
+
+        let place = &self.place;
+        if !place.has(SHARD_INDEX) {
+            place.fetch(WEIGHTS)?;
+        }
+        if place.has(WEIGHTS) {
+            return Ok(vec![place.folder().join(WEIGHTS)]);
+        }
+        place.fetch(SHARD_INDEX)?;
+        ensure!(
+            place.has(SHARD_INDEX),
+            "the model {} has no {WEIGHTS}; save it in the safetensors format",
+            self.config.name
+        );
+        let index: Index = text::read_json(&place.folder().join(SHARD_INDEX))?;
+        let shards: BTreeSet<_> = index.weight_map.into_values().collect();
+        shards.iter().map(|shard| place.require(shard)).collect()
+    }
+}
+
+impl Place {
+    fn folder(&self) -> &Path {
+        match self {
+            Self::Folder(folder) | Self::Hub(Snapshot { folder, .. }) => folder,
+        }
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.folder().join(file).is_file()
+    }
+
+    fn fetch(&self, file: &str) -> Result<()> {
+        match self {
+            Self::Hub(snapshot) if !self.has(file) => snapshot.fetch(file),
+            _ => Ok(()),
+        }
+    }
+
+    fn require(&self, file: &str) -> Result<PathBuf> {
+        let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
+        ensure!(inside, "{SHARD_INDEX} names {file}, which is outside the model's folder");
+        self.fetch(file)?;
+        ensure!(
+            self.has(file),
+            "the model in {} has no {file}; name a whole model, as transformers saves it",
+            self.folder().display()
+        );
+        Ok(self.folder().join(file))
+    }
+}

@@ -1,0 +1,98 @@
+//! The few operations that the model is written in, each with its gradient.
+//!
+//! There are two sets. The tuned one is for the CPU in f32, and gives a row the same bits in any
+//! batch. The portable one is plain candle operations, and is what CUDA runs. Activations are
+//! contiguous `[rows, width]` tensors.
+
+mod portable;
+#[cfg(test)]
+mod tests;
+mod tuned;
+
+use candle_core::{Result, Tensor};
+
+pub(crate) use tuned::softmax;
+
+use crate::architecture::Heads;
+use crate::config::Placement;
+use crate::rope::Rotation;
+use crate::tree::Block;
+
+pub(crate) fn choose(placement: &Placement) -> Box<dyn Kernels> {
+    if placement.tuned {
+        Box::new(tuned::Tuned)
+    } else {
+        Box::new(portable::Portable { device: placement.device.clone(), dtype: placement.dtype })
+    }
+}
+
+pub(crate) trait Kernels: Send + Sync {
+    /// Prepares an `[out, in]` weight, of any float type, that is never trained.
+    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
+
+    /// `sum + a · b`, in the type of `sum`, whose memory may be reused. The factors are
+    /// multiplied in f32, and may be transposed views.
+    fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor>;
+
+    /// Normalises each run of `weight.len()` values. `weight` is in f32.
+    fn rms_norm(&self, x: &Tensor, weight: &Tensor, eps: f32) -> Result<Tensor>;
+
+    fn rms_norm_backward(
+        &self,
+        x: &Tensor,
+        weight: &Tensor,
+        eps: f32,
+        grad: &Tensor,
+    ) -> Result<Tensor>;
+
+    /// Rotates the two halves of each head against each other.
+    fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor>;
+
+    /// `silu(gate) * up`.
+    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
+
+    /// The gradients of `gate` and `up`.
+    fn swiglu_backward(
+        &self,
+        gate: &Tensor,
+        up: &Tensor,
+        grad: &Tensor,
+    ) -> Result<(Tensor, Tensor)>;
+
+    /// Prepares attention over `blocks`, which cover the query rows in order, for all layers.
+    fn attention(&self, blocks: &[Block], heads: Heads) -> Result<Box<dyn Attention>>;
+
+    /// Copies each of `rows` to the row of `cache` that `slots`, in u32, names.
+    fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()>;
+
+    /// The gradient of the logits. `slope` gets a row and the log-probability of its target, and
+    /// gives the derivative of the loss by that.
+    fn logit_gradient(
+        &self,
+        logits: Tensor,
+        targets: &[u32],
+        temperature: f32,
+        slope: &mut dyn FnMut(usize, f32) -> f32,
+    ) -> Result<Tensor>;
+}
+
+pub(crate) trait Frozen: Send + Sync {
+    /// `x · weightᵀ`.
+    fn forward(&self, x: &Tensor) -> Result<Tensor>;
+
+    /// `grad · weight`: the input's gradient only.
+    fn backward(&self, grad: &Tensor) -> Result<Tensor>;
+}
+
+pub(crate) trait Attention: Send + Sync {
+    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor>;
+
+    /// The gradients of the queries, keys and values. A shared key gets the sum over all who see it.
+    fn backward(
+        &self,
+        queries: &Tensor,
+        keys: &Tensor,
+        values: &Tensor,
+        grad: &Tensor,
+    ) -> Result<[Tensor; 3]>;
+}

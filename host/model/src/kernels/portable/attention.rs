@@ -1,0 +1,172 @@
+//! Attention in plain candle operations. Neighbouring blocks with equally many rows are padded to
+//! one number of keys and run together, so a decoding step is a few calls for the whole batch.
+
+use candle_core::{D, DType, Device, Result, Tensor};
+
+use super::{like, matmul, wide};
+use crate::architecture::Heads;
+use crate::kernels::Attention;
+use crate::tree::Block;
+
+const BLOCK_ROWS: usize = 256;
+/// Bounds the scores and the gathered keys of one batch of blocks.
+const BATCH_ELEMENTS: usize = 1 << 27;
+
+pub(super) struct Plan {
+    batches: Vec<Batch>,
+    heads: Heads,
+}
+
+struct Batch {
+    blocks: Vec<Block>,
+    /// `[blocks * keys]`: the row of each key.
+    key_rows: Tensor,
+    /// `[1, 1, 1, keys]`: 0, 1, 2 and so on.
+    key_places: Tensor,
+    /// `[blocks, 1, rows * group, 1]`: the place of the last key that a query sees.
+    last_seen: Tensor,
+}
+
+impl Plan {
+    pub fn new(blocks: &[Block], heads: Heads, device: &Device) -> Result<Self> {
+        let mut runs: Vec<(Vec<Block>, usize)> = Vec::new();
+        for block in blocks.iter().flat_map(|block| block.split(BLOCK_ROWS)) {
+            let (rows, keys) = (block.rows.len(), block.key_count());
+            let for_each_key = (rows * heads.query).max(heads.key_value * heads.width);
+            match runs.last_mut() {
+                Some((run, most))
+                    if run[0].rows.len() == rows
+                        && (run.len() + 1) * keys.max(*most) * for_each_key <= BATCH_ELEMENTS =>
+                {
+                    *most = keys.max(*most);
+                    run.push(block);
+                }
+                _ => runs.push((vec![block], keys)),
+            }
+        }
+        let batches =
+            runs.into_iter().map(|(blocks, keys)| Batch::new(blocks, keys, heads, device));
+        Ok(Self { batches: batches.collect::<Result<_>>()?, heads })
+    }
+
+    fn scale(&self) -> f64 {
+        (self.heads.width as f64).sqrt().recip()
+    }
+
+    /// A batch's rows of `x` as `[blocks, key heads, rows * group, width]`.
+    fn by_head(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
+        let Heads { key_value, width, .. } = self.heads;
+        let (blocks, rows) = (batch.blocks.len(), batch.blocks[0].rows.len());
+        let own = wide(&x.narrow(0, batch.blocks[0].rows.start, blocks * rows)?)?;
+        own.reshape((blocks, rows, key_value, ()))?.transpose(1, 2)?.contiguous()?.reshape((
+            blocks,
+            key_value,
+            (),
+            width,
+        ))
+    }
+
+    /// The reverse of `by_head`.
+    fn by_row(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
+        let (blocks, rows) = (batch.blocks.len(), batch.blocks[0].rows.len());
+        x.reshape((blocks, self.heads.key_value, rows, ()))?
+            .transpose(1, 2)?
+            .contiguous()?
+            .reshape((blocks * rows, ()))
+    }
+
+    /// The keys or values that a batch sees: `[blocks, key heads, keys, width]`.
+    fn gather(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
+        let shape = (batch.blocks.len(), (), self.heads.key_value, self.heads.width);
+        wide(&x.index_select(&batch.key_rows, 0)?.reshape(shape)?.transpose(1, 2)?.contiguous()?)
+    }
+
+    /// The reverse of `gather`: adds `part` to the rows of `sum` that it came from.
+    fn scatter(batch: &Batch, sum: &Tensor, part: &Tensor) -> Result<()> {
+        let part = part.transpose(1, 2)?.contiguous()?.flatten_from(2)?;
+        for (index, block) in batch.blocks.iter().enumerate() {
+            let (own, mut place) = (part.get(index)?, 0);
+            for span in &block.keys {
+                let added =
+                    (sum.narrow(0, span.start, span.len())? + own.narrow(0, place, span.len())?)?;
+                sum.slice_set(&added, 0, span.start)?;
+                place += span.len();
+            }
+        }
+        Ok(())
+    }
+
+    fn probabilities(&self, batch: &Batch, queries: &Tensor, keys: &Tensor) -> Result<Tensor> {
+        let hidden = wide(&batch.key_places.broadcast_gt(&batch.last_seen)?)?;
+        let scores =
+            (matmul(queries, &keys.t()?)? * self.scale())?.broadcast_add(&(hidden * -1e30)?)?;
+        let weights = scores.broadcast_sub(&scores.max_keepdim(D::Minus1)?)?.exp()?;
+        weights.broadcast_div(&weights.sum_keepdim(D::Minus1)?)
+    }
+}
+
+impl Batch {
+    fn new(blocks: Vec<Block>, keys: usize, heads: Heads, device: &Device) -> Result<Self> {
+        let (mut key_rows, mut last_seen) = (Vec::new(), Vec::new());
+        for block in &blocks {
+            // Padding repeats a real row, since another slot of the cache may hold anything.
+            let rows =
+                block.keys.iter().cloned().flatten().chain(std::iter::repeat(block.keys[0].start));
+            key_rows.extend(rows.take(keys).map(|row| row as u32));
+            let own = block.key_count() - block.rows.len()..block.key_count();
+            last_seen
+                .extend(own.flat_map(|place| std::iter::repeat_n(place as u32, heads.group())));
+        }
+        Ok(Self {
+            key_rows: Tensor::new(key_rows, device)?,
+            key_places: Tensor::arange(0, keys as u32, device)?.reshape((1, 1, 1, keys))?,
+            last_seen: Tensor::new(last_seen, device)?.reshape((blocks.len(), 1, (), 1))?,
+            blocks,
+        })
+    }
+}
+
+impl Attention for Plan {
+    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
+        let mut parts = Vec::new();
+        for batch in &self.batches {
+            let probabilities = self.probabilities(
+                batch,
+                &self.by_head(batch, queries)?,
+                &self.gather(batch, keys)?,
+            )?;
+            parts.push(self.by_row(batch, &matmul(&probabilities, &self.gather(batch, values)?)?)?);
+        }
+        like(queries, &Tensor::cat(&parts, 0)?)
+    }
+
+    fn backward(
+        &self,
+        queries: &Tensor,
+        keys: &Tensor,
+        values: &Tensor,
+        grad: &Tensor,
+    ) -> Result<[Tensor; 3]> {
+        let zeros = || Tensor::zeros(keys.shape(), DType::F32, keys.device());
+        let (mut query_grads, key_grad, value_grad) = (Vec::new(), zeros()?, zeros()?);
+        for batch in &self.batches {
+            let (queries, keys, grad) = (
+                self.by_head(batch, queries)?,
+                self.gather(batch, keys)?,
+                self.by_head(batch, grad)?,
+            );
+            let probabilities = self.probabilities(batch, &queries, &keys)?;
+            Self::scatter(batch, &value_grad, &matmul(&probabilities.t()?, &grad)?)?;
+            let pull = matmul(&grad, &self.gather(batch, values)?.t()?)?;
+            let centred = pull.broadcast_sub(&(&pull * &probabilities)?.sum_keepdim(D::Minus1)?)?;
+            let score_grad = ((centred * probabilities)? * self.scale())?;
+            Self::scatter(batch, &key_grad, &matmul(&score_grad.t()?, &queries)?)?;
+            query_grads.push(self.by_row(batch, &matmul(&score_grad, &keys)?)?);
+        }
+        Ok([
+            like(queries, &Tensor::cat(&query_grads, 0)?)?,
+            like(keys, &key_grad)?,
+            like(values, &value_grad)?,
+        ])
+    }
+}

@@ -1,0 +1,113 @@
+//! Each tuned operation against its portable twin. `tests/` checks both against PyTorch.
+
+use candle_core::{DType, Device, Tensor};
+use rand::RngExt;
+
+use super::portable::Portable;
+use super::tuned::Tuned;
+use super::*;
+use crate::tree::Tree;
+
+const HEADS: Heads = Heads { query: 6, key_value: 2, width: 10 };
+
+fn random(seed: u64, rows: usize, columns: usize) -> Tensor {
+    let mut generator = roundpen_core::seed::generator(seed);
+    let values = (0..rows * columns).map(|_| generator.random_range(-2.0f32..2.0));
+    Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu).unwrap()
+}
+
+fn assert_twins(operation: impl Fn(&dyn Kernels) -> Result<Vec<Tensor>>) {
+    let portable = operation(&Portable { device: Device::Cpu, dtype: DType::F32 }).unwrap();
+    for (index, (tuned, portable)) in operation(&Tuned).unwrap().iter().zip(&portable).enumerate() {
+        let largest = |x: &Tensor| x.abs().unwrap().max_all().unwrap().to_scalar::<f32>().unwrap();
+        let (gap, size) = (largest(&(tuned - portable).unwrap()), largest(portable));
+        assert!(size > 0.0 && gap < 1e-5 * size, "result {index} differs by {gap} in {size}");
+    }
+}
+
+#[test]
+fn products_agree() {
+    assert_twins(|kernels| {
+        let frozen = kernels.freeze(&random(1, 70, 45))?;
+        Ok(vec![
+            frozen.forward(&random(2, 13, 45))?,
+            frozen.backward(&random(3, 13, 70))?,
+            kernels.add_product(
+                random(4, 300, 5),
+                &random(5, 400, 300).t()?,
+                &random(6, 400, 5),
+            )?,
+            kernels.add_product(random(7, 9, 50), &random(8, 9, 5), &random(9, 50, 5).t()?)?,
+        ])
+    });
+}
+
+#[test]
+fn operations_on_rows_agree() {
+    let (x, y, grad, weight) = (
+        random(1, 7, 60),
+        random(2, 7, 60),
+        random(3, 7, 60),
+        random(4, 1, 20).squeeze(0).unwrap(),
+    );
+    assert_twins(|kernels| {
+        let (gate_grad, up_grad) = kernels.swiglu_backward(&x, &y, &grad)?;
+        let cache = random(7, 9, 60);
+        kernels.store(&cache, &Tensor::new(&[8u32, 0, 3, 4, 5, 1, 7], &Device::Cpu)?, &x)?;
+        Ok(vec![
+            kernels.rms_norm(&x, &weight, 1e-5)?,
+            kernels.rms_norm_backward(&x, &weight, 1e-5, &grad)?,
+            kernels.rotate(&x, &Rotation { cos: random(5, 7, 5), sin: random(6, 7, 5) })?,
+            kernels.swiglu(&x, &y)?,
+            gate_grad,
+            up_grad,
+            cache,
+            kernels.logit_gradient(
+                random(8, 3, 2100),
+                &[0, 2099, 7],
+                0.7,
+                &mut |row, logprob| logprob + row as f32,
+            )?,
+        ])
+    });
+}
+
+#[test]
+fn attention_over_a_tree_agrees() {
+    let trunk: Vec<u32> = (0..300).collect();
+    let branch = |at: usize, tail: &[u32]| [&trunk[..at], tail].concat();
+    let owned = [
+        trunk.clone(),
+        branch(40, &[900, 901]),
+        branch(40, &[902, 903]),
+        branch(7, &[904]),
+        branch(0, &[905]),
+    ];
+    let tree = Tree::new(&owned.each_ref().map(Vec::as_slice));
+    let rows = tree.tokens.len();
+    let (queries, keys, values) = (random(1, rows, 60), random(2, rows, 20), random(3, rows, 20));
+    assert_twins(|kernels| {
+        let attention = kernels.attention(&tree.blocks, HEADS)?;
+        let mut results =
+            attention.backward(&queries, &keys, &values, &random(4, rows, 60))?.to_vec();
+        results.push(attention.forward(&queries, &keys, &values)?);
+        Ok(results)
+    });
+}
+
+#[test]
+fn a_tuned_row_has_the_same_bits_in_any_batch() {
+    let (queries, keys, values) = (random(1, 50, 60), random(2, 50, 20), random(3, 50, 20));
+    let frozen = Tuned.freeze(&random(4, 33, 60)).unwrap();
+    let last_row = |blocks: &[Block], queries: &Tensor| {
+        let mixed =
+            Tuned.attention(blocks, HEADS).unwrap().forward(queries, &keys, &values).unwrap();
+        frozen.forward(&mixed).unwrap().to_vec2::<f32>().unwrap().pop()
+    };
+    let together = last_row(&[Block { rows: 0..50, keys: vec![0..20, 20..50] }], &queries);
+    let alone = last_row(
+        &[Block { rows: 0..1, keys: vec![0..7, 7..49, 49..50] }],
+        &queries.narrow(0, 49, 1).unwrap(),
+    );
+    assert_eq!(together, alone);
+}

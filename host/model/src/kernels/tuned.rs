@@ -1,0 +1,234 @@
+//! The operations for the CPU in f32, on all cores, with vector instructions chosen at run time.
+//!
+//! Every sum runs in an order that depends on neither the batch nor the number of cores.
+
+mod attention;
+mod math;
+mod matmul;
+mod packed;
+mod storage;
+mod tile;
+
+use std::sync::OnceLock;
+
+use candle_core::{Device, Result, Tensor};
+use rayon::prelude::*;
+
+pub(crate) use math::softmax;
+use math::{dot, sigmoid, vectorised};
+use matmul::Factor;
+use packed::Packed;
+use storage::{Borrowed, modify};
+
+use super::{Attention, Frozen, Kernels};
+use crate::architecture::Heads;
+use crate::rope::Rotation;
+use crate::tree::Block;
+
+/// Handing another core fewer values than this costs more than it saves.
+const VALUES_PER_TASK: usize = 16 << 10;
+
+pub(super) struct Tuned;
+
+struct Weight {
+    forward: Packed,
+    /// Packed at the first backward pass, so that evaluation holds the weights once.
+    backward: OnceLock<Packed>,
+}
+
+impl Frozen for Weight {
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        multiply(x, &self.forward)
+    }
+
+    fn backward(&self, grad: &Tensor) -> Result<Tensor> {
+        multiply(grad, self.backward.get_or_init(|| self.forward.transposed()))
+    }
+}
+
+fn multiply(x: &Tensor, weight: &Packed) -> Result<Tensor> {
+    let x = Borrowed::new(x);
+    let x = x.matrix()?;
+    let mut product = vec![0.0; x.rows * weight.columns];
+    matmul::add_in_parallel(&mut product, x, Factor::Packed(weight));
+    Tensor::from_vec(product, (x.rows, weight.columns), &Device::Cpu)
+}
+
+/// A tensor shaped like `model`. `fill` gets the index of each run of `width` values, and fills it.
+fn map_runs(
+    model: &Tensor,
+    width: usize,
+    fill: impl Fn(usize, &mut [f32]) + Sync,
+) -> Result<Tensor> {
+    let mut values = vec![0.0; model.elem_count()];
+    let runs =
+        values.par_chunks_mut(width).enumerate().with_min_len(VALUES_PER_TASK.div_ceil(width));
+    runs.for_each(|(index, run)| fill(index, run));
+    Tensor::from_vec(values, model.shape(), &Device::Cpu)
+}
+
+/// Borrows the values of tensors under their own names.
+macro_rules! values_of {
+    ($($name:ident),*) => {$(
+        let borrowed = Borrowed::new(&$name);
+        let $name = borrowed.values()?;
+    )*};
+}
+
+impl Kernels for Tuned {
+    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
+        Ok(Box::new(Weight {
+            forward: Packed::from_weight(weight, math::arch())?,
+            backward: OnceLock::new(),
+        }))
+    }
+
+    fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        let (a, b) = (Borrowed::new(a), Borrowed::new(b));
+        let (a, b) = (a.matrix()?, b.matrix()?);
+        modify(&sum, |sum| matmul::add_in_parallel(sum, a, Factor::Plain(b)))?;
+        Ok(sum)
+    }
+
+    fn rms_norm(&self, x: &Tensor, weight: &Tensor, eps: f32) -> Result<Tensor> {
+        let model = x;
+        values_of!(x, weight);
+        let width = weight.len();
+        map_runs(model, width, |run, out| {
+            vectorised!({
+                let x = &x[run * width..][..width];
+                let scale = (dot(x, x) / width as f32 + eps).sqrt().recip();
+                for ((out, x), weight) in out.iter_mut().zip(x).zip(weight) {
+                    *out = x * scale * weight;
+                }
+            })
+        })
+    }
+
+    fn rms_norm_backward(
+        &self,
+        x: &Tensor,
+        weight: &Tensor,
+        eps: f32,
+        grad: &Tensor,
+    ) -> Result<Tensor> {
+        let model = x;
+        values_of!(x, weight, grad);
+        let width = weight.len();
+        map_runs(model, width, |run, out| {
+            vectorised!({
+                let x = &x[run * width..][..width];
+                let scale = (dot(x, x) / width as f32 + eps).sqrt().recip();
+                for ((out, grad), weight) in out.iter_mut().zip(&grad[run * width..]).zip(weight) {
+                    *out = grad * weight;
+                }
+                let along = dot(out, x) * scale * scale / width as f32;
+                for (out, x) in out.iter_mut().zip(x) {
+                    *out = (*out - x * along) * scale;
+                }
+            })
+        })
+    }
+
+    fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
+        let (model, Rotation { cos, sin }) = (x, rotation);
+        let (width, half) = (x.dim(1)?, cos.dim(1)?);
+        values_of!(x, cos, sin);
+        map_runs(model, width, |row, out| {
+            vectorised!({
+                let (cos, sin) = (&cos[row * half..][..half], &sin[row * half..][..half]);
+                for (out, head) in
+                    out.chunks_exact_mut(2 * half).zip(x[row * width..].chunks_exact(2 * half))
+                {
+                    let ((out_first, out_second), (first, second)) =
+                        (out.split_at_mut(half), head.split_at(half));
+                    for pair in 0..half {
+                        out_first[pair] = first[pair] * cos[pair] - second[pair] * sin[pair];
+                        out_second[pair] = second[pair] * cos[pair] + first[pair] * sin[pair];
+                    }
+                }
+            })
+        })
+    }
+
+    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+        let (model, width) = (gate, gate.dim(1)?);
+        values_of!(gate, up);
+        map_runs(model, width, |row, out| {
+            vectorised!({
+                for ((out, &gate), up) in
+                    out.iter_mut().zip(&gate[row * width..]).zip(&up[row * width..])
+                {
+                    *out = gate * sigmoid(gate) * up;
+                }
+            })
+        })
+    }
+
+    fn swiglu_backward(
+        &self,
+        gate: &Tensor,
+        up: &Tensor,
+        grad: &Tensor,
+    ) -> Result<(Tensor, Tensor)> {
+        let up_grad = self.swiglu(gate, grad)?;
+        let (model, width) = (gate, gate.dim(1)?);
+        values_of!(gate, up, grad);
+        let gate_grad = map_runs(model, width, |row, out| {
+            vectorised!({
+                let inputs =
+                    gate[row * width..].iter().zip(&up[row * width..]).zip(&grad[row * width..]);
+                for (out, ((&gate, up), grad)) in out.iter_mut().zip(inputs) {
+                    let open = sigmoid(gate);
+                    *out = grad * up * open * (1.0 + gate * (1.0 - open));
+                }
+            })
+        })?;
+        Ok((gate_grad, up_grad))
+    }
+
+    fn attention(&self, blocks: &[Block], heads: Heads) -> Result<Box<dyn Attention>> {
+        Ok(Box::new(attention::Plan::new(blocks, heads)))
+    }
+
+    fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()> {
+        let (slots, width) = (slots.to_vec1::<u32>()?, rows.dim(1)?);
+        values_of!(rows);
+        modify(cache, |cache| {
+            for (&slot, row) in slots.iter().zip(rows.chunks_exact(width)) {
+                cache[slot as usize * width..][..width].copy_from_slice(row);
+            }
+        })
+    }
+
+    fn logit_gradient(
+        &self,
+        logits: Tensor,
+        targets: &[u32],
+        temperature: f32,
+        slope: &mut dyn FnMut(usize, f32) -> f32,
+    ) -> Result<Tensor> {
+        let width = logits.dim(1)?;
+        modify(&logits, |logits| {
+            let normalise = |(row, &target): (&mut [f32], &u32)| {
+                let logit = row[target as usize];
+                let softmax = softmax(row, temperature);
+                (softmax.logprob(logit), softmax.total)
+            };
+            let found: Vec<_> = logits.par_chunks_mut(width).zip(targets).map(normalise).collect();
+            let slopes: Vec<_> = found
+                .iter()
+                .enumerate()
+                .map(|(row, &(logprob, total))| (slope(row, logprob) / temperature, total))
+                .collect();
+            logits.par_chunks_mut(width).zip(targets).zip(slopes).for_each(
+                |((row, &target), (slope, total))| {
+                    let factor = -slope / total;
+                    vectorised!({ row.iter_mut().for_each(|weight| *weight *= factor) });
+                    row[target as usize] += slope;
+                },
+            );
+        })?;
+        Ok(logits)
+    }
+}

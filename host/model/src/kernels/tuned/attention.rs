@@ -1,0 +1,287 @@
+//! Attention on the CPU, for one block of queries and one key head at a time.
+//!
+//! Scores are held as `[keys, queries]`. A vector then spans queries, and each query sums over its
+//! keys in the order of their positions, wherever the prefix tree has put them.
+
+use candle_core::{Device, Result, Tensor};
+use rayon::prelude::*;
+
+use super::math::{exp, vectorised};
+use super::matmul::{Matrix, add};
+use super::storage::Borrowed;
+use crate::architecture::Heads;
+use crate::kernels::Attention;
+use crate::tree::Block;
+
+const QUERIES_PER_BLOCK: usize = 64;
+/// Queries are padded to a multiple of this.
+const LANES: usize = 16;
+/// The backward pass is cut into about this many tasks on any machine, since each sums its own
+/// key gradients and the cut so decides the rounding.
+const BACKWARD_TASKS: usize = 16;
+
+pub(super) struct Plan {
+    blocks: Vec<Block>,
+    heads: Heads,
+}
+
+impl Plan {
+    pub fn new(blocks: &[Block], heads: Heads) -> Self {
+        let rows = (QUERIES_PER_BLOCK / heads.group()).max(1);
+        Self { blocks: blocks.iter().flat_map(|block| block.split(rows)).collect(), heads }
+    }
+
+    /// Puts what each task found for its queries into a tensor shaped like `model`.
+    fn assemble<'a>(
+        &self,
+        model: &Tensor,
+        parts: impl Iterator<Item = &'a (Task<'a>, Vec<f32>)>,
+    ) -> Result<Tensor> {
+        let mut values = vec![0.0; model.elem_count()];
+        for (task, part) in parts {
+            for (start, query) in task.query_starts().zip(part.chunks_exact(self.heads.width)) {
+                values[start..][..query.len()].copy_from_slice(query);
+            }
+        }
+        Tensor::from_vec(values, model.shape(), &Device::Cpu)
+    }
+}
+
+impl Attention for Plan {
+    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
+        let borrowed = [queries, keys, values].map(Borrowed::new);
+        let (q, k, v) = (borrowed[0].values()?, borrowed[1].values()?, borrowed[2].values()?);
+        let heads = self.heads;
+        let attend = |index: usize| {
+            let task =
+                Task::new(&self.blocks[index / heads.key_value], index % heads.key_value, heads);
+            let mixed = task.mix(&task.probabilities(&task.own_queries(q, task.scale()), k), v);
+            (task, mixed)
+        };
+        let parts: Vec<_> =
+            (0..self.blocks.len() * heads.key_value).into_par_iter().map(attend).collect();
+        self.assemble(queries, parts.iter())
+    }
+
+    fn backward(
+        &self,
+        queries: &Tensor,
+        keys: &Tensor,
+        values: &Tensor,
+        grad: &Tensor,
+    ) -> Result<[Tensor; 3]> {
+        let borrowed = [queries, keys, values, grad].map(Borrowed::new);
+        let (q, k, v, grad) = (
+            borrowed[0].values()?,
+            borrowed[1].values()?,
+            borrowed[2].values()?,
+            borrowed[3].values()?,
+        );
+        let Heads { key_value, width, .. } = self.heads;
+        let shares = BACKWARD_TASKS.div_ceil(key_value).min(self.blocks.len());
+        let pull_back = |index: usize| {
+            let mut sums = [vec![0.0; k.len() / key_value], vec![0.0; k.len() / key_value]];
+            let mut query_grads = Vec::new();
+            for block in self.blocks.iter().skip(index / key_value).step_by(shares) {
+                let task = Task::new(block, index % key_value, self.heads);
+                let query_grad = task.backward([q, k, v], grad, &mut sums);
+                query_grads.push((task, query_grad));
+            }
+            (query_grads, sums)
+        };
+        let found: Vec<_> = (0..shares * key_value).into_par_iter().map(pull_back).collect();
+        let total = |which: usize| {
+            let mut total = vec![0.0; k.len()];
+            for (index, (_, sums)) in found.iter().enumerate() {
+                for (row, part) in
+                    total.chunks_exact_mut(key_value * width).zip(sums[which].chunks_exact(width))
+                {
+                    row[index % key_value * width..]
+                        .iter_mut()
+                        .zip(part)
+                        .for_each(|(total, part)| *total += part);
+                }
+            }
+            Tensor::from_vec(total, keys.shape(), &Device::Cpu)
+        };
+        let (key_grad, value_grad) = rayon::join(|| total(0), || total(1));
+        Ok([
+            self.assemble(queries, found.iter().flat_map(|(parts, _)| parts))?,
+            key_grad?,
+            value_grad?,
+        ])
+    }
+}
+
+/// The queries of one block that share one key head, row by row.
+struct Task<'a> {
+    block: &'a Block,
+    head: usize,
+    heads: Heads,
+    count: usize,
+    padded: usize,
+}
+
+impl<'a> Task<'a> {
+    fn new(block: &'a Block, head: usize, heads: Heads) -> Self {
+        let count = block.rows.len() * heads.group();
+        Self { block, head, heads, count, padded: count.next_multiple_of(LANES) }
+    }
+
+    fn scale(&self) -> f32 {
+        (self.heads.width as f32).sqrt().recip()
+    }
+
+    fn query_starts(&self) -> impl Iterator<Item = usize> {
+        let (Heads { query, width, .. }, group) = (self.heads, self.heads.group());
+        let own_heads = self.head * group..(self.head + 1) * group;
+        self.block
+            .rows
+            .clone()
+            .flat_map(move |row| own_heads.clone().map(move |head| (row * query + head) * width))
+    }
+
+    /// `[queries, width]`, times `scale`.
+    fn own_queries(&self, all: &[f32], scale: f32) -> Vec<f32> {
+        let mut own = Vec::with_capacity(self.count * self.heads.width);
+        for start in self.query_starts() {
+            own.extend(all[start..][..self.heads.width].iter().map(|value| value * scale));
+        }
+        own
+    }
+
+    /// Each span of keys or values, with its place among the block's keys and its first row.
+    fn spans<'b>(&self, all: &'b [f32]) -> impl Iterator<Item = (usize, usize, Matrix<'b>)> {
+        let Heads { key_value, width, .. } = self.heads;
+        self.block.keys.iter().scan(0, move |next, span| {
+            let place = std::mem::replace(next, *next + span.len());
+            let values = &all[(span.start * key_value + self.head) * width..];
+            Some((place, span.start, Matrix::new(values, span.len(), width, key_value * width)))
+        })
+    }
+
+    /// `[keys, padded]`: each key's or value's product with each of `own`.
+    fn products(&self, own: &[f32], all: &[f32]) -> Vec<f32> {
+        let (width, padded) = (self.heads.width, self.padded);
+        let mut turned = vec![0.0; width * padded];
+        for (query, values) in own.chunks_exact(width).enumerate() {
+            turned[query..]
+                .iter_mut()
+                .step_by(padded)
+                .zip(values)
+                .for_each(|(turned, value)| *turned = *value);
+        }
+        let mut products = vec![0.0; self.block.key_count() * padded];
+        for (place, _, span) in self.spans(all) {
+            add(
+                &mut products[place * padded..],
+                padded,
+                span,
+                Matrix::new(&turned, width, padded, padded),
+            );
+        }
+        products
+    }
+
+    /// `[queries, width]`: the keys or values, summed by `weights`.
+    fn mix(&self, weights: &[f32], all: &[f32]) -> Vec<f32> {
+        let mut mixed = vec![0.0; self.count * self.heads.width];
+        for (place, _, span) in self.spans(all) {
+            add(
+                &mut mixed,
+                self.heads.width,
+                self.weights_of(weights, place, span.rows).transposed(),
+                span,
+            );
+        }
+        mixed
+    }
+
+    fn weights_of<'b>(&self, weights: &'b [f32], place: usize, keys: usize) -> Matrix<'b> {
+        Matrix::new(&weights[place * self.padded..], keys, self.count, self.padded)
+    }
+
+    fn probabilities(&self, own: &[f32], keys: &[f32]) -> Vec<f32> {
+        let mut scores = self.products(own, keys);
+        let first_own = self.block.key_count() - self.block.rows.len();
+        for (row, key) in
+            scores[first_own * self.padded..].chunks_exact_mut(self.padded).enumerate()
+        {
+            key[..row * self.heads.group()].fill(f32::NEG_INFINITY);
+        }
+        let (chunks, step) = (scores.as_chunks_mut::<LANES>().0, self.padded / LANES);
+        vectorised!({
+            for first in 0..step {
+                let (mut tops, mut totals) = ([f32::NEG_INFINITY; LANES], [0.0; LANES]);
+                for key in chunks[first..].iter().step_by(step) {
+                    for lane in 0..LANES {
+                        tops[lane] = if key[lane] > tops[lane] { key[lane] } else { tops[lane] };
+                    }
+                }
+                for key in chunks[first..].iter_mut().step_by(step) {
+                    for lane in 0..LANES {
+                        key[lane] = exp(key[lane] - tops[lane]);
+                        totals[lane] += key[lane];
+                    }
+                }
+                let shares = totals.map(f32::recip);
+                for key in chunks[first..].iter_mut().step_by(step) {
+                    for lane in 0..LANES {
+                        key[lane] *= shares[lane];
+                    }
+                }
+            }
+        });
+        scores
+    }
+
+    /// Gives the queries' gradient, and adds to `sums` those of this head's keys and values.
+    fn backward(
+        &self,
+        [queries, keys, values]: [&[f32]; 3],
+        grad: &[f32],
+        sums: &mut [Vec<f32>; 2],
+    ) -> Vec<f32> {
+        let (own, grad) = (self.own_queries(queries, self.scale()), self.own_queries(grad, 1.0));
+        let probabilities = self.probabilities(&own, keys);
+        let mut score_grad = self.products(&grad, values);
+        vectorised!({
+            let mut means = vec![0.0; self.padded];
+            for (pulls, shares) in
+                score_grad.chunks_exact(self.padded).zip(probabilities.chunks_exact(self.padded))
+            {
+                means
+                    .iter_mut()
+                    .zip(pulls)
+                    .zip(shares)
+                    .for_each(|((mean, pull), share)| *mean += pull * share);
+            }
+            for (pulls, shares) in score_grad
+                .chunks_exact_mut(self.padded)
+                .zip(probabilities.chunks_exact(self.padded))
+            {
+                pulls
+                    .iter_mut()
+                    .zip(shares)
+                    .zip(&means)
+                    .for_each(|((pull, share), mean)| *pull = (*pull - mean) * share);
+            }
+        });
+        let width = self.heads.width;
+        for (sum, (weights, right)) in
+            sums.iter_mut().zip([(&score_grad, &own), (&probabilities, &grad)])
+        {
+            for (place, row, span) in self.spans(keys) {
+                add(
+                    &mut sum[row * width..],
+                    width,
+                    self.weights_of(weights, place, span.rows),
+                    Matrix::new(right, self.count, width, width),
+                );
+            }
+        }
+        let (mut query_grad, scale) = (self.mix(&score_grad, keys), self.scale());
+        query_grad.iter_mut().for_each(|value| *value *= scale);
+        query_grad
+    }
+}

@@ -1,0 +1,134 @@
+//! Scalar code that the compiler turns into vector code. It uses only operations that round alike
+//! on every instruction set.
+
+use std::sync::LazyLock;
+
+use pulp::Arch;
+
+/// Sums keep this many partial results, whatever the width of a vector.
+const LANES: usize = 16;
+
+pub(super) fn arch() -> Arch {
+    static BEST: LazyLock<Arch> = LazyLock::new(Arch::new);
+    *BEST
+}
+
+/// Compiles a block for each instruction set, and runs the best that the machine has.
+macro_rules! vectorised {
+    ($body:block) => {
+        $crate::kernels::tuned::math::arch().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(super) use vectorised;
+
+/// Within two units in the last place, and exactly 0 below -60, where products of the result
+/// would otherwise become denormal and slow.
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    // Adding this leaves the nearest integer in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let clamped = x.clamp(-60.0, 60.0);
+    let shifted = clamped * std::f32::consts::LOG2_E + ROUNDER;
+    let power = shifted - ROUNDER;
+    // ln 2 in two parts, of which the first multiplies exactly.
+    let rest = clamped - power * (355.0 / 512.0) + power * 2.121_944_4e-4;
+    let taylor = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    let series = taylor.into_iter().fold(1.0 / 5040.0, |sum, coefficient| sum * rest + coefficient);
+    let scale = f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
+    if x < -60.0 { 0.0 } else { series * scale }
+}
+
+#[inline(always)]
+pub(super) fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
+}
+
+#[inline(always)]
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+/// A distribution over a row of logits.
+pub(crate) struct Softmax {
+    largest: f32,
+    coldness: f32,
+    /// The sum of the weights.
+    pub total: f32,
+    /// In nats.
+    pub entropy: f32,
+}
+
+impl Softmax {
+    pub fn logprob(&self, logit: f32) -> f32 {
+        (logit - self.largest) * self.coldness - self.total.ln()
+    }
+}
+
+/// Turns logits into weights, of which the largest is 1. The sampler and the trainer share this,
+/// so that their log-probabilities agree to the bit.
+pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
+    let coldness = temperature.recip();
+    vectorised!({
+        let (chunks, rest) = row.as_chunks_mut::<LANES>();
+        let mut tops = [f32::NEG_INFINITY; LANES];
+        for chunk in chunks.iter() {
+            for lane in 0..LANES {
+                tops[lane] = if chunk[lane] > tops[lane] { chunk[lane] } else { tops[lane] };
+            }
+        }
+        let largest = tops.iter().chain(&*rest).copied().fold(f32::NEG_INFINITY, f32::max);
+        let (mut totals, mut surprises) = ([0.0; LANES], [0.0; LANES]);
+        // Partial sums are folded into doubles now and then: 150,000 small terms would drift in f32.
+        let (mut total, mut surprise) = (0.0, 0.0);
+        for stretch in chunks.chunks_mut(64) {
+            for chunk in stretch {
+                for lane in 0..LANES {
+                    let shifted = (chunk[lane] - largest) * coldness;
+                    chunk[lane] = exp(shifted);
+                    totals[lane] += chunk[lane];
+                    surprises[lane] -= chunk[lane] * shifted;
+                }
+            }
+            total += std::mem::take(&mut totals).into_iter().map(f64::from).sum::<f64>();
+            surprise += std::mem::take(&mut surprises).into_iter().map(f64::from).sum::<f64>();
+        }
+        for logit in rest {
+            let shifted = (*logit - largest) * coldness;
+            *logit = exp(shifted);
+            total += f64::from(*logit);
+            surprise -= f64::from(*logit * shifted);
+        }
+        Softmax {
+            largest,
+            coldness,
+            total: total as f32,
+            entropy: (total.ln() + surprise / total) as f32,
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_agrees_with_the_standard_library() {
+        for step in -6000..=6000 {
+            let x = step as f32 * 0.01;
+            let error = (f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs();
+            assert!(error < 2.0 * f64::from(f32::EPSILON), "exp({x}) is off by {error}");
+        }
+        assert_eq!((exp(0.0), exp(f32::NEG_INFINITY)), (1.0, 0.0));
+        assert!(exp(f32::NAN).is_nan());
+    }
+}

@@ -1,0 +1,277 @@
+//! Matrix products, blocked for the cache and shared among the cores.
+//!
+//! This is our own code because no crate is both fast for the few rows of a decoding step and
+//! gives a row the same bits in any batch.
+
+use std::ops::Range;
+
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
+
+use super::math::arch;
+use super::packed::{Packed, lanes};
+use super::tile::{Floats, Halves, Strip};
+
+/// A block of the left factor of this size stays in the second-level cache.
+const BLOCK_ROWS: usize = 96;
+const BLOCK_DEPTH: usize = 1024;
+/// Multiply-adds below which another core is not worth waking.
+const TASK_WORK: usize = 1 << 19;
+
+/// A borrowed matrix with any strides.
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a> {
+    pub values: &'a [f32],
+    pub rows: usize,
+    pub columns: usize,
+    pub row_stride: usize,
+    pub column_stride: usize,
+}
+
+impl<'a> Matrix<'a> {
+    /// Rows that start `stride` values apart.
+    pub fn new(values: &'a [f32], rows: usize, columns: usize, stride: usize) -> Self {
+        Self { values, rows, columns, row_stride: stride, column_stride: 1 }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
+            ..self
+        }
+    }
+
+    fn is_in_bounds(&self) -> bool {
+        self.rows == 0
+            || self.columns == 0
+            || (self.rows - 1) * self.row_stride + (self.columns - 1) * self.column_stride
+                < self.values.len()
+    }
+}
+
+/// The right factor of a product.
+#[derive(Clone, Copy)]
+pub(super) enum Factor<'a> {
+    Plain(Matrix<'a>),
+    Packed(&'a Packed),
+}
+
+/// `out += left · right` on this core. The rows of `out` start `stride` values apart.
+pub(super) fn add(out: &mut [f32], stride: usize, left: Matrix<'_>, right: Matrix<'_>) {
+    let product = Product::new(out, stride, left, Factor::Plain(right));
+    product.arch.dispatch(Part {
+        product: &product,
+        rows: 0..left.rows,
+        panels: 0..product.panels,
+    });
+}
+
+/// `out += left · right` on all cores. `out` is dense.
+pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'_>) {
+    let product = Product::new(out, out.len() / left.rows.max(1), left, right);
+    let work = left.rows * left.columns * product.columns.max(lanes(product.arch));
+    let tasks = (work / TASK_WORK).clamp(1, 4 * rayon::current_num_threads());
+    // Panels are divided first, since cores that share a panel each read it from memory.
+    let panel_step = product.panels.div_ceil(tasks).max(1);
+    let panel_parts = product.panels.div_ceil(panel_step);
+    let row_parts = if panel_step > 1 { 1 } else { tasks / panel_parts.max(1) };
+    let row_step = left.rows.div_ceil(row_parts).next_multiple_of(8).max(8);
+    (0..panel_parts * left.rows.div_ceil(row_step)).into_par_iter().for_each(|task| {
+        let (row, panel) = (task / panel_parts * row_step, task % panel_parts * panel_step);
+        let (rows, panels) =
+            (row..left.rows.min(row + row_step), panel..product.panels.min(panel + panel_step));
+        product.arch.dispatch(Part { product: &product, rows, panels });
+    });
+}
+
+/// A product whose shapes have been checked.
+struct Product<'a> {
+    out: *mut f32,
+    stride: usize,
+    left: Matrix<'a>,
+    right: Factor<'a>,
+    columns: usize,
+    panels: usize,
+    arch: Arch,
+}
+
+// SAFETY: `out` is borrowed mutably for as long as the product lives, and its parts do not overlap.
+unsafe impl Sync for Product<'_> {}
+
+impl<'a> Product<'a> {
+    fn new(out: &'a mut [f32], stride: usize, left: Matrix<'a>, right: Factor<'a>) -> Self {
+        let (depth, columns, arch) = match right {
+            Factor::Plain(matrix) => (matrix.rows, matrix.columns, arch()),
+            Factor::Packed(packed) => (packed.depth, packed.columns, packed.arch),
+        };
+        assert!(
+            left.columns == depth && (columns <= stride || left.rows == 0),
+            "the factors do not fit"
+        );
+        assert!(left.is_in_bounds() && Matrix::new(out, left.rows, columns, stride).is_in_bounds());
+        assert!(!matches!(right, Factor::Plain(matrix) if !matrix.is_in_bounds()));
+        Self {
+            out: out.as_mut_ptr(),
+            stride,
+            left,
+            right,
+            columns,
+            panels: columns.div_ceil(2 * lanes(arch)),
+            arch,
+        }
+    }
+}
+
+struct Part<'a> {
+    product: &'a Product<'a>,
+    rows: Range<usize>,
+    panels: Range<usize>,
+}
+
+impl WithSimd for Part<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Product { out, stride, left, right, columns, .. } = *self.product;
+        let mut copied = Vec::new();
+        for k in (0..left.columns).step_by(BLOCK_DEPTH) {
+            let depth = BLOCK_DEPTH.min(left.columns - k);
+            // A plain factor is small, and may need copying: it is read once for all rows.
+            let blocks = if matches!(right, Factor::Packed(_)) {
+                self.rows.len().div_ceil(BLOCK_ROWS)
+            } else {
+                1
+            };
+            let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(8).max(8);
+            for row in self.rows.clone().step_by(block_rows) {
+                for panel in self.panels.clone() {
+                    let column = panel * 2 * S::F32_LANES;
+                    let strip = Strip {
+                        out: out.wrapping_add(row * stride + column),
+                        out_stride: stride,
+                        width: (2 * S::F32_LANES).min(columns - column),
+                        left: left
+                            .values
+                            .as_ptr()
+                            .wrapping_add(row * left.row_stride + k * left.column_stride),
+                        row_stride: left.row_stride,
+                        depth_stride: left.column_stride,
+                        rows: block_rows.min(self.rows.end - row),
+                        depth,
+                    };
+                    // SAFETY: `Product::new` checked the bounds of all three matrices, a packed panel
+                    // is whole, `plain_panel` makes its panel whole, and no other part has this strip.
+                    unsafe {
+                        let floats = match right {
+                            Factor::Packed(packed) => {
+                                let (words, step) = packed.panel(panel, k);
+                                if packed.halved {
+                                    strip.add(
+                                        simd,
+                                        Halves {
+                                            start: words.as_ptr(),
+                                            ahead: packed.depth * step,
+                                        },
+                                    );
+                                    continue;
+                                }
+                                Floats { start: words.as_ptr().cast(), stride: step }
+                            }
+                            Factor::Plain(matrix) => {
+                                plain_panel(matrix, k, column, &strip, S::F32_LANES, &mut copied)
+                            }
+                        };
+                        if strip.width > S::F32_LANES {
+                            strip.add::<S, 2>(simd, floats)
+                        } else {
+                            strip.add::<S, 1>(simd, floats)
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The strip's columns of `matrix` as whole vectors: in place if they are, else copied and padded.
+#[inline(always)]
+fn plain_panel(
+    matrix: Matrix<'_>,
+    k: usize,
+    column: usize,
+    strip: &Strip,
+    lanes: usize,
+    copied: &mut Vec<f32>,
+) -> Floats {
+    let values = &matrix.values[k * matrix.row_stride + column * matrix.column_stride..];
+    let padded = strip.width.next_multiple_of(lanes);
+    if matrix.column_stride == 1 && padded == strip.width {
+        return Floats { start: values.as_ptr(), stride: matrix.row_stride };
+    }
+    copied.clear();
+    copied.resize(strip.depth * padded, 0.0);
+    for (step, copy) in copied.chunks_exact_mut(padded).enumerate() {
+        for (place, value) in copy[..strip.width].iter_mut().enumerate() {
+            *value = values[step * matrix.row_stride + place * matrix.column_stride];
+        }
+    }
+    Floats { start: copied.as_ptr(), stride: padded }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::{DType, Device, Tensor};
+    use rand::RngExt;
+
+    use super::*;
+
+    fn instruction_sets() -> Vec<Arch> {
+        let mut sets = vec![Arch::Scalar, arch()];
+        #[cfg(target_arch = "x86_64")]
+        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+        sets
+    }
+
+    #[test]
+    fn every_instruction_set_multiplies_any_shape_in_both_directions() {
+        let mut random = roundpen_core::seed::generator(2);
+        for case in 0..40 {
+            let (rows, columns) = (random.random_range(1..120), random.random_range(1..70));
+            let depth = if case % 8 < 2 { 1100 } else { random.random_range(1..50) };
+            let mut draw =
+                |count| (0..count).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f32>>();
+            let x = draw(rows * depth);
+            let dtype = if case % 2 == 0 { DType::BF16 } else { DType::F32 };
+            let weight = Tensor::from_vec(draw(columns * depth), (columns, depth), &Device::Cpu)
+                .unwrap()
+                .to_dtype(dtype)
+                .unwrap();
+            let exact = weight.to_dtype(DType::F64).unwrap().to_vec2::<f64>().unwrap();
+            for arch in instruction_sets() {
+                let forward = Packed::from_weight(&weight, arch).unwrap();
+                let turned = Packed::from_weight(&weight.t().unwrap(), arch).unwrap().transposed();
+                for packed in [forward, turned] {
+                    let mut out = vec![1.0; rows * columns];
+                    add_in_parallel(
+                        &mut out,
+                        Matrix::new(&x, rows, depth, depth),
+                        Factor::Packed(&packed),
+                    );
+                    for (at, &found) in out.iter().enumerate() {
+                        let terms = x[at / columns * depth..].iter().zip(&exact[at % columns]);
+                        let wanted =
+                            1.0 + terms.map(|(&x, weight)| f64::from(x) * weight).sum::<f64>();
+                        assert!(
+                            (f64::from(found) - wanted).abs() < 2e-4,
+                            "{rows}x{depth}x{columns} at {at}"
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! One decoder layer, forward and backward.
+//!
+//! The backward pass is written out because candle's autograd keeps the whole graph, computes
+//! gradients for frozen weights, and silently stops at its fused operations.
+
+use candle_core::{DType, Result, Tensor};
+
+use crate::kernels::{Attention, Frozen, Kernels};
+use crate::rope::Rotation;
+use crate::{Adapter, Projection};
+
+pub(crate) struct Layer {
+    pub index: usize,
+    /// In the order of `Projection::ALL`.
+    pub linears: Vec<Linear>,
+    pub attention_norm: Tensor,
+    pub mlp_norm: Tensor,
+    /// For each head of the queries, and of the keys.
+    pub head_norms: Option<[Tensor; 2]>,
+}
+
+pub(crate) struct Linear {
+    pub weight: Box<dyn Frozen>,
+    pub bias: Option<Tensor>,
+}
+
+/// What all layers share in one pass over a batch.
+pub(crate) struct Pass<'a> {
+    pub kernels: &'a dyn Kernels,
+    pub adapter: Option<&'a Adapter>,
+    pub attention: Box<dyn Attention>,
+    pub rotation: Rotation,
+    pub eps: f32,
+}
+
+/// Where a pass keeps its keys and values, and finds earlier ones.
+#[derive(Clone, Copy)]
+pub(crate) struct CacheRows<'a> {
+    pub keys_and_values: &'a [Tensor; 2],
+    pub slots: &'a Tensor,
+}
+
+/// What the backward pass needs from the forward one.
+pub(crate) struct Saved {
+    input: Tensor,
+    attention_input: Tensor,
+    /// The queries and keys before their heads were normalised, if they are.
+    raw_heads: Option<[Tensor; 2]>,
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mixed: Tensor,
+    middle: Tensor,
+    mlp_input: Tensor,
+    gate: Tensor,
+    up: Tensor,
+    gated: Tensor,
+    /// For each linear layer with an adapter, its input times the first factor and the scale.
+    narrowed: Narrowed,
+}
+
+type Narrowed = [Option<Tensor>; Projection::ALL.len()];
+
+impl Layer {
+    pub fn forward(
+        &self,
+        pass: &Pass<'_>,
+        input: &Tensor,
+        cache: Option<CacheRows<'_>>,
+    ) -> Result<(Tensor, Saved)> {
+        let (kernels, eps) = (pass.kernels, pass.eps);
+        let mut narrowed = Narrowed::default();
+        let mut project = |projection, x: &Tensor| self.project(pass, projection, x, &mut narrowed);
+
+        let attention_input = kernels.rms_norm(input, &self.attention_norm, eps)?;
+        let mut heads = [
+            project(Projection::Query, &attention_input)?,
+            project(Projection::Key, &attention_input)?,
+        ];
+        let raw_heads = self.head_norms.as_ref().map(|_| heads.clone());
+        for (head, norm) in heads.iter_mut().zip(self.head_norms.iter().flatten()) {
+            *head = kernels.rms_norm(head, norm, eps)?;
+        }
+        let (queries, keys) = (
+            kernels.rotate(&heads[0], &pass.rotation)?,
+            kernels.rotate(&heads[1], &pass.rotation)?,
+        );
+        let values = project(Projection::Value, &attention_input)?;
+        let mixed = match cache {
+            Some(CacheRows { keys_and_values: [all_keys, all_values], slots }) => {
+                kernels.store(all_keys, slots, &keys)?;
+                kernels.store(all_values, slots, &values)?;
+                pass.attention.forward(&queries, all_keys, all_values)?
+            }
+            None => pass.attention.forward(&queries, &keys, &values)?,
+        };
+        let middle = (input + project(Projection::Output, &mixed)?)?;
+
+        let mlp_input = kernels.rms_norm(&middle, &self.mlp_norm, eps)?;
+        let (gate, up) =
+            (project(Projection::Gate, &mlp_input)?, project(Projection::Up, &mlp_input)?);
+        let gated = kernels.swiglu(&gate, &up)?;
+        let output = (&middle + project(Projection::Down, &gated)?)?;
+
+        let input = input.clone();
+        let saved = Saved {
+            input,
+            attention_input,
+            raw_heads,
+            queries,
+            keys,
+            values,
+            mixed,
+            middle,
+            mlp_input,
+            gate,
+            up,
+            gated,
+            narrowed,
+        };
+        Ok((output, saved))
+    }
+
+    /// Gives the gradient of the layer's input, and adds those of its adapter to `sums`.
+    pub fn backward(
+        &self,
+        pass: &Pass<'_>,
+        saved: &Saved,
+        grad: &Tensor,
+        sums: &mut [Tensor],
+    ) -> Result<Tensor> {
+        let (kernels, eps) = (pass.kernels, pass.eps);
+        let mut pull = |projection, x: &Tensor, grad: &Tensor| {
+            self.pull_back(pass, projection, x, &saved.narrowed, grad, sums)
+        };
+
+        let gated_grad = pull(Projection::Down, &saved.gated, grad)?;
+        let (gate_grad, up_grad) = kernels.swiglu_backward(&saved.gate, &saved.up, &gated_grad)?;
+        let mlp_grad = (pull(Projection::Gate, &saved.mlp_input, &gate_grad)?
+            + pull(Projection::Up, &saved.mlp_input, &up_grad)?)?;
+        let middle_grad =
+            (grad + kernels.rms_norm_backward(&saved.middle, &self.mlp_norm, eps, &mlp_grad)?)?;
+
+        let mixed_grad = pull(Projection::Output, &saved.mixed, &middle_grad)?;
+        let [query_grad, key_grad, value_grad] =
+            pass.attention.backward(&saved.queries, &saved.keys, &saved.values, &mixed_grad)?;
+        let mut attention_grad = pull(Projection::Value, &saved.attention_input, &value_grad)?;
+        let reversed = pass.rotation.reversed()?;
+        for (which, (projection, head_grad)) in
+            [(Projection::Query, query_grad), (Projection::Key, key_grad)].into_iter().enumerate()
+        {
+            let mut head_grad = kernels.rotate(&head_grad, &reversed)?;
+            if let (Some(raw), Some(norms)) = (&saved.raw_heads, &self.head_norms) {
+                head_grad =
+                    kernels.rms_norm_backward(&raw[which], &norms[which], eps, &head_grad)?;
+            }
+            attention_grad =
+                (attention_grad + pull(projection, &saved.attention_input, &head_grad)?)?;
+        }
+        middle_grad
+            + kernels.rms_norm_backward(&saved.input, &self.attention_norm, eps, &attention_grad)?
+    }
+
+    fn project(
+        &self,
+        pass: &Pass<'_>,
+        projection: Projection,
+        x: &Tensor,
+        narrowed: &mut Narrowed,
+    ) -> Result<Tensor> {
+        let Linear { weight, bias } = &self.linears[projection as usize];
+        let mut y = weight.forward(x)?;
+        if let Some(bias) = bias {
+            y = y.broadcast_add(bias)?;
+        }
+        let Some((adapter, at)) = self.adapted(pass, projection) else {
+            return Ok(y);
+        };
+        let narrow = narrowed[projection as usize].insert(pass.scaled_product(
+            adapter,
+            x,
+            &adapter.tensors[at],
+        )?);
+        pass.kernels.add_product(y, narrow, &adapter.tensors[at + 1])
+    }
+
+    fn pull_back(
+        &self,
+        pass: &Pass<'_>,
+        projection: Projection,
+        x: &Tensor,
+        narrowed: &Narrowed,
+        grad: &Tensor,
+        sums: &mut [Tensor],
+    ) -> Result<Tensor> {
+        let x_grad = self.linears[projection as usize].weight.backward(grad)?;
+        let (Some((adapter, at)), Some(narrow)) =
+            (self.adapted(pass, projection), &narrowed[projection as usize])
+        else {
+            return Ok(x_grad);
+        };
+        let narrow_grad = pass.scaled_product(adapter, grad, &adapter.tensors[at + 1].t()?)?;
+        sums[at] = pass.kernels.add_product(sums[at].clone(), &x.t()?, &narrow_grad)?;
+        sums[at + 1] = pass.kernels.add_product(sums[at + 1].clone(), &narrow.t()?, grad)?;
+        pass.kernels.add_product(x_grad, &narrow_grad, &adapter.tensors[at].t()?)
+    }
+
+    fn adapted<'a>(&self, pass: &Pass<'a>, projection: Projection) -> Option<(&'a Adapter, usize)> {
+        pass.adapter.and_then(|adapter| Some((adapter, adapter.index(self.index, projection)?)))
+    }
+}
+
+impl Pass<'_> {
+    /// `[rows, rank]` in f32.
+    fn scaled_product(&self, adapter: &Adapter, x: &Tensor, factor: &Tensor) -> Result<Tensor> {
+        let zeros = Tensor::zeros((x.dim(0)?, factor.dim(1)?), DType::F32, x.device())?;
+        self.kernels.add_product(zeros, x, factor)? * adapter.scale()
+    }
+}

@@ -1,0 +1,132 @@
+//! Rotary position embeddings, with the scalings that transformers defines.
+
+use std::f64::consts::TAU;
+
+use anyhow::{Context, Result, bail};
+use candle_core::{Device, Tensor};
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rope {
+    /// Radians for each position, one for each pair of a head's channels.
+    frequencies: Vec<f32>,
+    amplitude: f32,
+}
+
+/// The rotation of each row of a batch: `[rows, head width / 2]` in f32.
+#[derive(Clone)]
+pub(crate) struct Rotation {
+    pub cos: Tensor,
+    pub sin: Tensor,
+}
+
+impl Rope {
+    /// Also gives the length of the context, which scaling may extend.
+    pub fn from_config(
+        config: &Value,
+        width: usize,
+        max_positions: usize,
+    ) -> Result<(Self, usize)> {
+        // Transformers 5 writes `rope_parameters`, and earlier releases the other two keys.
+        let scaling = [&config["rope_scaling"], &config["rope_parameters"]]
+            .into_iter()
+            .find(|table| table.is_object());
+        let scaling = scaling.unwrap_or(&Value::Null);
+        let optional = |key: &str| {
+            [scaling, &config["rope_parameters"], config]
+                .into_iter()
+                .find_map(|table| table[key].as_f64())
+        };
+        let required =
+            |key: &str| optional(key).with_context(|| format!("the RoPE scaling lacks `{key}`"));
+        if optional("partial_rotary_factor").is_some_and(|share| share != 1.0) {
+            bail!("`partial_rotary_factor` is not supported");
+        }
+        let theta = optional("rope_theta").unwrap_or(10_000.0);
+        let original = optional("original_max_position_embeddings").unwrap_or(max_positions as f64);
+        let plain = (0..width / 2).map(|pair| theta.powf(-2.0 * pair as f64 / width as f64));
+        // `kept` is the share of a frequency that scaling leaves alone.
+        let blend =
+            |frequency: f64, factor: f64, kept: f64| frequency * (kept + (1.0 - kept) / factor);
+
+        let (mut amplitude, mut context) = (1.0, max_positions);
+        let frequencies: Vec<f64> = match scaling["rope_type"]
+            .as_str()
+            .or(scaling["type"].as_str())
+            .unwrap_or("default")
+        {
+            // Dynamic scaling only sets in past `max_positions`.
+            "default" | "dynamic" => plain.collect(),
+            "linear" => {
+                let factor = required("factor")?;
+                plain.map(|frequency| frequency / factor).collect()
+            }
+            "llama3" => {
+                let (factor, low, high) = (
+                    required("factor")?,
+                    required("low_freq_factor")?,
+                    required("high_freq_factor")?,
+                );
+                let kept = |frequency: f64| {
+                    ((original * frequency / TAU - low) / (high - low)).clamp(0.0, 1.0)
+                };
+                plain.map(|frequency| blend(frequency, factor, kept(frequency))).collect()
+            }
+            "yarn" => {
+                let factor = optional("factor").unwrap_or(max_positions as f64 / original);
+                let gain = |scale: f64| 1.0 + 0.1 * scale * factor.ln().max(0.0);
+                amplitude = optional("attention_factor").unwrap_or(
+                    match (optional("mscale"), optional("mscale_all_dim")) {
+                        (Some(scale), Some(all)) if scale != 0.0 && all != 0.0 => {
+                            gain(scale) / gain(all)
+                        }
+                        _ => gain(1.0),
+                    },
+                );
+                context = context.max((original * factor) as usize);
+                let pair_turning = |turns: f64| {
+                    width as f64 * (original / (turns * TAU)).ln() / (2.0 * theta.ln())
+                };
+                let mut first = pair_turning(optional("beta_fast").unwrap_or(32.0));
+                let mut last = pair_turning(optional("beta_slow").unwrap_or(1.0));
+                if scaling["truncate"] != false {
+                    (first, last) = (first.floor(), last.ceil());
+                }
+                let (first, last) = (first.max(0.0), last.min(width as f64 - 1.0));
+                let span = if last == first { 0.001 } else { last - first };
+                let kept = |pair: usize| 1.0 - ((pair as f64 - first) / span).clamp(0.0, 1.0);
+                plain
+                    .enumerate()
+                    .map(|(pair, frequency)| blend(frequency, factor, kept(pair)))
+                    .collect()
+            }
+            other => bail!(
+                "the RoPE scaling `{other}` is not supported; `linear`, `dynamic`, `llama3` and `yarn` are"
+            ),
+        };
+        let frequencies = frequencies.into_iter().map(|frequency| frequency as f32).collect();
+        Ok((Self { frequencies, amplitude: amplitude as f32 }, context))
+    }
+
+    pub fn at(&self, positions: &[usize], device: &Device) -> candle_core::Result<Rotation> {
+        let angles = positions.iter().flat_map(|&position| {
+            self.frequencies.iter().map(move |frequency| position as f32 * frequency)
+        });
+        let (sin, cos): (Vec<f32>, Vec<f32>) = angles
+            .map(f32::sin_cos)
+            .map(|(sin, cos)| (sin * self.amplitude, cos * self.amplitude))
+            .unzip();
+        let shape = (positions.len(), self.frequencies.len());
+        Ok(Rotation {
+            cos: Tensor::from_vec(cos, shape, device)?,
+            sin: Tensor::from_vec(sin, shape, device)?,
+        })
+    }
+}
+
+impl Rotation {
+    /// The transpose, which carries a gradient back through the rotation.
+    pub fn reversed(&self) -> candle_core::Result<Self> {
+        Ok(Self { cos: self.cos.clone(), sin: self.sin.neg()? })
+    }
+}

@@ -1,0 +1,175 @@
+//! A batch as one flat run of tokens, in which a prefix that sequences share appears once.
+
+use std::ops::Range;
+
+/// Consecutive query rows that attend to the same keys.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Block {
+    /// Rows of the queries.
+    pub rows: Range<usize>,
+    /// Rows of the keys, in the order of their positions. The last `rows.len()` of them are the
+    /// block's own tokens, which each query sees only up to itself.
+    pub keys: Vec<Range<usize>>,
+}
+
+impl Block {
+    pub fn key_count(&self) -> usize {
+        self.keys.iter().map(Range::len).sum()
+    }
+
+    /// The part of it that lies within `rows`, which must overlap it.
+    fn within(&self, rows: &Range<usize>) -> Self {
+        let rows = self.rows.start.max(rows.start)..self.rows.end.min(rows.end);
+        Self { keys: first_rows(&self.keys, self.key_count() - (self.rows.end - rows.end)), rows }
+    }
+
+    /// Blocks of at most `most` rows that do the same work.
+    pub fn split(&self, most: usize) -> impl Iterator<Item = Self> {
+        self.rows.clone().step_by(most).map(move |start| self.within(&(start..start + most)))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Tree {
+    pub tokens: Vec<u32>,
+    pub positions: Vec<usize>,
+    /// They cover the rows in order.
+    pub blocks: Vec<Block>,
+    /// For each sequence as given, the rows that spell it.
+    pub paths: Vec<Vec<Range<usize>>>,
+}
+
+impl Tree {
+    /// In sorted order, a sequence shares the most with the one before it.
+    pub fn new(sequences: &[&[u32]]) -> Self {
+        let mut order: Vec<usize> = (0..sequences.len()).collect();
+        order.sort_by_key(|&index| sequences[index]);
+        let mut tree = Self { paths: vec![Vec::new(); sequences.len()], ..Self::default() };
+        let mut previous = None;
+        for index in order {
+            let sequence = sequences[index];
+            let shared =
+                previous.map_or(0, |previous| shared_length(sequences[previous], sequence));
+            let mut path = previous
+                .map_or_else(Vec::new, |previous: usize| first_rows(&tree.paths[previous], shared));
+            let rows = tree.tokens.len()..tree.tokens.len() + sequence.len() - shared;
+            if !rows.is_empty() {
+                tree.tokens.extend(&sequence[shared..]);
+                tree.positions.extend(shared..sequence.len());
+                path.push(rows.clone());
+                tree.blocks.push(Block { rows, keys: path.clone() });
+            }
+            tree.paths[index] = path;
+            previous = Some(index);
+        }
+        tree
+    }
+
+    /// The blocks for a pass over only `rows`, whose queries then count from 0.
+    pub fn blocks_within(&self, rows: &Range<usize>) -> Vec<Block> {
+        let overlapping = self
+            .blocks
+            .iter()
+            .filter(|block| block.rows.start < rows.end && rows.start < block.rows.end);
+        let shift = |block: Block| Block {
+            rows: block.rows.start - rows.start..block.rows.end - rows.start,
+            ..block
+        };
+        overlapping.map(|block| shift(block.within(rows))).collect()
+    }
+}
+
+/// Splits items, in sorted order of their tokens, into runs whose trees fit `budget` rows. `extra`
+/// rows are set aside for an item. One that does not fit by itself gets a run of its own.
+pub(crate) fn pack<T>(
+    mut items: Vec<T>,
+    budget: usize,
+    tokens: impl Fn(&T) -> &[u32],
+    extra: impl Fn(&T) -> usize,
+) -> Vec<Vec<T>> {
+    items.sort_by(|a, b| tokens(a).cmp(tokens(b)));
+    let mut runs: Vec<Vec<T>> = Vec::new();
+    let mut used = 0;
+    for item in items {
+        let whole = tokens(&item).len() + extra(&item);
+        let shared = runs
+            .last()
+            .and_then(|run| run.last())
+            .map_or(0, |last| shared_length(tokens(last), tokens(&item)));
+        match runs.last_mut() {
+            Some(run) if used + whole - shared <= budget => {
+                used += whole - shared;
+                run.push(item);
+            }
+            _ => {
+                used = whole;
+                runs.push(vec![item]);
+            }
+        }
+    }
+    runs
+}
+
+fn shared_length(a: &[u32], b: &[u32]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+fn first_rows(spans: &[Range<usize>], mut count: usize) -> Vec<Range<usize>> {
+    let shortened = spans.iter().map_while(|span| {
+        let taken = span.len().min(count);
+        count -= taken;
+        (taken > 0).then_some(span.start..span.start + taken)
+    });
+    shortened.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use rand::RngExt;
+
+    use super::*;
+
+    #[test]
+    fn each_prefix_is_one_row_that_sees_exactly_itself() {
+        let mut random = roundpen_core::seed::generator(1);
+        for _ in 0..200 {
+            let mut sequence = || {
+                (0..random.random_range(1..9))
+                    .map(|_| random.random_range(0..2))
+                    .collect::<Vec<u32>>()
+            };
+            let owned: Vec<_> = (0..6).map(|_| sequence()).collect();
+            let sequences: Vec<&[u32]> = owned.iter().map(Vec::as_slice).collect();
+            let tree = Tree::new(&sequences);
+
+            let prefixes: HashSet<_> =
+                sequences.iter().flat_map(|ids| (1..=ids.len()).map(|end| &ids[..end])).collect();
+            assert_eq!(tree.tokens.len(), prefixes.len());
+            let spell = |spans: &[Range<usize>]| {
+                spans
+                    .iter()
+                    .flat_map(|span| &tree.tokens[span.clone()])
+                    .copied()
+                    .collect::<Vec<_>>()
+            };
+            for (path, sequence) in tree.paths.iter().zip(&sequences) {
+                assert_eq!(&spell(path), sequence);
+            }
+            let rows: Vec<_> = tree.blocks.iter().flat_map(|block| block.split(1)).collect();
+            for (row, block) in rows.iter().enumerate() {
+                assert_eq!((block.rows.start, block.keys.last().unwrap().end - 1), (row, row));
+                assert_eq!(block.key_count(), tree.positions[row] + 1);
+                assert!(prefixes.contains(&spell(&block.keys)[..]));
+            }
+        }
+    }
+
+    #[test]
+    fn packing_counts_a_shared_prefix_once() {
+        let items = vec![vec![1, 2, 3, 5], vec![9; 7], vec![1, 2, 3, 4], vec![1, 2, 7, 7]];
+        let sizes: Vec<_> = pack(items, 5, |item| item, |_| 0).iter().map(Vec::len).collect();
+        assert_eq!(sizes, [2, 1, 1]);
+    }
+}

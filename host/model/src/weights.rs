@@ -1,0 +1,63 @@
+//! Reads a checkpoint's tensors by name, and checks their shapes.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use candle_core::safetensors::MmapedSafetensors;
+use candle_core::{DType, Device, Tensor};
+
+pub(crate) struct Weights {
+    model: String,
+    files: Vec<MmapedSafetensors>,
+}
+
+impl Weights {
+    pub fn open(model: &str, paths: &[PathBuf]) -> Result<Self> {
+        let open = |path: &PathBuf| {
+            // SAFETY: the files are only mapped while the model loads, and nothing here writes to them.
+            let file = unsafe { MmapedSafetensors::new(path) };
+            file.map_err(|error| {
+                anyhow!(
+                    "{} is damaged ({}); delete it, and download it again",
+                    path.display(),
+                    first_line(&error)
+                )
+            })
+        };
+        Ok(Self { model: model.into(), files: paths.iter().map(open).collect::<Result<_>>()? })
+    }
+
+    /// A tensor on the CPU, in the type that it is stored in.
+    pub fn get(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        self.optional(name, shape)?.with_context(|| {
+            format!(
+                "the weights of {} lack `{name}`; check that they belong to its config.json",
+                self.model
+            )
+        })
+    }
+
+    pub fn optional(&self, name: &str, shape: &[usize]) -> Result<Option<Tensor>> {
+        let Some(file) = self.files.iter().find(|file| file.get(name).is_ok()) else {
+            return Ok(None);
+        };
+        let tensor = file.load(name, &Device::Cpu)?;
+        let model = &self.model;
+        ensure!(
+            tensor.dims() == shape,
+            "`{name}` of {model} has the shape {:?}, but its config.json implies {shape:?}",
+            tensor.dims()
+        );
+        ensure!(
+            matches!(tensor.dtype(), DType::F32 | DType::BF16 | DType::F16),
+            "`{name}` of {model} is stored as {:?}; use weights in bf16, f16 or f32",
+            tensor.dtype()
+        );
+        Ok(Some(tensor))
+    }
+}
+
+/// Candle appends a backtrace to its messages when RUST_BACKTRACE is set.
+pub(crate) fn first_line(error: &candle_core::Error) -> String {
+    error.to_string().lines().next().unwrap_or_default().into()
+}

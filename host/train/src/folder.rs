@@ -1,0 +1,178 @@
+//! A run's folder: its settings, plugins, metrics and traces.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::{Group, Trace};
+use serde_json::Value;
+
+use crate::run_file::FORMAT;
+use crate::{Metrics, Run};
+
+const SETTINGS: &str = "run.toml";
+const METRICS: &str = "metrics.jsonl";
+
+/// Where a run will be written. Nothing is written until all checks have passed.
+pub struct Destination {
+    pub(crate) path: PathBuf,
+    /// Held from the start if the folder has a run, so that two processes cannot both resume it.
+    lock: Option<File>,
+}
+
+impl Destination {
+    /// A folder that is empty or does not exist or, with `resume`, one that holds a run.
+    pub fn new(path: PathBuf, resume: bool) -> Result<Self> {
+        let shown = path.display();
+        if !path.exists() || path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            if resume {
+                tracing::warn!("{shown} holds no run to resume, so one is started");
+            }
+            return Ok(Self { path, lock: None });
+        }
+        let holds_run = path.join(SETTINGS).is_file() && path.join(METRICS).is_file();
+        ensure!(
+            holds_run,
+            "{shown} already exists, and is never overwritten; name a new folder with --out"
+        );
+        ensure!(
+            resume,
+            "{shown} already holds a run, which is never overwritten; name a new folder with --out, or continue training with --resume"
+        );
+        let lock = lock(&path, File::options().append(true))?;
+        Ok(Self { path, lock: Some(lock) })
+    }
+
+    /// `checkpoint` is the step that the run goes on from. What was written after it is dropped.
+    pub(crate) fn open(self, run: &Run, checkpoint: Option<u64>) -> Result<RunFolder> {
+        let Self { path, lock: held } = self;
+        let shown = path.display().to_string();
+        let open = || -> Result<RunFolder> {
+            for folder in ["traces", "plugins"] {
+                fs::create_dir_all(path.join(folder))?;
+            }
+            let resumed = held.is_some();
+            let metrics = held
+                .map_or_else(|| lock(&path, File::options().append(true).create_new(true)), Ok)?;
+            let folder = RunFolder { path, metrics };
+            if resumed {
+                folder.rewind(checkpoint)?;
+            }
+            for source in run.envs.all.iter().flat_map(|env| env.sources()) {
+                folder.write_whole(&format!("plugins/{}.wasm", source.sha256()), source.bytes())?;
+            }
+            folder.write_settings(&run.file.to_toml()?, checkpoint.unwrap_or_default())?;
+            Ok(folder)
+        };
+        open().with_context(|| format!("cannot set up the run folder {shown}"))
+    }
+}
+
+fn lock(folder: &Path, options: &fs::OpenOptions) -> Result<File> {
+    let file = options
+        .open(folder.join(METRICS))
+        .with_context(|| format!("cannot open {METRICS} in {}", folder.display()))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!(
+            "another process is using {}; stop it, or name a new folder with --out",
+            folder.display()
+        ),
+        // Some network file systems have no locks.
+        _ => Ok(file),
+    }
+}
+
+pub(crate) struct RunFolder {
+    pub path: PathBuf,
+    metrics: File,
+}
+
+impl RunFolder {
+    pub fn append_metrics(&mut self, step: u64, metrics: &Metrics) -> Result<()> {
+        let mut line =
+            Metrics::from_iter([("step".into(), step.into()), ("format".into(), FORMAT.into())]);
+        line.extend(metrics.clone());
+        let written = self.metrics.write_all(format!("{}\n", Value::Object(line)).as_bytes());
+        written.with_context(|| format!("cannot write {}", self.path.join(METRICS).display()))
+    }
+
+    /// `advantages` are given for the groups of a training step, and not for an evaluation.
+    pub fn append_traces(
+        &self,
+        step: u64,
+        groups: &[Group],
+        advantages: Option<&[Vec<Option<f64>>]>,
+    ) -> Result<()> {
+        let path = self.path.join(format!(
+            "traces/step-{step:06}-{}.jsonl",
+            if advantages.is_some() { "train" } else { "eval" }
+        ));
+        let write = || -> Result<()> {
+            let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
+            for (place, group) in groups.iter().enumerate() {
+                for (sample, episode) in group.episodes.iter().enumerate() {
+                    let mut trace = Trace::new(&group.env, episode);
+                    (trace.group, trace.sample, trace.adapter_version) =
+                        (group.index, sample, step);
+                    if let Some(advantages) = advantages {
+                        (trace.adapter_version, trace.advantage) =
+                            (step - 1, advantages[place][sample]);
+                        trace.dropped = match trace.advantage {
+                            None => Some(episode.outcome.name()),
+                            Some(0.0) => Some("no-advantage"),
+                            Some(_) => None,
+                        };
+                    }
+                    serde_json::to_writer(&mut file, &trace)?;
+                    file.write_all(b"\n")?;
+                }
+            }
+            Ok(file.flush()?)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Drops the metrics and traces of the steps that will be played again.
+    fn rewind(&self, checkpoint: Option<u64>) -> Result<()> {
+        let is_kept = |step: u64| checkpoint.is_some_and(|last| step <= last);
+        let lines = fs::read(self.path.join(METRICS))?;
+        let step_of = |line: &[u8]| serde_json::from_slice::<Value>(line).ok()?["step"].as_u64();
+        let kept = lines
+            .split_inclusive(|&byte| byte == b'\n')
+            .take_while(|line| step_of(line).is_some_and(is_kept));
+        self.metrics.set_len(kept.map(|line| line.len() as u64).sum())?;
+        for entry in self.path.join("traces").read_dir()? {
+            let entry = entry?;
+            let name = entry.file_name().display().to_string();
+            let step =
+                name.strip_prefix("step-").and_then(|rest| rest.split('-').next()?.parse().ok());
+            if step.is_some_and(|step| !is_kept(step)) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Settings that a resumed run changes are reported, and the earlier ones are kept beside them.
+    fn write_settings(&self, settings: &str, step: u64) -> Result<()> {
+        if let Some(before) =
+            fs::read_to_string(self.path.join(SETTINGS)).ok().filter(|before| before != settings)
+        {
+            let changed: Vec<_> =
+                settings.lines().filter(|line| !before.lines().any(|old| old == *line)).collect();
+            tracing::warn!("the run goes on with changed settings: {}", changed.join(", "));
+            let earlier = format!("run-until-step-{step}.toml");
+            if !self.path.join(&earlier).exists() {
+                self.write_whole(&earlier, before.as_bytes())?;
+            }
+        }
+        self.write_whole(SETTINGS, settings.as_bytes())
+    }
+
+    fn write_whole(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let partial = self.path.join(".partial");
+        fs::write(&partial, bytes)?;
+        Ok(fs::rename(partial, self.path.join(name))?)
+    }
+}

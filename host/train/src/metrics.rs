@@ -1,0 +1,168 @@
+//! Sums episodes up. A metric with nothing behind it is left out, and never logged as 0.
+
+use std::collections::{BTreeMap, HashSet};
+
+use roundpen_core::{Episode, Finish, Group, Measure, Outcome};
+use serde_json::{Map, Value};
+
+use crate::objective::mean_and_deviation;
+
+/// Values by name, as on a line of `metrics.jsonl`.
+pub type Metrics = Map<String, Value>;
+
+/// A plugin that makes up names without end must not swell every line.
+const MAX_NAMES: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    outcomes: [u64; Outcome::ALL.len()],
+    /// All rewards under the empty name, and each reward's values under its own.
+    rewards: BTreeMap<String, Vec<f64>>,
+    lengths: Vec<usize>,
+    entropy: f64,
+    totals: BTreeMap<String, Total>,
+    /// For each environment, how many episodes got the floor before any reward could judge them.
+    unjudged: BTreeMap<String, u64>,
+}
+
+enum Total {
+    Mean { sum: f64, count: u64 },
+    Sum(f64),
+    Max(f64),
+    Distinct(HashSet<String>),
+}
+
+impl Tally {
+    pub fn of(groups: &[Group]) -> Self {
+        let mut tally = Self::default();
+        tally.add(groups);
+        tally
+    }
+
+    pub fn add(&mut self, groups: &[Group]) {
+        for group in groups {
+            for episode in &group.episodes {
+                self.add_episode(&group.env, episode);
+            }
+        }
+    }
+
+    fn add_episode(&mut self, env: &str, episode: &Episode) {
+        self.outcomes[episode.outcome as usize] += 1;
+        let Some(reward) = episode.reward else { return };
+        self.rewards.entry(String::new()).or_default().push(reward);
+        self.measure(format!("env/{env}/reward"), &Measure::Mean(reward));
+        self.measure("turns/mean".into(), &Measure::Mean(episode.exchanges.len() as f64));
+        self.lengths.push(episode.sampled_tokens());
+        for exchange in &episode.exchanges {
+            let cut_off = exchange.completion.finish == Finish::Length;
+            self.measure("completions/clipped_ratio".into(), &Measure::Mean(cut_off.into()));
+            self.entropy +=
+                exchange.completion.tokens.as_ref().map_or(0.0, |tokens| tokens.entropy);
+            if let Some(action) = &exchange.action {
+                self.measure(
+                    format!("env/{env}/parse_error_ratio"),
+                    &Measure::Mean(action.is_err().into()),
+                );
+            }
+        }
+        match episode.correct() {
+            _ if episode.outcome.is_floor() => *self.unjudged.entry(env.into()).or_default() += 1,
+            Some(correct) => self.measure(format!("env/{env}/correct"), &Measure::Mean(correct)),
+            None => {}
+        }
+        for (name, measure) in
+            episode.metrics.iter().filter(|(name, _)| name != "correct" && name != "reward")
+        {
+            self.plugin_measure(format!("env/{env}/{name}"), measure);
+        }
+        for part in &episode.rewards {
+            let Ok(grade) = &part.grade else { continue };
+            self.rewards.entry(part.name.clone()).or_default().push(grade.value);
+            for (name, measure) in &grade.metrics {
+                self.plugin_measure(format!("rewards/{}/{name}", part.name), measure);
+            }
+        }
+    }
+
+    fn plugin_measure(&mut self, name: String, measure: &Measure) {
+        if self.totals.len() < MAX_NAMES || self.totals.contains_key(&name) {
+            self.measure(name, measure);
+        }
+    }
+
+    /// The first value under a name decides how it is combined.
+    fn measure(&mut self, name: String, measure: &Measure) {
+        let empty = match measure {
+            Measure::Mean(value) if value.is_finite() => Total::Mean { sum: 0.0, count: 0 },
+            Measure::Sum(value) if value.is_finite() => Total::Sum(0.0),
+            Measure::Max(value) if value.is_finite() => Total::Max(*value),
+            Measure::Distinct(_) => Total::Distinct(HashSet::new()),
+            _ => return,
+        };
+        match (self.totals.entry(name).or_insert(empty), measure) {
+            (Total::Mean { sum, count }, Measure::Mean(value)) => {
+                (*sum, *count) = (*sum + value, *count + 1)
+            }
+            (Total::Sum(sum), Measure::Sum(value)) => *sum += value,
+            (Total::Max(most), Measure::Max(value)) => *most = most.max(*value),
+            (Total::Distinct(seen), Measure::Distinct(value)) => drop(seen.insert(value.clone())),
+            _ => {}
+        }
+    }
+
+    pub fn finish(mut self) -> Metrics {
+        let mut metrics = Metrics::new();
+        let mut put = |name: &str, value: Value| _ = metrics.entry(name).or_insert(value);
+        for (name, values) in &self.rewards {
+            let (mean, deviation) = mean_and_deviation(values);
+            let names = if name.is_empty() {
+                ["reward", "reward_std"].map(String::from)
+            } else {
+                ["mean", "std"].map(|it| format!("rewards/{name}/{it}"))
+            };
+            put(&names[0], mean.into());
+            put(&names[1], deviation.into());
+        }
+        if let Some(correct) = self.settle_correct() {
+            put("correct", correct.into());
+        }
+        let tokens: usize = self.lengths.iter().sum();
+        if let (Some(&shortest), Some(&longest @ 1..)) =
+            (self.lengths.iter().min(), self.lengths.iter().max())
+        {
+            put("entropy", (self.entropy / tokens as f64).into());
+            put("completions/mean_length", (tokens as f64 / self.lengths.len() as f64).into());
+            put("completions/min_length", shortest.into());
+            put("completions/max_length", longest.into());
+        }
+        for outcome in Outcome::ALL {
+            put(&format!("outcomes/{}", outcome.name()), self.outcomes[outcome as usize].into());
+        }
+        for (name, total) in self.totals {
+            match total {
+                Total::Mean { sum, count } => put(&name, (sum / count as f64).into()),
+                Total::Sum(value) | Total::Max(value) => put(&name, value.into()),
+                Total::Distinct(seen) => put(&name, seen.len().into()),
+            }
+        }
+        metrics
+    }
+
+    /// Counts an episode at the floor as wrong, so that breaking the grader cannot raise `correct`.
+    /// Gives the mean over all environments that report it.
+    fn settle_correct(&mut self) -> Option<f64> {
+        let (mut all_sum, mut all_count) = (0.0, 0);
+        for (name, total) in &mut self.totals {
+            let env = name
+                .strip_prefix("env/")
+                .and_then(|rest| rest.strip_suffix("/correct"))
+                .filter(|env| !env.contains('/'));
+            if let (Some(env), Total::Mean { sum, count }) = (env, total) {
+                *count += self.unjudged.get(env).copied().unwrap_or_default();
+                (all_sum, all_count) = (all_sum + *sum, all_count + *count);
+            }
+        }
+        (all_count > 0).then(|| all_sum / all_count as f64)
+    }
+}

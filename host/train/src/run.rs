@@ -1,0 +1,143 @@
+//! Everything that a run file names, loaded and checked before any work starts.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::Group;
+use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
+use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
+use roundpen_sandbox::Sandbox;
+use tokio::runtime::Runtime;
+
+use crate::RunFile;
+
+/// The environments of a run file, and the runtime that their episodes are played on.
+pub struct Environments {
+    /// In the order of the file.
+    pub all: Vec<Arc<Env>>,
+    runtime: Runtime,
+}
+
+/// How many tasks are checked before the work starts. Each is checked again when it is played.
+#[derive(Clone, Copy)]
+pub enum TaskCheck {
+    /// Enough to catch a wrong column at once.
+    Sample,
+    /// All rows of the user's files, as far as that takes seconds.
+    Thorough,
+}
+
+impl Environments {
+    /// Loads every plugin and data file, and writes what it resolves back into `file`.
+    pub fn load(file: &mut RunFile) -> Result<Self> {
+        let runtime = Runtime::new()?;
+        let (sandbox, copies) = (Sandbox::new(), file.folder().join("plugins"));
+        let mut all = Vec::new();
+        let (mut names, mut sets) = (HashSet::new(), HashSet::new());
+        for (index, config) in file.env.iter_mut().enumerate() {
+            let label =
+                config.name.clone().map_or(format!("env[{index}]"), |name| format!("env `{name}`"));
+            let place = format!("{}, {label}", file.path.display());
+            let env =
+                runtime.block_on(Env::load(&sandbox, config, &copies)).context(place.clone())?;
+            ensure!(
+                names.insert(env.name.clone()),
+                "{place}: two environments are called `{}`; give each a `name`",
+                env.name
+            );
+            for set in &env.eval_sets {
+                ensure!(
+                    sets.insert(set.name.clone()),
+                    "{place}: two eval sets are called `{}`; give each a `name`",
+                    set.name
+                );
+            }
+            all.push(Arc::new(env));
+        }
+        Ok(Self { all, runtime })
+    }
+
+    /// Plays groups of episodes, and waits for them all.
+    pub fn play(
+        &self,
+        player: &Player,
+        plans: impl IntoIterator<Item = GroupPlan>,
+    ) -> Result<Vec<Group>> {
+        self.runtime.block_on(player.play(plans))
+    }
+
+    fn check_tasks(&self, check: TaskCheck) -> Result<()> {
+        for env in &self.all {
+            self.check_set(env, &env.tasks, &format!("env `{}`", env.name), check)?;
+            for set in &env.eval_sets {
+                self.check_set(env, &set.tasks, &format!("the eval set `{}`", set.name), check)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_set(&self, env: &Env, tasks: &TaskSet, label: &str, check: TaskCheck) -> Result<()> {
+        let most = match (check, tasks.count()) {
+            (_, Some(0)) => bail!("{label} has no tasks; check the plugin's settings"),
+            (TaskCheck::Thorough, Some(_)) => 50_000,
+            _ => 64,
+        };
+        let report = self.runtime.block_on(env.check_tasks(tasks, most));
+        match report.first_problem {
+            Some(problem) if report.unusable == report.checked => {
+                bail!("no task of {label} can be used: {problem}")
+            }
+            Some(problem) => tracing::warn!(
+                "{} of {} checked tasks of {label} cannot be used, and will be left out. The first is {problem}",
+                report.unusable,
+                report.checked
+            ),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+/// A run whose plugins, data, model and adapter are known to work. The weights are not yet loaded.
+pub struct Run {
+    /// The resolved settings.
+    pub file: RunFile,
+    pub(crate) envs: Environments,
+    pub(crate) model: ModelFiles,
+    pub(crate) adapter: Adapter,
+}
+
+impl Run {
+    /// Checks everything, starting with what needs no download.
+    pub fn prepare(mut file: RunFile, check: TaskCheck) -> Result<Self> {
+        let envs = Environments::load(&mut file)?;
+        envs.check_tasks(check)?;
+        let place = file.path.display().to_string();
+        let model = ModelFiles::find(&mut file.model).context(place.clone())?;
+        let adapter = match &file.model.adapter {
+            Some(folder) => Adapter::load(&model, folder)?,
+            None => Adapter::new(&model, &file.lora.clone().unwrap_or_default(), file.seed)
+                .context(place)?,
+        };
+        if file.model.adapter.is_some()
+            && file.lora.as_ref().is_some_and(|lora| lora != adapter.config())
+        {
+            tracing::warn!(
+                "[lora] is ignored, since the adapter brings its own rank, alpha and targets"
+            );
+        }
+        file.lora = Some(adapter.config().clone());
+        Ok(Self { file, envs, model, adapter })
+    }
+
+    /// Loads the weights, and starts sampling with `adapter`.
+    pub(crate) fn load_policy(
+        &self,
+        adapter: Option<Adapter>,
+    ) -> Result<(Arc<Decoder>, Arc<LocalPolicy>)> {
+        let decoder = Arc::new(Decoder::load(&self.model)?);
+        tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
+        Ok((decoder.clone(), Arc::new(LocalPolicy::new(&self.model, decoder, adapter))))
+    }
+}

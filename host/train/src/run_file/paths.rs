@@ -1,0 +1,44 @@
+//! Makes the paths of a run file absolute, so that the resolved file works from anywhere.
+
+use std::path::{Path, PathBuf};
+
+use roundpen_sandbox::Source;
+
+use super::RunFile;
+
+impl RunFile {
+    pub(super) fn resolve_paths(&mut self, folder: &Path) {
+        let resolve = |path: &Path| match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => folder.join(path).components().collect::<PathBuf>(),
+        };
+        let resolve_text =
+            |text: &mut String| *text = resolve(Path::new(text)).display().to_string();
+
+        let name = &mut self.model.name;
+        if name.starts_with(['.', '~']) || (!name.is_empty() && resolve(Path::new(name)).is_dir()) {
+            resolve_text(name);
+        }
+        let mut paths: Vec<_> =
+            self.model.adapter.iter_mut().chain(&mut self.model.chat_template).collect();
+        for env in &mut self.env {
+            paths.extend(
+                env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data)),
+            );
+            let helpers = env
+                .parser
+                .iter_mut()
+                .chain(&mut env.reward)
+                .map(|helper| (&mut helper.plugin, &mut helper.grants));
+            for (plugin, grants) in helpers.chain([(&mut env.plugin, &mut env.grants)]) {
+                if Source::is_path(plugin) {
+                    resolve_text(plugin);
+                }
+                paths.extend(grants.folders.values_mut());
+            }
+        }
+        for path in paths {
+            *path = resolve(path);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Reads a run file, and says where a mistake in it is.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use roundpen_core::config::explain;
+use roundpen_core::text;
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+use super::overrides::{self, Override};
+use super::{FORMAT, RunFile};
+
+const MAX_BYTES: u64 = 4 << 20;
+/// The keys of these tables are the user's or a plugin's own.
+pub(super) const FREE_TABLES: [&str; 3] = ["settings", "folders", "template_variables"];
+
+impl RunFile {
+    /// Reads a run file, and applies overrides of the form `train.steps=5`.
+    pub fn read(path: &Path, overrides: &[String]) -> Result<Self> {
+        let shown = path.display();
+        ensure!(!path.is_dir(), "{shown} is a folder; name a run file, such as a run's run.toml");
+        ensure!(
+            !path.metadata().is_ok_and(|file| file.len() > MAX_BYTES),
+            "{shown} is over 4 MiB; name a run file in TOML"
+        );
+        let source = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        let table: Table = source.parse().map_err(|error: toml::de::Error| {
+            let line =
+                text::line_at(&source.as_bytes()[..error.span().map_or(0, |span| span.start)]);
+            let written =
+                text::excerpt(source.lines().nth(line - 1).unwrap_or_default().trim(), 80);
+            anyhow!(
+                "{shown}, line {line}: `{written}` is not valid TOML: {}",
+                error.message().trim()
+            )
+        })?;
+        let mut table = normalise(table).with_context(|| shown.to_string())?;
+        if let Some(format) = table
+            .get("format")
+            .and_then(Value::as_integer)
+            .filter(|&format| format != i64::from(FORMAT))
+        {
+            bail!(
+                "{shown} has format {format}, and this release reads format {FORMAT}; upgrade roundpen"
+            );
+        }
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let applied =
+            overrides.iter().map(|written| overrides::apply(&mut table, written, &folder));
+        let applied = applied.collect::<Result<Vec<_>>>()?;
+        let origins = Origins { path, source: &source, overrides: &applied };
+
+        let mut file: Self =
+            serde_path_to_error::deserialize(normalise(table)?).map_err(|error| {
+                let keys: Vec<_> = error
+                    .path()
+                    .iter()
+                    .map(|key| key.to_string().trim_matches(['[', ']']).to_owned())
+                    .collect();
+                let message = explain(error.inner().message());
+                let key = if message.starts_with("unknown key") {
+                    String::new()
+                } else {
+                    format!("`{}`: ", error.path())
+                };
+                anyhow!("{}: {key}{message}", origins.of(&keys))
+            })?;
+        if let Some((key, remedy)) = file.first_out_of_range() {
+            bail!(
+                "{}: `{key}` must be {remedy}",
+                origins.of(&key.split('.').map(String::from).collect::<Vec<_>>())
+            );
+        }
+        ensure!(
+            !file.env.is_empty(),
+            "{shown} names no environment; add an [[env]] table with a `plugin`"
+        );
+        file.path = path.into();
+        file.resolve_paths(&folder);
+        Ok(file)
+    }
+}
+
+/// Lowers the case of our own keys, and spells out the short forms: `[env]` for `[[env]]`, and
+/// `parser = "name"` for a table with only a `plugin`.
+fn normalise(table: Table) -> Result<Table> {
+    let mut normal = lower_keys(table)?;
+    for env in tables_under(&mut normal, "env", "plugin") {
+        tables_under(env, "reward", "plugin");
+        tables_under(env, "eval", "data");
+        env.get_mut("parser").into_iter().for_each(|parser| widen(parser, "plugin"));
+    }
+    Ok(normal)
+}
+
+fn lower_keys(table: Table) -> Result<Table> {
+    fn within(value: Value) -> Result<Value> {
+        Ok(match value {
+            Value::Table(table) => lower_keys(table)?.into(),
+            Value::Array(items) => {
+                Value::Array(items.into_iter().map(within).collect::<Result<_>>()?)
+            }
+            other => other,
+        })
+    }
+
+    let mut lowered = Table::new();
+    for (key, value) in table {
+        let key = key.to_lowercase();
+        let value = if FREE_TABLES.contains(&key.as_str()) { value } else { within(value)? };
+        ensure!(
+            lowered.insert(key.clone(), value).is_none(),
+            "`{key}` is given twice, in different letter case; remove one"
+        );
+    }
+    Ok(lowered)
+}
+
+fn tables_under<'a>(table: &'a mut Table, key: &str, main_key: &str) -> Vec<&'a mut Table> {
+    let Some(value) = table.get_mut(key) else {
+        return Vec::new();
+    };
+    if value.is_table() || value.is_str() {
+        *value = vec![value.clone()].into();
+    }
+    let items = value.as_array_mut().into_iter().flatten();
+    items
+        .filter_map(|item| {
+            widen(item, main_key);
+            item.as_table_mut()
+        })
+        .collect()
+}
+
+fn widen(value: &mut Value, main_key: &str) {
+    if value.is_str() {
+        *value = Table::from_iter([(main_key.to_owned(), value.clone())]).into();
+    }
+}
+
+/// Where values came from.
+struct Origins<'a> {
+    path: &'a Path,
+    source: &'a str,
+    overrides: &'a [Override<'a>],
+}
+
+impl Origins<'_> {
+    fn of(&self, keys: &[String]) -> String {
+        let (line, found) = self.line(keys);
+        let sets = |given: &&Override<'_>| {
+            keys.starts_with(&given.keys) || (!found && given.keys.starts_with(keys))
+        };
+        match (self.overrides.iter().rfind(sets), line) {
+            (Some(given), _) => format!("the argument `{}`", given.written),
+            (None, Some(line)) => format!("{}, line {line}", self.path.display()),
+            (None, None) => self.path.display().to_string(),
+        }
+    }
+
+    /// The line of the deepest of `keys` that the file has, and whether it has them all.
+    fn line(&self, keys: &[String]) -> (Option<usize>, bool) {
+        let Ok(root) = DeTable::parse(self.source) else {
+            return (None, false);
+        };
+        let root = DeValue::Table(root.into_inner());
+        let (mut value, mut line) = (&root, None);
+        for key in keys {
+            let next = match (value, key.parse::<usize>()) {
+                (DeValue::Array(items), Ok(index)) => {
+                    items.get(index).map(|item| (item.span(), item))
+                }
+                // One table that stands for a list of one.
+                (_, Ok(0)) => continue,
+                (DeValue::Table(table), _) => table
+                    .iter()
+                    .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))
+                    .map(|(name, item)| (name.span(), item)),
+                _ => None,
+            };
+            let Some((span, item)) = next else {
+                return (line, false);
+            };
+            (value, line) =
+                (item.get_ref(), Some(text::line_at(&self.source.as_bytes()[..span.start])));
+        }
+        (line, true)
+    }
+}
