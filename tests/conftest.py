@@ -1,0 +1,66 @@
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.binary import ROOT, roundpen, write_rows, write_run_file
+from support.models import make_adapter, make_tiny_model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_plugin_cache(tmp_path_factory):
+    os.environ["ROUNDPEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("ROUNDPEN_DATA"):
+        pytest.skip("ROUNDPEN_DATA does not name the folder of public data sets")
+    return Path(os.environ["ROUNDPEN_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a family's tiny model."""
+    return functools.cache(lambda family="qwen2": make_tiny_model(tmp_path_factory.mktemp("model"), family))
+
+
+@pytest.fixture(scope="session")
+def adapter(tmp_path_factory):
+    """Gives the folder of a random adapter for a model."""
+    return functools.cache(lambda model: make_adapter(tmp_path_factory.mktemp("adapter"), model))
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Builds the plugin in a folder, and gives its file."""
+
+    @functools.cache
+    def build(folder):
+        built = tmp_path_factory.mktemp("plugin") / f"{Path(folder).name}.wasm"
+        subprocess.run([ROOT / "scripts/build-plugin", ROOT / folder, built], check=True)
+        return built
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def puppet(build):
+    return build("tests/guests/puppet")
+
+
+@pytest.fixture
+def play(tmp_path, puppet):
+    """Plays one episode of the puppet with these replies, and gives its trace with the log added."""
+
+    def play(*replies, task=None, status=0, seed=1, **env):
+        env = {"plugin": puppet, "data": write_rows(tmp_path / "tasks.jsonl", [task or {}])} | env
+        env["limits"] = {"fuel": 1_000_000_000, "memory": "64MiB", "output": "2MiB"} | env.get("limits", {})
+        run_file = write_run_file(tmp_path / "play.toml", seed=seed, env=[env])
+        done = roundpen("play", run_file, "--replies", write_rows(tmp_path / "replies.jsonl", replies), status=status)
+        return json.loads(done.stdout or "{}") | {"log": done.stderr}
+
+    return play

@@ -1,0 +1,96 @@
+"""Models with random weights, made on the spot by transformers."""
+
+import itertools
+import string
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers.utils import logging
+
+logging.disable_progress_bar()
+
+CONTROL_TOKENS = [
+    *("<|im_end|>", "<|im_start|>", "<|endoftext|>"),
+    *("<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"),
+]
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+
+TINY: dict[str, Any] = {
+    "vocab_size": 420,
+    "hidden_size": 72,
+    "intermediate_size": 100,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 4096,
+    # Wide enough for attention to matter, so that a wrong rotation or mask shows.
+    "initializer_range": 0.15,
+}
+LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+SCALED = {"rope_theta": 10000.0, "original_max_position_embeddings": 512}
+FAMILIES: dict[str, dict[str, Any]] = {
+    "smollm2": {"model_type": "llama", "tie_word_embeddings": True},
+    "llama3": {"model_type": "llama", "rope_parameters": LLAMA3_ROPE | SCALED},
+    "llama-biased": {
+        "model_type": "llama",
+        "attention_bias": True,
+        "mlp_bias": True,
+        "num_key_value_heads": 6,
+        "rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 500.0},
+    },
+    "qwen2": {"model_type": "qwen2", "tie_word_embeddings": True},
+    "qwen2.5-yarn": {"model_type": "qwen2", "rope_parameters": {"rope_type": "yarn", "factor": 8.0} | SCALED},
+    "qwen3": {"model_type": "qwen3", "head_dim": 32},
+}
+
+
+def make_tokenizer(size: int) -> Any:
+    """Bytes, and then runs of letters. No text is encoded to a run, so tokenising a reply again would show."""
+    runs = ("".join(run) for length in itertools.count(2) for run in itertools.product(string.ascii_lowercase, repeat=length))
+    tokens = itertools.chain(CONTROL_TOKENS, sorted(pre_tokenizers.ByteLevel.alphabet()), runs)
+    tokenizer = Tokenizer(models.BPE(dict(zip(tokens, range(size), strict=False)), []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(CONTROL_TOKENS)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token="<|begin_of_text|>", eos_token="<|im_end|>", chat_template=CHAT_TEMPLATE
+    )
+
+
+def make_model(folder: Path, shape: dict[str, Any], dtype: Any = torch.float32, device: str = "cpu") -> Path:
+    torch.manual_seed(0)
+    with torch.device(device):
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape, bos_token_id=3, eos_token_id=0), dtype=dtype)
+    with torch.no_grad():
+        # Transformers starts biases at 0 and norms at 1, which would hide a mistake in either.
+        for weight in model.parameters():
+            if weight.dim() == 1:
+                weight.add_(0.2 * torch.randn_like(weight))
+    size = sum(weight.nbytes for weight in model.parameters())
+    model.save_pretrained(folder, max_shard_size=size if model.config.tie_word_embeddings else size // 3)
+    make_tokenizer(shape["vocab_size"]).save_pretrained(folder)
+    return folder
+
+
+def make_tiny_model(folder: Path, family: str) -> Path:
+    """Those with untied embeddings are sharded. Many tokens end a reply, so that lengths vary."""
+    dtype = torch.bfloat16 if family in ("smollm2", "qwen3") else torch.float32
+    make_model(folder, TINY | FAMILIES[family], dtype)
+    (folder / "generation_config.json").write_text(f'{{"eos_token_id": {[0, *range(380, 420)]}}}')
+    return folder
+
+
+def make_adapter(folder: Path, model: Path) -> Path:
+    """A PEFT adapter with both factors random, so that every gradient is alive."""
+    torch.manual_seed(1)
+    config = LoraConfig(r=4, lora_alpha=6, target_modules=LORA_TARGETS, init_lora_weights=False)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32), config).save_pretrained(folder)
+    return folder

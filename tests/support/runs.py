@@ -1,0 +1,39 @@
+"""Small runs that give a random model something to learn."""
+
+from pathlib import Path
+
+from support.binary import Json, roundpen, write_run_file
+
+# Any letter of the target earns something, so even random replies differ in reward.
+LETTERS: Json = {
+    "plugin": "reverse-text",
+    "settings": {"length": 12, "examples": 1, "partial_credit": True, "test_set_size": 8},
+}
+
+
+def tiny_run_file(folder: Path, model: Path, env: Json = LETTERS) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return write_run_file(
+        folder / "tiny.toml",
+        model={"name": model, "device": "cpu"},
+        sampling={"max_new_tokens": 10, "temperature": 0.9},
+        # With the usual epsilon, a first update is the gradient's sign, which rounding can flip.
+        train={
+            "steps": 1,
+            "prompts_per_step": 3,
+            "group_size": 6,
+            "learning_rate": 0.01,
+            "warmup_steps": 0,
+            "adam_epsilon": 1e-4,
+            "weight_decay": 0.1,
+            "max_grad_norm": 0.5,
+        },
+        eval={"every": 0},
+        env=[env],
+    )
+
+
+def train_tiny(folder: Path, model: Path, *overrides: str, env: Json = LETTERS) -> Path:
+    """Trains under `folder`, and gives the run's folder."""
+    roundpen("train", tiny_run_file(folder, model, env), *overrides, "--out", folder / "run")
+    return folder / "run"
