@@ -30,9 +30,18 @@ from support.models import LORA_TARGETS, TINY, make_adapter, make_model, make_ti
 from support.runs import train_tiny
 
 QWEN: Json = {"model_type": "qwen2", "max_position_embeddings": 32768}
-SHAPE_KEYS = ["hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads", "vocab_size"]
+SHAPE_KEYS = [
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "vocab_size",
+]
 SIZES: dict[str, Json] = {
-    "Qwen2.5-0.5B": dict(zip(SHAPE_KEYS, [896, 4864, 24, 14, 2, 151936], strict=True), tie_word_embeddings=True),
+    "Qwen2.5-0.5B": dict(
+        zip(SHAPE_KEYS, [896, 4864, 24, 14, 2, 151936], strict=True), tie_word_embeddings=True
+    ),
     "Qwen2.5-7B": dict(zip(SHAPE_KEYS, [3584, 18944, 28, 28, 4, 152064], strict=True)),
 }
 # The most that a figure may be, by precision. bf16 keeps 8 bits, and these models amplify rounding.
@@ -53,7 +62,9 @@ class Check:
     def against_transformers(self, family: str, dtype: str, folder: Path) -> Json:
         model = make_tiny_model(folder / "model", family)
         adapter = make_adapter(folder / "adapter", model)
-        run = train_tiny(folder, model, f"model.adapter={adapter}", "env.settings.length=100", *self.on_device(dtype))
+        run = train_tiny(
+            folder, model, f"model.adapter={adapter}", "env.settings.length=100", *self.on_device(dtype)
+        )
         gaps = reference.logprob_gaps(reference.load(model, adapter), traces(run), 0.9)
         found = {"logprob_max": float(gaps.max()), "logprob_mean": float(gaps.mean())}
         found |= asdict(reference.compare_first_step(run))
@@ -62,16 +73,33 @@ class Check:
     def against_cpu(self, folder: Path) -> Json:
         model = make_tiny_model(folder / "model", "qwen3")
         start = f"model.adapter={make_adapter(folder / 'adapter', model)}"
-        runs = [train_tiny(folder / "cpu", model, start), train_tiny(folder / "device", model, start, *self.on_device("f32"))]
+        runs = [
+            train_tiny(folder / "cpu", model, start),
+            train_tiny(folder / "device", model, start, *self.on_device("f32")),
+        ]
         tokens = [[trace["sequences"][0]["tokens"] for trace in traces(run)] for run in runs]
-        gap = reference.worst_gap(*(load_file(run / "checkpoints/step-1/optimizer_exp_avg.safetensors") for run in runs))
-        return {"same_tokens": tokens[0] == tokens[1], "gradient": gap, "passed": tokens[0] == tokens[1] and gap <= 1e-3}
+        gap = reference.worst_gap(
+            *(load_file(run / "checkpoints/step-1/optimizer_exp_avg.safetensors") for run in runs)
+        )
+        return {
+            "same_tokens": tokens[0] == tokens[1],
+            "gradient": gap,
+            "passed": tokens[0] == tokens[1] and gap <= 1e-3,
+        }
 
     def learning(self, folder: Path) -> Json:
         """With two letters to choose from, a random model can learn to write mostly those."""
         model = make_model(folder / "model", TINY | {"model_type": "qwen2"})
         task = ['env.settings.vocabulary=["a", "b"]', "env.settings.examples=0", "train.adam_epsilon=1e-8"]
-        run = train_tiny(folder, model, *task, "train.steps=40", "train.group_size=16", "train.schedule=constant", *self.on_device())
+        run = train_tiny(
+            folder,
+            model,
+            *task,
+            "train.steps=40",
+            "train.group_size=16",
+            "train.schedule=constant",
+            *self.on_device(),
+        )
         rewards = [line["reward"] for line in metrics(run)]
         first, last = statistics.mean(rewards[:3]), statistics.mean(rewards[-3:])
         return {"first_reward": first, "last_reward": last, "passed": last >= first + 0.2}
@@ -85,7 +113,10 @@ class Check:
         whole = load_file(shutil.move(last, folder / "whole") / "adapter_model.safetensors")
         roundpen("train", run / "run.toml", "--out", run, "--resume")
         gap = reference.worst_gap(load_file(last / "adapter_model.safetensors"), whole)
-        return {"adapter": gap, "passed": gap <= 1e-3 and [line["step"] for line in metrics(run)] == [1, 2, 3, 4]}
+        return {
+            "adapter": gap,
+            "passed": gap <= 1e-3 and [line["step"] for line in metrics(run)] == [1, 2, 3, 4],
+        }
 
     def speed(self, size: str, folder: Path) -> Json:
         shape, new_tokens = QWEN | SIZES[size], 128
@@ -95,11 +126,26 @@ class Check:
             new_tokens = 8
         model = make_model(folder / "model", shape, torch.bfloat16, self.device)
         torch.cuda.empty_cache()
-        sizes = ["train.steps=3", "train.prompts_per_step=4", "train.group_size=8", f"sampling.max_new_tokens={new_tokens}"]
-        run = train_tiny(folder, model, *sizes, "train.learning_rate=1e-5", "train.activation_memory=24GiB", *self.on_device())
+        sizes = [
+            "train.steps=3",
+            "train.prompts_per_step=4",
+            "train.group_size=8",
+            f"sampling.max_new_tokens={new_tokens}",
+        ]
+        run = train_tiny(
+            folder,
+            model,
+            *sizes,
+            "train.learning_rate=1e-5",
+            "train.activation_memory=24GiB",
+            *self.on_device(),
+        )
         lines = metrics(run)[1:]
         prompts = [prompt_ids(trace["sequences"][0]) for trace in traces(run, step=1)]
-        found = {part: statistics.mean(line[f"time/{part}"] for line in lines) for part in ("step", "rollout", "update")}
+        found = {
+            part: statistics.mean(line[f"time/{part}"] for line in lines)
+            for part in ("step", "rollout", "update")
+        }
         found["pytorch_step"] = statistics.mean(self.time_pytorch(model, prompts, new_tokens)[1:])
         return found | {"shrunk": self.stand_in, "passed": all(line["grad_norm"] > 0 for line in lines)}
 
@@ -107,15 +153,26 @@ class Check:
         """Seconds for each of three steps of transformers with PEFT, on prompts of one length."""
         base = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(self.device)
         model = get_peft_model(base, LoraConfig(r=16, lora_alpha=32, target_modules=LORA_TARGETS))
-        optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], lr=1e-5)
+        optimizer = torch.optim.AdamW(
+            [weight for weight in model.parameters() if weight.requires_grad], lr=1e-5
+        )
         ids = torch.tensor(prompts, device=self.device)
-        options: dict[str, Any] = {"do_sample": True, "top_k": 0, "min_new_tokens": new_tokens, "max_new_tokens": new_tokens}
+        options: dict[str, Any] = {
+            "do_sample": True,
+            "top_k": 0,
+            "min_new_tokens": new_tokens,
+            "max_new_tokens": new_tokens,
+        }
         seconds = []
         for _ in range(3):
             started = time.perf_counter()
-            for batch in model.generate(input_ids=ids, attention_mask=torch.ones_like(ids), pad_token_id=0, **options).split(8):
+            for batch in model.generate(
+                input_ids=ids, attention_mask=torch.ones_like(ids), pad_token_id=0, **options
+            ).split(8):
                 logits = model(input_ids=batch[:, :-1], logits_to_keep=new_tokens).logits
-                torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), batch[:, -new_tokens:].flatten()).backward()
+                torch.nn.functional.cross_entropy(
+                    logits.flatten(0, 1).float(), batch[:, -new_tokens:].flatten()
+                ).backward()
             optimizer.step()
             optimizer.zero_grad()
             if not self.stand_in:
@@ -142,7 +199,11 @@ def main() -> int:
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--only", default="", help="run the parts whose names start with this")
     arguments = parser.parse_args()
-    parts = {name: part for name, part in Check(arguments.device).parts().items() if name.startswith(arguments.only)}
+    parts = {
+        name: part
+        for name, part in Check(arguments.device).parts().items()
+        if name.startswith(arguments.only)
+    }
     if not parts:
         parser.error(f"no part's name starts with {arguments.only}")
     failed = 0
@@ -153,7 +214,9 @@ def main() -> int:
         except Exception:
             found = {"passed": False, "error": traceback.format_exc(limit=-2)}
         failed += not found["passed"]
-        rounded = {key: float(f"{value:.3g}") if isinstance(value, float) else value for key, value in found.items()}
+        rounded = {
+            key: float(f"{value:.3g}") if isinstance(value, float) else value for key, value in found.items()
+        }
         print(json.dumps({"part": name, "device": arguments.device} | rounded), flush=True)
     print(f"{len(parts) - failed} passed, {failed} failed")
     return 1 if failed else 0

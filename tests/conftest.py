@@ -5,9 +5,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 
 from support.binary import ROOT, roundpen, write_rows, write_run_file
 from support.models import make_adapter, make_tiny_model
+
+# On a busy machine, PyTorch's threads spend most of their time waiting for each other.
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,7 +64,9 @@ def play(tmp_path, puppet):
         env = {"plugin": puppet, "data": write_rows(tmp_path / "tasks.jsonl", [task or {}])} | env
         env["limits"] = {"fuel": 1_000_000_000, "memory": "64MiB", "output": "2MiB"} | env.get("limits", {})
         run_file = write_run_file(tmp_path / "play.toml", seed=seed, env=[env])
-        done = roundpen("play", run_file, "--replies", write_rows(tmp_path / "replies.jsonl", replies), status=status)
+        done = roundpen(
+            "play", run_file, "--replies", write_rows(tmp_path / "replies.jsonl", replies), status=status
+        )
         return json.loads(done.stdout or "{}") | {"log": done.stderr}
 
     return play

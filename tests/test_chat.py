@@ -11,11 +11,19 @@ WEATHER = {
     "type": "function",
     "function": {
         "name": "weather",
-        "description": "It's <hot> & \"dry\" in Zürich",
-        "parameters": {"type": "object", "properties": {"days": {"default": 1e-05, "enum": []}}, "required": ["days"]},
+        "description": 'It\'s <hot> & "dry" in Zürich',
+        "parameters": {
+            "type": "object",
+            "properties": {"days": {"default": 1e-05, "enum": []}},
+            "required": ["days"],
+        },
     },
 }
-CALL = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": {"days": 2.0, "at": None}}}
+CALL = {
+    "id": "1",
+    "type": "function",
+    "function": {"name": "weather", "arguments": {"days": 2.0, "at": None}},
+}
 
 
 def user(text):
@@ -110,11 +118,18 @@ def test_later_turns_append_to_the_sampled_ids(sample, tokenizer):
 
 def test_a_reply_that_ends_its_turn_is_not_ended_twice(sample):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    turns = [{"messages": [user("Reply with one word: what colour is grass?")]}, {"messages": [user("And snow?")]}]
-    (trace,) = sample([{"turns": turns}], "eval.temperature=0", "sampling.max_new_tokens=200", plugin=None, model=name)
+    turns = [
+        {"messages": [user("Reply with one word: what colour is grass?")]},
+        {"messages": [user("And snow?")]},
+    ]
+    (trace,) = sample(
+        [{"turns": turns}], "eval.temperature=0", "sampling.max_new_tokens=200", plugin=None, model=name
+    )
     assert [turn["finish"] for turn in trace["turns"]] == ["stop", "stop"]
     real = AutoTokenizer.from_pretrained(name)
-    assert real.decode(trace["sequences"][0]["tokens"]) + "\n" == real.apply_chat_template(trace["messages"], tokenize=False)
+    assert real.decode(trace["sequences"][0]["tokens"]) + "\n" == real.apply_chat_template(
+        trace["messages"], tokenize=False
+    )
 
 
 @pytest.mark.parametrize(("keep", "sequences"), [("false", 2), ("true", 1)])

@@ -81,7 +81,9 @@ def test_a_person_can_play_the_quickstart_without_a_model(tmp_path):
 
 def test_an_environment_may_pay_its_own_rewards(build, tmp_path):
     plugin, replies = build("examples/plugins/guess"), write_rows(tmp_path / "replies", ["5", "8", "7"])
-    done = roundpen("play", ROOT / "examples/guess.toml", f"env.plugin={plugin}", "--task", 6, "--replies", replies)
+    done = roundpen(
+        "play", ROOT / "examples/guess.toml", f"env.plugin={plugin}", "--task", 6, "--replies", replies
+    )
     trace = json.loads(done.stdout)
     assert [message["content"] for message in trace["messages"][2::2]] == ["Higher.", "Lower."]
     assert trace["reward"] == pytest.approx(0.8)
@@ -90,11 +92,17 @@ def test_an_environment_may_pay_its_own_rewards(build, tmp_path):
 @pytest.mark.parametrize("name", ["reverse-text", "prompt"])
 def test_a_fresh_build_of_a_built_in_plays_like_the_one_inside(build, puppet, tmp_path, name):
     rows = write_rows(tmp_path / "rows.jsonl", [{"text": "a b", "target": "b a"}])
-    own = [] if name == "reverse-text" else [f"env.data={rows}", "env.settings={}", f"env.reward.plugin={puppet}"]
+    own = (
+        []
+        if name == "reverse-text"
+        else [f"env.data={rows}", "env.settings={}", f"env.reward.plugin={puppet}"]
+    )
 
     def play(plugin):
         replies = write_rows(tmp_path / "replies", ["b a"])
-        trace = json.loads(roundpen("play", QUICKSTART, f"env.plugin={plugin}", *own, "--replies", replies).stdout)
+        trace = json.loads(
+            roundpen("play", QUICKSTART, f"env.plugin={plugin}", *own, "--replies", replies).stdout
+        )
         return trace["messages"], trace["reward"], trace["rewards"][0]["detail"]
 
     assert play(build(f"plugins/{name}")) == play(name)

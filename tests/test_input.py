@@ -192,7 +192,12 @@ def test_a_dry_run_writes_nothing_and_reports_unusable_rows(tmp_path, run_file):
         lambda text: b"\xef\xbb\xbf" + text.encode(),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.encode("utf-16"),
-        lambda text: text.replace("[train]", "[Train]").replace("steps", "STEPS").replace("question", "Question").encode(),
+        lambda text: (
+            text.replace("[train]", "[Train]")
+            .replace("steps", "STEPS")
+            .replace("question", "Question")
+            .encode()
+        ),
     ],
 )
 def test_files_as_people_save_them_give_the_same_result(tmp_path, run_file, puppet, save):

@@ -39,8 +39,15 @@ def test_clipping_matches_pytorch_over_several_updates(tmp_path, tiny, adapter):
 def test_long_prompts_in_small_budgets_give_the_same_step(tmp_path, tiny, adapter, kernels):
     model = tiny("qwen3")
     budgets = ["train.micro_batch_tokens=1300", "train.activation_memory=0", "model.kv_cache=1500KiB"]
-    long = ["env.settings.length=400", "train.prompts_per_step=2", "train.group_size=30", "sampling.max_new_tokens=30"]
-    run = train_tiny(tmp_path, model, f"model.adapter={adapter(model)}", f"model.kernels={kernels}", *budgets, *long)
+    long = [
+        "env.settings.length=400",
+        "train.prompts_per_step=2",
+        "train.group_size=20",
+        "sampling.max_new_tokens=60",
+    ]
+    run = train_tiny(
+        tmp_path, model, f"model.adapter={adapter(model)}", f"model.kernels={kernels}", *budgets, *long
+    )
     assert reference.logprob_gaps(reference.load(model, adapter(model)), traces(run)[::7], 0.9).max() < 1e-3
     assert_step_matches(run)
 
@@ -60,7 +67,9 @@ def test_a_failed_episode_changes_neither_loss_nor_baseline(tmp_path, tiny, adap
     run = train_tiny(tmp_path, tiny(), f"model.adapter={adapter(tiny())}", "train.group_size=12", env=env)
     failed, scored = traces(run, outcome="failed"), traces(run, outcome="scored")
     assert {trace["group"] for trace in failed} == {trace["group"] for trace in scored}
-    assert all(trace["sequences"] and trace["advantage"] is None and trace["dropped"] == "failed" for trace in failed)
+    assert all(
+        trace["sequences"] and trace["advantage"] is None and trace["dropped"] == "failed" for trace in failed
+    )
     line = metrics(run)[0]
     assert (line["outcomes/failed"], line["outcomes/ungradable"]) == (len(failed), 12)
     assert line["reward"] == pytest.approx(sum(trace["reward"] for trace in scored) / len(scored))
@@ -69,8 +78,14 @@ def test_a_failed_episode_changes_neither_loss_nor_baseline(tmp_path, tiny, adap
 
 
 def test_an_episode_at_the_floor_is_trained_on_and_counts_as_wrong(tmp_path, tiny, adapter, puppet):
-    env = {"plugin": puppet, "data": write_rows(tmp_path / "rows.jsonl", [{}]), "settings": {"every_third": "panic"}}
-    run = train_tiny(tmp_path, tiny(), f"model.adapter={adapter(tiny())}", "train.max_failure_rate=1", env=env)
+    env = {
+        "plugin": puppet,
+        "data": write_rows(tmp_path / "rows.jsonl", [{}]),
+        "settings": {"every_third": "panic"},
+    }
+    run = train_tiny(
+        tmp_path, tiny(), f"model.adapter={adapter(tiny())}", "train.max_failure_rate=1", env=env
+    )
     rejected = traces(run, outcome="rejected")
     assert rejected
     assert all(trace["reward"] == -1 and trace["advantage"] < 0 for trace in rejected)
@@ -80,7 +95,9 @@ def test_an_episode_at_the_floor_is_trained_on_and_counts_as_wrong(tmp_path, tin
 
 def test_peft_loads_our_adapter_and_agrees(tmp_path, tiny):
     model = tiny("llama3")
-    run = train_tiny(tmp_path, model, "train.steps=3", 'lora.targets=["v_proj", "down_proj"]', "lora.alpha=20.5")
+    run = train_tiny(
+        tmp_path, model, "train.steps=3", 'lora.targets=["v_proj", "down_proj"]', "lora.alpha=20.5"
+    )
     checkpoint = run / "checkpoints/step-3"
     roundpen("eval", run / "run.toml", "--adapter", checkpoint, "--out", tmp_path / "eval")
     episodes = traces(tmp_path / "eval")

@@ -71,15 +71,24 @@ def test_a_reply_that_breaks_its_grader_gets_the_floor(play, trick, outcome, lim
 def test_honest_episodes_succeed_between_all_misdeeds_in_one_process(tmp_path, tiny, puppet):
     returned = ("return-mib 3", "nan", "too-much")
     misdeeds = [misdeed for misdeed in MISDEEDS if misdeed[0] not in returned]
-    rows = [{"id": trick, "score": trick} for trick, *_ in misdeeds] + [{"id": f"honest {n}"} for n in range(8)]
+    rows = [{"id": trick, "score": trick} for trick, *_ in misdeeds] + [
+        {"id": f"honest {n}"} for n in range(8)
+    ]
     limits = {"fuel": 200_000_000, "memory": "64MiB", "output": "1MiB"}
     env = {"plugin": puppet, "data": write_rows(tmp_path / "rows.jsonl", rows), "limits": limits}
-    sizes = [f"train.steps={len(rows)}", "train.prompts_per_step=2", "train.group_size=2", "train.max_failure_rate=1"]
+    sizes = [
+        f"train.steps={len(rows)}",
+        "train.prompts_per_step=2",
+        "train.group_size=2",
+        "train.max_failure_rate=1",
+    ]
     run = train_tiny(tmp_path, tiny(), *sizes, env=env)
     expected = {trick: (outcome, limit) for trick, outcome, limit, _ in misdeeds}
     assert {trace["task_id"] for trace in traces(run)} == {row["id"] for row in rows}
     for trace in traces(run):
-        assert (trace["outcome"], trace["limit"]) == expected.get(trace["task_id"], ("scored", None)), trace["error"]
+        assert (trace["outcome"], trace["limit"]) == expected.get(trace["task_id"], ("scored", None)), trace[
+            "error"
+        ]
     assert len(metrics(run)) == len(rows)
 
 
@@ -129,7 +138,9 @@ def test_the_wall_clock_is_our_failure_and_not_the_policys(play):
 
 
 def test_a_looping_start_function_is_refused_at_load(play, puppet, tmp_path):
-    looping = with_started_module(puppet, tmp_path / "looping.wasm", "(module (func $f (loop br 0)) (start $f))")
+    looping = with_started_module(
+        puppet, tmp_path / "looping.wasm", "(module (func $f (loop br 0)) (start $f))"
+    )
     log = play("hello", plugin=looping, status=2)["log"]
     assert "looping.wasm does not start" in log
     assert "fuel" in log
@@ -148,7 +159,14 @@ def test_memory_is_added_up_over_all_memories(play, puppet, tmp_path):
 def test_a_guest_has_no_files_sockets_or_variables(play):
     # The task's check has played the same trick before, in another instance.
     seen = found(play("score look-around", task={"validate": "look-around", "reset": "look-around"}))
-    assert seen == {"folders": 0, "variables": 0, "arguments": 0, "tcp": False, "udp": False, "earlier_calls": 0}
+    assert seen == {
+        "folders": 0,
+        "variables": 0,
+        "arguments": 0,
+        "tcp": False,
+        "udp": False,
+        "earlier_calls": 0,
+    }
 
 
 def test_a_granted_folder_can_be_read_and_not_left(play, tmp_path):
@@ -162,7 +180,16 @@ def test_a_granted_folder_can_be_read_and_not_left(play, tmp_path):
     grants = {"folders": {"notes": "notes"}}
     assert found(play("score read a.txt", grants=grants)) == "granted"
     assert found(play("score list", grants=grants)) == ["a.txt", "inner/", "link", "pipe", "up"]
-    for path in ["../secret.txt", tmp_path / "secret.txt", "link", "up/secret.txt", "pipe", "inner", "x" * 9000, "\0"]:
+    for path in [
+        "../secret.txt",
+        tmp_path / "secret.txt",
+        "link",
+        "up/secret.txt",
+        "pipe",
+        "inner",
+        "x" * 9000,
+        "\0",
+    ]:
         assert play(f"score read {path}", grants=grants)["outcome"] == "rejected"
 
 

@@ -33,14 +33,17 @@ def test_the_quickstart_learns_tasks_that_it_never_trained_on(quickstart):
     assert not held_out & {trace["task"]["text"] for trace in traces(run, split="train")}
     assert len(traces(run, step=1)) == 4 * 8
     assert "warning" not in done.stderr
-    assert "step 20/20  reward" in done.stderr
+    assert "step 20/20  0s left  reward" in done.stderr
     assert done.stdout == f"{run}/checkpoints/step-20\n"
 
 
 def test_the_real_model_matches_transformers_and_peft(quickstart):
     run, _ = quickstart
     assert reference.logprob_gaps(reference.load(MODEL), traces(run, step=1)).max() < 1e-3
-    assert reference.logprob_gaps(reference.load(MODEL, run / "checkpoints/step-10"), traces(run, step=11)).max() < 1e-3
+    assert (
+        reference.logprob_gaps(reference.load(MODEL, run / "checkpoints/step-10"), traces(run, step=11)).max()
+        < 1e-3
+    )
 
 
 def test_eval_of_a_checkpoint_gives_the_runs_own_score(quickstart):
@@ -60,23 +63,32 @@ def test_prompt_trains_on_gsm8k_with_two_rewards_from_elsewhere(tmp_path, data, 
     sizes = ["train.steps=2", "train.group_size=4", "sampling.max_new_tokens=48"]
     rows = f"env.data={data}/math/gsm8k_train_2000.jsonl"
     roundpen("train", ROOT / "examples/questions.toml", rows, *plugins, *sizes, "--out", tmp_path / "run")
-    assert all(line["grad_norm"] > 0 and "rewards/final-number/mean" in line for line in metrics(tmp_path / "run"))
+    assert all(
+        line["grad_norm"] > 0 and "rewards/final-number/mean" in line for line in metrics(tmp_path / "run")
+    )
     for trace in traces(tmp_path / "run"):
         number, brevity = trace["rewards"]
         assert trace["messages"][1]["content"] == f"Question: {trace['task']['question']}"
-        assert number["detail"]["expected"] == float(trace["task"]["answer"].split("####")[1].replace(",", ""))
+        assert number["detail"]["expected"] == float(
+            trace["task"]["answer"].split("####")[1].replace(",", "")
+        )
         assert trace["reward"] == pytest.approx(number["value"] + 0.2 * brevity["value"])
 
 
 def test_the_questions_example_loads(build):
-    plugins = [f"env.reward.{name}.plugin={build(f'examples/plugins/{name}')}" for name in ["final-number", "brevity"]]
+    plugins = [
+        f"env.reward.{name}.plugin={build(f'examples/plugins/{name}')}"
+        for name in ["final-number", "brevity"]
+    ]
     done = roundpen("train", ROOT / "examples/questions.toml", *plugins, "--dry-run")
     assert [reward["weight"] for reward in tomllib.loads(done.stdout)["env"][0]["reward"]] == [1, 0.2]
 
 
 def test_a_run_folder_can_be_run_again_with_its_own_plugins(tmp_path, tiny, puppet):
     plugin = shutil.copy(puppet, tmp_path / "gone.wasm")
-    run = train_tiny(tmp_path, tiny(), env={"plugin": plugin, "data": write_rows(tmp_path / "rows.jsonl", [{}])})
+    run = train_tiny(
+        tmp_path, tiny(), env={"plugin": plugin, "data": write_rows(tmp_path / "rows.jsonl", [{}])}
+    )
     os.remove(plugin)
     roundpen("train", run / "run.toml", "--out", tmp_path / "again")
     assert traces(tmp_path / "again") == traces(run)
@@ -96,7 +108,9 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, tiny, stop):
     settings = ["train.steps=60", "train.checkpoint_every=7", "eval.every=5"]
     whole = train_tiny(tmp_path, tiny(), *settings)
     command = ["train", tmp_path / "tiny.toml", *settings, "--out", tmp_path / "broken"]
-    with subprocess.Popen([BINARY, *command], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as process:
+    with subprocess.Popen(
+        [BINARY, *command], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+    ) as process:
         next(line for line in process.stderr if line.startswith("step 9/"))
         process.send_signal(signal.SIGSTOP)
         assert "another process is using" in roundpen(*command, "--resume", status=2).stderr
@@ -118,7 +132,9 @@ def test_a_terminal_gets_a_bar_with_the_reward_and_the_time_left(tmp_path, tiny)
     ours, theirs = pty.openpty()
     command = [BINARY, "train", tiny_run_file(tmp_path, tiny()), "train.steps=30", "--out", tmp_path / "run"]
     shown = b""
-    with subprocess.Popen(command, stderr=theirs, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}):
+    with subprocess.Popen(
+        command, stderr=theirs, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}
+    ):
         while b"steps are done" not in shown and b"error" not in shown:
             shown += os.read(ours, 4096)
     assert all(words in shown.decode() for words in ["█", "reward", "left"])
@@ -132,7 +148,9 @@ def test_a_terminal_gets_a_bar_with_the_reward_and_the_time_left(tmp_path, tiny)
     ],
 )
 def test_a_run_that_wastes_its_time_is_warned_once(tmp_path, tiny, override, warning):
-    done = roundpen("train", tiny_run_file(tmp_path, tiny(), LETTERS), override, "train.steps=4", cwd=tmp_path)
+    done = roundpen(
+        "train", tiny_run_file(tmp_path, tiny(), LETTERS), override, "train.steps=4", cwd=tmp_path
+    )
     assert done.stderr.count(warning) == 1
     assert len(list(tmp_path.glob("runs/tiny-*/checkpoints/step-4"))) == 1
 

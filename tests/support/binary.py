@@ -50,7 +50,9 @@ def metrics(run: Path) -> list[Json]:
 
 
 def timeless_metrics(run: Path) -> list[Json]:
-    return [{name: value for name, value in line.items() if not name.startswith("time/")} for line in metrics(run)]
+    return [
+        {name: value for name, value in line.items() if not name.startswith("time/")} for line in metrics(run)
+    ]
 
 
 def traces(run: Path, **wanted: object) -> list[Json]:

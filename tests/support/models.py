@@ -54,21 +54,30 @@ FAMILIES: dict[str, dict[str, Any]] = {
 
 def make_tokenizer(size: int) -> Any:
     """Bytes, and then runs of letters. No text is encoded to a run, so tokenising a reply again would show."""
-    runs = ("".join(run) for length in itertools.count(2) for run in itertools.product(string.ascii_lowercase, repeat=length))
+    runs = (
+        "".join(run)
+        for length in itertools.count(2)
+        for run in itertools.product(string.ascii_lowercase, repeat=length)
+    )
     tokens = itertools.chain(CONTROL_TOKENS, sorted(pre_tokenizers.ByteLevel.alphabet()), runs)
     tokenizer = Tokenizer(models.BPE(dict(zip(tokens, range(size), strict=False)), []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(CONTROL_TOKENS)
     return PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<|begin_of_text|>", eos_token="<|im_end|>", chat_template=CHAT_TEMPLATE
+        tokenizer_object=tokenizer,
+        bos_token="<|begin_of_text|>",
+        eos_token="<|im_end|>",
+        chat_template=CHAT_TEMPLATE,
     )
 
 
 def make_model(folder: Path, shape: dict[str, Any], dtype: Any = torch.float32, device: str = "cpu") -> Path:
     torch.manual_seed(0)
     with torch.device(device):
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape, bos_token_id=3, eos_token_id=0), dtype=dtype)
+        model = AutoModelForCausalLM.from_config(
+            AutoConfig.for_model(**shape, bos_token_id=3, eos_token_id=0), dtype=dtype
+        )
     with torch.no_grad():
         # Transformers starts biases at 0 and norms at 1, which would hide a mistake in either.
         for weight in model.parameters():
@@ -92,5 +101,7 @@ def make_adapter(folder: Path, model: Path) -> Path:
     """A PEFT adapter with both factors random, so that every gradient is alive."""
     torch.manual_seed(1)
     config = LoraConfig(r=4, lora_alpha=6, target_modules=LORA_TARGETS, init_lora_weights=False)
-    get_peft_model(AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32), config).save_pretrained(folder)
+    get_peft_model(AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32), config).save_pretrained(
+        folder
+    )
     return folder

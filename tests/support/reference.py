@@ -30,7 +30,11 @@ def logprobs(model: Any, sequence: Json, temperature: float) -> tuple[Any, Any]:
 
 def logprob_gaps(model: Any, episodes: list[Json], temperature: float = 1.0) -> Any:
     with torch.no_grad():
-        pairs = [logprobs(model, sequence, temperature) for episode in episodes for sequence in episode["sequences"]]
+        pairs = [
+            logprobs(model, sequence, temperature)
+            for episode in episodes
+            for sequence in episode["sequences"]
+        ]
     return torch.cat([(found - recorded).abs() for found, recorded in pairs])
 
 
@@ -39,8 +43,12 @@ def grpo_loss(model: Any, episodes: list[Json], temperature: float, epsilon: flo
     rewarded = [episode for episode in episodes if episode["reward"] is not None]
     terms = []
     for episode in rewarded:
-        rewards = torch.tensor([other["reward"] for other in rewarded if other["group"] == episode["group"]], dtype=torch.float64)
-        advantage = float((episode["reward"] - rewards.mean()) / (rewards.std() + 1e-4)) if len(rewards) > 1 else 0.0
+        rewards = torch.tensor(
+            [other["reward"] for other in rewarded if other["group"] == episode["group"]], dtype=torch.float64
+        )
+        advantage = (
+            float((episode["reward"] - rewards.mean()) / (rewards.std() + 1e-4)) if len(rewards) > 1 else 0.0
+        )
         for sequence in episode["sequences"]:
             found, recorded = logprobs(model, sequence, temperature)
             ratio = (found - recorded).exp()
@@ -64,7 +72,11 @@ def compare_first_step(run: Path) -> Gaps:
     settings = tomllib.loads((run / "run.toml").read_text())
     train, episodes = settings["train"], traces(run, step=1, split="train")
     model = load(settings["model"]["name"], settings["model"]["adapter"])
-    weights = {name.replace(".default", ""): weight for name, weight in model.named_parameters() if weight.requires_grad}
+    weights = {
+        name.replace(".default", ""): weight
+        for name, weight in model.named_parameters()
+        if weight.requires_grad
+    }
     before = {name: weight.detach().clone() for name, weight in weights.items()}
     optimizer = torch.optim.AdamW(
         weights.values(),
@@ -102,4 +114,6 @@ def worst_gap(found: Tensors, wanted: Tensors) -> float:
     """The largest relative error of any tensor. NaN, which fails every bound, if one is all zero."""
     if found.keys() != wanted.keys():
         raise AssertionError(f"the tensors differ: {sorted(found.keys() ^ wanted.keys())[:3]}")
-    return float(torch.stack([(found[name] - wanted[name]).norm() / wanted[name].norm() for name in wanted]).max())
+    return float(
+        torch.stack([(found[name] - wanted[name]).norm() / wanted[name].norm() for name in wanted]).max()
+    )

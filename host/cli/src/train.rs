@@ -118,7 +118,7 @@ impl Progress {
         } else {
             ProgressBar::hidden()
         };
-        let style = ProgressStyle::with_template("{spinner} step {pos}/{len} {bar:20} {wide_msg}");
+        let style = ProgressStyle::with_template("{spinner} step {pos}/{len} {bar:16} {wide_msg}");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.set_position(done);
         bar.enable_steady_tick(Duration::from_millis(200));
@@ -141,7 +141,7 @@ impl Progress {
             ));
             let seconds = metrics["time/step"].as_f64().unwrap_or_default();
             let status = format!(
-                "{}  {seconds:.1} s/step  {left} left",
+                "{left} left  {}  {seconds:.1} s/step",
                 shown(&[("reward", "reward"), ("correct", "correct"), ("loss", "loss")])
             );
             if self.bar.is_hidden() {

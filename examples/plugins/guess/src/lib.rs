@@ -1,4 +1,6 @@
-use roundpen_sdk::{Context, Environment, NoSettings, Reply, Result, Split, Tasks, Transition, Turn};
+use roundpen_sdk::{
+    Context, Environment, NoSettings, Reply, Result, Split, Tasks, Transition, Turn,
+};
 
 struct Guess {
     secret: u64,
@@ -24,7 +26,10 @@ impl Environment for Guess {
     const STEP_REWARDS: bool = true;
 
     fn reset(_: NoSettings, context: Context<u64>) -> Result<(Self, Turn)> {
-        Ok((Self { secret: context.task }, Turn::user("Guess my number from 1 to 9. Reply with one digit.")))
+        Ok((
+            Self { secret: context.task },
+            Turn::user("Guess my number from 1 to 9. Reply with one digit."),
+        ))
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {

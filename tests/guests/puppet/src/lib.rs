@@ -7,7 +7,8 @@
 mod tricks;
 
 use roundpen_sdk::{
-    Context, Environment, Fault, Grade, Message, Parser, Reply, Result, Reward, Rollout, Transition, Turn, Value, json,
+    Context, Environment, Fault, Grade, Message, Parser, Reply, Result, Reward, Rollout,
+    Transition, Turn, Value, json,
 };
 use serde::Deserialize;
 
@@ -48,7 +49,9 @@ impl Puppet {
         let written = self.task.turns.get(self.replies.len())?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let messages = written["messages"].as_array()?.iter();
-        let mut turn = Turn::new(messages.map(|message| Message::new(text(&message["role"]), text(&message["content"]))));
+        let mut turn = Turn::new(
+            messages.map(|message| Message::new(text(&message["role"]), text(&message["content"]))),
+        );
         turn.restart = written["restart"] == true;
         turn.tools = written["tools"].as_array().cloned().unwrap_or_default();
         turn.max_new_tokens = written["max_new_tokens"].as_u64();
@@ -80,7 +83,11 @@ impl Environment for Puppet {
         for reply in &self.replies {
             obey("close", &reply.text())?;
         }
-        let actions: Vec<_> = self.replies.into_iter().map(|reply| reply.action.unwrap_or_else(Value::from)).collect();
+        let actions: Vec<_> = self
+            .replies
+            .into_iter()
+            .map(|reply| reply.action.unwrap_or_else(Value::from))
+            .collect();
         Ok(json!({"reason": reason, "actions": actions}))
     }
 }
@@ -91,7 +98,11 @@ impl Parser for Puppet {
 
     fn parse(_: &Settings, text: &str) -> std::result::Result<Value, String> {
         obey("parse", text).map_err(|fault| fault.to_string())?;
-        if text.is_empty() { Err("say something".into()) } else { Ok(json!({"words": text.split(' ').count()})) }
+        if text.is_empty() {
+            Err("say something".into())
+        } else {
+            Ok(json!({"words": text.split(' ').count()}))
+        }
     }
 }
 
@@ -119,7 +130,9 @@ impl Reward for Puppet {
             Some("too-much") => 3.0,
             _ => f64::from(reply.bytes().fold(0, u8::wrapping_add) % 3) / 2.0,
         };
-        Ok(Grade::new(value).with_metric("correct", true).with_detail(json!({"found": found, "state": rollout.state})))
+        Ok(Grade::new(value)
+            .with_metric("correct", true)
+            .with_detail(json!({"found": found, "state": rollout.state})))
     }
 }
 

@@ -30,7 +30,9 @@ pub fn play(trick: &str) -> Result<Value> {
             let stream = stdout::get_stdout();
             forever(|| stream.blocking_write_and_flush(&[b'x'; 4096]))
         }
-        "print" => Ok(json!(stdout::get_stdout().blocking_write_and_flush(argument.as_bytes()).is_ok())),
+        "print" => {
+            Ok(json!(stdout::get_stdout().blocking_write_and_flush(argument.as_bytes()).is_ok()))
+        }
         "log-forever" => forever(|| log::info("x".repeat(4096))),
         "measure-forever" => forever(|| log::metric("x", 1.0)),
         "leak-handles" => forever(|| std::mem::forget(stdout::get_stdout())),
@@ -47,7 +49,11 @@ pub fn play(trick: &str) -> Result<Value> {
             "udp": udp_create_socket::create_udp_socket(IpAddressFamily::Ipv4).is_ok(),
             "earlier_calls": CALLS.fetch_add(1, Ordering::Relaxed),
         })),
-        "draw" => Ok(json!([wasip2::random::random::get_random_u64(), wall_clock::now().seconds, monotonic_clock::now()])),
+        "draw" => Ok(json!([
+            wasip2::random::random::get_random_u64(),
+            wall_clock::now().seconds,
+            monotonic_clock::now()
+        ])),
         "read" => Ok(files::read_to_string("notes", argument)?.into()),
         "list" => Ok(files::entries("notes", argument)?.into()),
         "fault-settings" => refuse(Fault::Settings),
