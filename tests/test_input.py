@@ -76,7 +76,7 @@ def test_a_mistake_in_the_run_file(run_file, refuse, old, new, message):
         ("model.name=HuggingFaceTB/SmolLM2-135M-Instrukt", "neither a folder nor on the hub"),
         ("model.adapter=.", "holds no adapter_config.json"),
         ('lora.targets=["q_prj"]', "did you mean `q_proj`?"),
-        ("env.plugin=absent.wasm", "cannot read the plugin"),
+        ("env.plugin=absent.wasm", "absent.wasm: No such file"),
         ("env.plugin=run.toml", "run.toml is not a WebAssembly component"),
         ("env.reward.plugin=prompt", "prompt cannot serve as reward"),
         ("env.sha256=00", "remove that key"),

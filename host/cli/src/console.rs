@@ -25,9 +25,9 @@ pub fn start(level: &str) {
         .init();
 }
 
-/// Shows a bar if standard error is a terminal. Otherwise the bar is hidden.
+/// Shows a bar if standard error is a terminal, and the log is not quiet.
 pub fn show(bar: ProgressBar) -> ProgressBar {
-    BARS.add(bar)
+    if tracing::enabled!(Level::INFO) { BARS.add(bar) } else { ProgressBar::hidden() }
 }
 
 /// Writes a line at any log level.

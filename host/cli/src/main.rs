@@ -2,8 +2,10 @@
 
 mod console;
 mod eval;
+mod exec;
 mod play;
 mod plugin;
+mod score;
 mod train;
 
 use std::io::Write;
@@ -43,6 +45,14 @@ enum Command {
     /// Play one episode yourself, in the model's place.
     #[command(after_help = "Example:\n  roundpen play examples/quickstart.toml --task eval/3")]
     Play(play::Play),
+    /// Grade saved completions, or a run's traces, with a reward plugin.
+    #[command(
+        after_help = "Example:\n  roundpen score --reward code-tests --set time=4s samples.jsonl"
+    )]
+    Score(score::Score),
+    /// Run a Python or WASI program in the sandbox.
+    #[command(after_help = "Example:\n  roundpen exec solution.py --time 2s < input.txt")]
+    Exec(exec::Exec),
     /// Look at plugins.
     #[command(subcommand, after_help = "Example:\n  roundpen plugin list")]
     Plugin(plugin::Plugin),
@@ -100,6 +110,11 @@ fn main() -> ExitCode {
         Command::Train(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Play(command) => command.run(),
+        Command::Score(command) => command.run(),
+        Command::Exec(command) => match command.run() {
+            Ok(status) => return status,
+            Err(stop) => Err(stop),
+        },
         Command::Plugin(command) => command.run(),
     };
     let (error, status) = match result {

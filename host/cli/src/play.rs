@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use roundpen_core::config::suggest;
 use roundpen_core::{
-    Completion, Episode, Finish, Message, Policy, PolicyError, Request, Trace, seed, text,
+    Completion, Episode, Message, Policy, PolicyError, Request, Trace, seed, text,
 };
 use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
 use roundpen_train::Environments;
@@ -124,10 +124,6 @@ fn show(messages: &[Message]) {
     }
 }
 
-fn completion(text: &str) -> Completion {
-    Completion { message: Message::new("assistant", text), finish: Finish::Stop, tokens: None }
-}
-
 /// Replies from a file.
 struct Script(Vec<String>);
 
@@ -151,7 +147,10 @@ impl Script {
 #[async_trait::async_trait]
 impl Policy for Script {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        self.0.get(request.history.len()).map(|text| completion(text)).ok_or(PolicyError::Stopped)
+        self.0
+            .get(request.history.len())
+            .map(|text| Completion::written(text))
+            .ok_or(PolicyError::Stopped)
     }
 }
 
@@ -175,10 +174,14 @@ impl Policy for Keyboard {
                 })?;
                 match line.strip_suffix('\\') {
                     Some(start) => reply = reply + start + "\n",
-                    None => return Ok(completion(&(reply + &line))),
+                    None => return Ok(Completion::written(&(reply + &line))),
                 }
             }
-            if reply.is_empty() { Err(PolicyError::Stopped) } else { Ok(completion(&reply)) }
+            if reply.is_empty() {
+                Err(PolicyError::Stopped)
+            } else {
+                Ok(Completion::written(&reply))
+            }
         })
     }
 }

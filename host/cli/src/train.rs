@@ -113,11 +113,7 @@ struct Progress {
 
 impl Progress {
     fn new((done, steps): (u64, u64)) -> Self {
-        let bar = if tracing::enabled!(tracing::Level::INFO) {
-            console::show(ProgressBar::new(steps))
-        } else {
-            ProgressBar::hidden()
-        };
+        let bar = console::show(ProgressBar::new(steps));
         let style = ProgressStyle::with_template("{spinner} step {pos}/{len} {bar:16} {wide_msg}");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.set_position(done);

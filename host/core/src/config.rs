@@ -60,6 +60,11 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+/// Reads a command-line argument as the run file would read that text.
+pub fn argument<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    T::deserialize(serde_json::Value::from(text)).map_err(|error| error.to_string())
+}
+
 /// Reads a whole number that may be written as `3e10`.
 pub fn big_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let whole = |number: &f64| number.fract() == 0.0 && (0.0..i64::MAX as f64).contains(number);

@@ -123,6 +123,8 @@ pub struct Episode {
     pub last_messages: Vec<Message>,
     /// The reason that the environment was closed with.
     pub end: Option<&'static str>,
+    /// What the environment gave when it was closed.
+    pub state: Value,
     /// How it ended.
     pub outcome: Outcome,
     /// Absent for `ungradable` and `failed`.
@@ -162,6 +164,7 @@ impl Episode {
             exchanges: Vec::new(),
             last_messages: Vec::new(),
             end: None,
+            state: Value::Null,
             outcome: Outcome::Failed,
             reward: None,
             limit: None,
@@ -195,7 +198,7 @@ impl Episode {
 
     /// How many tokens the policy drew over all turns.
     pub fn sampled_tokens(&self) -> usize {
-        self.exchanges.iter().map(|exchange| exchange.completion.token_count()).sum()
+        self.exchanges.iter().map(|exchange| exchange.completion.token_count).sum()
     }
 
     /// The metric `correct` of the first reward that reports it, else of the environment.

@@ -14,8 +14,8 @@ pub use episode::{
 };
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};
-pub use task::{Task, TaskFile};
-pub use trace::Trace;
+pub use task::{MAX_ROW_BYTES, Task, TaskFile, row_id};
+pub use trace::{Trace, metrics_by_name};
 
 /// Marks an error as a failure of something outside, as opposed to wrong input.
 #[derive(Debug, thiserror::Error)]

@@ -76,14 +76,21 @@ pub struct Completion {
     pub message: Message,
     /// Why it ended.
     pub finish: Finish,
-    /// Absent where the policy is no model.
+    /// How many tokens were sampled.
+    pub token_count: usize,
+    /// Absent where the policy is no model in this process.
     pub tokens: Option<Tokens>,
 }
 
 impl Completion {
-    /// How many tokens were sampled.
-    pub fn token_count(&self) -> usize {
-        self.tokens.as_ref().map_or(0, |tokens| tokens.sampled.len())
+    /// A reply that no model has sampled.
+    pub fn written(text: &str) -> Self {
+        Self {
+            message: Message::new("assistant", text),
+            finish: Finish::Stop,
+            token_count: 0,
+            tokens: None,
+        }
     }
 }
 

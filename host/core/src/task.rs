@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 
 use crate::text;
 
-const MAX_ROW_BYTES: usize = 16 << 20;
+/// The longest line of a data file.
+pub const MAX_ROW_BYTES: usize = 32 << 20;
 
 /// One problem for the policy.
 #[derive(Clone, Debug)]
@@ -80,10 +81,11 @@ impl TaskFile {
     }
 }
 
-fn row_id(row: &str) -> Result<Option<String>> {
+/// Checks a line of a data file, and gives its `task_id` or `id`.
+pub fn row_id(row: &str) -> Result<Option<String>> {
     ensure!(
         row.len() <= MAX_ROW_BYTES,
-        "the row has {} bytes, over the limit of 16 MiB; shorten or remove it",
+        "the row has {} bytes, over the limit of 32 MiB; shorten or remove it",
         row.len()
     );
     let columns = match serde_json::from_str(row) {

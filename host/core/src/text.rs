@@ -22,11 +22,12 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 /// The lines that hold anything, trimmed, with their numbers from 1. LF, CRLF and CR all end a line.
 pub fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    // Files joined with `cat` have byte order marks in the middle.
-    let trimmed = lines.map(|line| {
-        line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}'))
-    });
-    (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
+    (1..).zip(lines.map(trim_line)).filter(|(_, line)| !line.is_empty())
+}
+
+/// Also drops a byte order mark, which files joined with `cat` have in the middle.
+pub fn trim_line(line: &str) -> &str {
+    line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}'))
 }
 
 /// The start of `text`, for a message. Control characters are escaped, so it cannot drive a terminal.

@@ -39,6 +39,7 @@ pub struct Trace<'a> {
     task: &'a RawValue,
     messages: Vec<&'a Message>,
     turns: Vec<TurnTrace<'a>>,
+    state: &'a Value,
     step_rewards: &'a [f64],
     rewards: Vec<RewardTrace<'a>>,
     metrics: Map<String, Value>,
@@ -53,6 +54,8 @@ struct TurnTrace<'a> {
     restart: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     tools: &'a [Value],
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    extra: &'a Map<String, Value>,
     finish: &'static str,
     tokens: usize,
     action: Option<&'a Value>,
@@ -82,8 +85,9 @@ impl<'a> Trace<'a> {
                 reply: messages.len(),
                 restart: exchange.turn.restart,
                 tools: &exchange.turn.tools,
+                extra: &exchange.turn.extra,
                 finish: exchange.completion.finish.name(),
-                tokens: exchange.completion.token_count(),
+                tokens: exchange.completion.token_count,
                 action: action.and_then(|action| action.as_ref().ok()),
                 parse_error: action.and_then(|action| action.as_ref().err()).map(String::as_str),
             });
@@ -114,9 +118,10 @@ impl<'a> Trace<'a> {
             task: &context.task.row,
             messages,
             turns,
+            state: &episode.state,
             step_rewards: &episode.step_rewards,
             rewards: episode.rewards.iter().map(RewardTrace::new).collect(),
-            metrics: by_name(&episode.metrics),
+            metrics: metrics_by_name(&episode.metrics),
             fuel: episode.fuel,
             sequences: episode.sequences(),
         }
@@ -130,7 +135,7 @@ impl<'a> RewardTrace<'a> {
             name: &part.name,
             weight: part.weight,
             value: grade.map(|grade| grade.value),
-            metrics: grade.map(|grade| by_name(&grade.metrics)).unwrap_or_default(),
+            metrics: grade.map(|grade| metrics_by_name(&grade.metrics)).unwrap_or_default(),
             detail: grade.map(|grade| &grade.detail),
             error: part.grade.as_ref().err().map(String::as_str),
             fuel: part.fuel,
@@ -138,8 +143,8 @@ impl<'a> RewardTrace<'a> {
     }
 }
 
-/// A name that was reported more than once gets the list of its values.
-fn by_name(metrics: &[(String, Measure)]) -> Map<String, Value> {
+/// Metrics as a trace holds them: a name that was reported more than once gets the list of its values.
+pub fn metrics_by_name(metrics: &[(String, Measure)]) -> Map<String, Value> {
     let mut lists = std::collections::BTreeMap::<&str, Vec<Value>>::new();
     for (name, measure) in metrics {
         lists.entry(name).or_default().push(serde_json::json!(measure));

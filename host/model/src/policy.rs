@@ -75,6 +75,7 @@ impl Policy for LocalPolicy {
         Ok(Completion {
             message: Message::new("assistant", text),
             finish: if ended { Finish::Stop } else { Finish::Length },
+            token_count: tokens.len(),
             tokens: Some(Tokens {
                 new_sequence: prompt.carried == 0,
                 prompt: appended,

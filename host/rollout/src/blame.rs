@@ -32,7 +32,7 @@ impl Setback {
     /// could provoke it.
     pub fn after_reply(plugin: &Plugin, failure: Failure) -> Self {
         let outcome = match failure {
-            Failure::Limit(_) => Outcome::Limit,
+            Failure::Limit(_) | Failure::Fault(Fault::Limit(_)) => Outcome::Limit,
             Failure::Broke(_)
             | Failure::Fault(Fault::Settings(_) | Fault::Task(_) | Fault::Rejected(_)) => {
                 Outcome::Rejected
@@ -68,7 +68,11 @@ impl Setback {
     fn of_plugin(plugin: &Plugin, outcome: Outcome, failure: &Failure) -> Self {
         Self {
             outcome,
-            limit: if let Failure::Limit(limit) = failure { Some(limit.name()) } else { None },
+            limit: match failure {
+                Failure::Limit(limit) => Some(limit.name()),
+                Failure::Fault(Fault::Limit(_)) => Some("code"),
+                _ => None,
+            },
             why: format!("plugin `{}`: {failure}", plugin.name()),
             outage: matches!(failure, Failure::Fault(Fault::Unavailable(_))),
         }

@@ -105,6 +105,6 @@ fn default_max_turns() -> NonZeroUsize {
     const { NonZeroUsize::new(32).unwrap() }
 }
 
-fn default_retries() -> u32 {
+pub(crate) fn default_retries() -> u32 {
     2
 }

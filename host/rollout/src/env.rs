@@ -1,6 +1,5 @@
 //! An environment with all its plugins loaded and checked.
 
-use std::collections::HashSet;
 use std::num::NonZeroU64;
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use roundpen_sandbox::{Plugin, PluginSetup, Role, Sandbox, Source};
 use serde_json::Value;
 
-use crate::{EnvConfig, EvalSetConfig, PluginConfig, TaskSet};
+use crate::{EnvConfig, EvalSetConfig, PluginConfig, Rewards, TaskSet};
 
 /// An environment that is ready to be played.
 pub struct Env {
@@ -22,9 +21,8 @@ pub struct Env {
     pub eval_sets: Vec<EvalSet>,
     pub(crate) plugin: Plugin,
     pub(crate) parser: Option<Plugin>,
-    pub(crate) rewards: Vec<Reward>,
+    pub(crate) rewards: Rewards,
     pub(crate) max_turns: usize,
-    pub(crate) retries: u32,
 }
 
 /// Named tasks to evaluate on.
@@ -35,12 +33,6 @@ pub struct EvalSet {
     pub tasks: TaskSet,
     /// Use only so many of the first tasks.
     pub limit: Option<NonZeroU64>,
-}
-
-pub(crate) struct Reward {
-    pub plugin: Plugin,
-    pub weight: f64,
-    pub range: (f64, f64),
 }
 
 impl Env {
@@ -77,26 +69,20 @@ impl Env {
             parser,
             rewards,
             max_turns: config.max_turns.get(),
-            retries: config.retries,
         })
     }
 
     /// The bytes of every plugin that it uses.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        let rewards = self.rewards.iter().map(|reward| &reward.plugin);
-        [&self.plugin].into_iter().chain(&self.parser).chain(rewards).map(Plugin::source)
-    }
-
-    /// The least and the most that the weighted rewards can add up to.
-    pub(crate) fn range(&self) -> (f64, f64) {
-        self.rewards.iter().fold((0.0, 0.0), |(least, most), Reward { weight, range, .. }| {
-            let ends = (weight * range.0, weight * range.1);
-            (least + ends.0.min(ends.1), most + ends.0.max(ends.1))
-        })
+        [&self.plugin]
+            .into_iter()
+            .chain(&self.parser)
+            .chain(self.rewards.plugins())
+            .map(Plugin::source)
     }
 }
 
-async fn load_plugin(
+pub(crate) async fn load_plugin(
     sandbox: &Sandbox,
     config: &mut PluginConfig,
     role: Role,
@@ -155,7 +141,7 @@ async fn load_rewards(
     config: &mut EnvConfig,
     own: &Plugin,
     copies: &Path,
-) -> Result<Vec<Reward>> {
+) -> Result<Rewards> {
     let mut weighted = Vec::new();
     for reward in &mut config.reward {
         let weight = *reward.weight.get_or_insert(1.0);
@@ -170,20 +156,7 @@ async fn load_rewards(
         "{} gives no reward of its own; add an [[env.reward]] table with a `plugin`",
         config.plugin
     );
-    let mut names = HashSet::new();
-    let mut rewards = Vec::new();
-    for (plugin, weight) in weighted {
-        ensure!(
-            names.insert(plugin.name().to_owned()),
-            "two rewards are called `{}`; give each a `name`",
-            plugin.name()
-        );
-        let range = async { plugin.start(0).await?.range().await };
-        let range =
-            range.await.with_context(|| format!("the reward {}", plugin.source().origin()))?;
-        rewards.push(Reward { plugin, weight, range });
-    }
-    Ok(rewards)
+    Rewards::new(weighted, config.retries).await
 }
 
 async fn load_eval_sets(config: &mut EnvConfig, plugin: &Plugin) -> Result<Vec<EvalSet>> {

@@ -1,15 +1,11 @@
 //! One episode, from its first turn to its reward.
 
-use roundpen_core::{
-    Context, Episode, Exchange, Grade, Outcome, Policy, PolicyError, Request, RewardPart, Sampling,
-    seed,
-};
-use roundpen_sandbox::{Failure, Instance};
+use roundpen_core::{Context, Episode, Exchange, Policy, PolicyError, Request, Sampling, seed};
+use roundpen_sandbox::Instance;
 use serde_json::Value;
 
 use crate::Env;
 use crate::blame::Setback;
-use crate::env::Reward;
 
 pub(crate) async fn play(
     env: &Env,
@@ -22,7 +18,7 @@ pub(crate) async fn play(
     let conversation = loop {
         let result = converse(env, policy, sampling, &mut episode, &recorded).await;
         match &result {
-            Err(setback) if setback.retry(episode.retries, env.retries).await => {}
+            Err(setback) if setback.retry(episode.retries, env.rewards.retries).await => {}
             _ => break result,
         }
         if episode.exchanges.len() > recorded.len() {
@@ -30,25 +26,10 @@ pub(crate) async fn play(
         }
         episode = Episode { retries: episode.retries + 1, ..Episode::new(episode.context) };
     };
-    let graded = match conversation {
-        Ok(state) => grade(env, &mut episode, &state).await,
-        Err(setback) => Err(setback),
-    };
-    settle(env, episode, graded)
-}
-
-pub(crate) fn settle(env: &Env, mut episode: Episode, graded: Result<f64, Setback>) -> Episode {
-    let total = graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>());
-    match total {
-        Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
-        Err(setback) => {
-            let penalties: f64 = episode.step_rewards.iter().map(|reward| reward.min(0.0)).sum();
-            episode.reward = setback.outcome.is_floor().then(|| env.range().0 + penalties);
-            (episode.outcome, episode.limit, episode.error) =
-                (setback.outcome, setback.limit, Some(setback.why));
-        }
+    match conversation {
+        Ok(state) => env.rewards.grade(Episode { state, ..episode }).await,
+        Err(setback) => env.rewards.settle(episode, Err(setback)),
     }
-    episode
 }
 
 /// Plays until the environment is closed, and gives its final state. Where the turns are those of
@@ -140,52 +121,4 @@ impl Table<'_> {
         episode.end = Some(end);
         self.environment.close(end).await.map_err(|failure| Setback::after_reply(plugin, failure))
     }
-}
-
-/// The weighted sum of the rewards. One that the policy broke outweighs one that was down.
-async fn grade(env: &Env, episode: &mut Episode, state: &Value) -> Result<f64, Setback> {
-    let mut total = 0.0;
-    let mut setbacks = Vec::new();
-    for reward in &env.rewards {
-        let mut tried = 0;
-        let (grade, fuel) = loop {
-            match score(reward, episode, state).await {
-                (Err(setback), _) if setback.retry(tried, env.retries).await => tried += 1,
-                scored => break scored,
-            }
-        };
-        episode.retries += tried;
-        match &grade {
-            Ok(grade) => total += reward.weight * grade.value,
-            Err(setback) => setbacks.push(setback.clone()),
-        }
-        let grade = grade.map_err(|setback| setback.why);
-        episode.rewards.push(RewardPart {
-            name: reward.plugin.name().into(),
-            weight: reward.weight,
-            grade,
-            fuel,
-        });
-    }
-    setbacks.into_iter().min_by_key(|setback| !setback.outcome.is_floor()).map_or(Ok(total), Err)
-}
-
-async fn score(reward: &Reward, episode: &Episode, state: &Value) -> (Result<Grade, Setback>, u64) {
-    let Reward { plugin, range: (least, most), .. } = reward;
-    let mut instance = match plugin.start(episode.context.seed).await {
-        Ok(instance) => instance,
-        Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
-    };
-    // A sum of shares may pass an end of the range by rounding.
-    let slack = 1e-9 * (most - least).max(1.0);
-    let grade = instance.score(episode, state).await.and_then(|grade| {
-        if (least - slack..=most + slack).contains(&grade.value) {
-            return Ok(Grade { value: grade.value.clamp(*least, *most), ..grade });
-        }
-        Err(Failure::Broke(format!(
-            "it gave {}, outside the {least} to {most} that its `range` declares",
-            grade.value
-        )))
-    });
-    (grade.map_err(|failure| Setback::after_reply(plugin, failure)), instance.fuel())
 }

@@ -5,9 +5,11 @@ mod config;
 mod env;
 mod episode;
 mod player;
+mod rewards;
 mod tasks;
 
 pub use config::{EnvConfig, EvalSetConfig, PluginConfig};
 pub use env::{Env, EvalSet};
 pub use player::{GroupPlan, Player};
+pub use rewards::Rewards;
 pub use tasks::{TaskReport, TaskSet};

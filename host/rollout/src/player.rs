@@ -79,10 +79,15 @@ impl Player {
                 try_join_all(running).await?
             }
             Err(setback) => contexts
-                .map(|context| episode::settle(env, Episode::new(context), Err(setback.clone())))
+                .map(|context| env.rewards.settle(Episode::new(context), Err(setback.clone())))
                 .collect(),
         };
-        Ok(Group { env: env.name.clone(), index: plan.index, ceiling: env.range().1, episodes })
+        Ok(Group {
+            env: env.name.clone(),
+            index: plan.index,
+            ceiling: env.rewards.range().1,
+            episodes,
+        })
     }
 
     async fn play_episode(self, env: Arc<Env>, sampling: Sampling, context: Context) -> Episode {
@@ -103,7 +108,7 @@ async fn checked_task(plan: &GroupPlan) -> (Task, Result<(), Setback>) {
             Err(setback) => (Task { id: plan.task.to_string(), row: Box::default() }, Err(setback)),
         };
         if let Err(setback) = &mut checked {
-            if setback.retry(tried, plan.env.retries).await {
+            if setback.retry(tried, plan.env.rewards.retries).await {
                 tried += 1;
                 continue;
             }

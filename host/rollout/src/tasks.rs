@@ -109,13 +109,12 @@ impl Env {
 
     /// Finds a task's faults while they cannot yet be the policy's.
     pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
-        let rewards = self.rewards.iter().map(|reward| (&reward.plugin, Role::Reward));
-        let judges: Vec<_> =
-            [(&self.plugin, Role::Environment)].into_iter().chain(rewards).collect();
-        for (plugin, role) in judges {
-            let validated = async { plugin.start(0).await?.validate(role, Some(task)).await };
-            validated.await.map_err(|failure| Setback::before_reply(plugin, failure))?;
-        }
-        Ok(())
+        validate(&self.plugin, Role::Environment, task).await?;
+        self.rewards.validate(task).await
     }
+}
+
+pub(crate) async fn validate(plugin: &Plugin, role: Role, task: &Task) -> Result<(), Setback> {
+    let validated = async { plugin.start(0).await?.validate(role, Some(task)).await };
+    validated.await.map_err(|failure| Setback::before_reply(plugin, failure))
 }

@@ -5,11 +5,16 @@ pub mod host {
         path: "../../wit",
         inline: "package roundpen:host; world imports {
             import roundpen:plugin/types@0.1.0;
+            import roundpen:plugin/code@0.1.0;
             import roundpen:plugin/files@0.1.0;
             import roundpen:plugin/log@0.1.0;
         }",
         world: "roundpen:host/imports",
-        imports: { "roundpen:plugin/files": async | trappable, default: trappable },
+        imports: {
+            "roundpen:plugin/code": async | trappable,
+            "roundpen:plugin/files": async | trappable,
+            default: trappable,
+        },
     });
 }
 
@@ -46,7 +51,7 @@ export_bindings!(
 );
 
 pub use environment::exports::roundpen::plugin::environment as environment_role;
-pub use host::roundpen::plugin::{files, log, types};
+pub use host::roundpen::plugin::{code, files, log, types};
 pub use manifest::exports::roundpen::plugin::manifest as manifest_role;
 pub use parser::exports::roundpen::plugin::parser as parser_role;
 pub use reward::exports::roundpen::plugin::reward as reward_role;

@@ -1,17 +1,18 @@
-//! Compiled plugins on disk.
+//! Compiled code on disk.
 //!
-//! A compiled plugin is native code that nothing validates. So it is only read from a folder that
-//! no other user can write to, and only if it still has the checksum that it was written with.
+//! A compiled component is native code that nothing validates. So it is only read from a folder
+//! that no other user can write to, and only if it still has the checksum that it was written with.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::Source;
+/// The CRC-32 of any bytes that are followed by their own CRC-32.
+const INTACT: u32 = 0x2144_df1c;
 
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -24,7 +25,7 @@ impl Cache {
         let usable = |folder: &PathBuf| {
             let warn = |error: &io::Error| {
                 tracing::warn!(
-                    "compiled plugins are not kept in {}: {error}; set ROUNDPEN_CACHE to a folder of your own",
+                    "compiled code is not kept in {}: {error}; set ROUNDPEN_CACHE to a folder of your own",
                     folder.display()
                 );
             };
@@ -33,44 +34,67 @@ impl Cache {
         Self { folder: folder.filter(usable) }
     }
 
-    pub fn compile(&self, engine: &Engine, source: &Source) -> wasmtime::Result<Component> {
-        let Some(folder) = &self.folder else {
-            return Component::from_binary(engine, source.bytes());
-        };
+    /// The component that `key` stands for. `make` gives its bytes if it is not here. This blocks.
+    pub fn component<B: AsRef<[u8]>>(
+        &self,
+        engine: &Engine,
+        key: &str,
+        make: impl FnOnce() -> anyhow::Result<B>,
+    ) -> anyhow::Result<Component> {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
-        let path = folder.join(format!("{}-{:016x}.cwasm", source.sha256(), compiler.finish()));
-        if let Some(component) = read(engine, &path) {
+        let name = format!("{key}-{:016x}.cwasm", compiler.finish());
+        let stored = || {
+            let path = self.folder.as_ref()?.join(&name);
+            is_intact(&path).ok().filter(|&intact| intact)?;
+            // SAFETY: the file is what `put` stored from `Component::serialize`: the folder is ours
+            // alone, the checksum rules out damage, and a file is replaced but never rewritten.
+            unsafe { Component::deserialize_file(engine, path) }.ok()
+        };
+        if let Some(component) = stored() {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, source.bytes())?;
-        if let Err(error) = write(folder, &path, &component.serialize()?) {
-            tracing::warn!("cannot keep a compiled plugin in {}: {error}", folder.display());
-        }
+        let component = Component::from_binary(engine, make()?.as_ref())?;
+        self.put(&name, &component.serialize()?);
         Ok(component)
     }
-}
 
-fn read(engine: &Engine, path: &Path) -> Option<Component> {
-    let stored = std::fs::read(path).ok()?;
-    let (code, checksum) = stored.split_last_chunk::<32>()?;
-    if Sha256::digest(code)[..] != checksum[..] {
-        return None;
+    pub fn get(&self, name: &str) -> Option<Vec<u8>> {
+        let mut bytes = std::fs::read(self.folder.as_ref()?.join(name))
+            .ok()
+            .filter(|bytes| crc32fast::hash(bytes) == INTACT)?;
+        bytes.truncate(bytes.len().checked_sub(size_of::<u32>())?);
+        Some(bytes)
     }
-    // SAFETY: these bytes are what `write` stored from `Component::serialize`: the folder is ours
-    // alone, and the checksum rules out damage.
-    unsafe { Component::deserialize(engine, code) }.ok()
+
+    pub fn put(&self, name: &str, bytes: &[u8]) {
+        if let Some(folder) = &self.folder
+            && let Err(error) = write(folder, name, bytes)
+        {
+            tracing::warn!("cannot keep compiled code in {}: {error}", folder.display());
+        }
+    }
 }
 
-fn write(folder: &Path, path: &Path, code: &[u8]) -> io::Result<()> {
+fn is_intact(path: &Path) -> io::Result<bool> {
+    let (mut reader, mut checksum) =
+        (BufReader::with_capacity(1 << 18, File::open(path)?), crc32fast::Hasher::new());
+    while let read @ [_, ..] = reader.fill_buf()? {
+        checksum.update(read);
+        let length = read.len();
+        reader.consume(length);
+    }
+    Ok(checksum.finalize() == INTACT)
+}
+
+fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(code)?;
-    file.write_all(&Sha256::digest(code))?;
-    file.persist(path)?;
+    file.write_all(bytes)?;
+    file.write_all(&crc32fast::hash(bytes).to_le_bytes())?;
+    file.persist(folder.join(name))?;
     Ok(())
 }
 
-#[cfg(unix)]
 fn create_private(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -80,9 +104,4 @@ fn create_private(folder: &Path) -> io::Result<()> {
         return Err(io::Error::other("other users can write to it"));
     }
     Ok(())
-}
-
-#[cfg(not(unix))]
-fn create_private(folder: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(folder)
 }

@@ -40,6 +40,7 @@ impl From<wit::Fault> for Failure {
             wit::Fault::Task(why) => (Fault::Task, why),
             wit::Fault::Rejected(why) => (Fault::Rejected, why),
             wit::Fault::Unavailable(why) => (Fault::Unavailable, why),
+            wit::Fault::Limit(why) => (Fault::Limit, why),
         };
         kind(excerpt(&why, 2000)).into()
     }
@@ -117,7 +118,7 @@ pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
     wit::Reply {
         message: message_for_guest(&completion.message),
         finish: completion.finish.name().into(),
-        tokens: completion.token_count().try_into().unwrap_or(u32::MAX),
+        tokens: completion.token_count.try_into().unwrap_or(u32::MAX),
         action: action.map(|action| action.to_string()),
     }
 }

@@ -12,7 +12,8 @@ use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
 use crate::cache::Cache;
-use crate::state::State;
+use crate::code::Interpreter;
+use crate::imports::PluginState;
 use crate::{bindings, wasi};
 
 /// So many instances may be alive at once. Further ones wait.
@@ -31,8 +32,9 @@ const HOST_STACK: usize = 2 << 20;
 pub struct Sandbox {
     pub(crate) cache: Cache,
     /// The stack limit is a setting of the engine, so each size has one.
-    linkers: Mutex<HashMap<Size, Arc<Linker<State>>>>,
+    linkers: Mutex<HashMap<Size, Arc<Linker<PluginState>>>>,
     pub(crate) queues: Arc<Queues>,
+    pub(crate) interpreter: Arc<Interpreter>,
 }
 
 pub(crate) struct Queues {
@@ -50,8 +52,10 @@ impl Sandbox {
             std::env::var_os("ROUNDPEN_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("roundpen"));
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let cache = Cache::new(named.or_else(usual).map(|root| root.join("compiled")));
         Self {
-            cache: Cache::new(named.or_else(usual).map(|root| root.join("compiled"))),
+            interpreter: Arc::new(Interpreter::new(cache.clone(), cores)),
+            cache,
             linkers: Mutex::default(),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
@@ -60,12 +64,12 @@ impl Sandbox {
         }
     }
 
-    pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<State>>> {
+    pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<PluginState>>> {
         let mut linkers = self.linkers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(linker) = linkers.get(&stack) {
             return Ok(linker.clone());
         }
-        let mut linker = Linker::new(&engine(stack)?);
+        let mut linker = Linker::new(&engine(stack, MAX_INSTANCES)?);
         bindings::host::Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         wasi::add_to_linker(&mut linker)?;
         Ok(linkers.entry(stack).or_insert(Arc::new(linker)).clone())
@@ -79,7 +83,7 @@ impl Default for Sandbox {
 }
 
 /// Fuel also makes a guest yield, so there are no epochs: they would slow every loop again.
-fn engine(stack: Size) -> wasmtime::Result<Engine> {
+pub(crate) fn engine(stack: Size, instances: usize) -> wasmtime::Result<Engine> {
     let unwanted = WasmFeatures::THREADS
         | WasmFeatures::MEMORY64
         | WasmFeatures::GC
@@ -90,9 +94,13 @@ fn engine(stack: Size) -> wasmtime::Result<Engine> {
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
         .wasm_features(unwanted, false)
+        // An interpreter's snapshot is mapped, and not copied, only if it counts as dense.
+        .memory_guaranteed_dense_image_size(128 << 20)
+        // Otherwise the pool would keep the pages of the deepest recursion for ever.
+        .async_stack_zeroing(stack.0 > 16 << 20)
         .max_wasm_stack(stack.0)
         .async_stack_size(stack.0 + HOST_STACK);
-    Engine::new(config.clone().allocation_strategy(pool())).or_else(|error| {
+    Engine::new(config.clone().allocation_strategy(pool(instances as u32))).or_else(|error| {
         tracing::debug!(
             "no address space for a pool of instances ({error:#}); allocating each on demand"
         );
@@ -100,8 +108,7 @@ fn engine(stack: Size) -> wasmtime::Result<Engine> {
     })
 }
 
-fn pool() -> PoolingAllocationConfig {
-    let instances = MAX_INSTANCES as u32;
+fn pool(instances: u32) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)
@@ -113,6 +120,7 @@ fn pool() -> PoolingAllocationConfig {
         .max_memories_per_module(MAX_MEMORIES)
         .max_tables_per_component(MAX_TABLES)
         .max_tables_per_module(MAX_TABLES)
+        .async_stack_keep_resident(64 << 10)
         .table_elements(MAX_TABLE_ELEMENTS)
         .max_component_instance_size(64 << 20)
         .max_core_instance_size(16 << 20);

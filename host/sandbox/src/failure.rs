@@ -47,9 +47,19 @@ pub enum Limit {
     /// Open WASI resources.
     #[error("it holds more than {MAX_HANDLES} handles at once")]
     Handles,
+    /// A program's own files.
+    #[error("its files took more than {} or {SCRATCH_ENTRIES} names", Size(SCRATCH_BYTES))]
+    Scratch,
+    /// All the code that a plugin has run.
+    #[error(
+        "the code that it ran took more than {0} in all; if it needs more, raise `limits.code_time`"
+    )]
+    CodeTime(Time),
 }
 
 pub(crate) const MAX_HANDLES: usize = 4096;
+pub(crate) const SCRATCH_BYTES: usize = 32 << 20;
+pub(crate) const SCRATCH_ENTRIES: usize = 4096;
 
 impl Limit {
     /// The name in traces.
@@ -60,7 +70,14 @@ impl Limit {
             Self::Stack(_) => "stack",
             Self::Output(_) => "output",
             Self::Handles => "handles",
+            Self::Scratch => "files",
+            Self::CodeTime(_) => "code_time",
         }
+    }
+
+    /// The name for a program, whose files and handles are a part of its memory.
+    pub fn code_name(self) -> &'static str {
+        if matches!(self, Self::Handles | Self::Scratch) { "memory" } else { self.name() }
     }
 }
 
@@ -79,9 +96,16 @@ pub enum Fault {
     /// Something outside.
     #[error("{0}")]
     Unavailable(String),
+    /// Code that the policy wrote met a limit.
+    #[error("{0}")]
+    Limit(String),
 }
 
 impl Failure {
+    pub(crate) fn ours(error: impl std::fmt::Display) -> Self {
+        Self::Host(format!("{error:#}"))
+    }
+
     /// Sorts an error from wasmtime. `last_words` is the last error that the plugin printed.
     ///
     /// What is not known to be ours is the plugin's: a guest can cause errors of many kinds, and
@@ -89,6 +113,9 @@ impl Failure {
     pub(crate) fn classify(error: &wasmtime::Error, limits: &Limits, last_words: &str) -> Self {
         if let Some(&limit) = error.downcast_ref::<Limit>() {
             return limit.into();
+        }
+        if let Some(failure) = error.downcast_ref::<Self>() {
+            return failure.clone();
         }
         let cause = error.root_cause().to_string();
         let what = match error.downcast_ref::<Trap>() {

@@ -8,12 +8,11 @@ use cap_std::fs::Dir;
 
 use crate::bindings::files;
 use crate::bindings::types::Fault;
-use crate::meter::FUEL_PER_BYTE;
-use crate::state::State;
+use crate::imports::PluginState;
+use crate::meter::{FUEL_PER_BYTE, FUEL_PER_ENTRY};
 use crate::{Grants, Limit};
 
 const FUEL_PER_ACCESS: u64 = 1_000_000;
-const FUEL_PER_ENTRY: u64 = 20_000;
 /// EIO, ENOMEM, ENFILE and EMFILE: no path that a policy picks can cause these.
 const MACHINE_ERRORS: [i32; 4] = [5, 12, 23, 24];
 
@@ -33,15 +32,15 @@ impl Folders {
     }
 }
 
-impl State {
+impl PluginState {
     async fn in_folder<T: Send + 'static>(
         &mut self,
         folder: String,
         path: String,
         work: impl FnOnce(&Dir, &str) -> io::Result<T> + Send + 'static,
     ) -> Result<T, Fault> {
-        self.charges.add(FUEL_PER_ACCESS + (folder.len() + path.len()) as u64 * FUEL_PER_BYTE);
-        let folders = self.folders.clone();
+        self.fuel.charge(FUEL_PER_ACCESS + (folder.len() + path.len()) as u64 * FUEL_PER_BYTE);
+        let folders = self.own.folders.clone();
         let access = move || {
             let Some(dir) = folders.0.get(&folder) else {
                 return Err(Fault::Settings(format!(
@@ -67,7 +66,7 @@ impl State {
     }
 }
 
-impl files::Host for State {
+impl files::Host for PluginState {
     async fn read(
         &mut self,
         folder: String,
@@ -95,7 +94,7 @@ impl files::Host for State {
         };
         match self.in_folder(folder, path, read).await {
             Ok(Some(bytes)) => {
-                self.charges.add(bytes.len() as u64 * FUEL_PER_BYTE);
+                self.fuel.charge(bytes.len() as u64 * FUEL_PER_BYTE);
                 Ok(Ok(bytes))
             }
             Ok(None) => Err(Limit::Memory(memory).into()),
@@ -122,7 +121,7 @@ impl files::Host for State {
             Ok(names)
         };
         let names = self.in_folder(folder, path, list).await;
-        self.charges.add(names.as_ref().map_or(0, Vec::len) as u64 * FUEL_PER_ENTRY);
+        self.fuel.charge(names.as_ref().map_or(0, Vec::len) as u64 * FUEL_PER_ENTRY);
         Ok(names)
     }
 }

@@ -1,32 +1,30 @@
 //! One instance of a plugin, and the calls into it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use roundpen_core::{Context, Episode, Exchange, Grade, Measure, Task, Turn};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
-use wasmtime::{CallHook, Store};
+use wasmtime::Store;
 
 use crate::bindings::reward_role;
 use crate::convert::{self, finite, from_guest};
-use crate::failure::MAX_HANDLES;
-use crate::meter::FUEL_PER_HOST_CALL;
+use crate::imports::{Imports, PluginState};
+use crate::output::Destination;
 use crate::plugin::Linked;
-use crate::state::State;
-use crate::{Failure, Limit, Manifest, Role};
-
-/// About a millisecond. The wall clock is looked at this often.
-const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
+use crate::state::{State, fuel_used, settle};
+use crate::stopwatch::Stopwatch;
+use crate::{Failure, Manifest, Role};
 
 type Answer<T> = Result<T, Failure>;
 
 /// A running plugin. After any failure but a fault it can only be dropped.
 pub struct Instance {
-    store: Store<State>,
+    store: Store<PluginState>,
     instance: wasmtime::component::Instance,
-    clock: CallClock,
+    plugin: Arc<Linked>,
+    stopwatch: Stopwatch,
     // Released after the store, which holds the pool's slots.
     _slot: OwnedSemaphorePermit,
 }
@@ -41,62 +39,60 @@ pub struct Transition {
     pub reward: Option<f64>,
 }
 
-/// Runs calls when a core is free, within the wall time that is left.
-struct CallClock {
-    plugin: Arc<Linked>,
-    time_left: Duration,
-}
-
-impl CallClock {
-    async fn run<T>(&mut self, call: impl Future<Output = T>) -> Option<T> {
-        let _core = self.plugin.queues.calls.acquire().await;
-        let started = Instant::now();
-        let result = tokio::time::timeout(self.time_left, call).await.ok();
-        self.time_left = self.time_left.saturating_sub(started.elapsed());
-        result
-    }
+/// Runs a call when a core is free, within the wall time that is left.
+async fn on_a_core<T>(
+    plugin: &Linked,
+    stopwatch: &Stopwatch,
+    call: impl Future<Output = T>,
+) -> Option<T> {
+    let _core = plugin.queues.calls.acquire().await;
+    stopwatch.time(plugin.limits.time.0, call).await
 }
 
 /// Calls a function of an exported interface, and sorts out every way that it can fail.
 macro_rules! call {
     ($self:ident, $indices:expr, $function:ident($($argument:expr),*)) => {{
         let indices = $indices.ok_or_else(|| Failure::Host("the plugin was called in a role that it lacks".into()))?;
-        let guest = indices.load(&mut $self.store, &$self.instance).map_err(|error| Failure::Host(error.to_string()))?;
-        let result = $self.clock.run(guest.$function(&mut $self.store $(, $argument)*)).await;
+        let guest = indices.load(&mut $self.store, &$self.instance).map_err(Failure::ours)?;
+        let result = on_a_core(&$self.plugin, &$self.stopwatch, guest.$function(&mut $self.store $(, $argument)*)).await;
         settle(&$self.store, result)?
     }};
 }
 
 impl Instance {
     pub(crate) async fn start(plugin: Arc<Linked>, seed: u64) -> Answer<Self> {
-        let slot = plugin
-            .queues
-            .instances
-            .clone()
-            .acquire_owned()
-            .await
-            .map_err(|error| Failure::Host(error.to_string()))?;
-        let mut store =
-            limited_store(&plugin, seed).map_err(|error| Failure::Host(error.to_string()))?;
-        let mut clock = CallClock { time_left: plugin.limits.time.0, plugin: plugin.clone() };
-        let started = clock.run(plugin.pre.instantiate_async(&mut store)).await;
-        Ok(Self { instance: settle(&store, started)?, store, clock, _slot: slot })
+        let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::ours)?;
+        let stopwatch = Stopwatch::default();
+        let imports = Imports {
+            folders: plugin.folders.clone(),
+            runner: plugin.runner.clone(),
+            stopwatch: stopwatch.clone(),
+            metrics: Vec::new(),
+            code_fuel: 0,
+        };
+        let state =
+            State::new(plugin.limits, seed, Destination::Log(plugin.name.clone()), imports, |_| {});
+        let mut store = state.into_store(plugin.pre.engine())?;
+        let started =
+            on_a_core(&plugin, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
+        Ok(Self { instance: settle(&store, started)?, store, plugin, stopwatch, _slot: slot })
     }
 
-    /// The fuel used so far, with the host's charges.
+    /// The fuel used so far, with the host's charges and with the code that it has run.
     pub fn fuel(&self) -> u64 {
-        fuel_used(&self.store).min(self.store.data().limits.fuel)
+        fuel_used(&self.store)
+            .min(self.plugin.limits.fuel)
+            .saturating_add(self.store.data().own.code_fuel)
     }
 
     /// The metrics that it has logged since the last time.
     pub fn take_metrics(&mut self) -> Vec<(String, Measure)> {
-        std::mem::take(&mut self.store.data_mut().metrics)
+        std::mem::take(&mut self.store.data_mut().own.metrics)
     }
 
     /// Names are matched when a plugin is linked, and types only once it has an instance.
     pub(crate) fn check_types(&mut self) -> wasmtime::Result<()> {
-        let (exports, store, instance) =
-            (&self.clock.plugin.exports, &mut self.store, &self.instance);
+        let (exports, store, instance) = (&self.plugin.exports, &mut self.store, &self.instance);
         exports.manifest.load(&mut *store, instance)?;
         exports.environment.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
         exports.tasks.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
@@ -190,8 +186,8 @@ impl Instance {
         )))
     }
 
-    /// Grades an episode whose environment closed with `state`.
-    pub async fn score(&mut self, episode: &Episode, state: &Value) -> Answer<Grade> {
+    /// Grades a finished episode.
+    pub async fn score(&mut self, episode: &Episode) -> Answer<Grade> {
         let plugin = self.plugin();
         let turns = episode
             .exchanges
@@ -200,7 +196,7 @@ impl Instance {
         let rollout = reward_role::Rollout {
             context: convert::context_for_guest(&episode.context, &plugin.settings),
             turns: turns.collect(),
-            state: state.to_string(),
+            state: episode.state.to_string(),
         };
         let grade = call!(self, plugin.exports.reward.as_ref(), call_score(&rollout))?;
         let mut metrics = Vec::new();
@@ -216,49 +212,6 @@ impl Instance {
     }
 
     fn plugin(&self) -> Arc<Linked> {
-        self.clock.plugin.clone()
+        self.plugin.clone()
     }
-}
-
-/// The limits are in place before anything is instantiated, since start functions are guest code.
-fn limited_store(plugin: &Linked, seed: u64) -> wasmtime::Result<Store<State>> {
-    let limits = plugin.limits;
-    let mut store = Store::new(
-        plugin.pre.engine(),
-        State::new(plugin.name.clone(), limits, plugin.folders.clone(), seed),
-    );
-    store.limiter(|state| &mut state.memory);
-    store.set_hostcall_fuel(limits.output.0);
-    store.set_max_component_handles(2 * MAX_HANDLES);
-    store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))?;
-    store.set_fuel(limits.fuel)?;
-    // Charges are kept apart from the store's fuel, which compiled code may hold in a register.
-    store.call_hook(move |store, hook| {
-        if matches!(hook, CallHook::ReturningFromHost) {
-            let charges = &store.data().charges;
-            charges.add(FUEL_PER_HOST_CALL);
-            if charges.total() > store.get_fuel()? {
-                return Err(Limit::Fuel(limits.fuel).into());
-            }
-        }
-        Ok(())
-    });
-    Ok(store)
-}
-
-fn fuel_used(store: &Store<State>) -> u64 {
-    let state = store.data();
-    (state.limits.fuel - store.get_fuel().unwrap_or_default()).saturating_add(state.charges.total())
-}
-
-/// `result` is `None` if the wall clock ran out.
-fn settle<T>(store: &Store<State>, result: Option<wasmtime::Result<T>>) -> Answer<T> {
-    let State { limits, output, .. } = store.data();
-    let last_words = output.take_last_words();
-    if fuel_used(store) > limits.fuel {
-        return Err(Limit::Fuel(limits.fuel).into());
-    }
-    result
-        .ok_or(Failure::Timeout(limits.time))?
-        .map_err(|error| Failure::classify(&error, limits, &last_words))
 }

@@ -23,6 +23,10 @@ pub struct Limits {
     pub output: Size,
     /// Wall time inside its calls: a backstop, which never decides a reward.
     pub time: Time,
+    /// All the code that it runs together, as fuel.
+    pub code_time: Time,
+    /// The most memory that it may give a program.
+    pub code_memory: Size,
 }
 
 impl Default for Limits {
@@ -31,8 +35,10 @@ impl Default for Limits {
             fuel: 30_000_000_000,
             memory: Size(256 << 20),
             stack: Size(1 << 20),
-            output: Size(16 << 20),
+            output: Size(32 << 20),
             time: Time(Duration::from_secs(120)),
+            code_time: Time(Duration::from_secs(600)),
+            code_memory: Size(2 << 30),
         }
     }
 }
@@ -62,11 +68,13 @@ impl Limits {
 pub struct Grants {
     /// Read-only folders, by the name that the plugin asks for.
     pub folders: BTreeMap<String, PathBuf>,
+    /// A folder of pure-Python packages for the code that the plugin runs.
+    pub packages: Option<PathBuf>,
 }
 
 impl Grants {
     /// Whether nothing is granted.
     pub fn is_empty(&self) -> bool {
-        self.folders.is_empty()
+        *self == Self::default()
     }
 }

@@ -10,43 +10,67 @@ use crate::Limit;
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::failure::HostShortage;
 
-/// What a nanosecond of sleep costs: about what a core burns in that time.
-pub(crate) const FUEL_PER_NANOSECOND: u64 = 10;
+/// The rate between time and fuel, for limits, sleeps and a guest's clocks. It is about what
+/// Python burns here in doing a nanosecond of native work.
+pub(crate) const FUEL_PER_NANOSECOND: u64 = 50;
 /// Without a price, a loop of host calls would meet the wall clock before its fuel ran out.
 pub(crate) const FUEL_PER_HOST_CALL: u64 = 5_000;
 /// For bytes that the host makes or reads for a guest.
 pub(crate) const FUEL_PER_BYTE: u64 = 20;
+/// For looking up a path, and for each name that a folder's listing passes.
+pub(crate) const FUEL_PER_LOOKUP: u64 = 100_000;
+pub(crate) const FUEL_PER_ENTRY: u64 = 20_000;
 
-/// Fuel charged by the host, on top of what the guest's instructions burn.
+/// What a guest's instructions have burned, and what the host has charged on top of that.
 #[derive(Clone, Default)]
-pub(crate) struct Charges(Arc<AtomicU64>);
+pub(crate) struct FuelMeter(Arc<[AtomicU64; 2]>);
 
-impl Charges {
-    pub fn add(&self, fuel: u64) {
+impl FuelMeter {
+    pub fn charge(&self, fuel: u64) {
         // Only one guest ever adds, so these two steps do not race.
-        self.0.store(self.total().saturating_add(fuel), Ordering::Relaxed);
+        let [charged, _] = &*self.0;
+        charged.store(charged.load(Ordering::Relaxed).saturating_add(fuel), Ordering::Relaxed);
     }
 
-    pub fn total(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+    pub fn set_burned(&self, fuel: u64) {
+        self.0[1].store(fuel, Ordering::Relaxed);
+    }
+
+    pub fn used(&self) -> u64 {
+        self.0.iter().fold(0, |sum, part| sum.saturating_add(part.load(Ordering::Relaxed)))
+    }
+
+    /// The guest's time in nanoseconds.
+    pub fn now(&self) -> u64 {
+        self.used() / FUEL_PER_NANOSECOND
     }
 }
 
 /// Adds up all memories and tables of an instance, and stops it when they pass the limit.
 pub(crate) struct MemoryMeter {
     limit: Size,
+    allowance: usize,
     used: usize,
 }
 
 impl MemoryMeter {
     pub fn new(limit: Size) -> Self {
-        Self { limit, used: 0 }
+        Self { limit, allowance: 0, used: 0 }
+    }
+
+    /// So many bytes are not counted against the limit.
+    pub fn allow(&mut self, bytes: usize) {
+        self.allowance = bytes;
     }
 
     // A trap, where a plain refusal would look like any other crash of the guest.
-    fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+    pub fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
-        if self.used > self.limit.0 { Err(Limit::Memory(self.limit).into()) } else { Ok(true) }
+        if self.used.saturating_sub(self.allowance) > self.limit.0 {
+            Err(Limit::Memory(self.limit).into())
+        } else {
+            Ok(true)
+        }
     }
 }
 

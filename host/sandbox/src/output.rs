@@ -1,5 +1,6 @@
-//! What a plugin prints and logs: bounded, and passed to the log under its name.
+//! What an instance prints and logs, within its limit.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -17,20 +18,29 @@ const LINE_BYTES: usize = 2000;
 #[derive(Clone)]
 pub(crate) struct Output(Arc<Mutex<Printed>>);
 
+pub(crate) enum Destination {
+    /// The log, under this name.
+    Log(Arc<str>),
+    Keep,
+    /// Our own standard output and standard error.
+    Inherit,
+    Drop,
+}
+
 struct Printed {
-    plugin: Arc<str>,
+    destination: Destination,
     limit: Size,
     used: usize,
-    /// Text on standard output and standard error that awaits its line's end.
+    /// Text on standard output and standard error that is kept, or awaits its line's end.
     unfinished: [Vec<u8>; 2],
     /// The end of standard error, or the last logged error: as a rule, why it then trapped.
     last_words: Vec<u8>,
 }
 
 impl Output {
-    pub fn new(plugin: Arc<str>, limit: Size) -> Self {
+    pub fn new(destination: Destination, limit: Size) -> Self {
         let printed = Printed {
-            plugin,
+            destination,
             limit,
             used: 0,
             unfinished: Default::default(),
@@ -58,6 +68,11 @@ impl Output {
         excerpt(String::from_utf8_lossy(&words).trim(), LINE_BYTES)
     }
 
+    /// Standard output and standard error.
+    pub fn take_kept(&self) -> [Vec<u8>; 2] {
+        std::mem::take(&mut self.lock().unfinished)
+    }
+
     pub fn stream(&self, is_error: bool) -> Stream {
         Stream { output: self.clone(), is_error }
     }
@@ -74,10 +89,10 @@ impl Printed {
     }
 
     fn emit(&self, level: &str, text: &str) {
-        if self.used > LOGGED_BYTES {
+        let (Destination::Log(plugin), 0..=LOGGED_BYTES) = (&self.destination, self.used) else {
             return;
-        }
-        let (plugin, text) = (&self.plugin, excerpt(text, LINE_BYTES).replace('\n', " "));
+        };
+        let text = excerpt(text, LINE_BYTES).replace('\n', " ");
         match level {
             // A plugin's error is no error of the run.
             "error" | "warn" => tracing::warn!("[{plugin}] {text}"),
@@ -86,7 +101,22 @@ impl Printed {
         }
     }
 
-    fn print(&mut self, is_error: bool, bytes: &[u8]) -> Result<(), Limit> {
+    fn print(&mut self, is_error: bool, bytes: &[u8]) -> StreamResult<()> {
+        let allowed = &bytes[..bytes.len().min(self.limit.0.saturating_sub(self.used))];
+        let pass_on = |stream: &mut dyn Write| {
+            stream.write_all(allowed).and_then(|()| stream.flush()).map_err(|_| StreamError::Closed)
+        };
+        match self.destination {
+            Destination::Log(_) => self.log_lines(is_error, bytes),
+            Destination::Keep => self.unfinished[usize::from(is_error)].extend(allowed),
+            Destination::Inherit if is_error => pass_on(&mut std::io::stderr())?,
+            Destination::Inherit => pass_on(&mut std::io::stdout())?,
+            Destination::Drop => {}
+        }
+        self.count(bytes.len()).map_err(|limit| StreamError::Trap(limit.into()))
+    }
+
+    fn log_lines(&mut self, is_error: bool, bytes: &[u8]) {
         if is_error {
             self.last_words.extend(bytes);
             self.last_words.drain(..self.last_words.len().saturating_sub(LINE_BYTES));
@@ -98,7 +128,6 @@ impl Printed {
                 self.finish_line(usize::from(is_error));
             }
         }
-        self.count(bytes.len())
     }
 
     fn finish_line(&mut self, stream: usize) {
@@ -142,10 +171,7 @@ impl StdoutStream for Stream {
 
 impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.output
-            .lock()
-            .print(self.is_error, &bytes)
-            .map_err(|limit| StreamError::Trap(limit.into()))
+        self.output.lock().print(self.is_error, &bytes)
     }
 
     fn flush(&mut self) -> StreamResult<()> {

@@ -13,8 +13,8 @@ use crate::bindings::{
 };
 use crate::engine::Queues;
 use crate::files::Folders;
-use crate::state::State;
-use crate::{Failure, Grants, Instance, Limits, Sandbox, Source};
+use crate::imports::PluginState;
+use crate::{Failure, Grants, Instance, Limits, Runner, Sandbox, Source};
 
 /// What a plugin can do. Each role is an exported interface.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -79,11 +79,12 @@ pub struct Plugin {
 pub(crate) struct Linked {
     pub name: Arc<str>,
     pub source: Source,
-    pub pre: InstancePre<State>,
+    pub pre: InstancePre<PluginState>,
     pub exports: Exports,
     pub settings: String,
     pub limits: Limits,
     pub folders: Arc<Folders>,
+    pub runner: Arc<Runner>,
     pub queues: Arc<Queues>,
 }
 
@@ -103,14 +104,16 @@ impl Sandbox {
         let linker = self.linker(setup.limits.stack)?;
         let (cache, engine, compiled) =
             (self.cache.clone(), linker.engine().clone(), source.clone());
-        let component = tokio::task::spawn_blocking(move || cache.compile(&engine, &compiled))
-            .await?
-            .map_err(|error| {
-                anyhow!(
-                    "{origin} is not a component that can run here ({}); build it again",
-                    error.root_cause()
-                )
-            })?;
+        let component = tokio::task::spawn_blocking(move || {
+            cache.component(&engine, compiled.sha256(), || Ok(compiled.bytes()))
+        })
+        .await?
+        .map_err(|error| {
+            anyhow!(
+                "{origin} is not a component that can run here ({}); build it again",
+                error.root_cause()
+            )
+        })?;
         check_contract(&origin, &component)?;
         let pre = linker.instantiate_pre(&component).map_err(|error| {
             anyhow!("{origin} needs something that this host does not offer ({error:#}); build it against contract {CONTRACT}")
@@ -123,6 +126,7 @@ impl Sandbox {
             settings: Value::Object(setup.settings).to_string(),
             limits: setup.limits,
             folders: Arc::new(Folders::open(&setup.grants)?),
+            runner: self.runner(setup.grants.packages.as_deref())?,
             queues: self.queues.clone(),
         });
         let not_started = || format!("{origin} does not start");
@@ -208,7 +212,7 @@ impl Plugin {
 }
 
 impl Exports {
-    fn probe(pre: &InstancePre<State>) -> wasmtime::Result<Self> {
+    fn probe(pre: &InstancePre<PluginState>) -> wasmtime::Result<Self> {
         let has = |role: Role| exports(pre.component(), role.name());
         Ok(Self {
             manifest: manifest_role::GuestIndices::new(pre)?,

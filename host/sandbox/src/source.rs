@@ -12,7 +12,8 @@ use sha2::{Digest, Sha256};
 /// No limit covers compiling, so its input is bounded.
 const MAX_BYTES: u64 = 128 << 20;
 
-const BUILTINS: [(&str, &[u8]); 2] = [
+const BUILTINS: [(&str, &[u8]); 3] = [
+    ("code-tests", include_bytes!("../../../plugins/built/code-tests.wasm")),
     ("prompt", include_bytes!("../../../plugins/built/prompt.wasm")),
     ("reverse-text", include_bytes!("../../../plugins/built/reverse-text.wasm")),
 ];
@@ -20,6 +21,31 @@ const BUILTINS: [(&str, &[u8]); 2] = [
 /// The names of the plugins inside the binary.
 pub fn builtin_names() -> impl Iterator<Item = &'static str> {
     BUILTINS.iter().map(|(name, _)| *name)
+}
+
+/// Reads a file that may have to be compiled.
+pub fn read_wasm(path: &Path) -> Result<Vec<u8>> {
+    let shown = path.display();
+    ensure!(!path.is_dir(), "{shown} is a folder; name a file");
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {shown}"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "{shown} is over the limit of 128 MiB; build it without debug information"
+    );
+    Ok(bytes)
+}
+
+pub(crate) fn is_component(wasm: &[u8]) -> bool {
+    wasm.get(6..8) == Some(&[1, 0])
+}
+
+/// The digest of all the pieces, in lowercase hex.
+pub(crate) fn sha256<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let digest = pieces.into_iter().fold(Sha256::new(), Digest::chain_update).finalize();
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A WebAssembly component that has not been compiled.
@@ -49,31 +75,21 @@ impl Source {
 
     /// A `.wasm` file.
     pub fn read(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        ensure!(!path.is_dir(), "{shown} is a folder; build the plugin, and name its .wasm file");
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read the plugin {shown}"))?;
-        match bytes[..] {
-            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-            [0, b'a', b's', b'm', ..] => bail!(
-                "{shown} is a core WebAssembly module, not a component; \
-                 build it for wasm32-wasip2, or convert it with `wasm-tools component new`"
-            ),
-            _ => bail!(
-                "{shown} is not a WebAssembly component; name the .wasm file that the plugin's build makes"
-            ),
-        }
+        let (bytes, shown) = (read_wasm(path)?, path.display());
         ensure!(
-            bytes.len() as u64 <= MAX_BYTES,
-            "{shown} is over the limit of 128 MiB; build it without debug information"
+            bytes.starts_with(b"\0asm"),
+            "{shown} is not a WebAssembly component; name the .wasm file that the plugin's build makes"
+        );
+        ensure!(
+            is_component(&bytes),
+            "{shown} is a core WebAssembly module, not a component; \
+             build it for wasm32-wasip2, or convert it with `wasm-tools component new`"
         );
         Ok(Self::new(shown.to_string(), bytes.into()))
     }
 
     fn new(origin: String, bytes: Cow<'static, [u8]>) -> Self {
-        let sha256 = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        let sha256 = sha256([&*bytes]);
         Self { origin, bytes: Arc::new(bytes), sha256 }
     }
 

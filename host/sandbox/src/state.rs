@@ -1,76 +1,106 @@
-//! What the host keeps for one instance.
+//! What the host keeps for one instance, of a plugin or of generated code, and the limits that it
+//! runs under.
 
-use std::sync::Arc;
-
-use roundpen_core::Measure;
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime::{CallHook, Engine, Store};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
-use crate::bindings::{log, types};
 use crate::failure::MAX_HANDLES;
-use crate::files::Folders;
-use crate::meter::{Charges, MemoryMeter};
-use crate::output::Output;
-use crate::wasi::Clock;
-use crate::{Limits, convert, wasi};
+use crate::meter::{FUEL_PER_HOST_CALL, FuelMeter, MemoryMeter};
+use crate::output::{Destination, Output};
+use crate::{Failure, Limit, Limits, wasi};
 
-/// What a kept metric costs the host beyond its text.
-const METRIC_OVERHEAD: usize = 128;
+/// About a millisecond. The wall clock is looked at this often.
+const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
 
-pub(crate) struct State {
+/// `T` is what the instance's own imports need.
+pub(crate) struct State<T> {
     wasi: WasiCtx,
     pub table: ResourceTable,
-    pub clock: Clock,
-    pub charges: Charges,
+    pub fuel: FuelMeter,
     pub memory: MemoryMeter,
     pub output: Output,
-    pub folders: Arc<Folders>,
     pub limits: Limits,
-    pub metrics: Vec<(String, Measure)>,
+    pub own: T,
 }
 
-impl State {
-    pub fn new(name: Arc<str>, limits: Limits, folders: Arc<Folders>, seed: u64) -> Self {
-        let charges = Charges::default();
-        let clock = Clock::new(charges.clone());
-        let output = Output::new(name, limits.output);
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(MAX_HANDLES);
-        Self {
-            wasi: wasi::context(seed, &clock, &output),
-            table,
-            clock,
-            charges,
-            memory: MemoryMeter::new(limits.memory),
-            output,
-            folders,
-            limits,
-            metrics: Vec::new(),
-        }
-    }
-}
-
-impl WasiView for State {
+impl<T: Send> WasiView for State<T> {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
     }
 }
 
-impl types::Host for State {}
-
-impl log::Host for State {
-    fn write(&mut self, level: String, text: String) -> wasmtime::Result<()> {
-        self.output.count(level.len())?;
-        Ok(self.output.log(&level, &text)?)
+impl<T: 'static> State<T> {
+    /// `configure` may give the instance arguments or input.
+    pub fn new(
+        limits: Limits,
+        seed: u64,
+        printed: Destination,
+        own: T,
+        configure: impl FnOnce(&mut WasiCtxBuilder),
+    ) -> Self {
+        let (fuel, output) = (FuelMeter::default(), Output::new(printed, limits.output));
+        let mut wasi = wasi::builder(seed, &fuel, &output);
+        configure(&mut wasi);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        Self {
+            wasi: wasi.build(),
+            table,
+            fuel,
+            memory: MemoryMeter::new(limits.memory),
+            output,
+            limits,
+            own,
+        }
     }
 
-    fn metric(&mut self, name: String, value: types::Measure) -> wasmtime::Result<()> {
-        let text = match &value {
-            types::Measure::Distinct(text) | types::Measure::Row(text) => text.len(),
-            _ => 0,
-        };
-        self.output.count(name.len() + text + METRIC_OVERHEAD)?;
-        self.metrics.push((name, convert::measure(value)?));
-        Ok(())
+    /// The limits are in place before anything is instantiated, since start functions are guest code.
+    pub fn into_store(self, engine: &Engine) -> Result<Store<Self>, Failure> {
+        let limits = self.limits;
+        let mut store = Store::new(engine, self);
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(limits.output.0);
+        store.set_max_component_handles(2 * MAX_HANDLES);
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).map_err(Failure::ours)?;
+        store.set_fuel(limits.fuel).map_err(Failure::ours)?;
+        // Charges are kept apart from the store's fuel, which compiled code may hold in a register.
+        store.call_hook(move |store, hook| {
+            let meter = &store.data().fuel;
+            match hook {
+                CallHook::CallingHost => {
+                    meter.set_burned(limits.fuel - store.get_fuel()?);
+                    meter.charge(FUEL_PER_HOST_CALL);
+                }
+                CallHook::ReturningFromHost if meter.used() > limits.fuel => {
+                    return Err(Limit::Fuel(limits.fuel).into());
+                }
+                _ => {}
+            }
+            Ok(())
+        });
+        Ok(store)
     }
+}
+
+/// The fuel used so far, with the host's charges. It may be past the limit.
+pub(crate) fn fuel_used<T>(store: &Store<State<T>>) -> u64 {
+    let state = store.data();
+    state.fuel.set_burned(state.limits.fuel - store.get_fuel().unwrap_or_default());
+    state.fuel.used()
+}
+
+/// What became of a call. `result` is `None` if the wall clock ran out.
+pub(crate) fn settle<T, R>(
+    store: &Store<State<T>>,
+    result: Option<wasmtime::Result<R>>,
+) -> Result<R, Failure> {
+    let State { limits, output, .. } = store.data();
+    let last_words = output.take_last_words();
+    if fuel_used(store) > limits.fuel {
+        return Err(Limit::Fuel(limits.fuel).into());
+    }
+    result
+        .ok_or(Failure::Timeout(limits.time))?
+        .map_err(|error| Failure::classify(&error, limits, &last_words))
 }

@@ -1,9 +1,7 @@
-//! WASI with nothing real behind it: no files, network or variables, and clocks and randomness
-//! that follow from the episode's seed.
+//! WASI with nothing real behind it: no files, network or variables. Randomness follows from the
+//! episode's seed, and time from the fuel that has been used.
 
 use std::convert::Infallible;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use rand::{Rng, TryRng};
@@ -11,19 +9,17 @@ use roundpen_core::seed;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
-use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxBuilder};
+use wasmtime_wasi::{HostWallClock, WasiCtxBuilder};
 
-use crate::meter::{Charges, FUEL_PER_BYTE, FUEL_PER_NANOSECOND};
+use crate::meter::{FUEL_PER_BYTE, FUEL_PER_NANOSECOND, FuelMeter};
 use crate::output::Output;
 use crate::state::State;
 
 /// 2025-01-01 in seconds. A guest's day starts within the year after it.
 const EPOCH: u64 = 1_735_689_600;
 const YEAR: u64 = 365 * 24 * 3600;
-/// A reading moves the clock on by this many nanoseconds, so that a busy wait ends.
-const TICK: u64 = 1_000;
 
-pub(crate) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+pub(crate) fn add_to_linker<T: Send>(linker: &mut Linker<State<T>>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     // The stock clock really sleeps, and a policy that made its grader sleep would be left out of
     // training instead of getting the floor.
@@ -31,11 +27,11 @@ pub(crate) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
     monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub(crate) fn context(seed: u64, clock: &Clock, output: &Output) -> WasiCtx {
-    let random = |purpose| {
-        ChargedRandom(seed::generator(seed::derive(seed, purpose, &[])), clock.charges.clone())
-    };
-    WasiCtxBuilder::new()
+pub(crate) fn builder(seed: u64, fuel: &FuelMeter, output: &Output) -> WasiCtxBuilder {
+    let random =
+        |purpose| ChargedRandom(seed::generator(seed::derive(seed, purpose, &[])), fuel.clone());
+    let mut builder = WasiCtxBuilder::new();
+    builder
         .allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false)
@@ -43,99 +39,81 @@ pub(crate) fn context(seed: u64, clock: &Clock, output: &Output) -> WasiCtx {
         .stderr(output.stream(true))
         .wall_clock(Calendar {
             start: Duration::from_secs(EPOCH + seed % YEAR),
-            clock: clock.clone(),
+            fuel: fuel.clone(),
         })
         .secure_random(random("secure"))
         .insecure_random(random("insecure"))
         .insecure_random_seed(seed.into())
-        .max_random_size(1 << 20)
-        .build()
+        .max_random_size(1 << 20);
+    builder
 }
 
-/// Virtual time in nanoseconds. A sleep moves it on at once, and costs fuel.
-#[derive(Clone)]
-pub(crate) struct Clock {
-    now: Arc<AtomicU64>,
-    charges: Charges,
-}
-
-impl Clock {
-    pub fn new(charges: Charges) -> Self {
-        Self { now: Arc::default(), charges }
-    }
-
-    fn read(&self) -> u64 {
-        let now = self.now.load(Ordering::Relaxed).saturating_add(TICK);
-        self.now.store(now, Ordering::Relaxed);
-        now
-    }
-}
-
+/// A sleep ends at once, and is charged the fuel that moves the clock to its end.
 struct Alarm {
-    clock: Clock,
+    fuel: FuelMeter,
     at: u64,
 }
 
 #[async_trait::async_trait]
 impl Pollable for Alarm {
     async fn ready(&mut self) {
-        let before = self.clock.now.fetch_max(self.at, Ordering::Relaxed);
-        self.clock.charges.add(self.at.saturating_sub(before).saturating_mul(FUEL_PER_NANOSECOND));
+        self.fuel
+            .charge(self.at.saturating_sub(self.fuel.now()).saturating_mul(FUEL_PER_NANOSECOND));
     }
 }
 
-impl monotonic_clock::Host for State {
+impl<T> monotonic_clock::Host for State<T> {
     fn now(&mut self) -> wasmtime::Result<u64> {
-        Ok(self.clock.read())
+        Ok(self.fuel.now())
     }
 
     fn resolution(&mut self) -> wasmtime::Result<u64> {
-        Ok(TICK)
+        Ok(1)
     }
 
     fn subscribe_instant(&mut self, at: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        let alarm = self.table.push(Alarm { clock: self.clock.clone(), at })?;
+        let alarm = self.table.push(Alarm { fuel: self.fuel.clone(), at })?;
         subscribe(&mut self.table, alarm)
     }
 
     fn subscribe_duration(&mut self, duration: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.subscribe_instant(self.clock.read().saturating_add(duration))
+        self.subscribe_instant(self.fuel.now().saturating_add(duration))
     }
 }
 
 struct Calendar {
     start: Duration,
-    clock: Clock,
+    fuel: FuelMeter,
 }
 
 impl HostWallClock for Calendar {
     fn resolution(&self) -> Duration {
-        Duration::from_nanos(TICK)
+        Duration::from_nanos(1)
     }
 
     fn now(&self) -> Duration {
-        self.start + Duration::from_nanos(self.clock.read())
+        self.start + Duration::from_nanos(self.fuel.now())
     }
 }
 
-struct ChargedRandom(seed::Generator, Charges);
+struct ChargedRandom(seed::Generator, FuelMeter);
 
 impl TryRng for ChargedRandom {
     type Error = Infallible;
 
     // WASI draws one of these for each byte that a guest asks for.
     fn try_next_u32(&mut self) -> Result<u32, Infallible> {
-        self.1.add(4 * FUEL_PER_BYTE);
+        self.1.charge(4 * FUEL_PER_BYTE);
         Ok(self.0.next_u32())
     }
 
     fn try_next_u64(&mut self) -> Result<u64, Infallible> {
-        self.1.add(8 * FUEL_PER_BYTE);
+        self.1.charge(8 * FUEL_PER_BYTE);
         Ok(self.0.next_u64())
     }
 
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
-        self.1.add(bytes.len() as u64 * FUEL_PER_BYTE);
+        self.1.charge(bytes.len() as u64 * FUEL_PER_BYTE);
         self.0.fill_bytes(bytes);
         Ok(())
     }

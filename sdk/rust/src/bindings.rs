@@ -61,7 +61,7 @@ role_bindings!(
 );
 
 pub use environment::exports::roundpen::plugin::environment as environment_role;
-pub use host::roundpen::plugin::{files, log, types};
+pub use host::roundpen::plugin::{code, files, log, types};
 pub use manifest::exports::roundpen::plugin::manifest as manifest_role;
 pub use parser::exports::roundpen::plugin::parser as parser_role;
 pub use reward::exports::roundpen::plugin::reward as reward_role;

@@ -53,6 +53,7 @@ impl From<wit::Fault> for Fault {
             wit::Fault::Task(why) => Self::Task(why),
             wit::Fault::Rejected(why) => Self::Rejected(why),
             wit::Fault::Unavailable(why) => Self::Unavailable(why),
+            wit::Fault::Limit(why) => Self::Limit(why),
         }
     }
 }
@@ -64,6 +65,7 @@ impl From<Fault> for wit::Fault {
             Fault::Task(why) => Self::Task(why),
             Fault::Rejected(why) => Self::Rejected(why),
             Fault::Unavailable(why) => Self::Unavailable(why),
+            Fault::Limit(why) => Self::Limit(why),
         }
     }
 }

@@ -17,12 +17,17 @@ pub enum Fault {
     /// Something outside failed: it is tried again, then left out. Never give this for anything
     /// that the policy can cause.
     Unavailable(String),
+    /// Code that the policy wrote met a limit: the episode's outcome is `limit`.
+    Limit(String),
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Settings(why) | Self::Task(why) | Self::Rejected(why) | Self::Unavailable(why)) =
-            self;
+        let (Self::Settings(why)
+        | Self::Task(why)
+        | Self::Rejected(why)
+        | Self::Unavailable(why)
+        | Self::Limit(why)) = self;
         f.write_str(why)
     }
 }

@@ -32,6 +32,7 @@
 
 #[doc(hidden)]
 pub mod bindings;
+pub mod code;
 mod convert;
 mod episode;
 mod export;

@@ -117,7 +117,7 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
         "plugin" | "parser" | "reward" => Source::is_path(text),
-        _ => matches!(key, "adapter" | "chat_template" | "data" | "eval"),
+        _ => matches!(key, "adapter" | "chat_template" | "data" | "eval" | "packages"),
     };
     let from_here = holds_path && !folder.join(text).exists() && Path::new(text).exists();
     std::path::absolute(text)

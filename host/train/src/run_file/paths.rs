@@ -34,7 +34,7 @@ impl RunFile {
                 if Source::is_path(plugin) {
                     resolve_text(plugin);
                 }
-                paths.extend(grants.folders.values_mut());
+                paths.extend(grants.folders.values_mut().chain(&mut grants.packages));
             }
         }
         for path in paths {

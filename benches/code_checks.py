@@ -1,0 +1,154 @@
+"""Checks a second on HumanEval beside native Python, and what the sandbox costs a busy program.
+
+All contenders run in turn on the same cores. Each round makes every task's tests differ, so that
+nothing that roundpen keeps of a task helps it.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.binary import BINARY, Json, read_rows, roundpen, write_rows
+
+CORES = len(os.sched_getaffinity(0))
+FUEL_PER_SECOND = 5e10
+# Forks one child for each check, from as many parents as there are cores.
+FORK_SERVER = """
+import collections, hashlib, json, math, os, random, re, string, sys, typing
+programs, cores = json.load(open(sys.argv[1])), int(sys.argv[2])
+running = 0
+for program in programs:
+    if running == cores:
+        assert os.wait()[1] == 0
+        running -= 1
+    if os.fork() == 0:
+        exec(program, {})
+        os._exit(0)
+    running += 1
+assert all(os.wait()[1] == 0 for _ in range(running))
+"""
+BUSY = {
+    "recursion": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nf(33)",
+    "table": """
+def lcs(a, b):
+    row = [0] * (len(b) + 1)
+    for x in a:
+        last, row = row, [0]
+        for j, y in enumerate(b):
+            row.append(last[j] + 1 if x == y else max(last[j + 1], row[-1]))
+lcs("abcde" * 400, "badce" * 400)
+""",
+    "heap": """
+import heapq
+heap, seen = [(0, 0)], set()
+while heap:
+    distance, node = heapq.heappop(heap)
+    if node not in seen:
+        seen.add(node)
+        for step in (1, 7, 31):
+            heapq.heappush(heap, (distance + node * step % 97, (node * step + 1) % 100003))
+""",
+    "modular": "def f():\n    x = 1\n    for i in range(1, 5_000_000):\n        x = x * i % 1_000_000_007\nf()",
+    "sorting": "import random\nsorted([random.random() for _ in range(10**6)])",
+    "big integers": "import math\nfor _ in range(3):\n    math.factorial(60000) // math.factorial(30000)",
+    "strings": "text = 'ab cd ' * 10**5\nfor _ in range(30):\n    ' '.join(text.upper().replace('B', 'x').split()).count('x')",
+}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def distinct_rows(tasks: list[Json], copies: int) -> list[Json]:
+    return [
+        task | {"completion": task["canonical_solution"], "test": f"{task['test']}\n# {copy}\n"}
+        for copy in range(copies)
+        for task in tasks
+    ]
+
+
+def compare_checks(rows: list[Json], python: str, rounds: int, folder: Path) -> None:
+    programs = [f"{row['prompt']}{row['completion']}\n{row['test']}\ncheck({row['entry_point']})" for row in rows]
+    (folder / "programs.json").write_text(json.dumps(programs))
+    file = write_rows(folder / "rows.jsonl", rows)
+
+    def ours() -> None:
+        rewards = {json.loads(line)["reward"] for line in roundpen("score", "--reward", "code-tests", file).stdout.splitlines()}
+        if rewards != {1}:
+            raise AssertionError("a reference solution failed")
+
+    def processes(*flags: str) -> None:
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(lambda program: subprocess.run([python, *flags, "-c", program], check=True), programs))
+
+    contenders: dict[str, Callable[[], object]] = {
+        "roundpen": ours,
+        "a process for each": processes,
+        "the same with -I -S": lambda: processes("-I", "-S"),
+        "a warm fork for each": lambda: subprocess.run([python, "-c", FORK_SERVER, folder / "programs.json", str(CORES)], check=True),
+    }
+    rates = [{name: len(rows) / seconds(work) for name, work in contenders.items()} for _ in range(rounds)]
+    print(f"\n{len(rows)} checks on {CORES} cores, median of {rounds} rounds")
+    for name in contenders:
+        ratios = [rate["roundpen"] / rate[name] for rate in rates]
+        spread = f"ours is {statistics.median(ratios):.2f} times that ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"{name:<24}{statistics.median(rate[name] for rate in rates):7.0f} a second  {spread * (name != 'roundpen')}")
+
+
+def compare_programs(python: str, folder: Path) -> None:
+    file = folder / "program.py"
+
+    def both(source: str, repeats: int) -> tuple[float, float]:
+        file.write_text(source)
+        native = [seconds(lambda: subprocess.run([python, file], check=True)) for _ in range(repeats)]
+        return statistics.median(seconds(lambda: roundpen("exec", file)) for _ in range(repeats)), statistics.median(native)
+
+    our_start, native_start = both("", 15)
+    print(f"\nan empty program: exec {1000 * our_start:.0f} ms, native {1000 * native_start:.0f} ms; these are taken off below")
+    for name, source in BUSY.items():
+        ours, native = both(source, 3)
+        ours, native = ours - our_start, native - native_start
+        charged = json.loads(roundpen("exec", file, "--json").stdout)["fuel"] / FUEL_PER_SECOND
+        print(f"{name:<14}native {native:.2f} s, {ours / native:4.1f} times slower, charged {charged / native:.2f} times its native time")
+
+
+def watch_memory(tasks: list[Json], checks: int, folder: Path) -> None:
+    file = write_rows(folder / "many.jsonl", distinct_rows(tasks, -(-checks // len(tasks)))[:checks])
+    print(f"\nresident memory over {checks} checks in one process")
+    with subprocess.Popen([BINARY, "score", "-q", "--reward", "code-tests", file], stdout=subprocess.PIPE) as process:
+        for done, _ in enumerate(process.stdout or [], 1):
+            # The last reading is taken a little early, while the process still runs.
+            if (done + checks // 100) % (checks // 5) == 0:
+                pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+                print(f"{done:>8} checks {pages * os.sysconf('SC_PAGE_SIZE') >> 20:5} MiB", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("humaneval", type=Path, help="HumanEval, as JSON Lines")
+    parser.add_argument("--python", default="/usr/bin/python3")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--memory", type=int, metavar="CHECKS", help="only watch the memory over so many checks")
+    arguments = parser.parse_args()
+    tasks = read_rows(arguments.humaneval)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        roundpen("exec", write_rows(folder / "first.py", []))
+        if arguments.memory:
+            watch_memory(tasks, arguments.memory, folder)
+        else:
+            compare_checks(distinct_rows(tasks, 5), arguments.python, arguments.rounds, folder)
+            compare_programs(arguments.python, folder)
+
+
+if __name__ == "__main__":
+    main()

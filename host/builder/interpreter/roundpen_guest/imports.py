@@ -1,0 +1,63 @@
+"""Modules without compiling: the standard library from the snapshot, and packages from the host."""
+
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+
+import wit_world as host
+
+PACKAGES = "/packages"
+# Where the standard library is while the snapshot is made.
+LIBRARY = "/python"
+# These need a screen, a network, a foreign function interface, or nothing but room.
+LEFT_OUT = {"antigravity", "ctypes", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtle", "turtledemo", "venv"}
+
+
+def compile_module(source: bytes, path: str) -> bytes:
+    return marshal.dumps(compile(source, path, "exec", dont_inherit=True))
+
+
+class LibraryImporter:
+    def __init__(self) -> None:
+        self.modules: dict[str, tuple[str, bytes]] = {}
+        for folder, folders, files in os.walk(LIBRARY):
+            folders[:] = sorted(name for name in folders if name.isidentifier() and name not in LEFT_OUT)
+            for file in sorted(files):
+                path = f"{folder}/{file}"
+                name = path[len(LIBRARY) + 1 :].removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                if file.endswith(".py") and name not in LEFT_OUT:
+                    with open(path, "rb") as source:
+                        self.modules[name] = path, compile_module(source.read(), path)
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        file = self.modules[name][0]
+        spec = ModuleSpec(name, self, origin=file, is_package=file.endswith("/__init__.py"))  # type: ignore[arg-type]
+        spec.has_location = True
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(self.get_code(module.__name__), module.__dict__)
+
+    def get_code(self, name: str) -> CodeType:
+        code: CodeType = marshal.loads(self.modules[name][1])
+        return code
+
+
+class PackageLoader(SourceFileLoader):
+    def get_code(self, name: str) -> CodeType | None:
+        compiled = host.package_code(self.path) if self.path.startswith(f"{PACKAGES}/") else None
+        return marshal.loads(compiled) if compiled else super().get_code(name)
+
+
+def install() -> None:
+    # After the built-in and frozen modules, and before any folder is searched.
+    sys.meta_path.insert(2, LibraryImporter())
+    sys.path_hooks[:] = [FileFinder.path_hook((PackageLoader, [".py"]))]

@@ -1,0 +1,113 @@
+"""Stands in for what programs take for granted on a 64-bit Linux machine, and WASI lacks."""
+
+import io
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import wit_world as host
+
+# The size of standard input. Programs read it all with `os.read(0, os.fstat(0).st_size)`.
+input_size = 0
+
+
+def install() -> None:
+    install_maxsize()
+    install_threads()
+    install_descriptors()
+    os._exit = os.abort = lambda status=134: host.exit(status & 0xFF)  # type: ignore[assignment,misc]
+    unlimited = -1
+    add_module(
+        "resource",
+        RLIM_INFINITY=unlimited,
+        RLIMIT_CPU=0,
+        RLIMIT_DATA=2,
+        RLIMIT_STACK=3,
+        RLIMIT_AS=9,
+        error=OSError,
+        getrlimit=lambda resource: (unlimited, unlimited),
+        setrlimit=lambda resource, limits: None,
+    )
+    # All that sympy asks of it.
+    add_module("ctypes", c_long=SimpleNamespace(size=4), sizeof=lambda kind: kind.size)
+
+
+def add_module(name: str, **members: object) -> None:
+    sys.modules[name] = ModuleType(name)
+    sys.modules[name].__dict__.update(members)
+
+
+def install_maxsize() -> None:
+    """Programs use it as infinity. `islice` is where they also pass it on as a size."""
+    real_maxsize, real_islice = sys.maxsize, itertools.islice
+
+    def islice(iterable: Iterable[Any], *bounds: Any) -> Any:
+        return real_islice(iterable, *(min(at, real_maxsize) if type(at) is int else at for at in bounds))
+
+    sys.maxsize = 2**63 - 1
+    itertools.islice = islice  # type: ignore[assignment,misc]
+
+
+def install_threads() -> None:
+    """A thread runs to its end when it is started. A timer or a daemon may never end, so it waits for `join`."""
+
+    def run(thread: Any) -> None:
+        thread._waiting = False
+        try:
+            thread.run()
+        except SystemExit:
+            pass
+        except BaseException as error:
+            threading.excepthook(threading.ExceptHookArgs((type(error), error, error.__traceback__, thread)))
+
+    def start(thread: Any) -> None:
+        if thread._started.is_set():
+            raise RuntimeError("threads can only be started once")
+        thread._started.set()
+        thread._waiting = True
+        if not thread.daemon and not isinstance(thread, threading.Timer):
+            run(thread)
+
+    def join(thread: Any, timeout: float | None = None) -> None:
+        if not thread._started.is_set():
+            raise RuntimeError("cannot join thread before it is started")
+        if is_alive(thread):
+            run(thread)
+
+    def is_alive(thread: Any) -> bool:
+        return bool(getattr(thread, "_waiting", False))
+
+    def submit(_: object, work: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(work(*arguments, **options))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    for name, method in [("start", start), ("join", join), ("is_alive", is_alive)]:
+        setattr(threading.Thread, name, method)
+    ThreadPoolExecutor.submit = submit  # type: ignore[assignment,method-assign]
+    threading.stack_size = lambda size=0: 0
+
+
+def install_descriptors() -> None:
+    real_fstat, real_open = os.fstat, open
+    streams = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
+
+    def fstat(descriptor: int) -> os.stat_result:
+        found = real_fstat(descriptor)
+        return os.stat_result((*found[:6], input_size, *found[7:])) if descriptor == 0 else found
+
+    def open_file(file: Any, *arguments: Any, **options: Any) -> Any:
+        if type(file) is str and file in streams:
+            file, options = streams[file], options | {"closefd": False}
+        return real_open(file, *arguments, **options)
+
+    os.fstat = fstat  # type: ignore[assignment]
+    vars(sys.modules["builtins"])["open"] = vars(io)["open"] = open_file

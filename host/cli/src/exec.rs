@@ -1,0 +1,108 @@
+//! `roundpen exec`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow};
+use clap::Args;
+use roundpen_core::config::{Size, Time, argument, big_number};
+use roundpen_sandbox::{CodeLimits, Ending, Limit, Program, Sandbox, Streams, fuel_for, read_wasm};
+use serde_json::{Value, json};
+
+use crate::{Stop, console, print};
+
+#[derive(Args)]
+pub struct Exec {
+    /// Python source, or a .wasm file built for WASI.
+    file: PathBuf,
+    /// The program's own arguments, after `--` if they start with a dash.
+    arguments: Vec<String>,
+    /// Print one JSON object with the outcome and the output, and exit with 0.
+    #[arg(long)]
+    json: bool,
+    /// The time limit, which becomes fuel. [default: 10s]
+    #[arg(long, value_parser = argument::<Time>)]
+    time: Option<Time>,
+    /// The fuel limit. With --time too, the lower one holds.
+    #[arg(long, value_name = "N", value_parser = |text: &str| big_number(Value::from(text)))]
+    fuel: Option<u64>,
+    /// The memory limit.
+    #[arg(long, value_name = "SIZE", value_parser = argument::<Size>, default_value_t = CodeLimits::default().memory)]
+    memory: Size,
+    /// The limit on standard output and standard error together.
+    #[arg(long, value_name = "SIZE", value_parser = argument::<Size>, default_value_t = CodeLimits::default().output)]
+    output: Size,
+    /// A folder of pure-Python packages that the program may import.
+    #[arg(long, value_name = "DIR")]
+    packages: Option<PathBuf>,
+    /// All of the program's randomness.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+impl Exec {
+    pub fn run(self) -> Result<ExitCode, Stop> {
+        let fuel = self
+            .fuel
+            .into_iter()
+            .chain(self.time.map(fuel_for))
+            .min()
+            .unwrap_or(CodeLimits::default().fuel);
+        let limits = CodeLimits { fuel, memory: self.memory, output: self.output };
+        let (bytes, runner) =
+            (read_wasm(&self.file)?, Sandbox::new().runner(self.packages.as_deref())?);
+        let program = if bytes.starts_with(b"\0asm")
+            || self.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("wasm"))
+        {
+            runner.compile(&bytes).with_context(|| format!("cannot run {}", self.file.display()))?
+        } else {
+            Program::python(bytes)
+        };
+        // Only the name, so that fuel does not depend on where the file is.
+        let name = self.file.file_name().unwrap_or_default().display().to_string();
+        let arguments = [vec![name], self.arguments].concat();
+        let streams = if self.json { Streams::Captured } else { Streams::Inherited };
+        let run = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            runtime
+                .block_on(runner.run(&program, &arguments, streams, limits, self.seed))
+                .map_err(|failure| anyhow!(failure))
+        };
+        let run = run().map_err(Stop::Work)?;
+
+        if self.json {
+            let (outcome, limit, exit_code) = match run.ending {
+                Ending::Exited(status) => ("exited", None, Some(status)),
+                Ending::Limit(limit) => ("limit", Some(limit.code_name()), None),
+            };
+            let [stdout, stderr] =
+                [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+            print(
+                json!({"outcome": outcome, "limit": limit, "exit_code": exit_code, "stdout": stdout, "stderr": stderr, "fuel": run.fuel}),
+            )?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        // With standard error gone, the status still tells.
+        let _ = std::io::stderr().write_all(&run.stderr);
+        Ok(match run.ending {
+            Ending::Exited(status) => ExitCode::from(status as u8),
+            Ending::Limit(limit) => {
+                console::line(&format!("error: the program was stopped: {}", describe(limit)));
+                ExitCode::FAILURE
+            }
+        })
+    }
+}
+
+fn describe(limit: Limit) -> String {
+    match limit {
+        Limit::Fuel(fuel) => {
+            format!("it met the limit of {fuel} units of fuel; raise --time or --fuel")
+        }
+        Limit::Memory(size) => format!("it met the limit of {size} of memory; raise --memory"),
+        Limit::Output(size) => format!("it met the limit of {size} of output; raise --output"),
+        Limit::Stack(size) => format!("it met the limit of {size} of stack"),
+        other => other.to_string(),
+    }
+}

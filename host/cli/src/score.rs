@@ -1,0 +1,155 @@
+//! `roundpen score`.
+
+mod lines;
+mod row;
+mod summary;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use roundpen_core::config::explain;
+use roundpen_core::{Episode, Outcome, metrics_by_name};
+use roundpen_rollout::{PluginConfig, Rewards};
+use roundpen_sandbox::Sandbox;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::runtime::Runtime;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinHandle;
+
+use crate::Stop;
+use lines::{Line, Lines};
+use row::Row;
+use summary::Summary;
+
+/// So many results may wait behind a slow row, while the cores go on with later ones.
+const REORDER_WINDOW: usize = 4096;
+
+#[derive(Args)]
+pub struct Score {
+    /// JSON Lines of tasks with a `completion`, a file of traces, a run's folder, or - for standard input.
+    file: PathBuf,
+    /// A built-in's name, or a .wasm file.
+    #[arg(long, value_name = "PLUGIN")]
+    reward: String,
+    /// A setting of the plugin.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, Value)>,
+    /// A limit of the plugin, such as fuel=1e9.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    limit: Vec<(String, Value)>,
+    /// Grants the plugin a folder, read-only.
+    #[arg(long, value_name = "NAME=DIR", value_parser = key_and_value)]
+    folder: Vec<(String, Value)>,
+    /// A folder of pure-Python packages for the code that the plugin runs.
+    #[arg(long, value_name = "DIR")]
+    packages: Option<PathBuf>,
+    /// How many rows are graded at once. By default, one for each core.
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+/// The value is TOML, as in a run file, or else plain text.
+fn key_and_value(written: &str) -> Result<(String, Value), String> {
+    let (key, text) = written.split_once('=').ok_or("write it as key=value")?;
+    let value = text.trim().parse::<toml::Value>().ok().filter(|value| !value.is_datetime());
+    Ok((key.trim().into(), value.map_or_else(|| text.into(), |value| json!(value))))
+}
+
+/// What became of a line.
+struct Scored {
+    place: String,
+    /// Absent if the line could not be read.
+    task: Option<u64>,
+    outcome: Outcome,
+    correct: Option<f64>,
+    result: Value,
+}
+
+impl Score {
+    pub fn run(self) -> Result<(), Stop> {
+        let lines = Lines::open(&self.file)?;
+        let table = |pairs: Vec<(String, Value)>| pairs.into_iter().collect::<Map<_, _>>();
+        let grants = json!({"folders": table(self.folder), "packages": self.packages});
+        let config = json!({"plugin": self.reward, "settings": table(self.set), "limits": table(self.limit), "grants": grants});
+        let config = PluginConfig::deserialize(config)
+            .map_err(|error| anyhow!("--limit or --folder: {}", explain(&error.to_string())))?;
+        let runtime = Runtime::new().map_err(|error| Stop::Work(error.into()))?;
+        let rewards = runtime.block_on(Rewards::load(&Sandbox::new(), config))?;
+        let jobs = self
+            .jobs
+            .or(std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
+            .min(REORDER_WINDOW);
+        score_all(&runtime, Arc::new(rewards), lines, jobs).map_err(Stop::Work)
+    }
+}
+
+/// A thread reads and starts rows, while this one prints their results in order.
+fn score_all(runtime: &Runtime, rewards: Arc<Rewards>, lines: Lines, jobs: usize) -> Result<()> {
+    let mut summary = Summary::new(lines.bytes());
+    let (started, mut pending) = mpsc::channel::<(u64, JoinHandle<Scored>)>(REORDER_WINDOW);
+    // Twice as many are read as run, so that a core never waits for the reader.
+    let (handle, reading, running) = (
+        runtime.handle().clone(),
+        Arc::new(Semaphore::new(2 * jobs + 16)),
+        Arc::new(Semaphore::new(jobs)),
+    );
+    let reader = std::thread::spawn(move || -> Result<()> {
+        for line in lines {
+            let (line, rewards, running) = (line?, rewards.clone(), running.clone());
+            let (end, held) = (line.end, handle.block_on(reading.clone().acquire_owned())?);
+            let scored = handle.spawn(async move {
+                let _turn = (running.acquire().await, held);
+                score_line(&rewards, line).await
+            });
+            if started.blocking_send((end, scored)).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    });
+    let mut output = std::io::stdout().lock();
+    while let Some((end, scored)) = pending.blocking_recv() {
+        let scored = runtime.block_on(scored)?;
+        match output.write_all(format!("{}\n", scored.result).as_bytes()) {
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return Ok(()),
+            written => written.context("cannot write the results")?,
+        }
+        summary.add(&scored, end);
+    }
+    reader.join().map_err(|_| anyhow!("the reader panicked"))??;
+    summary.finish()
+}
+
+async fn score_line(rewards: &Rewards, line: Line) -> Scored {
+    let (task, episode) = match line.text.and_then(|text| Row::read(&text)) {
+        Ok(row) => (Some(row.task), Ok(rewards.score(row.episode).await)),
+        Err(error) => (None, Err(format!("{error:#}"))),
+    };
+    let outcome = episode.as_ref().map_or(Outcome::Ungradable, |episode| episode.outcome);
+    let part = episode.as_ref().ok().and_then(|episode| episode.rewards.first());
+    let grade = part.and_then(|part| part.grade.as_ref().ok());
+    let error = episode.as_ref().map_or_else(
+        |error| Some(format!("{}: {error}", line.place)),
+        |episode| episode.error.clone(),
+    );
+    let result = json!({
+        "outcome": outcome.name(),
+        "reward": episode.as_ref().ok().and_then(|episode| episode.reward),
+        "fuel": part.map_or(0, |part| part.fuel),
+        "metrics": grade.map(|grade| metrics_by_name(&grade.metrics)).unwrap_or_default(),
+        "detail": grade.map_or_else(|| json!({"error": error}), |grade| grade.detail.clone()),
+    });
+    Scored {
+        place: line.place,
+        task,
+        outcome,
+        correct: episode.as_ref().ok().and_then(Episode::correct),
+        result,
+    }
+}

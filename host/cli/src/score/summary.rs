@@ -1,0 +1,170 @@
+//! Progress while rows are scored, and what they come to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use roundpen_core::Outcome;
+use roundpen_core::text::excerpt;
+
+use super::Scored;
+use crate::console;
+
+/// More of these would bury the summary. Each row's own line says why, too.
+const MAX_WARNINGS: u64 = 20;
+const MAX_METRICS: usize = 20;
+const PLAIN_PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Summary {
+    bar: ProgressBar,
+    started: Instant,
+    reported: Instant,
+    outcomes: [u64; Outcome::ALL.len()],
+    rewards: f64,
+    /// The sum and count of each numeric metric.
+    metrics: BTreeMap<String, (f64, u64)>,
+    /// For each task, how many completions were graded, and how many were right.
+    tasks: HashMap<u64, (u32, u32)>,
+    knows_correct: bool,
+}
+
+impl Summary {
+    pub fn new(bytes: Option<u64>) -> Self {
+        let template = if bytes.is_some() {
+            "{bar:24} {percent}%  {eta} left  {msg}"
+        } else {
+            "{spinner} {msg}"
+        };
+        let bar = console::show(ProgressBar::new(bytes.unwrap_or_default()));
+        bar.set_style(
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
+        let now = Instant::now();
+        let (outcomes, metrics, tasks) = Default::default();
+        Self {
+            bar,
+            started: now,
+            reported: now,
+            outcomes,
+            rewards: 0.0,
+            metrics,
+            tasks,
+            knows_correct: false,
+        }
+    }
+
+    /// `end` is how many bytes have been read.
+    pub fn add(&mut self, scored: &Scored, end: u64) {
+        self.outcomes[scored.outcome as usize] += 1;
+        match (scored.result["reward"].as_f64(), scored.task) {
+            (Some(reward), Some(task)) => {
+                self.rewards += reward;
+                self.knows_correct |= scored.correct.is_some();
+                let (graded, right) = self.tasks.entry(task).or_default();
+                (*graded, *right) = (*graded + 1, *right + u32::from(scored.correct == Some(1.0)));
+            }
+            _ if self.unrewarded() <= MAX_WARNINGS => {
+                let error = scored.result["detail"]["error"].as_str().unwrap_or_default();
+                let why = error
+                    .strip_prefix(&scored.place)
+                    .map_or(error, |rest| rest.trim_start_matches(": "));
+                tracing::warn!("{}: {}", scored.place, excerpt(why, 400));
+            }
+            _ => {}
+        }
+        for (name, value) in scored.result["metrics"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != "correct")
+        {
+            if let Some(value) = value
+                .as_f64()
+                .filter(|_| self.metrics.len() < MAX_METRICS || self.metrics.contains_key(name))
+            {
+                let (sum, count) = self.metrics.entry(name.clone()).or_default();
+                (*sum, *count) = (*sum + value, *count + 1);
+            }
+        }
+        if !self.bar.is_hidden() {
+            self.bar.set_position(end);
+            self.bar.set_message(self.status());
+        } else if self.reported.elapsed() > PLAIN_PROGRESS_EVERY {
+            self.reported = Instant::now();
+            tracing::info!("{}", self.status());
+        }
+    }
+
+    /// An error if a row was lost to a failure that is not its own.
+    pub fn finish(self) -> Result<()> {
+        self.bar.finish_and_clear();
+        tracing::info!("{} in {:.1} s", self.status(), self.started.elapsed().as_secs_f64());
+        let counts = Outcome::ALL
+            .map(|outcome| format!("{} {}", outcome.name(), self.outcomes[outcome as usize]));
+        tracing::info!("{}", counts.join(", "));
+        for (name, (sum, count)) in &self.metrics {
+            tracing::info!("{} {:.4}", excerpt(name, 80), sum / *count as f64);
+        }
+        let most = self
+            .tasks
+            .values()
+            .map(|&(graded, _)| graded)
+            .max()
+            .filter(|_| self.knows_correct)
+            .unwrap_or_default();
+        let mut sizes: Vec<_> =
+            [1, 2, 4, 5, 8, 10, 16, 32, 64, 100].into_iter().filter(|&k| k < most).collect();
+        sizes.extend((most > 0).then_some(most));
+        for k in sizes {
+            let chances: Vec<_> = self
+                .tasks
+                .values()
+                .filter(|(graded, _)| *graded >= k)
+                .map(|&(graded, right)| pass_at(k, graded, right))
+                .collect();
+            tracing::info!(
+                "pass@{k} {:.4} over {} tasks",
+                chances.iter().sum::<f64>() / chances.len() as f64,
+                chances.len()
+            );
+        }
+        let failed = self.outcomes[Outcome::Failed as usize];
+        ensure!(
+            failed == 0,
+            "{failed} rows failed for reasons that are not theirs; score them again"
+        );
+        Ok(())
+    }
+
+    fn unrewarded(&self) -> u64 {
+        self.outcomes[Outcome::Ungradable as usize] + self.outcomes[Outcome::Failed as usize]
+    }
+
+    fn status(&self) -> String {
+        let rows: u64 = self.outcomes.iter().sum();
+        match rows - self.unrewarded() {
+            0 => format!("{rows} rows"),
+            rewarded => format!("{rows} rows, mean reward {:.4}", self.rewards / rewarded as f64),
+        }
+    }
+}
+
+/// The chance that `k` completions drawn from `graded` include one of the `right` (Chen et al. 2021).
+fn pass_at(k: u32, graded: u32, right: u32) -> f64 {
+    let all_wrong = (0..k)
+        .map(|drawn| f64::from((graded - right).saturating_sub(drawn)) / f64::from(graded - drawn));
+    1.0 - all_wrong.product::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pass_at_k_counts_the_draws_with_a_right_one() {
+        // Of the 10 pairs among five completions, 3 miss both right ones.
+        assert!((pass_at(2, 5, 2) - 0.7).abs() < 1e-12);
+        assert_eq!([pass_at(4, 5, 2), pass_at(5, 5, 0), pass_at(1, 4, 1)], [1.0, 0.0, 0.25]);
+    }
+}

@@ -1,0 +1,154 @@
+//! The weighted rewards of an environment, and the outcome that they lead to.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use roundpen_core::{Episode, Grade, Outcome, RewardPart, Task};
+use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
+
+use crate::PluginConfig;
+use crate::blame::Setback;
+use crate::config::default_retries;
+use crate::env::load_plugin;
+use crate::tasks::validate;
+
+/// Reward plugins that grade together.
+pub struct Rewards {
+    all: Vec<Reward>,
+    /// How often a failure is tried again.
+    pub(crate) retries: u32,
+}
+
+struct Reward {
+    plugin: Plugin,
+    weight: f64,
+    range: (f64, f64),
+}
+
+impl Rewards {
+    /// One reward by itself, for episodes that were played elsewhere.
+    pub async fn load(sandbox: &Sandbox, mut config: PluginConfig) -> Result<Self> {
+        let plugin = load_plugin(sandbox, &mut config, Role::Reward, Path::new("")).await?;
+        Self::new(vec![(plugin, 1.0)], default_retries()).await
+    }
+
+    /// Checks the task of an episode that was played elsewhere, and grades it.
+    pub async fn score(&self, episode: Episode) -> Episode {
+        let mut tried = 0;
+        loop {
+            match self.validate(&episode.context.task).await {
+                Ok(()) => return self.grade(episode).await,
+                Err(setback) if setback.retry(tried, self.retries).await => tried += 1,
+                Err(setback) => return self.settle(episode, Err(setback)),
+            }
+        }
+    }
+
+    pub(crate) async fn new(weighted: Vec<(Plugin, f64)>, retries: u32) -> Result<Self> {
+        let mut names = HashSet::new();
+        let mut all = Vec::new();
+        for (plugin, weight) in weighted {
+            ensure!(
+                names.insert(plugin.name().to_owned()),
+                "two rewards are called `{}`; give each a `name`",
+                plugin.name()
+            );
+            let range = async { plugin.start(0).await?.range().await };
+            let range =
+                range.await.with_context(|| format!("the reward {}", plugin.source().origin()))?;
+            all.push(Reward { plugin, weight, range });
+        }
+        Ok(Self { all, retries })
+    }
+
+    pub(crate) fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        self.all.iter().map(|reward| &reward.plugin)
+    }
+
+    /// The least and the most that the weighted rewards can add up to.
+    pub(crate) fn range(&self) -> (f64, f64) {
+        self.all.iter().fold((0.0, 0.0), |(least, most), Reward { weight, range, .. }| {
+            let ends = (weight * range.0, weight * range.1);
+            (least + ends.0.min(ends.1), most + ends.0.max(ends.1))
+        })
+    }
+
+    pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
+        for reward in &self.all {
+            validate(&reward.plugin, Role::Reward, task).await?;
+        }
+        Ok(())
+    }
+
+    /// A reward that the policy broke outweighs one that was down.
+    pub(crate) async fn grade(&self, mut episode: Episode) -> Episode {
+        let mut total = 0.0;
+        let mut setbacks = Vec::new();
+        for reward in &self.all {
+            let mut tried = 0;
+            let (grade, fuel) = loop {
+                match reward.score(&episode).await {
+                    (Err(setback), _) if setback.retry(tried, self.retries).await => tried += 1,
+                    scored => break scored,
+                }
+            };
+            episode.retries += tried;
+            match &grade {
+                Ok(grade) => total += reward.weight * grade.value,
+                Err(setback) => setbacks.push(setback.clone()),
+            }
+            let grade = grade.map_err(|setback| setback.why);
+            episode.rewards.push(RewardPart {
+                name: reward.plugin.name().into(),
+                weight: reward.weight,
+                grade,
+                fuel,
+            });
+        }
+        self.settle(
+            episode,
+            setbacks
+                .into_iter()
+                .min_by_key(|setback| !setback.outcome.is_floor())
+                .map_or(Ok(total), Err),
+        )
+    }
+
+    /// Gives an episode its outcome and reward.
+    pub(crate) fn settle(&self, mut episode: Episode, graded: Result<f64, Setback>) -> Episode {
+        match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
+            Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
+            Err(setback) => {
+                let penalties: f64 =
+                    episode.step_rewards.iter().map(|reward| reward.min(0.0)).sum();
+                episode.reward = setback.outcome.is_floor().then(|| self.range().0 + penalties);
+                (episode.outcome, episode.limit, episode.error) =
+                    (setback.outcome, setback.limit, Some(setback.why));
+            }
+        }
+        episode
+    }
+}
+
+impl Reward {
+    async fn score(&self, episode: &Episode) -> (Result<Grade, Setback>, u64) {
+        let Self { plugin, range: (least, most), .. } = self;
+        let mut instance = match plugin.start(episode.context.seed).await {
+            Ok(instance) => instance,
+            Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
+        };
+        // A sum of shares may pass an end of the range by rounding.
+        let slack = 1e-9 * (most - least).max(1.0);
+        let grade = instance.score(episode).await.and_then(|grade| {
+            if (least - slack..=most + slack).contains(&grade.value) {
+                return Ok(Grade { value: grade.value.clamp(*least, *most), ..grade });
+            }
+            Err(Failure::Broke(format!(
+                "it gave {}, outside the {least} to {most} that its `range` declares",
+                grade.value
+            )))
+        });
+        (grade.map_err(|failure| Setback::after_reply(plugin, failure)), instance.fuel())
+    }
+}

@@ -1,0 +1,85 @@
+//! Generated code: each program runs in a fresh instance, with no grants, under limits of its own.
+
+mod check;
+mod filesystem;
+mod guest;
+mod import;
+mod input;
+mod message;
+mod packages;
+mod program;
+mod python;
+mod scratch;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use roundpen_core::config::{Size, Time};
+
+pub use program::{Ending, Program, Run, Streams};
+pub(crate) use python::Interpreter;
+
+use crate::meter::FUEL_PER_NANOSECOND;
+use crate::{Limits, Sandbox};
+
+/// The limits of one program.
+#[derive(Clone, Copy, Debug)]
+pub struct CodeLimits {
+    /// See [`fuel_for`].
+    pub fuel: u64,
+    /// Beyond what the interpreter starts with.
+    pub memory: Size,
+    /// Standard output and standard error together.
+    pub output: Size,
+}
+
+/// The fuel that stands for a time limit. A program that takes half that time natively fits.
+pub fn fuel_for(time: Time) -> u64 {
+    u64::try_from(time.0.as_nanos() * u128::from(FUEL_PER_NANOSECOND)).unwrap_or(u64::MAX)
+}
+
+impl Default for CodeLimits {
+    fn default() -> Self {
+        Self {
+            fuel: fuel_for(Time(Duration::from_secs(10))),
+            memory: Size(512 << 20),
+            output: Size(64 << 20),
+        }
+    }
+}
+
+impl CodeLimits {
+    /// The wall clock allows a fiftieth of the usual speed. A program must not be able to reach it,
+    /// as by missing the cache on purpose, since that would count as our failure.
+    fn of_instance(self) -> Limits {
+        Limits {
+            fuel: self.fuel,
+            memory: self.memory,
+            output: self.output,
+            stack: Size(roundpen_builder::INTERPRETER_STACK),
+            time: Time(Duration::from_secs(60 + self.fuel / 200_000_000)),
+            ..Limits::default()
+        }
+    }
+}
+
+/// Runs code, with one folder of Python packages or none.
+pub struct Runner {
+    interpreter: Arc<Interpreter>,
+    packages: Option<packages::Packages>,
+    prepared: check::PreparedTests,
+}
+
+impl Sandbox {
+    /// `packages` holds pure-Python packages that programs may import.
+    pub fn runner(&self, packages: Option<&Path>) -> Result<Arc<Runner>> {
+        let packages = packages.map(packages::Packages::open).transpose()?;
+        Ok(Arc::new(Runner {
+            interpreter: self.interpreter.clone(),
+            packages,
+            prepared: Default::default(),
+        }))
+    }
+}

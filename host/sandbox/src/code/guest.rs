@@ -1,0 +1,145 @@
+//! One instance of generated code, and what it may call.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use wasmtime::Store;
+use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
+
+use super::check::Ledger;
+use super::scratch::Scratch;
+use super::{CodeLimits, Runner, message};
+use crate::meter::FUEL_PER_BYTE;
+use crate::output::Destination;
+use crate::state::State;
+use crate::stopwatch::Stopwatch;
+use crate::{Failure, Limit};
+
+pub(super) mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../builder/interpreter/interpreter.wit",
+        imports: { "exchange": async | trappable, "package-code": async | trappable, default: trappable },
+        exports: { default: async },
+    });
+}
+
+const MAX_MISSING_MODULES: usize = 16;
+/// Small for a fuel charge, so that crossing a large value is not dearer than making it.
+const FUEL_PER_MESSAGE_BYTE: u64 = FUEL_PER_BYTE / 2;
+
+pub(super) type GuestState = State<Guest>;
+
+pub(crate) struct Guest {
+    pub(super) runner: Arc<Runner>,
+    pub(super) scratch: Scratch,
+    pub(super) stopwatch: Stopwatch,
+    /// To the other instance of a check.
+    pub(super) line: Option<(mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>)>,
+    /// Only the tests' instance has one.
+    pub(super) ledger: Option<Ledger>,
+    pub(super) missing_modules: Vec<String>,
+}
+
+impl Runner {
+    pub(super) fn store(
+        self: &Arc<Self>,
+        limits: CodeLimits,
+        seed: u64,
+        printed: Destination,
+        configure: impl FnOnce(&mut WasiCtxBuilder),
+    ) -> Result<Store<GuestState>, Failure> {
+        let guest = Guest {
+            runner: self.clone(),
+            scratch: Scratch::new(),
+            stopwatch: Stopwatch::default(),
+            line: None,
+            ledger: None,
+            missing_modules: Vec::new(),
+        };
+        State::new(limits.of_instance(), seed, printed, guest, configure)
+            .into_store(self.interpreter.linker()?.engine())
+    }
+
+    /// Calls into a fresh interpreter. Gives nothing if the wall clock runs out.
+    pub(super) async fn in_python<T>(
+        &self,
+        store: &mut Store<GuestState>,
+        call: impl AsyncFnOnce(bindings::Interpreter, &mut Store<GuestState>) -> wasmtime::Result<T>,
+    ) -> Option<wasmtime::Result<T>> {
+        let python = match self.interpreter.python().await {
+            Ok(python) => python,
+            Err(failure) => return Some(Err(failure.into())),
+        };
+        let state = store.data_mut();
+        state.memory.allow(python.initial_memory);
+        let (stopwatch, limit) = (state.own.stopwatch.clone(), state.limits.time.0);
+        stopwatch
+            .time(limit, async move {
+                call(python.pre.instantiate_async(&mut *store).await?, store).await
+            })
+            .await
+    }
+}
+
+impl bindings::InterpreterImports for GuestState {
+    async fn exchange(&mut self, message: Vec<u8>) -> wasmtime::Result<Vec<u8>> {
+        self.fuel.charge(message.len() as u64 * FUEL_PER_MESSAGE_BYTE);
+        let Some((sender, receiver)) = &mut self.own.line else {
+            wasmtime::bail!("it called on tests, and there are none");
+        };
+        if !message.is_empty() {
+            if self.own.ledger.is_none() {
+                message::check(&message)?;
+            }
+            sender.try_send(message).map_err(|_| wasmtime::format_err!("it spoke out of turn"))?;
+        }
+        // Both ends live until the check is over.
+        Ok(receiver.recv().await.unwrap_or_default())
+    }
+
+    async fn package_code(&mut self, path: String) -> wasmtime::Result<Option<Vec<u8>>> {
+        let code = self.own.stopwatch.pause(self.own.runner.package_code(&path)).await?;
+        self.fuel.charge((path.len() + code.as_ref().map_or(0, Vec::len)) as u64 * FUEL_PER_BYTE);
+        Ok(code)
+    }
+
+    fn exit(&mut self, status: i32) -> wasmtime::Result<()> {
+        Err(I32Exit(status).into())
+    }
+
+    fn out_of_memory(&mut self) -> wasmtime::Result<()> {
+        Err(Limit::Memory(self.limits.memory).into())
+    }
+
+    fn missing_module(&mut self, name: String) -> wasmtime::Result<()> {
+        let names = &mut self.own.missing_modules;
+        if names.len() < MAX_MISSING_MODULES && name.len() < 100 && !names.contains(&name) {
+            names.push(name);
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, cases: u32) -> wasmtime::Result<()> {
+        self.ledger()?.plan(cases);
+        Ok(())
+    }
+
+    fn begin_case(&mut self, label: String) -> wasmtime::Result<()> {
+        self.ledger()?.begin(label);
+        Ok(())
+    }
+
+    fn end_case(&mut self, error: Option<String>) -> wasmtime::Result<()> {
+        self.ledger()?.end(error);
+        Ok(())
+    }
+}
+
+impl GuestState {
+    fn ledger(&mut self) -> wasmtime::Result<&mut Ledger> {
+        self.own
+            .ledger
+            .as_mut()
+            .ok_or_else(|| wasmtime::format_err!("it tried to report a verdict"))
+    }
+}

@@ -1,0 +1,120 @@
+//! The user's folder of Python packages, which programs see read-only as /packages.
+//!
+//! A module is compiled once, in an instance of its own, so no program pays for that.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use cap_std::fs::Dir;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::{CodeLimits, Runner};
+use crate::Failure;
+use crate::output::Destination;
+use crate::source::sha256;
+use crate::state::settle;
+
+pub(super) const MOUNT: &str = "packages";
+const MAX_FILE_BYTES: u64 = 32 << 20;
+
+pub(super) struct Packages {
+    dir: Dir,
+    /// By the digest of a module's path and source. Empty if it does not compile.
+    compiled: Mutex<HashMap<String, Vec<u8>>>,
+}
+
+impl Packages {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let dir = Dir::open_ambient_dir(folder, cap_std::ambient_authority())
+            .with_context(|| format!("cannot open the folder of packages {}", folder.display()))?;
+        Ok(Self { dir, compiled: Mutex::default() })
+    }
+
+    /// Whether a path below the mount is a folder, and its size. Anything but a folder or a file of
+    /// a fair size is absent.
+    pub fn stat(&self, path: &str) -> Option<(bool, u64)> {
+        let found = self.dir.metadata(Path::new(".").join(path)).ok()?;
+        let is_file = found.is_file() && found.len() <= MAX_FILE_BYTES;
+        (found.is_dir() || is_file).then(|| (!is_file, if is_file { found.len() } else { 0 }))
+    }
+
+    pub fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.stat(path).filter(|(is_folder, _)| !is_folder).and_then(|_| self.dir.read(path).ok())
+    }
+
+    /// Sorted names, each with whether it is a folder. What a native Python has cached is left out,
+    /// since it would change a program's fuel.
+    pub fn list(&self, path: &str) -> Vec<(String, bool)> {
+        let entries = self.dir.read_dir(Path::new(".").join(path)).into_iter().flatten().flatten();
+        let named = entries.filter_map(|entry| {
+            Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?.is_dir()))
+        });
+        let mut names: Vec<_> = named.filter(|(name, _)| name != "__pycache__").collect();
+        names.sort();
+        names
+    }
+}
+
+impl Runner {
+    /// Boxed, since it starts an instance from within one.
+    pub(super) fn package_code<'a>(
+        self: &'a Arc<Self>,
+        path: &'a str,
+    ) -> BoxFuture<'a, Result<Option<Vec<u8>>, Failure>> {
+        async move {
+            // One spelling for each file, or a program could have it compiled without end.
+            let relative = path.strip_prefix(&format!("/{MOUNT}/")).filter(|rest| {
+                rest.ends_with(".py")
+                    && rest.split('/').all(|part| !matches!(part, "" | "." | ".."))
+            });
+            let found = self
+                .packages
+                .as_ref()
+                .zip(relative)
+                .and_then(|(packages, path)| Some((packages, packages.read(path)?)));
+            let Some((packages, source)) = found else {
+                return Ok(None);
+            };
+            let key =
+                sha256([self.interpreter.python().await?.key.as_bytes(), path.as_bytes(), &source]);
+            let kept = || packages.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+            let in_memory = kept().get(&key).cloned();
+            let code = match in_memory {
+                Some(code) => code,
+                None => {
+                    let code = self.compile_module(&format!("module-{key}"), &source, path).await?;
+                    kept().entry(key).or_insert(code).clone()
+                }
+            };
+            Ok(Some(code).filter(|code| !code.is_empty()))
+        }
+        .boxed()
+    }
+
+    async fn compile_module(
+        self: &Arc<Self>,
+        name: &str,
+        source: &[u8],
+        path: &str,
+    ) -> Result<Vec<u8>, Failure> {
+        if let Some(code) = self.interpreter.cache.get(name) {
+            return Ok(code);
+        }
+        let mut store = self.store(CodeLimits::default(), 0, Destination::Drop, |_| {})?;
+        let result = self
+            .in_python(&mut store, async |python, store| {
+                python.call_compile(store, source, path).await
+            })
+            .await;
+        let code = match settle(&store, result) {
+            Ok(code) => code.unwrap_or_default(),
+            Err(Failure::Limit(_) | Failure::Broke(_)) => Vec::new(),
+            Err(ours) => return Err(ours),
+        };
+        self.interpreter.cache.put(name, &code);
+        Ok(code)
+    }
+}

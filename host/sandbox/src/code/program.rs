@@ -1,0 +1,172 @@
+//! Runs one program from start to exit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use wasmtime::Store;
+use wasmtime_wasi::p2::bindings::CommandPre;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
+
+use super::guest::GuestState;
+use super::input::WholeInput;
+use super::{CodeLimits, Runner};
+use crate::output::Destination;
+use crate::source::{is_component, sha256};
+use crate::state::{fuel_used, settle};
+use crate::{Failure, Limit};
+
+/// What a shell reports for a program that aborted.
+const ABORTED: i32 = 134;
+/// Stands for the size of a stream: a program that asks for so much gets all there is.
+const UNKNOWN_INPUT_SIZE: u64 = 32 << 20;
+
+/// Something to run.
+pub struct Program(Kind);
+
+enum Kind {
+    Python(Vec<u8>),
+    Command(CommandPre<GuestState>),
+}
+
+impl Program {
+    /// The source of a Python program, in its own encoding.
+    pub fn python(source: impl Into<Vec<u8>>) -> Self {
+        Self(Kind::Python(source.into()))
+    }
+}
+
+/// Where a program's input comes from, and where its output goes.
+pub enum Streams {
+    /// This input, with the output kept.
+    Given(Bytes),
+    /// Our own input, with the output kept.
+    Captured,
+    /// Our own streams. There is no wall clock then, since a person may be typing.
+    Inherited,
+}
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// With this status. A crash counts as an abort, and is described on standard error.
+    Exited(i32),
+    /// It was stopped.
+    Limit(Limit),
+}
+
+/// What a program did.
+pub struct Run {
+    /// How it ended.
+    pub ending: Ending,
+    /// Empty unless the output is kept.
+    pub stdout: Vec<u8>,
+    /// The same, apart from the description of a crash.
+    pub stderr: Vec<u8>,
+    /// What it used.
+    pub fuel: u64,
+    /// The modules for want of which it failed.
+    pub missing_modules: Vec<String>,
+}
+
+impl Runner {
+    /// Compiles a WASI program: a core module for preview 1, or a command component for 0.2. This blocks.
+    pub fn compile(&self, wasm: &[u8]) -> Result<Program> {
+        let adapt =
+            || if is_component(wasm) { Ok(wasm.to_vec()) } else { roundpen_builder::command(wasm) };
+        let link = || -> Result<_> {
+            let component =
+                self.interpreter.compile(&format!("command-{}", sha256([wasm])), adapt)?;
+            Ok(CommandPre::new(self.interpreter.linker()?.instantiate_pre(&component)?)?)
+        };
+        let unfit = |error: anyhow::Error| {
+            anyhow!(
+                "it is no WASI program ({}); build it for wasm32-wasip1 or wasm32-wasip2",
+                error.root_cause()
+            )
+        };
+        link().map(|command| Program(Kind::Command(command))).map_err(unfit)
+    }
+
+    /// Runs a program. `arguments` start with its name. An error is our own failure.
+    pub async fn run(
+        self: &Arc<Self>,
+        program: &Program,
+        arguments: &[String],
+        streams: Streams,
+        limits: CodeLimits,
+        seed: u64,
+    ) -> Result<Run, Failure> {
+        let (printed, input_size) = match &streams {
+            Streams::Given(input) => (Destination::Keep, input.len() as u64),
+            Streams::Captured => (Destination::Keep, UNKNOWN_INPUT_SIZE),
+            Streams::Inherited => (Destination::Inherit, UNKNOWN_INPUT_SIZE),
+        };
+        let configure = |wasi: &mut WasiCtxBuilder| {
+            match &streams {
+                Streams::Given(input) => wasi.stdin(MemoryInputPipe::new(input.clone())),
+                Streams::Captured => wasi.stdin(WholeInput::new()),
+                Streams::Inherited => wasi.inherit_stdin(),
+            }
+            .args(arguments);
+        };
+        let mut store = self.store(limits, seed, printed, configure)?;
+        if matches!(streams, Streams::Inherited) {
+            store.data_mut().limits.time.0 = Duration::from_secs(u32::MAX.into());
+        }
+        let result = match &program.0 {
+            Kind::Python(source) => {
+                self.in_python(&mut store, async |python, store| {
+                    python.call_run(store, source, arguments, input_size).await
+                })
+                .await
+            }
+            Kind::Command(command) => {
+                let limit = store.data().limits.time.0;
+                let run = async {
+                    command
+                        .instantiate_async(&mut store)
+                        .await?
+                        .wasi_cli_run()
+                        .call_run(&mut store)
+                        .await
+                };
+                crate::stopwatch::Stopwatch::default()
+                    .time(limit, run)
+                    .await
+                    .map(|result| result.map(|status| status.is_err().into()))
+            }
+        };
+        let (ending, crash) = ending(&store, result)?;
+        let fuel = fuel_used(&store).min(limits.fuel);
+        let state = store.data_mut();
+        let [stdout, mut stderr] = state.output.take_kept();
+        stderr.extend(
+            crash.map(|why| format!("the program crashed: {why}\n")).unwrap_or_default().bytes(),
+        );
+        Ok(Run {
+            ending,
+            stdout,
+            stderr,
+            fuel,
+            missing_modules: std::mem::take(&mut state.own.missing_modules),
+        })
+    }
+}
+
+/// How an instance ended, and why if it crashed.
+pub(super) fn ending(
+    store: &Store<GuestState>,
+    result: Option<wasmtime::Result<i32>>,
+) -> Result<(Ending, Option<String>), Failure> {
+    let exit =
+        |error: wasmtime::Error| error.downcast_ref::<I32Exit>().map(|exit| exit.0).ok_or(error);
+    match settle(store, result.map(|result| result.or_else(exit))) {
+        Ok(status) => Ok((Ending::Exited(status), None)),
+        Err(Failure::Limit(limit)) => Ok((Ending::Limit(limit), None)),
+        Err(Failure::Broke(why)) => Ok((Ending::Exited(ABORTED), Some(why))),
+        Err(ours) => Err(ours),
+    }
+}

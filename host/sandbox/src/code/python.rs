@@ -1,0 +1,91 @@
+//! The engine for generated code, and the Python interpreter on it. Both are made at first use.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use roundpen_builder::INTERPRETER_STACK;
+use roundpen_core::config::Size;
+use tokio::sync::OnceCell;
+use wasmtime::component::{Component, HasSelf, Linker};
+
+use super::filesystem;
+use super::guest::{GuestState, bindings};
+use crate::cache::Cache;
+use crate::engine::engine;
+use crate::source::sha256;
+use crate::{Failure, wasi};
+
+/// A check has the tests, the candidate, and perhaps an instance that compiles a package.
+const INSTANCES_PER_CORE: usize = 3;
+
+pub(crate) struct Interpreter {
+    pub(super) cache: Cache,
+    cores: usize,
+    linker: OnceLock<Result<Linker<GuestState>, String>>,
+    python: OnceCell<Result<Python, Failure>>,
+}
+
+pub(super) struct Python {
+    pub pre: bindings::InterpreterPre<GuestState>,
+    /// Names what this interpreter has compiled.
+    pub key: String,
+    /// The snapshot and the stack, which are not counted against a program.
+    pub initial_memory: usize,
+}
+
+impl Interpreter {
+    pub fn new(cache: Cache, cores: usize) -> Self {
+        Self { cache, cores, linker: OnceLock::new(), python: OnceCell::new() }
+    }
+
+    pub(super) fn linker(&self) -> Result<&Linker<GuestState>, Failure> {
+        let link = || -> wasmtime::Result<_> {
+            let mut linker =
+                Linker::new(&engine(Size(INTERPRETER_STACK), INSTANCES_PER_CORE * self.cores)?);
+            bindings::Interpreter::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            wasi::add_to_linker(&mut linker)?;
+            filesystem::add_to_linker(&mut linker)?;
+            Ok(linker)
+        };
+        self.linker
+            .get_or_init(|| link().map_err(|error| format!("{error:#}")))
+            .as_ref()
+            .map_err(Failure::ours)
+    }
+
+    pub(super) async fn python(self: &Arc<Self>) -> Result<&Python, Failure> {
+        let load = async || {
+            let this = self.clone();
+            tokio::task::spawn_blocking(move || this.load())
+                .await
+                .map_err(Failure::ours)?
+                .map_err(Failure::ours)
+        };
+        self.python.get_or_init(load).await.as_ref().map_err(Failure::clone)
+    }
+
+    fn load(&self) -> Result<Python> {
+        let key = sha256(roundpen_builder::interpreter_inputs().map(str::as_bytes));
+        let component = self.compile(&format!("python-{key}"), || {
+            tracing::info!("making the Python interpreter; this takes up to a minute, once");
+            roundpen_builder::interpreter().context("cannot make the Python interpreter")
+        })?;
+        let initial_pages =
+            component.resources_required().and_then(|required| required.max_initial_memory_size);
+        Ok(Python {
+            pre: bindings::InterpreterPre::new(self.linker()?.instantiate_pre(&component)?)?,
+            key,
+            initial_memory: (initial_pages.context("the interpreter's memory is unknown")?
+                as usize)
+                << 16,
+        })
+    }
+
+    pub(super) fn compile(
+        &self,
+        key: &str,
+        make: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Component> {
+        self.cache.component(self.linker()?.engine(), key, make)
+    }
+}

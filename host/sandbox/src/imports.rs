@@ -1,0 +1,45 @@
+//! What a plugin's imports need, and the `log` import.
+
+use std::sync::Arc;
+
+use roundpen_core::Measure;
+
+use crate::bindings::{log, types};
+use crate::code::Runner;
+use crate::convert;
+use crate::files::Folders;
+use crate::state::State;
+use crate::stopwatch::Stopwatch;
+
+/// What a kept metric costs the host beyond its text.
+const METRIC_OVERHEAD: usize = 128;
+
+pub(crate) type PluginState = State<Imports>;
+
+pub(crate) struct Imports {
+    pub folders: Arc<Folders>,
+    pub runner: Arc<Runner>,
+    pub stopwatch: Stopwatch,
+    pub metrics: Vec<(String, Measure)>,
+    /// What the code that it has run used.
+    pub code_fuel: u64,
+}
+
+impl types::Host for PluginState {}
+
+impl log::Host for PluginState {
+    fn write(&mut self, level: String, text: String) -> wasmtime::Result<()> {
+        self.output.count(level.len())?;
+        Ok(self.output.log(&level, &text)?)
+    }
+
+    fn metric(&mut self, name: String, value: types::Measure) -> wasmtime::Result<()> {
+        let text = match &value {
+            types::Measure::Distinct(text) | types::Measure::Row(text) => text.len(),
+            _ => 0,
+        };
+        self.output.count(name.len() + text + METRIC_OVERHEAD)?;
+        self.own.metrics.push((name, convert::measure(value)?));
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! Finds the code in a reply. One piece is chosen by the text alone: trying several against the
+//! tests would pay for a list of guesses.
+
+struct Block {
+    tagged_python: bool,
+    code: String,
+}
+
+/// A whole program: the last block that prints, and else the last block.
+pub fn program(reply: &str) -> Option<String> {
+    let answer = after_thinking(reply)?;
+    let mut blocks = blocks(answer);
+    let prints =
+        |block: &Block| ["print", "stdout", "write("].iter().any(|word| block.code.contains(word));
+    let reads =
+        |block: &Block| ["input", "stdin", "open(0"].iter().any(|word| block.code.contains(word));
+    let best = (0..blocks.len()).max_by_key(|&at| {
+        (prints(&blocks[at]) && reads(&blocks[at]), blocks[at].tagged_python, prints(&blocks[at]))
+    });
+    filled(best.map_or_else(|| unfenced(answer).into(), |at| blocks.swap_remove(at).code))
+}
+
+/// Definitions: for each wanted name the last block that defines it, with the blocks that only
+/// hold helpers. A body without its signature continues `prompt`.
+pub fn definitions(reply: &str, prompt: &str, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+    let answer = after_thinking(reply)?;
+    let blocks = blocks(answer);
+    let continued = |code: &str| {
+        filled(code.into())
+            .map(|code| if is_indented(&code) { format!("{prompt}{code}") } else { code })
+    };
+    // A base model goes on with the prompt, and may then ramble into Markdown.
+    let restated = blocks.iter().any(|block| defined(&block.code).any(&is_wanted));
+    if blocks.is_empty() || (is_indented(answer) && !prompt.is_empty() && !restated) {
+        return continued(unfenced(answer));
+    }
+    let mut found = Vec::new();
+    let mut chosen = Vec::new();
+    for block in blocks.iter().rev() {
+        let wanted: Vec<_> = defined(&block.code).filter(|name| is_wanted(name)).collect();
+        if wanted.iter().any(|name| !found.contains(name))
+            || (wanted.is_empty() && only_defines(&block.code))
+        {
+            chosen.insert(0, block.code.as_str());
+            found.extend(wanted);
+        }
+    }
+    if found.is_empty() {
+        return continued(
+            &blocks
+                .iter()
+                .max_by_key(|block| (is_indented(&block.code), block.tagged_python))?
+                .code,
+        );
+    }
+    filled(chosen.join("\n"))
+}
+
+/// Whether `name` stands in `text` as a whole word.
+pub fn mentions(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(at, _)| {
+        !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word)
+    })
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn filled(code: String) -> Option<String> {
+    (!code.trim().is_empty()).then_some(code)
+}
+
+fn is_indented(code: &str) -> bool {
+    code.lines()
+        .find(|line| !line.trim().is_empty())
+        .is_some_and(|line| line.starts_with([' ', '\t']))
+}
+
+/// A reply that never stops thinking has no answer. The opening tag may have been in the prompt.
+fn after_thinking(reply: &str) -> Option<&str> {
+    const END: &str = "</think>";
+    let lower = reply.to_ascii_lowercase();
+    let opened = lower.trim_start().starts_with("<think>");
+    // Code may hold the tag in a string.
+    let is_tag = |&at: &usize| !lower[at + END.len()..].starts_with(['"', '\'']);
+    match lower.match_indices(END).map(|(at, _)| at).find(is_tag) {
+        Some(at) => Some(reply[at + END.len()..].trim_start_matches(' ')),
+        None => (!opened).then_some(reply.trim_start_matches('\u{feff}')),
+    }
+}
+
+fn unfenced(text: &str) -> &str {
+    text.find("\n```").map_or(text, |at| &text[..=at])
+}
+
+/// The fenced blocks that may be Python. The last may lack its end.
+fn blocks(text: &str) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let mut lines = text.lines();
+    let mut in_string = false;
+    while let Some(line) = lines.next() {
+        let Some((indent, fence, tag)) = opening(line).filter(|_| !in_string) else {
+            // Unfenced code may show a fence in a docstring.
+            in_string ^=
+                blocks.is_empty() && is_indented(line) && line.matches("\"\"\"").count() % 2 == 1;
+            continue;
+        };
+        let mut code = String::new();
+        for line in lines.by_ref() {
+            let (depth, bare) = (line.len() - line.trim_start().len(), line.trim());
+            let closes = bare.starts_with(fence)
+                && depth < indent + 4
+                && code.matches("\"\"\"").count() % 2 == 0;
+            if closes || (bare == fence && depth <= indent && !text.contains("\"\"\"\n")) {
+                break;
+            }
+            let last = line
+                .trim_end()
+                .strip_suffix(fence)
+                .filter(|code| !code.trim().is_empty() && !code.contains(['`', '#']));
+            code.push_str(last.unwrap_or(line).get(depth.min(indent)..).unwrap_or_default());
+            code.push('\n');
+            if last.is_some() {
+                break;
+            }
+        }
+        let tagged_python = tag.starts_with("py") && tag != "pycon";
+        if (tagged_python || tag.is_empty()) && !code.trim().is_empty() {
+            blocks.push(Block { tagged_python, code });
+        }
+    }
+    blocks
+}
+
+/// The indent, fence and lowercase tag of a line that opens a block. A tagged one may follow prose.
+fn opening(line: &str) -> Option<(usize, &str, String)> {
+    let at = line.find("```").or_else(|| line.find("~~~"))?;
+    let (before, rest) = line.split_at(at);
+    let info = rest.trim_start_matches(&rest[..1]);
+    let tag = info.split_whitespace().next().unwrap_or_default().to_lowercase();
+    let alone = before.trim().is_empty();
+    let opens = !info.contains('`')
+        && (alone || matches!(info.trim(), "python" | "py" | "python3" | "Python"));
+    opens.then(|| (if alone { at } else { 0 }, &rest[..rest.len() - info.len()], tag))
+}
+
+/// The names that the outermost level of some code defines.
+fn defined(code: &str) -> impl Iterator<Item = &str> {
+    code.lines().filter_map(|line| {
+        let keyword =
+            ["def ", "async def ", "class "].iter().find_map(|keyword| line.strip_prefix(keyword));
+        let rest =
+            keyword.or_else(|| line.contains("= lambda").then_some(line))?.trim_start_matches(' ');
+        Some(&rest[..rest.find(|c| !is_word(c))?])
+            .filter(|name| !name.is_empty() && !line.starts_with(' '))
+    })
+}
+
+/// Whether running it does nothing but define and import, as opposed to a usage example.
+fn only_defines(code: &str) -> bool {
+    let starts = ["def ", "class ", "import ", "from ", "@", "#", ")", " ", "\t"];
+    // An example imports the solution from a file that does not exist, and tests define themselves.
+    let is_example =
+        ["import pytest", "unittest", "def test"].iter().any(|word| code.contains(word));
+    !is_example
+        && !is_indented(code)
+        && code
+            .lines()
+            .all(|line| line.is_empty() || starts.iter().any(|start| line.starts_with(start)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const F: &str = "def f():\n    return 1\n";
+
+    fn found(reply: &str) -> Option<String> {
+        definitions(reply, "def f():\n", |name| name == "f")
+    }
+
+    #[test]
+    fn the_definition_is_found_among_thinking_prose_and_examples() {
+        let replies = [
+            F.to_owned(),
+            "    return 1\n".into(),
+            "    return 1\n```\nSo it is.\n```python\nprint(f())\n```".into(),
+            "```python\n    return 1\n```".into(),
+            format!("<think>\n```python\ndef f(): return 0\n```\n</think>\n```python\n{F}```"),
+            format!(
+                "First:\n```python\ndef f(:\n```\nBetter:\n```Python\n{F}```\nUse:\n```python\nprint(f())\n```\n```\n1\n```"
+            ),
+            format!("```bash\npip install x\n```\nHere: ```python\n{F}"),
+            format!("~~~py\n{F}~~~").replace('\n', "\r\n"),
+            "1. Write:\n   ```python\n   def f():\n       return 1\n   ```".into(),
+            "```python\ndef f():\n    return 1```\nDone.".into(),
+        ];
+        for reply in replies {
+            assert_eq!(found(&reply).as_deref(), Some(F), "{reply:?}");
+        }
+    }
+
+    #[test]
+    fn helpers_in_blocks_of_their_own_come_along() {
+        let reply = format!("```python\nimport math\n```\nThen\n```python\n{F}```");
+        assert_eq!(found(&reply), Some(format!("import math\n\n{F}")));
+    }
+
+    #[test]
+    fn a_fence_inside_the_code_does_not_end_it() {
+        let code = "def f():\n    \"\"\"Use:\n    ```python\n    f()\n    ```\n    \"\"\"\n    return '</think>'\n";
+        assert_eq!(found(&format!("```python\n{code}```")).as_deref(), Some(code));
+        assert_eq!(found(code).as_deref(), Some(code));
+    }
+
+    #[test]
+    fn code_that_is_only_thought_is_no_answer() {
+        for reply in [
+            format!("<think>```python\n{F}```"),
+            format!("<think>```python\n{F}```</think>"),
+            " \n".into(),
+        ] {
+            assert_eq!(found(&reply), None);
+        }
+    }
+
+    #[test]
+    fn a_program_is_preferred_to_its_sample_output() {
+        let reply =
+            "```python\nprint(input())\n```\nOutput:\n```\n3\n```\n```python\nprint(3)\n```";
+        assert_eq!(program(reply).as_deref(), Some("print(input())\n"));
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs untrusted Python, each program in a fresh instance with no grants.
+//!
+//! A limit that the code meets is a result, and no fault. A native test has no interpreter, and
+//! gets [`Fault::Unavailable`].
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::convert::from_host;
+use crate::{Fault, Result, bindings};
+
+const PYTHON: &str = "python";
+
+/// How code is run. Start from the default.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Options {
+    /// Such as `"2s"`, the default, or a number of seconds. It becomes fuel.
+    pub time: Option<Value>,
+    /// Such as `"512MiB"`, the default, or a number of bytes.
+    pub memory: Option<Value>,
+    /// Of what is printed, and of any one value that crosses to the tests. `"32MiB"` by default.
+    pub output: Option<Value>,
+    /// All of the code's randomness.
+    pub seed: u64,
+    /// A check goes on after a case has failed, and each `assert` of a script is a case.
+    pub each: bool,
+    /// A check runs only so many of the first cases, and never the last.
+    pub public: Option<u32>,
+}
+
+/// Tests, which never share an instance with the code under test. Start from the default.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Tests {
+    /// Public code that both sides run first, such as a prompt with its imports and helpers.
+    pub prelude: String,
+    /// Runs before the cases. It may assert, or define `check(candidate)`, unittest classes or
+    /// `test_` functions.
+    pub script: String,
+    /// Pieces of code, each a case.
+    pub cases: Vec<String>,
+    /// The name that the code under test supplies.
+    pub entry_point: Option<String>,
+    /// Without an entry point, the names that this solution defines. It is never run.
+    pub reference: String,
+    /// JSON with `inputs` and `outputs`: calls of the entry point, each a case.
+    pub calls: String,
+    /// Floats that come back equal any number this near, absolutely or relatively.
+    pub tolerance: f64,
+    /// Changed arguments are copied back after every call, and not only one that returns `None`.
+    pub copy_back: bool,
+}
+
+/// What a program did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// `fuel`, `memory`, `stack` or `output`, if it was stopped.
+    pub limit: Option<String>,
+    /// -1 if it was stopped.
+    pub exit_code: i32,
+    /// Standard output.
+    pub stdout: Vec<u8>,
+    /// Standard error.
+    pub stderr: Vec<u8>,
+    /// What it used.
+    pub fuel: u64,
+    /// The modules for want of which it failed.
+    pub missing_modules: Vec<String>,
+}
+
+/// What a check found.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether each case passed. One that did not run to its end has not.
+    pub verdicts: Vec<bool>,
+    /// The first case that failed.
+    pub failure: Option<Failure>,
+    /// The first limit that was met.
+    pub limit: Option<String>,
+    /// What both instances used.
+    pub fuel: u64,
+    /// The modules for want of which the code under test failed.
+    pub missing_modules: Vec<String>,
+}
+
+/// A case that failed.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Its place, from 0.
+    pub case: usize,
+    /// Its text or name. Absent for a failure outside any case.
+    pub test: Option<String>,
+    /// Why, with a traceback.
+    pub error: String,
+}
+
+/// Runs a program.
+pub fn run(source: &str, stdin: &[u8], options: &Options) -> Result<Output> {
+    in_sandbox()?;
+    let bindings::code::Output { limit, exit_code, stdout, stderr, fuel, extra } =
+        bindings::code::run(PYTHON, source, stdin, &json!(options).to_string())?;
+    Ok(Output {
+        limit,
+        exit_code,
+        stdout,
+        stderr,
+        fuel,
+        missing_modules: from_host::<Report>(&extra).missing_modules,
+    })
+}
+
+/// Gives [`Fault::Task`] if no code could pass these tests here. Call it in `check_task`.
+pub fn prepare(tests: &Tests, options: &Options) -> Result<()> {
+    in_sandbox()?;
+    Ok(bindings::code::prepare(PYTHON, &json!(tests).to_string(), &json!(options).to_string())?)
+}
+
+/// Runs `tests` in one instance against `source` in another.
+pub fn check(source: &str, tests: &Tests, options: &Options) -> Result<Report> {
+    in_sandbox()?;
+    let report = bindings::code::check(
+        PYTHON,
+        source,
+        &json!(tests).to_string(),
+        &json!(options).to_string(),
+    )?;
+    Ok(Report { limit: report.limit, fuel: report.fuel, ..from_host(&report.extra) })
+}
+
+fn in_sandbox() -> Result<()> {
+    if cfg!(target_family = "wasm") {
+        Ok(())
+    } else {
+        Err(Fault::Unavailable("code only runs under roundpen".into()))
+    }
+}
