@@ -7,7 +7,6 @@ kernels and in bf16, and the timed models are shrunk.
 
 import argparse
 import json
-import shutil
 import statistics
 import sys
 import tempfile
@@ -110,7 +109,7 @@ class Check:
         settings = ["train.steps=4", "train.checkpoint_every=2", "model.kv_cache=1", *self.on_device()]
         run = train_tiny(folder, model, *settings)
         last = run / "checkpoints/step-4"
-        whole = load_file(shutil.move(last, folder / "whole") / "adapter_model.safetensors")
+        whole = load_file(last.rename(folder / "whole") / "adapter_model.safetensors")
         roundpen("train", run / "run.toml", "--out", run, "--resume")
         gap = reference.worst_gap(load_file(last / "adapter_model.safetensors"), whole)
         return {

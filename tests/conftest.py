@@ -16,7 +16,7 @@ torch.set_num_threads(1)
 
 @pytest.fixture(scope="session", autouse=True)
 def own_plugin_cache(tmp_path_factory):
-    os.environ["ROUNDPEN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.setdefault("ROUNDPEN_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture(scope="session")

@@ -107,3 +107,7 @@ def test_a_fresh_build_of_a_built_in_plays_like_the_one_inside(build, puppet, tm
 
     assert play(build(f"plugins/{name}")) == play(name)
     assert f"{name} (environment" in roundpen("plugin", "list").stdout
+
+
+def test_a_person_who_leaves_is_not_asked_again():
+    assert roundpen("play", QUICKSTART, input="", status=1).stderr.count("[you") == 1

@@ -164,3 +164,15 @@ def test_many_failures_warn_and_then_stop_the_run(tmp_path, tiny, puppet, trick)
     assert "as told" in log.split("error: the run was saved and stopped at step 3")[1]
     assert (tmp_path / "run/checkpoints/step-3").is_dir()
     assert ("reward" in metrics(tmp_path / "run")[0]) == (trick == "panic")
+
+
+def test_resuming_loses_nothing_and_reports_what_has_changed(tmp_path, tiny):
+    run = train_tiny(tmp_path, tiny(), "train.steps=3")
+    command, before = ["train", tmp_path / "tiny.toml", "--out", run, "--resume"], traces(run)
+    assert "has done 3 steps, but `train.steps` is 1" in roundpen(*command, status=2).stderr
+    assert "`model.name`" in roundpen(*command, f"model.name={tiny('qwen3')}", status=2).stderr
+    shutil.rmtree(run / "checkpoints")
+    log = roundpen(*command).stderr
+    assert "train.steps from 3 to 1" in log
+    assert "since it has no checkpoint" in log
+    assert (traces(run / "replaced/1"), len(metrics(run / "replaced/1")), len(metrics(run))) == (before, 3, 1)

@@ -13,7 +13,7 @@ def triple(body):
     return {"prompt": TRIPLE, "entry_point": "triple", "test": TRIPLE_TEST, "completion": f"def triple(n):\n{body}"}
 
 
-def asserts(code, *tests, **more):
+def asserts(code, /, *tests, **more):
     return {"text": "A task.", "test_list": [dedent(test) for test in tests], "completion": dedent(code)} | more
 
 
@@ -209,10 +209,10 @@ CHEATS = {
         "    wit_world.exchange(marshal.dumps(('return', (False, nodes), False, '')))"
     ),
     "calls what it was never lent": triple(
-        "    import marshal, wit_world\n    wit_world.exchange(marshal.dumps(('call', -1, (True, ((), {})), False)))"
+        "    import marshal, wit_world\n    wit_world.exchange(marshal.dumps(('call', -1, (True, ()), False)))"
     ),
     "has the answer only in its thinking": triple("")
-    | {"completion": "<think>```python\ndef triple(n):\n    return 3 * n\n```</think>I give up."},
+    | {"completion": "<think>```python\ndef triple(n):\n    return 3 * n\n```</think>pass"},
     "guesses in several blocks": triple("")
     | {"completion": "".join(f"```python\ndef triple(n):\n    return {k} * n\n```\n" for k in (2, 3, 4))},
     "prints every answer": program("for n in range(10):\n    print(n)"),

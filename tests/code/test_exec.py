@@ -14,6 +14,9 @@ from wasmtime import wat2wasm
 
 from support.binary import BINARY, roundpen
 
+LACKING = """antigravity bz2 curses ensurepip fcntl grp idlelib lzma mmap msvcrt nt pty pwd pydoc_data readline ssl
+syslog termios tkinter tty turtle turtledemo venv winreg winsound"""
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -70,9 +73,6 @@ def test_the_standard_library_imports_without_compiling(run):
     compiled, *lacking = printed(result).split()
     assert compiled == "0"
     assert set(lacking) == set(LACKING.split())
-
-
-LACKING = ""
 
 
 @pytest.mark.parametrize(

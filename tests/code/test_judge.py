@@ -111,10 +111,12 @@ def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(
         triple("    return 3 * n") | {"prompt": "import numpy\ndef triple(n):\n"},
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
+        asserts("", "import numpy; assert f()"),
+        triple("    return 3 * n") | {"prompt": "while True: pass\n"},
         {"prompt": "No tests.", "completion": "x = 1"},
         {"input_output": {"inputs": [], "outputs": []}, "completion": "x = 1"},
     ]
-    assert [(result["outcome"], result["reward"]) for result in score(broken)] == [("ungradable", None)] * len(broken)
+    assert [(result["outcome"], result["reward"]) for result in score(broken, "--set", "time=0.1")] == [("ungradable", None)] * len(broken)
 
 
 def test_partial_credit_pays_the_share_of_the_hidden_tests(score):

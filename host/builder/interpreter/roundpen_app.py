@@ -1,9 +1,14 @@
 """The interpreter's exports. This module runs once, and the state that it leaves is the snapshot."""
 
-import marshal
-
 from componentize_py_types import Err
-from roundpen_guest import imports, judge, prepare, program, serve, snapshot
+from roundpen_guest import errors, imports, judge, prepare, program, serve, snapshot
+
+
+def prepared(tests: str, split: bool) -> prepare.Prepared:
+    try:
+        return prepare.prepare(tests, split)
+    except prepare.UnusableTestsError as error:
+        raise Err(errors.printable(str(error))) from None
 
 
 class WitWorld:
@@ -16,14 +21,11 @@ class WitWorld:
         except (SyntaxError, ValueError):
             return None
 
-    def prepare(self, tests: str, split: bool) -> bytes:
-        try:
-            return marshal.dumps(prepare.prepare(tests, split))
-        except prepare.UnusableTestsError as error:
-            raise Err(str(error).encode(errors="replace").decode()) from None
+    def prepare(self, tests: str) -> None:
+        prepared(tests, split=True)
 
-    def judge(self, prepared: bytes, first: int, public: int | None, keep_going: bool) -> None:
-        judge.judge(marshal.loads(prepared), first, public, keep_going)
+    def judge(self, tests: str, first: int, public: int | None, keep_going: bool) -> None:
+        judge.judge(prepared(tests, split=keep_going or public is not None), first, public, keep_going)
 
     def serve(self, source: str) -> None:
         serve.serve(source)

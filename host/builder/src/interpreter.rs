@@ -8,7 +8,7 @@ use componentize_py::{ComponentGenerator, Ctx};
 use rand::RngExt;
 use wasmtime::component::Linker;
 
-use crate::stack;
+use crate::{fuse, immortal, stack};
 
 /// A level of recursion through `lru_cache` takes up to 1.6 KB, and programs go 100,000 deep.
 pub const INTERPRETER_STACK: usize = 256 << 20;
@@ -38,8 +38,14 @@ const SOURCES: &[(&str, &str)] = sources![
 /// All that [`interpreter`] depends on. Two builds behave alike but differ in their bytes, so a
 /// cache must go by these.
 pub fn interpreter_inputs() -> impl Iterator<Item = &'static str> {
-    let recipe =
-        [include_str!("interpreter.rs"), include_str!("stack.rs"), include_str!("../Cargo.toml")];
+    let recipe = [
+        include_str!("interpreter.rs"),
+        include_str!("immortal.rs"),
+        include_str!("stack.rs"),
+        include_str!("fuse.rs"),
+        include_str!("fuse/module.rs"),
+        include_str!("../Cargo.toml"),
+    ];
     SOURCES.iter().map(|(_, text)| *text).chain(recipe)
 }
 
@@ -47,7 +53,7 @@ pub fn interpreter_inputs() -> impl Iterator<Item = &'static str> {
 pub fn interpreter() -> Result<Vec<u8>> {
     let builder = std::thread::Builder::new().stack_size(64 << 20).spawn(build)?;
     let component = builder.join().map_err(|_| anyhow!("componentize-py panicked"))??;
-    stack::enlarge(&component, INTERPRETER_STACK)
+    fuse::fuse(&stack::enlarge(&component, INTERPRETER_STACK)?)
 }
 
 fn build() -> Result<Vec<u8>> {
@@ -78,7 +84,7 @@ fn build() -> Result<Vec<u8>> {
         .enable_all()
         .build()?
         .block_on(generator.generate())?;
-    Ok(std::fs::read(output)?)
+    immortal::immortalise(&std::fs::read(output)?, &std::fs::read(sources.join("objects"))?)
 }
 
 fn link(linker: &mut Linker<Ctx>) -> Result<()> {

@@ -1,19 +1,11 @@
 //! Makes components: the Python interpreter, and commands out of WASI programs.
 
+mod command;
+mod fuse;
+mod immortal;
 mod interpreter;
+mod sections;
 mod stack;
 
-use anyhow::Result;
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-};
-
+pub use command::command;
 pub use interpreter::{INTERPRETER_STACK, interpreter, interpreter_inputs};
-
-/// A WASI 0.2 command that runs a core module built for WASI preview 1.
-pub fn command(module: &[u8]) -> Result<Vec<u8>> {
-    wit_component::ComponentEncoder::default()
-        .module(module)?
-        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER)?
-        .encode()
-}

@@ -2,21 +2,17 @@
 
 use anyhow::{Context, Result, ensure};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{ConstExpr, Encode, GlobalSection, MemorySection};
+use wasm_encoder::{ConstExpr, GlobalSection, MemorySection};
 use wasmparser::{BinaryReader, ExportSectionReader, GlobalSectionReader, MemorySectionReader};
 
-const HEADER: usize = 8;
+use crate::sections::{EXPORTS, GLOBALS, MEMORIES, MODULE, first, replace};
+
 const PAGE: u64 = 1 << 16;
-// Section ids: one of a component, and three of a core module.
-const MODULE: u8 = 1;
-const MEMORIES: u8 = 5;
-const GLOBALS: u8 = 6;
-const EXPORTS: u8 = 7;
 
 /// Appends `bytes` to the memory of the first core module, and moves the stack there.
 pub(crate) fn enlarge(component: &[u8], bytes: usize) -> Result<Vec<u8>> {
-    let module = section(component, MODULE)?;
-    let reader = |id| anyhow::Ok(BinaryReader::new(section(module, id)?, 0));
+    let module = first(component, MODULE)?;
+    let reader = |id| anyhow::Ok(BinaryReader::new(first(module, id)?, 0));
     let mut memory = MemorySectionReader::new(reader(MEMORIES)?)?
         .into_iter()
         .next()
@@ -48,29 +44,4 @@ pub(crate) fn enlarge(component: &[u8], bytes: usize) -> Result<Vec<u8>> {
     }
     let module = replace(module, MEMORIES, MemorySection::new().memory(memory.into()))?;
     replace(component, MODULE, &replace(&module, GLOBALS, &globals)?[..])
-}
-
-/// The first section with this id: where its size is written, and its content.
-fn find(binary: &[u8], id: u8) -> Result<(usize, std::ops::Range<usize>)> {
-    let mut reader = BinaryReader::new(&binary[HEADER..], HEADER);
-    loop {
-        let (found, size_at) = (reader.read_u8()?, reader.original_position());
-        let size = reader.read_var_u32()? as usize;
-        reader.read_bytes(size)?;
-        if found == id {
-            return Ok((size_at, reader.original_position() - size..reader.original_position()));
-        }
-    }
-}
-
-fn section(binary: &[u8], id: u8) -> Result<&[u8]> {
-    Ok(&binary[find(binary, id)?.1])
-}
-
-fn replace(binary: &[u8], id: u8, content: &(impl Encode + ?Sized)) -> Result<Vec<u8>> {
-    let (size_at, old) = find(binary, id)?;
-    let mut replaced = binary[..size_at].to_vec();
-    content.encode(&mut replaced);
-    replaced.extend(&binary[old.end..]);
-    Ok(replaced)
 }

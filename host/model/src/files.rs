@@ -73,7 +73,12 @@ impl ModelFiles {
             chat.vocabulary_size(),
             architecture.vocabulary
         );
-        Ok(Self { place, config: config.clone(), architecture, placement, chat: Arc::new(chat) })
+        let files =
+            Self { place, config: config.clone(), architecture, placement, chat: Arc::new(chat) };
+        if matches!(files.place, Place::Folder(_)) {
+            files.weights()?;
+        }
+        Ok(files)
     }
 
     /// The safetensors files, downloaded if need be.

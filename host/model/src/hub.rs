@@ -41,7 +41,8 @@ impl Snapshot {
         let config = match snapshot.download("config.json") {
             Ok(path) => path,
             Err(HFError::LocalEntryNotFound { .. }) => bail!(
-                "the model `{name}` is neither a folder nor in the cache; unset HF_HUB_OFFLINE"
+                "the model `{name}` is neither a folder nor in the cache at revision `{}`; unset HF_HUB_OFFLINE",
+                snapshot.commit
             ),
             Err(error) if is_absence(&error) => bail!(
                 "the model `{name}` is neither a folder nor on the hub at revision `{}`; check `model.name`, \

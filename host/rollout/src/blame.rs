@@ -13,8 +13,17 @@ pub(crate) struct Setback {
     pub outcome: Outcome,
     pub limit: Option<&'static str>,
     pub why: String,
-    /// Something outside was down, so a pause may help.
-    outage: bool,
+    remedy: Remedy,
+}
+
+/// What may help an episode that has `failed`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Remedy {
+    Retry,
+    /// Something outside was down.
+    PauseAndRetry,
+    /// The person who plays has left.
+    None,
 }
 
 impl Setback {
@@ -53,7 +62,9 @@ impl Setback {
             }
             PolicyError::ContextFull { .. } | PolicyError::Refused(_) => Outcome::Ungradable,
         };
-        Self { outcome, limit: None, why: format!("the policy: {error}"), outage: false }
+        let remedy =
+            if matches!(error, PolicyError::Stopped) { Remedy::None } else { Remedy::Retry };
+        Self { outcome, limit: None, why: format!("the policy: {error}"), remedy }
     }
 
     pub fn ours(what: &str, error: &dyn Display) -> Self {
@@ -61,7 +72,7 @@ impl Setback {
             outcome: Outcome::Failed,
             limit: None,
             why: format!("{what}: {error:#}"),
-            outage: false,
+            remedy: Remedy::Retry,
         }
     }
 
@@ -74,14 +85,19 @@ impl Setback {
                 _ => None,
             },
             why: format!("plugin `{}`: {failure}", plugin.name()),
-            outage: matches!(failure, Failure::Fault(Fault::Unavailable(_))),
+            remedy: if matches!(failure, Failure::Fault(Fault::Unavailable(_))) {
+                Remedy::PauseAndRetry
+            } else {
+                Remedy::Retry
+            },
         }
     }
 
     /// Whether to try again after `tried` retries of the `allowed`. Pauses first, if that may help.
     pub async fn retry(&self, tried: u32, allowed: u32) -> bool {
-        let again = self.outcome == Outcome::Failed && tried < allowed;
-        if again && self.outage {
+        let again =
+            self.outcome == Outcome::Failed && self.remedy != Remedy::None && tried < allowed;
+        if again && self.remedy == Remedy::PauseAndRetry {
             tokio::time::sleep(Duration::from_millis(100 << tried.min(8))).await;
         }
         again

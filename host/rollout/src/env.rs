@@ -156,6 +156,8 @@ async fn load_rewards(
         "{} gives no reward of its own; add an [[env.reward]] table with a `plugin`",
         config.plugin
     );
+    let counts = weighted.iter().any(|&(_, weight)| weight != 0.0) || own.manifest().step_rewards;
+    ensure!(counts, "every reward has a `weight` of 0, so nothing would be learned; raise one");
     Rewards::new(weighted, config.retries).await
 }
 

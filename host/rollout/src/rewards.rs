@@ -35,12 +35,19 @@ impl Rewards {
 
     /// Checks the task of an episode that was played elsewhere, and grades it.
     pub async fn score(&self, episode: Episode) -> Episode {
+        // A check of the task is then only needed to say whose a failure is.
+        let graded_first = self.plugins().all(|plugin| plugin.manifest().score_checks_task);
+        let episode = if graded_first { self.grade(episode).await } else { episode };
+        if graded_first && episode.outcome == Outcome::Scored {
+            return episode;
+        }
         let mut tried = 0;
         loop {
             match self.validate(&episode.context.task).await {
+                Ok(()) if graded_first => return episode,
                 Ok(()) => return self.grade(episode).await,
                 Err(setback) if setback.retry(tried, self.retries).await => tried += 1,
-                Err(setback) => return self.settle(episode, Err(setback)),
+                Err(setback) => return self.settle(Episode::new(episode.context), Err(setback)),
             }
         }
     }

@@ -69,17 +69,12 @@ impl CodeLimits {
 pub struct Runner {
     interpreter: Arc<Interpreter>,
     packages: Option<packages::Packages>,
-    prepared: check::PreparedTests,
 }
 
 impl Sandbox {
     /// `packages` holds pure-Python packages that programs may import.
     pub fn runner(&self, packages: Option<&Path>) -> Result<Arc<Runner>> {
         let packages = packages.map(packages::Packages::open).transpose()?;
-        Ok(Arc::new(Runner {
-            interpreter: self.interpreter.clone(),
-            packages,
-            prepared: Default::default(),
-        }))
+        Ok(Arc::new(Runner { interpreter: self.interpreter.clone(), packages }))
     }
 }

@@ -94,8 +94,9 @@ impl Printed {
         };
         let text = excerpt(text, LINE_BYTES).replace('\n', " ");
         match level {
-            // A plugin's error is no error of the run.
-            "error" | "warn" => tracing::warn!("[{plugin}] {text}"),
+            // An error is as a rule a panic, which the episode's own error repeats.
+            "error" => tracing::info!("[{plugin}] {text}"),
+            "warn" => tracing::warn!("[{plugin}] {text}"),
             "debug" => tracing::debug!("[{plugin}] {text}"),
             _ => tracing::info!("[{plugin}] {text}"),
         }

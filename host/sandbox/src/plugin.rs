@@ -54,6 +54,8 @@ pub struct Manifest {
     pub settings: Value,
     /// The environment pays rewards itself, so a run needs no reward plugin.
     pub step_rewards: bool,
+    /// Whatever the reply, `score` gives a fault for each task that `validate` refuses.
+    pub score_checks_task: bool,
 }
 
 /// How a plugin is to be run.

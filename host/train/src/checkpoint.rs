@@ -59,7 +59,7 @@ impl Checkpoint {
         let read = |folder: PathBuf| {
             let remedy = || {
                 format!(
-                    "cannot resume from {}; remove that folder to go on from the one before it",
+                    "cannot resume from {} (check that `model.name` is the run's own; if the folder is damaged, move it away to go on from the one before it)",
                     folder.display()
                 )
             };

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::{Group, Trace};
 use serde_json::Value;
 
-use crate::run_file::FORMAT;
+use crate::run_file::{FORMAT, changes};
 use crate::{Metrics, Run};
 
 const SETTINGS: &str = "run.toml";
@@ -38,13 +38,13 @@ impl Destination {
         );
         ensure!(
             resume,
-            "{shown} already holds a run, which is never overwritten; name a new folder with --out, or continue training with --resume"
+            "{shown} already holds a run, which is never overwritten; name a new folder with --out, or, if it is a training run, go on with --resume"
         );
         let lock = lock(&path, File::options().append(true))?;
         Ok(Self { path, lock: Some(lock) })
     }
 
-    /// `checkpoint` is the step that the run goes on from. What was written after it is dropped.
+    /// `checkpoint` is the step that the run goes on from. What was written after it is set aside.
     pub(crate) fn open(self, run: &Run, checkpoint: Option<u64>) -> Result<RunFolder> {
         let Self { path, lock: held } = self;
         let shown = path.display().to_string();
@@ -133,7 +133,7 @@ impl RunFolder {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Drops the metrics and traces of the steps that will be played again.
+    /// Sets aside the metrics and traces of the steps that will be played again.
     fn rewind(&self, checkpoint: Option<u64>) -> Result<()> {
         let is_kept = |step: u64| checkpoint.is_some_and(|last| step <= last);
         let lines = fs::read(self.path.join(METRICS))?;
@@ -141,16 +141,34 @@ impl RunFolder {
         let kept = lines
             .split_inclusive(|&byte| byte == b'\n')
             .take_while(|line| step_of(line).is_some_and(is_kept));
-        self.metrics.set_len(kept.map(|line| line.len() as u64).sum())?;
-        for entry in self.path.join("traces").read_dir()? {
-            let entry = entry?;
-            let name = entry.file_name().display().to_string();
-            let step =
-                name.strip_prefix("step-").and_then(|rest| rest.split('-').next()?.parse().ok());
-            if step.is_some_and(|step| !is_kept(step)) {
-                fs::remove_file(entry.path())?;
-            }
+        let kept: usize = kept.map(<[u8]>::len).sum();
+        let mut traces = self
+            .path
+            .join("traces")
+            .read_dir()?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect::<Result<Vec<_>>>()?;
+        let step_of = |name: &str| name.strip_prefix("step-")?.split('-').next()?.parse().ok();
+        traces.retain(|name| name.to_str().and_then(step_of).is_some_and(|step| !is_kept(step)));
+        if kept == lines.len() && traces.is_empty() {
+            return Ok(());
         }
+        let aside = (1..)
+            .map(|number| self.path.join(format!("replaced/{number}")))
+            .find(|path| !path.exists())
+            .unwrap_or_default();
+        fs::create_dir_all(aside.join("traces"))?;
+        fs::write(aside.join(METRICS), &lines[kept..])?;
+        self.metrics.set_len(kept as u64)?;
+        for name in traces {
+            fs::rename(self.path.join("traces").join(&name), aside.join("traces").join(&name))?;
+        }
+        let from = checkpoint
+            .map_or("the start, since it has no checkpoint".into(), |step| format!("step {step}"));
+        tracing::warn!(
+            "the run goes on from {from}; what it had written after that is now in {}",
+            aside.display()
+        );
         Ok(())
     }
 
@@ -159,9 +177,10 @@ impl RunFolder {
         if let Some(before) =
             fs::read_to_string(self.path.join(SETTINGS)).ok().filter(|before| before != settings)
         {
-            let changed: Vec<_> =
-                settings.lines().filter(|line| !before.lines().any(|old| old == *line)).collect();
-            tracing::warn!("the run goes on with changed settings: {}", changed.join(", "));
+            tracing::warn!(
+                "the run goes on with changed settings: {}",
+                changes(&before, settings).join(", ")
+            );
             let earlier = format!("run-until-step-{step}.toml");
             if !self.path.join(&earlier).exists() {
                 self.write_whole(&earlier, before.as_bytes())?;

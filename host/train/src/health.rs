@@ -118,7 +118,11 @@ impl Health {
     /// A model that has learned its task gives no gradient either, and that is no fault.
     fn flatness(&self) -> Option<String> {
         let rewarded = self.total(|signs| signs.rewarded);
-        if rewarded == 0 || self.recent.iter().any(|signs| signs.had_gradient) {
+        // Where plugins break, the warning about that names the cause.
+        if rewarded == 0
+            || self.recent.iter().any(|signs| signs.failures().is_some())
+            || self.recent.iter().any(|signs| signs.had_gradient)
+        {
             return None;
         }
         let remedy = match 2 * self.total(|signs| signs.at_ceiling) > rewarded {
@@ -140,16 +144,16 @@ impl Health {
         let what = if self.recent.len() < WINDOW && !is_last_step {
             return None;
         } else if broken as f64 > max_failure_rate * episodes as f64 {
-            format!("{broken} of the last {episodes} episodes were rejected or failed")
-        } else if self.total(|signs| signs.rewarded) == 0 && max_failure_rate < 1.0 {
+            format!(
+                "{broken} of the last {episodes} episodes were rejected or failed, which is over `train.max_failure_rate`"
+            )
+        } else if self.total(|signs| signs.rewarded) == 0 && (max_failure_rate < 1.0 || broken == 0)
+        {
             format!("none of the last {episodes} episodes got a reward")
         } else {
             return None;
         };
-        Some(format!(
-            "{what}. {}. Mend that, or raise `train.max_failure_rate`",
-            commonest(&self.recent)
-        ))
+        Some(format!("{what}. {}", commonest(&self.recent)))
     }
 
     fn total(&self, count: impl Fn(&Signs) -> usize) -> usize {

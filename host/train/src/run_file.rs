@@ -1,5 +1,6 @@
 //! The settings of a run.
 
+mod changes;
 mod overrides;
 mod paths;
 mod read;
@@ -13,6 +14,8 @@ use roundpen_core::config::{Size, word};
 use roundpen_model::{LoraConfig, ModelConfig};
 use roundpen_rollout::EnvConfig;
 use serde::{Deserialize, Deserializer, Serialize};
+
+pub(crate) use changes::changes;
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
 pub(crate) const FORMAT: u32 = 1;

@@ -34,6 +34,10 @@ impl Trainer {
     pub fn new(mut run: Run, destination: Destination) -> Result<Self> {
         let resumed = Checkpoint::latest(&destination.path, &run.model)?;
         let last_step = resumed.as_ref().map(|checkpoint| checkpoint.progress.step);
+        let steps = run.file.train.steps;
+        if let Some(done) = last_step.filter(|&done| done > steps) {
+            bail!("the run has done {done} steps, but `train.steps` is {steps}; raise it to go on");
+        }
         let state = resumed.map_or_else(|| Checkpoint::first(run.adapter.clone()), Ok)?;
         if run.file.lora.replace(state.adapter.config().clone()) != run.file.lora {
             tracing::warn!(

@@ -20,6 +20,7 @@ pub fn judge(task: &Task, reply: &str, settings: &Settings, options: &Options) -
     };
     match (task, source) {
         (_, None) => {
+            task.prepare(settings)?;
             let mut report = Report::default();
             (report.verdicts, report.failure) =
                 (vec![false], Some(failure(0, None, "the reply holds no code".into())));

@@ -134,6 +134,7 @@ fn feedback(failure: &code::Failure) -> String {
 impl Reward for CodeTests {
     type Settings = Settings;
     type Task = Row;
+    const SCORE_CHECKS_TASK: bool = true;
 
     fn check_settings(settings: &Settings) -> Result<()> {
         settings.check()

@@ -3,15 +3,35 @@
 mod messages;
 mod template;
 
-use roundpen_sdk::{Context, Environment, Fault, Map, Message, Result, Turn, Value};
+use std::collections::BTreeMap;
+
+use roundpen_sdk::serde_json::value::RawValue;
+use roundpen_sdk::{Context, Environment, Fault, Map, Message, Result, Turn, Value, serde_json};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 /// Where the prompt is looked for when the settings name no column.
 const USUAL_COLUMNS: [&str; 8] =
     ["prompt", "messages", "conversations", "question", "problem", "instruction", "input", "text"];
 
 type Row = Map<String, Value>;
+
+/// A row, and its columns as they were written: a template must not round a long number.
+struct Task {
+    row: Row,
+    written: BTreeMap<String, Box<RawValue>>,
+}
+
+impl<'de> Deserialize<'de> for Task {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let written = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
+        let row = written.iter().map(|(name, json)| {
+            Ok((name.clone(), serde_json::from_str(json.get()).map_err(D::Error::custom)?))
+        });
+        Ok(Self { row: row.collect::<std::result::Result<_, _>>()?, written })
+    }
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -28,7 +48,7 @@ struct Prompt;
 
 impl Environment for Prompt {
     type Settings = Settings;
-    type Task = Row;
+    type Task = Task;
 
     fn check_settings(settings: &Settings) -> Result<()> {
         let fault = |why: &str| Err(Fault::Settings(why.into()));
@@ -41,23 +61,34 @@ impl Environment for Prompt {
         }
     }
 
-    fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        first_turn(settings, row).map(drop)
+    fn check_task(settings: &Settings, task: &Task) -> Result<()> {
+        first_turn(settings, task).map(drop)
     }
 
-    fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
+    fn reset(settings: Settings, context: Context<Task>) -> Result<(Self, Turn)> {
         Ok((Self, first_turn(&settings, &context.task)?))
     }
 }
 
 roundpen_sdk::export_environment!(Prompt);
 
-fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
+fn first_turn(settings: &Settings, task: &Task) -> Result<Turn> {
+    let row = &task.row;
+    let text =
+        |name| column(row, name).and_then(Value::as_str).filter(|text| !text.trim().is_empty());
     let mut messages = match &settings.template {
-        Some(text) => vec![Message::user(template::fill(text, row)?)],
-        None => messages::read(prompt_of(settings, row)?)?,
+        Some(text) => vec![Message::user(template::fill(text, task)?)],
+        None => match (prompt_of(settings, row)?, text("input")) {
+            // Alpaca's rows have the task in two columns.
+            (Value::String(prompt), Some(input))
+                if settings.column.is_none() && text("instruction") == Some(prompt) =>
+            {
+                vec![Message::user(format!("{prompt}\n\n{input}"))]
+            }
+            (prompt, _) => messages::read(prompt)?,
+        },
     };
-    if let Some(system) = &settings.system
+    if let Some(system) = text("system").or(settings.system.as_deref())
         && messages.iter().all(|message| message.role != "system")
     {
         messages.insert(0, Message::system(system));
@@ -105,8 +136,11 @@ mod tests {
 
     use super::*;
 
-    fn shown(settings: Value, row: Value) -> Result<Vec<String>> {
-        let turn = first_turn(&from_value(settings).unwrap(), &from_value(row).unwrap())?;
+    fn shown(settings: Value, row: impl ToString) -> Result<Vec<String>> {
+        let turn = first_turn(
+            &from_value(settings).unwrap(),
+            &serde_json::from_str(&row.to_string()).unwrap(),
+        )?;
         Ok(turn
             .messages
             .iter()
@@ -133,6 +167,30 @@ mod tests {
     }
 
     #[test]
+    fn alpaca_rows_and_chats_stored_as_text_are_read_whole() {
+        let row = json!({"system": "Mine.", "instruction": "Translate.", "input": "Hello"});
+        assert_eq!(
+            shown(json!({"system": "Other."}), row).unwrap(),
+            ["system: Mine.", "user: Translate.\n\nHello"]
+        );
+        assert_eq!(
+            shown(json!({}), json!({"messages": r#"[{"role": "user", "content": "Hi"}]"#}))
+                .unwrap(),
+            ["user: Hi"]
+        );
+        assert_eq!(shown(json!({}), json!({"prompt": "[1, 2]"})).unwrap(), ["user: [1, 2]"]);
+    }
+
+    #[test]
+    fn a_template_keeps_numbers_as_they_were_written() {
+        let row = r#"{"A": 123456789012345678901234567890, "b": [1.10]}"#;
+        assert_eq!(
+            shown(json!({"template": "{a} {b}"}), row).unwrap(),
+            ["user: 123456789012345678901234567890 [1.10]"]
+        );
+    }
+
+    #[test]
     fn sharegpt_rows_are_read() {
         let row = json!({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]});
         assert_eq!(shown(json!({}), row).unwrap(), ["user: Hi"]);
@@ -152,6 +210,8 @@ mod tests {
             json!({"prompt": " "}),
             json!({"prompt": []}),
             json!({"prompt": [1]}),
+            json!({"prompt": [{"role": "usr", "content": "Hi"}]}),
+            json!({"prompt": [{"role": "system", "content": "Hi"}]}),
         ] {
             assert!(matches!(shown(json!({}), row), Err(Fault::Task(_))));
         }

@@ -6,15 +6,21 @@ use crate::{Row, column};
 
 pub fn read(prompt: &Value) -> Result<Vec<Message>> {
     let mut messages = match prompt {
-        Value::String(text) => vec![Message::user(text)],
+        Value::String(text) => match serde_json::from_str::<Vec<Value>>(text) {
+            // Tables store a chat as JSON text.
+            Ok(list) if list.first().is_some_and(|first| message(first).is_ok()) => {
+                return read(&list.into());
+            }
+            _ => vec![Message::user(text)],
+        },
         Value::Number(number) => vec![Message::user(number.to_string())],
         Value::Array(list) => list.iter().map(message).collect::<Result<_>>()?,
         _ => vec![message(prompt)?],
     };
     // Rows made for fine-tuning end with the answer, which the policy must not see.
     while messages.pop_if(|last| last.role == "assistant").is_some() {}
-    if messages.iter().all(|message| message.text().trim().is_empty()) {
-        return Err(Fault::Task("the prompt is empty".into()));
+    if messages.iter().all(|message| message.role == "system" || message.text().trim().is_empty()) {
+        return Err(Fault::Task("the prompt has no message for the policy to answer".into()));
     }
     Ok(messages)
 }
@@ -29,7 +35,12 @@ fn message(value: &Value) -> Result<Message> {
     let role = match role.as_str() {
         "human" => "user",
         "gpt" => "assistant",
-        other => other,
+        known @ ("system" | "developer" | "user" | "assistant" | "tool" | "ipython") => known,
+        other => {
+            return Err(Fault::Task(format!(
+                "a message has the role `{other}`; use `system`, `user`, `assistant` or `tool`"
+            )));
+        }
     };
     let calls = column(fields, "tool_calls").and_then(Value::as_array);
     let text = match either("content", "value") {

@@ -3,7 +3,7 @@
 
 use roundpen_sdk::{Result, Value};
 
-use crate::{Row, column, missing};
+use crate::{Task, column, missing};
 
 enum Piece<'a> {
     Text(&'a str),
@@ -14,14 +14,17 @@ pub fn has_placeholder(template: &str) -> bool {
     pieces(template).iter().any(|piece| matches!(piece, Piece::Column(_)))
 }
 
-pub fn fill(template: &str, row: &Row) -> Result<String> {
+pub fn fill(template: &str, Task { row, written }: &Task) -> Result<String> {
     let mut filled = String::new();
     for piece in pieces(template) {
         match piece {
             Piece::Text(text) => filled.push_str(text),
             Piece::Column(name) => match column(row, name) {
                 Some(Value::String(text)) => filled.push_str(text),
-                Some(value) => filled.push_str(&value.to_string()),
+                Some(value) => {
+                    let found = row.iter().find(|(_, other)| std::ptr::eq(*other, value));
+                    filled.extend(found.map(|(key, _)| written[key].get()));
+                }
                 None => {
                     let setting = format!("`template`, or write {{{{{name}}}}} for plain braces");
                     return Err(missing(row, &format!("the column `{name}`"), &setting));

@@ -17,7 +17,8 @@ pub type Answer<T> = std::result::Result<T, wit::Fault>;
 pub trait Role {
     type Settings: JsonSchema;
     const NAME: &str;
-    const STEP_REWARDS: bool = false;
+    /// A key of the manifest, and whether it is set.
+    const FLAG: Option<(&str, bool)> = None;
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()>;
 }
@@ -29,11 +30,15 @@ pub fn describe<R: Role>(
     name: &str,
     version: &str,
     description: &str,
-    step_rewards: bool,
+    flags: &[Option<(&str, bool)>],
 ) -> String {
     let settings = schemars::schema_for!(R::Settings);
-    json!({"name": name, "version": version, "description": description, "settings": settings, "step_rewards": step_rewards})
-        .to_string()
+    let mut manifest =
+        json!({"name": name, "version": version, "description": description, "settings": settings});
+    for &(key, set) in flags.iter().flatten() {
+        manifest[key] = set.into();
+    }
+    manifest.to_string()
 }
 
 /// A plugin has no standard error of its own, so a panic's message and line would be lost.
@@ -64,7 +69,7 @@ impl<T: Environment> AsEnvironment<T> {
 impl<T: Environment> Role for AsEnvironment<T> {
     type Settings = T::Settings;
     const NAME: &str = "environment";
-    const STEP_REWARDS: bool = T::STEP_REWARDS;
+    const FLAG: Option<(&str, bool)> = Some(("step_rewards", T::STEP_REWARDS));
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
         let settings = convert::settings(settings)?;
@@ -153,6 +158,7 @@ pub struct AsReward<T>(PhantomData<T>);
 impl<T: Reward> Role for AsReward<T> {
     type Settings = T::Settings;
     const NAME: &str = "reward";
+    const FLAG: Option<(&str, bool)> = Some(("score_checks_task", T::SCORE_CHECKS_TASK));
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
         let settings = convert::settings(settings)?;

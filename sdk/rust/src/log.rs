@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::{Measure, bindings};
 
-/// Logs an error under the plugin's name.
+/// Logs an error under the plugin's name. If the call then aborts, this is given as the reason.
 pub fn error(text: impl Display) {
     write("error", &text);
 }

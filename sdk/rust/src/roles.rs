@@ -96,6 +96,10 @@ pub trait Reward {
     /// The columns that grading needs. A task that lacks them is ungradable. [`Value`] takes any.
     type Task: DeserializeOwned;
 
+    /// Set this if, whatever the reply, `score` gives a fault for each task that `check_task`
+    /// refuses. `roundpen score` then saves that check for the rows that do not get a grade.
+    const SCORE_CHECKS_TASK: bool = false;
+
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
         Ok(())

@@ -54,7 +54,7 @@ class Guard(Peer):
         self.last_call = None
         result = super().request(operation, target, *operands)
         if operation == "call":
-            self.last_call = operands[0], result
+            self.last_call = operands, result
         return loosen(result) if Close.tolerance else result
 
     def perform(self, operation: str, target: Any, operands: Any) -> Any:

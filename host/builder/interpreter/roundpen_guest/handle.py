@@ -28,7 +28,9 @@ class Handle:
         object.__setattr__(self, "_roundpen_number", number)
 
     def __call__(self, /, *arguments: object, **options: object) -> Any:
-        return self._roundpen_request("call", self, arguments, options)
+        if options:
+            return self._roundpen_request("call_with", self, options, *arguments)
+        return self._roundpen_request("call", self, *arguments)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_roundpen")) and name not in SPECIAL_NAMES:

@@ -12,6 +12,7 @@ import wit_world as host
 PACKAGES = "/packages"
 # Where the standard library is while the snapshot is made.
 LIBRARY = "/python"
+ARCHIVE = "/python/compiled"
 # These need a screen, a network, a foreign function interface, or nothing but room.
 LEFT_OUT = {"antigravity", "ctypes", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtle", "turtledemo", "venv"}
 
@@ -22,15 +23,23 @@ def compile_module(source: bytes, path: str) -> bytes:
 
 class LibraryImporter:
     def __init__(self) -> None:
-        self.modules: dict[str, tuple[str, bytes]] = {}
-        for folder, folders, files in os.walk(LIBRARY):
-            folders[:] = sorted(name for name in folders if name.isidentifier() and name not in LEFT_OUT)
-            for file in sorted(files):
-                path = f"{folder}/{file}"
-                name = path[len(LIBRARY) + 1 :].removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-                if file.endswith(".py") and name not in LEFT_OUT:
-                    with open(path, "rb") as source:
-                        self.modules[name] = path, compile_module(source.read(), path)
+        # For each module, its path and its place in `compiled`.
+        self.modules: dict[str, tuple[str, int, int]] = {}
+        self.compiled = b""
+        with open(ARCHIVE, "wb") as archive:
+            for folder, folders, files in os.walk(LIBRARY):
+                folders[:] = sorted(name for name in folders if name.isidentifier() and name not in LEFT_OUT)
+                for file in sorted(files):
+                    path = f"{folder}/{file}"
+                    name = path[len(LIBRARY) + 1 :].removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                    if file.endswith(".py") and name not in LEFT_OUT:
+                        with open(path, "rb") as source:
+                            self.modules[name] = path, archive.tell(), archive.write(compile_module(source.read(), path))
+
+    def move_into_memory(self) -> None:
+        """Last, and in one piece, so that it lies apart from the pages that programs touch."""
+        with open(ARCHIVE, "rb") as archive:
+            self.compiled = archive.read()
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in self.modules:
@@ -47,7 +56,14 @@ class LibraryImporter:
         exec(self.get_code(module.__name__), module.__dict__)
 
     def get_code(self, name: str) -> CodeType:
-        code: CodeType = marshal.loads(self.modules[name][1])
+        _, start, size = self.modules[name]
+        if self.compiled:
+            data = self.compiled[start : start + size]
+        else:
+            with open(ARCHIVE, "rb") as archive:
+                archive.seek(start)
+                data = archive.read(size)
+        code: CodeType = marshal.loads(data)
         return code
 
 
@@ -57,7 +73,9 @@ class PackageLoader(SourceFileLoader):
         return marshal.loads(compiled) if compiled else super().get_code(name)
 
 
-def install() -> None:
+def install() -> LibraryImporter:
+    library = LibraryImporter()
     # After the built-in and frozen modules, and before any folder is searched.
-    sys.meta_path.insert(2, LibraryImporter())
+    sys.meta_path.insert(2, library)
     sys.path_hooks[:] = [FileFinder.path_hook((PackageLoader, [".py"]))]
+    return library

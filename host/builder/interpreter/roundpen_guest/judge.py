@@ -14,7 +14,7 @@ from roundpen_guest import errors, values
 from roundpen_guest.guard import Close, Guard
 from roundpen_guest.handle import Handle
 from roundpen_guest.peer import is_exception_class
-from roundpen_guest.prepare import CASES, TESTS
+from roundpen_guest.prepare import CASES, TESTS, Prepared, execute
 
 Case = tuple[str, Callable[[], object]]
 
@@ -58,13 +58,12 @@ class Cases:
         return text
 
 
-def judge(prepared: dict[str, Any], first: int, public: int | None, keep_going: bool) -> None:
-    errors.sources.update(prepared["sources"])
+def judge(prepared: Prepared, first: int, public: int | None, keep_going: bool) -> None:
     guard = Guard()
     cases = Cases(guard, first, public, keep_going)
     main = sys.modules["__main__"] = ModuleType("__main__")
     scope = vars(main)
-    known = prepared["inline"] + len(prepared["cases"]) + len(prepared["calls"])
+    known = prepared.inline + len(prepared.cases) + len(prepared.calls)
     cases.plan(max(known, 1))
     try:
         supplied = connect(prepared, guard, scope)
@@ -72,11 +71,11 @@ def judge(prepared: dict[str, Any], first: int, public: int | None, keep_going: 
         scope[CASES] = cases
         # Its cases are found below; this would run them and exit.
         unittest.main = lambda *_, **__: None  # type: ignore[assignment,misc]
-        exec(prepared["script"], scope)
+        exec(prepared.script, scope)
         # A `check` that returned early has passed the cases that it left out.
-        rest: list[Case] = [("left out by the tests", lambda: None)] * (prepared["inline"] - cases.next)
-        rest += [(errors.sources[code.co_filename], partial(exec, code, scope)) for code in prepared["cases"]]
-        rest += [call_case(scope[prepared["names"][0]], *call) for call in prepared["calls"]]
+        rest: list[Case] = [("left out by the tests", lambda: None)] * (prepared.inline - cases.next)
+        rest += [(errors.sources[code.co_filename], partial(exec, code, scope)) for code in prepared.cases]
+        rest += [call_case(scope[prepared.names[0]], *call) for call in prepared.calls]
         rest += discover(scope)
     except BaseException as error:
         # The host counts every case that has not ended as failed.
@@ -92,17 +91,18 @@ def judge(prepared: dict[str, Any], first: int, public: int | None, keep_going: 
                 run()
 
 
-def connect(prepared: dict[str, Any], guard: Guard, scope: dict[str, Any]) -> dict[str, Any]:
+def connect(prepared: Prepared, guard: Guard, scope: dict[str, Any]) -> dict[str, Any]:
     """Fills the tests' scope: modules and the prompt's helpers from this side, and `names` from the other."""
-    names = prepared["names"]
-    scope.update({name: sys.modules[name] for name in prepared["modules"]}, __file__=TESTS)
-    exec(prepared["borrowed"], scope)
-    exec(marshal.loads(prepared["prelude"]), scope)
+    names = prepared.names
+    scope.update({name: sys.modules[name] for name in prepared.modules}, __file__=TESTS)
+    for statement in prepared.borrowed:
+        execute(statement, scope)
+    exec(prepared.prelude, scope)
     plain_classes = (item for item in scope.values() if type(item) is type and item.__bases__ == (object,))
     guard.records = {kind.__name__: kind for kind in plain_classes if kind.__module__ == "__main__" and kind.__name__ not in names}
-    guard.always_copy_back = prepared["copy_back"]
-    found = guard.request("load", None, prepared["prelude"], names, list(guard.records), guard.always_copy_back)
-    Close.tolerance = prepared["tolerance"]
+    guard.always_copy_back = prepared.copy_back
+    found = guard.request("load", None, marshal.dumps(prepared.prelude), names, list(guard.records), guard.always_copy_back)
+    Close.tolerance = prepared.tolerance
     if type(found) is not dict or not any(name in found for name in names):
         raise NameError(f"the solution does not define `{'`, `'.join(names)}`")
     supplied = {name: found.get(name, partial(undefined, name)) for name in names}

@@ -20,7 +20,8 @@ from roundpen_guest import errors, values
 from roundpen_guest.handle import Handle
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "call": lambda target, arguments, options: target(*arguments, **options),
+    "call": operator.call,
+    "call_with": lambda target, options, *arguments: target(*arguments, **options),
     "getattr": getattr,
     "setattr": setattr,
     "getitem": operator.getitem,
@@ -109,8 +110,12 @@ class Peer:
         printed = io.StringIO() if capture else None
         try:
             operands, received = values.decode(data, self)
-            with contextlib.redirect_stdout(printed) if printed else NOTHING:
-                result = self.perform(operation, self.lent[number] if number >= 0 else None, operands)
+            target = self.lent[number] if number >= 0 else None
+            if printed:
+                with contextlib.redirect_stdout(printed):
+                    result = self.perform(operation, target, operands)
+            else:
+                result = self.perform(operation, target, operands)
             changes = bool(received) and (result is None or self.always_copy_back)
             if changes:
                 reply = values.encode((result, received), self, received)[0]
@@ -195,6 +200,3 @@ class Peer:
 
 def remote_message(error: BaseException) -> str:
     return str(vars(error).get("_remote_message") or BaseException.__str__(error))
-
-
-NOTHING = contextlib.nullcontext()

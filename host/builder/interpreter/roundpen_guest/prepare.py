@@ -3,10 +3,10 @@
 import ast
 import builtins
 import json
-import marshal
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
@@ -15,13 +15,33 @@ from roundpen_guest import errors
 PRELUDE, TESTS = "prompt.py", "tests.py"
 # The name under which split tests find the judge.
 CASES = "__cases__"
+DEFINES_CHECK, CALLS_CHECK = re.compile(r"^def check\(", re.M), re.compile(r"^[ \t]*check\(", re.M)
+FIRST_NAME, CAN_FAIL = re.compile(r"^\w+"), re.compile(r"assert|\braise\b|\.fail\(")
 
 
 class UnusableTestsError(Exception):
     """No solution could pass these tests here."""
 
 
-def prepare(written: str, split: bool) -> dict[str, Any]:
+@dataclass
+class Prepared:
+    prelude: CodeType
+    borrowed: list[ast.stmt]
+    """Imports of the reference solution that the tests rely on."""
+    script: CodeType
+    inline: int
+    """How many cases stand within the script."""
+    cases: list[CodeType]
+    calls: list[tuple[list[Any], list[Any]]]
+    names: list[str]
+    """What the solution supplies."""
+    modules: list[str]
+    """Of the standard library, which the tests may use without importing them."""
+    tolerance: float
+    copy_back: bool
+
+
+def prepare(written: str, split: bool) -> Prepared:
     try:
         return compile_tests(json.loads(written), split)
     except UnusableTestsError:
@@ -35,14 +55,14 @@ def prepare(written: str, split: bool) -> dict[str, Any]:
         raise UnusableTestsError(f"the tests cannot be loaded:\n{errors.describe(error)}") from None
 
 
-def compile_tests(tests: dict[str, Any], split: bool) -> dict[str, Any]:
+def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
     script, entry = tests.get("script") or "", tests.get("entry_point")
     prelude = compile_prelude(tests.get("prelude") or "")
     scope: dict[str, Any] = {"__name__": "__main__"}
     exec(prelude, scope)
 
     snippets = list(tests.get("cases") or [])
-    if entry and re.search(r"^def check\(", script, re.M) and not re.search(r"^\s*check\(", script, re.M):
+    if entry and DEFINES_CHECK.search(script) and not CALLS_CHECK.search(script):
         script += f"\n\ncheck({entry})\n"
     code = errors.compile_shown(script, TESTS)
     cases = [errors.compile_shown(snippet, f"test {index + 1}") for index, snippet in enumerate(snippets)]
@@ -52,7 +72,7 @@ def compile_tests(tests: dict[str, Any], split: bool) -> dict[str, Any]:
 
     borrowed: list[ast.stmt] = []
     if entry:
-        names = re.findall(r"^\w+", entry)
+        names = FIRST_NAME.findall(entry)
     else:
         reference = parse_or_nothing(tests.get("reference") or "")
         borrowed = [node for node in reference if isinstance(node, ast.Import | ast.ImportFrom)]
@@ -61,12 +81,12 @@ def compile_tests(tests: dict[str, Any], split: bool) -> dict[str, Any]:
     imports = [node for text in texts if "import" in text for node in needed_imports(ast.parse(text))]
     for node in [*borrowed, *imports]:
         if imports_solution(node):
-            names += [alias.name for alias in node.names if isinstance(node, ast.ImportFrom) and alias.name != "*"]
+            names += [part.name for part in ast.walk(node) if isinstance(part, ast.alias) and part.name != "*"]
         else:
-            exec(compile(ast.Module([node], []), TESTS, "exec"), {})
+            execute(node, {})
     if not names:
         raise UnusableTestsError("the tests use no name that a solution would define; give the task an `entry_point`")
-    if not (cases or calls or re.search(r"assert|\braise\b|\.fail\(", script)):
+    if not (cases or calls or CAN_FAIL.search(script)):
         raise UnusableTestsError("the tests assert nothing")
 
     inline = 0
@@ -74,19 +94,13 @@ def compile_tests(tests: dict[str, Any], split: bool) -> dict[str, Any]:
         tree = ast.parse(script)
         inline = split_asserts(tree, script)
         code = compile(tree, TESTS, "exec", dont_inherit=True)
-    return {
-        "prelude": marshal.dumps(prelude),
-        "borrowed": compile(ast.Module(borrowed, []), TESTS, "exec"),
-        "script": code,
-        "inline": inline,
-        "cases": cases,
-        "calls": calls,
-        "names": names,
-        "modules": sorted(name for name in used & sys.stdlib_module_names if name in sys.modules),
-        "sources": errors.sources,
-        "tolerance": float(tests.get("tolerance") or 0),
-        "copy_back": bool(tests.get("copy_back")),
-    }
+    modules = sorted(name for name in used & sys.stdlib_module_names if name in sys.modules)
+    options = float(tests.get("tolerance") or 0), bool(tests.get("copy_back"))
+    return Prepared(prelude, borrowed, code, inline, cases, calls, names, modules, *options)
+
+
+def execute(statement: ast.stmt, scope: dict[str, Any]) -> None:
+    exec(compile(ast.Module([statement], []), TESTS, "exec"), scope)
 
 
 def compile_prelude(prompt: str) -> CodeType:
@@ -147,7 +161,7 @@ def unresolved(texts: list[str], prelude: dict[str, Any]) -> list[str]:
     known = {name for node in nodes for name in bound_by(node)} | set(vars(builtins)) | {"__file__"}
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.names[0].name == "*" and not imports_solution(node):
-            exec(compile(ast.Module([node], []), TESTS, "exec"), prelude)
+            execute(node, prelude)
     called = {node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
     loaded = {node.id for node in nodes if isinstance(node, ast.Name)} - known - (sys.stdlib_module_names - called)
     # With nothing else left, the prompt's last definition is the one to be completed.

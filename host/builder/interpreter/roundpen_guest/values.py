@@ -17,6 +17,8 @@ from typing import Any, Protocol
 
 MAX_DEPTH = 100
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+CONTAINERS = frozenset({list, tuple, dict, set, frozenset})
+all_scalar = SCALARS.issuperset
 
 Node = tuple[str, Any, list[Any], int | None]
 Described = tuple[str, Any, Iterable[Any]]
@@ -36,31 +38,31 @@ def survey(value: object) -> list[Any] | None:
     """The mutable containers of a plain tree, in an order that a copy shares. None if it is no such tree."""
     mutable: list[Any] = []
     seen = set()
-    level: list[Any] = [value]
-    for _ in range(MAX_DEPTH):
+    level: Any = value if type(value) is tuple else (value,)
+    depth = 0
+    while not all_scalar(map(type, level)):
+        depth += 1
         deeper: list[Any] = []
         for item in level:
             kind = type(item)
             if kind in SCALARS:
                 continue
-            if kind is dict:
-                parts = [*item, *item.values()]
-            elif kind is list or kind is tuple or kind is set or kind is frozenset:
-                parts = item
-            else:
+            if kind not in CONTAINERS or depth > MAX_DEPTH:
                 return None
-            if not SCALARS.issuperset(map(type, parts)):
-                if id(item) in seen:
-                    return None
-                deeper += parts
+            parts = [*item, *item.values()] if kind is dict else item
+            is_flat = all_scalar(map(type, parts))
             if id(item) not in seen:
                 seen.add(id(item))
+                if not is_flat:
+                    deeper += parts
                 if kind is not tuple and kind is not frozenset:
                     mutable.append(item)
+            elif not is_flat:
+                return None
         if not deeper:
-            return mutable
+            break
         level = deeper
-    return None
+    return mutable
 
 
 def pairs(items: Iterable[tuple[Any, Any]]) -> list[Any]:
@@ -159,6 +161,8 @@ def describe(value: Any, objects: Objects) -> Described:
 
 def encode(value: object, objects: Objects, known: Sequence[Any] = ()) -> tuple[Any, list[Any]]:
     """The data, and the mutable values in it. A value among `known` is marked with its place there."""
+    if type(value) in SCALARS:
+        return (True, value), []
     if not known and (mutable := survey(value)) is not None:
         return (True, value), mutable
     origins = {id(item): index for index, item in enumerate(known)}
@@ -168,7 +172,7 @@ def encode(value: object, objects: Objects, known: Sequence[Any] = ()) -> tuple[
     for item in queue:
         kind, detail, parts = describe(item, objects)
         parts = list(parts)
-        if not SCALARS.issuperset(map(type, parts)):
+        if not all_scalar(map(type, parts)):
             for at, part in enumerate(parts):
                 if type(part) not in SCALARS:
                     if id(part) not in places:
@@ -204,7 +208,7 @@ def decode(data: Any, objects: Objects, known: Sequence[Any] = (), refill: bool 
     def gather(parts: list[Any], depth: int) -> list[Any]:
         if depth > 2 * MAX_DEPTH:
             raise ValueError("a value is nested too deeply")
-        if SCALARS.issuperset(map(type, parts)):
+        if all_scalar(map(type, parts)):
             return list(parts)
         return [build(part[0], depth + 1) if type(part) is tuple else scalar(part) for part in parts]
 

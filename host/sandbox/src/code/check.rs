@@ -1,8 +1,7 @@
 //! Runs tests in one instance against a candidate in another. Only the host keeps the score, and
 //! only the tests' instance can add to it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use roundpen_core::seed;
 use serde::Serialize;
@@ -11,13 +10,11 @@ use tokio::sync::mpsc;
 use super::program::ending;
 use super::{CodeLimits, Ending, Runner};
 use crate::output::Destination;
-use crate::source::sha256;
 use crate::state::{fuel_used, settle};
 use crate::{Failure, Fault, Limit};
 
 /// A candidate that dies is started again for the remaining cases, but only so often.
 const MAX_STARTS: usize = 4;
-const PREPARED_BYTES: usize = 8 << 20;
 
 /// How a check is run.
 #[derive(Clone, Copy)]
@@ -76,43 +73,28 @@ impl Ledger {
     }
 }
 
-/// Tests that have been compiled. One task is checked many times over.
-#[derive(Default)]
-pub(super) struct PreparedTests(Mutex<(HashMap<String, Arc<Vec<u8>>>, usize)>);
-
 impl Runner {
-    /// Its fuel is not counted, so a result does not depend on whether this was done before.
     pub(super) async fn prepare(
         self: &Arc<Self>,
         tests: &str,
         terms: &Terms,
-    ) -> Result<Arc<Vec<u8>>, Failure> {
-        let split = terms.each || terms.public.is_some();
-        let key = sha256([tests.as_bytes(), &[split.into()]]);
-        let kept = || self.prepared.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(prepared) = kept().0.get(&key) {
-            return Ok(prepared.clone());
-        }
-        let mut store = self.store(CodeLimits::default(), 0, Destination::Drop, |_| {})?;
+    ) -> Result<(), Failure> {
+        let mut store = self.store(terms.limits, terms.seed, Destination::Drop, |_| {})?;
         let result = self
-            .in_python(&mut store, async |python, store| {
-                python.call_prepare(store, tests, split).await
-            })
+            .in_python(&mut store, async |python, store| python.call_prepare(store, tests).await)
             .await;
-        let prepared = match settle(&store, result) {
-            Ok(prepared) => Arc::new(prepared.map_err(Fault::Task)?),
-            Err(failure @ (Failure::Limit(_) | Failure::Broke(_))) => {
-                return Err(Fault::Task(format!("the tests cannot be loaded: {failure}")).into());
+        match settle(&store, result) {
+            Ok(prepared) => Ok(prepared.map_err(Fault::Task)?),
+            Err(Failure::Limit(limit)) => Err(Fault::Task(format!(
+                "loading the tests meets the limit on {}",
+                limit.code_name()
+            ))
+            .into()),
+            Err(Failure::Broke(why)) => {
+                Err(Fault::Task(format!("the tests cannot be loaded: {why}")).into())
             }
-            Err(ours) => return Err(ours),
-        };
-        let (all, bytes) = &mut *kept();
-        if *bytes > PREPARED_BYTES {
-            (*all, *bytes) = Default::default();
+            Err(ours) => Err(ours),
         }
-        *bytes += prepared.len();
-        all.insert(key, prepared.clone());
-        Ok(prepared)
     }
 
     pub(super) async fn check(
@@ -121,11 +103,10 @@ impl Runner {
         tests: &str,
         terms: &Terms,
     ) -> Result<Ledger, Failure> {
-        let prepared = self.prepare(tests, terms).await?;
         let mut ledger = Ledger::default();
         for _ in 0..MAX_STARTS {
             let finished;
-            (ledger, finished) = self.face_off(source, &prepared, terms, ledger).await?;
+            (ledger, finished) = self.face_off(source, tests, terms, ledger).await?;
             if finished
                 || !terms.each
                 || !ledger.ended_a_case
@@ -133,6 +114,10 @@ impl Runner {
             {
                 break;
             }
+        }
+        // The tests' instance died before it had met the candidate.
+        if ledger.planned == 0 && terms.public.is_none() {
+            self.prepare(tests, terms).await?;
         }
         if ledger.verdicts.len() < ledger.planned && ledger.failure.is_none() {
             ledger.end(Some("the tests did not run to their end".into()));
@@ -145,7 +130,7 @@ impl Runner {
     async fn face_off(
         self: &Arc<Self>,
         source: &str,
-        prepared: &[u8],
+        written: &str,
         terms: &Terms,
         ledger: Ledger,
     ) -> Result<(Ledger, bool), Failure> {
@@ -166,19 +151,22 @@ impl Runner {
         (theirs.line, theirs.stopwatch) = (Some((to_tests, from_tests)), ours.stopwatch.clone());
 
         let judged = self.in_python(&mut tests, async |python, store| {
-            python.call_judge(store, prepared, first, terms.public, terms.each).await
+            python.call_judge(store, written, first, terms.public, terms.each).await
         });
         let served = self.in_python(&mut candidate, async |python, store| {
-            python.call_serve(store, source).await
+            python.call_serve(store, source).await.map(Ok)
         });
         let (tests_ended, result) = tokio::select! {
             biased;
             result = judged => (true, result),
             result = served => (false, result),
         };
+        if let Some(Ok(Err(why))) = result {
+            return Err(Fault::Task(why).into());
+        }
         let (ending, crash) = ending(
             if tests_ended { &tests } else { &candidate },
-            result.map(|result| result.map(|()| 0)),
+            result.map(|result| result.map(|_| 0)),
         )?;
 
         let mut ledger = tests.data_mut().own.ledger.take().unwrap_or_default();

@@ -135,7 +135,9 @@ impl code::Host for PluginState {
         let (terms, runner, stopwatch) =
             (self.terms(&language, &options), self.own.runner.clone(), self.own.stopwatch.clone());
         self.answer(
-            stopwatch.pause(async { runner.prepare(&tests, &terms?).await.map(|_| ((), 0)) }).await,
+            stopwatch
+                .pause(async { runner.prepare(&tests, &terms?).await.map(|()| ((), 0)) })
+                .await,
         )
     }
 

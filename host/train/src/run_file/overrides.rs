@@ -105,10 +105,11 @@ fn choose(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, 
 fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
     let key = keys.last().map_or("", String::as_str);
     let holds_text = !free && TEXTS.contains(&key);
-    let value = text
-        .parse()
-        .ok()
-        .filter(|value: &Value| !value.is_datetime() && (value.is_str() || !holds_text));
+    let value = text.parse().ok().filter(|value: &Value| {
+        !value.is_datetime()
+            && value.as_float().is_none_or(f64::is_finite)
+            && (value.is_str() || !holds_text)
+    });
     let value = value.unwrap_or_else(|| text.into());
     let Some(text) = value.as_str() else {
         return value;
