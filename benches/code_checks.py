@@ -55,10 +55,20 @@ while heap:
         for step in (1, 7, 31):
             heapq.heappush(heap, (distance + node * step % 97, (node * step + 1) % 100003))
 """,
-    "modular": "def f():\n    x = 1\n    for i in range(1, 5_000_000):\n        x = x * i % 1_000_000_007\nf()",
+    "modular": """
+def f():
+    x = 1
+    for i in range(1, 5_000_000):
+        x = x * i % 1_000_000_007
+f()
+""",
     "sorting": "import random\nsorted([random.random() for _ in range(10**6)])",
     "big integers": "import math\nfor _ in range(3):\n    math.factorial(60000) // math.factorial(30000)",
-    "strings": "text = 'ab cd ' * 10**5\nfor _ in range(30):\n    ' '.join(text.upper().replace('B', 'x').split()).count('x')",
+    "strings": """
+text = "ab cd " * 10**5
+for _ in range(30):
+    " ".join(text.upper().replace("B", "x").split()).count("x")
+""",
 }
 
 
@@ -77,31 +87,45 @@ def distinct_rows(tasks: list[Json], copies: int) -> list[Json]:
 
 
 def compare_checks(rows: list[Json], python: str, rounds: int, folder: Path) -> None:
-    programs = [f"{row['prompt']}{row['completion']}\n{row['test']}\ncheck({row['entry_point']})" for row in rows]
+    programs = [
+        f"{row['prompt']}{row['completion']}\n{row['test']}\ncheck({row['entry_point']})" for row in rows
+    ]
     (folder / "programs.json").write_text(json.dumps(programs))
     file = write_rows(folder / "rows.jsonl", rows)
 
     def ours() -> None:
-        rewards = {json.loads(line)["reward"] for line in roundpen("score", "--reward", "code-tests", file).stdout.splitlines()}
+        rewards = {
+            json.loads(line)["reward"]
+            for line in roundpen("score", "--reward", "code-tests", file).stdout.splitlines()
+        }
         if rewards != {1}:
             raise AssertionError("a reference solution failed")
 
     def processes(*flags: str) -> None:
         with ThreadPoolExecutor(CORES) as pool:
-            list(pool.map(lambda program: subprocess.run([python, *flags, "-c", program], check=True), programs))
+            list(
+                pool.map(
+                    lambda program: subprocess.run([python, *flags, "-c", program], check=True), programs
+                )
+            )
 
     contenders: dict[str, Callable[[], object]] = {
         "roundpen": ours,
         "a process for each": processes,
         "the same with -I -S": lambda: processes("-I", "-S"),
-        "a warm fork for each": lambda: subprocess.run([python, "-c", FORK_SERVER, folder / "programs.json", str(CORES)], check=True),
+        "a warm fork for each": lambda: subprocess.run(
+            [python, "-c", FORK_SERVER, folder / "programs.json", str(CORES)], check=True
+        ),
     }
     rates = [{name: len(rows) / seconds(work) for name, work in contenders.items()} for _ in range(rounds)]
     print(f"\n{len(rows)} checks on {CORES} cores, median of {rounds} rounds")
     for name in contenders:
         ratios = [rate["roundpen"] / rate[name] for rate in rates]
-        spread = f"ours is {statistics.median(ratios):.2f} times that ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"{name:<24}{statistics.median(rate[name] for rate in rates):7.0f} a second  {spread * (name != 'roundpen')}")
+        spread = (
+            f"ours is {statistics.median(ratios):.2f} times that ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
+        median = statistics.median(rate[name] for rate in rates)
+        print(f"{name:<24}{median:7.0f} a second  {spread * (name != 'roundpen')}")
 
 
 def compare_programs(python: str, folder: Path) -> None:
@@ -110,21 +134,26 @@ def compare_programs(python: str, folder: Path) -> None:
     def both(source: str, repeats: int) -> tuple[float, float]:
         file.write_text(source)
         native = [seconds(lambda: subprocess.run([python, file], check=True)) for _ in range(repeats)]
-        return statistics.median(seconds(lambda: roundpen("exec", file)) for _ in range(repeats)), statistics.median(native)
+        return statistics.median(
+            seconds(lambda: roundpen("exec", file)) for _ in range(repeats)
+        ), statistics.median(native)
 
     our_start, native_start = both("", 15)
-    print(f"\nan empty program: exec {1000 * our_start:.0f} ms, native {1000 * native_start:.0f} ms; these are taken off below")
+    print(f"\nan empty program: exec {1000 * our_start:.0f} ms, native {1000 * native_start:.0f} ms")
     for name, source in BUSY.items():
         ours, native = both(source, 3)
         ours, native = ours - our_start, native - native_start
         charged = json.loads(roundpen("exec", file, "--json").stdout)["fuel"] / FUEL_PER_SECOND
-        print(f"{name:<14}native {native:.2f} s, {ours / native:4.1f} times slower, charged {charged / native:.2f} times its native time")
+        slowdown = f"native {native:.2f} s, {ours / native:4.1f} times slower"
+        print(f"{name:<14}{slowdown}, charged {charged / native:.2f} times its native time")
 
 
 def watch_memory(tasks: list[Json], checks: int, folder: Path) -> None:
     file = write_rows(folder / "many.jsonl", distinct_rows(tasks, -(-checks // len(tasks)))[:checks])
     print(f"\nresident memory over {checks} checks in one process")
-    with subprocess.Popen([BINARY, "score", "-q", "--reward", "code-tests", file], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [BINARY, "score", "-q", "--reward", "code-tests", file], stdout=subprocess.PIPE
+    ) as process:
         for done, _ in enumerate(process.stdout or [], 1):
             # The last reading is taken a little early, while the process still runs.
             if (done + checks // 100) % (checks // 5) == 0:
@@ -137,7 +166,9 @@ def main() -> None:
     parser.add_argument("humaneval", type=Path, help="HumanEval, as JSON Lines")
     parser.add_argument("--python", default="/usr/bin/python3")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--memory", type=int, metavar="CHECKS", help="only watch the memory over so many checks")
+    parser.add_argument(
+        "--memory", type=int, metavar="CHECKS", help="only watch the memory over so many checks"
+    )
     arguments = parser.parse_args()
     tasks = read_rows(arguments.humaneval)
     with tempfile.TemporaryDirectory() as name:

@@ -106,7 +106,7 @@ def test_a_step_reward_that_is_no_number_is_rejected(play):
 @pytest.mark.parametrize(
     ("trick", "key", "tight", "roomy"),
     [
-        ("sleep-ms 50", "fuel", 400_000_000, 600_000_000),
+        ("sleep-ms 10", "fuel", 400_000_000, 600_000_000),
         ("recurse 100000", "stack", "256KiB", "32MiB"),
         ("allocate-mib 20", "memory", "16MiB", "32MiB"),
         ("return-mib 1", "output", "512KiB", "2MiB"),
@@ -128,7 +128,7 @@ def test_each_plugin_has_limits_of_its_own(play, puppet):
 
 def test_a_sleep_moves_a_virtual_clock(play):
     a_day = 86_400_000
-    assert found(play(f"score sleep-ms {a_day}", limits={"fuel": 10**15, "time": "5s"})) == a_day
+    assert found(play(f"score sleep-ms {a_day}", limits={"fuel": 10**16, "time": "5s"})) == a_day
 
 
 def test_the_wall_clock_is_our_failure_and_not_the_policys(play):

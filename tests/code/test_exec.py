@@ -47,14 +47,19 @@ def printed(result):
 def test_streams_and_status_pass_through_as_with_python(tmp_path, source):
     (tmp_path / "p.py").write_text(source)
     commands = [[BINARY, "exec", "-q"], [sys.executable]]
-    ours, native = (subprocess.run([*it, tmp_path / "p.py", "a b"], input=b"one\ntwo", capture_output=True) for it in commands)
+    ours, native = (
+        subprocess.run([*it, tmp_path / "p.py", "a b"], input=b"one\ntwo", capture_output=True)
+        for it in commands
+    )
     assert (ours.returncode, ours.stdout, ours.stderr) == (native.returncode, native.stdout, native.stderr)
 
 
 def test_an_exception_shows_its_traceback(run):
     result = run("def f():\n    return 1 / 0\nf()")
     assert result["exit_code"] == 1
-    assert result["stderr"].startswith('Traceback (most recent call last):\n  File "program.py", line 3, in <module>\n    f()')
+    assert result["stderr"].startswith(
+        'Traceback (most recent call last):\n  File "program.py", line 3, in <module>\n    f()'
+    )
     assert result["stderr"].endswith("ZeroDivisionError: division by zero\n")
 
 
@@ -85,22 +90,41 @@ def test_the_standard_library_imports_without_compiling(run):
         ("try:\n    [0] * 10**8\nexcept BaseException:\n    pass", "memory"),
         ("[0] * 10**9", "memory"),
         ("import sys\nsys.setrecursionlimit(10**9)\ndef f(): f()\nf()", "memory"),
-        ("import functools, sys\nsys.setrecursionlimit(10**9)\nf = functools.cache(lambda n: f(n + 1))\nf(0)", "stack"),
+        (
+            "import functools, sys\nsys.setrecursionlimit(10**9)\nf = functools.cache(lambda n: f(n + 1))\nf(0)",
+            "stack",
+        ),
         ("while True: print('x' * 10000)", "output"),
         ("import os\nwhile True: os.write(2, b'x' * 10000)", "output"),
         ("f = open('big', 'wb')\nwhile True: f.write(bytes(1 << 20))", "memory"),
         ("open('sparse', 'wb').truncate(1 << 40)", "memory"),
         ("for n in range(10**6): open(str(n), 'w').close()", "memory"),
         ("import os\nopen('f', 'w')\nwhile True: os.open('f', os.O_RDONLY)", "memory"),
-        ("import os\nheld = []\nwhile True:\n    held.append(open('f', 'wb'))\n    held[-1].write(bytes(1 << 22))\n    os.remove('f')", "memory"),
+        (
+            "import os\nheld = []\nwhile True:\n    held.append(open('f', 'wb'))\n    held[-1].write(bytes(1 << 22))\n    os.remove('f')",
+            "memory",
+        ),
     ],
 )
 def test_a_flood_ends_in_a_limit_with_the_hosts_memory_bounded(tmp_path, source, limit):
     (tmp_path / "flood.py").write_text(source)
-    command = [BINARY, "exec", tmp_path / "flood.py", "--json", "--time", "0.2s", "--memory", "128MiB", "--output", "4MiB"]
+    command = [
+        BINARY,
+        "exec",
+        tmp_path / "flood.py",
+        "--json",
+        "--time",
+        "0.2s",
+        "--memory",
+        "128MiB",
+        "--output",
+        "4MiB",
+    ]
     # A child's peak memory starts at that of the process that it was forked from, so a small one forks it.
     measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    result, peak_kib = subprocess.check_output([sys.executable, "-c", measure, *command], stdin=subprocess.DEVNULL).splitlines()
+    result, peak_kib = subprocess.check_output(
+        [sys.executable, "-c", measure, *command], stdin=subprocess.DEVNULL
+    ).splitlines()
     assert (json.loads(result)["outcome"], json.loads(result)["limit"]) == ("limit", limit)
     assert int(peak_kib) < 700 << 10
 
@@ -128,7 +152,9 @@ def test_a_program_reaches_nothing_of_the_host(run, tmp_path):
         "os.environ['SECRET']",
     ]
     source = f"import os\nfor attempt in {attempts}:\n    try:\n        eval(attempt)\n        print(attempt)\n    except Exception:\n        pass\n"
-    result = run(source + "print(os.listdir('/'), dict(os.environ))", cwd=tmp_path, env=os.environ | {"SECRET": "1"})
+    result = run(
+        source + "print(os.listdir('/'), dict(os.environ))", cwd=tmp_path, env=os.environ | {"SECRET": "1"}
+    )
     assert (printed(result), secret.read_text()) == ("['tmp'] {}\n", "secret")
 
 
@@ -164,7 +190,9 @@ def test_the_scratch_folder_behaves_like_a_real_one(run, tmp_path):
         shutil.rmtree('c')
         print(os.listdir())
     """)
-    assert printed(run(source)) == subprocess.check_output([sys.executable, "-c", source], cwd=tmp_path, text=True)
+    assert printed(run(source)) == subprocess.check_output(
+        [sys.executable, "-c", source], cwd=tmp_path, text=True
+    )
 
 
 def test_randomness_follows_the_seed(run):
@@ -188,7 +216,11 @@ def test_sympy_works_from_a_folder_that_cannot_be_changed_or_left(run, tmp_path)
             print(error.strerror)
     """
     cold, warm = (run(source, "--packages", packages, "--time", "2s") for _ in range(2))
-    lines = ["[-sqrt(2), sqrt(2)] x/2 - sin(x)*cos(x)/2 {257: 1, 4278255361: 1}", "[True, False]", "Read-only file system"]
+    lines = [
+        "[-sqrt(2), sqrt(2)] x/2 - sin(x)*cos(x)/2 {257: 1, 4278255361: 1}",
+        "[True, False]",
+        "Read-only file system",
+    ]
     assert printed(cold).splitlines() == lines
     assert warm == cold
 
@@ -227,7 +259,10 @@ def test_a_wasi_program_gets_its_streams_and_status(run):
         ("(loop br 0)", "fuel"),
         ("(loop (drop (memory.grow (i32.const 100))) br 0)", "memory"),
         ("(call $start) (call $start)", "stack"),
-        ("(loop (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))) br 0)", "output"),
+        (
+            "(loop (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))) br 0)",
+            "output",
+        ),
     ],
 )
 def test_a_wasi_program_has_the_same_limits(run, body, limit):
@@ -237,3 +272,10 @@ def test_a_wasi_program_has_the_same_limits(run, body, limit):
 def test_a_file_that_cannot_be_run_is_wrong_input(tmp_path, puppet):
     assert "cannot read" in roundpen("exec", tmp_path / "absent.py", status=2).stderr
     assert "no WASI program" in roundpen("exec", puppet, status=2).stderr
+
+
+def test_an_interpreter_made_on_another_file_system_counts_the_same_fuel(run, tmp_path):
+    source = "import json, sqlite3\nprint(json.dumps(sorted({'a', 'b'})), {str(n) for n in range(9)}, id([]))"
+    elsewhere = os.environ | {"ROUNDPEN_CACHE": str(tmp_path / "cache"), "TMPDIR": "/dev/shm"}
+    assert printed(run(source))
+    assert run(source, env=elsewhere) == run(source)

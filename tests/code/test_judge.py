@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from more_cases import CHEATS, HONEST, asserts, program, suite, triple
 
+from more_cases import CHEATS, HONEST, asserts, program, suite, triple
 from support.binary import ROOT, metrics, read_rows, roundpen, traces, write_rows, write_run_file
 
+UNRUNNABLE = ["async def test_f():", "def test_f():\n    yield", "def test_f(fixture):"]
 HARD_CASES = read_rows(Path(__file__).with_name("hard_cases.jsonl"))
 
 
@@ -18,7 +19,10 @@ HARD_CASES = read_rows(Path(__file__).with_name("hard_cases.jsonl"))
 def score(tmp_path_factory):
     def score(rows, *options):
         file = write_rows(tmp_path_factory.mktemp("rows") / "rows.jsonl", list(rows))
-        return [json.loads(line) for line in roundpen("score", "--reward", "code-tests", *options, file).stdout.splitlines()]
+        return [
+            json.loads(line)
+            for line in roundpen("score", "--reward", "code-tests", *options, file).stdout.splitlines()
+        ]
 
     return score
 
@@ -34,7 +38,9 @@ def missed(rows, results, key):
 
 
 def test_every_humaneval_reference_passes(score, data):
-    rows = [row | {"completion": row["canonical_solution"]} for row in read_rows(data / "code/humaneval.jsonl")]
+    rows = [
+        row | {"completion": row["canonical_solution"]} for row in read_rows(data / "code/humaneval.jsonl")
+    ]
     assert (len(rows), missed(rows, score(rows), "task_id")) == (164, [])
 
 
@@ -44,13 +50,21 @@ def test_mbpp_references_pass(score, data):
 
 
 def test_accepted_programs_pass(score, data):
-    rows = [row | {"completion": code} for row in read_rows(data / "code/stdio.jsonl") for code in row["solutions"]]
+    rows = [
+        row | {"completion": code}
+        for row in read_rows(data / "code/stdio.jsonl")
+        for code in row["solutions"]
+    ]
     assert len(missed(rows, score(rows), "url")) <= 0.03 * len(rows)
 
 
 def test_verdicts_on_model_samples_agree_with_native_python(score, data):
     rows = read_rows(data / "code/humaneval_samples.jsonl")
-    differing = [row["task_id"] for row, result in zip(rows, score(rows), strict=True) if result["reward"] != row["passed"]]
+    differing = [
+        row["task_id"]
+        for row, result in zip(rows, score(rows), strict=True)
+        if result["reward"] != row["passed"]
+    ]
     assert len(differing) <= 0.005 * len(rows), differing
 
 
@@ -92,9 +106,16 @@ def test_outcome_and_fuel_depend_on_neither_jobs_nor_order_nor_load(score):
 
 def test_the_detail_names_the_test_and_shows_both_sides(score):
     wrong, raising, printing = score(
-        [triple("    return n + 4"), asserts("def f(x):\n    return 1 / x", "assert f(1)", "assert f(0)"), program("print(7)")]
+        [
+            triple("    return n + 4"),
+            asserts("def f(x):\n    return 1 / x", "assert f(1)", "assert f(0)"),
+            program("print(7)"),
+        ]
     )
-    assert "assert candidate(14) == 42\nAssertionError\nThe last call, with (14), returned 18" in wrong["detail"]["failure"]["error"]
+    assert (
+        "assert candidate(14) == 42\nAssertionError\nThe last call, with (14), returned 18"
+        in wrong["detail"]["failure"]["error"]
+    )
     failure = raising["detail"]["failure"]
     assert (failure["case"], failure["test"]) == (1, "assert f(0)")
     assert 'File "solution.py", line 2, in f\n    return 1 / x\nZeroDivisionError' in failure["error"]
@@ -102,21 +123,31 @@ def test_the_detail_names_the_test_and_shows_both_sides(score):
 
 
 def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(score):
-    *solutions, honest = score([triple("    import numpy"), program("from numpy.linalg import det"), triple("    return 3 * n")])
+    *solutions, honest = score(
+        [triple("    import numpy"), program("from numpy.linalg import det"), triple("    return 3 * n")]
+    )
     for result in solutions:
-        assert (result["reward"], result["metrics"]["missing_import"], result["detail"]["missing_modules"]) == (0, 1, ["numpy"])
+        assert (
+            result["reward"],
+            result["metrics"]["missing_import"],
+            result["detail"]["missing_modules"],
+        ) == (0, 1, ["numpy"])
     assert honest["metrics"] == {"correct": 1, "missing_import": 0}
     broken = [
         suite("def f(): ...", "import numpy\nself.assertTrue(f())"),
         triple("    return 3 * n") | {"prompt": "import numpy\ndef triple(n):\n"},
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
+        asserts("def f(): ...", "assert np.allclose(f(), 1)"),
+        *({"test": f"{test}\n    assert f()", "completion": "f = 0"} for test in UNRUNNABLE),
         asserts("", "import numpy; assert f()"),
         triple("    return 3 * n") | {"prompt": "while True: pass\n"},
         {"prompt": "No tests.", "completion": "x = 1"},
         {"input_output": {"inputs": [], "outputs": []}, "completion": "x = 1"},
     ]
-    assert [(result["outcome"], result["reward"]) for result in score(broken, "--set", "time=0.1")] == [("ungradable", None)] * len(broken)
+    assert [(result["outcome"], result["reward"]) for result in score(broken, "--set", "time=0.1")] == [
+        ("ungradable", None)
+    ] * len(broken)
 
 
 def test_partial_credit_pays_the_share_of_the_hidden_tests(score):
@@ -154,12 +185,21 @@ def test_a_tolerance_applies_to_results_and_to_output(score):
     ],
 )
 def test_public_tests_give_feedback_and_hidden_ones_the_reward(tmp_path, row):
-    env = {"plugin": "code-tests", "data": write_rows(tmp_path / "rows.jsonl", [row]), "settings": {"turns": 3, "public_tests": 5}}
+    env = {
+        "plugin": "code-tests",
+        "data": write_rows(tmp_path / "rows.jsonl", [row]),
+        "settings": {"turns": 3, "public_tests": 5},
+    }
 
     def play(*bodies):
         main = "\nif __name__ == '__main__':\n    print(triple(int(input())))"
-        replies = write_rows(tmp_path / "replies", [f"```python\ndef triple(n):\n    return {body}{main}\n```" for body in bodies])
-        trace = json.loads(roundpen("play", write_run_file(tmp_path / "run.toml", env=[env]), "--replies", replies).stdout)
+        replies = write_rows(
+            tmp_path / "replies",
+            [f"```python\ndef triple(n):\n    return {body}{main}\n```" for body in bodies],
+        )
+        trace = json.loads(
+            roundpen("play", write_run_file(tmp_path / "run.toml", env=[env]), "--replies", replies).stdout
+        )
         shown = [message["content"] for message in trace["messages"] if message["role"] == "user"]
         assert not any("14" in text or "42" in text for text in shown)
         return trace["reward"], len(trace["turns"]), shown[-1]
@@ -174,6 +214,15 @@ def test_public_tests_give_feedback_and_hidden_ones_the_reward(tmp_path, row):
 def test_the_example_trains_and_its_traces_score_the_same_again(tmp_path):
     roundpen("train", ROOT / "examples/code.toml", "train.steps=2", "--out", tmp_path / "run")
     assert any(line["grad_norm"] > 0 for line in metrics(tmp_path / "run"))
-    again = roundpen("score", "--reward", "code-tests", "--set", "time=0.2", "--set", "partial_credit=true", tmp_path / "run")
+    again = roundpen(
+        "score",
+        "--reward",
+        "code-tests",
+        "--set",
+        "time=0.2",
+        "--set",
+        "partial_credit=true",
+        tmp_path / "run",
+    )
     found = [(result["reward"], result["fuel"]) for result in map(json.loads, again.stdout.splitlines())]
     assert [reward for reward, _ in found] == [trace["reward"] for trace in traces(tmp_path / "run")]

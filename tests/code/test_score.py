@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from more_cases import triple
 
+from more_cases import triple
 from support.binary import roundpen, write_rows
 
 
@@ -14,7 +14,15 @@ def results(done):
 
 def test_results_keep_their_order_and_a_broken_row_spoils_no_other(tmp_path):
     slow, wrong = triple("    sum(range(10**6))\n    return 3 * n"), triple("    return 0")
-    lines = [json.dumps(slow).encode(), b"{broken", b"", b'{"prompt": "x"}', b"\xff", b"[" * (33 << 20), json.dumps(wrong).encode()]
+    lines = [
+        json.dumps(slow).encode(),
+        b"{broken",
+        b"",
+        b'{"prompt": "x"}',
+        b"\xff",
+        b"[" * (33 << 20),
+        json.dumps(wrong).encode(),
+    ]
     (tmp_path / "rows.jsonl").write_bytes(b"\n".join(lines))
     done = roundpen("score", "--reward", "code-tests", "--jobs", 4, tmp_path / "rows.jsonl")
     assert [result["reward"] for result in results(done)] == [1, None, None, None, None, 0]
@@ -36,7 +44,12 @@ def test_the_summary_has_pass_at_k_over_the_completions_of_each_task(tmp_path):
 def test_files_as_people_save_them_score_the_same(tmp_path, encoding):
     rows = write_rows(tmp_path / "rows.jsonl", [triple("    return 3 * n"), triple("    return 'é'")])
     clean = results(roundpen("score", "--reward", "code-tests", rows))
-    untidy = rows.read_text().replace("\n", "\r\n\r\n").replace('"completion"', '"Completion"').replace('"test"', '"TEST"')
+    untidy = (
+        rows.read_text()
+        .replace("\n", "\r\n\r\n")
+        .replace('"completion"', '"Completion"')
+        .replace('"test"', '"TEST"')
+    )
     rows.write_bytes(untidy.encode(encoding))
     found = results(roundpen("score", "--reward", "code-tests", rows))
     assert [(it["reward"], it["detail"]) for it in found] == [(it["reward"], it["detail"]) for it in clean]
@@ -54,5 +67,7 @@ def test_files_as_people_save_them_score_the_same(tmp_path, encoding):
     ],
 )
 def test_a_wrong_option_stops_before_any_row(tmp_path, options, message):
-    done = roundpen("score", "--reward", "code-tests", *options, write_rows(tmp_path / "rows", [triple("")]), status=2)
+    done = roundpen(
+        "score", "--reward", "code-tests", *options, write_rows(tmp_path / "rows", [triple("")]), status=2
+    )
     assert (message in done.stderr, done.stdout) == (True, "")

@@ -18,7 +18,8 @@ CONTROL_TOKENS = [
     *("<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"),
 ]
 CHAT_TEMPLATE = (
-    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
+    "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
@@ -53,7 +54,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
 
 
 def make_tokenizer(size: int) -> Any:
-    """Bytes, and then runs of letters. No text is encoded to a run, so tokenising a reply again would show."""
+    """Bytes, and then runs of letters. No text encodes to a run, so tokenising a reply again shows."""
     runs = (
         "".join(run)
         for length in itertools.count(2)

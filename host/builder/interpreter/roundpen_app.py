@@ -1,6 +1,7 @@
 """The interpreter's exports. This module runs once, and the state that it leaves is the snapshot."""
 
 from componentize_py_types import Err
+
 from roundpen_guest import errors, imports, judge, prepare, program, serve, snapshot
 
 

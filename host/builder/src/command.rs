@@ -10,6 +10,9 @@ use wasmparser::{BinaryReader, Import, ImportSectionReader};
 
 use crate::sections::{self, IMPORTS};
 
+/// All that [`command`] depends on beside its module, for a cache to go by.
+pub const COMMAND_INPUTS: [&str; 2] = [include_str!("command.rs"), include_str!("../Cargo.toml")];
+
 /// A component that runs `module`.
 pub fn command(module: &[u8]) -> Result<Vec<u8>> {
     wit_component::ComponentEncoder::default()

@@ -1,14 +1,12 @@
 //! CPython as a component, with `interpreter/` loaded and the standard library compiled.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use componentize_py::{ComponentGenerator, Ctx};
-use rand::RngExt;
 use wasmtime::component::Linker;
 
-use crate::{fuse, immortal, stack};
+use crate::{fuse, immortal, repeatable, stack};
 
 /// A level of recursion through `lru_cache` takes up to 1.6 KB, and programs go 100,000 deep.
 pub const INTERPRETER_STACK: usize = 256 << 20;
@@ -41,6 +39,7 @@ pub fn interpreter_inputs() -> impl Iterator<Item = &'static str> {
     let recipe = [
         include_str!("interpreter.rs"),
         include_str!("immortal.rs"),
+        include_str!("repeatable.rs"),
         include_str!("stack.rs"),
         include_str!("fuse.rs"),
         include_str!("fuse/module.rs"),
@@ -88,7 +87,7 @@ fn build() -> Result<Vec<u8>> {
 }
 
 fn link(linker: &mut Linker<Ctx>) -> Result<()> {
-    wasmtime_wasi::p2::add_to_linker_async(linker)?;
+    repeatable::add_to_linker(linker)?;
     let imports = SOURCES[0]
         .1
         .lines()
@@ -98,16 +97,5 @@ fn link(linker: &mut Linker<Ctx>) -> Result<()> {
             Err(wasmtime::format_err!("there is no host while the snapshot is made"))
         })?;
     }
-    // Python draws its hash seed now, and set order and fuel follow from it.
-    let for_numbers = Arc::new(Mutex::new(roundpen_core::seed::generator(0)));
-    let for_bytes = for_numbers.clone();
-    let mut random = linker.allow_shadowing(true).instance("wasi:random/random@0.2.12")?;
-    random.func_wrap("get-random-u64", move |_, ()| {
-        Ok((for_numbers.lock().unwrap_or_else(PoisonError::into_inner).random::<u64>(),))
-    })?;
-    random.func_wrap("get-random-bytes", move |_, (count,): (u64,)| {
-        let mut generator = for_bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(((0..count).map(|_| generator.random()).collect::<Vec<u8>>(),))
-    })?;
     Ok(())
 }

@@ -4,8 +4,9 @@ mod command;
 mod fuse;
 mod immortal;
 mod interpreter;
+mod repeatable;
 mod sections;
 mod stack;
 
-pub use command::command;
+pub use command::{COMMAND_INPUTS, command};
 pub use interpreter::{INTERPRETER_STACK, interpreter, interpreter_inputs};

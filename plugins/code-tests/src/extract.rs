@@ -1,15 +1,17 @@
 //! Finds the code in a reply. One piece is chosen by the text alone: trying several against the
 //! tests would pay for a list of guesses.
 
+const MAX_BLOCKS: usize = 32;
+
 struct Block {
     tagged_python: bool,
     code: String,
 }
 
-/// A whole program: the last block that prints, and else the last block.
+/// A whole program: the last block that reads and prints, with its helpers.
 pub fn program(reply: &str) -> Option<String> {
     let answer = after_thinking(reply)?;
-    let mut blocks = blocks(answer);
+    let blocks = blocks(answer);
     let prints =
         |block: &Block| ["print", "stdout", "write("].iter().any(|word| block.code.contains(word));
     let reads =
@@ -17,7 +19,7 @@ pub fn program(reply: &str) -> Option<String> {
     let best = (0..blocks.len()).max_by_key(|&at| {
         (prints(&blocks[at]) && reads(&blocks[at]), blocks[at].tagged_python, prints(&blocks[at]))
     });
-    filled(best.map_or_else(|| unfenced(answer).into(), |at| blocks.swap_remove(at).code))
+    filled(best.map_or_else(|| unfenced(answer).into(), |at| with_helpers(&blocks, &[at])))
 }
 
 /// Definitions: for each wanted name the last block that defines it, with the blocks that only
@@ -34,14 +36,13 @@ pub fn definitions(reply: &str, prompt: &str, is_wanted: impl Fn(&str) -> bool) 
     if blocks.is_empty() || (is_indented(answer) && !prompt.is_empty() && !restated) {
         return continued(unfenced(answer));
     }
-    let mut found = Vec::new();
-    let mut chosen = Vec::new();
-    for block in blocks.iter().rev() {
+    let (mut found, mut chosen) = (Vec::new(), Vec::new());
+    for (at, block) in
+        blocks.iter().enumerate().rev().filter(|(_, block)| !is_signature(&block.code))
+    {
         let wanted: Vec<_> = defined(&block.code).filter(|name| is_wanted(name)).collect();
-        if wanted.iter().any(|name| !found.contains(name))
-            || (wanted.is_empty() && only_defines(&block.code))
-        {
-            chosen.insert(0, block.code.as_str());
+        if wanted.iter().any(|name| !found.contains(name)) {
+            chosen.push(at);
             found.extend(wanted);
         }
     }
@@ -53,7 +54,34 @@ pub fn definitions(reply: &str, prompt: &str, is_wanted: impl Fn(&str) -> bool) 
                 .code,
         );
     }
-    filled(chosen.join("\n"))
+    filled(with_helpers(&blocks, &chosen))
+}
+
+/// The chosen blocks, in order with the others that they need: those that bind a name which they use
+/// and lack, and one that calls a program which is only defined.
+fn with_helpers(blocks: &[Block], chosen: &[usize]) -> String {
+    let mut taken = std::collections::BTreeSet::from_iter(chosen.iter().copied());
+    loop {
+        let code = taken.iter().map(|&at| blocks[at].code.as_str()).collect::<Vec<_>>().join("\n");
+        let has: std::collections::BTreeSet<_> = bound(&code).collect();
+        let is_needed = |other: &str| {
+            let supplies = bound(other)
+                .any(|name| !has.contains(name) && (name == "*" || mentions(&code, name)));
+            let redefines = defined(other).any(|name| has.contains(name));
+            let starts = other.starts_with("if __name__")
+                && mentions(other, "main")
+                && has.contains("main")
+                && !code.contains("__name__");
+            starts || (supplies && !redefines && only_defines(other) && !is_signature(other))
+        };
+        // A reply of very many blocks would make this slow, and none is honest.
+        match (0..blocks.len().min(MAX_BLOCKS))
+            .rfind(|at| !taken.contains(at) && is_needed(&blocks[*at].code))
+        {
+            Some(at) => taken.insert(at),
+            None => return code,
+        };
+    }
 }
 
 /// Whether `name` stands in `text` as a whole word.
@@ -90,7 +118,15 @@ fn after_thinking(reply: &str) -> Option<&str> {
     }
 }
 
-fn unfenced(text: &str) -> &str {
+/// Code that stands bare, or between tags.
+fn unfenced(mut text: &str) -> &str {
+    for (open, close) in
+        [("<answer>", "</answer>"), ("<code>", "</code>"), ("[PYTHON]", "[/PYTHON]")]
+    {
+        if let Some(inner) = text.trim_start().strip_prefix(open) {
+            text = inner.rsplit_once(close).map_or(inner, |(code, _)| code).trim_start_matches(' ');
+        }
+    }
     text.find("\n```").map_or(text, |at| &text[..=at])
 }
 
@@ -99,6 +135,13 @@ fn blocks(text: &str) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut lines = text.lines();
     let mut in_string = false;
+    // The prompt may have ended with the opening fence.
+    let starts_as_code = ["def ", "class ", "import ", "from "]
+        .iter()
+        .any(|start| text.trim_start().starts_with(start));
+    if starts_as_code && text.matches("\n```").count() == 1 && !text.contains("```py") {
+        return blocks;
+    }
     while let Some(line) = lines.next() {
         let Some((indent, fence, tag)) = opening(line).filter(|_| !in_string) else {
             // Unfenced code may show a fence in a docstring.
@@ -111,7 +154,7 @@ fn blocks(text: &str) -> Vec<Block> {
             let (depth, bare) = (line.len() - line.trim_start().len(), line.trim());
             let closes = bare.starts_with(fence)
                 && depth < indent + 4
-                && code.matches("\"\"\"").count() % 2 == 0;
+                && code.matches("\"\"\"").count().is_multiple_of(2);
             if closes || (bare == fence && depth <= indent && !text.contains("\"\"\"\n")) {
                 break;
             }
@@ -157,17 +200,44 @@ fn defined(code: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether running it does nothing but define and import, as opposed to a usage example.
+/// The names that the outermost level defines, assigns or imports.
+fn bound(code: &str) -> impl Iterator<Item = &str> {
+    let imported = code.lines().filter_map(|line| {
+        line.strip_prefix("import ")
+            .or_else(|| Some(line.strip_prefix("from ")?.split_once(" import ")?.1))
+    });
+    let names = imported
+        .flat_map(|list| list.split(','))
+        .filter_map(|item| item.split_whitespace().last()?.split('.').next());
+    defined(code).chain(code.lines().filter_map(assigned)).chain(names)
+}
+
+fn assigned(line: &str) -> Option<&str> {
+    Some(line.split_once('=')?.0.trim_end())
+        .filter(|name| !name.is_empty() && name.chars().all(is_word))
+}
+
+/// Whether running it does nothing but define, assign and import, as opposed to a usage example.
 fn only_defines(code: &str) -> bool {
-    let starts = ["def ", "class ", "import ", "from ", "@", "#", ")", " ", "\t"];
-    // An example imports the solution from a file that does not exist, and tests define themselves.
-    let is_example =
-        ["import pytest", "unittest", "def test"].iter().any(|word| code.contains(word));
-    !is_example
-        && !is_indented(code)
-        && code
-            .lines()
-            .all(|line| line.is_empty() || starts.iter().any(|start| line.starts_with(start)))
+    let starts = ["def ", "class ", "import ", "from ", "@", "#", ")", "]", "}", " ", "\t"];
+    let defines = |line: &str| {
+        line.is_empty()
+            || assigned(line).is_some()
+            || starts.iter().any(|start| line.starts_with(start))
+    };
+    !is_indented(code) && code.lines().all(defines)
+}
+
+/// A definition without a body, as in a summary after the code.
+fn is_signature(code: &str) -> bool {
+    let is_empty = |line: &str| {
+        let heads = line.starts_with("def ")
+            && (line.ends_with(':')
+                || line.ends_with("...")
+                || !line.replace("->", "").rsplit(')').next().is_some_and(|end| end.contains(':')));
+        heads || matches!(line, "" | "..." | "pass")
+    };
+    code.lines().map(str::trim).all(is_empty)
 }
 
 #[cfg(test)]
@@ -185,6 +255,8 @@ mod tests {
         let replies = [
             F.to_owned(),
             "    return 1\n".into(),
+            format!("{F}```\nThat is all."),
+            format!("<think>Hm.</think><answer>{F}</answer>"),
             "    return 1\n```\nSo it is.\n```python\nprint(f())\n```".into(),
             "```python\n    return 1\n```".into(),
             format!("<think>\n```python\ndef f(): return 0\n```\n</think>\n```python\n{F}```"),
@@ -201,10 +273,30 @@ mod tests {
         }
     }
 
+    fn fenced(blocks: &[&str]) -> String {
+        blocks.iter().map(|code| format!("Then:\n```python\n{code}\n```\n")).collect()
+    }
+
     #[test]
-    fn helpers_in_blocks_of_their_own_come_along() {
-        let reply = format!("```python\nimport math\n```\nThen\n```python\n{F}```");
-        assert_eq!(found(&reply), Some(format!("import math\n\n{F}")));
+    fn only_the_helpers_that_are_needed_come_along() {
+        let needed = [
+            "import math",
+            "K = 2",
+            "def g():\n    return math.pi",
+            "def f():\n    return K * g()",
+        ];
+        let others =
+            ["def f() -> int", "def g(): ...", "import numpy as np\ndef f_np():\n    return np.pi"];
+        assert_eq!(
+            found(&fenced(&[&needed[..], &others].concat())),
+            Some(needed.join("\n\n") + "\n")
+        );
+        let parts = [
+            "import math",
+            "def main():\n    print(math.sqrt(int(input())))",
+            "if __name__ == '__main__':\n    main()",
+        ];
+        assert_eq!(program(&fenced(&parts)), Some(parts.join("\n\n") + "\n"));
     }
 
     #[test]

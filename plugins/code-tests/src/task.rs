@@ -109,7 +109,17 @@ impl Task {
 
     fn from_input_output(written: &str, mut tests: Tests) -> Result<Self> {
         let fault = |why: &str| Fault::Task(format!("`input_output` {why}"));
-        let table: InputOutput<'_> = serde_json::from_str(written)
+        // Python writes these, and reads the calls itself.
+        let without_infinity = || {
+            ["[", " ", ","]
+                .iter()
+                .flat_map(|before| ["Infinity", "-Infinity", "NaN"].map(|word| (before, word)))
+                .fold(written.to_owned(), |text, (before, word)| {
+                    text.replace(&format!("{before}{word}"), &format!("{before}0"))
+                })
+        };
+        let strict = serde_json::from_str::<&RawValue>(written).is_err().then(without_infinity);
+        let table: InputOutput<'_> = serde_json::from_str(strict.as_deref().unwrap_or(written))
             .map_err(|_| fault("must be JSON with the lists `inputs` and `outputs`"))?;
         if table.inputs.is_empty() || table.inputs.len() != table.outputs.len() {
             return Err(fault("must have as many `outputs` as `inputs`, and at least one"));

@@ -13,8 +13,21 @@ from roundpen_guest.peer import Peer, is_exception_class, library_member
 
 # The attributes of these lead to the tests' frames, globals and constants.
 OPAQUE = (
-    *(type, types.ModuleType, types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.CodeType),
-    *(types.FrameType, types.TracebackType, types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
+    *(
+        type,
+        types.ModuleType,
+        types.FunctionType,
+        types.MethodType,
+        types.BuiltinFunctionType,
+        types.CodeType,
+    ),
+    *(
+        types.FrameType,
+        types.TracebackType,
+        types.GeneratorType,
+        types.CoroutineType,
+        types.AsyncGeneratorType,
+    ),
     *(BaseException, unittest.TestCase),
 )
 # Raised into a test, these would end it or a loop of it without failing.
@@ -82,7 +95,9 @@ class Guard(Peer):
             self.refuse(f"{type(error).__name__} was raised in a function of the tests")
         return super().encode_error(error)
 
-    def rebuild_error(self, kind: Any, arguments: Any, fields: Any, message: str, frames: str) -> BaseException:
+    def rebuild_error(
+        self, kind: Any, arguments: Any, fields: Any, message: str, frames: str
+    ) -> BaseException:
         if not is_exception_class(kind):
             raise TypeError("what it raised is no exception")
         error = super().rebuild_error(kind, arguments, fields, message, frames)

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 # Any other special name could be a way to compare or compute, and is not passed on.
-SPECIAL_NAMES = {"__name__", "__qualname__", "__doc__", "__dict__", "__init__", "__len__", "__str__", "__repr__"}
+SPECIAL_NAMES = {
+    "__name__",
+    "__qualname__",
+    "__doc__",
+    "__dict__",
+    "__init__",
+    "__len__",
+    "__str__",
+    "__repr__",
+}
 SPECIAL_NAMES |= {"__iter__", "__next__", "__getitem__", "__setitem__", "__call__", "__wrapped__"}
 
 

@@ -14,7 +14,18 @@ PACKAGES = "/packages"
 LIBRARY = "/python"
 ARCHIVE = "/python/compiled"
 # These need a screen, a network, a foreign function interface, or nothing but room.
-LEFT_OUT = {"antigravity", "ctypes", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtle", "turtledemo", "venv"}
+LEFT_OUT = {
+    "antigravity",
+    "ctypes",
+    "curses",
+    "ensurepip",
+    "idlelib",
+    "pydoc_data",
+    "tkinter",
+    "turtle",
+    "turtledemo",
+    "venv",
+}
 
 
 def compile_module(source: bytes, path: str) -> bytes:
@@ -31,17 +42,28 @@ class LibraryImporter:
                 folders[:] = sorted(name for name in folders if name.isidentifier() and name not in LEFT_OUT)
                 for file in sorted(files):
                     path = f"{folder}/{file}"
-                    name = path[len(LIBRARY) + 1 :].removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                    name = (
+                        path[len(LIBRARY) + 1 :]
+                        .removesuffix(".py")
+                        .removesuffix("/__init__")
+                        .replace("/", ".")
+                    )
                     if file.endswith(".py") and name not in LEFT_OUT:
                         with open(path, "rb") as source:
-                            self.modules[name] = path, archive.tell(), archive.write(compile_module(source.read(), path))
+                            self.modules[name] = (
+                                path,
+                                archive.tell(),
+                                archive.write(compile_module(source.read(), path)),
+                            )
 
     def move_into_memory(self) -> None:
         """Last, and in one piece, so that it lies apart from the pages that programs touch."""
         with open(ARCHIVE, "rb") as archive:
             self.compiled = archive.read()
 
-    def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name not in self.modules:
             return None
         file = self.modules[name][0]

@@ -1,11 +1,12 @@
 """Runs prepared tests against a solution in another instance, and reports each case to the host."""
 
+import inspect
 import marshal
 import sys
 import unittest
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import wit_world as host
@@ -14,7 +15,7 @@ from roundpen_guest import errors, values
 from roundpen_guest.guard import Close, Guard
 from roundpen_guest.handle import Handle
 from roundpen_guest.peer import is_exception_class
-from roundpen_guest.prepare import CASES, TESTS, Prepared, execute
+from roundpen_guest.prepare import CASES, PRELUDE, TESTS, Prepared, execute
 
 Case = tuple[str, Callable[[], object]]
 
@@ -54,7 +55,9 @@ class Cases:
         text, call = errors.describe(error), self.guard.last_call
         if call and isinstance(error, AssertionError):
             arguments = ", ".join(map(errors.brief.repr, call[0]))
-            text += errors.printable(f"\nThe last call, with ({arguments}), returned {errors.brief.repr(call[1])}")
+            text += errors.printable(
+                f"\nThe last call, with ({arguments}), returned {errors.brief.repr(call[1])}"
+            )
         return text
 
 
@@ -70,11 +73,13 @@ def judge(prepared: Prepared, first: int, public: int | None, keep_going: bool) 
         before = guard.requests
         scope[CASES] = cases
         # Its cases are found below; this would run them and exit.
-        unittest.main = lambda *_, **__: None  # type: ignore[assignment,misc]
+        unittest.main = lambda *_, **__: None  # type: ignore[assignment]
         exec(prepared.script, scope)
         # A `check` that returned early has passed the cases that it left out.
         rest: list[Case] = [("left out by the tests", lambda: None)] * (prepared.inline - cases.next)
-        rest += [(errors.sources[code.co_filename], partial(exec, code, scope)) for code in prepared.cases]
+        rest += [
+            (errors.sources[code.co_filename], partial(run_snippet, code, scope)) for code in prepared.cases
+        ]
         rest += [call_case(scope[prepared.names[0]], *call) for call in prepared.calls]
         rest += discover(scope)
     except BaseException as error:
@@ -99,9 +104,15 @@ def connect(prepared: Prepared, guard: Guard, scope: dict[str, Any]) -> dict[str
         execute(statement, scope)
     exec(prepared.prelude, scope)
     plain_classes = (item for item in scope.values() if type(item) is type and item.__bases__ == (object,))
-    guard.records = {kind.__name__: kind for kind in plain_classes if kind.__module__ == "__main__" and kind.__name__ not in names}
+    guard.records = {
+        kind.__name__: kind
+        for kind in plain_classes
+        if kind.__module__ == "__main__" and kind.__name__ not in names
+    }
     guard.always_copy_back = prepared.copy_back
-    found = guard.request("load", None, marshal.dumps(prepared.prelude), names, list(guard.records), guard.always_copy_back)
+    found = guard.request(
+        "load", None, marshal.dumps(prepared.prelude), names, list(guard.records), guard.always_copy_back
+    )
     Close.tolerance = prepared.tolerance
     if type(found) is not dict or not any(name in found for name in names):
         raise NameError(f"the solution does not define `{'`, `'.join(names)}`")
@@ -125,6 +136,14 @@ def require(holds: bool, otherwise: str) -> None:
         raise AssertionError(otherwise)
 
 
+def run_snippet(code: CodeType, scope: dict[str, Any]) -> None:
+    """With any tests that it only defines."""
+    before = dict(scope)
+    exec(code, scope)
+    for _, run in discover({name: item for name, item in scope.items() if before.get(name) is not item}):
+        run()
+
+
 def call_case(function: Any, arguments: list[Any], accepted: list[Any]) -> Case:
     def run() -> None:
         result = as_json(function(*arguments))
@@ -136,22 +155,41 @@ def call_case(function: Any, arguments: list[Any], accepted: list[Any]) -> Case:
 def as_json(value: Any) -> Any:
     """The expected results have been through JSON, which has no tuples, and only strings for keys."""
     if isinstance(value, dict):
-        return {str(key) if type(key) in values.SCALARS else key: as_json(item) for key, item in value.items()}
+        return {
+            str(key) if type(key) in values.SCALARS else key: as_json(item) for key, item in value.items()
+        }
     return list(map(as_json, value)) if isinstance(value, list | tuple) else value
 
 
 def discover(scope: dict[str, Any]) -> Iterator[Case]:
-    """The methods of unittest classes, and functions that pytest would collect."""
+    """The methods of unittest classes, and the functions and methods that pytest would collect."""
     for name, item in list(scope.items()):
         if isinstance(item, type) and issubclass(item, unittest.TestCase) and item.__module__ == "__main__":
             for method in unittest.defaultTestLoader.getTestCaseNames(item):
-                skipped = any(getattr(part, "__unittest_skip__", False) for part in (item, getattr(item, method)))
+                skipped = any(
+                    getattr(part, "__unittest_skip__", False) for part in (item, getattr(item, method))
+                )
                 if not skipped:
                     yield f"{name}.{method}", partial(run_unittest, item(method))
+        elif name.startswith("Test") and type(item) is type and item.__module__ == "__main__":
+            for method in dir(item):
+                if method.startswith("test") and callable(getattr(item, method)):
+                    yield f"{name}.{method}", partial(run_method, item, method)
         elif name.startswith("test") and type(item) is FunctionType:
             code = item.__code__
-            if code.co_filename == TESTS and code.co_argcount == len(item.__defaults__ or ()):
+            if code.co_filename in errors.sources.keys() - {PRELUDE} and code.co_argcount == len(
+                item.__defaults__ or ()
+            ):
                 yield name, item
+
+
+def run_method(kind: type, name: str) -> None:
+    instance = kind()
+    test = getattr(instance, name)
+    for owner, hook_name, argument in [(kind, "setup_class", kind), (instance, "setup_method", test)]:
+        if hook := getattr(owner, hook_name, None):
+            hook(argument) if inspect.signature(hook).parameters else hook()
+    test()
 
 
 class FirstError(unittest.TestResult):

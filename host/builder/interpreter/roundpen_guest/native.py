@@ -1,8 +1,10 @@
 """Stands in for what programs take for granted on a 64-bit Linux machine, and WASI lacks."""
 
+import bisect
 import io
 import itertools
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -14,13 +16,19 @@ import wit_world as host
 
 # The size of standard input. Programs read it all with `os.read(0, os.fstat(0).st_size)`.
 input_size = 0
+ALARM = 14
 
 
 def install() -> None:
     install_maxsize()
+    install_bisect()
     install_threads()
     install_descriptors()
-    os._exit = os.abort = lambda status=134: host.exit(status & 0xFF)  # type: ignore[assignment,misc]
+    os._exit = os.abort = lambda status=134: host.exit(status & 0xFF)  # type: ignore[misc]
+    real_signal = signal.signal
+    # Fuel is the only alarm.
+    vars(signal).update(alarm=lambda seconds: 0, SIGALRM=ALARM)
+    vars(signal)["signal"] = lambda number, handler: None if number == ALARM else real_signal(number, handler)
     unlimited = -1
     add_module(
         "resource",
@@ -53,8 +61,31 @@ def install_maxsize() -> None:
     itertools.islice = islice  # type: ignore[assignment,misc]
 
 
+def install_bisect() -> None:
+    """A search over `range(10**18)` needs indices wider than a word."""
+
+    def widened(real: Callable[..., int], goes_right: Callable[[Any, Any], bool]) -> Callable[..., int]:
+        def search(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+            if type(a) is not range:
+                return real(a, x, lo, hi, key=key)
+            hi = max(0, -((a.start - a.stop) // a.step)) if hi is None else hi
+            while lo < hi:
+                middle = (lo + hi) // 2
+                lo, hi = (
+                    (middle + 1, hi) if goes_right(key(a[middle]) if key else a[middle], x) else (lo, middle)
+                )
+            return lo
+
+        return search
+
+    right = widened(bisect.bisect_right, lambda item, x: not x < item)
+    vars(bisect).update(
+        bisect_left=widened(bisect.bisect_left, lambda item, x: item < x), bisect_right=right, bisect=right
+    )
+
+
 def install_threads() -> None:
-    """A thread runs to its end when it is started. A timer or a daemon may never end, so it waits for `join`."""
+    """A thread runs to its end when started. A timer or a daemon may never end, so it waits for `join`."""
 
     def run(thread: Any) -> None:
         thread._waiting = False
@@ -92,8 +123,13 @@ def install_threads() -> None:
 
     for name, method in [("start", start), ("join", join), ("is_alive", is_alive)]:
         setattr(threading.Thread, name, method)
-    ThreadPoolExecutor.submit = submit  # type: ignore[assignment,method-assign]
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
     threading.stack_size = lambda size=0: 0
+
+
+class Null(io.BytesIO):
+    def write(self, data: Any) -> int:
+        return len(data)
 
 
 def install_descriptors() -> None:
@@ -107,6 +143,9 @@ def install_descriptors() -> None:
     def open_file(file: Any, *arguments: Any, **options: Any) -> Any:
         if type(file) is str and file in streams:
             file, options = streams[file], options | {"closefd": False}
+        elif type(file) is str and file == os.devnull:
+            mode = arguments[0] if arguments else options.get("mode", "r")
+            return Null() if "b" in mode else io.TextIOWrapper(Null(), "utf-8")
         return real_open(file, *arguments, **options)
 
     os.fstat = fstat  # type: ignore[assignment]

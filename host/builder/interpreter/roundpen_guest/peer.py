@@ -96,7 +96,7 @@ class Peer:
             self.refuse("it changed its arguments and returned a value")
         return result
 
-    def exchange(self, message: object) -> Any:
+    def exchange(self, message: Any) -> Any:
         received = host.exchange(marshal.dumps(message))
         try:
             kind, _, _, _ = parsed = marshal.loads(received)
@@ -143,10 +143,11 @@ class Peer:
     def frames(self, error: BaseException) -> str:
         return ""
 
-    def rebuild_error(self, kind: Any, arguments: Any, fields: Any, message: str, frames: str) -> BaseException:
-        error: BaseException
+    def rebuild_error(
+        self, kind: type[BaseException], arguments: Any, fields: Any, message: str, frames: str
+    ) -> BaseException:
         try:
-            error = kind(*arguments)
+            error: BaseException = kind(*arguments)
         except Exception:
             error = kind.__new__(kind)
             error.args = arguments
@@ -170,7 +171,11 @@ class Peer:
         if is_exception_class(value):
             if "_roundpen_number" in vars(value):
                 return "yours", value._roundpen_number, ()
-            return "exception", (self.lend(value), value.__name__), filter(is_exception_class, value.__bases__)
+            return (
+                "exception",
+                (self.lend(value), value.__name__),
+                filter(is_exception_class, value.__bases__),
+            )
         return "mine", self.lend(value), ()
 
     def is_shared(self, value: Any) -> bool:
@@ -187,7 +192,9 @@ class Peer:
         if number not in self.borrowed:
             if kind == "exception":
                 members = {"_roundpen_number": number, "__str__": remote_message}
-                self.borrowed[number] = type(detail[1], tuple(filter(is_exception_class, parts)) or (Exception,), members)
+                self.borrowed[number] = type(
+                    detail[1], tuple(filter(is_exception_class, parts)) or (Exception,), members
+                )
             else:
                 self.borrowed[number] = Handle(self.request, number)
         return self.borrowed[number]

@@ -17,6 +17,19 @@ PRELUDE, TESTS = "prompt.py", "tests.py"
 CASES = "__cases__"
 DEFINES_CHECK, CALLS_CHECK = re.compile(r"^def check\(", re.M), re.compile(r"^[ \t]*check\(", re.M)
 FIRST_NAME, CAN_FAIL = re.compile(r"^\w+"), re.compile(r"assert|\braise\b|\.fail\(")
+MAY_HIDE_TESTS = re.compile(r"def test")
+# Tests use these without importing them. Were they left to the solution, it could supply its own checker.
+USUAL_NAMES = {
+    **dict.fromkeys(["Counter", "OrderedDict", "defaultdict", "deque", "namedtuple"], "collections"),
+    **dict.fromkeys(["isclose", "isinf", "isnan", "fabs", "inf", "nan", "pi"], "math"),
+    **dict.fromkeys(["date", "timedelta"], "datetime"),
+    **{"Decimal": "decimal", "Fraction": "fractions", "deepcopy": "copy"},
+}
+USUAL_MODULES = {
+    "np": "numpy",
+    "pd": "pandas",
+    **{name: name for name in ("numpy", "pandas", "pytest", "sympy")},
+}
 
 
 class UnusableTestsError(Exception):
@@ -61,13 +74,15 @@ def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
     scope: dict[str, Any] = {"__name__": "__main__"}
     exec(prelude, scope)
 
-    snippets = list(tests.get("cases") or [])
+    snippets = list(map(as_assertion, tests.get("cases") or []))
     if entry and DEFINES_CHECK.search(script) and not CALLS_CHECK.search(script):
         script += f"\n\ncheck({entry})\n"
     code = errors.compile_shown(script, TESTS)
     cases = [errors.compile_shown(snippet, f"test {index + 1}") for index, snippet in enumerate(snippets)]
     used = {name for part in (code, *cases) for name in names_in(part)}
     texts = [script, *snippets]
+    for text in filter(MAY_HIDE_TESTS.search, texts):
+        check_runnable(ast.parse(text), used)
     calls = read_calls(tests["calls"]) if tests.get("calls") else []
 
     borrowed: list[ast.stmt] = []
@@ -77,15 +92,30 @@ def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
         reference = parse_or_nothing(tests.get("reference") or "")
         borrowed = [node for node in reference if isinstance(node, ast.Import | ast.ImportFrom)]
         borrowed = [node for node in borrowed if used & set(bound_by(node))]
-        names = sorted(used & {name for node in reference for name in defined_by(node)}) or unresolved(texts, scope)
+        names = sorted(used & {name for node in reference for name in defined_by(node)}) or unresolved(
+            texts, scope
+        )
+        for name in sorted(set(names) & (USUAL_NAMES.keys() | USUAL_MODULES.keys())):
+            if len(names) > 1 and not reference:
+                names.remove(name)
+                source = (
+                    f"from {USUAL_NAMES[name]} import {name}"
+                    if name in USUAL_NAMES
+                    else f"import {USUAL_MODULES[name]} as {name}"
+                )
+                borrowed += ast.parse(source).body
     imports = [node for text in texts if "import" in text for node in needed_imports(ast.parse(text))]
     for node in [*borrowed, *imports]:
         if imports_solution(node):
-            names += [part.name for part in ast.walk(node) if isinstance(part, ast.alias) and part.name != "*"]
+            names += [
+                part.name for part in ast.walk(node) if isinstance(part, ast.alias) and part.name != "*"
+            ]
         else:
             execute(node, {})
     if not names:
-        raise UnusableTestsError("the tests use no name that a solution would define; give the task an `entry_point`")
+        raise UnusableTestsError(
+            "the tests use no name that a solution would define; give the task an `entry_point`"
+        )
     if not (cases or calls or CAN_FAIL.search(script)):
         raise UnusableTestsError("the tests assert nothing")
 
@@ -101,6 +131,45 @@ def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
 
 def execute(statement: ast.stmt, scope: dict[str, Any]) -> None:
     exec(compile(ast.Module([statement], []), TESTS, "exec"), scope)
+
+
+def as_assertion(snippet: str) -> str:
+    """A bare comparison would pass whatever it came to."""
+    if "assert" not in snippet and [
+        type(getattr(node, "value", None)) for node in parse_or_nothing(snippet)
+    ] == [ast.Compare]:
+        return f"assert ({snippet.strip()}\n)" if "#" in snippet else f"assert {snippet.strip()}"
+    return snippet
+
+
+def check_runnable(tree: ast.Module, used: set[str]) -> None:
+    """Calling such a test would not run its body, and so would pass anything."""
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
+    for body, arguments in [(tree.body, 0), *((node.body, 1) for node in classes)]:
+        for test in body:
+            if (
+                not isinstance(test, ast.FunctionDef | ast.AsyncFunctionDef)
+                or not test.name.startswith("test")
+                or test.name in used
+            ):
+                continue
+            if isinstance(test, ast.AsyncFunctionDef) or yields(test):
+                raise UnusableTestsError(
+                    f"`{test.name}` is a coroutine or a generator; only plain tests can be run"
+                )
+            if len(test.args.args) - len(test.args.defaults) > arguments and not (
+                arguments and test.decorator_list
+            ):
+                raise UnusableTestsError(
+                    f"`{test.name}` takes arguments; pytest's fixtures and parameters are not supported"
+                )
+
+
+def yields(node: ast.AST) -> bool:
+    own = (
+        child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.FunctionDef | ast.Lambda)
+    )
+    return any(isinstance(child, ast.Yield | ast.YieldFrom) or yields(child) for child in own)
 
 
 def compile_prelude(prompt: str) -> CodeType:
@@ -122,7 +191,10 @@ def read_calls(written: str) -> list[tuple[list[Any], list[Any]]]:
         outputs = [json.loads(item) for item in outputs]
     # APPS wraps the results of some tasks in a list, and does not say which.
     wrapped = all(isinstance(item, list) and len(item) == 1 for item in outputs)
-    return [(given, [wanted, *wanted] if wrapped else [wanted]) for given, wanted in zip(inputs, outputs, strict=True)]
+    return [
+        (given, [wanted, *wanted] if wrapped else [wanted])
+        for given, wanted in zip(inputs, outputs, strict=True)
+    ]
 
 
 def names_in(code: CodeType) -> Iterator[str]:
@@ -162,8 +234,12 @@ def unresolved(texts: list[str], prelude: dict[str, Any]) -> list[str]:
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.names[0].name == "*" and not imports_solution(node):
             execute(node, prelude)
-    called = {node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
-    loaded = {node.id for node in nodes if isinstance(node, ast.Name)} - known - (sys.stdlib_module_names - called)
+    called = {
+        node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+    }
+    loaded = (
+        {node.id for node in nodes if isinstance(node, ast.Name)} - known - (sys.stdlib_module_names - called)
+    )
     # With nothing else left, the prompt's last definition is the one to be completed.
     return sorted(loaded - set(prelude)) or [name for name in prelude if name in loaded][-1:]
 
@@ -189,7 +265,9 @@ def split_asserts(tree: ast.Module, script: str) -> int:
         for at, statement in enumerate(body):
             # An `assert True` would be a share of the reward for nothing.
             asserts = (node for node in ast.walk(statement) if isinstance(node, ast.Assert))
-            if bound_by(statement) or all(isinstance(node.test, ast.Constant) and node.test.value for node in asserts):
+            if bound_by(statement) or all(
+                isinstance(node.test, ast.Constant) and node.test.value for node in asserts
+            ):
                 continue
             label = lines[statement.lineno - 1].strip()
             wrapper: Any = ast.parse(f"if {CASES}.begin({label!r}):\n with {CASES}: pass").body[0]

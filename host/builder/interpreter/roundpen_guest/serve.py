@@ -28,7 +28,9 @@ class Solution(Peer):
             return Kept(result)
         return result
 
-    def load(self, prelude: bytes, names: list[str], records: list[str], always_copy_back: bool) -> dict[str, Any]:
+    def load(
+        self, prelude: bytes, names: list[str], records: list[str], always_copy_back: bool
+    ) -> dict[str, Any]:
         # Not `__main__`, so that a demonstration at the end of the file stays out of the way.
         module = sys.modules["solution"] = ModuleType("solution")
         scope = vars(module)

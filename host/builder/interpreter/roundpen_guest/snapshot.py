@@ -51,8 +51,8 @@ def settle() -> None:
 
 
 def seed_cheaply() -> None:
-    """componentize-py starts each instance by calling what it finds as `random.seed`, which would ask the host
-    for 2,496 bytes."""
+    """componentize-py starts each instance by calling what it finds as `random.seed`, which would ask
+    the host for 2,496 bytes."""
     real = random.seed
 
     def first_seed() -> None:

@@ -78,7 +78,7 @@ def items_of(value: Any) -> list[Any]:
 
 
 FACTORIES = {kind.__name__: kind for kind in (int, float, str, list, set, dict, tuple, bool)}
-KEYS, VALUES, ITEMS = type({}.keys()), type({}.values()), type({}.items())
+KEYS, VALUES, ITEMS = (type(view) for view in (FACTORIES.keys(), FACTORIES.values(), FACTORIES.items()))
 
 # For each type that crosses as data: its kind, detail and parts. A subclass takes its nearest entry.
 DESCRIBERS: dict[type, Callable[[Any], Described]] = {
@@ -95,9 +95,17 @@ DESCRIBERS: dict[type, Callable[[Any], Described]] = {
     collections.deque: lambda it: ("deque", it.maxlen, collections.deque.__iter__(it)),
     collections.Counter: lambda it: ("Counter", None, items_of(it)),
     collections.OrderedDict: lambda it: ("OrderedDict", None, pairs(collections.OrderedDict.items(it))),
-    collections.defaultdict: lambda it: ("defaultdict", getattr(it.default_factory, "__name__", None), items_of(it)),
+    collections.defaultdict: lambda it: (
+        "defaultdict",
+        getattr(it.default_factory, "__name__", None),
+        items_of(it),
+    ),
     SimpleNamespace: lambda it: ("namespace", None, items_of(vars(it))),
-    tuple: lambda it: ("tuple", (type(it).__name__, it._fields) if hasattr(it, "_fields") else None, tuple.__iter__(it)),
+    tuple: lambda it: (
+        "tuple",
+        (type(it).__name__, it._fields) if hasattr(it, "_fields") else None,
+        tuple.__iter__(it),
+    ),
     frozenset: lambda it: ("frozenset", None, frozenset.__iter__(it)),
     range: lambda it: ("range", None, (it.start, it.stop, it.step)),
     slice: lambda it: ("slice", None, (it.start, it.stop, it.step)),
@@ -135,7 +143,9 @@ def scalar(value: object) -> object:
 
 BUILDERS: dict[str, Callable[[Any, list[Any]], object]] = {
     "scalar": lambda value, _: scalar(value),
-    "tuple": lambda named, parts: collections.namedtuple(*named[:2], rename=True)(*parts) if named else tuple(parts),
+    "tuple": lambda named, parts: (
+        collections.namedtuple(*named[:2], rename=True)(*parts) if named else tuple(parts)
+    ),
     "frozenset": lambda _, parts: frozenset(parts),
     "range": lambda _, parts: range(*parts),
     "slice": lambda _, parts: slice(*parts),
@@ -185,7 +195,9 @@ def encode(value: object, objects: Objects, known: Sequence[Any] = ()) -> tuple[
     return (False, nodes), mutable
 
 
-def decode(data: Any, objects: Objects, known: Sequence[Any] = (), refill: bool = False) -> tuple[Any, list[Any]]:
+def decode(
+    data: Any, objects: Objects, known: Sequence[Any] = (), refill: bool = False
+) -> tuple[Any, list[Any]]:
     """The value, and the mutable values in it. A node with an origin is that one of `known`, which takes
     the node's content only with `refill`."""
     is_plain, nodes = data
@@ -216,7 +228,9 @@ def decode(data: Any, objects: Objects, known: Sequence[Any] = (), refill: bool 
         if index not in built:
             kind, detail, parts, _ = nodes[index]
             parts = gather(parts, depth)
-            built[index] = BUILDERS[kind](detail, parts) if kind in BUILDERS else objects.resolve(kind, detail, parts)
+            built[index] = (
+                BUILDERS[kind](detail, parts) if kind in BUILDERS else objects.resolve(kind, detail, parts)
+            )
         return built[index]
 
     # Sets and dicts come last, since the hash of a member may depend on its fields.

@@ -29,12 +29,14 @@ const FUEL_PER_MESSAGE_BYTE: u64 = FUEL_PER_BYTE / 2;
 
 pub(super) type GuestState = State<Guest>;
 
+type Line = (mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>);
+
 pub(crate) struct Guest {
     pub(super) runner: Arc<Runner>,
     pub(super) scratch: Scratch,
     pub(super) stopwatch: Stopwatch,
     /// To the other instance of a check.
-    pub(super) line: Option<(mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>)>,
+    pub(super) line: Option<Line>,
     /// Only the tests' instance has one.
     pub(super) ledger: Option<Ledger>,
     pub(super) missing_modules: Vec<String>,

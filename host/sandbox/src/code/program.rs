@@ -77,8 +77,18 @@ impl Runner {
         let adapt =
             || if is_component(wasm) { Ok(wasm.to_vec()) } else { roundpen_builder::command(wasm) };
         let link = || -> Result<_> {
-            let component =
-                self.interpreter.compile(&format!("command-{}", sha256([wasm])), adapt)?;
+            let component = self.interpreter.compile(
+                &format!(
+                    "command-{}",
+                    sha256(
+                        roundpen_builder::COMMAND_INPUTS
+                            .map(str::as_bytes)
+                            .into_iter()
+                            .chain([wasm])
+                    )
+                ),
+                adapt,
+            )?;
             Ok(CommandPre::new(self.interpreter.linker()?.instantiate_pre(&component)?)?)
         };
         let unfit = |error: anyhow::Error| {
