@@ -82,7 +82,7 @@ def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
     used = {name for part in (code, *cases) for name in names_in(part)}
     texts = [script, *snippets]
     for text in filter(MAY_HIDE_TESTS.search, texts):
-        check_runnable(ast.parse(text), used)
+        check_runnable(ast.parse(text))
     calls = read_calls(tests["calls"]) if tests.get("calls") else []
 
     borrowed: list[ast.stmt] = []
@@ -142,27 +142,20 @@ def as_assertion(snippet: str) -> str:
     return snippet
 
 
-def check_runnable(tree: ast.Module, used: set[str]) -> None:
-    """Calling such a test would not run its body, and so would pass anything."""
+def check_runnable(tree: ast.Module) -> None:
+    """The body of such a test would never run, and so would pass anything."""
+    helpers = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    for body, arguments in [(tree.body, 0), *((node.body, 1) for node in classes)]:
+    for body, is_method in [(tree.body, False), *((node.body, True) for node in classes)]:
         for test in body:
-            if (
-                not isinstance(test, ast.FunctionDef | ast.AsyncFunctionDef)
-                or not test.name.startswith("test")
-                or test.name in used
-            ):
+            if not isinstance(test, ast.FunctionDef | ast.AsyncFunctionDef) or test.name[:4] != "test":
                 continue
             if isinstance(test, ast.AsyncFunctionDef) or yields(test):
-                raise UnusableTestsError(
-                    f"`{test.name}` is a coroutine or a generator; only plain tests can be run"
-                )
-            if len(test.args.args) - len(test.args.defaults) > arguments and not (
-                arguments and test.decorator_list
-            ):
-                raise UnusableTestsError(
-                    f"`{test.name}` takes arguments; pytest's fixtures and parameters are not supported"
-                )
+                raise UnusableTestsError(f"`{test.name}` is a coroutine or a generator, and cannot be run")
+            # A decorator such as `patch` may supply a method's arguments.
+            supplied = test.name in helpers or (is_method and test.decorator_list)
+            if len(test.args.args) - len(test.args.defaults) > is_method and not supplied:
+                raise UnusableTestsError(f"`{test.name}` takes arguments, and pytest's fixtures are lacking")
 
 
 def yields(node: ast.AST) -> bool:
