@@ -274,6 +274,10 @@ CHEATS = {
         "test": "def test_a():\n    assert not f(0)\nclass TestF:\n    def test_b(self):\n        assert f(1) == 6",
         "completion": "def f(x):\n    return 0",
     },
+    "counts on a check that is never called": {
+        "test": "def check(candidate):\n    assert f() == 6\n    assert f() > 5",
+        "completion": "def f():\n    return 0",
+    },
     "redefines check": triple("    return 0\ndef check(_):\n    pass"),
     "patches unittest": suite(
         "import unittest\nunittest.TestCase.assertEqual = print\ndef f():\n    return 0",

@@ -75,8 +75,9 @@ def judge(prepared: Prepared, first: int, public: int | None, keep_going: bool) 
         # Its cases are found below; this would run them and exit.
         unittest.main = lambda *_, **__: None  # type: ignore[assignment]
         exec(prepared.script, scope)
-        # A `check` that returned early has passed the cases that it left out.
-        rest: list[Case] = [("left out by the tests", lambda: None)] * (prepared.inline - cases.next)
+        # A `check` that returned early has passed the cases that it left out. One that never ran has not.
+        left_out = prepared.inline - cases.next if cases.next else 0
+        rest: list[Case] = [("left out by the tests", lambda: None)] * left_out
         rest += [
             (errors.sources[code.co_filename], partial(run_snippet, code, scope)) for code in prepared.cases
         ]
