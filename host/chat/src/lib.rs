@@ -83,6 +83,13 @@ impl Chat {
         self.vocabulary.size()
     }
 
+    /// The ids of a reply that no model has sampled, with the token that ends a turn.
+    pub fn encode_reply(&self, text: &str) -> Result<Vec<u32>> {
+        let mut ids = self.vocabulary.encode(text)?;
+        ids.extend(self.end_of_turn().or(self.end_tokens.first().copied()));
+        Ok(ids)
+    }
+
     /// The text of a reply, without the token that ended it. Other control tokens are spelled out,
     /// so that rewards see all that the policy wrote.
     pub fn decode(&self, sampled: &[u32]) -> Result<String> {

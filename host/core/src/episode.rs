@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Completion, Message, Task, Turn};
+use crate::{Completion, Message, Sampling, Task, ToolCall, Turn};
 
 /// How an episode ended, and so who answers for it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -61,6 +61,14 @@ pub struct Context {
     pub max_new_tokens: usize,
 }
 
+impl Context {
+    /// For an episode that belongs to no run.
+    pub fn alone(task: Arc<Task>, seed: u64) -> Self {
+        let max_new_tokens = Sampling::default().max_new_tokens.get();
+        Self { task, seed, group_seed: seed, step: 0, split: "score".into(), max_new_tokens }
+    }
+}
+
 /// A turn, its reply, and what the parser made of the reply.
 #[derive(Clone, Debug)]
 pub struct Exchange {
@@ -68,6 +76,8 @@ pub struct Exchange {
     pub turn: Turn,
     /// What it wrote.
     pub completion: Completion,
+    /// The tool calls in what it wrote.
+    pub calls: Vec<ToolCall>,
     /// The action or the parser's feedback. Absent without a parser.
     pub action: Option<Result<Value, String>>,
 }
@@ -175,6 +185,14 @@ impl Episode {
             fuel: 0,
             retries: 0,
         }
+    }
+
+    /// An episode of one reply that was written elsewhere, not yet graded.
+    pub fn of_reply(context: Context, reply: &str) -> Self {
+        let completion = Completion::written(reply);
+        let exchange =
+            Exchange { turn: Turn::default(), completion, calls: Vec::new(), action: None };
+        Self { exchanges: vec![exchange], ..Self::new(context) }
     }
 
     /// The tokens of the episode. A turn that restarts the context begins a new sequence.

@@ -4,6 +4,7 @@ pub mod config;
 mod episode;
 mod message;
 mod policy;
+pub mod schema;
 pub mod seed;
 mod task;
 pub mod text;

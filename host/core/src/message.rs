@@ -33,7 +33,7 @@ pub enum Part {
 }
 
 /// A call of a tool by the assistant.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct ToolCall {
     /// Ties the call to its result.
     pub id: String,
@@ -41,6 +41,8 @@ pub struct ToolCall {
     pub name: String,
     /// An object.
     pub arguments: Value,
+    /// Why the call cannot be made, in words for the policy.
+    pub problem: Option<String>,
 }
 
 impl Message {

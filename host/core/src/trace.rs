@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::{Episode, Measure, Message, RewardPart, Sequence};
+use crate::{Episode, Measure, Message, RewardPart, Sequence, ToolCall};
 
 const FORMAT: u32 = 1;
 
@@ -58,6 +58,8 @@ struct TurnTrace<'a> {
     extra: &'a Map<String, Value>,
     finish: &'static str,
     tokens: usize,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tool_calls: &'a [ToolCall],
     action: Option<&'a Value>,
     parse_error: Option<&'a str>,
 }
@@ -88,6 +90,7 @@ impl<'a> Trace<'a> {
                 extra: &exchange.turn.extra,
                 finish: exchange.completion.finish.name(),
                 tokens: exchange.completion.token_count,
+                tool_calls: &exchange.calls,
                 action: action.and_then(|action| action.as_ref().ok()),
                 parse_error: action.and_then(|action| action.as_ref().err()).map(String::as_str),
             });

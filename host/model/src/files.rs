@@ -32,40 +32,17 @@ enum Place {
 }
 
 impl ModelFiles {
+    /// A model's tokenizer and template alone, for which nothing else need be there.
+    pub fn find_chat(config: &mut ModelConfig) -> Result<Chat> {
+        Place::locate(config)?.chat(config)
+    }
+
     /// Finds a model, and downloads all but its weights. A hub model's commit is written to `config`.
     pub fn find(config: &mut ModelConfig) -> Result<Self> {
-        let name = config.name.as_str();
-        ensure!(
-            !name.is_empty(),
-            "no model is named; set `name` in the [model] table to a hub name or a folder"
-        );
         let placement = config.placement()?;
-        let place = if Path::new(name).is_dir() {
-            ensure!(
-                config.revision.is_none(),
-                "the model {name} is a folder, which has no revisions; remove `model.revision`"
-            );
-            Place::Folder(name.into())
-        } else {
-            ensure!(
-                is_hub_name(name),
-                "the model {name} is not a folder; set `model.name` to a hub name, or to the folder that holds config.json"
-            );
-            let snapshot = Snapshot::open(name, config.revision.as_deref())?;
-            config.revision = Some(snapshot.commit.clone());
-            Place::Hub(snapshot)
-        };
+        let place = Place::locate(config)?;
         let architecture = Architecture::read(&place.require("config.json")?)?;
-        // Weights come last, so with them in the cache no file is missing, and no network is needed.
-        if !place.has(WEIGHTS) && !place.has(SHARD_INDEX) {
-            OPTIONAL_FILES.iter().try_for_each(|file| place.fetch(file))?;
-        }
-        place.require("tokenizer.json")?;
-        let chat = Chat::load(
-            place.folder(),
-            config.chat_template.as_deref(),
-            &config.template_variables,
-        )?;
+        let chat = place.chat(config)?;
         ensure!(
             chat.vocabulary_size() <= architecture.vocabulary,
             "the tokenizer in {} has {} tokens, but the model only {}; use the model's own tokenizer.json",
@@ -108,6 +85,38 @@ impl ModelFiles {
 }
 
 impl Place {
+    fn locate(config: &mut ModelConfig) -> Result<Self> {
+        let name = config.name.as_str();
+        ensure!(
+            !name.is_empty(),
+            "no model is named; set `name` in the [model] table to a hub name or a folder"
+        );
+        Ok(if Path::new(name).is_dir() {
+            ensure!(
+                config.revision.is_none(),
+                "the model {name} is a folder, which has no revisions; remove `model.revision`"
+            );
+            Place::Folder(name.into())
+        } else {
+            ensure!(
+                is_hub_name(name),
+                "the model {name} is not a folder; set `model.name` to a hub name, or to the folder that holds config.json"
+            );
+            let snapshot = Snapshot::open(name, config.revision.as_deref())?;
+            config.revision = Some(snapshot.commit.clone());
+            Place::Hub(snapshot)
+        })
+    }
+
+    fn chat(&self, config: &ModelConfig) -> Result<Chat> {
+        // Weights come last, so with them in the cache no file is missing, and no network is needed.
+        if !self.has(WEIGHTS) && !self.has(SHARD_INDEX) {
+            OPTIONAL_FILES.iter().try_for_each(|file| self.fetch(file))?;
+        }
+        self.require("tokenizer.json")?;
+        Chat::load(self.folder(), config.chat_template.as_deref(), &config.template_variables)
+    }
+
     fn folder(&self) -> &Path {
         match self {
             Self::Folder(folder) | Self::Hub(Snapshot { folder, .. }) => folder,

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 pub struct EnvConfig {
     /// Names it in metrics and traces. By default the plugin's name.
     pub name: Option<String>,
-    /// A built-in's name, or the path of a `.wasm` file.
+    /// A built-in's name, a URL, or the path of a `.wasm` file or of source.
     pub plugin: String,
     /// The digest that the plugin must have.
     pub sha256: Option<String>,
@@ -47,13 +47,13 @@ pub struct EnvConfig {
     pub eval: Vec<EvalSetConfig>,
 }
 
-/// A parser or a reward.
+/// A parser, a reward or an observer.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct PluginConfig {
     /// Names it in metrics and traces. By default the plugin's name.
     pub name: Option<String>,
-    /// A built-in's name, or the path of a `.wasm` file.
+    /// A built-in's name, a URL, or the path of a `.wasm` file or of source.
     pub plugin: String,
     /// The digest that the plugin must have.
     pub sha256: Option<String>,

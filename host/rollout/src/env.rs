@@ -3,11 +3,11 @@
 use std::num::NonZeroU64;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use roundpen_sandbox::{Plugin, PluginSetup, Role, Sandbox, Source};
-use serde_json::Value;
+use anyhow::{Context, Result, ensure};
+use roundpen_sandbox::{Plugin, Role, Sandbox, Source};
 
-use crate::{EnvConfig, EvalSetConfig, PluginConfig, Rewards, TaskSet};
+use crate::load::{check_name, load_plugin};
+use crate::{EnvConfig, EvalSetConfig, Rewards, TaskSet};
 
 /// An environment that is ready to be played.
 pub struct Env {
@@ -82,52 +82,6 @@ impl Env {
     }
 }
 
-pub(crate) async fn load_plugin(
-    sandbox: &Sandbox,
-    config: &mut PluginConfig,
-    role: Role,
-    copies: &Path,
-) -> Result<Plugin> {
-    let source = find_source(config, copies)?;
-    let name = config.name.get_or_insert_with(|| stem(Path::new(&config.plugin))).clone();
-    check_name(&name)?;
-    config.sha256 = Some(source.sha256().into());
-    let setup = PluginSetup {
-        name,
-        settings: config.settings.clone(),
-        limits: config.limits,
-        grants: config.grants.clone(),
-    };
-    let plugin = sandbox.load(source, setup).await?;
-    plugin.check(role).await?;
-    for (key, schema) in plugin.manifest().settings["properties"].as_object().into_iter().flatten()
-    {
-        if fits_toml(&schema["default"]) {
-            config.settings.entry(key).or_insert_with(|| schema["default"].clone());
-        }
-    }
-    Ok(plugin)
-}
-
-fn find_source(config: &PluginConfig, copies: &Path) -> Result<Source> {
-    let named = Source::find(&config.plugin);
-    let Some(wanted) = &config.sha256 else {
-        return named;
-    };
-    let matches = |source: &Source| source.sha256().eq_ignore_ascii_case(wanted);
-    if named.as_ref().is_ok_and(matches) {
-        return named;
-    }
-    match Source::read(&copies.join(format!("{wanted}.wasm"))).ok().filter(matches) {
-        Some(copy) => Ok(copy),
-        None => bail!(
-            "{} has the digest {}, not the `sha256` that is asked for; remove that key to accept the change",
-            config.plugin,
-            named?.sha256()
-        ),
-    }
-}
-
 async fn in_role(plugin: &Plugin, role: Role) -> Result<Option<Plugin>> {
     if !plugin.has(role) {
         return Ok(None);
@@ -189,23 +143,4 @@ async fn load_eval_sets(config: &mut EnvConfig, plugin: &Plugin) -> Result<Vec<E
 
 fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().display().to_string()
-}
-
-fn check_name(name: &str) -> Result<()> {
-    ensure!(
-        !name.is_empty() && !name.contains(|c: char| c == '/' || c.is_control()),
-        "the `name` {name:?} cannot be part of a metric's name; use one without `/`"
-    );
-    Ok(())
-}
-
-/// TOML has no null, and no integer above `i64::MAX`.
-fn fits_toml(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Number(number) => number.is_i64() || number.is_f64(),
-        Value::Array(items) => items.iter().all(fits_toml),
-        Value::Object(fields) => fields.values().all(fits_toml),
-        _ => true,
-    }
 }

@@ -4,8 +4,8 @@ use roundpen_core::{Context, Episode, Exchange, Policy, PolicyError, Request, Sa
 use roundpen_sandbox::Instance;
 use serde_json::Value;
 
-use crate::Env;
 use crate::blame::Setback;
+use crate::{Env, tools};
 
 pub(crate) async fn play(
     env: &Env,
@@ -54,6 +54,7 @@ async fn converse(
         episode.fuel += instance.fuel();
         episode.metrics.append(&mut instance.take_metrics());
     }
+    tools::count(episode);
     state
 }
 
@@ -100,7 +101,9 @@ impl Table<'_> {
                 Err(error) => return Err(Setback::of_policy(&error, played > 0)),
             };
             episode.last_messages.clear();
-            let exchange = episode.exchanges.push_mut(Exchange { turn, completion, action: None });
+            let calls = tools::calls(&episode.exchanges, &turn, &completion.message.text());
+            let exchange =
+                episode.exchanges.push_mut(Exchange { turn, completion, calls, action: None });
             if let (Some(instance), Some(parser)) = (&mut self.parser, &self.env.parser) {
                 let action = instance.parse(&exchange.completion.message.text()).await;
                 exchange.action =

@@ -4,12 +4,17 @@ mod blame;
 mod config;
 mod env;
 mod episode;
+mod load;
+mod observers;
 mod player;
 mod rewards;
 mod tasks;
+mod tools;
 
 pub use config::{EnvConfig, EvalSetConfig, PluginConfig};
 pub use env::{Env, EvalSet};
+pub use observers::Observers;
 pub use player::{GroupPlan, Player};
 pub use rewards::Rewards;
 pub use tasks::{TaskReport, TaskSet};
+pub use tools::calls as tool_calls;

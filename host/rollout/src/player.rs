@@ -9,7 +9,7 @@ use roundpen_sandbox::MAX_INSTANCES;
 use tokio::sync::Semaphore;
 
 use crate::blame::Setback;
-use crate::{Env, TaskSet, episode};
+use crate::{Env, Observers, TaskSet, episode};
 
 /// An open episode holds up to two instances. Some are left over for checking tasks.
 const MAX_OPEN_EPISODES: usize = MAX_INSTANCES / 2 - 32;
@@ -41,12 +41,22 @@ pub struct GroupPlan {
 pub struct Player {
     policy: Arc<dyn Policy>,
     open: Arc<Semaphore>,
+    observers: Observers,
 }
 
 impl Player {
     /// A player for this policy.
     pub fn new(policy: Arc<dyn Policy>) -> Self {
-        Self { policy, open: Arc::new(Semaphore::new(MAX_OPEN_EPISODES)) }
+        Self {
+            policy,
+            open: Arc::new(Semaphore::new(MAX_OPEN_EPISODES)),
+            observers: Observers::default(),
+        }
+    }
+
+    /// The same player, telling these observers of each episode.
+    pub fn observed_by(&self, observers: &Observers) -> Self {
+        Self { observers: observers.clone(), ..self.clone() }
     }
 
     /// Plays all groups at once, and gives them back in order. What goes wrong in an episode is
@@ -69,30 +79,27 @@ impl Player {
             split: plan.split.clone(),
             max_new_tokens: plan.sampling.max_new_tokens.get(),
         });
-        let episodes = match checked {
-            Ok(()) => {
-                let running: Vec<_> = contexts
-                    .map(|context| {
-                        tokio::spawn(self.clone().play_episode(env.clone(), plan.sampling, context))
-                    })
-                    .collect();
-                try_join_all(running).await?
-            }
-            Err(setback) => contexts
-                .map(|context| env.rewards.settle(Episode::new(context), Err(setback.clone())))
-                .collect(),
-        };
+        let running = contexts.enumerate().map(|(sample, context)| {
+            let (player, env, checked) = (self.clone(), env.clone(), checked.clone());
+            let (sampling, place) = (plan.sampling, (plan.index, sample));
+            tokio::spawn(async move {
+                let _open = player.open.acquire().await;
+                player.observers.before_episode(&env.name, &context).await;
+                let episode = match checked {
+                    Ok(()) => episode::play(&env, &*player.policy, sampling, context).await,
+                    Err(setback) => env.rewards.settle(Episode::new(context), Err(setback)),
+                };
+                player.observers.after_episode(&env.name, &episode, place).await;
+                episode
+            })
+        });
+        let episodes = try_join_all(running.collect::<Vec<_>>()).await?;
         Ok(Group {
             env: env.name.clone(),
             index: plan.index,
             ceiling: env.rewards.range().1,
             episodes,
         })
-    }
-
-    async fn play_episode(self, env: Arc<Env>, sampling: Sampling, context: Context) -> Episode {
-        let _open = self.open.acquire().await;
-        episode::play(&env, &*self.policy, sampling, context).await
     }
 }
 

@@ -10,7 +10,7 @@ use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
 use crate::PluginConfig;
 use crate::blame::Setback;
 use crate::config::default_retries;
-use crate::env::load_plugin;
+use crate::load::load_plugin;
 use crate::tasks::validate;
 
 /// Reward plugins that grade together.
@@ -69,12 +69,13 @@ impl Rewards {
         Ok(Self { all, retries })
     }
 
-    pub(crate) fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+    /// Their plugins.
+    pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
         self.all.iter().map(|reward| &reward.plugin)
     }
 
     /// The least and the most that the weighted rewards can add up to.
-    pub(crate) fn range(&self) -> (f64, f64) {
+    pub fn range(&self) -> (f64, f64) {
         self.all.iter().fold((0.0, 0.0), |(least, most), Reward { weight, range, .. }| {
             let ends = (weight * range.0, weight * range.1);
             (least + ends.0.min(ends.1), most + ends.0.max(ends.1))

@@ -6,6 +6,8 @@ pub mod host {
         inline: "package roundpen:host; world imports {
             import roundpen:plugin/types@0.1.0;
             import roundpen:plugin/code@0.1.0;
+            import roundpen:plugin/llm@0.1.0;
+            import roundpen:plugin/http@0.1.0;
             import roundpen:plugin/files@0.1.0;
             import roundpen:plugin/log@0.1.0;
         }",
@@ -49,10 +51,15 @@ export_bindings!(
     reward,
     "package roundpen:host; world one { export roundpen:plugin/reward@0.1.0; }"
 );
+export_bindings!(
+    observer,
+    "package roundpen:host; world one { export roundpen:plugin/observer@0.1.0; }"
+);
 
 pub use environment::exports::roundpen::plugin::environment as environment_role;
-pub use host::roundpen::plugin::{code, files, log, types};
+pub use host::roundpen::plugin::{code, files, http, llm, log, types};
 pub use manifest::exports::roundpen::plugin::manifest as manifest_role;
+pub use observer::exports::roundpen::plugin::observer as observer_role;
 pub use parser::exports::roundpen::plugin::parser as parser_role;
 pub use reward::exports::roundpen::plugin::reward as reward_role;
 pub use tasks::exports::roundpen::plugin::tasks as tasks_role;

@@ -7,12 +7,15 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 /// The CRC-32 of any bytes that are followed by their own CRC-32.
 const INTACT: u32 = 0x2144_df1c;
+/// Each edit of a Python plugin leaves tens of megabytes. Beyond this, what was used longest ago goes.
+const MAX_BYTES: u64 = 4 << 30;
 
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -47,6 +50,7 @@ impl Cache {
         let stored = || {
             let path = self.folder.as_ref()?.join(&name);
             is_intact(&path).ok().filter(|&intact| intact)?;
+            mark_used(&path);
             // SAFETY: the file is what `put` stored from `Component::serialize`: the folder is ours
             // alone, the checksum rules out damage, and a file is replaced but never rewritten.
             unsafe { Component::deserialize_file(engine, path) }.ok()
@@ -59,17 +63,23 @@ impl Cache {
         Ok(component)
     }
 
+    /// Where the tools that build plugins are kept.
+    pub fn tools(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.with_file_name("tools")).filter(|it| create_private(it).is_ok())
+    }
+
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
-        let mut bytes = std::fs::read(self.folder.as_ref()?.join(name))
-            .ok()
-            .filter(|bytes| crc32fast::hash(bytes) == INTACT)?;
+        let path = self.folder.as_ref()?.join(name);
+        let mut bytes =
+            std::fs::read(&path).ok().filter(|bytes| crc32fast::hash(bytes) == INTACT)?;
+        mark_used(&path);
         bytes.truncate(bytes.len().checked_sub(size_of::<u32>())?);
         Some(bytes)
     }
 
     pub fn put(&self, name: &str, bytes: &[u8]) {
         if let Some(folder) = &self.folder
-            && let Err(error) = write(folder, name, bytes)
+            && let Err(error) = write(folder, name, bytes).and_then(|()| trim(folder, MAX_BYTES))
         {
             tracing::warn!("cannot keep compiled code in {}: {error}", folder.display());
         }
@@ -95,6 +105,29 @@ fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+fn mark_used(path: &Path) {
+    // On a read-only disk nothing is removed either.
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+/// A process that has mapped a removed file keeps it.
+fn trim(folder: &Path, most: u64) -> io::Result<()> {
+    let found = folder.read_dir()?.flatten().filter_map(|entry| {
+        let about = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some((about.modified().ok()?, about.len(), entry.path()))
+    });
+    let mut files: Vec<_> = found.collect();
+    files.sort();
+    let mut kept = 0;
+    for (_, bytes, path) in files.iter().rev() {
+        kept += bytes;
+        if kept > most {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
 fn create_private(folder: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -104,4 +137,18 @@ fn create_private(folder: &Path) -> io::Result<()> {
         return Err(io::Error::other("other users can write to it"));
     }
     Ok(())
+}
+
+#[test]
+fn what_was_used_longest_ago_is_removed_first() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, age) in [("used", 30), ("old", 20), ("new", 10)] {
+        write(folder.path(), name, &[0; 6]).unwrap();
+        let time = SystemTime::now() - std::time::Duration::from_secs(age);
+        File::open(folder.path().join(name)).unwrap().set_modified(time).unwrap();
+    }
+    let cache = Cache { folder: Some(folder.path().into()) };
+    cache.get("used").unwrap();
+    trim(folder.path(), 25).unwrap();
+    assert_eq!(["used", "old", "new"].map(|name| cache.get(name).is_some()), [true, false, true]);
 }

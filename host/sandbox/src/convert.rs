@@ -75,10 +75,11 @@ fn message(message: wit::Message) -> Result<Message, Failure> {
         Ok(match part {
             wit::Part::Text(text) => Part::Text(text),
             wit::Part::Image(wit::Image { media_type, bytes }) => Part::Image { media_type, bytes },
-            wit::Part::ToolCall(wit::ToolCall { id, name, arguments }) => {
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments, problem }) => {
                 Part::ToolCall(ToolCall {
                     id,
                     name,
+                    problem,
                     arguments: from_guest("a call's `arguments`", &arguments)?,
                 })
             }
@@ -115,8 +116,10 @@ pub(crate) fn turn_for_guest(turn: &Turn) -> wit::Turn {
 pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
     let completion = &exchange.completion;
     let action = exchange.action.clone().unwrap_or_else(|| Ok(completion.message.text().into()));
+    let mut message = message_for_guest(&completion.message);
+    message.content.extend(exchange.calls.iter().cloned().map(call_for_guest));
     wit::Reply {
-        message: message_for_guest(&completion.message),
+        message,
         finish: completion.finish.name().into(),
         tokens: completion.token_count.try_into().unwrap_or(u32::MAX),
         action: action.map(|action| action.to_string()),
@@ -127,9 +130,7 @@ fn message_for_guest(message: &Message) -> wit::Message {
     let parts = message.content.iter().cloned().map(|part| match part {
         Part::Text(text) => wit::Part::Text(text),
         Part::Image { media_type, bytes } => wit::Part::Image(wit::Image { media_type, bytes }),
-        Part::ToolCall(ToolCall { id, name, arguments }) => {
-            wit::Part::ToolCall(wit::ToolCall { id, name, arguments: arguments.to_string() })
-        }
+        Part::ToolCall(call) => call_for_guest(call),
         Part::Other(value) => wit::Part::Other(value.to_string()),
     });
     wit::Message {
@@ -137,4 +138,8 @@ fn message_for_guest(message: &Message) -> wit::Message {
         content: parts.collect(),
         extra: json!(message.extra).to_string(),
     }
+}
+
+fn call_for_guest(ToolCall { id, name, arguments, problem }: ToolCall) -> wit::Part {
+    wit::Part::ToolCall(wit::ToolCall { id, name, arguments: arguments.to_string(), problem })
 }

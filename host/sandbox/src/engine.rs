@@ -91,6 +91,7 @@ pub(crate) fn engine(stack: Size, instances: usize) -> wasmtime::Result<Engine> 
     let mut config = Config::new();
     config
         .consume_fuel(true)
+        .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Enable)
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
         .wasm_features(unwanted, false)

@@ -2,6 +2,7 @@
 //! when it happens, which only the caller knows.
 
 use roundpen_core::config::{Size, Time};
+use roundpen_core::text::excerpt;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::{I32Exit, ResourceTableError};
 
@@ -41,6 +42,11 @@ pub enum Limit {
     /// The call stack.
     #[error("it used up its {0} of stack; if it needs more, raise `limits.stack`")]
     Stack(Size),
+    /// The stack that a compiler keeps in a plugin's own memory.
+    #[error(
+        "it used up the stack that it was built with; look for endless recursion or a large local array"
+    )]
+    OwnStack,
     /// Printed, logged or returned bytes.
     #[error("it gave more than {0} of output; if it needs more, raise `limits.output`")]
     Output(Size),
@@ -67,7 +73,7 @@ impl Limit {
         match self {
             Self::Fuel(_) => "fuel",
             Self::Memory(_) => "memory",
-            Self::Stack(_) => "stack",
+            Self::Stack(_) | Self::OwnStack => "stack",
             Self::Output(_) => "output",
             Self::Handles => "handles",
             Self::Scratch => "files",
@@ -121,6 +127,7 @@ impl Failure {
         let what = match error.downcast_ref::<Trap>() {
             Some(Trap::OutOfFuel) => return Limit::Fuel(limits.fuel).into(),
             Some(Trap::StackOverflow) => return Limit::Stack(limits.stack).into(),
+            Some(Trap::MemoryOutOfBounds) if is_below_zero(error) => return Limit::OwnStack.into(),
             Some(Trap::UnreachableCodeReached) if !last_words.is_empty() => "it aborted".into(),
             Some(trap) => trap.to_string(),
             None if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
@@ -135,7 +142,30 @@ impl Failure {
                 .downcast_ref::<I32Exit>()
                 .map_or(cause, |exit| format!("it exited with status {}", exit.0)),
         };
-        Self::Broke(if last_words.is_empty() { what } else { format!("{what}: {last_words}") })
+        let what = if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
+        Self::Broke(what + &source_lines(error))
+    }
+}
+
+/// Linkers put the stack first in memory, so one that overflows wraps round to the last addresses.
+fn is_below_zero(error: &wasmtime::Error) -> bool {
+    // This error's type is private.
+    let text = format!("{error:#}");
+    let address =
+        text.split_once("fault at wasm address 0x").and_then(|(_, rest)| rest.split(' ').next());
+    address.and_then(|hex| u64::from_str_radix(hex, 16).ok()).is_some_and(|at| at >= 0xff00_0000)
+}
+
+/// Where a trap happened and the calls that led there, if the plugin has debug information.
+fn source_lines(error: &wasmtime::Error) -> String {
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    let lines = frames.iter().flat_map(|frame| frame.symbols()).filter_map(|symbol| {
+        let file = symbol.file()?.rsplit('/').next()?;
+        Some(format!("{}:{}", excerpt(file, 80), symbol.line()?))
+    });
+    match lines.take(4).collect::<Vec<_>>().join(", from ") {
+        lines if lines.is_empty() => lines,
+        lines => format!(" (at {lines})"),
     }
 }
 

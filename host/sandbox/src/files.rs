@@ -30,6 +30,10 @@ impl Folders {
         }
         Ok(Self(folders))
     }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
 }
 
 impl PluginState {

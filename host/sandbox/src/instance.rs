@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use roundpen_core::{Context, Episode, Exchange, Grade, Measure, Task, Turn};
+use roundpen_core::config::explain;
+use roundpen_core::{Context, Episode, Exchange, Grade, Measure, Task, Turn, schema};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
@@ -13,9 +14,9 @@ use crate::convert::{self, finite, from_guest};
 use crate::imports::{Imports, PluginState};
 use crate::output::Destination;
 use crate::plugin::Linked;
-use crate::state::{State, fuel_used, settle};
+use crate::state::{State, fuel_used, renew, settle};
 use crate::stopwatch::Stopwatch;
-use crate::{Failure, Manifest, Role};
+use crate::{Failure, Fault, Manifest, Role};
 
 type Answer<T> = Result<T, Failure>;
 
@@ -80,9 +81,17 @@ impl Instance {
 
     /// The fuel used so far, with the host's charges and with the code that it has run.
     pub fn fuel(&self) -> u64 {
-        fuel_used(&self.store)
-            .min(self.plugin.limits.fuel)
-            .saturating_add(self.store.data().own.code_fuel)
+        self.own_fuel().saturating_add(self.store.data().own.code_fuel)
+    }
+
+    /// The part of that which counts toward `limits.fuel`.
+    pub fn own_fuel(&self) -> u64 {
+        fuel_used(&self.store).min(self.plugin.limits.fuel)
+    }
+
+    /// The bytes of memory that it has taken.
+    pub fn memory(&self) -> usize {
+        self.store.data().memory.used()
     }
 
     /// The metrics that it has logged since the last time.
@@ -98,6 +107,7 @@ impl Instance {
         exports.tasks.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
         exports.parser.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
         exports.reward.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
+        exports.observer.as_ref().map(|role| role.load(&mut *store, instance)).transpose()?;
         Ok(())
     }
 
@@ -109,6 +119,12 @@ impl Instance {
     /// Checks the settings for a role, and a task if one is given.
     pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> Answer<()> {
         let plugin = self.plugin();
+        if let Some(task) = task.filter(|_| plugin.manifest.task.is_object()) {
+            serde_json::from_str(task.row.get())
+                .map_err(|error| explain(&error.to_string()))
+                .and_then(|row| schema::check(&plugin.manifest.task, &row, "the task"))
+                .map_err(Fault::Task)?;
+        }
         let task = task.map(|task| task.row.get().to_owned());
         Ok(call!(
             self,
@@ -209,6 +225,20 @@ impl Instance {
             metrics,
             detail: from_guest("a `detail`", &grade.detail)?,
         })
+    }
+
+    /// Tells an observer of an event. Its limits start afresh, apart from that on memory.
+    pub async fn notify(&mut self, event: &str, data: &str) -> Answer<()> {
+        let (plugin, data) = (self.plugin(), data.to_owned());
+        self.stopwatch = Stopwatch::default();
+        let state = self.store.data_mut();
+        (state.own.stopwatch, state.own.code_fuel) = (self.stopwatch.clone(), 0);
+        renew(&mut self.store)?;
+        Ok(call!(
+            self,
+            plugin.exports.observer.as_ref(),
+            call_notify(&plugin.settings, event, &data)
+        )?)
     }
 
     fn plugin(&self) -> Arc<Linked> {

@@ -4,27 +4,34 @@
 //! An [`Instance`] belongs to one episode, and nothing of it survives.
 
 mod bindings;
+mod builtins;
 mod cache;
 mod code;
+mod contract;
 mod convert;
+mod download;
 mod engine;
 mod failure;
 mod files;
 mod imports;
 mod instance;
 mod limits;
+mod manifest;
 mod meter;
 mod output;
 mod plugin;
+mod services;
 mod source;
 mod state;
 mod stopwatch;
 mod wasi;
 
+pub use builtins::builtin_names;
 pub use code::{CodeLimits, Ending, Program, Run, Runner, Streams, fuel_for};
 pub use engine::{MAX_INSTANCES, Sandbox};
 pub use failure::{Failure, Fault, Limit};
 pub use instance::{Instance, Transition};
 pub use limits::{Grants, Limits};
-pub use plugin::{Manifest, Plugin, PluginSetup, Role};
-pub use source::{Source, builtin_names, read_wasm};
+pub use manifest::{Manifest, Role, WantedGrants};
+pub use plugin::{Plugin, PluginSetup};
+pub use source::{Source, read_wasm};

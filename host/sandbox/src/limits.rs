@@ -34,7 +34,7 @@ impl Default for Limits {
         Self {
             fuel: 30_000_000_000,
             memory: Size(256 << 20),
-            stack: Size(1 << 20),
+            stack: Size(8 << 20),
             output: Size(32 << 20),
             time: Time(Duration::from_secs(120)),
             code_time: Time(Duration::from_secs(600)),

@@ -1,7 +1,8 @@
 //! Counts what wasmtime does not: memory over all memories, and work that the host does for a guest.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use roundpen_core::config::Size;
 use wasmtime::ResourceLimiter;
@@ -23,26 +24,43 @@ pub(crate) const FUEL_PER_ENTRY: u64 = 20_000;
 
 /// What a guest's instructions have burned, and what the host has charged on top of that.
 #[derive(Clone, Default)]
-pub(crate) struct FuelMeter(Arc<[AtomicU64; 2]>);
+pub(crate) struct FuelMeter(Arc<Counts>);
+
+/// Only one guest ever changes them, so a load and a store do not race.
+#[derive(Default)]
+struct Counts {
+    charged: AtomicU64,
+    burned: AtomicU64,
+    /// Used before the last renewal. The clock goes on from there.
+    earlier: AtomicU64,
+}
 
 impl FuelMeter {
     pub fn charge(&self, fuel: u64) {
-        // Only one guest ever adds, so these two steps do not race.
-        let [charged, _] = &*self.0;
-        charged.store(charged.load(Ordering::Relaxed).saturating_add(fuel), Ordering::Relaxed);
+        self.0.charged.store(self.0.charged.load(Relaxed).saturating_add(fuel), Relaxed);
     }
 
     pub fn set_burned(&self, fuel: u64) {
-        self.0[1].store(fuel, Ordering::Relaxed);
+        self.0.burned.store(fuel, Relaxed);
     }
 
     pub fn used(&self) -> u64 {
-        self.0.iter().fold(0, |sum, part| sum.saturating_add(part.load(Ordering::Relaxed)))
+        self.0.charged.load(Relaxed).saturating_add(self.0.burned.load(Relaxed))
+    }
+
+    pub fn renew(&self) {
+        self.0.earlier.store(self.ever_used(), Relaxed);
+        self.0.charged.store(0, Relaxed);
+        self.set_burned(0);
     }
 
     /// The guest's time in nanoseconds.
     pub fn now(&self) -> u64 {
-        self.used() / FUEL_PER_NANOSECOND
+        self.ever_used() / FUEL_PER_NANOSECOND
+    }
+
+    fn ever_used(&self) -> u64 {
+        self.0.earlier.load(Relaxed).saturating_add(self.used())
     }
 }
 
@@ -56,6 +74,10 @@ pub(crate) struct MemoryMeter {
 impl MemoryMeter {
     pub fn new(limit: Size) -> Self {
         Self { limit, allowance: 0, used: 0 }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used
     }
 
     /// So many bytes are not counted against the limit.

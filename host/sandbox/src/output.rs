@@ -54,6 +54,10 @@ impl Output {
         self.lock().count(bytes)
     }
 
+    pub fn renew(&self) {
+        self.lock().used = 0;
+    }
+
     pub fn log(&self, level: &str, text: &str) -> Result<(), Limit> {
         let mut printed = self.lock();
         if level == "error" {

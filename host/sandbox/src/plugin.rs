@@ -3,60 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use roundpen_core::config::{explain, suggest};
-use serde::Deserialize;
+use roundpen_core::config::explain;
+use roundpen_core::schema;
 use serde_json::{Map, Value};
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::InstancePre;
 
-use crate::bindings::{
-    CONTRACT, environment_role, manifest_role, parser_role, reward_role, tasks_role,
-};
+use crate::bindings::CONTRACT;
+use crate::contract::{Exports, check_contract, wrong_types};
 use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
-use crate::{Failure, Grants, Instance, Limits, Runner, Sandbox, Source};
-
-/// What a plugin can do. Each role is an exported interface.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Role {
-    /// Plays episodes.
-    Environment,
-    /// Makes up tasks.
-    Tasks,
-    /// Turns replies into actions.
-    Parser,
-    /// Grades episodes.
-    Reward,
-}
-
-impl Role {
-    /// Every role.
-    pub const ALL: [Self; 4] = [Self::Environment, Self::Tasks, Self::Parser, Self::Reward];
-
-    /// The name of its interface.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Environment => "environment",
-            Self::Tasks => "tasks",
-            Self::Parser => "parser",
-            Self::Reward => "reward",
-        }
-    }
-}
-
-/// What a plugin says about itself.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Manifest {
-    /// One line for `plugin list`.
-    pub description: String,
-    /// A JSON Schema.
-    pub settings: Value,
-    /// The environment pays rewards itself, so a run needs no reward plugin.
-    pub step_rewards: bool,
-    /// Whatever the reply, `score` gives a fault for each task that `validate` refuses.
-    pub score_checks_task: bool,
-}
+use crate::{Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
 
 /// How a plugin is to be run.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +32,6 @@ pub struct PluginSetup {
 #[derive(Clone)]
 pub struct Plugin {
     pub(crate) linked: Arc<Linked>,
-    manifest: Arc<Manifest>,
 }
 
 pub(crate) struct Linked {
@@ -83,6 +39,7 @@ pub(crate) struct Linked {
     pub source: Source,
     pub pre: InstancePre<PluginState>,
     pub exports: Exports,
+    pub manifest: Manifest,
     pub settings: String,
     pub limits: Limits,
     pub folders: Arc<Folders>,
@@ -90,17 +47,9 @@ pub(crate) struct Linked {
     pub queues: Arc<Queues>,
 }
 
-pub(crate) struct Exports {
-    pub manifest: manifest_role::GuestIndices,
-    pub environment: Option<environment_role::GuestIndices>,
-    pub tasks: Option<tasks_role::GuestIndices>,
-    pub parser: Option<parser_role::GuestIndices>,
-    pub reward: Option<reward_role::GuestIndices>,
-}
-
 impl Sandbox {
     /// Compiles and links a plugin, and reads its manifest.
-    pub async fn load(&self, source: Source, setup: PluginSetup) -> Result<Plugin> {
+    pub async fn load(&self, source: Source, mut setup: PluginSetup) -> Result<Plugin> {
         setup.limits.check()?;
         let origin = source.origin().to_owned();
         let linker = self.linker(setup.limits.stack)?;
@@ -120,12 +69,13 @@ impl Sandbox {
         let pre = linker.instantiate_pre(&component).map_err(|error| {
             anyhow!("{origin} needs something that this host does not offer ({error:#}); build it against contract {CONTRACT}")
         })?;
-        let linked = Arc::new(Linked {
+        let mut linked = Arc::new(Linked {
             name: setup.name.into(),
             exports: Exports::probe(&pre).map_err(|error| wrong_types(&origin, &error))?,
             source,
             pre,
-            settings: Value::Object(setup.settings).to_string(),
+            manifest: Manifest::default(),
+            settings: String::new(),
             limits: setup.limits,
             folders: Arc::new(Folders::open(&setup.grants)?),
             runner: self.runner(setup.grants.packages.as_deref())?,
@@ -134,10 +84,12 @@ impl Sandbox {
         let not_started = || format!("{origin} does not start");
         let mut instance = Instance::start(linked.clone(), 0).await.with_context(not_started)?;
         instance.check_types().map_err(|error| wrong_types(&origin, &error))?;
-        Ok(Plugin {
-            manifest: Arc::new(instance.describe().await.with_context(not_started)?),
-            linked,
-        })
+        let manifest = instance.describe().await.with_context(not_started)?;
+        drop(instance);
+        manifest.complete(&mut setup.settings);
+        let own = Arc::get_mut(&mut linked).context("the first instance is still alive")?;
+        (own.manifest, own.settings) = (manifest, Value::Object(setup.settings).to_string());
+        Ok(Plugin { linked })
     }
 }
 
@@ -159,18 +111,17 @@ impl Plugin {
 
     /// What it says about itself.
     pub fn manifest(&self) -> &Manifest {
-        &self.manifest
+        &self.linked.manifest
     }
 
-    /// Whether it exports a role.
+    /// The limits of each instance.
+    pub fn limits(&self) -> Limits {
+        self.linked.limits
+    }
+
+    /// Whether it serves in a role.
     pub fn has(&self, role: Role) -> bool {
-        let exports = &self.linked.exports;
-        match role {
-            Role::Environment => exports.environment.is_some(),
-            Role::Tasks => exports.tasks.is_some(),
-            Role::Parser => exports.parser.is_some(),
-            Role::Reward => exports.reward.is_some(),
-        }
+        self.linked.exports.has(role) && self.manifest().serves(role)
     }
 
     /// The names of its roles.
@@ -186,72 +137,26 @@ impl Plugin {
             "{origin} cannot serve as {wanted}: it exports `{}` only; name a plugin that exports `{wanted}`",
             self.roles().join("`, `")
         );
+        let mut folders = self.manifest().grants.folders.iter();
+        if let Some(name) = folders.find(|name| !self.linked.folders.has(name)) {
+            bail!(
+                "{origin} wants a folder `{name}`; grant it with `grants.folders.{name} = \"PATH\"`"
+            );
+        }
         let checked = async {
-            self.check_keys()?;
+            self.check_schema()?;
             let validated = async { self.start(0).await?.validate(role, None).await };
             validated.await.map_err(|failure| anyhow!(explain(&failure.to_string())))
         };
         checked.await.with_context(|| format!("the settings of {origin}"))
     }
 
-    /// A plugin that ignores unknown keys would hide a typing mistake, so the schema decides.
-    fn check_keys(&self) -> Result<()> {
-        let schema = &self.manifest.settings;
-        let open = ["additionalProperties", "patternProperties", "oneOf", "anyOf", "allOf"]
-            .iter()
-            .any(|key| schema.get(key).is_some_and(|value| value != false));
-        let Some(known) = schema["properties"].as_object().filter(|_| !open) else {
-            return Ok(());
-        };
-        let given: Map<String, Value> = serde_json::from_str(&self.linked.settings)?;
-        match given.keys().find(|key| !known.contains_key(*key)) {
-            Some(key) => {
-                bail!("unknown key `{key}`; {}", suggest(key, known.keys().map(String::as_str)))
-            }
-            None => Ok(()),
+    fn check_schema(&self) -> Result<()> {
+        let (manifest, given) = (self.manifest(), serde_json::from_str(&self.linked.settings)?);
+        schema::check_keys(&manifest.settings, &given).map_err(anyhow::Error::msg)?;
+        if manifest.enforce_settings {
+            schema::check(&manifest.settings, &given.into(), "they").map_err(anyhow::Error::msg)?;
         }
+        Ok(())
     }
-}
-
-impl Exports {
-    fn probe(pre: &InstancePre<PluginState>) -> wasmtime::Result<Self> {
-        let has = |role: Role| exports(pre.component(), role.name());
-        Ok(Self {
-            manifest: manifest_role::GuestIndices::new(pre)?,
-            environment: has(Role::Environment)
-                .then(|| environment_role::GuestIndices::new(pre))
-                .transpose()?,
-            tasks: has(Role::Tasks).then(|| tasks_role::GuestIndices::new(pre)).transpose()?,
-            parser: has(Role::Parser).then(|| parser_role::GuestIndices::new(pre)).transpose()?,
-            reward: has(Role::Reward).then(|| reward_role::GuestIndices::new(pre)).transpose()?,
-        })
-    }
-}
-
-fn exports(component: &Component, interface: &str) -> bool {
-    component
-        .get_export_index(None, format!("roundpen:plugin/{interface}@{CONTRACT}").as_str())
-        .is_some()
-}
-
-fn check_contract(origin: &str, component: &Component) -> Result<()> {
-    if exports(component, "manifest")
-        && Role::ALL.iter().any(|role| exports(component, role.name()))
-    {
-        return Ok(());
-    }
-    let kind = component.component_type();
-    let found: Vec<_> =
-        kind.exports(component.engine()).map(|(name, _)| format!("`{name}`")).take(8).collect();
-    let found = if found.is_empty() { "nothing".into() } else { found.join(", ") };
-    bail!(
-        "{origin} is no roundpen plugin: it exports {found}, but needs `roundpen:plugin/manifest@{CONTRACT}` and \
-         one of `environment`, `tasks`, `parser` or `reward`; build it with the SDK, or against wit/plugin.wit"
-    )
-}
-
-fn wrong_types(origin: &str, error: &wasmtime::Error) -> anyhow::Error {
-    anyhow!(
-        "the exports of {origin} differ from contract {CONTRACT} ({error:#}); build it against wit/plugin.wit"
-    )
 }

@@ -1,27 +1,23 @@
-//! The bytes of a plugin, built in or from a file.
+//! The bytes of a plugin, built in, from a file, from a URL, or built from source.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use roundpen_builder::Project;
 use roundpen_core::config::suggest;
 use sha2::{Digest, Sha256};
 
+use crate::Sandbox;
+use crate::builtins::{BUILTINS, builtin_names};
+use crate::cache::Cache;
+use crate::download::{download, without_secrets};
+
 /// No limit covers compiling, so its input is bounded.
-const MAX_BYTES: u64 = 128 << 20;
-
-const BUILTINS: [(&str, &[u8]); 3] = [
-    ("code-tests", include_bytes!("../../../plugins/built/code-tests.wasm")),
-    ("prompt", include_bytes!("../../../plugins/built/prompt.wasm")),
-    ("reverse-text", include_bytes!("../../../plugins/built/reverse-text.wasm")),
-];
-
-/// The names of the plugins inside the binary.
-pub fn builtin_names() -> impl Iterator<Item = &'static str> {
-    BUILTINS.iter().map(|(name, _)| *name)
-}
+pub(crate) const MAX_BYTES: u64 = 128 << 20;
 
 /// Reads a file that may have to be compiled.
 pub fn read_wasm(path: &Path) -> Result<Vec<u8>> {
@@ -56,36 +52,108 @@ pub struct Source {
     sha256: String,
 }
 
-impl Source {
-    /// Whether `plugin` is a path, as opposed to the name of a built-in.
-    pub fn is_path(plugin: &str) -> bool {
-        plugin.contains(['/', '\\', '.'])
+impl Sandbox {
+    /// The plugin that a user has named. A URL needs a digest, here or after `#sha256=`. Source is
+    /// built unless it is as it was at an earlier build.
+    pub async fn find(&self, plugin: &str, sha256: Option<&str>) -> Result<Source> {
+        let (plugin, wanted, cache) =
+            (plugin.to_owned(), sha256.map(String::from), self.cache.clone());
+        let find = move || match Path::new(&plugin) {
+            _ if is_url(&plugin) => Source::checked(
+                without_secrets(&plugin),
+                download(&plugin, wanted.as_deref(), &cache)?,
+            ),
+            _ if !Source::is_path(&plugin, Path::new("")) => Source::builtin(&plugin),
+            path if Project::is_source(path) => Source::built(path, &cache),
+            path => Source::read(path),
+        };
+        tokio::task::spawn_blocking(find).await?
     }
 
-    /// A built-in by its name, or a `.wasm` file by its path.
-    pub fn find(plugin: &str) -> Result<Self> {
-        if Self::is_path(plugin) {
-            return Self::read(Path::new(plugin));
-        }
-        match BUILTINS.iter().find(|(name, _)| name.eq_ignore_ascii_case(plugin)) {
-            Some((name, bytes)) => Ok(Self::new((*name).into(), Cow::Borrowed(bytes))),
-            None => bail!("no plugin `{plugin}` is built in; {}", suggest(plugin, builtin_names())),
-        }
+    /// Builds a plugin's source, whether or not it has changed.
+    pub async fn build(&self, path: &Path) -> Result<Source> {
+        let (project, cache, origin) =
+            (Project::open(path)?, self.cache.clone(), path.display().to_string());
+        tokio::task::spawn_blocking(move || Source::build(&project, origin, &cache)).await?
+    }
+}
+
+fn is_url(plugin: &str) -> bool {
+    plugin
+        .split_once("://")
+        .is_some_and(|(scheme, _)| scheme.bytes().all(|c| c.is_ascii_alphabetic()))
+}
+
+fn builtin(plugin: &str) -> Option<(&'static str, &'static [u8])> {
+    BUILTINS.iter().copied().find(|(name, _)| name.eq_ignore_ascii_case(plugin))
+}
+
+impl Source {
+    /// Whether `plugin` is a path from `folder`. A bare name is one if only a folder has it.
+    pub fn is_path(plugin: &str, folder: &Path) -> bool {
+        let names_folder = || !plugin.is_empty() && folder.join(plugin).is_dir();
+        !is_url(plugin)
+            && (plugin.contains(['/', '\\', '.']) || (builtin(plugin).is_none() && names_folder()))
+    }
+
+    /// What a plugin is called unless it is given a `name`.
+    pub fn default_name(plugin: &str) -> String {
+        let path =
+            if is_url(plugin) { without_secrets(plugin).into() } else { PathBuf::from(plugin) };
+        let name = if Self::is_path(plugin, Path::new("")) && path.is_dir() {
+            path.canonicalize().ok().and_then(|path| path.file_name().map(OsStr::to_owned))
+        } else {
+            path.file_stem().map(OsStr::to_owned)
+        };
+        name.unwrap_or_default().display().to_string()
     }
 
     /// A `.wasm` file.
     pub fn read(path: &Path) -> Result<Self> {
-        let (bytes, shown) = (read_wasm(path)?, path.display());
+        Self::checked(path.display().to_string(), read_wasm(path)?)
+    }
+
+    fn builtin(plugin: &str) -> Result<Self> {
+        match builtin(plugin) {
+            Some((name, bytes)) => Ok(Self::new(name.into(), Cow::Borrowed(bytes))),
+            None => bail!("no plugin `{plugin}` is built in; {}", suggest(plugin, builtin_names())),
+        }
+    }
+
+    fn built(path: &Path, cache: &Cache) -> Result<Self> {
+        let (project, origin) = (Project::open(path)?, path.display().to_string());
+        match cache.get(&format!("{}.built", project.fingerprint()?)) {
+            Some(bytes) => Self::checked(origin, bytes),
+            None => Self::build(&project, origin, cache),
+        }
+    }
+
+    fn build(project: &Project, origin: String, cache: &Cache) -> Result<Self> {
+        tracing::info!("building {origin}");
+        let scratch =
+            tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+        let fingerprint = project.fingerprint()?;
+        let built = project.build(&cache.tools().unwrap_or_else(|| scratch.path().into()));
+        let built = built.with_context(|| format!("cannot build {origin}"))?;
+        ensure!(built.len() as u64 <= MAX_BYTES, "{origin} builds to over the limit of 128 MiB");
+        // An edit during the build may or may not be in it.
+        if project.fingerprint()? == fingerprint {
+            cache.put(&format!("{fingerprint}.built"), &built);
+        }
+        Self::checked(origin, built)
+    }
+
+    fn checked(origin: String, bytes: Vec<u8>) -> Result<Self> {
         ensure!(
             bytes.starts_with(b"\0asm"),
-            "{shown} is not a WebAssembly component; name the .wasm file that the plugin's build makes"
+            "{origin} is not a WebAssembly component; name a .wasm file, a .py file, or a plugin's folder"
         );
         ensure!(
             is_component(&bytes),
-            "{shown} is a core WebAssembly module, not a component; \
-             build it for wasm32-wasip2, or convert it with `wasm-tools component new`"
+            "{origin} is a core WebAssembly module, not a component; \
+             convert it with `roundpen plugin build`, or build it for wasm32-wasip2"
         );
-        Ok(Self::new(shown.to_string(), bytes.into()))
+        Ok(Self::new(origin, bytes.into()))
     }
 
     fn new(origin: String, bytes: Cow<'static, [u8]>) -> Self {
@@ -93,7 +161,7 @@ impl Source {
         Self { origin, bytes: Arc::new(bytes), sha256 }
     }
 
-    /// The built-in's name or the file's path, for messages.
+    /// The built-in's name, the path or the URL, for messages.
     pub fn origin(&self) -> &str {
         &self.origin
     }

@@ -90,6 +90,15 @@ pub(crate) fn fuel_used<T>(store: &Store<State<T>>) -> u64 {
     state.fuel.used()
 }
 
+/// Gives an instance its whole fuel and output again.
+pub(crate) fn renew<T>(store: &mut Store<State<T>>) -> Result<(), Failure> {
+    fuel_used(store);
+    let State { fuel, output, limits, .. } = store.data();
+    fuel.renew();
+    output.renew();
+    store.set_fuel(limits.fuel).map_err(Failure::ours)
+}
+
 /// What became of a call. `result` is `None` if the wall clock ran out.
 pub(crate) fn settle<T, R>(
     store: &Store<State<T>>,

@@ -44,7 +44,8 @@ impl Evaluator {
             .map(own_tasks)
             .collect();
         let sets = eval_sets(&self.run).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
-        let metrics = evaluate(&self.run, &self.player, sets, 0, self.folder.as_ref())?;
+        let mut metrics = evaluate(&self.run, &self.player, sets, 0, self.folder.as_ref())?;
+        self.run.envs.after_step(0, &mut metrics);
         if let Some(folder) = &mut self.folder {
             folder.append_metrics(0, &metrics)?;
         }

@@ -59,7 +59,7 @@ impl Destination {
             if resumed {
                 folder.rewind(checkpoint)?;
             }
-            for source in run.envs.all.iter().flat_map(|env| env.sources()) {
+            for source in run.envs.sources() {
                 folder.write_whole(&format!("plugins/{}.wasm", source.sha256()), source.bytes())?;
             }
             folder.write_settings(&run.file.to_toml()?, checkpoint.unwrap_or_default())?;

@@ -32,11 +32,28 @@ enum Total {
     Distinct(HashSet<String>),
 }
 
+impl Total {
+    fn value(self) -> Value {
+        match self {
+            Self::Mean { sum, count } => (sum / count as f64).into(),
+            Self::Sum(value) | Self::Max(value) => value.into(),
+            Self::Distinct(seen) => seen.len().into(),
+        }
+    }
+}
+
 impl Tally {
     pub fn of(groups: &[Group]) -> Self {
         let mut tally = Self::default();
         tally.add(groups);
         tally
+    }
+
+    /// Measures that belong to no episode, each combined in its own way.
+    pub fn combine(measures: Vec<(String, Measure)>) -> impl Iterator<Item = (String, Value)> {
+        let mut tally = Self::default();
+        measures.into_iter().for_each(|(name, measure)| tally.plugin_measure(name, &measure));
+        tally.totals.into_iter().map(|(name, total)| (name, total.value()))
     }
 
     pub fn add(&mut self, groups: &[Group]) {
@@ -140,11 +157,7 @@ impl Tally {
             put(&format!("outcomes/{}", outcome.name()), self.outcomes[outcome as usize].into());
         }
         for (name, total) in self.totals {
-            match total {
-                Total::Mean { sum, count } => put(&name, (sum / count as f64).into()),
-                Total::Sum(value) | Total::Max(value) => put(&name, value.into()),
-                Total::Distinct(seen) => put(&name, seen.len().into()),
-            }
+            put(&name, total.value());
         }
         metrics
     }

@@ -6,16 +6,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::Group;
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
-use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
-use roundpen_sandbox::Sandbox;
+use roundpen_rollout::{Env, GroupPlan, Observers, Player, TaskSet};
+use roundpen_sandbox::{Plugin, Sandbox, Source};
 use tokio::runtime::Runtime;
 
-use crate::RunFile;
+use crate::metrics::Tally;
+use crate::{Metrics, RunFile};
 
 /// The environments of a run file, and the runtime that their episodes are played on.
 pub struct Environments {
     /// In the order of the file.
     pub all: Vec<Arc<Env>>,
+    observers: Observers,
     runtime: Runtime,
 }
 
@@ -55,7 +57,20 @@ impl Environments {
             }
             all.push(Arc::new(env));
         }
-        Ok(Self { all, runtime })
+        let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
+        Ok(Self { all, observers: observers.context(file.path.display().to_string())?, runtime })
+    }
+
+    /// The bytes of every plugin of the run.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        let observers = self.observers.plugins().map(Plugin::source);
+        self.all.iter().flat_map(|env| env.sources()).chain(observers)
+    }
+
+    /// Shows a step's metrics to the observers, and adds those that they have logged.
+    pub(crate) fn after_step(&self, step: u64, metrics: &mut Metrics) {
+        let logged = self.runtime.block_on(self.observers.after_step(step, metrics));
+        metrics.extend(Tally::combine(logged));
     }
 
     /// Plays groups of episodes, and waits for them all.
@@ -64,7 +79,7 @@ impl Environments {
         player: &Player,
         plans: impl IntoIterator<Item = GroupPlan>,
     ) -> Result<Vec<Group>> {
-        self.runtime.block_on(player.play(plans))
+        self.runtime.block_on(player.observed_by(&self.observers).play(plans))
     }
 
     fn check_tasks(&self, check: TaskCheck) -> Result<()> {
@@ -137,7 +152,10 @@ impl Run {
         adapter: Option<Adapter>,
     ) -> Result<(Arc<Decoder>, Arc<LocalPolicy>)> {
         let decoder = Arc::new(Decoder::load(&self.model)?);
-        tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
+        let (Environments { observers, runtime, .. }, model) = (&self.envs, &self.file.model);
+        let device = decoder.describe();
+        tracing::info!("{} runs on {device}", model.name);
+        runtime.block_on(observers.model_loaded(&model.name, &device, model.adapter.as_deref()));
         Ok((decoder.clone(), Arc::new(LocalPolicy::new(&self.model, decoder, adapter))))
     }
 }

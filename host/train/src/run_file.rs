@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use roundpen_core::Sampling;
 use roundpen_core::config::{Size, word};
 use roundpen_model::{LoraConfig, ModelConfig};
-use roundpen_rollout::EnvConfig;
+use roundpen_rollout::{EnvConfig, PluginConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use changes::changes;
@@ -29,7 +29,8 @@ pub struct RunFile {
     format: u32,
     /// All the randomness of the run.
     pub seed: u64,
-    pub(crate) model: ModelConfig,
+    /// The policy.
+    pub model: ModelConfig,
     /// Absent until it is resolved, since an adapter to start from brings its own.
     pub(crate) lora: Option<LoraConfig>,
     /// How replies are drawn in training.
@@ -37,6 +38,8 @@ pub struct RunFile {
     pub(crate) train: TrainConfig,
     pub(crate) eval: EvalConfig,
     pub(crate) env: Vec<EnvConfig>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) observer: Vec<PluginConfig>,
 }
 
 impl Default for RunFile {
@@ -51,6 +54,7 @@ impl Default for RunFile {
             train: TrainConfig::default(),
             eval: EvalConfig::default(),
             env: Vec::new(),
+            observer: Vec::new(),
         }
     }
 }

@@ -73,7 +73,8 @@ impl Trainer {
         let eval_every =
             if eval_sets(&self.run).next().is_some() { self.run.file.eval.every } else { 0 };
         if done == 0 && eval_every > 0 {
-            let metrics = self.evaluate(0)?;
+            let mut metrics = self.evaluate(0)?;
+            self.run.envs.after_step(0, &mut metrics);
             self.folder.append_metrics(0, &metrics)?;
             report(0, &metrics);
         }
@@ -85,6 +86,7 @@ impl Trainer {
             if eval_every > 0 && is_due(eval_every) && trouble.is_none() {
                 metrics.extend(self.evaluate(step)?);
             }
+            self.run.envs.after_step(step, &mut metrics);
             self.folder.append_metrics(step, &metrics)?;
             report(step, &metrics);
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

@@ -59,10 +59,27 @@ role_bindings!(
     "export_reward_bindings",
     "::roundpen_sdk::bindings::reward"
 );
+role_bindings!(
+    observer,
+    "roundpen:sdk/only-observer",
+    "package roundpen:sdk; world only-observer { export roundpen:plugin/observer@0.1.0; }",
+    "export_observer_bindings",
+    "::roundpen_sdk::bindings::observer"
+);
 
 pub use environment::exports::roundpen::plugin::environment as environment_role;
-pub use host::roundpen::plugin::{code, files, log, types};
+pub use host::roundpen::plugin::{code, files, http, llm, log, types};
 pub use manifest::exports::roundpen::plugin::manifest as manifest_role;
+pub use observer::exports::roundpen::plugin::observer as observer_role;
 pub use parser::exports::roundpen::plugin::parser as parser_role;
 pub use reward::exports::roundpen::plugin::reward as reward_role;
 pub use tasks::exports::roundpen::plugin::tasks as tasks_role;
+
+/// The imports only exist under the host.
+pub(crate) fn in_sandbox(what: &str) -> crate::Result<()> {
+    if cfg!(target_family = "wasm") {
+        Ok(())
+    } else {
+        Err(crate::Fault::Unavailable(format!("{what} can only be used under roundpen")))
+    }
+}

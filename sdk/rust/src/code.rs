@@ -1,13 +1,13 @@
 //! Runs untrusted Python, each program in a fresh instance with no grants.
 //!
 //! A limit that the code meets is a result, and no fault. A native test has no interpreter, and
-//! gets [`Fault::Unavailable`].
+//! gets [`Fault::Unavailable`](crate::Fault::Unavailable).
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::convert::from_host;
-use crate::{Fault, Result, bindings};
+use crate::{Result, bindings};
 
 const PYTHON: &str = "python";
 
@@ -101,7 +101,7 @@ pub struct Failure {
 
 /// Runs a program.
 pub fn run(source: &str, stdin: &[u8], options: &Options) -> Result<Output> {
-    in_sandbox()?;
+    bindings::in_sandbox("the interpreter")?;
     let bindings::code::Output { limit, exit_code, stdout, stderr, fuel, extra } =
         bindings::code::run(PYTHON, source, stdin, &json!(options).to_string())?;
     Ok(Output {
@@ -114,15 +114,15 @@ pub fn run(source: &str, stdin: &[u8], options: &Options) -> Result<Output> {
     })
 }
 
-/// Gives [`Fault::Task`] if no code could pass these tests here. Call it in `check_task`.
+/// Gives [`Fault::Task`](crate::Fault::Task) if no code could pass these tests here. Call it in `check_task`.
 pub fn prepare(tests: &Tests, options: &Options) -> Result<()> {
-    in_sandbox()?;
+    bindings::in_sandbox("the interpreter")?;
     Ok(bindings::code::prepare(PYTHON, &json!(tests).to_string(), &json!(options).to_string())?)
 }
 
 /// Runs `tests` in one instance against `source` in another.
 pub fn check(source: &str, tests: &Tests, options: &Options) -> Result<Report> {
-    in_sandbox()?;
+    bindings::in_sandbox("the interpreter")?;
     let report = bindings::code::check(
         PYTHON,
         source,
@@ -130,12 +130,4 @@ pub fn check(source: &str, tests: &Tests, options: &Options) -> Result<Report> {
         &json!(options).to_string(),
     )?;
     Ok(Report { limit: report.limit, fuel: report.fuel, ..from_host(&report.extra) })
-}
-
-fn in_sandbox() -> Result<()> {
-    if cfg!(target_family = "wasm") {
-        Ok(())
-    } else {
-        Err(Fault::Unavailable("code only runs under roundpen".into()))
-    }
 }

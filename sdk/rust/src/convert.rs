@@ -1,10 +1,11 @@
 //! Between the contract's types and the SDK's.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::bindings::types as wit;
-use crate::{Context, Fault, Measure, Message, Part, Reply, Result, Turn};
+use crate::{Context, Fault, Measure, Message, Part, Reply, Result, ToolCall, Turn};
 
 /// Reads JSON that the host wrote, and so has checked.
 pub(crate) fn from_host<T: DeserializeOwned + Default>(json: &str) -> T {
@@ -20,7 +21,7 @@ pub(crate) fn task<T: DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 /// The error names the key, and no position: the user never saw this text.
-fn typed<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
+pub(crate) fn typed<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
         |error| {
             let message = error.inner().to_string();
@@ -87,9 +88,12 @@ impl From<Message> for wit::Message {
         let parts = message.content.into_iter().map(|part| match part {
             Part::Text(text) => wit::Part::Text(text),
             Part::Image { media_type, bytes } => wit::Part::Image(wit::Image { media_type, bytes }),
-            Part::ToolCall { id, name, arguments } => {
-                wit::Part::ToolCall(wit::ToolCall { id, name, arguments: arguments.to_string() })
-            }
+            Part::ToolCall { id, name, arguments } => wit::Part::ToolCall(wit::ToolCall {
+                id,
+                name,
+                arguments: arguments.to_string(),
+                problem: None,
+            }),
             Part::Other(value) => wit::Part::Other(value.to_string()),
         });
         Self {
@@ -105,7 +109,7 @@ impl From<wit::Message> for Message {
         let parts = message.content.into_iter().map(|part| match part {
             wit::Part::Text(text) => Part::Text(text),
             wit::Part::Image(wit::Image { media_type, bytes }) => Part::Image { media_type, bytes },
-            wit::Part::ToolCall(wit::ToolCall { id, name, arguments }) => {
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments, .. }) => {
                 Part::ToolCall { id, name, arguments: from_host(&arguments) }
             }
             wit::Part::Other(json) => Part::Other(from_host(&json)),
@@ -119,6 +123,8 @@ impl From<Turn> for wit::Turn {
         let mut sampling = Map::new();
         sampling.extend(turn.max_new_tokens.map(|budget| ("max_new_tokens".into(), budget.into())));
         sampling.extend(turn.thinking.map(|thinking| ("thinking".into(), thinking.into())));
+        sampling.extend((!turn.stop.is_empty()).then(|| ("stop".into(), turn.stop.into())));
+        sampling.extend(turn.plain.then(|| ("plain".into(), true.into())));
         Self {
             messages: turn.messages.into_iter().map(Into::into).collect(),
             restart: turn.restart,
@@ -138,14 +144,24 @@ impl From<wit::Turn> for Turn {
             tools: turn.tools.iter().map(|tool| from_host(tool)).collect(),
             max_new_tokens: sampling["max_new_tokens"].as_u64(),
             thinking: sampling["thinking"].as_bool(),
+            stop: Vec::deserialize(&sampling["stop"]).unwrap_or_default(),
+            plain: sampling["plain"] == true,
             extra: from_host(&turn.extra),
         }
     }
 }
 
 impl From<wit::Reply> for Reply {
-    fn from(reply: wit::Reply) -> Self {
+    fn from(mut reply: wit::Reply) -> Self {
+        let parts = reply.message.content.extract_if(.., |it| matches!(it, wit::Part::ToolCall(_)));
+        let calls = parts.filter_map(|part| match part {
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments, problem }) => {
+                Some(ToolCall { id, name, arguments: from_host(&arguments), problem })
+            }
+            _ => None,
+        });
         Self {
+            calls: calls.collect(),
             message: reply.message.into(),
             cut_off: reply.finish == "length",
             tokens: reply.tokens,

@@ -1,6 +1,6 @@
 use serde_json::{Map, Value};
 
-use crate::Message;
+use crate::{Message, ToolCall};
 
 /// What a plugin knows about its episode. `T` is the task.
 #[derive(Clone, Debug)]
@@ -41,6 +41,10 @@ pub struct Turn {
     pub max_new_tokens: Option<u64>,
     /// The template's thinking switch for this reply, if not the run's.
     pub thinking: Option<bool>,
+    /// The reply ends at any of these, which is left out of its text.
+    pub stop: Vec<String>,
+    /// No chat template is used: the messages' text is the prompt, as a base model needs.
+    pub plain: bool,
     /// For the plugin's own use. The rewards get it back.
     pub extra: Map<String, Value>,
 }
@@ -61,8 +65,10 @@ impl Turn {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reply {
-    /// The assistant's message.
+    /// The assistant's message, with all its text.
     pub message: Message,
+    /// The calls that the text holds, if the conversation has tools.
+    pub calls: Vec<ToolCall>,
     /// The token budget cut it off.
     pub cut_off: bool,
     /// How many tokens were sampled.
@@ -76,6 +82,7 @@ impl Reply {
     pub fn new(text: &str) -> Self {
         Self {
             message: Message::assistant(text),
+            calls: Vec::new(),
             cut_off: false,
             tokens: 0,
             action: Ok(text.into()),

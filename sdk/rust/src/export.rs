@@ -1,6 +1,6 @@
 /// Exports several roles from one plugin. They share one type of settings.
 ///
-/// The roles are `environment`, `tasks`, `parser` and `reward`, as in
+/// The roles are `environment`, `tasks`, `parser`, `reward` and `observer`, as in
 /// `export!(environment: Game, tasks: Game, reward: Win)`. The plugin's name, version and
 /// description are those of its `Cargo.toml`.
 #[macro_export]
@@ -30,11 +30,12 @@ macro_rules! export {
                         env!("CARGO_PKG_VERSION"),
                         env!("CARGO_PKG_DESCRIPTION"),
                         &[$(<$crate::__role!(type $role $type)>::FLAG),*],
+                        &[$(<$crate::__role!(type $role $type)>::GRANTS),*],
                     )
                 }
 
                 fn validate(role: String, settings: String, task: Option<String>) -> $crate::glue::Answer<()> {
-                    $crate::glue::report_panics();
+                    let _printing = $crate::glue::Printing::to_log();
                     $(if role == <$crate::__role!(type $role $type)>::NAME {
                         <$crate::__role!(type $role $type)>::validate(&settings, task.as_deref())?;
                     })*
@@ -58,6 +59,8 @@ macro_rules! __role {
     (type tasks $type:ty) => { $crate::glue::AsTasks<$type> };
     (type parser $type:ty) => { $crate::glue::AsParser<$type> };
     (type reward $type:ty) => { $crate::glue::AsReward<$type> };
+    (type observer $type:ty) => { $crate::glue::AsObserver<$type> };
+    (export observer $served:ident) => { $crate::bindings::observer::export_observer_bindings!($served); };
     (export environment $served:ident) => { $crate::bindings::environment::export_environment_bindings!($served); };
     (export tasks $served:ident) => { $crate::bindings::tasks::export_tasks_bindings!($served); };
     (export parser $served:ident) => { $crate::bindings::parser::export_parser_bindings!($served); };
@@ -93,5 +96,13 @@ macro_rules! export_parser {
 macro_rules! export_reward {
     ($type:ty) => {
         $crate::export!(reward: $type);
+    };
+}
+
+/// Makes a type that implements [`Observer`](crate::Observer) the plugin's only role.
+#[macro_export]
+macro_rules! export_observer {
+    ($type:ty) => {
+        $crate::export!(observer: $type);
     };
 }

@@ -6,10 +6,16 @@ use std::marker::PhantomData;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use crate::bindings::{environment_role, parser_role, reward_role, tasks_role, types as wit};
-use crate::{Environment, Fault, Parser, Result, Reward, Rollout, Split, Tasks, convert, log};
+use crate::bindings::{
+    environment_role, observer_role, parser_role, reward_role, tasks_role, types as wit,
+};
+pub use crate::printing::Printing;
+use crate::{
+    Environment, Fault, Grant, Observer, Parser, Result, Reward, Rollout, Split, Tasks, convert,
+    tool,
+};
 
 pub type Answer<T> = std::result::Result<T, wit::Fault>;
 
@@ -19,6 +25,7 @@ pub trait Role {
     const NAME: &str;
     /// A key of the manifest, and whether it is set.
     const FLAG: Option<(&str, bool)> = None;
+    const GRANTS: &[Grant];
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()>;
 }
@@ -31,6 +38,7 @@ pub fn describe<R: Role>(
     version: &str,
     description: &str,
     flags: &[Option<(&str, bool)>],
+    grants: &[&[Grant]],
 ) -> String {
     let settings = schemars::schema_for!(R::Settings);
     let mut manifest =
@@ -38,12 +46,19 @@ pub fn describe<R: Role>(
     for &(key, set) in flags.iter().flatten() {
         manifest[key] = set.into();
     }
+    for grant in grants.iter().copied().flatten() {
+        let (kind, name) = match *grant {
+            Grant::Folder(name) => ("folders", name),
+            Grant::Model(name) => ("models", name),
+            Grant::Service(name) => ("services", name),
+        };
+        match &mut manifest["grants"][kind] {
+            Value::Array(names) if names.contains(&name.into()) => {}
+            Value::Array(names) => names.push(name.into()),
+            absent => *absent = json!([name]),
+        }
+    }
     manifest.to_string()
-}
-
-/// A plugin has no standard error of its own, so a panic's message and line would be lost.
-pub fn report_panics() {
-    std::panic::set_hook(Box::new(|panic| log::error(panic)));
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {
@@ -53,6 +68,7 @@ fn to_json(value: &impl Serialize) -> Result<String> {
 
 thread_local! {
     static EPISODE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+    static OBSERVER: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
 }
 
 pub struct AsEnvironment<T>(PhantomData<T>);
@@ -69,6 +85,7 @@ impl<T: Environment> AsEnvironment<T> {
 impl<T: Environment> Role for AsEnvironment<T> {
     type Settings = T::Settings;
     const NAME: &str = "environment";
+    const GRANTS: &[Grant] = T::GRANTS;
     const FLAG: Option<(&str, bool)> = Some(("step_rewards", T::STEP_REWARDS));
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
@@ -82,16 +99,17 @@ impl<T: Environment> Role for AsEnvironment<T> {
 
 impl<T: Environment> environment_role::Guest for AsEnvironment<T> {
     fn reset(context: wit::Context) -> Answer<wit::Turn> {
-        report_panics();
+        let _printing = Printing::to_log();
         let (episode, turn) =
             T::reset(convert::settings(&context.settings)?, convert::context(&context)?)?;
         EPISODE.set(Some(Box::new(episode)));
-        Ok(turn.into())
+        Ok(tool::offer::<T>(turn).into())
     }
 
     fn step(reply: wit::Reply) -> Answer<environment_role::Transition> {
+        let _printing = Printing::to_log();
         let mut episode = Self::take();
-        let transition = episode.step(reply.into())?;
+        let transition = tool::answer(&mut *episode, reply.into())?;
         EPISODE.set(Some(episode));
         Ok(environment_role::Transition {
             next: transition.next.into(),
@@ -101,6 +119,7 @@ impl<T: Environment> environment_role::Guest for AsEnvironment<T> {
     }
 
     fn close(reason: String) -> Answer<String> {
+        let _printing = Printing::to_log();
         Ok(Self::take().close(&reason)?.to_string())
     }
 }
@@ -110,6 +129,7 @@ pub struct AsTasks<T>(PhantomData<T>);
 impl<T: Tasks> Role for AsTasks<T> {
     type Settings = T::Settings;
     const NAME: &str = "tasks";
+    const GRANTS: &[Grant] = T::GRANTS;
 
     fn validate(settings: &str, _task: Option<&str>) -> Result<()> {
         T::check_settings(&convert::settings(settings)?)
@@ -118,12 +138,12 @@ impl<T: Tasks> Role for AsTasks<T> {
 
 impl<T: Tasks> tasks_role::Guest for AsTasks<T> {
     fn count(settings: String, split: String) -> Answer<Option<u64>> {
-        report_panics();
+        let _printing = Printing::to_log();
         Ok(T::count(&convert::settings(&settings)?, split_named(&split))?)
     }
 
     fn get(settings: String, split: String, index: u64) -> Answer<String> {
-        report_panics();
+        let _printing = Printing::to_log();
         Ok(to_json(&T::get(&convert::settings(&settings)?, split_named(&split), index)?)?)
     }
 }
@@ -137,6 +157,7 @@ pub struct AsParser<T>(PhantomData<T>);
 impl<T: Parser> Role for AsParser<T> {
     type Settings = T::Settings;
     const NAME: &str = "parser";
+    const GRANTS: &[Grant] = T::GRANTS;
 
     fn validate(settings: &str, _task: Option<&str>) -> Result<()> {
         T::check_settings(&convert::settings(settings)?)
@@ -145,7 +166,7 @@ impl<T: Parser> Role for AsParser<T> {
 
 impl<T: Parser> parser_role::Guest for AsParser<T> {
     fn parse(settings: String, text: String) -> Answer<std::result::Result<String, String>> {
-        report_panics();
+        let _printing = Printing::to_log();
         Ok(match T::parse(&convert::settings(&settings)?, &text) {
             Ok(action) => Ok(to_json(&action)?),
             Err(feedback) => Err(feedback),
@@ -158,6 +179,7 @@ pub struct AsReward<T>(PhantomData<T>);
 impl<T: Reward> Role for AsReward<T> {
     type Settings = T::Settings;
     const NAME: &str = "reward";
+    const GRANTS: &[Grant] = T::GRANTS;
     const FLAG: Option<(&str, bool)> = Some(("score_checks_task", T::SCORE_CHECKS_TASK));
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
@@ -171,12 +193,12 @@ impl<T: Reward> Role for AsReward<T> {
 
 impl<T: Reward> reward_role::Guest for AsReward<T> {
     fn range(settings: String) -> Answer<(f64, f64)> {
-        report_panics();
+        let _printing = Printing::to_log();
         Ok(T::range(&convert::settings(&settings)?))
     }
 
     fn score(rollout: reward_role::Rollout) -> Answer<reward_role::Grade> {
-        report_panics();
+        let _printing = Printing::to_log();
         let settings = convert::settings(&rollout.context.settings)?;
         let rollout = Rollout {
             context: convert::context(&rollout.context)?,
@@ -191,5 +213,40 @@ impl<T: Reward> reward_role::Guest for AsReward<T> {
         let metrics =
             grade.metrics.into_iter().map(|(name, measure)| (name, measure.into())).collect();
         Ok(reward_role::Grade { value: grade.value, metrics, detail: grade.detail.to_string() })
+    }
+}
+
+pub struct AsObserver<T>(PhantomData<T>);
+
+impl<T: Observer> Role for AsObserver<T> {
+    type Settings = T::Settings;
+    const NAME: &str = "observer";
+    const GRANTS: &[Grant] = T::GRANTS;
+
+    fn validate(settings: &str, _task: Option<&str>) -> Result<()> {
+        T::new(convert::settings(settings)?).map(drop)
+    }
+}
+
+impl<T: Observer> observer_role::Guest for AsObserver<T> {
+    fn notify(settings: String, event: String, data: String) -> Answer<()> {
+        let _printing = Printing::to_log();
+        let mut observer = match OBSERVER.take().and_then(|observer| observer.downcast().ok()) {
+            Some(observer) => observer,
+            None => Box::new(T::new(convert::settings(&settings)?)?),
+        };
+        let data: Value = convert::from_host(&data);
+        let result = match event.as_str() {
+            "model-loaded" => observer.model_loaded(&data),
+            "before-episode" => observer.before_episode(&data),
+            "after-episode" => observer.after_episode(&data),
+            "after-step" => observer.after_step(
+                data["step"].as_u64().unwrap_or_default(),
+                data["metrics"].as_object().unwrap_or(&Map::new()),
+            ),
+            _ => Ok(()),
+        };
+        OBSERVER.set(Some(observer));
+        Ok(result?)
     }
 }

@@ -6,6 +6,7 @@
 //! | makes up tasks | [`Tasks`] | [`export_tasks!`] |
 //! | turns replies into actions | [`Parser`] | [`export_parser!`] |
 //! | grades episodes | [`Reward`] | [`export_reward!`] |
+//! | watches a run | [`Observer`] | [`export_observer!`] |
 //!
 //! [`export!`] puts several roles into one plugin. The macros only act in a WebAssembly build, so
 //! `cargo test` runs a plugin's logic natively.
@@ -30,6 +31,8 @@
 //! assert_eq!(Polite::score(&NoSettings {}, &rollout).unwrap().value, 1.0);
 //! ```
 
+#![cfg_attr(roundpen_capture, feature(internal_output_capture), allow(internal_features))]
+
 #[doc(hidden)]
 pub mod bindings;
 pub mod code;
@@ -40,12 +43,17 @@ mod fault;
 pub mod files;
 #[doc(hidden)]
 pub mod glue;
+pub mod http;
+pub mod llm;
 pub mod log;
 mod message;
+mod printing;
 mod roles;
+mod tool;
 
 pub use episode::{Context, Grade, Measure, Reply, Rollout, Transition, Turn};
 pub use fault::{Fault, Result};
 pub use message::{Message, Part};
-pub use roles::{Environment, NoSettings, Parser, Reward, Split, Tasks};
+pub use roles::{Environment, Grant, NoSettings, Observer, Parser, Reward, Split, Tasks};
 pub use serde_json::{self, Map, Value, json};
+pub use tool::{Tool, ToolCall, ToolResult};

@@ -35,6 +35,7 @@ pub fn metric(name: &str, value: impl Into<Measure>) {
 
 fn write(level: &str, text: &dyn Display) {
     if cfg!(target_family = "wasm") {
+        crate::printing::flush();
         bindings::log::write(level, &text.to_string());
     } else {
         eprintln!("{level}: {text}");

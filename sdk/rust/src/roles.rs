@@ -1,14 +1,26 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{Context, Grade, Reply, Result, Rollout, Transition, Turn};
+use crate::{Context, Grade, Reply, Result, Rollout, Tool, Transition, Turn};
 
 /// The settings of a plugin that has none.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NoSettings {}
+
+/// Something that a plugin asks the run file for, by the name that it will use.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Grant {
+    /// For [`files`](crate::files).
+    Folder(&'static str),
+    /// For [`llm`](crate::llm).
+    Model(&'static str),
+    /// For [`http`](crate::http).
+    Service(&'static str),
+}
 
 /// Plays one episode. A value lives from `reset` to `close`, in an instance of its own.
 pub trait Environment: Sized + 'static {
@@ -19,6 +31,9 @@ pub trait Environment: Sized + 'static {
 
     /// Set this if transitions carry rewards, so that a run needs no reward plugin.
     const STEP_REWARDS: bool = false;
+
+    /// What it cannot work without.
+    const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
@@ -32,6 +47,11 @@ pub trait Environment: Sized + 'static {
 
     /// Starts the episode, and gives its first turn.
     fn reset(settings: Self::Settings, context: Context<Self::Task>) -> Result<(Self, Turn)>;
+
+    /// The tools that the policy may call. A reply with calls is answered by them, and not by `step`.
+    fn tools() -> Vec<Tool<Self>> {
+        Vec::new()
+    }
 
     /// Acts on a reply. By default the first one ends the episode.
     fn step(&mut self, _reply: Reply) -> Result<Transition> {
@@ -61,6 +81,9 @@ pub trait Tasks {
     /// A task, as the environment and the rewards will read it.
     type Task: Serialize;
 
+    /// What it cannot work without.
+    const GRANTS: &[Grant] = &[];
+
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
         Ok(())
@@ -79,6 +102,9 @@ pub trait Parser {
     type Settings: DeserializeOwned + JsonSchema;
     /// What the environment finds in [`Reply::action`].
     type Action: Serialize;
+
+    /// What it cannot work without.
+    const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
@@ -100,6 +126,9 @@ pub trait Reward {
     /// refuses. `roundpen score` then saves that check for the rows that do not get a grade.
     const SCORE_CHECKS_TASK: bool = false;
 
+    /// What it cannot work without.
+    const GRANTS: &[Grant] = &[];
+
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
         Ok(())
@@ -118,4 +147,36 @@ pub trait Reward {
 
     /// Grades the episode.
     fn score(settings: &Self::Settings, rollout: &Rollout<Self::Task>) -> Result<Grade>;
+}
+
+/// Watches a run. One value gets all the events, and its failures only warn.
+pub trait Observer: Sized + 'static {
+    /// The `settings` table of the run file.
+    type Settings: DeserializeOwned + JsonSchema;
+
+    /// What it cannot work without.
+    const GRANTS: &[Grant] = &[];
+
+    /// Called before the first event, and also to check the settings.
+    fn new(settings: Self::Settings) -> Result<Self>;
+
+    /// The weights are loaded. `event` has `model`, `device` and `adapter`.
+    fn model_loaded(&mut self, _event: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// `event` has `env`, `step`, `split`, `task_id` and `task`.
+    fn before_episode(&mut self, _event: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// An episode has been graded.
+    fn after_episode(&mut self, _trace: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    /// A step is done. The metrics that the observer has logged are then added to these.
+    fn after_step(&mut self, _step: u64, _metrics: &Map<String, Value>) -> Result<()> {
+        Ok(())
+    }
 }

@@ -51,7 +51,7 @@ fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String
             break;
         }
         let is_list = if keys.len() == 1 {
-            key == "env"
+            key == "env" || key == "observer"
         } else {
             keys.len() == 3 && keys[0] == "env" && LISTS.contains(&key.as_str())
         };
@@ -117,7 +117,7 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
     let holds_path = match key {
         _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
-        "plugin" | "parser" | "reward" => Source::is_path(text),
+        "plugin" | "parser" | "reward" | "observer" => Source::is_path(text, Path::new("")),
         _ => matches!(key, "adapter" | "chat_template" | "data" | "eval" | "packages"),
     };
     let from_here = holds_path && !folder.join(text).exists() && Path::new(text).exists();

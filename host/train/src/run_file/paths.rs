@@ -21,21 +21,21 @@ impl RunFile {
         }
         let mut paths: Vec<_> =
             self.model.adapter.iter_mut().chain(&mut self.model.chat_template).collect();
+        let mut plugins: Vec<_> =
+            self.observer.iter_mut().map(|it| (&mut it.plugin, &mut it.grants)).collect();
         for env in &mut self.env {
             paths.extend(
                 env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data)),
             );
-            let helpers = env
-                .parser
-                .iter_mut()
-                .chain(&mut env.reward)
-                .map(|helper| (&mut helper.plugin, &mut helper.grants));
-            for (plugin, grants) in helpers.chain([(&mut env.plugin, &mut env.grants)]) {
-                if Source::is_path(plugin) {
-                    resolve_text(plugin);
-                }
-                paths.extend(grants.folders.values_mut().chain(&mut grants.packages));
+            let helpers = env.parser.iter_mut().chain(&mut env.reward);
+            plugins.extend(helpers.map(|it| (&mut it.plugin, &mut it.grants)));
+            plugins.push((&mut env.plugin, &mut env.grants));
+        }
+        for (plugin, grants) in plugins {
+            if Source::is_path(plugin, folder) {
+                resolve_text(plugin);
             }
+            paths.extend(grants.folders.values_mut().chain(&mut grants.packages));
         }
         for path in paths {
             *path = resolve(path);

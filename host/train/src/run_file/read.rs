@@ -91,6 +91,7 @@ fn normalise(table: Table) -> Result<Table> {
         tables_under(env, "eval", "data");
         env.get_mut("parser").into_iter().for_each(|parser| widen(parser, "plugin"));
     }
+    tables_under(&mut normal, "observer", "plugin");
     Ok(normal)
 }
 

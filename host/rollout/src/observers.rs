@@ -1,0 +1,153 @@
+//! Plugins that watch a run. Nothing that they do changes it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
+use roundpen_core::{Context, Episode, Measure, Trace};
+use roundpen_sandbox::{Failure, Instance, Plugin, Role, Sandbox};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tokio::sync::Mutex;
+
+use crate::PluginConfig;
+use crate::load::load_plugin;
+
+/// After so many failures in a row an observer is spared that event, since each may take seconds.
+const MAX_FAILURES: u32 = 3;
+
+/// The observers of a run. Clones share them.
+#[derive(Clone, Default)]
+pub struct Observers(Arc<[Observer]>);
+
+struct Observer {
+    plugin: Plugin,
+    watch: Mutex<Watch>,
+}
+
+#[derive(Default)]
+struct Watch {
+    instance: Option<Instance>,
+    /// In a row, for each event.
+    failures: HashMap<&'static str, u32>,
+    /// The events that it has been warned about.
+    warned: HashSet<&'static str>,
+    metrics: Vec<(String, Measure)>,
+}
+
+impl Observers {
+    /// Loads and checks them, as [`Env::load`](crate::Env::load) does.
+    pub async fn load(
+        sandbox: &Sandbox,
+        configs: &mut [PluginConfig],
+        copies: &Path,
+    ) -> Result<Self> {
+        let mut all: Vec<Observer> = Vec::new();
+        for (index, config) in configs.iter_mut().enumerate() {
+            ensure!(config.weight.is_none(), "observer[{index}] has no `weight`; remove it");
+            let plugin = load_plugin(sandbox, config, Role::Observer, copies).await;
+            let plugin = plugin.with_context(|| format!("observer[{index}]"))?;
+            ensure!(
+                all.iter().all(|other| other.plugin.name() != plugin.name()),
+                "two observers are called `{}`; give each a `name`",
+                plugin.name()
+            );
+            all.push(Observer { plugin, watch: Mutex::default() });
+        }
+        Ok(Self(all.into()))
+    }
+
+    /// Their plugins.
+    pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        self.0.iter().map(|observer| &observer.plugin)
+    }
+
+    /// The weights are on `device`, with the adapter that the run was told to start from.
+    pub async fn model_loaded(&self, model: &str, device: &str, adapter: Option<&Path>) {
+        let adapter = adapter.map(|path| path.display().to_string());
+        self.notify(
+            "model-loaded",
+            || json!({"model": model, "device": device, "adapter": adapter}),
+        )
+        .await;
+    }
+
+    pub(crate) async fn before_episode(&self, env: &str, context: &Context) {
+        let Context { step, split, task, .. } = context;
+        let data = || json!({"env": env, "step": step, "split": split, "task_id": task.id, "task": task.row});
+        self.notify("before-episode", data).await;
+    }
+
+    pub(crate) async fn after_episode(&self, env: &str, episode: &Episode, place: (usize, usize)) {
+        let trace = || {
+            let mut trace = Trace::new(env, episode);
+            (trace.group, trace.sample) = place;
+            trace
+        };
+        self.notify("after-episode", trace).await;
+    }
+
+    /// Gives the metrics that they have logged since the last step, under `observer/<name>/`.
+    pub async fn after_step(
+        &self,
+        step: u64,
+        metrics: &Map<String, Value>,
+    ) -> Vec<(String, Measure)> {
+        self.notify("after-step", || json!({"step": step, "metrics": metrics})).await;
+        let mut logged = Vec::new();
+        for Observer { plugin, watch } in self.0.iter() {
+            for (name, measure) in watch.lock().await.metrics.drain(..) {
+                logged.push((format!("observer/{}/{name}", plugin.name()), measure));
+            }
+        }
+        logged
+    }
+
+    async fn notify<T: Serialize>(&self, event: &'static str, data: impl FnOnce() -> T) {
+        let wanting = || self.0.iter().filter(|observer| observer.plugin.manifest().wants(event));
+        if wanting().next().is_some() {
+            let data = serde_json::to_string(&data()).unwrap_or_default();
+            for observer in wanting().collect::<Vec<_>>() {
+                observer.notify(event, &data).await;
+            }
+        }
+    }
+}
+
+impl Observer {
+    async fn notify(&self, event: &'static str, data: &str) {
+        let watch = &mut *self.watch.lock().await;
+        if watch.failures.get(event) == Some(&MAX_FAILURES) {
+            return;
+        }
+        let Err(failure) = watch.deliver(&self.plugin, event, data).await else {
+            watch.failures.remove(event);
+            return;
+        };
+        let (name, failures) = (self.plugin.name(), watch.failures.entry(event).or_default());
+        *failures += 1;
+        if *failures == MAX_FAILURES {
+            tracing::warn!(
+                "observer `{name}` failed on `{event}` {MAX_FAILURES} times in a row, and gets that event no more"
+            );
+        } else if watch.warned.insert(event) {
+            tracing::warn!("observer `{name}` failed on `{event}`: {failure}");
+        }
+    }
+}
+
+impl Watch {
+    async fn deliver(&mut self, plugin: &Plugin, event: &str, data: &str) -> Result<(), Failure> {
+        let mut instance = match self.instance.take() {
+            Some(instance) => instance,
+            None => plugin.start(0).await?,
+        };
+        let result = instance.notify(event, data).await;
+        self.metrics.append(&mut instance.take_metrics());
+        if matches!(result, Ok(()) | Err(Failure::Fault(_))) {
+            self.instance = Some(instance);
+        }
+        result
+    }
+}

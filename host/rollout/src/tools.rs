@@ -1,0 +1,64 @@
+//! The tool calls in a reply, checked against the tools that the conversation has.
+
+mod syntax;
+
+use roundpen_core::config::suggest;
+use roundpen_core::text::excerpt;
+use roundpen_core::{Episode, Exchange, Measure, ToolCall, Turn, schema};
+use serde_json::{Value, json};
+
+/// Each call earns the policy a message, so a reply could otherwise swell its own context.
+const MAX_CALLS: usize = 64;
+
+/// The calls in the reply to `turn`. There are none unless the conversation has tools.
+pub fn calls(history: &[Exchange], turn: &Turn, text: &str) -> Vec<ToolCall> {
+    let mut turns = [turn].into_iter().chain(history.iter().rev().map(|earlier| &earlier.turn));
+    let tools = match turns.find(|turn| turn.restart || !turn.tools.is_empty()) {
+        Some(turn) if !turn.tools.is_empty() => &turn.tools,
+        _ => return Vec::new(),
+    };
+    let call = |(index, written): (usize, syntax::Written)| {
+        let (name, arguments) = written.clone().unwrap_or_else(|_| (String::new(), json!({})));
+        let problem = match index {
+            MAX_CALLS => Err(format!("a reply may hold at most {MAX_CALLS} calls")),
+            _ => written.and_then(|_| check(tools, &name, &arguments)),
+        };
+        ToolCall {
+            id: format!("call_{}_{index}", history.len()),
+            name,
+            arguments: if arguments.is_object() { arguments } else { json!({}) },
+            problem: problem.err(),
+        }
+    };
+    syntax::find(text, MAX_CALLS + 1).into_iter().enumerate().map(call).collect()
+}
+
+fn check(tools: &[Value], name: &str, arguments: &Value) -> Result<(), String> {
+    let functions = || tools.iter().map(|tool| tool.get("function").unwrap_or(tool));
+    let Some(function) = functions().find(|function| function["name"] == name) else {
+        let (name, names) = (excerpt(name, 80), functions().filter_map(|it| it["name"].as_str()));
+        return Err(format!("there is no tool `{name}`; {}", suggest(&name, names)));
+    };
+    let Value::Object(given) = arguments else {
+        return Err("the arguments must be a JSON object".into());
+    };
+    schema::check_keys(&function["parameters"], given)?;
+    schema::check(&function["parameters"], arguments, "the arguments")
+}
+
+/// Counts the calls and the errors of an episode that had tools.
+pub(crate) fn count(episode: &mut Episode) {
+    let exchanges = &episode.exchanges;
+    if exchanges.iter().all(|exchange| exchange.turn.tools.is_empty()) {
+        return;
+    }
+    let calls = || exchanges.iter().flat_map(|exchange| &exchange.calls);
+    let shown = exchanges.iter().flat_map(|it| &it.turn.messages).chain(&episode.last_messages);
+    let errors = shown.filter(|message| message.extra.get("is_error") == Some(&true.into()));
+    let counts = [
+        ("tool_calls", calls().count()),
+        ("tool_bad_calls", calls().filter(|call| call.problem.is_some()).count()),
+        ("tool_errors", errors.count()),
+    ];
+    episode.metrics.extend(counts.map(|(name, count)| (name.into(), Measure::Mean(count as f64))));
+}

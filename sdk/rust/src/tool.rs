@@ -1,0 +1,132 @@
+use std::error::Error;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{Environment, Fault, Message, Reply, Result, Transition, Turn, convert};
+
+/// What a tool gives. Its error is shown to the policy, unless it is a [`Fault`].
+pub type ToolResult<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// A call that the host has found in a reply.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Ties the call to its result.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// An object.
+    pub arguments: Value,
+    /// Why the call cannot be made, in words for the policy.
+    pub problem: Option<String>,
+}
+
+/// A method of the environment `E` that the policy may call.
+pub struct Tool<E> {
+    name: String,
+    schema: Value,
+    run: Box<Run<E>>,
+}
+
+type Run<E> = dyn Fn(&mut E, &Value) -> ToolResult<Output>;
+
+enum Output {
+    Text(String),
+    End(Transition),
+}
+
+impl<E: 'static> Tool<E> {
+    /// The fields of `A` are the arguments, and their doc comments describe them. The policy gets a
+    /// string as it is, and any other result as JSON.
+    pub fn new<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
+        name: &str,
+        description: &str,
+        run: fn(&mut E, A) -> ToolResult<R>,
+    ) -> Self {
+        Self::of(name, description, move |environment, arguments| {
+            Ok(Output::Text(match serde_json::to_value(run(environment, arguments)?)? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            }))
+        })
+    }
+
+    /// A tool that ends the episode unless it fails. It gives the last step's reward, if any.
+    pub fn ending<A: DeserializeOwned + JsonSchema + 'static>(
+        name: &str,
+        description: &str,
+        run: fn(&mut E, A) -> ToolResult<Option<f64>>,
+    ) -> Self {
+        Self::of(name, description, move |environment, arguments| {
+            Ok(Output::End(Transition {
+                reward: run(environment, arguments)?,
+                ..Transition::done()
+            }))
+        })
+    }
+
+    fn of<A: DeserializeOwned + JsonSchema>(
+        name: &str,
+        description: &str,
+        run: impl Fn(&mut E, A) -> ToolResult<Output> + 'static,
+    ) -> Self {
+        let settings = SchemaSettings::default().with(|settings| {
+            (settings.inline_subschemas, settings.meta_schema) = (true, None);
+        });
+        let mut parameters = settings.into_generator().into_root_schema_for::<A>();
+        parameters.ensure_object().shift_remove("title");
+        parameters.ensure_object().entry("properties").or_insert(json!({}));
+        let function = json!({"name": name, "description": description, "parameters": parameters});
+        Self {
+            name: name.into(),
+            schema: json!({"type": "function", "function": function}),
+            run: Box::new(move |environment, arguments| {
+                run(environment, convert::typed(&arguments.to_string())?)
+            }),
+        }
+    }
+}
+
+/// Adds the environment's tools to a turn that begins a conversation, unless it names its own.
+pub(crate) fn offer<E: Environment>(mut turn: Turn) -> Turn {
+    if turn.tools.is_empty() {
+        turn.tools = E::tools().into_iter().map(|tool| tool.schema).collect();
+    }
+    turn
+}
+
+/// Answers a reply's calls or, if it has none, hands it to `step`.
+pub(crate) fn answer<E: Environment>(environment: &mut E, reply: Reply) -> Result<Transition> {
+    let tools = E::tools();
+    if tools.is_empty() || reply.calls.is_empty() {
+        let mut transition = environment.step(reply)?;
+        if transition.next.restart {
+            transition.next = offer::<E>(transition.next);
+        }
+        return Ok(transition);
+    }
+    let mut turn = Turn::default();
+    for call in reply.calls {
+        let result = match (call.problem, tools.iter().find(|tool| tool.name == call.name)) {
+            (Some(problem), _) => Err(problem.into()),
+            (None, None) => Err(format!("there is no tool `{}`", call.name).into()),
+            (None, Some(tool)) => (tool.run)(environment, &call.arguments),
+        };
+        let (text, is_error) = match result.map_err(<dyn Error>::downcast::<Fault>) {
+            Ok(Output::Text(text)) => (text, false),
+            Ok(Output::End(end)) => return Ok(Transition { next: turn, ..end }),
+            Err(Ok(fault)) => return Err(*fault),
+            Err(Err(error)) => (format!("error: {error}"), true),
+        };
+        let mut message = Message::new("tool", text);
+        message.extra.insert("tool_call_id".into(), call.id.into());
+        message.extra.insert("name".into(), call.name.into());
+        message.extra.extend(is_error.then(|| ("is_error".into(), true.into())));
+        turn.messages.push(message);
+    }
+    Ok(Transition::next(turn))
+}
