@@ -1,12 +1,17 @@
-//! Makes components: the Python interpreter, and commands out of WASI programs.
+//! Makes components: plugins out of their source, the Python interpreter, and commands out of WASI
+//! programs.
 
 mod command;
+mod componentize;
+mod embedded;
 mod fuse;
 mod immortal;
 mod interpreter;
+mod plugin;
 mod repeatable;
 mod sections;
 mod stack;
 
 pub use command::{COMMAND_INPUTS, command};
 pub use interpreter::{INTERPRETER_STACK, interpreter, interpreter_inputs};
+pub use plugin::{Kind, Language, Project, component, scaffold, write_contract};

@@ -1,0 +1,45 @@
+//! Lists the SDKs, the contract and the templates, which go into the binary.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+/// What tools leave behind in a checkout.
+const LITTER: [&str; 3] = ["__pycache__", "node_modules", "target"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut table = String::from("&[\n");
+    for (name, folder) in [("sdk", "../../sdk"), ("templates", "templates"), ("wit", "../../wit")] {
+        println!("cargo::rerun-if-changed={folder}");
+        let entries = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+        let wanted = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            !name.starts_with('.') && !LITTER.contains(&&*name)
+        };
+        for entry in entries.filter_entry(wanted) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                let key = Path::new(name).join(entry.path().strip_prefix(folder)?);
+                let path = Path::new("/").join(entry.path());
+                writeln!(
+                    table,
+                    "({key:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), {path:?}))),"
+                )?;
+            }
+        }
+    }
+    std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("embedded.rs"), table + "]")?;
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=BUILDER_DIGEST={:x}", own_digest()?);
+    Ok(())
+}
+
+/// Plugins that an older builder made are built again.
+fn own_digest() -> Result<u64, Box<dyn Error>> {
+    let mut digest = DefaultHasher::new();
+    for entry in walkdir::WalkDir::new("src").sort_by_file_name() {
+        std::fs::read(entry?.path()).unwrap_or_default().hash(&mut digest);
+    }
+    Ok(digest.finish())
+}

@@ -1,0 +1,78 @@
+//! Runs componentize-py: Python code is loaded into CPython, and the state that it leaves is a component.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use componentize_py::{ComponentGenerator, Ctx};
+use wasmtime::component::{Linker, LinkerInstance};
+
+use crate::repeatable;
+
+/// No fuel bounds what a module does while it is imported.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+pub(crate) struct App {
+    pub wit: PathBuf,
+    pub world: &'static str,
+    /// Holds `roundpen_app.py`. The code sees it as `/0`, and may write there.
+    pub sources: PathBuf,
+    /// Defines the world's imports beside WASI.
+    pub link: fn(&mut Linker<Ctx>) -> Result<()>,
+}
+
+impl App {
+    /// It blocks.
+    pub fn componentize(self) -> Result<Vec<u8>> {
+        let (sender, result) = mpsc::channel();
+        std::thread::Builder::new()
+            .stack_size(64 << 20)
+            .spawn(move || sender.send(self.generate()))?;
+        match result.recv_timeout(PATIENCE) {
+            Ok(component) => component,
+            Err(RecvTimeoutError::Disconnected) => bail!("componentize-py panicked"),
+            Err(RecvTimeoutError::Timeout) => {
+                bail!(
+                    "the code was not loaded after 15 minutes; look for a loop outside its functions"
+                )
+            }
+        }
+    }
+
+    fn generate(self) -> Result<Vec<u8>> {
+        let output = self.sources.join("component.wasm");
+        let link = move |linker: &mut Linker<Ctx>| {
+            repeatable::add_to_linker(linker)?;
+            (self.link)(linker)
+        };
+        let generator = ComponentGenerator {
+            wit_paths: &[&self.wit],
+            worlds: &[self.world],
+            features: &[],
+            all_features: false,
+            world_module: None,
+            python_path: &[self.sources.to_str().context("TMPDIR is not UTF-8")?],
+            module_worlds: &[],
+            app_name: "roundpen_app",
+            output_path: &output,
+            add_to_linker: Some(&link),
+            stub_wasi: false,
+            import_interface_names: &HashMap::new(),
+            export_interface_names: &HashMap::new(),
+            full_names: false,
+            intersect_world: None,
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(generator.generate())?;
+        Ok(std::fs::read(output)?)
+    }
+}
+
+/// Defines an import that must not be called while the code is loaded.
+pub(crate) fn no_host(interface: &mut LinkerInstance<'_, Ctx>, function: &str) -> Result<()> {
+    Ok(interface.func_new(function, |_, _, _, _| {
+        Err(wasmtime::format_err!("there is no host while the snapshot is made"))
+    })?)
+}

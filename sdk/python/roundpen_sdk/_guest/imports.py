@@ -1,0 +1,80 @@
+"""The host's interfaces, in plain values and exceptions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world.imports import code, files, http, llm, log
+
+from .._episode import Message
+from .wire import FAULTS, dumps, loads, measure, message_in, message_out, text
+
+Fields = dict[str, Any]
+
+
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Err as error:
+        fault = error.value
+    raise next(kind for kind, case in FAULTS.items() if isinstance(fault, case))(fault.value)
+
+
+class Host:
+    def log(self, level: str, line: str) -> None:
+        log.write(level, text(line))
+
+    def metric(self, name: str, value: Any, combine: str | None) -> None:
+        log.metric(text(name), measure(value, combine))
+
+    def read(self, folder: str, path: str, offset: int, length: int | None) -> bytes:
+        return bytes(call(files.read, text(folder), text(path), offset, length))
+
+    def entries(self, folder: str, path: str) -> list[str]:
+        return list(call(files.entries, text(folder), text(path)))
+
+    def run(self, source: str, stdin: bytes, options: Fields) -> Fields:
+        output = call(code.run, "python", text(source), stdin, dumps(options))
+        return {
+            "stdout": output.stdout.decode(errors="replace"),
+            "stderr": output.stderr.decode(errors="replace"),
+            "exit_code": output.exit_code,
+            "limit": output.limit,
+            "fuel": output.fuel,
+            "missing_modules": loads(output.extra).get("missing_modules", []),
+        }
+
+    def prepare(self, tests: Fields, options: Fields) -> None:
+        call(code.prepare, "python", dumps(tests), dumps(options))
+
+    def check(self, source: str, tests: Fields, options: Fields) -> Fields:
+        report = call(code.check, "python", text(source), dumps(tests), dumps(options))
+        extra = loads(report.extra)
+        known = {key: extra[key] for key in ("verdicts", "failure", "missing_modules") if key in extra}
+        return known | {"limit": report.limit, "fuel": report.fuel}
+
+    def start(self, model: str, messages: list[Message], sampling: Fields) -> int:
+        return int(
+            call(llm.start, llm.Request(text(model), list(map(message_out, messages)), dumps(sampling)))
+        )
+
+    def wait(self, number: int) -> Message:
+        return message_in(call(llm.wait, number))
+
+    def send(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        headers: list[tuple[str, str]],
+        body: bytes,
+        timeout_ms: int | None,
+    ) -> tuple[int, list[tuple[str, str]], bytes]:
+        headers = [(text(name), text(value)) for name, value in headers]
+        response = call(
+            http.send, http.Request(text(service), text(method), text(path), headers, body, timeout_ms)
+        )
+        return response.status, response.headers, response.body
+
+    def pause(self, milliseconds: int) -> None:
+        http.pause(milliseconds)

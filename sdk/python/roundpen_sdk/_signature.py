@@ -1,0 +1,67 @@
+"""Gives a function what its parameters ask for by name."""
+
+import inspect
+import json
+import typing
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ._faults import SettingsError, TaskError
+from ._typing import Schema, plain, read_docstring, restore, schema_of
+
+
+class Signature:
+    """A parameter is one of `given` by its name. Otherwise it is a setting if it is keyword-only or the
+    function has no task, and else a column of the task."""
+
+    def __init__(
+        self, function: Callable[..., Any], given: Collection[str] = (), *, has_task: bool = False
+    ) -> None:
+        owner = function.__init__ if isinstance(function, type) else function  # type: ignore[misc]
+        if inspect.iscoroutinefunction(owner):
+            raise TypeError(f"`{function.__name__}` is async; a plugin's functions must be plain ones")
+        self.name = function.__name__
+        self.hints = typing.get_type_hints(owner, include_extras=True)
+        self.described = read_docstring(function)[1] | read_docstring(owner)[1]
+        parameters = {
+            name: parameter
+            for name, parameter in inspect.signature(function).parameters.items()
+            if name != "self" and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+        }
+        self.given = [name for name in parameters if name in given]
+        rest = [parameter for name, parameter in parameters.items() if name not in given]
+        self.columns = [it for it in rest if has_task and it.kind is not it.KEYWORD_ONLY]
+        self.settings = [it for it in rest if it not in self.columns]
+
+    def schema(self, parameters: list[inspect.Parameter], *, defaults: bool = False) -> Schema:
+        properties = {}
+        for parameter in parameters:
+            try:
+                schema = schema_of(self.hints.get(parameter.name, Any))
+            except TypeError as error:
+                raise TypeError(f"`{parameter.name}` of `{self.name}`: {error}") from None
+            if parameter.name in self.described:
+                schema["description"] = self.described[parameter.name]
+            if parameter.default is None and "type" in schema:
+                schema["nullable"] = True
+            if defaults and parameter.default is not parameter.empty:
+                schema["default"] = json.loads(json.dumps(parameter.default, default=plain))
+            properties[parameter.name] = schema
+        required = [it.name for it in parameters if it.default is it.empty]
+        return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+    def arguments(
+        self, settings: Mapping[str, Any], given: Mapping[str, Any] | None = None, task: Any = None
+    ) -> dict[str, Any]:
+        row = task if isinstance(task, dict) else {}
+        found = {name: (given or {})[name] for name in self.given}
+        for parameters, values, fault in [
+            (self.settings, settings, SettingsError),
+            (self.columns, row, TaskError),
+        ]:
+            for parameter in parameters:
+                if parameter.name in values:
+                    found[parameter.name] = restore(self.hints.get(parameter.name), values[parameter.name])
+                elif parameter.default is parameter.empty:
+                    raise fault(f"`{parameter.name}` is missing")
+        return found

@@ -1,0 +1,103 @@
+"""Runs untrusted Python, each program in a fresh instance with no grants.
+
+A limit that the code meets is a result, and no exception. A native test has no sandbox.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypedDict, Unpack
+
+from . import _host
+
+
+class Limits(TypedDict, total=False):
+    time: str | float
+    """Such as "2s", the default. It becomes fuel."""
+    memory: str | int
+    """Such as "512MiB", the default."""
+    output: str | int
+    seed: int
+    """All of the code's randomness."""
+
+
+@dataclass
+class Tests:
+    """Tests, which never share an instance with the code under test."""
+
+    __test__ = False
+
+    script: str = ""
+    """It may assert, or define `check(candidate)`, unittest classes or `test_` functions."""
+    entry_point: str | None = None
+    """The name that the code under test supplies."""
+    cases: Sequence[str] = ()
+    """Pieces of code, each a case."""
+    prelude: str = ""
+    """Public code that both sides run first."""
+    reference: str = ""
+    """Without an entry point, the names that this solution defines. It is never run."""
+    calls: Sequence[tuple[Sequence[Any], Any]] = ()
+    """Arguments for the entry point, each with the result that is expected."""
+    tolerance: float = 0.0
+    copy_back: bool = False
+    """Changed arguments are copied back after every call, and not only one that returns None."""
+
+
+@dataclass
+class Output:
+    """What a program did."""
+
+    stdout: str
+    stderr: str
+    exit_code: int
+    limit: str | None = None
+    """`fuel`, `memory`, `stack` or `output`, if it was stopped."""
+    fuel: int = 0
+    missing_modules: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """What a check found. It is true if every case passed."""
+
+    verdicts: list[bool]
+    failure: dict[str, Any] | None = None
+    """The first case that failed: `case`, `test` and `error`."""
+    limit: str | None = None
+    fuel: int = 0
+    missing_modules: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.verdicts) and all(self.verdicts) and self.failure is None
+
+
+def run(source: str, stdin: str | bytes = "", **limits: Unpack[Limits]) -> Output:
+    """Runs a program."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    return Output(**_host.require("the interpreter").run(source, data, dict(limits)))
+
+
+def check(
+    source: str,
+    tests: str | Tests,
+    *,
+    each: bool = False,
+    public: int | None = None,
+    **limits: Unpack[Limits],
+) -> Report:
+    """Runs `tests` in one instance against `source` in another. With `each` it goes on after a failure,
+    and with `public` it runs only so many of the first cases."""
+    options = {**limits, "each": each, "public": public}
+    return Report(**_host.require("the interpreter").check(source, _fields(tests), options))
+
+
+def prepare(tests: str | Tests, **limits: Unpack[Limits]) -> None:
+    """Raises `TaskError` if no code could pass these tests here. Call it in a role's `check`."""
+    _host.require("the interpreter").prepare(_fields(tests), dict(limits))
+
+
+def _fields(tests: str | Tests) -> dict[str, Any]:
+    tests = Tests(tests) if isinstance(tests, str) else tests
+    calls = {"inputs": [given for given, _ in tests.calls], "outputs": [wanted for _, wanted in tests.calls]}
+    return asdict(tests) | {"calls": json.dumps(calls) if tests.calls else ""}

@@ -1,0 +1,38 @@
+"""Models that the run file grants, by name. A native test has none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict, Unpack
+
+from . import _host
+from ._episode import Message, as_turn
+
+Prompt = str | Sequence[str | Message]
+
+
+class Sampling(TypedDict, total=False):
+    max_new_tokens: int
+    temperature: float
+    thinking: bool
+    stop: list[str]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that is under way."""
+
+    _number: int
+
+    def wait(self) -> Message:
+        """The model's reply."""
+        return _host.require("a model").wait(self._number)
+
+
+def start(model: str, prompt: Prompt, **sampling: Unpack[Sampling]) -> Call:
+    """Starts a call. Several run side by side until they are waited for."""
+    return Call(_host.require("a model").start(model, as_turn(prompt, "prompt").messages, dict(sampling)))
+
+
+def ask(model: str, prompt: Prompt, **sampling: Unpack[Sampling]) -> str:
+    """The text of a model's reply."""
+    return str(start(model, prompt, **sampling).wait()["content"])

@@ -1,0 +1,83 @@
+"""Plays episodes natively, as the host would, for a plugin's own tests."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ._environment import Environment, EnvironmentRole, Episode
+from ._episode import Context, Grade, Message, Reply, Rollout, ToolCall, Turn
+from ._roles import ROLE
+from ._typing import plain
+
+
+@dataclass
+class Played(Rollout):
+    """A rollout, with what only the host would know of it."""
+
+    last: Turn | None = None
+    """The turn that got no reply."""
+    reward: float = 0.0
+    """The sum of the steps' rewards."""
+
+    @property
+    def done(self) -> bool:
+        return bool(self.last and self.last.done)
+
+    @property
+    def messages(self) -> list[Message]:
+        said = [[*turn.messages, {"role": "assistant", "content": str(reply)}] for turn, reply in self.turns]
+        return [message for messages in said for message in messages] + (self.last or Turn()).messages
+
+
+def call(name: str, /, **arguments: Any) -> Reply:
+    """A reply that calls a tool. Unlike the host, this does not check the arguments' types."""
+    text = f"<tool_call>{json.dumps({'name': name, 'arguments': arguments})}</tool_call>"
+    return Reply(text, calls=[ToolCall(name, arguments)])
+
+
+def play(
+    environment: type[Environment],
+    task: Any,
+    replies: Iterable[str],
+    *,
+    parser: Callable[..., Any] | None = None,
+    context: Context | None = None,
+    **settings: Any,
+) -> Played:
+    """Plays until the episode is done or the replies run out."""
+    role = EnvironmentRole(environment)
+    played = Played(replace(context or Context(), task=_through_json(task)), [])
+    role.validate(settings, played.context.task)
+    episode = Episode(role, settings, played.context)
+    turn = episode.first
+    for text in replies:
+        reply = text if isinstance(text, Reply) else Reply(text)
+        if parser:
+            action, reply.feedback = getattr(parser, ROLE).parse(settings, str(reply))
+            reply.action = _through_json(action)
+        played.turns.append((turn, reply))
+        turn = episode.step(reply)
+        played.reward += turn.reward or 0.0
+        if turn.done:
+            break
+    played.last, played.state = turn, _through_json(episode.close("done" if turn.done else "stopped"))
+    return played
+
+
+def score(reward: Callable[..., Any], episode: str | Rollout, task: Any = None, **settings: Any) -> Grade:
+    """Grades a rollout, or one reply to a task."""
+    if isinstance(episode, str):
+        reply = episode if isinstance(episode, Reply) else Reply(episode)
+        episode = Rollout(Context(_through_json(task)), [(Turn(), reply)])
+    role = getattr(reward, ROLE)
+    role.validate(settings, episode.context.task)
+    grade: Grade = role.score(settings, episode)
+    least, most = role.range.get(settings)
+    if not least <= grade.value <= most:
+        raise ValueError(f"it gave {grade.value}, outside the {least} to {most} that its `range` declares")
+    return grade
+
+
+def _through_json(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=plain, allow_nan=False))
