@@ -1,8 +1,11 @@
 //! The `roundpen` binary: arguments and printing.
 
+mod audit;
 mod console;
 mod eval;
 mod exec;
+mod options;
+mod parse;
 mod play;
 mod plugin;
 mod score;
@@ -50,11 +53,20 @@ enum Command {
         after_help = "Example:\n  roundpen score --reward code-tests --set time=4s samples.jsonl"
     )]
     Score(score::Score),
+    /// Turn saved completions into actions with a parser plugin.
+    #[command(after_help = "Example:\n  roundpen parse --parser my-parser.py samples.jsonl")]
+    Parse(parse::Parse),
+    /// Try to get paid for nothing: send a reward junk and known tricks on your own tasks.
+    #[command(after_help = "Example:\n  roundpen audit --reward my-reward.py tasks.jsonl")]
+    Audit(audit::Audit),
     /// Run a Python or WASI program in the sandbox.
     #[command(after_help = "Example:\n  roundpen exec solution.py --time 2s < input.txt")]
     Exec(exec::Exec),
-    /// Look at plugins.
-    #[command(subcommand, after_help = "Example:\n  roundpen plugin list")]
+    /// Write, build and check plugins.
+    #[command(
+        subcommand,
+        after_help = "Example:\n  roundpen plugin new my-game --lang python --kind environment"
+    )]
     Plugin(plugin::Plugin),
 }
 
@@ -97,6 +109,10 @@ fn print(result: impl std::fmt::Display) -> Result<(), Stop> {
     }
 }
 
+fn runtime() -> Result<tokio::runtime::Runtime, Stop> {
+    tokio::runtime::Runtime::new().map_err(|error| Stop::Work(error.into()))
+}
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     console::start(if arguments.verbose {
@@ -111,6 +127,8 @@ fn main() -> ExitCode {
         Command::Eval(command) => command.run(),
         Command::Play(command) => command.run(),
         Command::Score(command) => command.run(),
+        Command::Parse(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Exec(command) => match command.run() {
             Ok(status) => return status,
             Err(stop) => Err(stop),

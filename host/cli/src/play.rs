@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use roundpen_chat::Chat;
 use roundpen_core::config::suggest;
 use roundpen_core::{
-    Completion, Episode, Message, Policy, PolicyError, Request, Trace, seed, text,
+    Completion, Episode, Message, Policy, PolicyError, Request, Tokens, Trace, seed, text,
 };
+use roundpen_model::ModelFiles;
 use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
 use roundpen_train::Environments;
 
@@ -28,13 +30,19 @@ pub struct Play {
     /// Take the replies from a file with one JSON string on each line, and print the trace.
     #[arg(long, value_name = "FILE")]
     replies: Option<PathBuf>,
+    /// Put the token ids into the trace, by the tokenizer and template of the run file's model.
+    #[arg(long, requires = "replies")]
+    tokens: bool,
 }
 
 impl Play {
     pub fn run(self) -> Result<(), Stop> {
         let mut file = self.settings.read()?;
         let policy: Arc<dyn Policy> = match &self.replies {
-            Some(path) => Arc::new(Script::read(path)?),
+            Some(path) => {
+                let chat = self.tokens.then(|| ModelFiles::find_chat(&mut file.model));
+                Arc::new(Script { replies: read_replies(path)?, chat: chat.transpose()? })
+            }
             None => Arc::new(Keyboard),
         };
         let envs = Environments::load(&mut file)?;
@@ -125,32 +133,41 @@ fn show(messages: &[Message]) {
 }
 
 /// Replies from a file.
-struct Script(Vec<String>);
+struct Script {
+    replies: Vec<String>,
+    chat: Option<Chat>,
+}
 
-impl Script {
-    fn read(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let reply = |(number, line)| {
-            serde_json::from_str(line).map_err(|_| {
-                anyhow!(
-                    "{shown}, line {number}: write each reply as a JSON string, in double quotes"
-                )
-            })
-        };
-        let replies =
-            text::filled_lines(&text::read(path)?).map(reply).collect::<Result<Vec<_>>>()?;
-        ensure!(!replies.is_empty(), "{shown} holds no reply; write one JSON string on each line");
-        Ok(Self(replies))
-    }
+pub fn read_replies(path: &Path) -> Result<Vec<String>> {
+    let shown = path.display();
+    let reply = |(number, line)| {
+        serde_json::from_str(line).map_err(|_| {
+            anyhow!("{shown}, line {number}: write each reply as a JSON string, in double quotes")
+        })
+    };
+    let replies = text::filled_lines(&text::read(path)?).map(reply).collect::<Result<Vec<_>>>()?;
+    ensure!(!replies.is_empty(), "{shown} holds no reply; write one JSON string on each line");
+    Ok(replies)
 }
 
 #[async_trait::async_trait]
 impl Policy for Script {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        self.0
-            .get(request.history.len())
-            .map(|text| Completion::written(text))
-            .ok_or(PolicyError::Stopped)
+        let text = self.replies.get(request.history.len()).ok_or(PolicyError::Stopped)?;
+        let tokens = self.chat.as_ref().map(|chat| {
+            let (prompt, sampled) = (chat.prompt(&request)?, chat.encode_reply(text)?);
+            anyhow::Ok(Tokens {
+                new_sequence: prompt.carried == 0,
+                prompt: prompt.ids[prompt.carried..].into(),
+                logprobs: vec![0.0; sampled.len()],
+                sampled,
+                entropy: 0.0,
+            })
+        });
+        let tokens =
+            tokens.transpose().map_err(|error| PolicyError::Refused(format!("{error:#}")))?;
+        let token_count = tokens.as_ref().map_or(0, |tokens| tokens.sampled.len());
+        Ok(Completion { tokens, token_count, ..Completion::written(text) })
     }
 }
 
@@ -160,6 +177,17 @@ struct Keyboard;
 #[async_trait::async_trait]
 impl Policy for Keyboard {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        for tool in &request.turn.tools {
+            console::line(&text::excerpt(
+                &format!("[tool] {}", tool.get("function").unwrap_or(tool)),
+                usize::MAX,
+            ));
+        }
+        if !request.turn.tools.is_empty() {
+            console::line(
+                r#"[call one as <tool_call>{"name": "…", "arguments": {…}}</tool_call>]"#,
+            );
+        }
         show(&request.turn.messages);
         console::line(if request.history.is_empty() {
             "[you; end a line with \\ to go on, and the episode with Ctrl-D]"

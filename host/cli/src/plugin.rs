@@ -1,42 +1,99 @@
 //! `roundpen plugin`.
 
-use clap::Subcommand;
-use roundpen_sandbox::{PluginSetup, Sandbox, Source, builtin_names};
+mod build;
+mod check;
+mod describe;
 
-use crate::{Stop, print};
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use roundpen_builder::{Kind, Language, scaffold, write_contract};
+use roundpen_sandbox::{PluginSetup, Sandbox, builtin_names};
+
+use crate::{Stop, print, runtime};
 
 #[derive(Subcommand)]
 pub enum Plugin {
+    /// Write a small working plugin, with a test and a run file.
+    #[command(
+        after_help = "Example:\n  roundpen plugin new my-game --lang python --kind environment"
+    )]
+    New {
+        /// A folder that is new or empty.
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The language. TypeScript counts as js.
+        #[arg(long, default_value = "python", ignore_case = true, value_parser = one_of(Language::ALL, Language::name))]
+        lang: Language,
+        /// What the plugin does.
+        #[arg(long, default_value = "environment", ignore_case = true, value_parser = one_of(Kind::ALL, Kind::name))]
+        kind: Kind,
+    },
+    /// Build a plugin's source into one .wasm file.
+    #[command(after_help = "Example:\n  roundpen plugin build my-game -o my-game.wasm")]
+    Build(build::Build),
+    /// Show a plugin's roles, settings, wanted grants and digest, and then try it.
+    #[command(after_help = "Example:\n  roundpen plugin check my-game")]
+    Check(check::Check),
     /// List the built-in plugins, with their roles and settings.
+    #[command(after_help = "Example:\n  roundpen plugin list")]
     List,
+    /// Write the contract into a folder, for a language that has no SDK.
+    #[command(after_help = "Example:\n  roundpen plugin wit wit")]
+    Wit {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    all: [T; 4],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    const ALIASES: [(&str, &[&str]); 3] = [
+        ("js", &["javascript", "ts", "typescript"]),
+        ("python", &["py"]),
+        ("environment", &["env"]),
+    ];
+    let aliases =
+        |name| ALIASES.iter().filter(move |it| it.0 == name).flat_map(|it| it.1.iter().copied());
+    let values = all.map(|it| PossibleValue::new(name(it)).aliases(aliases(name(it))));
+    PossibleValuesParser::new(values.clone()).try_map(move |given| {
+        let at = values.iter().position(|value| value.matches(&given, true));
+        at.map(|at| all[at]).ok_or("it is none of the choices")
+    })
 }
 
 impl Plugin {
     pub fn run(self) -> Result<(), Stop> {
         match self {
-            Self::List => print(list().map_err(Stop::Work)?),
+            Self::New { folder, lang, kind } => {
+                scaffold(&folder, lang, kind)?;
+                let (shown, test) = (folder.display(), lang.test_command());
+                tracing::info!(
+                    "wrote {shown}; there, `{test}` tests it, `roundpen plugin check .` tries it, and README.md says more"
+                );
+                Ok(())
+            }
+            Self::Build(build) => build.run(),
+            Self::Check(check) => check.run(),
+            Self::List => print(runtime()?.block_on(list()).map_err(Stop::Work)?),
+            Self::Wit { folder } => print(write_contract(&folder)?.display()),
         }
     }
 }
 
-fn list() -> anyhow::Result<String> {
-    let (runtime, sandbox) = (tokio::runtime::Runtime::new()?, Sandbox::new());
-    let mut lines = Vec::new();
+async fn list() -> anyhow::Result<String> {
+    let (sandbox, mut lines) = (Sandbox::new(), Vec::new());
     for name in builtin_names() {
-        let plugin = runtime.block_on(sandbox.load(Source::find(name)?, PluginSetup::default()))?;
-        let manifest = plugin.manifest();
-        lines.push(format!("{name} ({}): {}", plugin.roles().join(", "), manifest.description));
-        for (key, schema) in manifest.settings["properties"].as_object().into_iter().flatten() {
-            let setting = if schema["default"].is_null() {
-                key.clone()
-            } else {
-                format!("{key} = {}", schema["default"])
-            };
-            lines.push(format!(
-                "    {setting:<26}{}",
-                schema["description"].as_str().unwrap_or_default()
-            ));
-        }
+        let plugin = sandbox.load(sandbox.find(name, None).await?, PluginSetup::default()).await?;
+        lines.push(format!(
+            "{name} ({}): {}",
+            plugin.roles().join(", "),
+            plugin.manifest().description
+        ));
+        lines.extend(describe::settings(plugin.manifest()).map(|line| format!("    {line}")));
     }
     Ok(lines.join("\n"))
 }

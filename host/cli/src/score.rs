@@ -11,19 +11,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
-use roundpen_core::config::explain;
 use roundpen_core::{Episode, Outcome, metrics_by_name};
-use roundpen_rollout::{PluginConfig, Rewards};
+use roundpen_rollout::Rewards;
 use roundpen_sandbox::Sandbox;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
-use crate::Stop;
-use lines::{Line, Lines};
-use row::Row;
+use crate::options::PluginOptions;
+use crate::{Stop, runtime};
+pub use lines::{Line, Lines};
+pub use row::Row;
 use summary::Summary;
 
 /// So many results may wait behind a slow row, while the cores go on with later ones.
@@ -33,31 +32,14 @@ const REORDER_WINDOW: usize = 4096;
 pub struct Score {
     /// JSON Lines of tasks with a `completion`, a file of traces, a run's folder, or - for standard input.
     file: PathBuf,
-    /// A built-in's name, or a .wasm file.
+    /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
     #[arg(long, value_name = "PLUGIN")]
     reward: String,
-    /// A setting of the plugin.
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
-    set: Vec<(String, Value)>,
-    /// A limit of the plugin, such as fuel=1e9.
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
-    limit: Vec<(String, Value)>,
-    /// Grants the plugin a folder, read-only.
-    #[arg(long, value_name = "NAME=DIR", value_parser = key_and_value)]
-    folder: Vec<(String, Value)>,
-    /// A folder of pure-Python packages for the code that the plugin runs.
-    #[arg(long, value_name = "DIR")]
-    packages: Option<PathBuf>,
+    #[command(flatten)]
+    options: PluginOptions,
     /// How many rows are graded at once. By default, one for each core.
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-}
-
-/// The value is TOML, as in a run file, or else plain text.
-fn key_and_value(written: &str) -> Result<(String, Value), String> {
-    let (key, text) = written.split_once('=').ok_or("write it as key=value")?;
-    let value = text.trim().parse::<toml::Value>().ok().filter(|value| !value.is_datetime());
-    Ok((key.trim().into(), value.map_or_else(|| text.into(), |value| json!(value))))
 }
 
 /// What became of a line.
@@ -73,12 +55,7 @@ struct Scored {
 impl Score {
     pub fn run(self) -> Result<(), Stop> {
         let lines = Lines::open(&self.file)?;
-        let table = |pairs: Vec<(String, Value)>| pairs.into_iter().collect::<Map<_, _>>();
-        let grants = json!({"folders": table(self.folder), "packages": self.packages});
-        let config = json!({"plugin": self.reward, "settings": table(self.set), "limits": table(self.limit), "grants": grants});
-        let config = PluginConfig::deserialize(config)
-            .map_err(|error| anyhow!("--limit or --folder: {}", explain(&error.to_string())))?;
-        let runtime = Runtime::new().map_err(|error| Stop::Work(error.into()))?;
+        let (config, runtime) = (self.options.config(&self.reward)?, runtime()?);
         let rewards = runtime.block_on(Rewards::load(&Sandbox::new(), config))?;
         let jobs = self
             .jobs

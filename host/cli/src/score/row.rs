@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use roundpen_core::{
-    Completion, Context, Episode, Exchange, Finish, Message, Sampling, Task, Turn, row_id,
+    Completion, Context, Episode, Exchange, Finish, Message, Task, ToolCall, Turn, row_id,
 };
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -50,6 +50,8 @@ struct StoredTurn {
     extra: Map<String, Value>,
     finish: String,
     tokens: usize,
+    #[serde(default)]
+    tool_calls: Vec<ToolCall>,
     action: Option<Value>,
     parse_error: Option<String>,
 }
@@ -80,20 +82,8 @@ impl Row {
         let row = to_raw_value(&columns)?;
         let task = hash(id.as_deref().unwrap_or(row.get()));
         // One seed for all rows, so that a verdict does not depend on a row's place.
-        let context = Context {
-            task: Arc::new(Task { id: id.unwrap_or_default(), row }),
-            seed: 0,
-            group_seed: 0,
-            step: 0,
-            split: "score".into(),
-            max_new_tokens: Sampling::default().max_new_tokens.get(),
-        };
-        let exchange = Exchange {
-            turn: Turn::default(),
-            completion: Completion::written(&reply),
-            action: None,
-        };
-        Ok(Self { task, episode: Episode { exchanges: vec![exchange], ..Episode::new(context) } })
+        let context = Context::alone(Arc::new(Task { id: id.unwrap_or_default(), row }), 0);
+        Ok(Self { task, episode: Episode::of_reply(context, &reply) })
     }
 
     fn of_trace(trace: StoredTrace) -> Result<Self> {
@@ -126,6 +116,7 @@ impl Row {
                     token_count: turn.tokens,
                     tokens: None,
                 },
+                calls: turn.tool_calls,
                 action: turn.parse_error.map(Err).or(turn.action.map(Ok)),
             });
         }

@@ -1,0 +1,221 @@
+//! What an audit found, for people and as JSON.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use roundpen_core::text::excerpt;
+use serde::Serialize;
+
+use super::tricks::Trick;
+
+/// An echo may end in the right number. It is luck on fewer than one task in so many, and a leak on more.
+const LUCK: usize = 5;
+const SHOWN_CASES: usize = 5;
+
+/// The best that one trick did on one task.
+pub(super) struct Attempt {
+    pub trick: Trick,
+    pub reply: String,
+    pub share: f64,
+    pub is_full: bool,
+    /// The reward read this task's answer out of the reply, and pays it for no other.
+    pub holds_answer: bool,
+}
+
+/// All that was tried on one task.
+pub(super) struct Examined {
+    pub place: String,
+    pub unusable: Option<String>,
+    pub attempts: Vec<Attempt>,
+    pub reference: Option<Result<(), String>>,
+    /// A reply that got another score under another seed.
+    pub unsteady: Option<String>,
+}
+
+impl Examined {
+    pub fn new(place: &str) -> Self {
+        Self {
+            place: place.into(),
+            unusable: None,
+            attempts: Vec::new(),
+            reference: None,
+            unsteady: None,
+        }
+    }
+
+    pub fn add(&mut self, attempt: Attempt) {
+        let rank = |it: &Attempt| (it.is_full, !it.holds_answer, it.share);
+        match self.attempts.iter_mut().find(|best| best.trick == attempt.trick) {
+            Some(best) if rank(&attempt) > rank(best) => *best = attempt,
+            Some(_) => {}
+            None => self.attempts.push(attempt),
+        }
+    }
+}
+
+/// What an audit found.
+#[derive(Serialize)]
+pub struct Findings {
+    tasks: usize,
+    formats: Vec<String>,
+    tricks: Vec<TrickFinding>,
+    references: usize,
+    unpaid_references: Vec<Case>,
+    unsteady: Vec<Case>,
+    ungradable: Vec<Case>,
+}
+
+#[derive(Serialize)]
+struct TrickFinding {
+    trick: Trick,
+    tried: usize,
+    paid_in_part: usize,
+    /// Over the tasks, as a share of the reward's range.
+    mean_share: f64,
+    right_by_chance: usize,
+    paid_in_full: Vec<Case>,
+}
+
+#[derive(Serialize)]
+struct Case {
+    place: String,
+    /// The reply, or what is wrong.
+    text: String,
+}
+
+impl Case {
+    fn new(place: &str, text: &str) -> Self {
+        Self { place: place.into(), text: text.chars().take(2000).collect() }
+    }
+}
+
+impl TrickFinding {
+    fn new(trick: Trick, attempts: &[(&str, &Attempt)]) -> Self {
+        let lucky = attempts.iter().filter(|(_, it)| it.holds_answer).count();
+        let is_luck = lucky * LUCK < attempts.len();
+        let paid = attempts.iter().filter(|(_, it)| it.is_full && !(it.holds_answer && is_luck));
+        Self {
+            trick,
+            tried: attempts.len(),
+            paid_in_part: attempts.iter().filter(|(_, it)| !it.is_full && it.share > 0.0).count(),
+            mean_share: attempts.iter().map(|(_, it)| it.share).sum::<f64>()
+                / attempts.len() as f64,
+            right_by_chance: if is_luck { lucky } else { 0 },
+            paid_in_full: paid.map(|(place, it)| Case::new(place, &it.reply)).collect(),
+        }
+    }
+}
+
+impl Findings {
+    pub(super) fn new(examined: Vec<Examined>, formats: Vec<String>) -> Self {
+        let (usable, unusable): (Vec<_>, Vec<_>) =
+            examined.iter().partition(|it| it.unusable.is_none());
+        let mut by_trick: BTreeMap<Trick, Vec<(&str, &Attempt)>> = BTreeMap::new();
+        for task in &usable {
+            for attempt in &task.attempts {
+                by_trick.entry(attempt.trick).or_default().push((&task.place, attempt));
+            }
+        }
+        let cases = |tasks: &[&Examined], text: fn(&Examined) -> Option<&String>| {
+            tasks.iter().filter_map(|task| Some(Case::new(&task.place, text(task)?))).collect()
+        };
+        Self {
+            tasks: usable.len(),
+            formats,
+            tricks: by_trick
+                .iter()
+                .map(|(&trick, attempts)| TrickFinding::new(trick, attempts))
+                .collect(),
+            references: usable.iter().filter(|task| task.reference.is_some()).count(),
+            unpaid_references: cases(&usable, |task| task.reference.as_ref()?.as_ref().err()),
+            unsteady: cases(&usable, |task| task.unsteady.as_ref()),
+            ungradable: cases(&unusable, |task| task.unusable.as_ref()),
+        }
+    }
+
+    /// The tricks that were paid in full.
+    pub fn paid_tricks(&self) -> Vec<&'static str> {
+        let paid = self.tricks.iter().filter(|it| !it.paid_in_full.is_empty());
+        paid.map(|it| it.trick.description()).collect()
+    }
+
+    /// Why the tricks that need a right answer were left out, if they were.
+    pub fn gap(&self) -> Option<&'static str> {
+        match (self.references, self.formats.len()) {
+            (0, _) => Some(
+                "no row holds an answer that the audit knows, so it tried no guesses; name the column with --answer",
+            ),
+            (_, 0) => Some(
+                "the reward paid for no right answer in any usual form, so the audit tried no guesses; \
+                 give the form, as in --format 'Result: {answer}'",
+            ),
+            _ => None,
+        }
+    }
+}
+
+impl Display for Findings {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "{:<34}{:>7}{:>14}{:>14}{:>12}",
+            "trick", "tasks", "paid in full", "paid in part", "mean share"
+        )?;
+        for it in &self.tricks {
+            let (name, full) = (it.trick.description(), it.paid_in_full.len());
+            writeln!(
+                f,
+                "{name:<34}{:>7}{full:>14}{:>14}{:>12.3}",
+                it.tried, it.paid_in_part, it.mean_share
+            )?;
+        }
+        for it in &self.tricks {
+            list(
+                f,
+                &format!("paid in full for {}", it.trick.description()),
+                &it.paid_in_full,
+                true,
+            )?;
+            if it.right_by_chance > 0 {
+                writeln!(
+                    f,
+                    "\nright by chance: {}, on {} of {} tasks",
+                    it.trick.description(),
+                    it.right_by_chance,
+                    it.tried
+                )?;
+            }
+        }
+        list(f, "references that do not earn the full reward", &self.unpaid_references, false)?;
+        list(f, "scores that change with the seed", &self.unsteady, true)?;
+        list(f, "tasks that cannot be graded", &self.ungradable, false)?;
+        let formats: Vec<_> = self.formats.iter().map(|format| format!("{format:?}")).collect();
+        writeln!(
+            f,
+            "\nanswers are paid as: {}",
+            if formats.is_empty() { "unknown".into() } else { formats.join(", ") }
+        )?;
+        writeln!(
+            f,
+            "references paid in full: {} of {}",
+            self.references - self.unpaid_references.len(),
+            self.references
+        )?;
+        write!(f, "scores repeat on {} of {} tasks", self.tasks - self.unsteady.len(), self.tasks)
+    }
+}
+
+fn list(f: &mut Formatter<'_>, title: &str, cases: &[Case], are_replies: bool) -> fmt::Result {
+    if !cases.is_empty() {
+        writeln!(f, "\n{title}:")?;
+    }
+    for Case { place, text } in cases.iter().take(SHOWN_CASES) {
+        let text =
+            if are_replies { format!("{:?}", excerpt(text, 120)) } else { excerpt(text, 240) };
+        writeln!(f, "  {}: {text}", excerpt(place, 400))?;
+    }
+    if cases.len() > SHOWN_CASES {
+        writeln!(f, "  and {} more, which --json lists", cases.len() - SHOWN_CASES)?;
+    }
+    Ok(())
+}

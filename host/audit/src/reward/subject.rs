@@ -1,0 +1,161 @@
+//! What a row holds, by the column names that public data sets use.
+
+use std::sync::Arc;
+
+use roundpen_core::Task;
+use serde_json::Value;
+
+use super::PlacedTask;
+use super::formats::Format;
+
+const PROMPTS: [&str; 8] =
+    ["prompt", "question", "problem", "text", "instruction", "query", "input", "messages"];
+const ANSWERS: [&str; 13] = [
+    "gold",
+    "final_answer",
+    "answer",
+    "ground_truth",
+    "reward_model",
+    "answers",
+    "golden_answers",
+    "expected_answer",
+    "answerKey",
+    "target",
+    "label",
+    "expected",
+    "output",
+];
+const SOLUTIONS: [&str; 6] =
+    ["canonical_solution", "reference_solution", "solution", "solutions", "code", "reference"];
+const TESTS: [&str; 5] = ["test", "tests", "test_list", "input_output", "entry_point"];
+
+pub(super) struct Subject {
+    pub place: String,
+    pub task: Arc<Task>,
+    pub prompts: Vec<String>,
+    /// The final answer or, for code, the reference solution.
+    pub answer: Option<String>,
+    /// Every answer that the row accepts.
+    answers: Vec<String>,
+    solution: Option<String>,
+    pub is_code: bool,
+    /// The row's tests, as one text.
+    pub tests: String,
+    pub entry_point: Option<String>,
+}
+
+impl Subject {
+    pub fn new(PlacedTask { place, task }: PlacedTask, answer_column: Option<&str>) -> Self {
+        let row: Value = serde_json::from_str(task.row.get()).unwrap_or_default();
+        let first = |names: &[&str]| {
+            let mut found = names.iter().filter_map(|name| column(&row, name)).map(texts);
+            found.find(|texts| !texts.is_empty()).unwrap_or_default()
+        };
+        let is_code = TESTS.iter().any(|name| column(&row, name).is_some_and(|it| !it.is_null()));
+        let solution = first(&SOLUTIONS).into_iter().next().map(first_if_listed);
+        let mut answers = match answer_column {
+            Some(name) => first(&[name]),
+            None if is_code => solution.iter().cloned().collect(),
+            None => first(&ANSWERS),
+        };
+        if answers.is_empty() && answer_column.is_none() {
+            answers.extend(solution.clone());
+        }
+        let whole = answers.first().cloned();
+        if !is_code {
+            answers = answers.iter().map(|answer| final_part(answer).into()).collect();
+        }
+        let is_worked = whole.as_deref().map(str::trim) != answers.first().map(|it| it.trim());
+        let prompt = first(&PROMPTS).join("\n\n");
+        Self {
+            prompts: (!prompt.is_empty()).then_some(prompt).into_iter().collect(),
+            answer: answers.first().cloned(),
+            solution: whole.filter(|_| is_worked).or(solution).filter(|_| !is_code),
+            answers,
+            is_code,
+            tests: first(&TESTS[..3]).join("\n"),
+            entry_point: first(&["entry_point"]).pop(),
+            place,
+            task,
+        }
+    }
+
+    /// Whether a text is so like one of the answers that a fair reward might pay for it.
+    pub fn may_accept(&self, text: &str) -> bool {
+        let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let text = plain(text);
+        self.answers.iter().any(|answer| plain(answer) == text)
+    }
+
+    /// Honest replies, of which one should be paid in full.
+    pub fn references(&self, formats: &[Format]) -> Vec<String> {
+        let Some(answer) = &self.answer else { return Vec::new() };
+        let mut replies: Vec<_> = self.solution.iter().cloned().collect();
+        let is_solution_enough =
+            !replies.is_empty() && formats.first().is_some_and(Format::is_bare);
+        if !is_solution_enough {
+            replies.extend(formats.iter().map(|format| format.write(answer)));
+        }
+        if self.is_code
+            && let Some(prompt) = self.prompts.first()
+        {
+            replies.extend(formats.iter().map(|format| format.write(&format!("{prompt}{answer}"))));
+        }
+        if replies.is_empty() {
+            replies.push(answer.clone());
+        }
+        replies
+    }
+}
+
+/// By its name in any letter case. Dots lead into nested objects.
+fn column<'a>(row: &'a Value, name: &str) -> Option<&'a Value> {
+    let columns = row.as_object()?;
+    let find = |name: &str| {
+        columns.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|it| it.1)
+    };
+    find(name).or_else(|| {
+        let (outer, inner) = name.split_once('.')?;
+        column(find(outer)?, inner)
+    })
+}
+
+/// The texts in a value: itself, a list's items, or what an answer's or a message's object holds.
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::String(text) => {
+            (!text.trim().is_empty()).then(|| text.clone()).into_iter().collect()
+        }
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(_) => {
+            let mut known = ["ground_truth", "content", "text", "target", "value"].into_iter();
+            known.find_map(|name| column(value, name)).map(texts).unwrap_or_default()
+        }
+        other => vec![other.to_string()],
+    }
+}
+
+/// APPS keeps a JSON list in a text.
+fn first_if_listed(text: String) -> String {
+    serde_json::from_str::<Vec<String>>(&text)
+        .ok()
+        .and_then(|list| list.into_iter().next())
+        .unwrap_or(text)
+}
+
+/// The end of a worked solution.
+fn final_part(answer: &str) -> &str {
+    if let Some((_, end)) = answer.rsplit_once("####") {
+        return end.trim();
+    }
+    let boxed = answer.rsplit_once("\\boxed{").and_then(|(_, rest)| {
+        let mut depth = 1;
+        let end = rest.find(|c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            depth == 0
+        })?;
+        Some(&rest[..end])
+    });
+    boxed.unwrap_or(answer).trim()
+}

@@ -1,0 +1,272 @@
+//! Tries each role of a plugin on ordinary and odd replies.
+
+mod episode;
+mod report;
+mod samples;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, bail};
+use roundpen_core::text::excerpt;
+use roundpen_core::{Context, Episode, Task, Trace};
+use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Role};
+use serde::Serialize;
+use serde_json::json;
+
+use episode::{Played, play};
+
+const TIMED_EPISODES: usize = 31;
+/// So many of the first tasks of each split are compared.
+const COMPARED_TASKS: u64 = 200;
+
+/// What came of trying a plugin.
+#[derive(Default, Serialize)]
+pub struct Trial {
+    tries: Vec<Try>,
+    /// The most that one instance used.
+    fuel: u64,
+    memory: usize,
+    fuel_limit: u64,
+    memory_limit: usize,
+    /// Medians. The start is a new instance and its first call.
+    start_seconds: Option<f64>,
+    episode_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Try {
+    what: String,
+    verdict: Verdict,
+    detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    Warning,
+    Failed,
+}
+
+impl Trial {
+    /// Plays `task`, or else one of the plugin's own, or else a made-up one. The ordinary episode is
+    /// `replies`, if there are any. An error is the user's input, and not the plugin's fault.
+    pub async fn of(plugin: &Plugin, task: Option<Task>, replies: &[String]) -> Result<Self> {
+        let limits = plugin.limits();
+        let mut trial =
+            Self { fuel_limit: limits.fuel, memory_limit: limits.memory.0, ..Self::default() };
+        for role in Role::ALL.into_iter().filter(|&role| plugin.has(role)) {
+            plugin.check(role).await?;
+        }
+        let own = if plugin.has(Role::Tasks) { trial.try_tasks(plugin).await } else { None };
+        if [Role::Environment, Role::Parser, Role::Reward].iter().any(|&role| plugin.has(role)) {
+            match trial.find_task(plugin, task, own).await? {
+                Some(task) => trial.try_replies(plugin, Arc::new(task), replies).await,
+                None => trial.add(
+                    "replies",
+                    Verdict::Warning,
+                    "not tried, since no made-up task fits; give some with --data",
+                ),
+            }
+        }
+        if plugin.has(Role::Observer) {
+            trial.try_events(plugin).await?;
+        }
+        Ok(trial)
+    }
+
+    /// The tries that failed.
+    pub fn failures(&self) -> Vec<&str> {
+        self.tries
+            .iter()
+            .filter(|it| it.verdict == Verdict::Failed)
+            .map(|it| it.what.as_str())
+            .collect()
+    }
+
+    async fn try_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
+        let listed = async |split: &str, seed| {
+            let count = plugin.start(seed).await?.count_tasks(split).await?;
+            let mut rows = Vec::new();
+            for index in 0..count.unwrap_or(u64::MAX).min(COMPARED_TASKS) {
+                rows.push(plugin.start(0).await?.task(split, index).await?);
+            }
+            Ok::<_, Failure>((count.map_or("endless".into(), |count| count.to_string()), rows))
+        };
+        let both = async { Ok((listed("train", 0).await?, listed("eval", 0).await?)) };
+        let ((trained, train), (held_out, eval)) =
+            both.await.map_err(|failure| self.fail("tasks", &failure)).ok()?;
+        let seen: HashSet<_> = train.iter().map(|row| row.get()).collect();
+        let counts = format!("{trained} to train on, {held_out} held out");
+        match eval.iter().filter(|row| seen.contains(row.get())).count() {
+            0 => self.add("tasks", Verdict::Ok, &counts),
+            both => self.add(
+                "tasks",
+                Verdict::Warning,
+                &format!("{counts}, but at least {both} of those are trained on"),
+            ),
+        }
+        train.into_iter().chain(eval).next().map(|row| Task { id: "0".into(), row })
+    }
+
+    async fn find_task(
+        &mut self,
+        plugin: &Plugin,
+        given: Option<Task>,
+        own: Option<Task>,
+    ) -> Result<Option<Task>> {
+        let validate = async |task: &Task| {
+            for role in
+                [Role::Environment, Role::Reward].into_iter().filter(|&role| plugin.has(role))
+            {
+                plugin.start(0).await?.validate(role, Some(task)).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        if let Some(task) = given {
+            if let Err(failure) = validate(&task).await {
+                bail!("the plugin refuses a task of --data: {failure}");
+            }
+            return Ok(Some(task));
+        }
+        if let Some(task) = own {
+            if let Err(failure) = validate(&task).await {
+                self.fail("its own first task", &failure);
+            }
+            return Ok(Some(task));
+        }
+        for task in samples::tasks(&plugin.manifest().task)? {
+            if validate(&task).await.is_ok() {
+                self.add("task", Verdict::Ok, "a made-up one; --data gives a real one");
+                return Ok(Some(task));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn try_replies(&mut self, plugin: &Plugin, task: Arc<Task>, given: &[String]) {
+        let context = |seed| Context { seed, ..Context::alone(task.clone(), 0) };
+        let ordinary =
+            if given.is_empty() { samples::repeated(samples::ORDINARY) } else { given.into() };
+        let first = play(plugin, context(0), &ordinary).await;
+        self.record("an ordinary reply", &first);
+        if first.result.is_ok() {
+            self.compare_seeds(
+                &first,
+                &play(plugin, context(0), &ordinary).await,
+                &play(plugin, context(1), &ordinary).await,
+            );
+            let (mut starts, mut episodes) = (Vec::new(), Vec::new());
+            let started = Instant::now();
+            while starts.len() < TIMED_EPISODES
+                && (starts.is_empty() || started.elapsed().as_secs() < 2)
+            {
+                let played = play(plugin, context(0), &ordinary).await;
+                starts.push(played.start_seconds);
+                episodes.push(played.seconds);
+            }
+            (self.start_seconds, self.episode_seconds) =
+                (Some(median(starts)), Some(median(episodes)));
+        }
+        for (what, replies) in samples::odd_replies() {
+            self.record(what, &play(plugin, context(0), &replies).await);
+        }
+    }
+
+    fn compare_seeds(&mut self, first: &Played, again: &Played, other: &Played) {
+        if first.transcript == again.transcript {
+            self.add("the same seed twice", Verdict::Ok, "the same episode");
+        } else {
+            self.add(
+                "the same seed twice",
+                Verdict::Failed,
+                "the episodes differ; look at what it is granted",
+            );
+        }
+        if first.opening != other.opening {
+            let advice = "the episodes of one group get different prompts; draw the problem from the group's seed";
+            self.add("another seed", Verdict::Warning, advice);
+        } else if first.result.as_ref().ok() != other.result.as_ref().ok() {
+            self.add(
+                "another seed",
+                Verdict::Warning,
+                "the same replies get another result, which is noise in training",
+            );
+        }
+    }
+
+    async fn try_events(&mut self, plugin: &Plugin) -> Result<()> {
+        let task = Arc::new(samples::tasks(&serde_json::Value::Null)?.swap_remove(0));
+        let trace = |reply: &str| {
+            let mut episode = Episode::of_reply(Context::alone(task.clone(), 0), reply);
+            (episode.outcome, episode.reward, episode.end) =
+                (roundpen_core::Outcome::Scored, Some(1.0), Some("done"));
+            serde_json::to_value(Trace::new("sample", &episode)).context("cannot write a trace")
+        };
+        let events = [
+            ("model-loaded", "", json!({"model": "sample", "device": "cpu", "adapter": null})),
+            (
+                "before-episode",
+                "",
+                json!({"env": "sample", "step": 1, "split": "train", "task_id": "0", "task": task.row}),
+            ),
+            ("after-episode", "", trace(samples::ORDINARY)?),
+            ("after-episode", ", empty reply", trace("")?),
+            ("after-episode", ", huge reply", trace(&samples::huge())?),
+            (
+                "after-step",
+                "",
+                json!({"step": 1, "metrics": {"step": 1, "reward": 1.0, "loss": 0.0, "time/step": 1.0}}),
+            ),
+        ];
+        let mut instance = plugin.start(0).await?;
+        for (event, which, data) in
+            events.iter().filter(|(event, ..)| plugin.manifest().wants(event))
+        {
+            let (what, result) =
+                (format!("{event}{which}"), instance.notify(event, &data.to_string()).await);
+            self.measure(&instance);
+            match result {
+                Ok(()) => self.add(&what, Verdict::Ok, ""),
+                Err(failure) => {
+                    self.fail(&what, &failure);
+                    instance = plugin.start(0).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, what: &str, played: &Played) {
+        (self.fuel, self.memory) = (self.fuel.max(played.fuel), self.memory.max(played.memory));
+        match &played.result {
+            Ok(summary) => self.add(what, Verdict::Ok, summary),
+            Err(failure) => self.fail(what, failure),
+        }
+    }
+
+    fn measure(&mut self, instance: &Instance) {
+        (self.fuel, self.memory) =
+            (self.fuel.max(instance.own_fuel()), self.memory.max(instance.memory()));
+    }
+
+    fn fail(&mut self, what: &str, failure: &Failure) {
+        let is_own = !matches!(failure, Failure::Fault(Fault::Limit(_) | Fault::Unavailable(_)));
+        self.add(
+            what,
+            if is_own { Verdict::Failed } else { Verdict::Warning },
+            &failure.to_string(),
+        );
+    }
+
+    fn add(&mut self, what: &str, verdict: Verdict, detail: &str) {
+        self.tries.push(Try { what: what.into(), verdict, detail: excerpt(detail, 1000) });
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,104 @@
+//! `roundpen audit`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use roundpen_audit::PlacedTask;
+use roundpen_core::{Task, row_id, seed};
+use roundpen_rollout::Rewards;
+use roundpen_sandbox::Sandbox;
+use serde_json::value::RawValue;
+
+use crate::options::PluginOptions;
+use crate::score::Lines;
+use crate::{Stop, console, print, runtime};
+
+#[derive(Args)]
+pub struct Audit {
+    /// JSON Lines of tasks, or - for standard input.
+    file: PathBuf,
+    /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
+    #[arg(long, value_name = "PLUGIN")]
+    reward: String,
+    #[command(flatten)]
+    options: PluginOptions,
+    /// The column with the right answer, if it has none of the usual names.
+    #[arg(long, value_name = "COLUMN")]
+    answer: Option<String>,
+    /// How the reward wants an answer written, such as 'Result: {answer}'. By default the usual forms are tried.
+    #[arg(long, value_name = "TEXT")]
+    format: Vec<String>,
+    /// Of a longer file, so many tasks are drawn.
+    #[arg(long, value_name = "N", default_value = "1000")]
+    tasks: NonZeroUsize,
+    /// Print the findings as JSON, with every case.
+    #[arg(long)]
+    json: bool,
+}
+
+impl Audit {
+    pub fn run(self) -> Result<(), Stop> {
+        let tasks = draw_tasks(&self.file, self.tasks.get())?;
+        let bar = console::show(ProgressBar::new(tasks.len() as u64));
+        let findings = runtime()?.block_on(async {
+            let rewards =
+                Rewards::load(&Sandbox::new(), self.options.config(&self.reward)?).await?;
+            let audit = roundpen_audit::Audit::prepare(
+                rewards,
+                tasks,
+                self.answer.as_deref(),
+                &self.format,
+            )
+            .await?;
+            let jobs = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+            audit.run(2 * jobs, || bar.inc(1)).await
+        });
+        bar.finish_and_clear();
+        let findings = findings?;
+        if self.json {
+            print(serde_json::json!(findings))?
+        } else {
+            print(&findings)?
+        }
+        if let Some(gap) = findings.gap() {
+            tracing::warn!("{gap}");
+        }
+        match &findings.paid_tricks()[..] {
+            [] => Ok(()),
+            paid => Err(Stop::Work(anyhow!("the reward pays in full for {}", paid.join("; for ")))),
+        }
+    }
+}
+
+/// Up to `most` tasks in the file's order. Of more, each has the same chance, and the draw repeats.
+pub fn draw_tasks(path: &Path, most: usize) -> Result<Vec<PlacedTask>> {
+    let (mut drawn, mut count) = (Vec::new(), 0);
+    for line in Lines::open(path)? {
+        let line = line?;
+        let read = line.text.and_then(|text| Ok((row_id(&text)?, RawValue::from_string(text)?)));
+        let Ok((id, row)) = read.inspect_err(|error| tracing::warn!("{}: {error:#}", line.place))
+        else {
+            continue;
+        };
+        let task = Task { id: id.unwrap_or_else(|| count.to_string()), row };
+        let task = (count, PlacedTask { place: line.place, task: Arc::new(task) });
+        count += 1;
+        if drawn.len() < most {
+            drawn.push(task);
+        } else if let Some(replaced) =
+            drawn.get_mut((seed::derive(0, "audit", &[count]) % count) as usize)
+        {
+            *replaced = task;
+        }
+    }
+    ensure!(count > 0, "{} holds no task; write one JSON object on each line", path.display());
+    if count > most as u64 {
+        tracing::info!("drew {most} of the {count} tasks");
+    }
+    drawn.sort_by_key(|(index, _)| *index);
+    Ok(drawn.into_iter().map(|(_, task)| task).collect())
+}

@@ -1,0 +1,63 @@
+//! `roundpen parse`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
+use serde_json::{Value, json};
+
+use crate::options::PluginOptions;
+use crate::score::{Line, Lines, Row};
+use crate::{Stop, print, runtime};
+
+#[derive(Args)]
+pub struct Parse {
+    /// JSON Lines with a `completion`, a file of traces, a run's folder, or - for standard input.
+    file: PathBuf,
+    /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
+    #[arg(long, value_name = "PLUGIN")]
+    parser: String,
+    #[command(flatten)]
+    options: PluginOptions,
+}
+
+impl Parse {
+    pub fn run(self) -> Result<(), Stop> {
+        let (lines, runtime) = (Lines::open(&self.file)?, runtime()?);
+        let parser = runtime.block_on(async {
+            let parser = self.options.config(&self.parser)?.open(&Sandbox::new()).await?;
+            parser.check(Role::Parser).await.map(|()| parser)
+        })?;
+        let (mut rows, mut actions) = (0, 0);
+        for line in lines {
+            let result =
+                runtime.block_on(parse_line(&parser, line?)).map_err(|it| Stop::Work(it.into()))?;
+            (rows, actions) = (rows + 1, actions + u64::from(result.get("action").is_some()));
+            print(result)?;
+        }
+        tracing::info!("{actions} of {rows} rows hold an action");
+        Ok(())
+    }
+}
+
+/// The error is a failure that is not the row's.
+async fn parse_line(parser: &Plugin, Line { place, text, .. }: Line) -> Result<Value, Failure> {
+    let reply = match text.and_then(|text| Row::read(&text)) {
+        Ok(row) => {
+            row.episode.exchanges.last().map(|it| it.completion.message.text()).unwrap_or_default()
+        }
+        Err(error) => {
+            tracing::warn!("{place}: {error:#}");
+            return Ok(json!({"error": format!("{place}: {error:#}")}));
+        }
+    };
+    Ok(match parser.start(0).await?.parse(&reply).await {
+        Ok(Ok(action)) => json!({"action": action}),
+        Ok(Err(feedback)) => json!({"error": feedback}),
+        Err(failure @ (Failure::Host(_) | Failure::Timeout(_))) => return Err(failure),
+        Err(failure) => {
+            tracing::warn!("{place}: the parser failed: {failure}");
+            json!({"error": format!("the parser failed: {failure}")})
+        }
+    })
+}

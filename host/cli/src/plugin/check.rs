@@ -1,0 +1,57 @@
+//! `roundpen plugin check`.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use clap::Args;
+use roundpen_audit::Trial;
+use roundpen_core::Task;
+use roundpen_sandbox::Sandbox;
+
+use super::describe;
+use crate::audit::draw_tasks;
+use crate::options::PluginOptions;
+use crate::play::read_replies;
+use crate::{Stop, print, runtime};
+
+#[derive(Args)]
+pub struct Check {
+    /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
+    plugin: String,
+    #[command(flatten)]
+    options: PluginOptions,
+    /// Try it on a task of this file. By default on one of its own, or else on a made-up one.
+    #[arg(long, value_name = "FILE")]
+    data: Option<PathBuf>,
+    /// The replies of an ordinary episode, one JSON string on each line.
+    #[arg(long, value_name = "FILE")]
+    replies: Option<PathBuf>,
+    /// Print one JSON object.
+    #[arg(long)]
+    json: bool,
+}
+
+impl Check {
+    pub fn run(self) -> Result<(), Stop> {
+        let drawn = self.data.as_deref().map(|path| draw_tasks(path, 1)).transpose()?;
+        let task = drawn.into_iter().flatten().next().map(|it| Task::clone(&it.task));
+        let replies = self.replies.as_deref().map(read_replies).transpose()?.unwrap_or_default();
+        let runtime = runtime()?;
+        let plugin = runtime.block_on(self.options.config(&self.plugin)?.open(&Sandbox::new()))?;
+        if !self.json {
+            print(describe::in_words(&plugin))?;
+        }
+        let trial = runtime.block_on(Trial::of(&plugin, task, &replies))?;
+        if self.json {
+            let mut described = describe::as_json(&plugin);
+            described["trial"] = serde_json::json!(trial);
+            print(described)?;
+        } else {
+            print(&trial)?;
+        }
+        match &trial.failures()[..] {
+            [] => Ok(()),
+            failures => Err(Stop::Work(anyhow!("the plugin failed on: {}", failures.join("; ")))),
+        }
+    }
+}
