@@ -1,7 +1,6 @@
 import functools
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -45,7 +44,7 @@ def build(tmp_path_factory):
     @functools.cache
     def build(folder):
         built = tmp_path_factory.mktemp("plugin") / f"{Path(folder).name}.wasm"
-        subprocess.run([ROOT / "scripts/build-plugin", ROOT / folder, built], check=True)
+        roundpen("plugin", "build", ROOT / folder, "-o", built)
         return built
 
     return build

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.binary import QUICKSTART, ROOT, roundpen, write_rows
+from support.binary import QUICKSTART, roundpen, write_rows
 
 
 def says(*texts):
@@ -77,16 +77,6 @@ def test_a_person_can_play_the_quickstart_without_a_model(tmp_path):
     done = roundpen(*arguments, input=trace["task"]["target"] + "\n")
     assert trace["task"]["text"] in done.stderr
     assert done.stdout.startswith("scored, reward 1\n")
-
-
-def test_an_environment_may_pay_its_own_rewards(build, tmp_path):
-    plugin, replies = build("examples/plugins/guess"), write_rows(tmp_path / "replies", ["5", "8", "7"])
-    done = roundpen(
-        "play", ROOT / "examples/guess.toml", f"env.plugin={plugin}", "--task", 6, "--replies", replies
-    )
-    trace = json.loads(done.stdout)
-    assert [message["content"] for message in trace["messages"][2::2]] == ["Higher.", "Lower."]
-    assert trace["reward"] == pytest.approx(0.8)
 
 
 @pytest.mark.parametrize("name", ["reverse-text", "prompt"])

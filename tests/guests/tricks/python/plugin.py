@@ -1,0 +1,58 @@
+"""Does what the reply names, for the tests that compare languages."""
+
+import random
+
+import roundpen_sdk as rp
+
+
+def loop():
+    while True:
+        pass
+
+
+def flood():
+    kept = []
+    while True:
+        kept.append(bytearray(1 << 20))
+
+
+def throw():
+    raise ValueError("boom")
+
+
+def recurse():
+    return recurse() + 1
+
+
+TRICKS = {
+    "loop": loop,
+    "flood": flood,
+    "throw": throw,
+    "recurse": recurse,
+    "print": lambda: print("hello from the guest"),
+    "random": lambda: {"random": random.random()},
+    "read": lambda: {"got": [rp.files.read_text("notes", "note.txt"), rp.files.entries("notes")]},
+    "run": lambda: {"got": rp.code.run("print(6*7)").stdout},
+    "check": lambda: {"got": bool(rp.code.check("def f(): return 1", rp.code.Tests("assert f() == 1", "f")))},
+    "llm": lambda: {"got": rp.llm.ask("judge", "hello")},
+    "http": lambda: {"got": rp.http.get("api", "/").status},
+}
+
+
+class Tricks(rp.Environment):
+    state = None
+
+    def reset(self):
+        return "go"
+
+    def step(self, reply):
+        self.state = TRICKS.get(reply, lambda: None)()
+        return rp.done(reward=reply in TRICKS)
+
+    def close(self):
+        return self.state
+
+    @rp.tool
+    def divide(self, a: float, b: float):
+        """Divides a by b."""
+        return a / b

@@ -1,0 +1,83 @@
+//! Does what the reply names, for the tests that compare languages.
+
+use std::hint::black_box;
+
+use roundpen_sdk::{
+    Context, Environment, NoSettings, Reply, Result, Tool, ToolResult, Transition, Turn, Value,
+    code, files, http, json, llm,
+};
+
+struct Tricks {
+    seed: u64,
+    state: Value,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Division {
+    a: f64,
+    b: f64,
+}
+
+fn divide(_: &mut Tricks, Division { a, b }: Division) -> ToolResult<f64> {
+    if b == 0.0 { Err("division by zero".into()) } else { Ok(a / b) }
+}
+
+fn descend(depth: u64) -> u64 {
+    let frame = black_box([depth; 16]);
+    if black_box(true) { descend(depth + 1) + black_box(frame)[0] } else { 0 }
+}
+
+impl Environment for Tricks {
+    type Settings = NoSettings;
+    type Task = Value;
+    const STEP_REWARDS: bool = true;
+
+    fn reset(_: NoSettings, context: Context<Value>) -> Result<(Self, Turn)> {
+        Ok((Self { seed: context.seed, state: Value::Null }, Turn::user("go")))
+    }
+
+    fn tools() -> Vec<Tool<Self>> {
+        vec![Tool::new("divide", "Divides a by b.", divide)]
+    }
+
+    fn step(&mut self, reply: Reply) -> Result<Transition> {
+        let options = code::Options::default();
+        self.state = match reply.text().as_str() {
+            "loop" => loop {
+                black_box(());
+            },
+            "flood" => loop {
+                black_box(vec![0u8; 1 << 20].leak());
+            },
+            "throw" => panic!("boom"),
+            "recurse" => descend(0).into(),
+            "print" => {
+                println!("hello from the guest");
+                Value::Null
+            }
+            "random" => json!({"random": self.seed}),
+            "read" => {
+                let note = files::read("notes", "note.txt")?;
+                json!({"got": [String::from_utf8_lossy(&note), files::entries("notes", "")?]})
+            }
+            "run" => {
+                json!({"got": String::from_utf8_lossy(&code::run("print(6*7)", b"", &options)?.stdout)})
+            }
+            "check" => {
+                let mut tests = code::Tests::default();
+                (tests.script, tests.entry_point) = ("assert f() == 1".into(), Some("f".into()));
+                json!({"got": code::check("def f(): return 1", &tests, &options)?.failure.is_none()})
+            }
+            "llm" => json!({"got": llm::ask("judge", "hello")?}),
+            "http" => json!({"got": http::Request::new("api", "GET", "/").send()?.status}),
+            _ => return Ok(Transition::done().with_reward(0.0)),
+        };
+        Ok(Transition::done().with_reward(1.0))
+    }
+
+    fn close(self, _reason: &str) -> Result<Value> {
+        Ok(self.state)
+    }
+}
+
+roundpen_sdk::export_environment!(Tricks);

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from support.binary import ROOT, roundpen
+
+LAX = ROOT / "tests/guests/lax.py"
+
+
+def tries(*arguments, status):
+    trial = json.loads(roundpen("plugin", "check", *arguments, "--json", status=status).stdout)["trial"]
+    return {it["what"]: it["detail"] for it in trial["tries"] if it["verdict"] != "ok"}
+
+
+def test_it_shows_what_a_plugin_is_and_uses():
+    shown = roundpen("plugin", "check", LAX).stdout
+    for part in [
+        "roles     reward",
+        'flaw = "none"',
+        "sha256",
+        "the same seed twice",
+        "of 256MiB",
+        "ms to start",
+    ]:
+        assert part in shown
+
+
+def test_an_exception_on_an_empty_reply_is_shown_with_its_line():
+    ((what, detail),) = tries(LAX, "--set", "flaw=crash", status=1).items()
+    assert what == "an empty reply"
+    assert "IndexError" in detail
+    assert "reply.split()[-1]" in detail
+
+
+def test_a_cost_that_explodes_is_found():
+    failed = tries(LAX, "--set", "flaw=slow", "--limit", "fuel=1e9", status=1)
+    assert list(failed) == ["a reply of 1 MiB"]
+    assert "limits.fuel" in failed["a reply of 1 MiB"]
+
+
+def test_noise_is_a_warning():
+    assert list(tries(LAX, "--set", "flaw=noisy", status=0)) == ["another seed"]
+
+
+@pytest.mark.parametrize(("setting", "said"), [("flaws=none", "`flaw`"), ("flaw=3", "contains")])
+def test_wrong_settings_are_refused(setting, said):
+    assert said in roundpen("plugin", "check", LAX, "--set", setting, status=2).stderr
+
+
+def test_every_built_in_passes():
+    names = [line.split()[0] for line in roundpen("plugin", "list").stdout.splitlines() if line[0] != " "]
+    assert "code-tests" in names
+    for name in names:
+        assert tries(name, status=0) == {}
+
+
+def test_a_plugin_for_a_newer_contract_says_so(tmp_path):
+    newer = tmp_path / "newer.wasm"
+    newer.write_bytes((ROOT / "plugins/built/prompt.wasm").read_bytes().replace(b"@0.1.0", b"@0.2.0"))
+    assert "upgrade roundpen" in roundpen("plugin", "check", newer, status=2).stderr

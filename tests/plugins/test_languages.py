@@ -1,0 +1,109 @@
+"""The same plugin behaves the same in every language."""
+
+import json
+import re
+
+import pytest
+
+from support.binary import ROOT, write_rows
+
+LANGUAGES = ["python", "rust", "js", "c"]
+
+
+def without_costs(trace):
+    rewards = [part | {"fuel": None} for part in trace["rewards"]]
+    return trace | {"fuel": None, "log": None, "rewards": rewards}
+
+
+@pytest.mark.parametrize(
+    ("task", "replies", "reward"),
+    [
+        ("eval/1", ["Sugar.", "sugar, fish", "SUGAR fish\nlemon!"], 1),
+        ("eval/1", ["sugar", "sugar fish", "sugar lemon fish"], 2 / 3),
+        ("eval/1", ["ésugar🙂", "sugar fish and"], 1 / 3),
+        ("train/3995", [""], 0),
+    ],
+)
+def test_the_game_gives_identical_traces(episode, task, replies, reward):
+    folders = [ROOT / "examples/plugins/market" / language for language in LANGUAGES]
+    traces = [episode(folder, *replies, name="market", arguments=["--task", task]) for folder in folders]
+    assert traces[0]["reward"] == reward
+    for trace in traces[1:]:
+        assert without_costs(trace) == without_costs(traces[0])
+
+
+def test_the_guide_shows_the_python_game_which_is_short():
+    game = (ROOT / "examples/plugins/market/python/plugin.py").read_text()
+    assert game in (ROOT / "docs/guide.md").read_text()
+    assert len(game.splitlines()) < 40
+
+
+@pytest.fixture(params=LANGUAGES)
+def trick(request, episode, tmp_path):
+    def trick(*replies, **options):
+        data = write_rows(tmp_path / "tasks.jsonl", [{}])
+        return episode(
+            ROOT / "tests/guests/tricks" / request.param, *replies, name="guest", data=data, **options
+        )
+
+    return trick
+
+
+def test_an_endless_loop_meets_the_fuel_limit(trick):
+    trace = trick("loop", limits={"fuel": 1e9})
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "fuel", 0)
+
+
+def test_a_flood_meets_the_memory_limit(trick):
+    trace = trick("flood")
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "memory", 0)
+
+
+def test_endless_recursion_is_a_limit(trick):
+    trace = trick("recurse")
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "stack", 0)
+
+
+def test_an_exception_is_rejected_with_its_message_and_line(trick):
+    trace = trick("throw")
+    assert (trace["outcome"], trace["reward"]) == ("rejected", 0)
+    assert "boom" in trace["error"]
+    name, line = re.search(r"(\w+\.(?:py|rs|ts|c)):(\d+)", trace["error"]).groups()
+    (source,) = ROOT.glob(f"tests/guests/tricks/**/{name}")
+    assert "boom" in source.read_text().splitlines()[int(line) - 1]
+
+
+def test_what_is_printed_reaches_the_log_under_the_plugins_name(trick):
+    assert re.search(r"^\W*guest\W+hello from the guest$", trick("print")["log"], re.MULTILINE)
+
+
+def test_randomness_follows_the_seed(trick):
+    first, again, other = (trick("random", tables={"seed": seed})["state"] for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_the_host_can_be_called(trick, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/note.txt").write_text("é")
+    assert trick("read", grants={"folders": {"notes": "notes"}})["state"] == {"got": ["é", ["note.txt"]]}
+    assert trick("run")["state"] == {"got": "42\n"}
+    assert trick("check")["state"] == {"got": True}
+    for word, name in [("read", "notes"), ("llm", "judge"), ("http", "api")]:
+        assert f"`{name}`" in trick(word)["error"]
+
+
+def test_tools_answer_good_and_bad_calls(trick):
+    calls = [
+        ("divide", {"a": 1, "b": 4}),
+        ("divide", {"a": 1, "b": 0}),
+        ("divide", {"a": "1"}),
+        ("divid", {}),
+    ]
+    reply = "".join(f"<tool_call>{json.dumps({'name': n, 'arguments': a})}</tool_call>" for n, a in calls)
+    trace = trick(reply, "stop")
+    good, raised, unfit, unknown = (message["content"] for message in trace["messages"][2:6])
+    assert good == "0.25"
+    assert re.fullmatch("error: .*division by zero", raised)
+    assert re.match("error: .*`[ab]`", unfit)
+    assert re.match("error: .*`divide`", unknown)
+    assert trace["metrics"] == {"tool_calls": 4, "tool_bad_calls": 2, "tool_errors": 3}
