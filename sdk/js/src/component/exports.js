@@ -1,0 +1,208 @@
+/**
+ * Serves the contract's exports from a plugin.
+ * @import { Context, Plugin, Reply } from "../api.js"
+ * @import { Shown } from "../episode.js"
+ * @import * as wit from "../types/contract.js"
+ * @import { Places } from "./places.js"
+ */
+
+import { Player } from "../episode.js";
+import { Fault, isFlood, settled, UsageError } from "../errors.js";
+import { format } from "../format.js";
+import { host } from "../host.js";
+import { fromJson, toJson } from "../json.js";
+import * as roles from "../plugin.js";
+import {
+  callFromHost,
+  measureToHost,
+  messageFromHost,
+  messageToHost,
+  samplingToHost,
+  text,
+} from "../wire.js";
+import { connect, earlyLines } from "./globals.js";
+import { placeOf } from "./places.js";
+
+/**
+ * @param {{ default?: Plugin }} module The author's entry.
+ * @param {{ name: string }} defaults
+ * @param {Places} places
+ */
+export function serve(module, defaults, places) {
+  if (!module.default) throw new UsageError("the entry needs `export default definePlugin({ … })`");
+  const plugin = roles.definePlugin(module.default);
+  const description = toJson(roles.describe(plugin, defaults));
+  const settingsOf = (/** @type {string} */ json) => roles.readSettings(plugin, fromJson(json));
+  /** @type {Player} */
+  let player;
+
+  /**
+   * The bindings take what is thrown as the fault.
+   * @template {unknown[]} Arguments
+   * @template Result
+   * @param {(...args: Arguments) => Result} call
+   * @returns {(...args: Arguments) => Result}
+   */
+  const guarded =
+    (call, kind = "rejected") =>
+    (...args) => {
+      try {
+        return call(...args);
+      } catch (error) {
+        throw faultOf(error, kind, places);
+      }
+    };
+
+  /**
+   * @param {wit.Context} context
+   * @returns {Context}
+   */
+  const contextOf = ({ settings, task, seed, groupSeed, run }) => {
+    const { step, split, max_new_tokens: maxNewTokens } = fromJson(run);
+    const given = { settings: settingsOf(settings), task: roles.readTask(plugin, fromJson(task)) };
+    return { ...given, seed, groupSeed, step, split, maxNewTokens };
+  };
+
+  const checkSettings = guarded((/** @type {string} */ settings) => {
+    settled(plugin.checkSettings?.(settingsOf(settings)), "`checkSettings`");
+  }, "settings");
+  const checkTask = guarded((/** @type {string} */ settings, /** @type {string} */ json) => {
+    const task = roles.readTask(plugin, fromJson(json));
+    settled(plugin.checkTask?.(task, settingsOf(settings)), "`checkTask`");
+  }, "task");
+
+  connect();
+  return {
+    manifest: {
+      describe() {
+        for (const [level, line] of earlyLines.splice(0)) host.log.write(level, line);
+        return description;
+      },
+      validate: (/** @type {string} */ _role, /** @type {string} */ settings, /** @type {string?} */ task) =>
+        task == null ? checkSettings(settings) : checkTask(settings, task),
+    },
+
+    environment: {
+      reset: guarded((/** @type {wit.Context} */ context) => {
+        player = new Player(plugin, contextOf(context));
+        return turnToHost(player.first);
+      }),
+      step: guarded((/** @type {wit.Reply} */ reply) => {
+        const { next, done, reward } = player.step(replyFromHost(reply));
+        return { next: turnToHost(next), done, reward: reward ?? null };
+      }),
+      close: guarded((/** @type {string} */ reason) => toJson(player.close(reason))),
+    },
+
+    tasks: {
+      count: guarded((/** @type {string} */ settings, /** @type {"train"} */ split) => {
+        const count = roles.countTasks(plugin, split, settingsOf(settings));
+        return Number.isFinite(count) ? BigInt(count) : null;
+      }),
+      get: guarded(
+        (/** @type {string} */ settings, /** @type {"train"} */ split, /** @type {bigint} */ index) => {
+          if (index > Number.MAX_SAFE_INTEGER)
+            throw new RangeError(`task ${index} is beyond JavaScript's numbers`);
+          return toJson(roles.getTask(plugin, split, Number(index), settingsOf(settings)));
+        },
+      ),
+    },
+
+    parser: {
+      parse: guarded((/** @type {string} */ settings, /** @type {string} */ reply) => {
+        const { action, feedback } = roles.parse(plugin, reply, settingsOf(settings));
+        return feedback === undefined
+          ? { tag: "ok", val: toJson(action) }
+          : { tag: "err", val: text(feedback) };
+      }),
+    },
+
+    reward: {
+      range: guarded(
+        (/** @type {string} */ settings) => roles.rangeOf(plugin, settingsOf(settings)),
+        "settings",
+      ),
+      score: guarded((/** @type {wit.Rollout} */ { context, turns, state }) => {
+        const rollout = { ...contextOf(context), turns: turns.map(exchangeFromHost), state: fromJson(state) };
+        const { value, correct, metrics, detail } = roles.grade(plugin, rollout);
+        const measures = Object.entries({ ...(correct !== undefined && { correct }), ...metrics });
+        return {
+          value,
+          metrics: measures.map(([name, measure]) => [text(name), measureToHost(name, measure)]),
+          detail: toJson(detail),
+        };
+      }),
+    },
+
+    observer: {
+      notify: guarded(
+        (/** @type {string} */ settings, /** @type {string} */ event, /** @type {string} */ data) => {
+          if (event in roles.EVENTS)
+            roles.notify(plugin, roles.EVENTS[event], fromJson(data), settingsOf(settings));
+        },
+      ),
+    },
+  };
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} kind That of an error which is no fault.
+ * @param {Places} places
+ */
+function faultOf(error, kind, places) {
+  if (error instanceof Fault) return { tag: error.kind, val: text(error.message) };
+  const place = error instanceof Error ? placeOf(stackOf(error), places) : "";
+  return { tag: isFlood(error) ? "limit" : kind, val: text(format([error]) + place) };
+}
+
+/**
+ * QuickJS begins the stack in the constructors of the error's class, and not where it was thrown.
+ * @param {Error} error
+ */
+function stackOf(error) {
+  let frames = String(error.stack).split("\n");
+  for (let kind = error.constructor; kind?.prototype instanceof Error; kind = Object.getPrototypeOf(kind)) {
+    frames = frames.filter((frame) => !frame.includes(`at ${kind.name} (`));
+  }
+  return frames.join("\n");
+}
+
+/**
+ * @param {Shown} turn
+ * @returns {wit.Turn}
+ */
+function turnToHost(turn) {
+  return {
+    messages: turn.messages.map(messageToHost),
+    restart: Boolean(turn.restart),
+    tools: turn.tools.map(toJson),
+    sampling: samplingToHost(turn),
+    extra: toJson(turn.extra ?? {}),
+  };
+}
+
+/**
+ * @param {wit.Reply} reply
+ * @returns {Reply}
+ */
+function replyFromHost({ message: { content }, finish, tokens, action }) {
+  return {
+    text: content.map((part) => (part.tag === "text" ? part.val : "")).join(""),
+    calls: content.flatMap((part) => (part.tag === "tool-call" ? [callFromHost(part.val)] : [])),
+    action: action.tag === "ok" ? fromJson(action.val) : undefined,
+    feedback: action.tag === "err" ? action.val : undefined,
+    cutOff: finish === "length",
+    tokens,
+  };
+}
+
+/** @param {[wit.Turn, wit.Reply]} exchange */
+function exchangeFromHost([{ messages, restart, extra }, reply]) {
+  return {
+    messages: messages.map(messageFromHost),
+    restart,
+    extra: fromJson(extra) ?? {},
+    reply: replyFromHost(reply),
+  };
+}

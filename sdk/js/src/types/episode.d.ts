@@ -1,0 +1,131 @@
+import type { Output, Spec } from "./schema.js";
+
+/** A chat message. Further keys, such as `name`, go to the chat template. */
+export interface Message {
+  role: "system" | "user" | "assistant" | "tool" | (string & {});
+  content: string | Part[];
+  [extra: string]: unknown;
+}
+
+export type Part =
+  | { type: "text"; text: string }
+  | { type: "image"; mediaType: string; bytes: Uint8Array }
+  | ({ type: "tool-call" } & ToolCall)
+  | { type: "other"; value: unknown };
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  arguments: any;
+  /** Set if the call cannot be read, names no tool, or does not fit the tool's parameters. */
+  problem?: string;
+}
+
+/** Messages. A string is one user message. */
+export type Prompt = string | readonly Message[];
+
+export interface Sampling {
+  /** The token budget of the reply. */
+  maxNewTokens?: number;
+  /** The chat template's thinking switch. */
+  thinking?: boolean;
+  /** Texts that end the reply. */
+  stop?: readonly string[];
+}
+
+/** What the policy sees before it replies. */
+export interface Turn extends Sampling {
+  prompt: Prompt;
+  /** The policy sees this prompt alone. Otherwise it extends the conversation. */
+  restart?: boolean;
+  /** No chat template is applied. */
+  plain?: boolean;
+  /** For the plugin's own use. The rewards get it back. */
+  extra?: Record<string, unknown>;
+}
+
+/** What the policy wrote. */
+export interface Reply {
+  text: string;
+  /** The tool calls that the text holds. */
+  calls: ToolCall[];
+  /** What the parser made of it, or the text if there is no parser. Undefined with `feedback`. */
+  action: any;
+  /** Why the parser refused it. */
+  feedback: string | undefined;
+  /** The token budget cut it off. */
+  cutOff: boolean;
+  tokens: number;
+}
+
+/** What a plugin knows about its episode. */
+export interface Context<Settings = any, Task = any> {
+  settings: Settings;
+  task: Task;
+  /** Differs for each episode. */
+  seed: bigint;
+  /** The same for all episodes of a group. Draw a random problem from this one. */
+  groupSeed: bigint;
+  /** The training step. */
+  step: number;
+  /** `train`, or the name of an eval set. */
+  split: string;
+  maxNewTokens: number;
+}
+
+/** The end of an episode, as `done` gives it. */
+export interface Done {
+  readonly done: true;
+  readonly reward: number | undefined;
+  readonly observation: unknown;
+}
+
+/** A function that the policy may call, as `tool` gives it. */
+export interface Tool<Parameters extends Spec = any> {
+  description: string;
+  /** None by default. */
+  parameters?: Parameters;
+  /** Gives a string, anything else for JSON, or `done()`. The policy is told of what it throws. */
+  run(args: Output<Parameters>): unknown;
+}
+
+/** An episode: its first turn, and what it does from there. */
+export interface Episode<State = any> extends Turn {
+  /** By name. They answer a reply that has calls, and `step` gets the others. */
+  tools?: Record<string, Tool>;
+  /** Gives the next turn, or `done()`. Without it, such a reply ends the episode. */
+  step?(reply: Reply): Prompt | (Turn & { reward?: number }) | Done;
+  /** Gives the final state, for the rewards. */
+  close?(reason: "done" | "max-turns" | "context-full" | "stopped"): State;
+}
+
+/** A turn that has been played. */
+export interface Exchange {
+  messages: Message[];
+  restart: boolean;
+  extra: Record<string, any>;
+  reply: Reply;
+}
+
+/** A finished episode. */
+export interface Rollout<Settings = any, Task = any, State = any> extends Context<Settings, Task> {
+  /** The policy's last reply. */
+  reply: Reply;
+  turns: Exchange[];
+  /** What the environment's `close` gave. */
+  state: State;
+}
+
+/** A metric, and how it is combined over a step. A bare value is averaged; a `row` is only traced. */
+export type Measure =
+  number | boolean | { sum: number } | { max: number } | { distinct: string } | { row: unknown };
+
+export interface Grade {
+  /** Must lie within the plugin's `range`. */
+  value: number;
+  /** The metric `correct`, for a reward that knows right from wrong. */
+  correct?: boolean;
+  metrics?: Record<string, Measure>;
+  /** Goes to the trace. */
+  detail?: unknown;
+}

@@ -1,0 +1,55 @@
+import { code, definePlugin, done, files, http, llm, s, tool } from "roundpen-sdk";
+
+function descend(depth: number): number {
+  return descend(depth + 1) + 1;
+}
+
+/** Each gives the final state. */
+const TRICKS = new Map<string, () => unknown>(
+  Object.entries({
+    loop() {
+      for (;;) {}
+    },
+    flood() {
+      for (const kept = []; ; ) kept.push(new Uint8Array(1 << 20));
+    },
+    throw() {
+      throw new Error("boom");
+    },
+    recurse: () => descend(0),
+    print: () => console.log("hello from the guest"),
+    random: () => ({ random: Math.random() }),
+    read: () => ({ got: [files.readText("notes", "note.txt"), files.entries("notes")] }),
+    run: () => ({ got: code.run("print(6*7)").stdout }),
+    check: () => ({
+      got: code.check("def f(): return 1", { script: "assert f() == 1", entryPoint: "f" }).ok,
+    }),
+    llm: () => ({ got: llm.ask("judge", "hello").text }),
+    http: () => ({ got: http.send("api", "/").text() }),
+  }),
+);
+
+const divide = tool({
+  description: "Divides a by b.",
+  parameters: { a: s.number(), b: s.number() },
+  run({ a, b }) {
+    if (b === 0) throw new Error("division by zero");
+    return a / b;
+  },
+});
+
+export default definePlugin({
+  environment() {
+    let state: unknown;
+    return {
+      prompt: "go",
+      tools: { divide },
+      step({ text }) {
+        const trick = TRICKS.get(text);
+        state = trick?.();
+        return done({ reward: trick ? 1 : 0 });
+      },
+      close: () => state,
+    };
+  },
+});
