@@ -160,13 +160,20 @@ fn is_below_zero(error: &wasmtime::Error) -> bool {
 fn source_lines(error: &wasmtime::Error) -> String {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
     let lines = frames.iter().flat_map(|frame| frame.symbols()).filter_map(|symbol| {
-        let file = symbol.file()?.rsplit('/').next()?;
+        let file = symbol.file().filter(|path| !is_c_library(path))?.rsplit('/').next()?;
         Some(format!("{}:{}", excerpt(file, 80), symbol.line()?))
     });
     match lines.take(4).collect::<Vec<_>>().join(", from ") {
         lines if lines.is_empty() => lines,
         lines => format!(" (at {lines})"),
     }
+}
+
+/// Its lines would crowd out the author's. These are the folders of wasi-libc and of zig.
+fn is_c_library(path: &str) -> bool {
+    let folders = ["libc-top-half/", "libc-bottom-half/", "dlmalloc/", "/lib/libc/"];
+    let of_zig = ["/lib/c/", "/lib/compiler_rt/", "/lib/std/"];
+    folders.iter().chain(&of_zig).any(|folder| path.contains(folder))
 }
 
 /// The machine is short of something, which says nothing about the guest.

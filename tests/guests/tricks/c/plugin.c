@@ -1,0 +1,79 @@
+// An environment that does what the reply names, for the tests that compare languages.
+
+#include <roundpen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const rp_json *state;
+
+// These keep the compiler from removing what has no effect.
+static volatile int forever = 1;
+static char *volatile hoard;
+
+static int recurse(int depth) {
+    volatile char frame[1000];
+    frame[depth % 1000] = 1;
+    return forever ? recurse(depth + 1) + frame[depth % 1000] : 0;
+}
+
+static const rp_json *use_host(const char *word) {
+    if (!strcmp(word, "read")) {
+        rp_bytes note = rp_read("notes", "note.txt");
+        return rp_list_of(rp_string(rp_text(note.data, note.length)), rp_entries("notes", ""));
+    }
+    if (!strcmp(word, "run")) {
+        return rp_string(rp_code_run("print(6*7)", rp_utf8(""), NULL).out.data);
+    }
+    if (!strcmp(word, "check")) {
+        const rp_json *tests =
+            rp_object_of({"script", rp_string("assert f() == 1")}, {"entry_point", rp_string("f")});
+        rp_code_prepare(tests, NULL);
+        return rp_bool(rp_code_check("def f(): return 1", tests, NULL).all_passed);
+    }
+    if (!strcmp(word, "llm")) return rp_string(rp_llm_ask("judge", "Is this right?"));
+    if (!strcmp(word, "http")) return rp_int(rp_http_send((rp_request){.service = "api"}).status);
+    return NULL;
+}
+
+static rp_turn reset(const rp_context *context) {
+    return rp_user("go");
+}
+
+static rp_transition step(const rp_reply *reply) {
+    const char *word = reply->text;
+    while (!strcmp(word, "loop") && forever) continue;
+    while (!strcmp(word, "flood")) hoard = malloc(1 << 20);
+    if (!strcmp(word, "throw")) rp_abort("boom");
+    if (!strcmp(word, "recurse")) recurse(0);
+    if (!strcmp(word, "print")) {
+        printf("hello from the guest\n");
+        return (rp_transition){.done = true, .reward = 1};
+    }
+    if (!strcmp(word, "random")) {
+        state = rp_object_of({"random", rp_int(rand())});
+        return (rp_transition){.done = true};
+    }
+    const rp_json *got = use_host(word);
+    if (got) state = rp_object_of({"got", got});
+    return (rp_transition){.done = true, .reward = got != NULL};
+}
+
+static const rp_json *finish(const char *reason) {
+    return state;
+}
+
+static rp_result divide(const rp_json *arguments) {
+    double a = rp_as_number(rp_get(arguments, "a")), b = rp_as_number(rp_get(arguments, "b"));
+    if (b == 0) return (rp_result){.error = "division by zero"};
+    return (rp_result){.value = rp_number(a / b)};
+}
+
+const rp_plugin plugin = {
+    .name = "tricks",
+    .reset = reset,
+    .step = step,
+    .close = finish,
+    .tools = RP_TOOLS(
+        {"divide", "Divides a by b.", RP_FIELDS({"a", RP_NUMBER}, {"b", RP_NUMBER}), divide}),
+};
