@@ -3,6 +3,7 @@
 mod c;
 mod component;
 mod js;
+mod neighbours;
 mod python;
 mod rust;
 mod scaffold;
@@ -123,7 +124,7 @@ impl Project {
         let sources = match self.language {
             Language::Rust => rust::crates(self)?.into_iter().map(|(_, files)| files).collect(),
             Language::Python => vec![python::files(self)?],
-            Language::Js | Language::C => vec![sources::read(&self.path, self.language)?],
+            Language::Js | Language::C => neighbours::read(&self.path, self.language)?,
         };
         Ok(sources::fingerprint(self.language, &self.name(), &sources))
     }

@@ -23,7 +23,7 @@ const MARKS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "metrics.jsonl"];
 pub(super) type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Language {
-    fn is_code(self, path: &Path) -> bool {
+    pub(super) fn is_code(self, path: &Path) -> bool {
         let (extensions, names): (&[&str], &[&str]) = match self {
             Self::Rust => (&["rs"], &["Cargo.toml", "Cargo.lock"]),
             Self::Python => (&["py"], &["requirements.txt", "pyproject.toml"]),
@@ -31,7 +31,7 @@ impl Language {
                 &["js", "mjs", "cjs", "ts", "mts", "cts"],
                 &["package.json", "package-lock.json", "tsconfig.json"],
             ),
-            Self::C => (&["c", "h"], &[]),
+            Self::C => (&["c", "h"], &["compile_flags.txt"]),
         };
         extensions.iter().any(|extension| has_extension(path, extension))
             || names.iter().any(|name| path.ends_with(name))
