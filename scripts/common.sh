@@ -33,6 +33,77 @@ use_python() {
     export PATH=$folder/bin:$PATH
 }
 
+# Puts Node.js 20 or later on PATH, with npm.
+use_node() {
+    if ! node --version 2>/dev/null | grep -qE '^v[2-9][0-9]\.' || ! command -v npm >/dev/null; then
+        conda_install "$cache/node" nodejs=22 ||
+            fail "no Node.js 20 or later with npm; put one on PATH, or install micromamba so that it can be fetched"
+        export PATH=$cache/node/bin:$PATH
+    fi
+}
+
+# debian_install PACKAGE...: only as root, as in a container, since nobody is there to give a password.
+debian_install() {
+    [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
+    apt-get update -qq >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Makes sure of a C compiler for WASI. Debian's is the quickest to set up, and zig needs no root.
+use_c() {
+    command -v cc >/dev/null && command -v make >/dev/null || fail "the tests need cc and make"
+    [ -z "${WASI_SDK_PATH:-}" ] || return 0
+    if echo 'int main(void) {}' | clang --target=wasm32-wasi -x c - -o "$cache/probe.wasm" 2>/dev/null; then
+        return 0
+    fi
+    [ ! -d "$cache/zig" ] || export PATH=$PATH:$cache/zig/ziglang
+    command -v zig >/dev/null || debian_install clang lld wasi-libc libclang-rt-dev-wasm32 || {
+        python3 -m pip install --quiet --no-cache-dir --target "$cache/zig" ziglang==0.16.0 2>/dev/null ||
+            uv pip install --quiet --no-cache --target "$cache/zig" ziglang==0.16.0 ||
+            fail "no C compiler for WASI; docs/c.md says what to install"
+        export PATH=$PATH:$cache/zig/ziglang
+    }
+}
+
+# Puts clang-format 14 on PATH as clang-format-14, since each version formats a little differently.
+use_clang_format() {
+    command -v clang-format-14 >/dev/null || debian_install clang-format-14 || {
+        conda_install "$cache/clang-format" clang-format-14 ||
+            fail "no clang-format-14; put it on PATH, or install micromamba so that it can be fetched"
+        export PATH=$PATH:$cache/clang-format/bin
+    }
+}
+
+# Puts wit-bindgen first on PATH.
+use_wit_bindgen() {
+    wit_bindgen_version=0.63.0
+    wit_bindgen=$cache/wit-bindgen-$wit_bindgen_version
+    if [ ! -x "$wit_bindgen/bin/wit-bindgen" ]; then
+        env -u CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=0 cargo install --quiet --debug --locked \
+            --root "$wit_bindgen" "wit-bindgen-cli@$wit_bindgen_version" --no-default-features --features c,go
+    fi
+    export PATH=$wit_bindgen/bin:$PATH
+}
+
+# Sets up what examples/plugins/go/build.sh needs, so that it runs without a Go proxy.
+use_go() {
+    if ! go version 2>/dev/null | grep -qE 'go1\.(2[5-9]|[3-9][0-9])'; then
+        conda_install "$cache/go" go-nocgo=1.26 ||
+            fail "no Go 1.25 or later; put one on PATH, or install micromamba so that it can be fetched"
+        export PATH=$cache/go/bin:$PATH
+    fi
+    use_wit_bindgen
+    # The generator's crate holds the module that its bindings import. That asks for a newer Go than it needs.
+    export BINDINGS_PKG=$wit_bindgen/pkg
+    if ! grep -qsx 'go 1.25' "$BINDINGS_PKG/go.mod"; then
+        cargo info --quiet "wit-bindgen-go@$wit_bindgen_version" >/dev/null
+        local crates=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"wit-bindgen-go-$wit_bindgen_version")
+        rm -rf "$BINDINGS_PKG"
+        cp -R "${crates[0]}/src/pkg" "$BINDINGS_PKG"
+        printf 'module go.bytecodealliance.org/pkg\n\ngo 1.25\n' >"$BINDINGS_PKG/go.mod"
+    fi
+}
+
 # Finds a CUDA toolkit, or installs one from conda-forge.
 use_cuda() {
     if ! command -v nvcc >/dev/null; then
