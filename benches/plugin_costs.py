@@ -19,7 +19,7 @@ from support.binary import ROOT, roundpen, write_rows
 
 LANGUAGES = ["rust", "c", "python", "js"]
 # A game of three turns that is won, on the first task.
-REPLIES = ["honey", "honey sugar", "honey sugar wine"]
+REPLIES = ["oil corn honey", "oil corn honey sugar", "oil corn honey sugar wine"]
 PROCESSES = {
     "python3": [sys.executable, "-I", "-c", "import json, re"],
     "node": [shutil.which("node") or "node", "-e", "0"],

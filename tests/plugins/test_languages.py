@@ -18,9 +18,9 @@ def without_costs(trace):
 @pytest.mark.parametrize(
     ("task", "replies", "reward"),
     [
-        ("eval/1", ["Sugar.", "sugar, fish", "SUGAR fish\nlemon!"], 1),
-        ("eval/1", ["sugar", "sugar fish", "sugar lemon fish"], 2 / 3),
-        ("eval/1", ["ésugar🙂", "sugar fish and"], 1 / 3),
+        ("eval/1", ["Oil, corn, sugar.", "oil, corn, sugar, fish", "OIL corn sugar fish\nlemon!"], 1),
+        ("eval/1", ["oil corn sugar", "oil corn sugar fish", "oil corn sugar lemon fish"], 2 / 3),
+        ("eval/1", ["éoil🙂corn sugar", "oil corn sugar fish and"], 1 / 3),
         ("train/3995", [""], 0),
     ],
 )

@@ -4,7 +4,9 @@
 #include <roundpen.h>
 #include <string.h>
 
-#define RULES "Reply with the whole shopping list so far, and nothing else."
+// A small model needs to see the game played, so two turns are played for it.
+static const char *const OPENING[] = {"Repeat the whole shopping list. Add: oil", "oil",
+                                      "Add: corn", "oil, corn"};
 
 static const char *const WORDS[] = {"apple", "bread", "cheese", "fish", "honey", "jam",
                                     "lemon", "milk",  "onion",  "pear", "rice",  "salt",
@@ -24,14 +26,20 @@ static const rp_json *make_task(const rp_json *settings, rp_split split, uint64_
     return rp_object_of({"items", list});
 }
 
+// Of the whole list, with the two items of the opening.
 static const char *item(size_t index) {
-    return rp_as_string(rp_at(items, index));
+    return index == 0 ? "oil" : index == 1 ? "corn" : rp_as_string(rp_at(items, index - 2));
 }
 
 static rp_turn reset(const rp_context *context) {
     items = rp_get(context->task, "items");
     recalled = 0;
-    return rp_user(rp_format(RULES "\nAdd: %s", item(0)));
+    rp_turn turn = {0};
+    for (size_t at = 0; at < 5; at++) {
+        const char *text = at < 4 ? OPENING[at] : rp_format("Add: %s", item(2));
+        rp_add_message(&turn, (rp_message){.role = at % 2 ? "assistant" : "user", .text = text});
+    }
+    return turn;
 }
 
 // Whether the runs of ASCII letters in a text are the first `count` items.
@@ -46,10 +54,10 @@ static bool says_items(const char *text, size_t count) {
 }
 
 static rp_transition step(const rp_reply *reply) {
-    if (!says_items(reply->text, recalled + 1) || ++recalled == rp_count(items)) {
+    if (!says_items(reply->text, recalled + 3) || ++recalled == rp_count(items)) {
         return (rp_transition){.done = true};
     }
-    return (rp_transition){.next = rp_user(rp_format("Add: %s", item(recalled)))};
+    return (rp_transition){.next = rp_user(rp_format("Add: %s", item(recalled + 2)))};
 }
 
 static const rp_json *finish(const char *reason) {

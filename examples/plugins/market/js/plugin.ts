@@ -3,7 +3,13 @@ import { definePlugin, done, s } from "roundpen-sdk";
 const WORDS = "apple bread cheese fish honey jam lemon milk onion pear rice salt soup sugar tea wine".split(
   " ",
 );
-const RULES = "Reply with the whole shopping list so far, and nothing else.";
+// A small model needs to see the game played, so two turns are played for it.
+const OPENING = [
+  { role: "user", content: "Repeat the whole shopping list. Add: oil" },
+  { role: "assistant", content: "oil" },
+  { role: "user", content: "Add: corn" },
+  { role: "assistant", content: "oil, corn" },
+];
 
 function wordsOf(text: string): string[] {
   return text.match(/[A-Za-z]+/g)?.map((word) => word.toLowerCase()) ?? [];
@@ -23,10 +29,10 @@ export default definePlugin({
   environment({ task: { items } }) {
     let recalled = 0;
     return {
-      prompt: `${RULES}\nAdd: ${items[0]}`,
+      prompt: [...OPENING, { role: "user", content: `Add: ${items[0]}` }],
       step(reply) {
-        const said = wordsOf(reply.text);
-        if (said.length !== recalled + 1 || said.some((word, at) => word !== items[at])) return done();
+        const wanted = ["oil", "corn", ...items.slice(0, recalled + 1)];
+        if (wordsOf(reply.text).join() !== wanted.join()) return done();
         recalled += 1;
         return recalled === items.length ? done() : `Add: ${items[recalled]}`;
       },

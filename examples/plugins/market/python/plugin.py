@@ -5,7 +5,8 @@ import re
 import roundpen_sdk as rp
 
 WORDS = "apple bread cheese fish honey jam lemon milk onion pear rice salt soup sugar tea wine".split()
-RULES = "Reply with the whole shopping list so far, and nothing else."
+# A small model needs to see the game played, so two turns are played for it.
+OPENING = ["Repeat the whole shopping list. Add: oil", "oil", "Add: corn", "oil, corn"]
 
 
 @rp.tasks(train=3996, eval=100)
@@ -15,12 +16,14 @@ def shopping_list(split: str, index: int) -> dict[str, list[str]]:
 
 
 class Market(rp.Environment):
-    def reset(self, items: list[str]) -> str:
+    def reset(self, items: list[str]) -> rp.Turn:
         self.items, self.recalled = items, 0
-        return f"{RULES}\nAdd: {items[0]}"
+        shown = [{"role": "assistant" if n % 2 else "user", "content": it} for n, it in enumerate(OPENING)]
+        return rp.Turn(*shown, f"Add: {items[0]}")
 
     def step(self, reply: rp.Reply) -> str | rp.Turn:
-        if [word.lower() for word in re.findall("[A-Za-z]+", reply)] != self.items[: self.recalled + 1]:
+        said = [word.lower() for word in re.findall("[A-Za-z]+", reply)]
+        if said != ["oil", "corn", *self.items[: self.recalled + 1]]:
             return rp.done()
         self.recalled += 1
         return rp.done() if self.recalled == len(self.items) else f"Add: {self.items[self.recalled]}"

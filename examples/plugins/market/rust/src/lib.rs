@@ -1,11 +1,13 @@
 use roundpen_sdk::{
-    Context, Environment, Grade, NoSettings, Reply, Result, Reward, Rollout, Split, Tasks,
+    Context, Environment, Grade, Message, NoSettings, Reply, Result, Reward, Rollout, Split, Tasks,
     Transition, Turn, Value, json,
 };
 
 const WORDS: &str =
     "apple bread cheese fish honey jam lemon milk onion pear rice salt soup sugar tea wine";
-const RULES: &str = "Reply with the whole shopping list so far, and nothing else.";
+/// A small model needs to see the game played, so two turns are played for it.
+const OPENING: [(&str, &str); 2] =
+    [("Repeat the whole shopping list. Add: oil", "oil"), ("Add: corn", "oil, corn")];
 
 #[derive(serde::Deserialize, serde::Serialize)]
 struct ShoppingList {
@@ -38,14 +40,19 @@ impl Environment for Market {
 
     fn reset(_: NoSettings, context: Context<ShoppingList>) -> Result<(Self, Turn)> {
         let items = context.task.items;
-        let turn = Turn::user(format!("{RULES}\nAdd: {}", items[0]));
+        let shown =
+            OPENING.iter().flat_map(|&(ask, list)| [Message::user(ask), Message::assistant(list)]);
+        let turn = Turn::new(shown.chain([Message::user(format!("Add: {}", items[0]))]));
         Ok((Self { items, recalled: 0 }, turn))
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
         let text = reply.text().to_ascii_lowercase();
         let said = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-        if !said.eq(&self.items[..=self.recalled]) {
+        let wanted = ["oil", "corn"]
+            .into_iter()
+            .chain(self.items[..=self.recalled].iter().map(String::as_str));
+        if !said.eq(wanted) {
             return Ok(Transition::done());
         }
         self.recalled += 1;
@@ -77,7 +84,7 @@ roundpen_sdk::export!(environment: Market, tasks: Market, reward: Market);
 fn a_forgotten_item_ends_the_game() {
     let list = ShoppingList { items: vec!["tea".into(), "jam".into(), "rice".into()] };
     let (mut game, _) = Market::reset(NoSettings {}, Context::new(list)).unwrap();
-    assert_eq!(game.step(Reply::new("Tea.")).unwrap().next, Turn::user("Add: jam"));
+    assert_eq!(game.step(Reply::new("Oil, corn, tea.")).unwrap().next, Turn::user("Add: jam"));
     assert!(game.step(Reply::new("jam")).unwrap().done);
     assert_eq!(game.close("done").unwrap(), json!({"recalled": 1}));
 }
