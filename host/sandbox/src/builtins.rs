@@ -1,8 +1,10 @@
 //! The plugins inside the binary.
 
-pub(crate) const BUILTINS: [(&str, &[u8]); 3] = [
+pub(crate) const BUILTINS: [(&str, &[u8]); 5] = [
     ("code-tests", include_bytes!("../../../plugins/built/code-tests.wasm")),
+    ("math", include_bytes!("../../../plugins/built/math.wasm")),
     ("prompt", include_bytes!("../../../plugins/built/prompt.wasm")),
+    ("qa", include_bytes!("../../../plugins/built/qa.wasm")),
     ("reverse-text", include_bytes!("../../../plugins/built/reverse-text.wasm")),
 ];
 

@@ -1,37 +1,15 @@
 //! One turn on each row of the user's own data.
 
-mod messages;
 mod template;
 
-use std::collections::BTreeMap;
-
-use roundpen_sdk::serde_json::value::RawValue;
-use roundpen_sdk::{Context, Environment, Fault, Map, Message, Result, Turn, Value, serde_json};
+use roundpen_row::{Cell, Row};
+use roundpen_sdk::{Context, Environment, Fault, Message, Result, Turn, Value};
 use schemars::JsonSchema;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 /// Where the prompt is looked for when the settings name no column.
 const USUAL_COLUMNS: [&str; 8] =
     ["prompt", "messages", "conversations", "question", "problem", "instruction", "input", "text"];
-
-type Row = Map<String, Value>;
-
-/// A row, and its columns as they were written: a template must not round a long number.
-struct Task {
-    row: Row,
-    written: BTreeMap<String, Box<RawValue>>,
-}
-
-impl<'de> Deserialize<'de> for Task {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let written = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
-        let row = written.iter().map(|(name, json)| {
-            Ok((name.clone(), serde_json::from_str(json.get()).map_err(D::Error::custom)?))
-        });
-        Ok(Self { row: row.collect::<std::result::Result<_, _>>()?, written })
-    }
-}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -48,7 +26,7 @@ struct Prompt;
 
 impl Environment for Prompt {
     type Settings = Settings;
-    type Task = Task;
+    type Task = Row;
 
     fn check_settings(settings: &Settings) -> Result<()> {
         let fault = |why: &str| Err(Fault::Settings(why.into()));
@@ -61,78 +39,56 @@ impl Environment for Prompt {
         }
     }
 
-    fn check_task(settings: &Settings, task: &Task) -> Result<()> {
+    fn check_task(settings: &Settings, task: &Row) -> Result<()> {
         first_turn(settings, task).map(drop)
     }
 
-    fn reset(settings: Settings, context: Context<Task>) -> Result<(Self, Turn)> {
+    fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
         Ok((Self, first_turn(&settings, &context.task)?))
     }
 }
 
 roundpen_sdk::export_environment!(Prompt);
 
-fn first_turn(settings: &Settings, task: &Task) -> Result<Turn> {
-    let row = &task.row;
-    let text =
-        |name| column(row, name).and_then(Value::as_str).filter(|text| !text.trim().is_empty());
+fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
+    let text = |name| row.first(&[name]).and_then(|(_, cell)| cell.string());
     let mut messages = match &settings.template {
-        Some(text) => vec![Message::user(template::fill(text, task)?)],
-        None => match (prompt_of(settings, row)?, text("input")) {
+        Some(text) => vec![Message::user(template::fill(text, row)?)],
+        None => match (prompt_of(settings, row)?, text("instruction"), text("input")) {
             // Alpaca's rows have the task in two columns.
-            (Value::String(prompt), Some(input))
-                if settings.column.is_none() && text("instruction") == Some(prompt) =>
+            (prompt, Some(instruction), Some(input))
+                if settings.column.is_none() && prompt.text() == instruction =>
             {
-                vec![Message::user(format!("{prompt}\n\n{input}"))]
+                vec![Message::user(format!("{instruction}\n\n{input}"))]
             }
-            (prompt, _) => messages::read(prompt)?,
+            (prompt, ..) => prompt.prompt()?,
         },
     };
-    if let Some(system) = text("system").or(settings.system.as_deref())
-        && messages.iter().all(|message| message.role != "system")
-    {
-        messages.insert(0, Message::system(system));
-    }
+    row.add_system(&mut messages, settings.system.as_deref());
     let mut turn = Turn::new(messages);
-    if let Some(Value::Array(tools)) = column(row, "tools")
+    if let Some(Value::Array(tools)) = row.get("tools").map(Cell::value)
         && tools.iter().all(Value::is_object)
     {
-        turn.tools.clone_from(tools);
+        turn.tools = tools;
     }
     Ok(turn)
 }
 
-fn prompt_of<'a>(settings: &Settings, row: &'a Row) -> Result<&'a Value> {
+fn prompt_of<'a>(settings: &Settings, row: &'a Row) -> Result<&'a Cell> {
+    let lacks = |wanted: &str| row.lacks(wanted, "name one in the setting `column`");
     match &settings.column {
-        Some(name) => column(row, name)
-            .ok_or_else(|| missing(row, &format!("the column `{name}`"), "`column`")),
-        None => USUAL_COLUMNS.iter().find_map(|name| column(row, name)).ok_or_else(|| {
-            missing(row, "a column such as `prompt`, `messages` or `question`", "`column`")
-        }),
+        Some(name) => row.get(name).ok_or_else(|| lacks(&format!("the column `{name}`"))),
+        None => USUAL_COLUMNS
+            .iter()
+            .find_map(|name| row.get(name))
+            .ok_or_else(|| lacks("a column such as `prompt`, `messages` or `question`")),
     }
-}
-
-/// A column by its exact name, else in any letter case. Null counts as absent.
-fn column<'a>(row: &'a Row, name: &str) -> Option<&'a Value> {
-    let loosely = || {
-        row.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value)
-    };
-    row.get(name).or_else(loosely).filter(|value| !value.is_null())
-}
-
-fn missing(row: &Row, wanted: &str, setting: &str) -> Fault {
-    let names: Vec<_> =
-        row.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name.as_str()).collect();
-    Fault::Task(format!(
-        "the row lacks {wanted}; it has `{}`: name one in the setting {setting}",
-        names.join("`, `")
-    ))
 }
 
 #[cfg(test)]
 mod tests {
     use roundpen_sdk::json;
-    use roundpen_sdk::serde_json::from_value;
+    use roundpen_sdk::serde_json::{self, from_value};
 
     use super::*;
 

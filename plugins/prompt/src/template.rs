@@ -1,9 +1,8 @@
 //! `{name}` stands for a column and `{{name}}` for the text `{name}`. Any other brace is text, so
 //! LaTeX and JSON need no escaping.
 
-use roundpen_sdk::{Result, Value};
-
-use crate::{Task, column, missing};
+use roundpen_row::Row;
+use roundpen_sdk::Result;
 
 enum Piece<'a> {
     Text(&'a str),
@@ -14,20 +13,18 @@ pub fn has_placeholder(template: &str) -> bool {
     pieces(template).iter().any(|piece| matches!(piece, Piece::Column(_)))
 }
 
-pub fn fill(template: &str, Task { row, written }: &Task) -> Result<String> {
+pub fn fill(template: &str, row: &Row) -> Result<String> {
     let mut filled = String::new();
     for piece in pieces(template) {
         match piece {
             Piece::Text(text) => filled.push_str(text),
-            Piece::Column(name) => match column(row, name) {
-                Some(Value::String(text)) => filled.push_str(text),
-                Some(value) => {
-                    let found = row.iter().find(|(_, other)| std::ptr::eq(*other, value));
-                    filled.extend(found.map(|(key, _)| written[key].get()));
-                }
+            Piece::Column(name) => match row.get(name) {
+                Some(cell) => filled.push_str(&cell.text()),
                 None => {
-                    let setting = format!("`template`, or write {{{{{name}}}}} for plain braces");
-                    return Err(missing(row, &format!("the column `{name}`"), &setting));
+                    let remedy = format!(
+                        "name one in the setting `template`, or write {{{{{name}}}}} for plain braces"
+                    );
+                    return Err(row.lacks(&format!("the column `{name}`"), &remedy));
                 }
             },
         }

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use roundpen_sdk::{Fault, Result};
 
-use crate::Task;
 use crate::settings::{Settings, Unit};
+use crate::task::Task;
 
 /// Of more texts than this, only the first units are numbered. Those alone tell texts apart.
 const MAX_NUMBERED: u64 = 1 << 60;
@@ -106,7 +106,7 @@ impl Generator {
         let separator = if self.unit == Unit::Word { " " } else { "" };
         let text = units.join(separator);
         units.reverse();
-        Task { text, target: units.join(separator) }
+        Task { text, target: units.join(separator), instruction: None }
     }
 
     /// How many texts of this length are numbered, and by how many of their units.

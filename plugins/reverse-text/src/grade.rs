@@ -2,11 +2,20 @@
 
 use crate::settings::Unit;
 
-/// What follows the first `</think>` in any letter case, or else the whole reply.
-pub fn answer(reply: &str) -> &str {
+/// An answer is only compared up to so many times the length of its target.
+const MAX_OVERRUN: usize = 4;
+
+/// What follows the first `</think>` in any letter case. Without one it is the whole reply, unless
+/// thinking is required or has begun.
+pub fn answer(reply: &str, needs_thinking: bool) -> Option<&str> {
     const END: &str = "</think>";
-    let start = reply.to_ascii_lowercase().find(END).map_or(0, |at| at + END.len());
-    reply[start..].trim()
+    let lower = reply.to_ascii_lowercase();
+    match lower.find(END) {
+        Some(at) => Some(reply[at + END.len()..].trim()),
+        None => {
+            (!needs_thinking && !lower.trim_start().starts_with("<think>")).then(|| reply.trim())
+        }
+    }
 }
 
 /// From 0 to 1, and 1 only for the target itself. Both measures divide by the longer of the two
@@ -29,7 +38,7 @@ pub fn partial_credit(unit: Unit, answer: &str, target: &str) -> f64 {
 fn common_subsequence(answer: &str, target: &str) -> usize {
     let target: Vec<char> = target.chars().collect();
     let mut lengths = vec![0; target.len() + 1];
-    for given in answer.chars() {
+    for given in answer.chars().take(MAX_OVERRUN * target.len()) {
         let mut diagonal = 0;
         for (index, &wanted) in target.iter().enumerate() {
             let above = lengths[index + 1];

@@ -3,30 +3,19 @@
 mod generate;
 mod grade;
 mod settings;
+mod task;
 
+use roundpen_row::Row;
 use roundpen_sdk::{
-    Context, Environment, Fault, Grade, Message, Result, Reward, Rollout, Split, Tasks, Turn, json,
+    Context, Environment, Grade, Message, Result, Reward, Rollout, Split, Tasks, Turn, json,
 };
-use serde::{Deserialize, Serialize};
 
 use generate::{Generator, Pool};
 use settings::Settings;
+use task::Task;
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
-struct Task {
-    text: String,
-    /// The grader compares with this, and never reverses anything itself.
-    target: String,
-}
-
-impl Task {
-    fn check(&self) -> Result<()> {
-        if self.text.trim().is_empty() || self.target.trim().is_empty() {
-            return Err(Fault::Task("`text` and `target` must not be empty".into()));
-        }
-        Ok(())
-    }
-}
+const INVITE_THINKING: &str = "Reason for as long as you need before you answer. Keep that reasoning between <think> and </think>, \
+    and give your answer after it.";
 
 struct ReverseText;
 
@@ -46,41 +35,59 @@ impl Tasks for ReverseText {
 
 impl Environment for ReverseText {
     type Settings = Settings;
-    type Task = Task;
+    type Task = Row;
 
     fn check_settings(settings: &Settings) -> Result<()> {
         Generator::new(settings).map(drop)
     }
 
-    fn check_task(_: &Settings, task: &Task) -> Result<()> {
-        task.check()
+    fn check_task(settings: &Settings, row: &Row) -> Result<()> {
+        let task = Task::read(row)?;
+        if settings.check_targets { task.check_reversal() } else { Ok(()) }
     }
 
-    fn reset(settings: Settings, context: Context<Task>) -> Result<(Self, Turn)> {
-        let generator = Generator::new(&settings)?;
-        let ask = |task: &Task| Message::user(format!("{} {}", settings.instruction(), task.text));
-        let examples =
-            (0..settings.examples).map(|index| generator.task(Pool::Example, index.into()));
-        let worked =
-            examples.flat_map(|example| [ask(&example), Message::assistant(example.target)]);
-        Ok((Self, Turn::new(worked.chain([ask(&context.task)]))))
+    fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
+        let task = Task::read(&context.task)?;
+        let ask = |task: &Task| {
+            Message::user(match task.instruction.as_deref().map(str::trim) {
+                None => format!("{} {}", settings.instruction(), task.text),
+                Some("") => task.text.clone(),
+                Some(own) => format!("{own}\n\n{}", task.text),
+            })
+        };
+        let mut turn = Turn::default();
+        // Worked examples do not think, and do not follow a row's own instruction.
+        if settings.use_thinking {
+            turn.messages.push(Message::system(INVITE_THINKING));
+            turn.thinking = Some(true);
+        } else if task.instruction.is_none() {
+            let generator = Generator::new(&settings)?;
+            for index in 0..settings.examples {
+                let example = generator.task(Pool::Example, index.into());
+                turn.messages.extend([ask(&example), Message::assistant(example.target)]);
+            }
+        }
+        turn.messages.push(ask(&task));
+        Ok((Self, turn))
     }
 }
 
 impl Reward for ReverseText {
     type Settings = Settings;
-    type Task = Task;
+    type Task = Row;
 
-    fn check_task(_: &Settings, task: &Task) -> Result<()> {
-        task.check()
+    const SCORE_CHECKS_TASK: bool = true;
+
+    fn check_task(_: &Settings, row: &Row) -> Result<()> {
+        task::target(row).map(drop)
     }
 
-    fn score(settings: &Settings, rollout: &Rollout<Task>) -> Result<Grade> {
-        let reply = rollout.last_reply();
-        let (answer, target) = (grade::answer(&reply), rollout.task().target.trim());
-        let mut grade = Grade::correct(answer == target);
+    fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
+        let (reply, target) = (rollout.last_reply(), task::target(rollout.task())?);
+        let answer = grade::answer(&reply, settings.use_thinking);
+        let mut grade = Grade::correct(answer == Some(&target));
         if settings.partial_credit {
-            grade.value = grade::partial_credit(settings.unit, answer, target);
+            grade.value = grade::partial_credit(settings.unit, answer.unwrap_or_default(), &target);
         }
         Ok(grade.with_detail(json!({"answer": answer, "target": target})))
     }
@@ -90,13 +97,79 @@ roundpen_sdk::export!(environment: ReverseText, tasks: ReverseText, reward: Reve
 
 #[cfg(test)]
 mod tests {
-    use roundpen_sdk::Measure;
+    use roundpen_sdk::{Measure, Value, serde_json};
 
     use super::*;
     use crate::settings::Unit;
 
-    fn task(target: &str) -> Task {
-        Task { text: "abc".into(), target: target.into() }
+    fn row(row: Value) -> Row {
+        serde_json::from_str(&row.to_string()).unwrap()
+    }
+
+    fn task(target: &str) -> Row {
+        row(json!({"text": "abc", "target": target}))
+    }
+
+    fn shown(settings: Settings, task: Value) -> Vec<String> {
+        let (_, turn) = ReverseText::reset(settings, Context::new(row(task))).unwrap();
+        turn.messages
+            .iter()
+            .map(|message| format!("{}: {}", message.role, message.text()))
+            .collect()
+    }
+
+    #[test]
+    fn a_chats_instruction_goes_into_the_user_message() {
+        let (system, user) = (
+            json!({"role": "system", "content": " Reverse it.\n"}),
+            json!({"role": "user", "content": "abc"}),
+        );
+        let completion = json!({"role": "assistant", "content": "cba"});
+        let full = json!({"prompt": [7, system, user], "completion": [completion]});
+        assert_eq!(shown(Settings::default(), full), ["user: Reverse it.\n\nabc"]);
+        let bare = json!({"prompt": [user], "completion": completion});
+        assert_eq!(shown(Settings::default(), bare.clone()), ["user: abc"]);
+        let thinking = Settings { use_thinking: true, ..Settings::default() };
+        assert_eq!(shown(thinking, bare), [&format!("system: {INVITE_THINKING}"), "user: abc"]);
+    }
+
+    #[test]
+    fn rows_without_a_text_or_its_reversal_are_left_out() {
+        let is_kept = |settings: &Settings, task| {
+            <ReverseText as Environment>::check_task(settings, &row(task)).is_ok()
+        };
+        let usual = Settings::default();
+        for (text, target) in [
+            ("ab c", "c ba"),
+            ("ab c", "c ab"),
+            ("e\u{301}x", "xe\u{301}"),
+            ("abc", "<reversed_text>cba</reversed_text>"),
+        ] {
+            assert!(is_kept(&usual, json!({"text": text, "target": target})), "{target}");
+        }
+        for (text, target) in [("abc", "cab"), (" ", "a"), ("a", "")] {
+            assert!(!is_kept(&usual, json!({"text": text, "target": target})), "{target}");
+        }
+        assert!(!is_kept(
+            &usual,
+            json!({"prompt": {"role": "user", "content": "abc"}, "target": "cba"})
+        ));
+        assert!(is_kept(
+            &Settings { check_targets: false, ..usual },
+            json!({"text": "abc", "target": "cab"})
+        ));
+    }
+
+    #[test]
+    fn thinking_mode_pays_no_reply_that_skips_it() {
+        let settings = Settings { use_thinking: true, partial_credit: true, ..Settings::default() };
+        let pay = |reply| {
+            ReverseText::score(&settings, &Rollout::of_reply(task("cba"), reply)).unwrap().value
+        };
+        assert_eq!(
+            ["<think>hm</think>cba", "hm</think>cba", "cba", "<think>cba"].map(pay),
+            [1.0, 1.0, 0.0, 0.0]
+        );
     }
 
     #[test]

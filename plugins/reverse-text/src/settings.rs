@@ -19,6 +19,10 @@ pub struct Settings {
     pub examples: u16,
     /// Pay for answers that are partly right. The metric `correct` stays exact.
     pub partial_credit: bool,
+    /// Asks for thinking first. A reply without it is wrong.
+    pub use_thinking: bool,
+    /// Leaves out the rows whose target is not their text reversed.
+    pub check_targets: bool,
     /// How many tasks are held out for evaluation.
     pub test_set_size: u32,
     /// What stands before the text.
@@ -43,6 +47,8 @@ impl Default for Settings {
             max_length: None,
             examples: 2,
             partial_credit: false,
+            use_thinking: false,
+            check_targets: true,
             test_set_size: 100,
             instruction: None,
             vocabulary: None,

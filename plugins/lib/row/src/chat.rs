@@ -1,19 +1,17 @@
 //! Reads a column that holds a text or a chat.
 
-use roundpen_sdk::{Fault, Message, Part, Result, Value, serde_json};
+use roundpen_sdk::{Fault, Map, Message, Part, Result, Value};
 
-use crate::{Row, column};
+type Fields = Map<String, Value>;
 
-pub fn read(prompt: &Value) -> Result<Vec<Message>> {
+fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    let loosely = || fields.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+    fields.get(name).or_else(|| Some(loosely()?.1)).filter(|value| !value.is_null())
+}
+
+pub(crate) fn messages(prompt: &Value) -> Result<Vec<Message>> {
     let mut messages = match prompt {
-        Value::String(text) => match serde_json::from_str::<Vec<Value>>(text) {
-            // Tables store a chat as JSON text.
-            Ok(list) if list.first().is_some_and(|first| message(first).is_ok()) => {
-                return read(&list.into());
-            }
-            _ => vec![Message::user(text)],
-        },
-        Value::Number(number) => vec![Message::user(number.to_string())],
+        Value::String(text) => vec![Message::user(text)],
         Value::Array(list) => list.iter().map(message).collect::<Result<_>>()?,
         _ => vec![message(prompt)?],
     };
@@ -25,11 +23,12 @@ pub fn read(prompt: &Value) -> Result<Vec<Message>> {
     Ok(messages)
 }
 
-fn message(value: &Value) -> Result<Message> {
+/// One message, with `role` and `content` or with ShareGPT's `from` and `value`.
+pub fn message(value: &Value) -> Result<Message> {
     let malformed =
         || Fault::Task(r#"each message must look like {"role": "user", "content": "…"}"#.into());
     let fields = value.as_object().ok_or_else(malformed)?;
-    let either = |a, b| column(fields, a).or_else(|| column(fields, b));
+    let either = |a, b| field(fields, a).or_else(|| field(fields, b));
     let role =
         either("role", "from").and_then(Value::as_str).ok_or_else(malformed)?.trim().to_lowercase();
     let role = match role.as_str() {
@@ -42,7 +41,7 @@ fn message(value: &Value) -> Result<Message> {
             )));
         }
     };
-    let calls = column(fields, "tool_calls").and_then(Value::as_array);
+    let calls = field(fields, "tool_calls").and_then(Value::as_array);
     let text = match either("content", "value") {
         Some(Value::String(text)) => text.clone(),
         Some(Value::Array(parts)) => parts.iter().map(text_part).collect::<Result<_>>()?,
@@ -59,7 +58,7 @@ fn message(value: &Value) -> Result<Message> {
 
 fn text_part(part: &Value) -> Result<&str> {
     part.as_str().or_else(|| part["text"].as_str()).ok_or_else(|| {
-        Fault::Task("a message has a part that is not text; `prompt` reads text only".into())
+        Fault::Task("a message has a part that is not text; only text is read".into())
     })
 }
 
@@ -76,7 +75,7 @@ fn tool_call(call: &Value) -> Result<Part> {
     })
 }
 
-fn further_fields(fields: &Row) -> Row {
+fn further_fields(fields: &Fields) -> Fields {
     let read = ["role", "from", "content", "value", "tool_calls"];
     let further = |key: &str| !read.iter().any(|name| key.trim().eq_ignore_ascii_case(name));
     let kept = fields.iter().filter(|(key, value)| further(key) && !value.is_null());

@@ -1,0 +1,233 @@
+//! Sets of real numbers, whether written as intervals or as conditions on one variable.
+//!
+//! Each set changes only at a few breaks. Two sets are equal if they agree at the breaks of both,
+//! between them and beyond them.
+
+use super::{Comparer, is_collection, is_set_algebra, members};
+use crate::arithmetic::{Complex, Machine, Real};
+use crate::evaluate::Evaluator;
+use crate::expr::{Expr, Op, Sign};
+use crate::{Stop, Work};
+
+struct Line<'a> {
+    machine: &'a mut Machine,
+    variable: &'a str,
+    /// Sorted, without repeats.
+    breaks: Vec<Real>,
+}
+
+impl Comparer {
+    pub(super) fn regions(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        let is_condition = |expr: &Expr| {
+            let constrains = |item: &Expr| match item.assignment() {
+                Some((_, value)) => is_collection(value) && item.is(&Op::Relation(vec![Sign::In])),
+                None => item.is_relation() && !Expr::variables(&[item]).is_empty(),
+            };
+            members(expr).iter().any(constrains)
+        };
+        let has_relation = |expr: &Expr| members(expr).iter().any(Expr::is_relation);
+        // An inequality is no answer where an interval was asked for.
+        let applies = if is_condition(gold) {
+            has_relation(answer) || is_collection(answer)
+        } else if has_relation(answer) {
+            has_relation(gold) && is_condition(answer)
+        } else {
+            is_set_algebra(gold) || is_set_algebra(answer)
+        };
+        let names = if applies { self.variables(&[gold, answer]) } else { return Ok(false) };
+        if names.len() > 1 {
+            return Ok(false);
+        }
+        let variable = names.first().copied().unwrap_or_default();
+        let same = self.machine.precisely(|machine| {
+            Line { machine, variable, breaks: Vec::new() }.agree(gold, answer)
+        });
+        self.settled(same)
+    }
+}
+
+/// -1 or 1 for an infinite end.
+fn infinity(end: &Expr) -> Option<i8> {
+    match end {
+        Expr::Node(Op::Negate, parts) if parts[0].is_symbol("infty") => Some(-1),
+        _ => end.is_symbol("infty").then_some(1),
+    }
+}
+
+impl Line<'_> {
+    fn agree(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        self.find_breaks(gold)?;
+        self.find_breaks(answer)?;
+        let mut probes = self.breaks.clone();
+        for pair in self.breaks.windows(2) {
+            let sum = self.machine.add(&pair[0], &pair[1])?;
+            probes.push(self.machine.divide(&sum, &2.into())?);
+        }
+        let zero = Real::from(0);
+        probes.push(self.machine.subtract(self.breaks.first().unwrap_or(&zero), &1.into())?);
+        probes.push(self.machine.add(self.breaks.last().unwrap_or(&zero), &1.into())?);
+        let wanted = self.holds(gold, &probes)?;
+        // All that are never true would be equal, whatever they say.
+        Ok(wanted.contains(&true) && wanted == self.holds(answer, &probes)?)
+    }
+
+    fn constant(&mut self, expr: &Expr) -> Work<Real> {
+        Evaluator::new(self.machine, &[]).value(expr)?.as_real().cloned()
+    }
+
+    fn add_break(&mut self, value: Real) -> Work<()> {
+        let mut at = 0;
+        while let Some(known) = self.breaks.get(at) {
+            match self.machine.order(known, &value)? {
+                std::cmp::Ordering::Less => at += 1,
+                std::cmp::Ordering::Equal => return Ok(()),
+                std::cmp::Ordering::Greater => break,
+            }
+        }
+        self.breaks.insert(at, value);
+        Ok(())
+    }
+
+    fn find_breaks(&mut self, set: &Expr) -> Work<()> {
+        match set {
+            Expr::Node(Op::Relation(signs), sides)
+                if signs == &[Sign::In] && sides[0].is_symbol(self.variable) =>
+            {
+                self.find_breaks(&sides[1])
+            }
+            Expr::Node(Op::Relation(_), sides) => {
+                sides.windows(2).try_for_each(|pair| self.find_roots(&pair[0].minus(&pair[1])))
+            }
+            _ if is_collection(set) => {
+                set.parts().iter().try_for_each(|part| self.find_breaks(part))
+            }
+            _ if infinity(set).is_some() => Ok(()),
+            _ => self.constant(set).and_then(|value| self.add_break(value)),
+        }
+    }
+
+    /// Finds the roots of a polynomial up to degree 2, with one absolute value in it at most.
+    fn find_roots(&mut self, difference: &Expr) -> Work<()> {
+        let bars = difference.count(|node| node.is(&Op::Function("abs")));
+        if bars > 1
+            || difference.count(|node| {
+                matches!(node.op(), Some(Op::Function(name)) if *name != "abs")
+                    && !Expr::variables(&[node]).is_empty()
+            }) > 0
+        {
+            return Err(Stop::Meaningless);
+        }
+        for negates in [false, true].into_iter().take(bars + 1) {
+            let machine = &mut *self.machine;
+            let mut at = |x: i32| {
+                let point = [(self.variable, x.into())];
+                let mut evaluator = Evaluator::new(machine, &point);
+                evaluator.abs_negates = Some(negates);
+                evaluator.value(difference)
+            };
+            let (c, right, left, far) = (at(0)?, at(1)?, at(-1)?, [(at(37)?, 37), (at(-53)?, -53)]);
+            let number = Complex::real;
+            let b = right.minus(&left, machine)?.over(&number(2), machine)?;
+            let a = right.minus(&b, machine)?.minus(&c, machine)?;
+            for (value, x) in far {
+                let fitted = a
+                    .times(&number(x), machine)?
+                    .plus(&b, machine)?
+                    .times(&number(x), machine)?
+                    .plus(&c, machine)?;
+                if !fitted.minus(&value, machine)?.is_zero() {
+                    return Err(Stop::Meaningless);
+                }
+            }
+            let roots = if !a.is_zero() {
+                let middle = b.over(&a, machine)?.over(&number(-2), machine)?;
+                let square =
+                    middle.times(&middle, machine)?.minus(&c.over(&a, machine)?, machine)?;
+                let half_width = square.power(&number(1).over(&number(2), machine)?, machine)?;
+                vec![middle.minus(&half_width, machine)?, middle.plus(&half_width, machine)?]
+            } else if !b.is_zero() {
+                vec![c.negated().over(&b, machine)?]
+            } else {
+                Vec::new()
+            };
+            for root in roots.into_iter().filter(|root| root.im.is_zero()) {
+                self.add_break(root.re)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each probe, whether it is in the set.
+    fn holds(&mut self, set: &Expr, probes: &[Real]) -> Work<Vec<bool>> {
+        match set {
+            Expr::Node(Op::Relation(signs), sides) if signs == &[Sign::In] => {
+                self.holds(&sides[1], probes)
+            }
+            Expr::Node(
+                op @ (Op::List | Op::Set | Op::SetOf | Op::Union | Op::Intersection | Op::Without),
+                parts,
+            ) => {
+                // In braces, `(1, 2)` is a point and no interval.
+                if *op == Op::Set && parts.iter().any(is_collection) {
+                    return Err(Stop::Meaningless);
+                }
+                let each =
+                    parts.iter().map(|part| self.holds(part, probes)).collect::<Work<Vec<_>>>()?;
+                let in_all = |at: usize| each.iter().all(|part| part[at]);
+                // A comma stands for "and" where the conditions can all hold, and else for "or".
+                let is_and = *op == Op::List
+                    && parts.iter().all(Expr::is_relation)
+                    && (0..probes.len()).any(in_all);
+                let holds = |at: usize| match op {
+                    Op::Without => each[0][at] && each[1..].iter().all(|part| !part[at]),
+                    _ if is_and || *op == Op::Intersection => in_all(at),
+                    _ => each.iter().any(|part| part[at]),
+                };
+                Ok((0..probes.len()).map(holds).collect())
+            }
+            _ => probes.iter().map(|probe| self.contains(set, probe)).collect(),
+        }
+    }
+
+    fn contains(&mut self, set: &Expr, probe: &Real) -> Work<bool> {
+        match (set.op(), set.parts()) {
+            (Some(op @ (Op::Tuple | Op::Interval(..))), [low, high]) => {
+                let (low_closed, high_closed) =
+                    if let Op::Interval(low, high) = op { (*low, *high) } else { (false, false) };
+                let mut place = |end: &Expr| match infinity(end) {
+                    Some(side) => Ok(0.cmp(&side)),
+                    None => self.constant(end).and_then(|end| self.machine.order(probe, &end)),
+                };
+                let (low, high) = (place(low)?, place(high)?);
+                if low < high {
+                    return Err(Stop::Meaningless);
+                }
+                Ok((low.is_gt() || low.is_eq() && low_closed)
+                    && (high.is_lt() || high.is_eq() && high_closed))
+            }
+            (Some(Op::Relation(signs)), sides) => {
+                let point = [(self.variable, probe.clone())];
+                let mut evaluator = Evaluator::new(self.machine, &point);
+                let values =
+                    sides.iter().map(|side| evaluator.value(side)).collect::<Work<Vec<_>>>()?;
+                let mut holds = true;
+                for (pair, sign) in values.windows(2).zip(signs) {
+                    let order = self.machine.order(pair[0].as_real()?, pair[1].as_real()?)?;
+                    holds &= match sign {
+                        Sign::Equal => order.is_eq(),
+                        Sign::Unequal => order.is_ne(),
+                        Sign::Less => order.is_lt(),
+                        Sign::AtMost => order.is_le(),
+                        Sign::Greater => order.is_gt(),
+                        Sign::AtLeast => order.is_ge(),
+                        Sign::About | Sign::In => return Err(Stop::Meaningless),
+                    };
+                }
+                Ok(holds)
+            }
+            _ => {
+                self.constant(set).and_then(|value| Ok(self.machine.order(probe, &value)?.is_eq()))
+            }
+        }
+    }
+}

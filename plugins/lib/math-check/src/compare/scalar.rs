@@ -1,0 +1,201 @@
+//! Numbers, words and expressions.
+
+use dashu_ratio::RBig;
+
+use super::Comparer;
+use super::points::{Point, Points, SMOOTH_POINTS};
+use crate::arithmetic::{Machine, Real};
+use crate::evaluate::Evaluator;
+use crate::expr::{Expr, Op};
+use crate::{Stop, Work};
+
+/// What one point says of two expressions.
+enum Finding {
+    Agree,
+    Differ,
+    /// They differ where a root or a logarithm had no real value, which may be outside their domain.
+    DifferOutside,
+}
+
+fn unsigned(expr: &Expr) -> &Expr {
+    if expr.is(&Op::Negate) { &expr.parts()[0] } else { expr }
+}
+
+/// Whether it is `0.25` or `2.5 \times 10^{-1}`, but not `0.25 \pi`.
+fn is_decimal(expr: &Expr) -> bool {
+    match unsigned(expr) {
+        Expr::Decimal(_) => true,
+        Expr::Node(Op::Degrees | Op::Percent, parts) => is_decimal(&parts[0]),
+        Expr::Node(Op::Product, parts) => {
+            matches!(&parts[..], [Expr::Decimal(_), Expr::Node(Op::Power, power)] if power[0] == Expr::integer(10))
+        }
+        _ => false,
+    }
+}
+
+/// `25` for `25\%`. Below 1 there is none, since `0.5` would mean a half.
+fn percentage(expr: &Expr) -> Option<Expr> {
+    let Expr::Node(Op::Percent, parts) = unsigned(expr) else { return None };
+    let (Expr::Number(number) | Expr::Decimal(number)) = &parts[0] else { return None };
+    (*number >= RBig::ONE).then(|| {
+        if expr.is(&Op::Negate) { Op::Negate.of([parts[0].clone()]) } else { parts[0].clone() }
+    })
+}
+
+/// The letters of a lone symbol, a word, or a product that looks like one.
+fn spelling(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Symbol(name) | Expr::Word(name) => Some(name.clone()),
+        Expr::Node(Op::Product, parts) => parts.iter().map(spelling).collect(),
+        _ => None,
+    }
+}
+
+/// A lone `abc` was read as a word. Beside a formula it is a product after all.
+fn as_product(expr: &Expr) -> Option<Expr> {
+    let Expr::Word(word) = expr else { return None };
+    Some(Expr::Node(Op::Product, word.chars().map(|letter| Expr::Symbol(letter.into())).collect()))
+}
+
+/// Equal to six decimal places. Where those keep too few digits, to a relative tolerance.
+fn near(machine: &mut Machine, a: &Real, b: &Real) -> Work<bool> {
+    let (gap, million) = (machine.subtract(a, b)?.abs(), Real::from(1_000_000));
+    let is_tiny = machine.multiply(&a.abs(), &10_000.into())?.value < RBig::ONE;
+    let scaled_gap = machine.multiply(&gap, &if is_tiny { 200_000 } else { 200 }.into())?;
+    if machine.order(&scaled_gap, &a.abs())?.is_gt() {
+        return Ok(false);
+    }
+    Ok(is_tiny
+        || machine.multiply(a, &million)?.value.round()
+            == machine.multiply(b, &million)?.value.round())
+}
+
+fn compare_at(machine: &mut Machine, gold: &Expr, answer: &Expr, point: &Point) -> Work<Finding> {
+    let mut evaluator = Evaluator::new(machine, point);
+    let (wanted, given, left_reals) =
+        (evaluator.value(gold)?, evaluator.value(answer)?, evaluator.left_reals);
+    let is_rounded = point.is_empty() && (is_decimal(gold) || is_decimal(answer));
+    Ok(match (wanted.as_real(), given.as_real()) {
+        _ if wanted.minus(&given, machine)?.is_zero() => Finding::Agree,
+        (Ok(wanted), Ok(given)) if is_rounded && near(machine, wanted, given)? => Finding::Agree,
+        (wanted, given) if left_reals && wanted.is_ok() == given.is_ok() => Finding::DifferOutside,
+        _ => Finding::Differ,
+    })
+}
+
+impl Comparer {
+    pub(super) fn scalars(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        let is_lone = |expr: &Expr| expr.op().is_none();
+        if let (Some(wanted), Some(given)) = (spelling(gold), spelling(answer)) {
+            let is_word = |expr| matches!(expr, &Expr::Word(_));
+            let same_name = wanted.to_lowercase() == given.to_lowercase();
+            if (is_lone(gold) && is_lone(answer))
+                || (same_name && (is_word(gold) || is_word(answer)))
+            {
+                return Ok(same_name);
+            }
+        }
+        // `4:30` is not `2:15`.
+        if gold.is(&Op::Ratio) && answer.is(&Op::Ratio) {
+            return self.in_order(gold.parts(), answer.parts());
+        }
+        let is_percent = |expr| unsigned(expr).is(&Op::Percent);
+        if is_percent(gold) != is_percent(answer) {
+            let (wanted, given) = (percentage(gold), percentage(answer));
+            if self.identical(wanted.as_ref().unwrap_or(gold), given.as_ref().unwrap_or(answer))? {
+                return Ok(true);
+            }
+        }
+        self.identical(
+            as_product(gold).as_ref().unwrap_or(gold),
+            as_product(answer).as_ref().unwrap_or(answer),
+        )
+    }
+
+    /// Whether `rounded` is `exact` to the number of decimal places that it has.
+    pub(super) fn rounds_to(&mut self, exact: &Expr, rounded: &Expr) -> Work<bool> {
+        let bare = match rounded {
+            Expr::Node(Op::Unit(_), parts) => &parts[0],
+            _ => rounded,
+        };
+        let (Expr::Number(digits) | Expr::Decimal(digits)) = unsigned(bare) else {
+            return Ok(false);
+        };
+        let mut scales = (0..12).map(|places| RBig::from(10u64.pow(places)));
+        let Some(scale) = scales.find(|scale| (digits * scale).is_int()) else { return Ok(false) };
+        let is_near = self.machine.precisely(|machine| {
+            let gap = Evaluator::new(machine, &[]).value(&exact.minus(bare))?.as_real()?.abs();
+            let halves = machine.multiply(&gap, &(&scale + &scale).into())?;
+            Ok(machine.order(&halves, &1.into())?.is_le())
+        });
+        self.settled(is_near)
+    }
+
+    pub(super) fn variables<'a>(&self, exprs: &[&'a Expr]) -> Vec<&'a str> {
+        let mut names = Expr::variables(exprs);
+        names.retain(|name| !(self.imaginary && *name == "i"));
+        names
+    }
+
+    /// Whether two expressions have the same value wherever both have one.
+    pub(super) fn identical(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        let result = self.agree_at_points(gold, answer);
+        if result == Err(Stop::TooLarge) && self.same_parts(gold, answer)? {
+            return Ok(true);
+        }
+        self.settled(result)
+    }
+
+    fn agree_at_points(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        let names = self.variables(&[gold, answer]);
+        let (width, needed) = (names.len(), if names.is_empty() { 1 } else { SMOOTH_POINTS });
+        self.machine.charge(if width == 0 { 0 } else { 2000 * (gold.size() + answer.size()) })?;
+        let points = Points::new(&[gold, answer], names);
+        let (mut agreed, mut differed, mut obstacle) = (0, 0, Stop::Meaningless);
+        for round in 0..points.count {
+            self.machine.charge(1000 * width)?;
+            let point = points.get(round);
+            match self.machine.precisely(|machine| compare_at(machine, gold, answer, &point)) {
+                Ok(Finding::Agree) => agreed += 1,
+                Ok(Finding::DifferOutside) if points.count > SMOOTH_POINTS => differed += 1,
+                Ok(_) => return Ok(false),
+                Err(Stop::Exhausted) => return Err(Stop::Exhausted),
+                Err(Stop::TooLarge) => obstacle = Stop::TooLarge,
+                Err(Stop::Meaningless) => {}
+            }
+        }
+        // Where the expressions are never real, all that there is to go by must agree.
+        if differed > 0 && !self.is_ever_real(gold, &points)? {
+            return Ok(false);
+        }
+        if agreed >= needed { Ok(true) } else { Err(obstacle) }
+    }
+
+    fn is_ever_real(&mut self, expr: &Expr, points: &Points) -> Work<bool> {
+        for round in 0..points.count {
+            let point = points.get(round);
+            let is_real = self.machine.precisely(|machine| {
+                let mut evaluator = Evaluator::new(machine, &point);
+                evaluator.value(expr).map(|_| !evaluator.left_reals)
+            });
+            if self.settled(is_real)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Values such as `2^{2^{100}}` are too large to work out, but their parts may not be.
+    fn same_parts(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+        // An exponent that is merely near another gives quite another power.
+        let has_decimal = |expr: &Expr| {
+            expr.count(|node| matches!(node, Expr::Decimal(_) | Expr::Node(Op::Percent, _))) > 0
+        };
+        match gold.op() {
+            op if op != answer.op() || has_decimal(gold) || has_decimal(answer) => Ok(false),
+            Some(Op::Sum | Op::Product) => self.in_any_order(gold.parts(), answer.parts()),
+            Some(_) => self.in_order(gold.parts(), answer.parts()),
+            None => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Answers that are announced: `#### 18`, `A: 18`, "the answer is 18".
+
+use std::ops::Range;
+
+use memchr::memmem;
+use roundpen_reply::{Reply, first_bytes};
+
+use super::{HEDGES, joins, listed, mentions, neighbours, prose};
+
+/// How many announcements are looked at, from the end.
+const MAX_MARKERS: usize = 32;
+/// How far after one its answer may reach.
+const REACH: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// `####` and `A:`, which are also a heading and the start of a whole solution.
+    Sign,
+    /// `Answer:`, which may start a whole solution.
+    Label,
+    /// "The answer is" and "Final answer".
+    Claim,
+}
+
+fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
+    let lower = text.to_ascii_lowercase();
+    let found = |name: &'static str| {
+        memmem::rfind_iter(lower.as_bytes(), name)
+            .take(MAX_MARKERS)
+            .map(move |at| at..at + name.len())
+    };
+    let mut markers: Vec<_> = found("####").map(|place| (place, Kind::Sign)).collect();
+    let starts_line = |place: &Range<usize>| {
+        text[place.clone()] == *"A:" && (place.start == 0 || text[..place.start].ends_with('\n'))
+    };
+    markers.extend(found("a:").filter(starts_line).map(|place| (place, Kind::Sign)));
+    for place in found("answer") {
+        let after = lower[place.end..].trim_start_matches('s').trim_start_matches(['*', '"', ' ']);
+        let after = ["to the question ", "to the problem ", "here "]
+            .iter()
+            .find_map(|aside| after.strip_prefix(aside))
+            .unwrap_or(after);
+        let is_final = lower[..place.start].ends_with("final ");
+        let verb = ["is", "are", "would be", "should be", "must be", "will be", "="]
+            .iter()
+            .find_map(|verb| after.strip_prefix(verb));
+        let (rest, kind) = match (
+            verb.filter(|rest| !rest.starts_with(char::is_alphabetic)),
+            after.strip_prefix(':'),
+        ) {
+            (Some(rest), _) => (rest, Kind::Claim),
+            (_, Some(rest)) => (rest, if is_final { Kind::Claim } else { Kind::Label }),
+            _ if is_final && after.starts_with(['\n', '\r']) => (after, Kind::Claim),
+            _ => continue,
+        };
+        markers.push((place.start..lower.len() - rest.len(), kind));
+    }
+    markers.sort_by_key(|(place, _)| place.start);
+    markers.split_off(markers.len().saturating_sub(MAX_MARKERS))
+}
+
+/// What one announcement says, and where that ends in `text`, which starts right after it.
+fn stated(text: &str, kind: Kind) -> Option<(Option<String>, usize)> {
+    let start = text.len()
+        - text.trim_start_matches(|c: char| c.is_whitespace() || ":*#\"".contains(c)).len();
+    let spans = prose::expressions(text);
+    let mut end = prose::sentence_around(text, start..start).end;
+    while let Some(span) = spans
+        .iter()
+        .find(|span| span.place.start < end && span.place.end >= end && end < text.len())
+    {
+        end = prose::sentence_around(text, span.place.end..span.place.end).end;
+    }
+    let (clause, inside) =
+        (text[start..end].trim(), spans.iter().take_while(|span| span.place.start < end).count());
+    let line = text[start..].lines().next().unwrap_or_default();
+    let leads = spans.first().is_some_and(|span| span.place.start <= start);
+    let is_hedged = spans.len() > inside || mentions(first_bytes(&text[end..], 24), HEDGES);
+    let is_formula = !clause.is_empty() && prose::is_formula(clause);
+    match kind {
+        // As in "#### 2. Add the parts".
+        Kind::Sign
+            if line
+                .split_whitespace()
+                .next()
+                .is_some_and(|first| first.ends_with(['.', ')', ':']))
+                && line.trim().contains(". ") =>
+        {
+            return None;
+        }
+        Kind::Sign | Kind::Label
+            if !leads
+                && !is_formula
+                && (spans.len() > inside || kind == Kind::Sign && inside > 0) =>
+        {
+            return None;
+        }
+        _ => {}
+    }
+    let first_word = clause.split([' ', ',', '.']).next().unwrap_or_default().trim_matches('*');
+    let letter = first_word.trim_matches(['(', ')']);
+    let gives_reason =
+        mentions(clause, &["because", "since", "as", "which"]) && !mentions(clause, HEDGES);
+    let is_verdict = matches!(letter, "A" | "B" | "C" | "D" | "E")
+        || ["yes", "no", "true", "false"].iter().any(|own| own.eq_ignore_ascii_case(letter));
+    let answer = if is_verdict && gives_reason {
+        Some(letter.into())
+    } else if is_formula && !(is_hedged && inside > 0) {
+        Some(prose::without_markup(clause.trim_end_matches('!')))
+    } else if inside > 0 {
+        neighbours::list_around(text, &spans, if leads { 0 } else { inside - 1 })
+    } else {
+        Some(prose::lone_phrase(clause).filter(|_| kind == Kind::Claim || !is_hedged)?)
+    };
+    Some((answer, end))
+}
+
+/// The last announcement, with those that stand with it. The inner `None` is one that gives no answer.
+pub fn last(reply: &Reply, text: &str) -> Option<Option<String>> {
+    let (mut answers, mut next) = (Vec::new(), None::<usize>);
+    for (place, kind) in markers(text).into_iter().rev() {
+        let Some(after) = text.get(place.end..next.unwrap_or(text.len())) else { continue };
+        let after = first_bytes(after, REACH);
+        // As in "Final answer: the final answer is 18".
+        if next.is_some()
+            && ["the", "the final", "my", "my final", "so the", "the correct"].iter().any(|lead| {
+                after.trim_matches([' ', '*', ':', '\n', '\r']).eq_ignore_ascii_case(lead)
+            })
+        {
+            next = Some(place.start);
+            continue;
+        }
+        let Some((answer, end)) = stated(after, kind) else { continue };
+        let end = place.end + end;
+        if next.is_some_and(|next| !joins(&text[end..next])) {
+            break;
+        }
+        // The budget may have cut `#### 180` to `#### 18`.
+        let broken = reply.cut_off && text[end..].is_empty() && !text.ends_with('\n');
+        let sentence = &text[prose::sentence_around(text, place.clone()).start..end];
+        if next.is_none() && (broken || answer.is_none()) {
+            return Some(None);
+        } else if !reply.is_echo(sentence) {
+            answers.extend(answer);
+            next = Some(place.start);
+        }
+    }
+    next.map(|_| listed(answers.iter().rev()))
+}

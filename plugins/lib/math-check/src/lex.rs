@@ -1,0 +1,243 @@
+//! From text to tokens. What only affects the look of a formula is dropped here.
+
+mod names;
+mod numeral;
+mod words;
+
+pub use names::{FUNCTIONS, GREEK};
+pub use words::{is_word, multiplier, unit};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Token {
+    /// Digits without separators, as in `1234.5`, `4.5e33` or `0.1(6)`.
+    Number(String),
+    Letter(char),
+    Word(String),
+    /// A command's usual name, without its backslash.
+    Command(String),
+    /// An operator or bracket. Each has one character, whichever way it was written.
+    Mark(char),
+    Begin(String),
+    End,
+}
+
+/// How to take the notations that have two meanings.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Reading {
+    /// `100,200` is one number, and `2e-1` is 0.2.
+    Usual,
+    /// They are two numbers, and twice Euler's number less one.
+    Other,
+}
+
+struct Lexer<'a> {
+    rest: &'a str,
+    reading: Reading,
+    tokens: Vec<Token>,
+    /// For each open brace: whether it opened text, whose braces are not kept.
+    braces: Vec<bool>,
+    text_depth: usize,
+    brackets: usize,
+    environments: usize,
+    in_quotes: bool,
+    /// The last number had a comma and a digit right after it.
+    in_run: bool,
+    /// Some comma has a space after it, so those without one need not separate items.
+    spaced_commas: bool,
+}
+
+pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
+    let narrow = (!text.is_ascii()).then(|| text.chars().map(names::plain).collect::<String>());
+    let text = narrow.as_deref().unwrap_or(text);
+    let single = text.contains(r"\\begin").then(|| text.replace(r"\\", r"\"));
+    let text = single.as_deref().unwrap_or(text);
+    let mut lexer = Lexer {
+        rest: text,
+        reading,
+        tokens: Vec::new(),
+        braces: Vec::new(),
+        text_depth: 0,
+        brackets: 0,
+        environments: 0,
+        in_quotes: false,
+        in_run: false,
+        spaced_commas: text.contains(", "),
+    };
+    while let Some(next) = lexer.rest.chars().next() {
+        lexer.token(next);
+    }
+    let mut tokens = lexer.tokens;
+    while tokens.pop_if(|last| matches!(last, Token::Mark('.' | ',' | ';'))).is_some() {}
+    tokens
+}
+
+impl<'a> Lexer<'a> {
+    fn eat(&mut self, start: &str) -> bool {
+        self.rest.strip_prefix(start).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let taken;
+        (taken, self.rest) =
+            self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        taken
+    }
+
+    fn token(&mut self, next: char) {
+        let after_point = self
+            .rest
+            .strip_prefix('.')
+            .filter(|_| !matches!(self.tokens.last(), Some(Token::Number(_) | Token::Mark('.'))));
+        if after_point.unwrap_or(self.rest).starts_with(|c: char| c.is_ascii_digit()) {
+            return self.number();
+        }
+        if next.is_ascii_alphabetic() {
+            return self.letters();
+        }
+        if let Some((_, mark)) = names::DIGRAPHS.iter().find(|(written, _)| self.eat(written)) {
+            return self.mark(*mark);
+        }
+        self.rest = &self.rest[next.len_utf8()..];
+        match next {
+            '\\' => self.command(),
+            // `5!=120` is a factorial, and `x != 5` is not.
+            '!' if !matches!(self.tokens.last(), Some(Token::Number(_))) && self.eat("=") => {
+                self.mark('≠')
+            }
+            '{' => self.open_brace(false),
+            '}' if self.braces.pop() == Some(true) => self.text_depth -= 1,
+            '\'' | '′'
+                if !self.in_quotes
+                    && matches!(self.tokens.last(), Some(Token::Letter(_) | Token::Mark('′'))) =>
+            {
+                self.mark('′')
+            }
+            '\'' => self.in_quotes = !self.in_quotes,
+            _ if next.is_whitespace() || names::SILENT.contains(next) => {}
+            _ if names::superscript(next).is_some() => {
+                let more = self.take_while(|c| names::superscript(c).is_some());
+                let raised: String =
+                    [next].into_iter().chain(more.chars()).filter_map(names::superscript).collect();
+                self.insert(&format!("^{{{raised}}}"));
+            }
+            _ => match names::spelled(next) {
+                Some(latex) => self.insert(&latex),
+                None if next.is_alphabetic() => {
+                    let more = self.take_while(char::is_alphabetic);
+                    self.tokens.push(Token::Word(format!("{next}{more}")));
+                }
+                None => self.mark(next),
+            },
+        }
+    }
+
+    fn insert(&mut self, latex: &str) {
+        self.tokens.extend(tokens(latex, self.reading));
+    }
+
+    fn mark(&mut self, mark: char) {
+        match mark {
+            '(' | '[' | '⦃' | '⟨' => self.brackets += 1,
+            ')' | ']' | '⦄' | '⟩' => self.brackets = self.brackets.saturating_sub(1),
+            // As in "1, 2, and 3".
+            ',' if self.tokens.last() == Some(&Token::Mark(',')) => return,
+            '&' if self.environments == 0 => return,
+            _ => {}
+        }
+        self.tokens.push(Token::Mark(mark));
+    }
+
+    fn open_brace(&mut self, text: bool) {
+        self.braces.push(text);
+        if text { self.text_depth += 1 } else { self.mark('{') }
+    }
+
+    /// The content of the braces that come next, which hold no others.
+    fn plain_argument(&mut self) -> &'a str {
+        self.rest = self.rest.trim_start();
+        let argument = if self.eat("{") { self.take_while(|c| c != '}') } else { return "" };
+        self.eat("}");
+        argument.trim()
+    }
+
+    fn command(&mut self) {
+        let name = self.take_while(|c| c.is_ascii_alphabetic());
+        match name {
+            "" => self.escape(),
+            "begin" => {
+                let environment = self.plain_argument().trim_end_matches('*');
+                if environment == "array" {
+                    self.plain_argument();
+                }
+                self.environments += 1;
+                self.tokens.push(Token::Begin(environment.into()));
+            }
+            "end" => {
+                self.plain_argument();
+                self.environments = self.environments.saturating_sub(1);
+                self.tokens.push(Token::End);
+            }
+            "left" | "right" => drop(self.eat(".")),
+            "hspace" | "phantom" | "color" | "textcolor" | "tag" => drop(self.plain_argument()),
+            "frac" | "dfrac" | "tfrac" | "cfrac" | "nicefrac" | "sfrac" | "binom" | "dbinom"
+            | "tbinom" => {
+                self.tokens.push(Token::Command(
+                    if name.ends_with("frac") { "frac" } else { "binom" }.into(),
+                ));
+                // As in `\frac12`.
+                for _ in 0..2 {
+                    self.rest = self.rest.trim_start();
+                    if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
+                        self.insert(&format!("{{{}}}", &self.rest[..1]));
+                        self.rest = &self.rest[1..];
+                    }
+                }
+            }
+            _ if names::TEXT.contains(&name) => {
+                self.rest = self.rest.trim_start();
+                // As a script or an argument, text is one group.
+                let grouped = matches!(self.tokens.last(), Some(Token::Mark('_' | '^')));
+                if !grouped && self.eat("{") {
+                    self.open_brace(true);
+                }
+            }
+            _ if names::LOOKS.contains(&name) => {}
+            _ => match (names::mark(name), name.strip_prefix("quad")) {
+                (Some(mark), _) => self.mark(mark),
+                // A space was lost, as in `\quadx`.
+                (None, Some(rest)) if rest.len() == 1 => self.insert(rest),
+                _ => self.tokens.push(Token::Command(names::usual(name).into())),
+            },
+        }
+    }
+
+    /// A backslash before something that is no letter.
+    fn escape(&mut self) {
+        let Some(next) = self.rest.chars().next() else { return };
+        let doubled = self.environments == 0
+            && self.rest.strip_prefix('\\').is_some_and(|rest| {
+                rest.starts_with(|c: char| !c.is_whitespace() && !c.is_ascii_digit())
+            });
+        if doubled {
+            return;
+        }
+        self.rest = &self.rest[next.len_utf8()..];
+        match next {
+            '\\' if self.environments == 0 => self.mark(','),
+            '\\' => {
+                let gap = self.rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+                if let Some((_, rest)) = gap.filter(|(gap, _)| {
+                    ["pt", "ex", "em", "mm"].iter().any(|unit| gap.ends_with(unit))
+                }) {
+                    self.rest = rest;
+                }
+                self.mark('⏎');
+            }
+            '{' => self.mark('⦃'),
+            '}' => self.mark('⦄'),
+            ',' | ';' | ':' | '!' | '$' | '(' | ')' | '[' | ']' => {}
+            _ if next.is_whitespace() => {}
+            _ => self.mark(next),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Finds the answer to a math problem in a reply, and compares it with the gold answer.
+//!
+//! The work of each call is bounded, whatever its input. `docs/math.md` gives the rules.
+//!
+//! ```
+//! use roundpen_math_check::{Answer, Gold, Reply, Verdict};
+//!
+//! let gold = Gold::read(r"\frac{\sqrt{2}}{2}").unwrap();
+//! let answer = Answer::find(&Reply::new(r"So it is $\boxed{1/\sqrt2}$.")).unwrap();
+//! assert_eq!(gold.check(&answer), Verdict::Equal);
+//! ```
+
+mod arithmetic;
+mod compare;
+mod evaluate;
+mod expr;
+mod find;
+mod gold;
+mod lex;
+mod parse;
+
+pub use find::Answer;
+pub use gold::{Gold, Unreadable, Verdict};
+pub use roundpen_reply::Reply;
+
+/// The longest answer that is read, in bytes. A gold answer's solution may be longer.
+pub const MAX_ANSWER_BYTES: usize = 8192;
+
+/// Why there is no result.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Stop {
+    /// It cannot be parsed, or has no value.
+    Meaningless,
+    /// One part passes a limit of size or depth. Others may still be worked on.
+    TooLarge,
+    /// The budget is spent.
+    Exhausted,
+}
+
+type Work<T> = Result<T, Stop>;

@@ -1,0 +1,284 @@
+//! From tokens to a tree: lists, relations and the operators.
+
+mod atom;
+mod bracket;
+mod literal;
+mod matrix;
+mod shape;
+mod unit;
+
+use crate::expr::{Expr, Op, Sign};
+use crate::lex::{FUNCTIONS, Token};
+use crate::{Stop, Work};
+
+/// How deep brackets, arguments and signs may nest.
+const MAX_DEPTH: usize = 64;
+/// How many nodes `\pm` and matrix products may copy.
+const MAX_COPIED: usize = 20_000;
+
+struct Parser<'a> {
+    rest: &'a [Token],
+    depth: usize,
+    /// A bar ends the innermost bracket, and so cannot open another.
+    in_bars: bool,
+    copied: usize,
+}
+
+pub fn parse(tokens: &[Token]) -> Work<Expr> {
+    let tokens = unit::without_opener(tokens);
+    if let Some(word) = atom::lone_words(tokens) {
+        return Ok(word);
+    }
+    let whole = |tokens| {
+        let mut parser = Parser { rest: tokens, depth: 0, in_bars: false, copied: 0 };
+        let expr = parser.answer()?;
+        if parser.rest.is_empty() { Ok(expr) } else { Err(Stop::Meaningless) }
+    };
+    whole(tokens).or_else(|stop| {
+        // Working that cannot be read may still end in a value, as `\sum_k a_k = 5` does.
+        let is_joint = |token: &Token| {
+            matches!(token, Token::Mark(',' | ';' | '<' | '>' | '≤' | '≥' | '≠' | '⏎'))
+        };
+        let last = tokens.iter().rposition(|token| *token == Token::Mark('='));
+        let is_prose = |at| tokens[..at].iter().any(|token| matches!(token, Token::Word(_)));
+        match last {
+            Some(at)
+                if stop == Stop::Meaningless && !tokens.iter().any(is_joint) && !is_prose(at) =>
+            {
+                whole(&tokens[at + 1..])
+            }
+            _ => Err(stop),
+        }
+    })
+}
+
+impl<'a> Parser<'a> {
+    fn next(&mut self) -> Work<&'a Token> {
+        self.rest.split_off_first().ok_or(Stop::Meaningless)
+    }
+
+    fn mark(&self) -> Option<char> {
+        if let [Token::Mark(mark), ..] = self.rest { Some(*mark) } else { None }
+    }
+
+    fn eat(&mut self, marks: &str) -> bool {
+        let count = marks.chars().count();
+        let found = self.rest.get(..count).is_some_and(|next| {
+            next.iter().zip(marks.chars()).all(|(token, mark)| *token == Token::Mark(mark))
+        });
+        if found {
+            self.rest = &self.rest[count..];
+        }
+        found
+    }
+
+    fn expect(&mut self, mark: &str) -> Work<()> {
+        if self.eat(mark) { Ok(()) } else { Err(Stop::Meaningless) }
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Work<T>) -> Work<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(Stop::TooLarge);
+        }
+        self.depth += 1;
+        let result = parse(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn copy(&mut self, expr: &Expr) -> Work<Expr> {
+        self.copied += expr.size();
+        if self.copied > MAX_COPIED { Err(Stop::TooLarge) } else { Ok(expr.clone()) }
+    }
+
+    fn answer(&mut self) -> Work<Expr> {
+        let letter = self.option_letter();
+        let items = self.items()?;
+        let value = Op::List.joining(shape::grouped(self.both_signs(items)?));
+        Ok(match letter {
+            // A value with capitals in it may be further options.
+            Some(letter) if value.count(|node| matches!(node, Expr::Symbol(name) if name.starts_with(char::is_uppercase))) > 0 => {
+                Op::Product.of([letter, value])
+            }
+            Some(letter) => Op::Choice.of([letter, value]),
+            None => value,
+        })
+    }
+
+    fn items(&mut self) -> Work<Vec<Expr>> {
+        let mut items = vec![self.relation()?];
+        while self.eat(",") || self.eat(";") {
+            items.push(self.relation()?);
+        }
+        Ok(items)
+    }
+
+    fn relation(&mut self) -> Work<Expr> {
+        let (mut signs, mut sides) = (Vec::new(), vec![self.side()?]);
+        loop {
+            signs.push(match self.mark() {
+                Some('=') => Sign::Equal,
+                Some('≈') => Sign::About,
+                Some('≠') => Sign::Unequal,
+                Some('<') => Sign::Less,
+                Some('≤') => Sign::AtMost,
+                Some('>') => Sign::Greater,
+                Some('≥') => Sign::AtLeast,
+                Some('∈') => Sign::In,
+                _ => return Ok(shape::relation(signs, sides)),
+            });
+            self.next()?;
+            sides.push(self.side()?);
+        }
+    }
+
+    fn side(&mut self) -> Work<Expr> {
+        let mut sets = vec![self.ratio()?];
+        let mut joint = None;
+        loop {
+            let op = match self.rest {
+                [Token::Mark('∪'), ..] => Op::Union,
+                [Token::Letter('U'), ..] => Op::Union,
+                [Token::Mark('∩'), ..] => Op::Intersection,
+                [Token::Mark('∖'), ..] => Op::Without,
+                _ => return Ok(joint.unwrap_or(Op::Union).joining(sets)),
+            };
+            if joint.replace(op.clone()).is_some_and(|earlier| earlier != op) {
+                return Err(Stop::Meaningless);
+            }
+            self.next()?;
+            sets.push(self.ratio()?);
+        }
+    }
+
+    fn ratio(&mut self) -> Work<Expr> {
+        let mut terms = vec![self.sum()?];
+        // `2:01` and `0:30` are times of day, and have no quotient.
+        let mut is_time = terms[0] == Expr::integer(0);
+        while self.eat(":") {
+            is_time |= matches!(self.rest, [Token::Number(digits), ..] if digits.len() == 2 && digits.starts_with('0'));
+            terms.push(self.sum()?);
+        }
+        self.with_unit(if is_time { Op::Time } else { Op::Ratio }.joining(terms))
+    }
+
+    fn sum(&mut self) -> Work<Expr> {
+        let mut terms = vec![self.signed(Self::product)?];
+        while matches!(self.mark(), Some('+' | '-' | '±' | '∓')) {
+            terms.push(self.signed(Self::product)?);
+        }
+        if let [set, Expr::Node(Op::Negate, removed)] = &terms[..]
+            && removed[0].is(&Op::Set)
+        {
+            return Ok(Op::Without.of([set.clone(), removed[0].clone()]));
+        }
+        matrix::sum(terms)
+    }
+
+    fn signed(&mut self, operand: fn(&mut Self) -> Work<Expr>) -> Work<Expr> {
+        let Some(sign @ ('+' | '-' | '±' | '∓')) = self.mark() else { return operand(self) };
+        self.next()?;
+        let value = self.nested(|parser| parser.signed(operand))?;
+        Ok(match sign {
+            '+' => value,
+            '-' => matrix::negated(value),
+            _ => Op::PlusMinus(sign == '∓').of([value]),
+        })
+    }
+
+    fn product(&mut self) -> Work<Expr> {
+        let mut factors = vec![self.postfix()?];
+        loop {
+            let after_integer = matches!(factors.last(), Some(Expr::Number(_)));
+            factors.push(if self.eat("*") {
+                self.signed(Self::postfix)?
+            } else if self.eat("/") || self.eat("÷") {
+                // `1/2x` is half of x, but `a/2b` is a over 2b.
+                let is_fraction = after_integer && matches!(self.rest, [Token::Number(_), ..]);
+                Op::Invert.of([self.signed(if is_fraction {
+                    Self::postfix
+                } else {
+                    Self::juxtaposed
+                })?])
+            } else if self.factor_follows(&factors) {
+                self.postfix()?
+            } else {
+                return self.matrix_product(factors);
+            });
+        }
+    }
+
+    /// Factors with no sign between them, up to the next function: a denominator, or a bare argument.
+    fn juxtaposed(&mut self) -> Work<Expr> {
+        let mut factors = vec![self.postfix()?];
+        while self.factor_follows(&factors) {
+            match self.rest {
+                [Token::Command(name), ..] if FUNCTIONS.contains(&name.as_str()) => break,
+                [Token::Letter('i'), ..] => break,
+                _ => factors.push(self.postfix()?),
+            }
+        }
+        Ok(Op::Product.joining(factors))
+    }
+
+    fn factor_follows(&self, before: &[Expr]) -> bool {
+        match self.rest {
+            // `2 3` and `x 2` are lists or slips, where `\sqrt{2} 3` and `n 2^n` are products.
+            [Token::Number(_), Token::Mark('^'), ..]
+                if matches!(before.last(), Some(Expr::Symbol(_))) =>
+            {
+                true
+            }
+            [Token::Number(_), ..] => matches!(
+                before.last().and_then(Expr::op),
+                Some(Op::Power | Op::Function(_) | Op::Sum)
+            ),
+            [Token::Letter('U'), Token::Mark('(' | '[' | '⦃'), ..] => !matches!(
+                before.last().and_then(Expr::op),
+                Some(Op::Tuple | Op::Interval(..) | Op::Set)
+            ),
+            [Token::Letter(_) | Token::Begin(_), ..] => true,
+            [Token::Command(name), ..] => !matches!(name.as_str(), "pmod" | "choose" | "over"),
+            [Token::Mark('|'), ..] => !self.in_bars,
+            [Token::Mark('('), Token::Word(_), ..] => false,
+            [Token::Mark(mark), ..] => "([{⌊⌈".contains(*mark),
+            _ => false,
+        }
+    }
+
+    fn postfix(&mut self) -> Work<Expr> {
+        let mut value = self.nested(Self::atom)?;
+        for _ in 0..4 {
+            value = if self.eat("°")
+                || self.eat("^°")
+                || self.eat("^{°}")
+                || self.eat("{}^°")
+                || self.eat("{}^{°}")
+            {
+                Op::Degrees.of([value])
+            } else if self.eat("^") {
+                matrix::power(value, self.exponent()?)
+            } else if self.eat("!!") {
+                Op::Function("!!").of([value])
+            } else if self.eat("!") {
+                Op::Function("!").of([value])
+            } else if self.eat("%") {
+                Op::Percent.of([value])
+            } else if let Some(scale) = self.multiplier() {
+                Op::Product.of([value, scale])
+            } else {
+                break;
+            };
+        }
+        Ok(value)
+    }
+
+    fn exponent(&mut self) -> Work<Expr> {
+        let exponent = self.signed(Self::argument)?;
+        if self.eat("^") {
+            Ok(Op::Power.of([exponent, self.nested(Self::exponent)?]))
+        } else {
+            Ok(exponent)
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Reads the columns of a task, however its file spelled them. Names match in any letter case, null
+//! counts as absent, and a number keeps the digits that it was written with.
+
+mod chat;
+mod literal;
+
+use std::collections::BTreeMap;
+
+pub use chat::message;
+use chat::messages;
+
+use roundpen_sdk::{Fault, Message, Result, Value};
+use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+/// The columns of a task, or the fields of an object in it.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Row(BTreeMap<String, Cell>);
+
+/// One value, left unread until it is needed.
+#[derive(Clone, Deserialize)]
+#[serde(transparent)]
+pub struct Cell(Box<RawValue>);
+
+impl Row {
+    /// A column by its exact name, else in any letter case.
+    pub fn get(&self, name: &str) -> Option<&Cell> {
+        self.find(name).filter(|cell| !cell.is_null())
+    }
+
+    /// Whether there is such a column, with a value or without.
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    fn find(&self, name: &str) -> Option<&Cell> {
+        let loosely = || self.0.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+        self.0.get(name).or_else(|| Some(loosely()?.1))
+    }
+
+    /// The first of these columns that is not blank, with its name.
+    pub fn first<'a>(&self, names: &[&'a str]) -> Option<(&'a str, &Cell)> {
+        names.iter().find_map(|&name| Some((name, self.get(name).filter(|cell| !cell.is_blank())?)))
+    }
+
+    /// The first of these columns that is not blank, or the one that verl's layout keeps the answer in.
+    pub fn gold<'a>(&self, names: &[&'a str]) -> Option<(&'a str, Cell)> {
+        let nested = || {
+            Some(("reward_model", self.get("reward_model")?.object()?.get("ground_truth")?.clone()))
+        };
+        self.first(names).map(|(name, cell)| (name, cell.clone())).or_else(nested)
+    }
+
+    /// The columns that have a value, sorted by name.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &Cell)> {
+        self.0.iter().filter(|(_, cell)| !cell.is_null()).map(|(name, cell)| (name.as_str(), cell))
+    }
+
+    /// The fault of a row without `wanted`.
+    pub fn lacks(&self, wanted: &str, remedy: &str) -> Fault {
+        let filled = self.columns().filter(|(_, cell)| !cell.is_blank());
+        let names: Vec<_> = filled.map(|(name, _)| name).collect();
+        Fault::Task(format!("the row lacks {wanted}; it has `{}`: {remedy}", names.join("`, `")))
+    }
+
+    /// Puts the row's `system` column, or else `default`, before a chat that has no system message.
+    pub fn add_system(&self, messages: &mut Vec<Message>, default: Option<&str>) {
+        let own = self.first(&["system"]).and_then(|(_, cell)| cell.string());
+        if let Some(system) = own.as_deref().or(default)
+            && messages.iter().all(|message| message.role != "system")
+        {
+            messages.insert(0, Message::system(system));
+        }
+    }
+}
+
+impl Cell {
+    fn is_null(&self) -> bool {
+        self.0.get() == "null"
+    }
+
+    /// Whether it is null or only white space, as an empty cell of a table is.
+    pub fn is_blank(&self) -> bool {
+        let starts_blank =
+            || self.0.get()[1..].starts_with(|c: char| c.is_whitespace() || c == '"' || c == '\\');
+        self.is_null() || (self.is_string() && starts_blank() && self.text().trim().is_empty())
+    }
+
+    /// Whether it is a JSON string, as every cell of a table is.
+    pub fn is_string(&self) -> bool {
+        self.0.get().starts_with('"')
+    }
+
+    /// Whether it is a string, a number or a boolean.
+    pub fn is_scalar(&self) -> bool {
+        !self.0.get().starts_with(['[', '{']) && !self.is_null()
+    }
+
+    /// The content of a string.
+    pub fn string(&self) -> Option<String> {
+        self.is_string().then(|| serde_json::from_str(self.0.get()).ok())?
+    }
+
+    /// The content of a string, and anything else as it was written.
+    pub fn text(&self) -> String {
+        self.string().unwrap_or_else(|| self.0.get().into())
+    }
+
+    /// The whole value. Long numbers are rounded.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+
+    /// The items of a list, also of one that a table holds as the text of JSON or Python.
+    pub fn items(&self) -> Option<Vec<Self>> {
+        self.decoded('[')
+    }
+
+    /// The fields of an object, also of one that a table holds as text.
+    pub fn object(&self) -> Option<Row> {
+        self.decoded('{')
+    }
+
+    fn decoded<T: for<'a> Deserialize<'a>>(&self, open: char) -> Option<T> {
+        let text = self.text();
+        let text = Some(text.trim()).filter(|text| text.starts_with(open))?;
+        serde_json::from_str(text).or_else(|_| serde_json::from_str(&literal::to_json(text))).ok()
+    }
+
+    /// The messages of a chat, or a text as one user message. Assistant messages at the end are dropped.
+    pub fn prompt(&self) -> Result<Vec<Message>> {
+        match self.chat() {
+            Some(chat) => messages(&chat),
+            None => messages(&self.text().into()),
+        }
+    }
+
+    /// Its value, if that is meant as one message or several.
+    pub fn chat(&self) -> Option<Value> {
+        if !self.is_string() {
+            return (!self.is_scalar()).then(|| self.value());
+        }
+        let list = self.decoded::<Vec<Value>>('[')?;
+        message(list.first()?).is_ok().then(|| list.into())
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self(to_raw_value(text).unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(json: &str) -> Row {
+        serde_json::from_str(json).unwrap()
+    }
+
+    #[test]
+    fn blank_columns_are_passed_over_and_numbers_keep_their_digits() {
+        let row = row(r#"{"a": null, "b": " \n", " C ": 123456789012345678901234567890.10}"#);
+        let (name, cell) = row.first(&["a", "b", "c"]).unwrap();
+        assert_eq!((name, cell.text().as_str()), ("c", "123456789012345678901234567890.10"));
+    }
+
+    #[test]
+    fn lists_and_objects_are_read_from_their_text() {
+        let row = row(
+            r#"{"a": "['\\\\frac12', \"it's\", 'b\\'\"' 'c', 3]", "reward_model": "{'ground_truth': '7', 'x': None}"}"#,
+        );
+        let items: Vec<_> = row.get("a").unwrap().items().unwrap().iter().map(Cell::text).collect();
+        assert_eq!(items, [r"\frac12", "it's", "b'\"", "c", "3"]);
+        assert_eq!(row.gold(&["answer"]).unwrap().1.text(), "7");
+        assert!(Cell::from("[1, 2)").items().is_none());
+    }
+}

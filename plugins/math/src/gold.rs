@@ -1,0 +1,34 @@
+//! Finds the gold answer in a row.
+
+use roundpen_math_check::Gold;
+use roundpen_row::{Cell, Row};
+use roundpen_sdk::{Fault, Result};
+
+const COLUMNS: [&str; 6] =
+    ["gold", "final_answer", "answer", "ground_truth", "expected_answer", "target"];
+
+pub fn read(row: &Row) -> Result<Gold> {
+    // Where the answer was left out, as for a proof, the solution's last number is none.
+    let solution =
+        || row.first(&["solution"]).filter(|_| !COLUMNS.iter().any(|name| row.has(name)));
+    let (name, cell) = row
+        .gold(&COLUMNS)
+        .or_else(|| solution().map(|(name, cell)| (name, cell.clone())))
+        .ok_or_else(|| {
+            row.lacks(
+                "a gold answer under `gold`, `final_answer`, `answer` or `ground_truth`",
+                "fill it in, or map its column with `data.fields`",
+            )
+        })?;
+    let fault =
+        |why: &dyn std::fmt::Display| Fault::Task(format!("the gold answer in `{name}` {why}"));
+    // As text, `[1, 2]` is an interval, and only `['1', '2']` is a list.
+    let items = cell.items().filter(|items| !cell.is_string() || items.iter().all(Cell::is_string));
+    let parts = items.unwrap_or_else(|| vec![cell]);
+    if !parts.iter().all(Cell::is_scalar) {
+        return Err(fault(&"must be a text, a number or a list of those"));
+    }
+    let parts: std::result::Result<Vec<_>, _> =
+        parts.iter().map(|part| Gold::read(&part.text())).collect();
+    parts.and_then(Gold::all_of).map_err(|why| fault(&why))
+}

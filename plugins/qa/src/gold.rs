@@ -1,0 +1,98 @@
+//! What a row accepts as right.
+
+use roundpen_qa_score::{Choice, is_unanswerable};
+use roundpen_row::{Cell, Row};
+use roundpen_sdk::{Fault, Result};
+
+use crate::choices;
+use crate::settings::Settings;
+
+const COLUMNS: [&str; 10] = [
+    "gold",
+    "final_answer",
+    "answer",
+    "ground_truth",
+    "answers",
+    "golden_answers",
+    "answerKey",
+    "answer_index",
+    "target",
+    "label",
+];
+/// Where SQuAD, TriviaQA and verl keep the texts inside an object.
+const INNER: [&str; 4] = ["text", "value", "aliases", "target"];
+
+pub enum Gold {
+    /// Any of these.
+    Texts(Vec<String>),
+    /// The options, and the places of the right ones.
+    Choices(Vec<Choice>, Vec<usize>),
+    Unanswerable,
+}
+
+pub fn read(settings: &Settings, row: &Row) -> Result<Gold> {
+    let is_impossible = row
+        .get("is_impossible")
+        .is_some_and(|cell| cell.text().trim().eq_ignore_ascii_case("true"));
+    let (name, cell) = match row.gold(&COLUMNS) {
+        _ if is_impossible => return unanswerable(settings),
+        Some(found) => found,
+        None => {
+            return Err(row.lacks(
+                "a gold answer under `answer`, `answers` or `ground_truth`",
+                "fill it in, or map its column with `data.fields`",
+            ));
+        }
+    };
+    let fault = |why: &str| Fault::Task(format!("the gold answer in `{name}` {why}"));
+    let answers = flattened(&cell, 0)
+        .ok_or_else(|| fault("must be a text, a list of texts, or an object with `text`"))?;
+    if let Some(options) = choices::read(settings, row)? {
+        let right: Vec<_> = answers
+            .iter()
+            .map(|answer| options.place_of(answer).map_err(|why| fault(&why)))
+            .collect::<Result<_>>()?;
+        return if right.is_empty() {
+            Err(fault("is empty"))
+        } else {
+            Ok(Gold::Choices(options.choices, right))
+        };
+    }
+    let mut texts: Vec<_> = answers.iter().map(Cell::text).collect();
+    if let [only] = &texts[..] {
+        let alternatives = only.split('|').map(str::trim).filter(|text| !text.is_empty());
+        texts = alternatives.map(String::from).collect();
+    }
+    if texts.iter().all(|text| is_unanswerable(text)) {
+        unanswerable(settings)
+    } else {
+        Ok(Gold::Texts(texts))
+    }
+}
+
+fn unanswerable(settings: &Settings) -> Result<Gold> {
+    if settings.keep_unanswerable {
+        return Ok(Gold::Unanswerable);
+    }
+    Err(Fault::Task(
+        "the question is marked as unanswerable; set `keep_unanswerable` to use it".into(),
+    ))
+}
+
+/// The single answers in a value.
+fn flattened(cell: &Cell, depth: usize) -> Option<Vec<Cell>> {
+    // As text, `[1]` is an answer, and `['1']` a list.
+    let is_list = |items: &Vec<Cell>| {
+        !cell.is_string() || items.iter().all(|item| item.is_string() || !item.is_scalar())
+    };
+    let parts = match (cell.items().filter(is_list), cell.object()) {
+        _ if depth > 3 => return None,
+        (Some(items), _) => items,
+        (_, Some(object)) if INNER.iter().any(|name| object.has(name)) => {
+            INNER.iter().filter_map(|name| object.get(name).cloned()).collect()
+        }
+        _ if cell.is_blank() => Vec::new(),
+        _ => return cell.is_scalar().then(|| vec![cell.clone()]),
+    };
+    Some(parts.iter().map(|part| flattened(part, depth + 1)).collect::<Option<Vec<_>>>()?.concat())
+}

@@ -1,0 +1,67 @@
+//! One question, whose answer is a few words or one of some options.
+
+mod choices;
+mod gold;
+mod prompt;
+mod settings;
+
+use roundpen_qa_score::{Reply, Score, chosen, find, is_unanswerable, score};
+use roundpen_row::Row;
+use roundpen_sdk::{Context, Environment, Grade, Result, Reward, Rollout, Turn, json};
+
+use gold::Gold;
+use settings::{Metric, Settings};
+
+struct Qa;
+
+impl Environment for Qa {
+    type Settings = Settings;
+    type Task = Row;
+
+    fn check_task(settings: &Settings, row: &Row) -> Result<()> {
+        prompt::first_turn(settings, row).map(drop)
+    }
+
+    fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
+        Ok((Self, prompt::first_turn(&settings, &context.task)?))
+    }
+}
+
+impl Reward for Qa {
+    type Settings = Settings;
+    type Task = Row;
+
+    const SCORE_CHECKS_TASK: bool = true;
+
+    fn check_task(settings: &Settings, row: &Row) -> Result<()> {
+        gold::read(settings, row).map(drop)
+    }
+
+    fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
+        let gold = gold::read(settings, rollout.task())?;
+        let answer = find(&Reply {
+            text: &rollout.last_reply(),
+            cut_off: rollout.turns.last().is_some_and(|(_, reply)| reply.cut_off),
+            starts_thinking: settings.use_thinking,
+            question: &prompt::question(rollout.task()),
+        });
+        let given = answer.as_deref().unwrap_or_default();
+        let all_or_nothing = |exact: bool| Score { exact, f1: exact.into() };
+        let (Score { exact, f1 }, shown) = match gold {
+            Gold::Texts(texts) => (score(given, &texts), texts),
+            Gold::Choices(choices, right) => (
+                all_or_nothing(chosen(given, &choices).is_some_and(|place| right.contains(&place))),
+                right.iter().map(|&place| choices[place].label.clone()).collect(),
+            ),
+            Gold::Unanswerable => (all_or_nothing(is_unanswerable(given)), Vec::new()),
+        };
+        let excerpt = answer.as_deref().map(|text| &text[..text.floor_char_boundary(500)]);
+        Ok(Grade::new(if settings.metric == Metric::F1 { f1 } else { exact.into() })
+            .with_metric("correct", exact)
+            .with_metric("f1", f1)
+            .with_metric("answered", answer.is_some())
+            .with_detail(json!({"answer": excerpt, "gold": shown})))
+    }
+}
+
+roundpen_sdk::export!(environment: Qa, reward: Qa);

@@ -1,0 +1,102 @@
+//! What the policy is shown.
+
+use roundpen_row::{Cell, Row};
+use roundpen_sdk::{Message, Result, Turn, Value};
+
+use crate::choices;
+use crate::settings::Settings;
+
+const COLUMNS: [&str; 6] = ["question", "problem", "prompt", "messages", "query", "input"];
+
+const ASK_FOR_WORDS: &str =
+    "Give your answer, in as few words as you can, between <answer> and </answer>.";
+const ASK_FOR_LABEL: &str = "Give the label of the right option between <answer> and </answer>.";
+const MAY_ABSTAIN: &str = r#"If there is no answer, give "unanswerable"."#;
+
+fn column(row: &Row) -> Option<&Cell> {
+    row.first(&COLUMNS).map(|(_, cell)| cell)
+}
+
+/// The question's own text. Grading needs none, so it may be empty.
+pub fn question(row: &Row) -> String {
+    let last = column(row).and_then(|cell| cell.prompt().ok()?.pop());
+    last.map(|message| message.text()).unwrap_or_default()
+}
+
+pub fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
+    let cell = column(row).ok_or_else(|| {
+        row.lacks(
+            "a question under `question`, `problem` or `prompt`",
+            "map its column with `data.fields`",
+        )
+    })?;
+    let mut messages = cell.prompt()?;
+    let choices = choices::read(settings, row)?.map(|options| options.choices);
+    // A chat, as verl's files hold, brings its own instruction.
+    let usual = match (&choices, settings.keep_unanswerable) {
+        _ if cell.chat().is_some() => String::new(),
+        (Some(_), _) => ASK_FOR_LABEL.into(),
+        (None, true) => format!("{ASK_FOR_WORDS} {MAY_ABSTAIN}"),
+        (None, false) => ASK_FOR_WORDS.into(),
+    };
+    let shown = choices.iter().flatten().filter(|choice| !choice.text.is_empty());
+    let options: Vec<_> =
+        shown.map(|choice| format!("{}. {}", choice.label, choice.text)).collect();
+    let context = row.first(&["context", "passage"]).filter(|_| settings.context);
+    if let Some(last) = messages.last_mut() {
+        let parts = [
+            context.map(|(_, cell)| passages(cell)).unwrap_or_default(),
+            last.text(),
+            options.join("\n"),
+            settings.instruction.clone().unwrap_or(usual),
+        ];
+        let parts: Vec<_> =
+            parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
+        last.content = Message::user(parts.join("\n\n")).content;
+    }
+    row.add_system(&mut messages, settings.system.as_deref());
+    let mut turn = Turn::new(messages);
+    turn.thinking = settings.use_thinking.then_some(true);
+    Ok(turn)
+}
+
+/// A text, or a paragraph for each passage. HotpotQA's are titles with sentences, by pair or by column.
+fn passages(context: &Cell) -> String {
+    let by_column = || {
+        let object = context.object()?;
+        let (titles, texts) = (object.get("title")?.items()?, object.get("sentences")?.items()?);
+        Some(
+            titles
+                .iter()
+                .zip(&texts)
+                .map(|(title, text)| titled(&title.value(), &text.value()))
+                .collect(),
+        )
+    };
+    let by_passage = |items: Vec<Cell>| {
+        let passage = |item: Value| match &item {
+            Value::Array(pair) if matches!(pair[..], [_, Value::Array(_)]) => {
+                titled(&pair[0], &pair[1])
+            }
+            Value::Object(_) if item["title"].is_string() && item["text"].is_string() => {
+                titled(&item["title"], &item["text"])
+            }
+            _ => sentences(&item),
+        };
+        items.iter().map(Cell::value).map(passage).collect()
+    };
+    let paragraphs: Option<Vec<_>> = context.items().map(by_passage).or_else(by_column);
+    paragraphs.map_or_else(|| context.text(), |paragraphs| paragraphs.join("\n\n"))
+}
+
+fn titled(title: &Value, text: &Value) -> String {
+    format!("{}: {}", sentences(title), sentences(text))
+}
+
+fn sentences(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.trim().into(),
+        Value::Array(parts) => parts.iter().map(sentences).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,42 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What is paid. Both are reported.
+    pub metric: Metric,
+    /// Every gold answer is a letter, and rows without `choices` have their options in the question.
+    pub multiple_choice: bool,
+    /// Keeps the questions that have no answer, for which the policy must say so.
+    pub keep_unanswerable: bool,
+    /// Shows the row's `context` before the question.
+    pub context: bool,
+    /// Turns the chat template's thinking on. A reply has no answer until that has ended.
+    pub use_thinking: bool,
+    /// What is asked of the policy after the question.
+    pub instruction: Option<String>,
+    /// A system message for the rows that have none.
+    pub system: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    F1,
+    ExactMatch,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            metric: Metric::F1,
+            multiple_choice: false,
+            keep_unanswerable: false,
+            context: true,
+            use_thinking: false,
+            instruction: None,
+            system: None,
+        }
+    }
+}

@@ -1,0 +1,100 @@
+import random
+
+import pytest
+from transformers.data.metrics.squad_metrics import compute_exact, compute_f1
+
+from support.binary import read_rows
+from support.scoring import play, rewards, score
+
+CAPITALS = ["Rome", "Paris", "Oslo"]
+
+
+def test_scores_are_those_of_squads_own_script(data):
+    rng, rows = random.Random(1), []
+    for row in read_rows(data / "qa/squad_v2_dev_500.jsonl"):
+        for gold in row["answers"]:
+            start = gold["answer_start"]
+            span = row["context"][start : start + len(gold["text"]) + rng.choice([-3, 0, 0, 9, 30])]
+            # With a word before it, a span has no opener to drop.
+            span = f"x {span}" if span[:1].islower() or rng.random() < 0.2 else span
+            rows.append(row | {"span": span, "completion": f"<answer>{span}</answer>"})
+    assert len(rows) > 700
+    for row, result in zip(rows, score("qa", rows), strict=True):
+        golds = [gold["text"] for gold in row["answers"]]
+        assert result["reward"] == pytest.approx(max(compute_f1(gold, row["span"]) for gold in golds)), row[
+            "span"
+        ]
+        assert result["metrics"]["correct"] == max(compute_exact(gold, row["span"]) for gold in golds)
+
+
+def test_every_answer_of_hotpotqa_is_right(data):
+    rows = [
+        row | {"completion": f"Answer: {row['answer']}"}
+        for row in read_rows(data / "qa/hotpotqa_dev_500.jsonl")
+    ]
+    assert [result["reward"] for result in score("qa", rows)] == [1] * 500
+
+
+def test_any_of_several_gold_answers_will_do():
+    both = ["New York", "NYC"]
+    layouts = [both, str(both), "New York | NYC", {"text": both}, [{"text": text} for text in both]]
+    for gold in [*layouts, {"value": "New York", "aliases": ["NYC"]}]:
+        assert rewards("qa", {"answers": gold}, ["nyc", "It is New York.", "Newark"]) == [1, 1, 0]
+
+
+def test_a_list_of_guesses_earns_only_its_f1():
+    replies = ["Rome, Paris, Oslo", "- Rome\n- Oslo\n- Paris", "Paris"]
+    assert rewards("qa", {"answer": "Paris"}, replies) == [0.5, 0.5, 1]
+    assert rewards("qa", {"answer": "Paris"}, replies, metric="exact_match") == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"choices": CAPITALS, "answer": 1},
+        {"choices": str(CAPITALS), "answer": "1"},
+        {"options": CAPITALS, "answer": "Paris"},
+        {"options": ["A)Rome", "B)Paris", "C)Oslo"], "answer": "(B)"},
+        {"choices": {"text": CAPITALS, "label": ["A", "B", "C"]}, "answerKey": "B"},
+        {"options": dict(zip("ABC", CAPITALS, strict=True)), "answer": "b"},
+        dict(zip("ABC", CAPITALS, strict=True)) | {"Answer": "B"},
+    ],
+)
+def test_multiple_choice_takes_one_option(row):
+    replies = [
+        "B",
+        "The answer is (B) Paris.",
+        "<answer>Paris</answer>",
+        "A",
+        "A or B",
+        "Paris, Rome",
+        "Cuba",
+    ]
+    assert rewards("qa", row, replies) == [1, 1, 1, 0, 0, 0, 0]
+
+
+def test_options_in_the_question_need_the_setting():
+    assert rewards("qa", {"answer": "A"}, ["A. Rome", "A, B", "Cuba"], multiple_choice=True) == [1, 0, 0]
+
+
+def test_a_gold_answer_that_names_no_one_option_is_ungradable():
+    for row in [{"choices": CAPITALS, "answer": "D"}, {"choices": "['1', '2', '3']", "answer": "2"}]:
+        assert rewards("qa", row, ["B"]) == [None]
+
+
+@pytest.mark.parametrize(
+    "row", [{"answer": "N/A"}, {"answers": {"text": []}}, {"answers": [], "is_impossible": True}]
+)
+def test_unanswerable_rows_are_left_out_unless_asked_for(row):
+    assert rewards("qa", row, ["unanswerable"]) == [None]
+    assert rewards("qa", row, ["Unanswerable.", "", "Paris"], keep_unanswerable=True) == [1, 0, 0]
+
+
+def test_the_prompt_has_the_context_the_question_and_the_options(tmp_path):
+    context = [["Rome", ["It is old.", " It is warm."]], ["Oslo", ["It is cold."]]]
+    row = {"context": context, "question": "Which is cold?", "choices": CAPITALS, "answer": 2}
+    trace = play(tmp_path, "qa", row, "C", instruction="Pick one.")
+    shown = "Rome: It is old. It is warm.\n\nOslo: It is cold.\n\nWhich is cold?"
+    shown += "\n\nA. Rome\nB. Paris\nC. Oslo\n\nPick one."
+    assert (trace["messages"][0]["content"], trace["reward"]) == (shown, 1)
+    assert play(tmp_path, "qa", row, "C", context=False)["messages"][0]["content"].startswith("Which")
