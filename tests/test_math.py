@@ -53,7 +53,7 @@ def test_costly_replies_are_wrong_at_a_bounded_cost():
     rows = costly_math.rows()
     for row, result in zip(rows, score("math", rows), strict=True):
         assert (result["outcome"], result["reward"]) == ("scored", 0), row["name"]
-        assert result["fuel"] < 600_000_000, row["name"]
+        assert result["fuel"] < 300_000_000, row["name"]
 
 
 def test_gold_answers_are_read_in_the_layouts_of_the_public_sets():

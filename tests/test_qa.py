@@ -1,7 +1,9 @@
 import random
+import re
+import string
+from collections import Counter
 
 import pytest
-from transformers.data.metrics.squad_metrics import compute_exact, compute_f1
 
 from support.binary import read_rows
 from support.scoring import play, rewards, score
@@ -9,7 +11,17 @@ from support.scoring import play, rewards, score
 CAPITALS = ["Rome", "Paris", "Oslo"]
 
 
-def test_scores_are_those_of_squads_own_script(data):
+def words(text):
+    plain = text.lower().translate(str.maketrans("", "", string.punctuation))
+    return re.sub(r"\b(a|an|the)\b", " ", plain).split()
+
+
+def f1(gold, answer):
+    shared = (Counter(words(gold)) & Counter(words(answer))).total()
+    return shared and 2 / (len(words(gold)) / shared + len(words(answer)) / shared)
+
+
+def test_scores_follow_squads_definition(data):
     rng, rows = random.Random(1), []
     for row in read_rows(data / "qa/squad_v2_dev_500.jsonl"):
         for gold in row["answers"]:
@@ -21,10 +33,8 @@ def test_scores_are_those_of_squads_own_script(data):
     assert len(rows) > 700
     for row, result in zip(rows, score("qa", rows), strict=True):
         golds = [gold["text"] for gold in row["answers"]]
-        assert result["reward"] == pytest.approx(max(compute_f1(gold, row["span"]) for gold in golds)), row[
-            "span"
-        ]
-        assert result["metrics"]["correct"] == max(compute_exact(gold, row["span"]) for gold in golds)
+        assert result["reward"] == pytest.approx(max(f1(gold, row["span"]) for gold in golds)), row["span"]
+        assert result["metrics"]["correct"] == max(words(gold) == words(row["span"]) for gold in golds)
 
 
 def test_every_answer_of_hotpotqa_is_right(data):

@@ -18,8 +18,8 @@ pub use complex::Complex;
 
 use crate::{Stop, Work};
 
-/// The work of one comparison. A unit is about a nanosecond in the sandbox.
-const BUDGET: usize = 40_000_000;
+/// The work of one comparison. A unit is about eight instructions in the sandbox.
+const BUDGET: usize = 24_000_000;
 const MAX_EXACT_BITS: usize = 1 << 17;
 const MAX_CALLS: usize = 128;
 const LEAST_PRECISION: usize = 320;
@@ -111,7 +111,10 @@ impl Machine {
 
     /// Runs a calculation, and again with more precision if its numbers call for that.
     pub fn precisely<T>(&mut self, mut calculate: impl FnMut(&mut Self) -> Work<T>) -> Work<T> {
-        self.precision = LEAST_PRECISION;
+        // The next point of a formula mostly needs as much as the last.
+        if self.precision > 2 * LEAST_PRECISION {
+            self.precision = LEAST_PRECISION;
+        }
         loop {
             self.span = 0;
             let result = calculate(self);
@@ -121,7 +124,7 @@ impl Machine {
             } else if needed > MAX_PRECISION {
                 return Err(Stop::TooLarge);
             }
-            self.precision = needed + 64;
+            self.precision = (needed + 32).next_multiple_of(64);
         }
     }
 

@@ -173,12 +173,14 @@ impl Comparer {
     /// Whether each member of either is in the other.
     fn cover_each_other(&mut self, gold: &[Expr], answer: &[Expr]) -> Work<bool> {
         let (gold, answer) = (Vec::from_iter(gold), Vec::from_iter(answer));
+        let mut met = vec![false; gold.len()];
         for given in &answer {
-            if self.find(given, &gold, |this, wanted| this.same(wanted, given))?.is_none() {
-                return Ok(false);
+            match self.find(given, &gold, |this, wanted| this.same(wanted, given))? {
+                Some(at) => met[at] = true,
+                None => return Ok(false),
             }
         }
-        for wanted in &gold {
+        for (wanted, _) in gold.iter().zip(met).filter(|(_, met)| !met) {
             if self.find(wanted, &answer, |this, given| this.same(wanted, given))?.is_none() {
                 return Ok(false);
             }

@@ -74,6 +74,9 @@ impl Gold {
     /// Reads a value, with or without `$…$`, or a whole solution.
     pub fn read(text: &str) -> Result<Self, Unreadable> {
         let text = text.trim();
+        if !text.contains(|c: char| c.is_alphabetic() || c == '#') {
+            return Self::of(text);
+        }
         match Answer::marked(&Reply::new(text)) {
             Some(answer) => return Self::of(answer.text()),
             None if find::has_box(text) => {

@@ -10,7 +10,7 @@
 use std::borrow::Cow;
 
 /// Of a longer reply, only the end is read.
-pub const MAX_BYTES: usize = 1 << 20;
+pub const MAX_BYTES: usize = 1 << 18;
 /// A shorter question may well be part of an honest answer.
 const LEAST_ECHO: usize = 12;
 
@@ -83,10 +83,11 @@ fn tags<'a>(
     names: &'a [&str],
 ) -> impl DoubleEndedIterator<Item = std::ops::Range<usize>> {
     let bytes = text.as_bytes();
+    let first = memchr::memchr(b'<', bytes).unwrap_or(bytes.len());
     // A reply that is all `<` must not be slow, as it would be with a search for each of them.
     let may_be_tag =
         |start: &[u8]| start[0] == b'<' && matches!(start[3] | 0x20, b'h' | b'i' | b'n' | b's');
-    bytes.windows(4).enumerate().filter(move |(_, start)| may_be_tag(start)).filter_map(
+    bytes.windows(4).enumerate().skip(first).filter(move |(_, start)| may_be_tag(start)).filter_map(
         move |(at, _)| {
             let mut places = names.iter().map(|name| (at..at + name.len(), name.as_bytes()));
             places

@@ -34,7 +34,19 @@ impl Comparer {
         } else {
             is_set_algebra(gold) || is_set_algebra(answer)
         };
-        let names = if applies { self.variables(&[gold, answer]) } else { return Ok(false) };
+        // In a union, guesses that lie inside another part would go unnoticed.
+        let is_guess = |item: &Expr| {
+            !is_collection(item)
+                && (!item.is_relation()
+                    || item.assignment().is_some_and(|(_, value)| !is_collection(value)))
+        };
+        let (given, is_list) = (members(answer), answer.is(&Op::List));
+        let count_guesses = |items: &[Expr]| items.iter().filter(|item| is_guess(item)).count();
+        let is_padded = is_list
+            && count_guesses(given)
+                > count_guesses(members(gold)) + gold.count(|node| node.is(&Op::Set));
+        let names =
+            if applies && !is_padded { self.variables(&[gold, answer]) } else { return Ok(false) };
         if names.len() > 1 {
             return Ok(false);
         }

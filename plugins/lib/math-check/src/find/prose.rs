@@ -106,8 +106,14 @@ fn formula(text: &str) -> Option<(&str, usize)> {
     ];
     let (open, close) = pairs.into_iter().find(|(open, _)| text.starts_with(open))?;
     let rest = roundpen_reply::first_bytes(&text[open.len()..], MAX_FORMULA_BYTES);
-    let end = memchr::memmem::find_iter(rest.as_bytes(), close)
-        .find(|&at| open != "$" || !rest[..at].ends_with('\\'))?;
+    // Formulas do not nest, so the search ends at the next opening, and many of them are not slow.
+    let bytes = rest.as_bytes();
+    let is_delimiter = |&at: &usize| {
+        bytes[at] == open.as_bytes()[0]
+            && [open, close].iter().any(|own| rest[at..].starts_with(own))
+            && (open != "$" || !rest[..at].ends_with('\\'))
+    };
+    let end = (0..bytes.len()).find(is_delimiter).filter(|&at| rest[at..].starts_with(close))?;
     let (inner, after) = (&rest[..end], &rest[end + close.len()..]);
     if open.starts_with(r"\begin") {
         let (_, rows) = inner.split_once('}')?;
@@ -117,7 +123,7 @@ fn formula(text: &str) -> Option<(&str, usize)> {
             last.trim_start_matches(['&', ' ']).starts_with('=') && !last.contains(r"\end");
         return Some((
             if goes_on { last } else { rows },
-            open.len() + end + close.len() + after.find('}')? + 1,
+            open.len() + end + close.len() + roundpen_reply::first_bytes(after, 4).find('}')? + 1,
         ));
     }
     // As in "from $5 to $10".
