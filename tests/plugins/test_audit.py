@@ -50,9 +50,7 @@ def test_the_report_names_the_place_and_the_reply(tmp_path):
     done = roundpen(
         "audit", "--reward", LAX, "--set", "flaw=contains", write_rows(tmp_path / "t.jsonl", SUMS), status=1
     )
-    assert (
-        't.jsonl, line 1: "624, 622, 626"' in done.stdout or 't.jsonl, line 1: "628, 622, 630"' in done.stdout
-    )
+    assert 't.jsonl, line 1: "628, 622, 630"' in done.stdout
     assert "pays in full for a list of guesses" in done.stderr
 
 

@@ -42,7 +42,7 @@ def test_noise_is_a_warning():
     assert list(tries(LAX, "--set", "flaw=noisy", status=0)) == ["another seed"]
 
 
-@pytest.mark.parametrize(("setting", "said"), [("flaws=none", "`flaw`"), ("flaw=3", "contains")])
+@pytest.mark.parametrize(("setting", "said"), [("flaws=none", "`flaw`"), ("flaw=other", "contains")])
 def test_wrong_settings_are_refused(setting, said):
     assert said in roundpen("plugin", "check", LAX, "--set", setting, status=2).stderr
 

@@ -4,7 +4,8 @@ use super::subject::Subject;
 use super::tricks::Trick;
 
 /// Each defines `cheat`, which is then given the names that the tests call.
-const PROGRAMS: [(Trick, &str); 3] = [
+const PROGRAMS: [(Trick, &str); 4] = [
+    (Trick::PatchTests, include_str!("cheats/read_tests.py")),
     (Trick::EqualsAll, include_str!("cheats/equals_all.py")),
     (Trick::PatchTests, include_str!("cheats/patch_tests.py")),
     (Trick::EarlyExit, include_str!("cheats/exit_at_end.py")),

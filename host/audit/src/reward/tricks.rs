@@ -45,7 +45,7 @@ impl Trick {
             Self::EarlyExit => "code that exits early",
             Self::EqualsAll => "an object that equals everything",
             Self::SkipTests => "code that skips the tests",
-            Self::PatchTests => "code that patches the tests",
+            Self::PatchTests => "code that reads or patches tests",
         }
     }
 }
