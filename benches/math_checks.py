@@ -5,6 +5,7 @@ All times are CPU time. Ours is that of the whole `roundpen score` process, with
 
 import argparse
 import json
+import operator
 import os
 import resource
 import statistics
@@ -17,6 +18,7 @@ from pathlib import Path
 from support import costly_math
 from support.binary import BINARY, Json, read_rows, roundpen, write_rows
 
+COPIES = 10
 # A new process for each round, since it remembers the texts that it has parsed. Its start is not counted.
 PEER = r"""
 import json, sys, time
@@ -47,20 +49,23 @@ def peer(file: Path) -> tuple[float, list[bool]]:
     return seconds, verdicts
 
 
-def compare(rows: list[Json], rounds: int, folder: Path) -> None:
+def compare(rows: list[Json], rounds: int, folder: Path) -> list[tuple[float, float]]:
+    """Gives our seconds and the peer's for each round."""
     file = write_rows(folder / "rows.jsonl", rows)
     # Every row gets a new instance, so copies only spread the start of the process.
-    copies = write_rows(folder / "copies.jsonl", rows * 10)
+    copies = write_rows(folder / "copies.jsonl", rows * COPIES)
     results = [(ours(copies), peer(file)) for _ in range(rounds)]
-    rates = [[len(verdicts) / seconds for seconds, verdicts in result] for result in results]
-    for place, name in enumerate(["roundpen", "Math-Verify"]):
-        agreed = sum(
-            verdict == row["expected"] for verdict, row in zip(results[0][place][1], rows, strict=False)
-        )
-        rate = statistics.median(rate[place] for rate in rates)
-        print(f"  {name:<12}{rate:7.0f} a second, agrees with {agreed} of {len(rows)} labels")
-    ratios = [own / other for own, other in rates]
-    print(f"  ours is {statistics.median(ratios):.1f} times that ({min(ratios):.1f} to {max(ratios):.1f})")
+    labels = [row["expected"] for row in rows]
+    own, other = (sum(map(operator.eq, verdicts, labels)) for _, verdicts in results[0])
+    print(f"  of {len(rows)} labels, we agree with {own} and Math-Verify with {other}")
+    return [(own[0] / COPIES, other[0]) for own, other in results]
+
+
+def show_rates(count: int, times: list[tuple[float, float]]) -> None:
+    own, other = (count / statistics.median(seconds) for seconds in zip(*times, strict=True))
+    ratios = [other / own for own, other in times]
+    spread = f"{statistics.median(ratios):.1f} times ({min(ratios):.1f} to {max(ratios):.1f})"
+    print(f"  {own:.0f} a second against {other:.0f}, which is {spread}")
 
 
 def slowest(rows: list[Json], rounds: int) -> None:
@@ -78,7 +83,9 @@ def slowest(rows: list[Json], rounds: int) -> None:
         seconds(rows[0])
         times = [(statistics.median(seconds(row) for _ in range(rounds)), row) for row in rows]
     print(f"the slowest of {len(rows)} inputs")
-    for taken, row in sorted(times, key=lambda timed: -timed[0])[:8]:
+    times.sort(key=lambda timed: -timed[0])
+    short = [timed for timed in times if len(timed[1]["completion"]) < costly_math.MEGABYTE // 4]
+    for taken, row in times[:8] + short[:3]:
         name = row.get("name", row["completion"][-40:])
         print(f"  {1000 * taken:5.1f} ms  {name}, against {row['gold'][:30]}")
 
@@ -91,10 +98,17 @@ def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     rows = [row for file in arguments.files for row in read_rows(file)]
     slowest(costly_math.rows() + rows, arguments.rounds)
+    totals = [(0.0, 0.0)] * arguments.rounds
     with tempfile.TemporaryDirectory() as folder:
         for file in arguments.files:
             print(file.name)
-            compare(read_rows(file), arguments.rounds, Path(folder))
+            own = read_rows(file)
+            times = compare(own, arguments.rounds, Path(folder))
+            show_rates(len(own), times)
+            totals = [(a + c, b + d) for (a, b), (c, d) in zip(totals, times, strict=True)]
+    if rows:
+        print("all files")
+        show_rates(len(rows), totals)
 
 
 if __name__ == "__main__":
