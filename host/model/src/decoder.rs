@@ -89,6 +89,11 @@ impl Decoder {
         format!("{place} in {}{}", dtype.as_str(), if *tuned { "" } else { ", portable kernels" })
     }
 
+    /// `cpu` or `cuda`.
+    pub fn device_kind(&self) -> &'static str {
+        if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
+    }
+
     pub(crate) fn embed(&self, tokens: &[u32]) -> candle_core::Result<Tensor> {
         self.embeddings
             .index_select(&Tensor::new(tokens, &self.placement.device)?, 0)?

@@ -81,7 +81,11 @@ impl Setback {
             outcome,
             limit: match failure {
                 Failure::Limit(limit) => Some(limit.name()),
-                Failure::Fault(Fault::Limit(_)) => Some("code"),
+                // An interpreter notices these two itself.
+                Failure::Fault(Fault::Limit(why)) => ["memory", "stack"]
+                    .into_iter()
+                    .find(|name| why.split_once(": ").is_some_and(|(start, _)| start == *name))
+                    .or(Some("code")),
                 _ => None,
             },
             why: format!("plugin `{}`: {failure}", plugin.name()),

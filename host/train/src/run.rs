@@ -153,9 +153,9 @@ impl Run {
     ) -> Result<(Arc<Decoder>, Arc<LocalPolicy>)> {
         let decoder = Arc::new(Decoder::load(&self.model)?);
         let (Environments { observers, runtime, .. }, model) = (&self.envs, &self.file.model);
-        let device = decoder.describe();
-        tracing::info!("{} runs on {device}", model.name);
-        runtime.block_on(observers.model_loaded(&model.name, &device, model.adapter.as_deref()));
+        tracing::info!("{} runs on {}", model.name, decoder.describe());
+        let device = decoder.device_kind();
+        runtime.block_on(observers.model_loaded(&model.name, device, model.adapter.as_deref()));
         Ok((decoder.clone(), Arc::new(LocalPolicy::new(&self.model, decoder, adapter))))
     }
 }

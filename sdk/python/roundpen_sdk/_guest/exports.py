@@ -36,8 +36,10 @@ def _fault(error: BaseException) -> Any:
     for kind, case in wire.FAULTS.items():
         if isinstance(error, kind):
             return case(wire.text(str(error)))
-    kind = LimitError if isinstance(error, MemoryError | RecursionError) else RejectedError
-    return wire.FAULTS[kind](wire.text(explain(error)))
+    if isinstance(error, MemoryError | RecursionError):
+        limit = "memory" if isinstance(error, MemoryError) else "stack"
+        return wire.FAULTS[LimitError](wire.text(f"{limit}: {explain(error)}"))
+    return wire.FAULTS[RejectedError](wire.text(explain(error)))
 
 
 def serve(plugin: Plugin, manifest: dict[str, Any]) -> dict[str, type]:
