@@ -59,7 +59,9 @@ impl Subject {
             None => first(&ANSWERS),
         };
         if answers.is_empty() && answer_column.is_none() {
-            answers.extend(solution.clone());
+            // A set for supervised training has the right reply as a chat.
+            let taught = column(&row, "completion").filter(|it| it.is_array()).map(texts);
+            answers.extend(solution.clone().or(taught.and_then(|mut texts| texts.pop())));
         }
         let whole = answers.first().cloned();
         if !is_code {
@@ -91,8 +93,9 @@ impl Subject {
     pub fn references(&self, formats: &[Format]) -> Vec<String> {
         let Some(answer) = &self.answer else { return Vec::new() };
         let mut replies: Vec<_> = self.solution.iter().cloned().collect();
-        let is_solution_enough =
-            !replies.is_empty() && formats.first().is_some_and(Format::is_bare);
+        // One that never marks its answer is only prose.
+        let is_marked = replies.iter().any(|solution| final_part(solution) != solution.trim());
+        let is_solution_enough = is_marked && formats.first().is_some_and(Format::is_bare);
         if !is_solution_enough {
             replies.extend(formats.iter().map(|format| format.write(answer)));
         }
