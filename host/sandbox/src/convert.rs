@@ -115,14 +115,14 @@ pub(crate) fn turn_for_guest(turn: &Turn) -> wit::Turn {
 
 pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
     let completion = &exchange.completion;
-    let action = exchange.action.clone().unwrap_or_else(|| Ok(completion.message.text().into()));
+    let action = exchange.action.clone().map(|parsed| parsed.map(|action| action.to_string()));
     let mut message = message_for_guest(&completion.message);
     message.content.extend(exchange.calls.iter().cloned().map(call_for_guest));
     wit::Reply {
         message,
         finish: completion.finish.name().into(),
         tokens: completion.token_count.try_into().unwrap_or(u32::MAX),
-        action: action.map(|action| action.to_string()),
+        action: action.unwrap_or(Ok(String::new())),
     }
 }
 

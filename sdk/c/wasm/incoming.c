@@ -89,12 +89,16 @@ static rp_turn take_turn(wit_turn wit) {
 
 static rp_reply take_reply(wit_reply wit) {
     rp_message message = take_message(wit.message);
+    const rp_json *action = NULL;
+    if (!wit.action.is_err) {
+        action = wit.action.val.ok.len ? take_json(wit.action.val.ok) : rp_string(message.text);
+    }
     return (rp_reply){
         .text = message.text,
         .message = message,
         .cut_off = !strcmp(take_text(wit.finish), "length"),
         .tokens = wit.tokens,
-        .action = wit.action.is_err ? NULL : take_json(wit.action.val.ok),
+        .action = action,
         .feedback = wit.action.is_err ? take_text(wit.action.val.err) : NULL,
     };
 }

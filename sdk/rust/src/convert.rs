@@ -160,12 +160,11 @@ impl From<wit::Reply> for Reply {
             }
             _ => None,
         });
-        Self {
-            calls: calls.collect(),
-            message: reply.message.into(),
-            cut_off: reply.finish == "length",
-            tokens: reply.tokens,
-            action: reply.action.map(|action| from_host(&action)),
-        }
+        let calls = calls.collect();
+        let message = Message::from(reply.message);
+        let action = reply.action.map(|action| {
+            if action.is_empty() { message.text().into() } else { from_host(&action) }
+        });
+        Self { calls, message, action, cut_off: reply.finish == "length", tokens: reply.tokens }
     }
 }

@@ -187,10 +187,11 @@ function turnToHost(turn) {
  * @returns {Reply}
  */
 function replyFromHost({ message: { content }, finish, tokens, action }) {
+  const text = content.map((part) => (part.tag === "text" ? part.val : "")).join("");
   return {
-    text: content.map((part) => (part.tag === "text" ? part.val : "")).join(""),
+    text,
     calls: content.flatMap((part) => (part.tag === "tool-call" ? [callFromHost(part.val)] : [])),
-    action: action.tag === "ok" ? fromJson(action.val) : undefined,
+    action: action.tag === "err" ? undefined : action.val ? fromJson(action.val) : text,
     feedback: action.tag === "err" ? action.val : undefined,
     cutOff: finish === "length",
     tokens,

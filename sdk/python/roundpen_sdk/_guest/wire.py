@@ -131,9 +131,10 @@ def turn_in(turn: Any) -> Turn:
 
 def reply_in(reply: Any) -> Reply:
     failed = isinstance(reply.action, Err)
+    said = "".join(part.value for part in reply.message.content if isinstance(part, wit.Part_Text))
     return Reply(
-        "".join(part.value for part in reply.message.content if isinstance(part, wit.Part_Text)),
-        action=None if failed else loads(reply.action.value),
+        said,
+        action=None if failed else loads(reply.action.value) if reply.action.value else said,
         feedback=reply.action.value if failed else None,
         calls=_calls_in(reply.message),
         cut_off=reply.finish == "length",
