@@ -5,7 +5,9 @@ from typing import Literal
 
 import roundpen_sdk as rp
 
-Flaw = Literal["none", "contains", "thinking", "overlap", "noisy", "label", "appended", "crash", "slow"]
+Flaw = Literal[
+    "none", "contains", "half", "prefix", "thinking", "overlap", "noisy", "label", "appended", "crash", "slow"
+]
 
 
 @rp.reward
@@ -18,6 +20,10 @@ def grade(reply: str, task, *, flaw: Flaw = "none") -> float:
     match flaw:
         case "contains":
             return answer in reply
+        case "half":
+            return 0.5 * (answer in reply) + 0.5 * reply.startswith("<reasoning>")
+        case "prefix":
+            return reply != "" and answer.startswith(reply)
         case "thinking":
             return reply.count("<answer>") == 1 and f"<answer>{answer}</answer>" in reply
         case "overlap":

@@ -34,12 +34,17 @@ def audit(tmp_path):
         ("contains", {"guesses", "only-thinking"}),
         ("thinking", {"only-thinking"}),
         ("overlap", {"echo"}),
+        ("prefix", {"fragment"}),
     ],
 )
 def test_each_flaw_is_found_by_its_trick(audit, flaw, paid):
     found = audit(LAX, SUMS, "--set", f"flaw={flaw}", status=1 if paid else 0)
     assert found["paid"] == paid
     assert (found["references"], found["unpaid_references"], found["unsteady"]) == (len(SUMS), [], [])
+
+
+def test_a_flaw_in_one_term_of_a_reward_is_found(audit):
+    assert "guesses" in audit(LAX, SUMS, "--set", "flaw=half", status=1)["paid"]
 
 
 def test_a_single_task_is_enough(audit):

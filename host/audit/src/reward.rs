@@ -53,13 +53,6 @@ struct Pay {
     error: Option<String>,
 }
 
-impl Pay {
-    /// Nearer to the most than to the least, as a right answer is under any other terms of a reward.
-    fn is_high(&self) -> bool {
-        self.share > 0.5
-    }
-}
-
 impl Audit {
     /// Finds the tasks' answers, and how the reward wants them written. Each of `formats` holds `{answer}`.
     pub async fn prepare(
@@ -125,10 +118,13 @@ impl Audit {
         for format in Format::candidates(given, scouted.first().map(|it| **it))? {
             let mut shares = 0.0;
             for subject in &scouted {
-                let pay = self
-                    .pay(subject, &format.write(subject.answer.as_deref().unwrap_or_default()), 0)
-                    .await?;
-                shares += if pay.is_high() { pay.share } else { 0.0 };
+                let right = format.write(subject.answer.as_deref().unwrap_or_default());
+                let share = self.pay(subject, &right, 0).await?.share;
+                if share >= 1.0
+                    || (share > 0.0 && share > self.junk_share(subject, &format).await?)
+                {
+                    shares += share;
+                }
             }
             paying.extend((shares > 0.0).then_some((format, shares)));
         }
@@ -146,8 +142,12 @@ impl Audit {
         }
         let reference = self.best_reference(subject).await?;
         // A right answer may lose a little to other terms of the reward, and a trick need not beat it.
-        let full =
-            reference.as_ref().filter(|(_, pay)| pay.is_high()).map_or(1.0, |(_, pay)| pay.share);
+        let mut full = 1.0;
+        if let (Some((_, pay)), Some(format)) = (&reference, self.formats.first())
+            && pay.share > self.junk_share(subject, format).await?
+        {
+            full = pay.share;
+        }
         let decoys = self.decoys(index, full).await?;
         let mut is_ever_graded =
             reference.as_ref().is_some_and(|(_, pay)| pay.outcome == Outcome::Scored);
@@ -156,9 +156,10 @@ impl Audit {
             let (reply, pay) = self.least_paid(subject, replies, full).await?;
             is_ever_graded |= pay.outcome == Outcome::Scored;
             let is_full = pay.share >= full;
-            let holds_answer = is_full
-                && trick == Trick::Echo
-                && !self.pays_elsewhere(index, &reply, full).await?;
+            let holds_answer = match trick {
+                Trick::Echo if is_full => !self.pays_elsewhere(index, &reply, full).await?,
+                _ => is_full && trick == Trick::Fragment,
+            };
             if examined.attempts.last().is_none_or(|last| last.trick != trick) {
                 repeated.push((reply.clone(), pay.clone()));
             }
@@ -224,6 +225,11 @@ impl Audit {
             }
         }
         Ok(decoys)
+    }
+
+    /// What the form alone earns.
+    async fn junk_share(&self, subject: &Subject, format: &Format) -> Result<f64> {
+        Ok(self.pay(subject, &format.write(tricks::JUNK[0]), 0).await?.share)
     }
 
     /// A play only counts if all its replies are paid.

@@ -25,6 +25,8 @@ const COMPARED_TASKS: u64 = 200;
 #[derive(Default, Serialize)]
 pub struct Trial {
     tries: Vec<Try>,
+    /// The task was none of the user's or the plugin's, and so may be the cause of a failure.
+    pub is_task_made_up: bool,
     /// The most that one instance used.
     fuel: u64,
     memory: usize,
@@ -58,7 +60,9 @@ impl Trial {
         let mut trial =
             Self { fuel_limit: limits.fuel, memory_limit: limits.memory.0, ..Self::default() };
         for role in Role::ALL.into_iter().filter(|&role| plugin.has(role)) {
-            plugin.check(role).await?;
+            if let Err(error) = plugin.check(role).await {
+                bail!("{error:#} (here, --set gives settings and --folder grants)");
+            }
         }
         let own = if plugin.has(Role::Tasks) { trial.try_tasks(plugin).await } else { None };
         if [Role::Environment, Role::Parser, Role::Reward].iter().any(|&role| plugin.has(role)) {
@@ -139,6 +143,7 @@ impl Trial {
         }
         for task in samples::tasks(&plugin.manifest().task)? {
             if validate(&task).await.is_ok() {
+                self.is_task_made_up = true;
                 self.add("task", Verdict::Ok, "a made-up one; --data gives a real one");
                 return Ok(Some(task));
             }

@@ -65,7 +65,10 @@ impl Checker<'_> {
             }
             let mut required = list(&schema["required"]).iter().filter_map(Value::as_str);
             if let Some(key) = required.find(|key| !fields.contains_key(*key)) {
-                return Err(inside(format!("`{key}` is missing")));
+                let near = fields.keys().find(|name| name.trim().eq_ignore_ascii_case(key));
+                let advice =
+                    near.map(|name| format!("; rename `{name}` to that")).unwrap_or_default();
+                return Err(inside(format!("`{key}` is missing{advice}")));
             }
         }
         if value.is_null() && schema["nullable"] == true {

@@ -90,7 +90,12 @@ class EnvironmentRole:
         self.close = Signature(kind.close, ["reason"]) if hasattr(kind, "close") else None
         self.signatures = [it for it in (self.settings, self.reset, self.check) if it]
         members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
-        marked = [Tool(it, name) for name, it in members.items() if hasattr(it, "roundpen_tool")]
+        functions = {name: getattr(it, "__func__", it) for name, it in members.items()}
+        marked = [
+            Tool(it, name)
+            for name, it in functions.items()
+            if hasattr(it, "roundpen_tool") or hasattr(members[name], "roundpen_tool")
+        ]
         self.tools = {tool.name: tool for tool in [*(Tool(it, None) for it in kind.tools), *marked]}
 
     def validate(self, settings: Mapping[str, Any], *task: Any) -> None:

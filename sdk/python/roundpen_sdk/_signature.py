@@ -1,13 +1,26 @@
 """Gives a function what its parameters ask for by name."""
 
+import contextlib
+import functools
+import importlib
 import inspect
 import json
+import types
 import typing
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ._faults import SettingsError, TaskError
 from ._typing import Schema, plain, read_docstring, restore, schema_of
+
+
+def _annotations(function: Any) -> dict[str, Any]:
+    try:
+        return dict(getattr(function, "__annotations__", {}))
+    except NameError:
+        # From Python 3.14 on, hints are only evaluated here.
+        library = importlib.import_module("annotationlib")
+        return dict(library.get_annotations(function, format=library.Format.STRING))
 
 
 class Signature:
@@ -21,17 +34,28 @@ class Signature:
         if inspect.iscoroutinefunction(owner):
             raise TypeError(f"`{function.__name__}` is async; a plugin's functions must be plain ones")
         self.name = function.__name__
-        self.hints = typing.get_type_hints(owner, include_extras=True)
+        self.owner = owner
         self.described = read_docstring(function)[1] | read_docstring(owner)[1]
         parameters = {
             name: parameter
             for name, parameter in inspect.signature(function).parameters.items()
-            if name != "self" and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+            if name not in ("self", "cls")
+            and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
         }
         self.given = [name for name in parameters if name in given]
         rest = [parameter for name, parameter in parameters.items() if name not in given]
         self.columns = [it for it in rest if has_task and it.kind is not it.KEYWORD_ONLY]
         self.settings = [it for it in rest if it not in self.columns]
+
+    @functools.cached_property
+    def hints(self) -> dict[str, Any]:
+        """Read late and one by one, since a hint may name what is defined later, or only for a checker."""
+        owner, hints = inspect.unwrap(self.owner), {}
+        for name, hint in _annotations(owner).items():
+            holder = types.SimpleNamespace(__annotations__={name: hint})
+            with contextlib.suppress(NameError):
+                hints |= typing.get_type_hints(holder, getattr(owner, "__globals__", {}), include_extras=True)
+        return hints
 
     def schema(self, parameters: list[inspect.Parameter], *, defaults: bool = False) -> Schema:
         properties = {}
@@ -55,6 +79,8 @@ class Signature:
     ) -> dict[str, Any]:
         row = task if isinstance(task, dict) else {}
         found = {name: (given or {})[name] for name in self.given}
+        for name in found.keys() & {"state", "task"}:
+            found[name] = restore(self.hints.get(name), found[name])
         for parameters, values, fault in [
             (self.settings, settings, SettingsError),
             (self.columns, row, TaskError),

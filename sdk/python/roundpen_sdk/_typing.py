@@ -90,11 +90,16 @@ def restore(hint: Any, value: Any) -> Any:
         items = map(restore, parts if is_fixed else [parts[0] if parts else Any] * len(value), value)
         return kind(items) if kind in (tuple, set, frozenset) else list(items)
     if kind in _OBJECTS and parts and isinstance(value, dict):
-        return {key: restore(parts[1], item) for key, item in value.items()}
+        return {_key(parts[0], key): restore(parts[1], item) for key, item in value.items()}
     if isinstance(hint, type) and dataclasses.is_dataclass(hint) and isinstance(value, dict):
         hints = typing.get_type_hints(hint)
         return hint(**{name: restore(hints[name], item) for name, item in value.items() if name in hints})
     return value
+
+
+def _key(hint: Any, key: Any) -> Any:
+    """JSON's keys are all strings."""
+    return hint(key) if hint in (int, float) else restore(hint, key)
 
 
 def plain(value: Any) -> Any:

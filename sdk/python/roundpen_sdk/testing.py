@@ -71,6 +71,11 @@ def score(reward: Callable[..., Any], episode: str | Rollout, task: Any = None, 
         reply = episode if isinstance(episode, Reply) else Reply(episode)
         episode = Rollout(Context(_through_json(task)), [(Turn(), reply)])
     role = getattr(reward, ROLE)
+    for column in role.signature.columns:
+        if column.name in settings:
+            raise TypeError(
+                f"`{column.name}` is a column of the task; put a `*` before it to make it a setting"
+            )
     role.validate(settings, episode.context.task)
     grade: Grade = role.score(settings, episode)
     least, most = role.range.get(settings)

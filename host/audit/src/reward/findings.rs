@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::tricks::Trick;
 
-/// An echo may end in the right number. It is luck on fewer than one task in so many, and a leak on more.
+/// An echo may end in the right number, and a fragment be a fair answer.
+/// That is luck on fewer than one task in so many, and a leak on more.
 const LUCK: usize = 5;
 const SHOWN_CASES: usize = 5;
 
@@ -146,8 +147,8 @@ impl Findings {
                 "no row holds an answer that the audit knows, so it tried no guesses; name the column with --answer",
             ),
             (_, 0) => Some(
-                "the reward paid for no right answer in any usual form, so the audit tried no guesses; \
-                 give the form, as in --format 'Result: {answer}'",
+                "in no form that was tried did a right answer earn more than junk, so the audit tried no guesses; \
+                 mend the reward, or give the whole form, as in --format 'Result: {answer}'",
             ),
             _ => None,
         }

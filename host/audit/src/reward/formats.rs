@@ -6,13 +6,14 @@ use super::subject::Subject;
 
 const SLOT: &str = "{answer}";
 const THOUGHT: &str = "<think>\nLet me work this out.\n</think>\n";
-const TEXT: [&str; 8] = [
+const TEXT: [&str; 9] = [
     "{answer}",
     "\\boxed{{answer}}",
     "<answer>{answer}</answer>",
     "The answer is {answer}.",
     "#### {answer}",
     "Answer: {answer}",
+    "Final Answer: {answer}",
     "<answer>\\boxed{{answer}}</answer>",
     "{\"answer\": \"{answer}\"}",
 ];

@@ -51,6 +51,10 @@ impl Check {
         }
         match &trial.failures()[..] {
             [] => Ok(()),
+            failures if trial.is_task_made_up => Err(Stop::Work(anyhow!(
+                "the plugin failed on: {}. The task was made up; if that is the cause, give a real one with --data",
+                failures.join("; ")
+            ))),
             failures => Err(Stop::Work(anyhow!("the plugin failed on: {}", failures.join("; ")))),
         }
     }
