@@ -1,11 +1,12 @@
 //! The token ids of a turn. Later turns append to the ids that were sampled, since tokenising the
 //! history again could give other ids than the policy wrote.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use roundpen_core::{Exchange, Message, Part, Request, Sampling, Turn};
 use serde_json::Value;
 
 use crate::Chat;
+use crate::template::Template;
 
 /// Stands in for a reply, to find what the template writes after one.
 const PLACEHOLDER: &str = "\u{fdd1}reply\u{fdd1}";
@@ -35,6 +36,10 @@ impl Chat {
             "the turn holds an image, and the model reads text only"
         );
 
+        if sampling.for_turn(turn).plain {
+            return self.plain_prompt(request);
+        }
+
         let mut view = View::default();
         if let (Some((last, earlier)), false) = (history.split_last(), turn.restart) {
             for exchange in earlier {
@@ -49,13 +54,34 @@ impl Chat {
             self.show(&mut view, turn);
         }
         ensure!(!view.messages.is_empty(), "the turn holds no message");
-        let ids = self.vocabulary.encode(&self.template.render(
+        let ids = self.vocabulary.encode(&self.template()?.render(
             &view.messages,
             &view.tools,
             sampling.for_turn(turn).thinking,
         )?)?;
         ensure!(!ids.is_empty(), "the chat template makes no text of the messages");
         Ok(Prompt { ids, carried: 0 })
+    }
+
+    /// The text of the messages, after all that the sequence already holds.
+    fn plain_prompt(&self, request: &Request<'_>) -> Result<Prompt> {
+        let mut ids =
+            if request.turn.restart { Vec::new() } else { last_sequence(request.history) };
+        let carried = ids.len();
+        let text: String = request.turn.messages.iter().map(Message::text).collect();
+        if carried == 0 {
+            ensure!(!text.is_empty(), "the turn holds no text");
+            ids.extend(self.vocabulary.opening());
+        }
+        ids.extend(self.vocabulary.encode(&self.vocabulary.guard_text(&text))?);
+        Ok(Prompt { ids, carried })
+    }
+
+    fn template(&self) -> Result<&Template> {
+        self.template.as_ref().context(
+            "the model has no chat template; use an instruct model, set `model.chat_template` to a Jinja file, \
+             or set `sampling.plain = true` to show it the messages' text as it stands",
+        )
     }
 
     /// Adds the last reply and the new turn to `view`. Gives the ids so far with the new turn's
@@ -67,7 +93,7 @@ impl Chat {
         request: &Request<'_>,
     ) -> Result<Option<Prompt>> {
         let Sampling { thinking, keep_history, .. } = request.sampling.for_turn(request.turn);
-        let before = self.template.render(
+        let before = self.template()?.render(
             &view.messages,
             &view.tools,
             request.sampling.for_turn(&last.turn).thinking,
@@ -75,17 +101,20 @@ impl Chat {
         let (reply_at, old_tools) = (view.messages.len(), view.tools.clone());
         self.add(view, &last.completion.message);
         self.show(view, request.turn);
+        if request.sampling.for_turn(&last.turn).plain {
+            return Ok(None);
+        }
 
         let mut marked = view.messages.clone();
         marked[reply_at] = Message::new("assistant", PLACEHOLDER).to_json();
-        let marked = self.template.render(&marked, &view.tools, thinking)?;
+        let marked = self.template()?.render(&marked, &view.tools, thinking)?;
         let Some((_, appended)) =
             marked.split_once(PLACEHOLDER).filter(|(_, after)| !after.contains(PLACEHOLDER))
         else {
             return Ok(None);
         };
         if !(keep_history && old_tools == view.tools) {
-            let whole = self.template.render(&view.messages, &view.tools, thinking)?;
+            let whole = self.template()?.render(&view.messages, &view.tools, thinking)?;
             let kept = whole.strip_prefix(&before).and_then(|rest| rest.strip_suffix(appended));
             // Trimming a reply, as Llama's template does, is no rewriting.
             if kept.map(str::trim)
@@ -95,15 +124,7 @@ impl Chat {
             }
         }
 
-        let mut ids = Vec::new();
-        for tokens in
-            request.history.iter().filter_map(|exchange| exchange.completion.tokens.as_ref())
-        {
-            if tokens.new_sequence {
-                ids.clear();
-            }
-            ids.extend(tokens.prompt.iter().chain(&tokens.sampled));
-        }
+        let mut ids = last_sequence(request.history);
         let carried = ids.len();
         let appended = self.vocabulary.encode(appended)?;
         let already_ended = ids
@@ -134,7 +155,19 @@ impl Chat {
     pub(crate) fn end_of_turn(&self) -> Option<u32> {
         let messages = [("user", "?"), ("assistant", PLACEHOLDER), ("user", "?")];
         let messages = messages.map(|(role, text)| Message::new(role, text).to_json());
-        let rendered = self.template.render(&messages, &[], None).ok()?;
+        let rendered = self.template.as_ref()?.render(&messages, &[], None).ok()?;
         self.vocabulary.leading_control(rendered.split_once(PLACEHOLDER)?.1)
     }
+}
+
+/// The ids of the sequence that the last reply ended.
+fn last_sequence(history: &[Exchange]) -> Vec<u32> {
+    let mut ids = Vec::new();
+    for tokens in history.iter().filter_map(|exchange| exchange.completion.tokens.as_ref()) {
+        if tokens.new_sequence {
+            ids.clear();
+        }
+        ids.extend(tokens.prompt.iter().chain(&tokens.sampled));
+    }
+    ids
 }

@@ -8,7 +8,7 @@ mod vocabulary;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use roundpen_core::text;
+use roundpen_core::{Sampling, text};
 use serde_json::{Map, Value};
 
 pub use conversation::Prompt;
@@ -26,7 +26,8 @@ pub const OPTIONAL_FILES: [&str; 4] = [
 /// A model's tokenizer and chat template.
 pub struct Chat {
     vocabulary: Vocabulary,
-    template: Template,
+    /// A base model may have none.
+    template: Option<Template>,
     end_tokens: Vec<u32>,
 }
 
@@ -60,17 +61,36 @@ impl Chat {
         globals.extend(variables.clone());
         let own_file = folder.join("chat_template.jinja");
         let (origin, source) = match template.or(own_file.exists().then_some(own_file.as_path())) {
-            Some(path) => (path.into(), text::read(path)?),
-            None => (folder.join("tokenizer_config.json"), embedded_template(&config).with_context(|| {
-                format!("{} has no chat template; use an instruct model, or set `model.chat_template` to a Jinja file", folder.display())
-            })?),
+            Some(path) => (path.into(), Some(text::read(path)?)),
+            None => (folder.join("tokenizer_config.json"), embedded_template(&config)),
         };
-        let template = Template::new(&source, globals)
+        let template = source
+            .map(|source| Template::new(&source, globals))
+            .transpose()
             .with_context(|| format!("the chat template in {}", origin.display()))?;
         let mut chat = Self { vocabulary, template, end_tokens };
         // Some models list only the end of a document, and their turns end with another token.
         chat.end_tokens.extend(chat.end_of_turn());
         Ok(chat)
+    }
+
+    /// Whether it can show turns that are not `plain`.
+    pub fn has_template(&self) -> bool {
+        self.template.is_some()
+    }
+
+    /// How many tokens a text has by itself.
+    pub fn count_tokens(&self, text: &str) -> Result<usize> {
+        Ok(self.vocabulary.encode(&self.vocabulary.guard_text(text))?.len())
+    }
+
+    /// Whether the last of the `sampled` tokens has completed a stop string.
+    pub fn has_stopped(&self, sampled: &[u32], sampling: &Sampling) -> bool {
+        let Some(longest) = sampling.stop.iter().map(String::len).max() else { return false };
+        let stops =
+            |ids: &[u32]| self.decode(ids).is_ok_and(|text| sampling.before_stop(&text).is_some());
+        // A token has at least one byte. The first of a tail may read otherwise than in the whole.
+        stops(&sampled[sampled.len().saturating_sub(longest + 4)..]) && stops(sampled)
     }
 
     /// The tokens that end a reply.

@@ -54,6 +54,13 @@ impl Vocabulary {
         self.tokenizer.get_vocab_size(false).max(last_added.map_or(0, |id| id as usize + 1))
     }
 
+    /// What the tokenizer puts before any text, such as Llama's BOS.
+    pub fn opening(&self) -> Vec<u32> {
+        let Ok(encoded) = self.tokenizer.encode("a", true) else { return Vec::new() };
+        let added = encoded.get_special_tokens_mask().iter().take_while(|&&added| added == 1);
+        encoded.get_ids()[..added.count()].to_vec()
+    }
+
     /// The control token that `text` starts with.
     pub fn leading_control(&self, text: &str) -> Option<u32> {
         self.controls

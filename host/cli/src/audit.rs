@@ -8,24 +8,26 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
 use roundpen_audit::PlacedTask;
-use roundpen_core::{Task, row_id, seed};
+use roundpen_core::{Task, seed};
 use roundpen_rollout::Rewards;
 use roundpen_sandbox::Sandbox;
 use serde_json::value::RawValue;
 
+use crate::lines::{Fields, Lines};
 use crate::options::PluginOptions;
-use crate::score::Lines;
 use crate::{Stop, console, print, runtime};
 
 #[derive(Args)]
 pub struct Audit {
-    /// JSON Lines of tasks, or - for standard input.
+    /// Tasks in any data format, or - for standard input.
     file: PathBuf,
     /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
     #[arg(long, value_name = "PLUGIN")]
     reward: String,
     #[command(flatten)]
     options: PluginOptions,
+    #[command(flatten)]
+    fields: Fields,
     /// The column with the right answer, if it has none of the usual names.
     #[arg(long, value_name = "COLUMN")]
     answer: Option<String>,
@@ -42,7 +44,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self) -> Result<(), Stop> {
-        let tasks = draw_tasks(&self.file, self.tasks.get())?;
+        let tasks = draw_tasks(&self.file, &self.fields, self.tasks.get())?;
         let bar = console::show(ProgressBar::new(tasks.len() as u64));
         let findings = runtime()?.block_on(async {
             let rewards =
@@ -75,11 +77,11 @@ impl Audit {
 }
 
 /// Up to `most` tasks in the file's order. Of more, each has the same chance, and the draw repeats.
-pub fn draw_tasks(path: &Path, most: usize) -> Result<Vec<PlacedTask>> {
+pub fn draw_tasks(path: &Path, fields: &Fields, most: usize) -> Result<Vec<PlacedTask>> {
     let (mut drawn, mut count) = (Vec::new(), 0);
-    for line in Lines::open(path)? {
+    for line in Lines::open(path, fields)? {
         let line = line?;
-        let read = line.text.and_then(|text| Ok((row_id(&text)?, RawValue::from_string(text)?)));
+        let read = line.row.and_then(|row| Ok((row.id, RawValue::from_string(row.json)?)));
         let Ok((id, row)) = read.inspect_err(|error| tracing::warn!("{}: {error:#}", line.place))
         else {
             continue;

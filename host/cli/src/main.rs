@@ -4,6 +4,7 @@ mod audit;
 mod console;
 mod eval;
 mod exec;
+mod lines;
 mod options;
 mod parse;
 mod play;

@@ -6,24 +6,27 @@ use clap::Args;
 use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
 use serde_json::{Value, json};
 
+use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
-use crate::score::{Line, Lines, Row};
+use crate::score::Row;
 use crate::{Stop, print, runtime};
 
 #[derive(Args)]
 pub struct Parse {
-    /// JSON Lines with a `completion`, a file of traces, a run's folder, or - for standard input.
+    /// Rows with a `completion` in any data format, a file of traces, a run's folder, or - for standard input.
     file: PathBuf,
     /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
     #[arg(long, value_name = "PLUGIN")]
     parser: String,
     #[command(flatten)]
     options: PluginOptions,
+    #[command(flatten)]
+    fields: Fields,
 }
 
 impl Parse {
     pub fn run(self) -> Result<(), Stop> {
-        let (lines, runtime) = (Lines::open(&self.file)?, runtime()?);
+        let (lines, runtime) = (Lines::open(&self.file, &self.fields)?, runtime()?);
         let parser = runtime.block_on(async {
             let parser = self.options.config(&self.parser)?.open(&Sandbox::new()).await?;
             parser.check(Role::Parser).await.map(|()| parser)
@@ -41,8 +44,8 @@ impl Parse {
 }
 
 /// The error is a failure that is not the row's.
-async fn parse_line(parser: &Plugin, Line { place, text, .. }: Line) -> Result<Value, Failure> {
-    let reply = match text.and_then(|text| Row::read(&text)) {
+async fn parse_line(parser: &Plugin, Line { place, row, .. }: Line) -> Result<Value, Failure> {
+    let reply = match row.and_then(Row::read) {
         Ok(row) => {
             row.episode.exchanges.last().map(|it| it.completion.message.text()).unwrap_or_default()
         }

@@ -57,7 +57,7 @@ impl Play {
             seed: seed::derive(file.seed, "play", &[task]),
             step: 1,
             split: split.into(),
-            sampling: file.sampling,
+            sampling: file.sampling.clone(),
         };
         let groups = envs.play(&Player::new(policy), [plan]).map_err(Stop::Work)?;
         let episode = &groups[0].episodes[0];

@@ -1,6 +1,5 @@
 //! `roundpen score`.
 
-mod lines;
 mod row;
 mod summary;
 
@@ -19,9 +18,9 @@ use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
+use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
 use crate::{Stop, runtime};
-pub use lines::{Line, Lines};
 pub use row::Row;
 use summary::Summary;
 
@@ -30,13 +29,15 @@ const REORDER_WINDOW: usize = 4096;
 
 #[derive(Args)]
 pub struct Score {
-    /// JSON Lines of tasks with a `completion`, a file of traces, a run's folder, or - for standard input.
+    /// Tasks with a `completion` in any data format, a file of traces, a run's folder, or - for standard input.
     file: PathBuf,
     /// A built-in's name, a .wasm or .py file, a plugin's folder, or a URL.
     #[arg(long, value_name = "PLUGIN")]
     reward: String,
     #[command(flatten)]
     options: PluginOptions,
+    #[command(flatten)]
+    fields: Fields,
     /// How many rows are graded at once. By default, one for each core.
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -54,7 +55,7 @@ struct Scored {
 
 impl Score {
     pub fn run(self) -> Result<(), Stop> {
-        let lines = Lines::open(&self.file)?;
+        let lines = Lines::open(&self.file, &self.fields)?;
         let (config, runtime) = (self.options.config(&self.reward)?, runtime()?);
         let rewards = runtime.block_on(Rewards::load(&Sandbox::new(), config))?;
         let jobs = self
@@ -104,7 +105,7 @@ fn score_all(runtime: &Runtime, rewards: Arc<Rewards>, lines: Lines, jobs: usize
 }
 
 async fn score_line(rewards: &Rewards, line: Line) -> Scored {
-    let (task, episode) = match line.text.and_then(|text| Row::read(&text)) {
+    let (task, episode) = match line.row.and_then(Row::read) {
         Ok(row) => (Some(row.task), Ok(rewards.score(row.episode).await)),
         Err(error) => (None, Err(format!("{error:#}"))),
     };

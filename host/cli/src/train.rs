@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use roundpen_train::{Destination, Metrics, Run, TaskCheck, Trainer};
+use roundpen_train::{Destination, Metrics, Purpose, Run, Trainer};
 
 use crate::{Settings, Stop, console, print};
 
@@ -22,7 +22,7 @@ pub struct Train {
     /// Go on from the last checkpoint in the run's folder.
     #[arg(long, requires = "out")]
     resume: bool,
-    /// Check the settings, plugins, data and tokenizer, and print the resolved file.
+    /// Check the settings, plugins, data and prompt lengths, and print the resolved file.
     #[arg(long)]
     dry_run: bool,
 }
@@ -34,9 +34,9 @@ impl Train {
         let folder = self.out.unwrap_or_else(|| new_folder(&self.settings.file));
         let destination = Destination::new(folder.clone(), self.resume)?;
         if self.dry_run {
-            return print(Run::prepare(file, TaskCheck::Thorough)?.file.to_toml()?.trim_end());
+            return print(Run::prepare(file, Purpose::DryRun)?.file.to_toml()?.trim_end());
         }
-        let mut trainer = Trainer::new(Run::prepare(file, TaskCheck::Sample)?, destination)?;
+        let mut trainer = Trainer::new(Run::prepare(file, Purpose::Train)?, destination)?;
         tracing::info!("writing to {}", folder.display());
 
         let stop = stop_on_signal().map_err(Stop::Work)?;
@@ -45,6 +45,11 @@ impl Train {
         progress.bar.finish_and_clear();
         let checkpoint = trained.map_err(Stop::Work)?;
         match trainer.steps() {
+            (done, _) if trainer.is_out_of_tasks() => {
+                tracing::info!(
+                    "the retry curriculum is finished after step {done}; the adapter is in"
+                );
+            }
             (done, steps) if done < steps => {
                 tracing::info!(
                     "saved and stopped after step {done} of {steps}; go on with --resume --out {}",

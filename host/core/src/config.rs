@@ -83,6 +83,30 @@ pub fn word<'de, D: Deserializer<'de>, T>(
     deserializer.deserialize_any(Written(expected, |text: &str| parse(&text.to_lowercase())))
 }
 
+/// Reads a list of texts, or one text that stands for a list of one.
+pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write a text, or a list of texts")]
+    enum Texts {
+        One(String),
+        Many(Vec<String>),
+    }
+
+    Ok(match Texts::deserialize(deserializer)? {
+        Texts::One(text) => vec![text],
+        Texts::Many(texts) => texts,
+    })
+}
+
+/// Reads stop strings. They are looked for after every token, so their number and length are bounded.
+pub fn stop_strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let stops = one_or_many(deserializer)?;
+    if stops.len() > 64 || stops.iter().any(|stop| !(1..=256).contains(&stop.len())) {
+        return Err(D::Error::custom("give at most 64 stop strings, each of 1 to 256 bytes"));
+    }
+    Ok(stops)
+}
+
 /// Parses a string or a number by its text.
 struct Written<F>(&'static str, F);
 
@@ -95,6 +119,10 @@ impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for Written<F> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
         self.1(text.trim()).ok_or_else(|| E::custom(format!("`{text}` is not {}", self.0)))
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<T, E> {
+        self.visit_str(&value.to_string())
     }
 
     fn visit_i64<E: Error>(self, number: i64) -> Result<T, E> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Completion, Message, Sampling, Task, ToolCall, Turn};
+use crate::{Completion, Finish, Message, Sampling, Task, ToolCall, Tries, Turn};
 
 /// How an episode ended, and so who answers for it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -139,6 +139,8 @@ pub struct Episode {
     pub outcome: Outcome,
     /// Absent for `ungradable` and `failed`.
     pub reward: Option<f64>,
+    /// What the host's length penalties have taken off the reward.
+    pub length_penalty: f64,
     /// The limit that was met, by its name in the run file.
     pub limit: Option<&'static str>,
     /// Why it was not scored.
@@ -177,6 +179,7 @@ impl Episode {
             state: Value::Null,
             outcome: Outcome::Failed,
             reward: None,
+            length_penalty: 0.0,
             limit: None,
             error: None,
             step_rewards: Vec::new(),
@@ -219,6 +222,16 @@ impl Episode {
         self.exchanges.iter().map(|exchange| exchange.completion.token_count).sum()
     }
 
+    /// Whether the token budget ended its last reply.
+    pub fn is_cut_off(&self) -> bool {
+        self.exchanges.last().is_some_and(|last| last.completion.finish == Finish::Length)
+    }
+
+    /// The least that it can get, where `least` is that of its rewards.
+    pub fn floor(&self, least: f64) -> f64 {
+        least + self.step_rewards.iter().map(|reward| reward.min(0.0)).sum::<f64>()
+    }
+
     /// The metric `correct` of the first reward that reports it, else of the environment.
     pub fn correct(&self) -> Option<f64> {
         let grades = self.rewards.iter().filter_map(|part| part.grade.as_ref().ok());
@@ -238,8 +251,31 @@ pub struct Group {
     pub env: String,
     /// The group's place in its step or eval set.
     pub index: usize,
+    /// The least that the rewards can give, apart from step rewards.
+    pub floor: f64,
     /// The most that the rewards can give, apart from step rewards.
     pub ceiling: f64,
     /// In the order of their samples.
     pub episodes: Vec<Episode>,
+}
+
+impl Group {
+    /// By the metric `correct`. Without that, an episode is correct if it got all that the rewards can give.
+    pub fn is_correct(&self, episode: &Episode) -> bool {
+        let graded = |reward: f64| {
+            reward + episode.length_penalty - episode.step_rewards.iter().sum::<f64>()
+        };
+        let slack = 1e-9 * (self.ceiling - self.floor);
+        let got_all =
+            slack > 0.0 && episode.reward.is_some_and(|it| graded(it) >= self.ceiling - slack);
+        episode.outcome == Outcome::Scored && episode.correct().map_or(got_all, |it| it >= 1.0)
+    }
+
+    /// How many of its episodes have a reward, and how many are correct.
+    pub fn tries(&self) -> Tries {
+        Tries {
+            graded: self.episodes.iter().filter(|episode| episode.reward.is_some()).count() as u32,
+            right: self.episodes.iter().filter(|episode| self.is_correct(episode)).count() as u32,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 pub mod config;
 mod episode;
 mod message;
+mod pass;
 mod policy;
 pub mod schema;
 pub mod seed;
@@ -14,8 +15,9 @@ pub use episode::{
     Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
 };
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
+pub use pass::Tries;
 pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};
-pub use task::{MAX_ROW_BYTES, Task, TaskFile, row_id};
+pub use task::Task;
 pub use trace::{Trace, metrics_by_name};
 
 /// Marks an error as a failure of something outside, as opposed to wrong input.

@@ -115,8 +115,8 @@ pub struct Turn {
 }
 
 /// The sampling settings that an environment may change for one turn.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct TurnSampling {
     /// The token budget.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,4 +124,19 @@ pub struct TurnSampling {
     /// The chat template's thinking switch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<bool>,
+    /// Stop strings, beside those of the run.
+    #[serde(
+        deserialize_with = "crate::config::stop_strings",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub stop: Vec<String>,
+    /// Whether the prompt is the messages' text as it stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain: Option<bool>,
+}
+
+impl TurnSampling {
+    pub(crate) fn changes_nothing(&self) -> bool {
+        *self == Self::default()
+    }
 }

@@ -21,17 +21,23 @@ pub struct Request<'a> {
     /// The turn to reply to.
     pub turn: &'a Turn,
     /// The run's settings, which a turn may override.
-    pub sampling: Sampling,
+    pub sampling: &'a Sampling,
     /// All the randomness of this reply.
     pub seed: u64,
 }
 
 /// How replies are drawn.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sampling {
     /// The token budget of one reply.
     pub max_new_tokens: NonZeroUsize,
+    /// The most tokens of a prompt and its reply together, if the model's context is not to decide.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_total_tokens: Option<NonZeroUsize>,
+    /// A budget that not even a turn's own can exceed.
+    #[serde(skip)]
+    pub cap: Option<NonZeroUsize>,
     /// Divides the logits. 0 takes the likeliest token.
     pub temperature: f64,
     /// Draw from the likeliest tokens that hold this much probability.
@@ -43,29 +49,46 @@ pub struct Sampling {
     pub thinking: Option<bool>,
     /// Go on with the sampled tokens even where the template would rewrite earlier turns.
     pub keep_history: bool,
+    /// A reply ends at the first of these, which is left out of its text but not of its tokens.
+    #[serde(deserialize_with = "crate::config::stop_strings")]
+    pub stop: Vec<String>,
+    /// The prompt is the messages' text as it stands, without the chat template.
+    pub plain: bool,
 }
 
 impl Default for Sampling {
     fn default() -> Self {
         Self {
             max_new_tokens: const { NonZeroUsize::new(512).unwrap() },
+            max_total_tokens: None,
+            cap: None,
             temperature: 1.0,
             top_p: 1.0,
             top_k: 0,
             thinking: None,
             keep_history: false,
+            stop: Vec::new(),
+            plain: false,
         }
     }
 }
 
 impl Sampling {
     /// These settings with a turn's overrides.
-    pub fn for_turn(self, turn: &Turn) -> Self {
+    pub fn for_turn(&self, turn: &Turn) -> Self {
+        let budget = turn.sampling.max_new_tokens.unwrap_or(self.max_new_tokens);
         Self {
-            max_new_tokens: turn.sampling.max_new_tokens.unwrap_or(self.max_new_tokens),
+            max_new_tokens: self.cap.map_or(budget, |cap| cap.min(budget)),
             thinking: turn.sampling.thinking.or(self.thinking),
-            ..self
+            stop: [&self.stop[..], &turn.sampling.stop].concat(),
+            plain: turn.sampling.plain.unwrap_or(self.plain),
+            ..*self
         }
+    }
+
+    /// The part of `text` before its first stop string, if it has one.
+    pub fn before_stop<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.stop.iter().filter_map(|stop| text.find(stop)).min().map(|end| &text[..end])
     }
 }
 
@@ -112,7 +135,7 @@ pub struct Tokens {
 /// Why a reply ended.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Finish {
-    /// The policy ended it.
+    /// The policy ended it, or wrote a stop string.
     Stop,
     /// The token budget cut it off.
     Length,
@@ -132,11 +155,11 @@ impl Finish {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PolicyError {
     /// The conversation leaves no room for a reply.
-    #[error("the prompt has {tokens} tokens, but the model's context holds {limit}")]
+    #[error("the prompt has {tokens} tokens, which leaves no room for a reply within {limit}")]
     ContextFull {
         /// The length of the prompt.
         tokens: usize,
-        /// The length of the context.
+        /// The length of the context, or `max_total_tokens` if that is less.
         limit: usize,
     },
     /// The model cannot be shown these messages, and never could.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::{Episode, Measure, Message, RewardPart, Sequence, ToolCall};
+use crate::{Episode, Measure, Message, RewardPart, Sequence, ToolCall, TurnSampling};
 
 const FORMAT: u32 = 1;
 
@@ -24,6 +24,8 @@ pub struct Trace<'a> {
     pub adapter_version: u64,
     outcome: &'static str,
     reward: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    length_penalty: Option<f64>,
     /// Absent outside training, and without a reward.
     pub advantage: Option<f64>,
     /// Why training left it out.
@@ -56,6 +58,8 @@ struct TurnTrace<'a> {
     tools: &'a [Value],
     #[serde(skip_serializing_if = "Map::is_empty")]
     extra: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "TurnSampling::changes_nothing")]
+    sampling: &'a TurnSampling,
     finish: &'static str,
     tokens: usize,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -88,6 +92,7 @@ impl<'a> Trace<'a> {
                 restart: exchange.turn.restart,
                 tools: &exchange.turn.tools,
                 extra: &exchange.turn.extra,
+                sampling: &exchange.turn.sampling,
                 finish: exchange.completion.finish.name(),
                 tokens: exchange.completion.token_count,
                 tool_calls: &exchange.calls,
@@ -109,6 +114,7 @@ impl<'a> Trace<'a> {
             adapter_version: 0,
             outcome: episode.outcome.name(),
             reward: episode.reward,
+            length_penalty: Some(episode.length_penalty).filter(|&taken| taken != 0.0),
             advantage: None,
             dropped: None,
             limit: episode.limit,

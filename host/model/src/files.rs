@@ -7,12 +7,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use roundpen_chat::{Chat, OPTIONAL_FILES};
 use roundpen_core::text;
+use roundpen_hub::{Snapshot, is_hub_name};
 use serde::Deserialize;
 
 use crate::ModelConfig;
 use crate::architecture::Architecture;
 use crate::config::Placement;
-use crate::hub::{Snapshot, is_hub_name};
 
 const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
@@ -56,6 +56,16 @@ impl ModelFiles {
             files.weights()?;
         }
         Ok(files)
+    }
+
+    /// Its tokenizer and template.
+    pub fn chat(&self) -> &Arc<Chat> {
+        &self.chat
+    }
+
+    /// The most tokens of a sequence.
+    pub fn context(&self) -> usize {
+        self.architecture.context
     }
 
     /// The safetensors files, downloaded if need be.

@@ -8,7 +8,6 @@ mod decoder;
 mod draw;
 mod files;
 mod gradient;
-mod hub;
 mod kernels;
 mod layer;
 mod peft;

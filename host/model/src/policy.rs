@@ -37,7 +37,7 @@ impl LocalPolicy {
         };
         let slots = files.config.kv_cache.0 / Sampler::bytes_per_slot(&decoder);
         let (chat, adapter) = (policy.chat.clone(), policy.adapter.clone());
-        std::thread::spawn(move || serve(&queue, &decoder, &adapter, chat.end_tokens(), slots));
+        std::thread::spawn(move || serve(&queue, &decoder, &adapter, &chat, slots));
         policy
     }
 
@@ -55,10 +55,11 @@ impl Policy for LocalPolicy {
             .prompt(&request)
             .map_err(|error| PolicyError::Refused(format!("{error:#}")))?;
         let sampling = request.sampling.for_turn(request.turn);
-        let budget =
-            sampling.max_new_tokens.get().min(self.context.saturating_sub(prompt.ids.len()));
+        let limit =
+            sampling.max_total_tokens.map_or(self.context, |most| self.context.min(most.get()));
+        let budget = sampling.max_new_tokens.get().min(limit.saturating_sub(prompt.ids.len()));
         if budget == 0 {
-            return Err(PolicyError::ContextFull { tokens: prompt.ids.len(), limit: self.context });
+            return Err(PolicyError::ContextFull { tokens: prompt.ids.len(), limit });
         }
         let appended = prompt.ids[prompt.carried..].to_vec();
         let (answer, answered) = oneshot::channel();
@@ -71,6 +72,7 @@ impl Policy for LocalPolicy {
 
         let text =
             self.chat.decode(&tokens).map_err(|error| PolicyError::Failed(format!("{error:#}")))?;
+        // Whoever plays the episode cuts the text at a stop string, and mends the finish.
         let ended = tokens.last().is_some_and(|token| self.chat.end_tokens().contains(token));
         Ok(Completion {
             message: Message::new("assistant", text),
@@ -91,7 +93,7 @@ fn serve(
     queue: &mpsc::Receiver<Job>,
     decoder: &Decoder,
     adapter: &SharedAdapter,
-    end_tokens: &[u32],
+    chat: &Chat,
     slots: usize,
 ) {
     while let Ok(first) = queue.recv() {
@@ -99,7 +101,7 @@ fn serve(
             .chain(std::iter::from_fn(|| queue.recv_timeout(QUIET).ok()))
             .collect();
         let adapter = adapter.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let sampler = Sampler { decoder, adapter: adapter.as_ref(), end_tokens };
+        let sampler = Sampler { decoder, adapter: adapter.as_ref(), chat };
         for batch in
             pack(waiting, slots, |(order, _): &Job| &order.prompt, |(order, _)| order.budget)
         {

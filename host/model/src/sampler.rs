@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use candle_core::{DType, Tensor};
 use rand::RngExt;
 use rayon::prelude::*;
+use roundpen_chat::Chat;
 use roundpen_core::{Sampling, seed};
 
 use crate::decoder::LOGIT_ROWS;
@@ -44,7 +45,7 @@ struct Open<'a> {
 pub(crate) struct Sampler<'a> {
     pub decoder: &'a Decoder,
     pub adapter: Option<&'a Adapter>,
-    pub end_tokens: &'a [u32],
+    pub chat: &'a Chat,
 }
 
 impl Sampler<'_> {
@@ -92,7 +93,8 @@ impl Sampler<'_> {
             let ended = |reply: &mut Open<'_>| {
                 let tokens = &reply.sampled.tokens;
                 tokens.len() == reply.order.budget
-                    || tokens.last().is_some_and(|token| self.end_tokens.contains(token))
+                    || tokens.last().is_some_and(|token| self.chat.end_tokens().contains(token))
+                    || self.chat.has_stopped(tokens, &reply.order.sampling)
             };
             open.extract_if(.., ended).for_each(|reply| deliver(reply.index, reply.sampled));
             if open.is_empty() {

@@ -1,11 +1,13 @@
 //! The `[[env]]` tables of a run file.
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
 
+use roundpen_data::DataConfig;
 use roundpen_sandbox::{Grants, Limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::{Curriculum, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty};
 
 /// One environment, with its tasks, parser and rewards.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -17,8 +19,17 @@ pub struct EnvConfig {
     pub plugin: String,
     /// The digest that the plugin must have.
     pub sha256: Option<String>,
-    /// A JSON Lines file of tasks. Without it, the plugin makes them up.
-    pub data: Option<PathBuf>,
+    /// The tasks. Without it, the plugin makes them up.
+    #[serde(serialize_with = "DataConfig::serialize_short")]
+    pub data: Option<DataConfig>,
+    /// How much of `data` is evaluated on instead.
+    pub held_out: Option<HeldOut>,
+    /// The order of the tasks in training.
+    #[serde(default)]
+    pub shuffle: Shuffle,
+    /// Set for a command that will not train on it.
+    #[serde(skip)]
+    pub only_evaluated: bool,
     /// Its share of the prompts, beside other environments.
     #[serde(default = "one")]
     pub weight: f64,
@@ -37,12 +48,22 @@ pub struct EnvConfig {
     /// What the plugin may reach.
     #[serde(default, skip_serializing_if = "Grants::is_empty")]
     pub grants: Grants,
+    /// Which episodes are trained on.
+    #[serde(default)]
+    pub group: GroupRules,
+    /// Off by default.
+    pub length_penalty: Option<LengthPenalty>,
+    /// Off by default.
+    pub thinking_penalty: Option<ThinkingPenalty>,
+    /// What changes in the course of the run.
+    #[serde(default)]
+    pub curriculum: Curriculum,
     /// By default the plugin itself, if it is a parser too.
     pub parser: Option<PluginConfig>,
     /// By default the plugin itself, if it is a reward too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reward: Vec<PluginConfig>,
-    /// By default the plugin's own held-out tasks, if it makes its tasks.
+    /// By default its held-out tasks, if it has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub eval: Vec<EvalSetConfig>,
 }
@@ -70,16 +91,31 @@ pub struct PluginConfig {
     pub grants: Grants,
 }
 
-/// Tasks to evaluate on.
+/// Tasks to evaluate on. What it leaves open is taken from `[eval]`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EvalSetConfig {
     /// Names it in metrics and traces. By default its file's name, else the environment's.
     pub name: Option<String>,
-    /// A JSON Lines file of tasks. Without it, the plugin's held-out tasks.
-    pub data: Option<PathBuf>,
+    /// The tasks. Without it, those that the environment holds out.
+    #[serde(serialize_with = "DataConfig::serialize_short")]
+    pub data: Option<DataConfig>,
     /// Use only so many of the first tasks.
     pub tasks: Option<NonZeroU64>,
+    /// Episodes for each task.
+    pub samples: Option<NonZeroUsize>,
+    /// As in `[sampling]`.
+    pub temperature: Option<f64>,
+    /// As in `[sampling]`.
+    pub top_p: Option<f64>,
+    /// As in `[sampling]`.
+    pub top_k: Option<usize>,
+    /// As in `[sampling]`.
+    pub max_new_tokens: Option<NonZeroUsize>,
+    /// As in `[sampling]`.
+    pub max_total_tokens: Option<NonZeroUsize>,
+    /// As in `[sampling]`.
+    pub thinking: Option<bool>,
 }
 
 impl EnvConfig {

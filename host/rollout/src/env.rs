@@ -1,20 +1,19 @@
 //! An environment with all its plugins loaded and checked.
 
-use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_sandbox::{Plugin, Role, Sandbox, Source};
 
-use crate::load::{check_name, load_plugin};
-use crate::{EnvConfig, EvalSetConfig, Rewards, TaskSet};
+use crate::load::load_plugin;
+use crate::{EnvConfig, EvalSet, Rewards, TaskSet, sets};
 
 /// An environment that is ready to be played.
 pub struct Env {
     /// Its name in metrics and traces.
     pub name: String,
-    /// Its share of the prompts.
-    pub weight: f64,
+    /// Its table in the run file, resolved.
+    pub config: EnvConfig,
     /// The tasks to train on.
     pub tasks: TaskSet,
     /// The tasks to evaluate on.
@@ -23,16 +22,6 @@ pub struct Env {
     pub(crate) parser: Option<Plugin>,
     pub(crate) rewards: Rewards,
     pub(crate) max_turns: usize,
-}
-
-/// Named tasks to evaluate on.
-pub struct EvalSet {
-    /// Its name in metrics and traces.
-    pub name: String,
-    /// Where its tasks come from.
-    pub tasks: TaskSet,
-    /// Use only so many of the first tasks.
-    pub limit: Option<NonZeroU64>,
 }
 
 impl Env {
@@ -56,20 +45,25 @@ impl Env {
             None => in_role(&plugin, Role::Parser).await?,
         };
         let rewards = load_rewards(sandbox, config, &plugin, copies).await?;
-        let tasks = match &config.data {
-            Some(path) => TaskSet::open(path)?,
-            None => TaskSet::generated(&plugin, "train").await?,
-        };
+        let (tasks, eval_sets) = sets::load(config, &plugin).await?;
         Ok(Self {
             name: plugin.name().into(),
-            weight: config.weight,
+            config: config.clone(),
             tasks,
-            eval_sets: load_eval_sets(config, &plugin).await?,
+            eval_sets,
             plugin,
             parser,
             rewards,
             max_turns: config.max_turns.get(),
         })
+    }
+
+    /// Whether its episodes can touch anything outside the sandbox.
+    pub fn reaches_services(&self) -> bool {
+        let mut others = self.config.grants.clone();
+        others.folders.clear();
+        others.packages = None;
+        !others.is_empty()
     }
 
     /// The bytes of every plugin that it uses.
@@ -113,34 +107,4 @@ async fn load_rewards(
     let counts = weighted.iter().any(|&(_, weight)| weight != 0.0) || own.manifest().step_rewards;
     ensure!(counts, "every reward has a `weight` of 0, so nothing would be learned; raise one");
     Rewards::new(weighted, config.retries).await
-}
-
-async fn load_eval_sets(config: &mut EnvConfig, plugin: &Plugin) -> Result<Vec<EvalSet>> {
-    // With the user's own rows, the plugin's held-out tasks would measure something else.
-    if config.eval.is_empty()
-        && config.data.is_none()
-        && TaskSet::generated(plugin, "eval").await?.count() != Some(0)
-    {
-        config.eval.push(EvalSetConfig::default());
-    }
-    let mut sets = Vec::new();
-    for set in &mut config.eval {
-        let name = set
-            .name
-            .get_or_insert_with(|| set.data.as_deref().map_or_else(|| plugin.name().into(), stem))
-            .clone();
-        check_name(&name)?;
-        ensure!(name != "train", "an eval set cannot be called `train`; give it another `name`");
-        let tasks = match &set.data {
-            Some(path) => TaskSet::open(path),
-            None => TaskSet::generated(plugin, "eval").await,
-        };
-        let tasks = tasks.with_context(|| format!("the eval set `{name}`"))?;
-        sets.push(EvalSet { name, tasks, limit: set.tasks });
-    }
-    Ok(sets)
-}
-
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().display().to_string()
 }

@@ -1,6 +1,9 @@
 //! One episode, from its first turn to its reward.
 
-use roundpen_core::{Context, Episode, Exchange, Policy, PolicyError, Request, Sampling, seed};
+use roundpen_core::{
+    Completion, Context, Episode, Exchange, Finish, Outcome, Part, Policy, PolicyError, Request,
+    Sampling, seed,
+};
 use roundpen_sandbox::Instance;
 use serde_json::Value;
 
@@ -10,7 +13,7 @@ use crate::{Env, tools};
 pub(crate) async fn play(
     env: &Env,
     policy: &dyn Policy,
-    sampling: Sampling,
+    sampling: &Sampling,
     context: Context,
 ) -> Episode {
     let mut episode = Episode::new(context);
@@ -26,7 +29,13 @@ pub(crate) async fn play(
         }
         episode = Episode { retries: episode.retries + 1, ..Episode::new(episode.context) };
     };
+    let goes_ungraded =
+        !env.config.group.grade_cut_off && episode.context.split == "train" && episode.is_cut_off();
     match conversation {
+        Ok(state) if goes_ungraded => {
+            let reward = Some(episode.floor(env.rewards.range().0));
+            Episode { state, reward, outcome: Outcome::Limit, limit: Some("tokens"), ..episode }
+        }
         Ok(state) => env.rewards.grade(Episode { state, ..episode }).await,
         Err(setback) => env.rewards.settle(episode, Err(setback)),
     }
@@ -37,7 +46,7 @@ pub(crate) async fn play(
 async fn converse(
     env: &Env,
     policy: &dyn Policy,
-    sampling: Sampling,
+    sampling: &Sampling,
     episode: &mut Episode,
     recorded: &[Exchange],
 ) -> Result<Value, Setback> {
@@ -58,6 +67,15 @@ async fn converse(
     state
 }
 
+/// Done here, so that a person's replies end where a model's would.
+fn end_at_stop(mut completion: Completion, sampling: &Sampling) -> Completion {
+    if let Some(text) = sampling.before_stop(&completion.message.text()) {
+        (completion.message.content, completion.finish) =
+            (vec![Part::Text(text.into())], Finish::Stop);
+    }
+    completion
+}
+
 /// The instances that sit opposite the policy.
 struct Table<'a> {
     env: &'a Env,
@@ -69,7 +87,7 @@ impl Table<'_> {
     async fn take_turns(
         &mut self,
         policy: &dyn Policy,
-        sampling: Sampling,
+        sampling: &Sampling,
         episode: &mut Episode,
         mut recorded: &[Exchange],
     ) -> Result<Value, Setback> {
@@ -95,7 +113,7 @@ impl Table<'_> {
                 }
             };
             let completion = match reply {
-                Ok(completion) => completion,
+                Ok(completion) => end_at_stop(completion, &sampling.for_turn(&turn)),
                 Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
                 Err(PolicyError::Stopped) if played > 0 => break "stopped",
                 Err(error) => return Err(Setback::of_policy(&error, played > 0)),

@@ -81,12 +81,12 @@ impl Player {
         });
         let running = contexts.enumerate().map(|(sample, context)| {
             let (player, env, checked) = (self.clone(), env.clone(), checked.clone());
-            let (sampling, place) = (plan.sampling, (plan.index, sample));
+            let (sampling, place) = (plan.sampling.clone(), (plan.index, sample));
             tokio::spawn(async move {
                 let _open = player.open.acquire().await;
                 player.observers.before_episode(&env.name, &context).await;
                 let episode = match checked {
-                    Ok(()) => episode::play(&env, &*player.policy, sampling, context).await,
+                    Ok(()) => episode::play(&env, &*player.policy, &sampling, context).await,
                     Err(setback) => env.rewards.settle(Episode::new(context), Err(setback)),
                 };
                 player.observers.after_episode(&env.name, &episode, place).await;
@@ -97,6 +97,7 @@ impl Player {
         Ok(Group {
             env: env.name.clone(),
             index: plan.index,
+            floor: env.rewards.range().0,
             ceiling: env.rewards.range().1,
             episodes,
         })

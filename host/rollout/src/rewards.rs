@@ -128,9 +128,7 @@ impl Rewards {
         match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
             Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
             Err(setback) => {
-                let penalties: f64 =
-                    episode.step_rewards.iter().map(|reward| reward.min(0.0)).sum();
-                episode.reward = setback.outcome.is_floor().then(|| self.range().0 + penalties);
+                episode.reward = setback.outcome.is_floor().then(|| episode.floor(self.range().0));
                 (episode.outcome, episode.limit, episode.error) =
                     (setback.outcome, setback.limit, Some(setback.why));
             }

@@ -1,13 +1,10 @@
 //! Where an environment's tasks come from.
 
-use std::path::Path;
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
-use roundpen_core::{Task, TaskFile};
+use roundpen_core::Task;
+use roundpen_data::Tasks;
 use roundpen_sandbox::{Failure, Plugin, Role};
 
-use crate::Env;
 use crate::blame::Setback;
 
 /// Tasks by their index. Clones share them.
@@ -16,30 +13,25 @@ pub struct TaskSet(Origin);
 
 #[derive(Clone)]
 enum Origin {
-    File(Arc<TaskFile>),
+    Nothing,
+    Rows(Tasks),
     Plugin { plugin: Plugin, split: &'static str, count: Option<u64> },
 }
 
-/// What a check of some tasks found.
-pub struct TaskReport {
-    /// How many were looked at.
-    pub checked: u64,
-    /// How many of them cannot be played or graded.
-    pub unusable: u64,
-    /// Where the first of those is, and what is wrong with it.
-    pub first_problem: Option<String>,
+impl From<Tasks> for TaskSet {
+    fn from(rows: Tasks) -> Self {
+        Self(Origin::Rows(rows))
+    }
 }
 
 impl TaskSet {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        Ok(Self(Origin::File(Arc::new(TaskFile::open(path)?))))
-    }
+    pub(crate) const EMPTY: Self = Self(Origin::Nothing);
 
     pub(crate) async fn generated(plugin: &Plugin, split: &'static str) -> Result<Self> {
         let origin = plugin.source().origin();
         ensure!(
             plugin.has(Role::Tasks),
-            "{origin} makes no tasks of its own; set `data` to a JSON Lines file"
+            "{origin} makes no tasks of its own; set `data` to a file, a folder or a data set on the hub"
         );
         plugin.check(Role::Tasks).await?;
         let count = async { plugin.start(0).await?.count_tasks(split).await };
@@ -47,10 +39,19 @@ impl TaskSet {
         Ok(Self(Origin::Plugin { plugin: plugin.clone(), split, count }))
     }
 
+    /// The user's rows, unless a plugin makes the tasks.
+    pub fn rows(&self) -> Option<&Tasks> {
+        match &self.0 {
+            Origin::Rows(rows) => Some(rows),
+            _ => None,
+        }
+    }
+
     /// How many there are. `None` means without end.
     pub fn count(&self) -> Option<u64> {
         match &self.0 {
-            Origin::File(file) => Some(file.count() as u64),
+            Origin::Nothing => Some(0),
+            Origin::Rows(rows) => Some(rows.count() as u64),
             Origin::Plugin { count, .. } => *count,
         }
     }
@@ -58,7 +59,8 @@ impl TaskSet {
     /// The index of the task with this id.
     pub fn find(&self, id: &str) -> Option<u64> {
         match &self.0 {
-            Origin::File(file) => file.find(id).map(|index| index as u64),
+            Origin::Nothing => None,
+            Origin::Rows(rows) => rows.find(id).map(|index| index as u64),
             Origin::Plugin { split, count, .. } => {
                 let bare =
                     id.strip_prefix(split).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
@@ -69,8 +71,9 @@ impl TaskSet {
 
     pub(crate) async fn get(&self, index: u64) -> Result<Task, Setback> {
         match &self.0 {
-            Origin::File(file) => {
-                file.get(index as usize).map_err(|error| Setback::ours("the data", &error))
+            Origin::Nothing => Err(Setback::ours("the data", &"there are no tasks")),
+            Origin::Rows(rows) => {
+                rows.get(index as usize).map_err(|error| Setback::ours("the data", &error))
             }
             Origin::Plugin { plugin, split, .. } => {
                 let row = async { plugin.start(0).await?.task(split, index).await };
@@ -82,29 +85,36 @@ impl TaskSet {
     }
 
     /// Where a task is, for messages.
-    pub(crate) fn place(&self, index: u64) -> String {
+    pub fn place(&self, index: u64) -> String {
         match &self.0 {
-            Origin::File(file) => file.place(index as usize),
+            Origin::Nothing => format!("task {index}"),
+            Origin::Rows(rows) => rows.place(index as usize),
             Origin::Plugin { split, .. } => format!("task {split}/{index}"),
         }
     }
 }
 
-impl Env {
-    /// Has the environment and its rewards check up to `most` tasks, spread evenly over the set.
-    pub async fn check_tasks(&self, tasks: &TaskSet, most: u64) -> TaskReport {
-        let count = tasks.count().unwrap_or(most);
-        let mut report = TaskReport { checked: count.min(most), unusable: 0, first_problem: None };
-        for nth in 0..report.checked {
-            let index = nth * (count / report.checked);
-            if let Err(setback) = async { self.validate(&tasks.get(index).await?).await }.await {
-                report.unusable += 1;
-                report
-                    .first_problem
-                    .get_or_insert_with(|| format!("{}: {}", tasks.place(index), setback.why));
-            }
-        }
-        report
+impl crate::Env {
+    /// Why the environment or a reward cannot use a task, if so.
+    pub async fn check_task(&self, tasks: &TaskSet, index: u64) -> Result<(), String> {
+        let checked = async { self.validate(&tasks.get(index).await?).await };
+        checked.await.map_err(|setback| setback.why)
+    }
+
+    /// What the policy would see first, or why there is nothing.
+    pub async fn first_turn(
+        &self,
+        tasks: &TaskSet,
+        index: u64,
+        split: &str,
+        max_new_tokens: usize,
+    ) -> Result<roundpen_core::Turn, String> {
+        let task = tasks.get(index).await.map_err(|setback| setback.why)?.into();
+        let (seed, group_seed, split) = (index, index, split.into());
+        let context =
+            roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
+        let turn = async { self.plugin.start(seed).await?.reset(&context).await };
+        turn.await.map_err(|failure| failure.to_string())
     }
 
     /// Finds a task's faults while they cannot yet be the policy's.

@@ -11,7 +11,7 @@ use roundpen_model::{Adapter, ModelFiles};
 use serde::{Deserialize, Serialize};
 
 use crate::optimizer::AdamW;
-use crate::prompts::Positions;
+use crate::prompts::Prompts;
 use crate::run_file::FORMAT;
 
 const STATE: &str = "state.json";
@@ -29,7 +29,8 @@ pub(crate) struct Progress {
     /// The last step that is done.
     pub step: u64,
     pub num_tokens: u64,
-    pub positions: Positions,
+    #[serde(flatten)]
+    pub prompts: Prompts,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -1,11 +1,10 @@
 //! Plays the eval sets, without training.
 
-use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use roundpen_core::{Sampling, seed};
-use roundpen_rollout::{Env, EvalSet, GroupPlan, Player};
+use roundpen_core::{Tries, seed};
+use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 
 use crate::folder::RunFolder;
 use crate::health::Signs;
@@ -14,8 +13,6 @@ use crate::{Destination, Metrics, Run};
 
 /// So many episodes are held in memory at once.
 const EPISODES_AT_ONCE: usize = 1024;
-/// For a set without an end, unless the run file says otherwise.
-const ENDLESS_TASKS: u64 = 100;
 
 /// A run that is ready to be evaluated.
 pub struct Evaluator {
@@ -59,14 +56,21 @@ impl Evaluator {
 
 fn own_tasks(env: &Arc<Env>) -> (&Arc<Env>, EvalSet) {
     tracing::info!("env `{}` has no eval set, so it is evaluated on its training tasks", env.name);
-    (env, EvalSet { name: env.name.clone(), tasks: env.tasks.clone(), limit: None })
+    (
+        env,
+        EvalSet {
+            name: env.name.clone(),
+            tasks: env.tasks.clone(),
+            config: EvalSetConfig::default(),
+        },
+    )
 }
 
 pub(crate) fn eval_sets(run: &Run) -> impl Iterator<Item = (&Arc<Env>, &EvalSet)> {
     run.envs.all.iter().flat_map(|env| env.eval_sets.iter().map(move |set| (env, set)))
 }
 
-/// The metrics of each set under `eval/<set>/`, and the means over the sets under `eval/`.
+/// The metrics of each set under `eval/<set>/`, and those of all tasks together under `eval/`.
 pub(crate) fn evaluate<'a>(
     run: &Run,
     player: &Player,
@@ -75,29 +79,30 @@ pub(crate) fn evaluate<'a>(
     folder: Option<&RunFolder>,
 ) -> Result<Metrics> {
     let (file, started) = (&run.file, std::time::Instant::now());
-    let sampling = Sampling {
-        temperature: file.eval.temperature,
-        max_new_tokens: file.eval.max_new_tokens.unwrap_or(file.sampling.max_new_tokens),
-        ..file.sampling
-    };
     let mut results = Vec::new();
     for (env, set) in sets {
-        let limit = set.limit.or(file.eval.tasks).map(NonZeroU64::get);
-        let count = [limit, set.tasks.count()].into_iter().flatten().min().unwrap_or(ENDLESS_TASKS);
+        let (count, sampling) = (file.eval.count(set), file.eval_sampling(set));
+        let samples = set.config.samples.unwrap_or(file.eval.samples).get();
+        if step == 0 && samples > 1 && sampling.temperature == 0.0 {
+            tracing::warn!(
+                "eval set `{}`: at a temperature of 0 its {samples} samples are all the same; raise `eval.temperature`",
+                set.name
+            );
+        }
         // The seeds leave the step out, so that two evaluations differ by the model alone.
         let mut plans = (0..count).map(|task| GroupPlan {
             env: env.clone(),
             tasks: set.tasks.clone(),
             task,
             index: task as usize,
-            size: file.eval.samples.get(),
+            size: samples,
             seed: seed::derive(file.seed, &format!("eval of {}", set.name), &[task]),
             step,
             split: set.name.clone(),
-            sampling,
+            sampling: sampling.clone(),
         });
         let (mut tally, mut signs) = (Tally::default(), Signs::default());
-        let at_once = EPISODES_AT_ONCE.div_ceil(file.eval.samples.get());
+        let at_once = EPISODES_AT_ONCE.div_ceil(samples);
         for done in (0..count).step_by(at_once) {
             if done > 0 {
                 tracing::info!("eval set `{}`: {done} of {count} tasks", set.name);
@@ -110,20 +115,10 @@ pub(crate) fn evaluate<'a>(
         if let Some(failures) = signs.failures() {
             tracing::warn!("eval set `{}`: {failures}", set.name);
         }
-        results.push((env, set, tally.finish()));
+        results.push((env, set, scores(tally, samples)));
     }
 
-    let mut metrics = Metrics::new();
-    for name in ["reward", "correct"] {
-        let values: Vec<f64> =
-            results.iter().filter_map(|(_, _, found)| found.get(name)?.as_f64()).collect();
-        if !values.is_empty() {
-            metrics.insert(
-                format!("eval/{name}"),
-                (values.iter().sum::<f64>() / values.len() as f64).into(),
-            );
-        }
-    }
+    let mut metrics = overall(&results.iter().map(|(_, _, found)| found).collect::<Vec<_>>());
     for (env, set, found) in results {
         let own = format!("env/{}/", env.name);
         for (name, value) in found {
@@ -134,4 +129,52 @@ pub(crate) fn evaluate<'a>(
     }
     metrics.insert("time/eval".into(), started.elapsed().as_secs_f64().into());
     Ok(metrics)
+}
+
+/// The metrics of one set.
+fn scores(mut tally: Tally, samples: usize) -> Metrics {
+    let tries = std::mem::take(&mut tally.tries);
+    let mut metrics = tally.finish();
+    let graded = tries.iter().filter(|tries| tries.graded > 0).count();
+    metrics.insert("tasks".into(), tries.len().into());
+    metrics.insert("graded_tasks".into(), graded.into());
+    // A set in which every reply broke the grader must not drop out of the overall score.
+    if graded > 0 && metrics["outcomes/scored"] == 0 {
+        metrics.insert("correct".into(), 0_f64.into());
+    }
+    if let Some(correct) = metrics.get("correct").and_then(|it| it.as_f64()) {
+        let count =
+            |outcome: &str| metrics[&format!("outcomes/{outcome}")].as_f64().unwrap_or_default();
+        let rewarded = count("scored") + count("limit") + count("rejected");
+        let of_all = correct * (rewarded / (rewarded + count("ungradable")));
+        metrics.insert("correct_of_all".into(), of_all.into());
+    }
+    for k in Tries::usual_ks(samples as u32).filter(|_| samples > 1) {
+        let chances: Vec<_> = tries.iter().filter_map(|tries| tries.pass_at(k)).collect();
+        if !chances.is_empty() {
+            let mean = chances.iter().sum::<f64>() / chances.len() as f64;
+            metrics.insert(format!("pass@{k}"), mean.into());
+        }
+    }
+    metrics
+}
+
+/// Every task counts the same, whatever the size of its set and its number of samples. A pass@k
+/// that some set lacks would be the score of other tasks, and is left out.
+fn overall(sets: &[&Metrics]) -> Metrics {
+    let first = sets.iter().take(1).flat_map(|first| first.keys().map(String::as_str));
+    let passes = first
+        .filter(|name| name.starts_with("pass@") && sets.iter().all(|set| set.contains_key(*name)));
+    let mut metrics = Metrics::new();
+    for name in ["reward", "correct", "correct_of_all"].into_iter().chain(passes) {
+        let weight = if name == "correct_of_all" { "tasks" } else { "graded_tasks" };
+        let weighted = |set: &&Metrics| Some((set.get(name)?.as_f64()?, set[weight].as_f64()?));
+        let found: Vec<_> = sets.iter().filter_map(weighted).collect();
+        let tasks: f64 = found.iter().map(|(_, tasks)| tasks).sum();
+        if tasks > 0.0 {
+            let mean: f64 = found.iter().map(|(value, own)| value * (own / tasks)).sum();
+            metrics.insert(format!("eval/{name}"), mean.into());
+        }
+    }
+    metrics
 }

@@ -9,6 +9,7 @@ use roundpen_core::{Group, Trace};
 use serde_json::Value;
 
 use crate::run_file::{FORMAT, changes};
+use crate::standing::Standing;
 use crate::{Metrics, Run};
 
 const SETTINGS: &str = "run.toml";
@@ -97,16 +98,16 @@ impl RunFolder {
         written.with_context(|| format!("cannot write {}", self.path.join(METRICS).display()))
     }
 
-    /// `advantages` are given for the groups of a training step, and not for an evaluation.
+    /// `standings` are given for the groups of a training step, and not for an evaluation.
     pub fn append_traces(
         &self,
         step: u64,
         groups: &[Group],
-        advantages: Option<&[Vec<Option<f64>>]>,
+        standings: Option<&[Vec<Standing>]>,
     ) -> Result<()> {
         let path = self.path.join(format!(
             "traces/step-{step:06}-{}.jsonl",
-            if advantages.is_some() { "train" } else { "eval" }
+            if standings.is_some() { "train" } else { "eval" }
         ));
         let write = || -> Result<()> {
             let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
@@ -115,14 +116,10 @@ impl RunFolder {
                     let mut trace = Trace::new(&group.env, episode);
                     (trace.group, trace.sample, trace.adapter_version) =
                         (group.index, sample, step);
-                    if let Some(advantages) = advantages {
-                        (trace.adapter_version, trace.advantage) =
-                            (step - 1, advantages[place][sample]);
-                        trace.dropped = match trace.advantage {
-                            None => Some(episode.outcome.name()),
-                            Some(0.0) => Some("no-advantage"),
-                            Some(_) => None,
-                        };
+                    if let Some(standings) = standings {
+                        let Standing { advantage, dropped } = standings[place][sample];
+                        (trace.adapter_version, trace.advantage, trace.dropped) =
+                            (step - 1, advantage, dropped);
                     }
                     serde_json::to_writer(&mut file, &trace)?;
                     file.write_all(b"\n")?;

@@ -6,6 +6,7 @@ use roundpen_core::text::excerpt;
 use roundpen_core::{Episode, Group, Outcome};
 
 use crate::Metrics;
+use crate::standing::TOO_SHORT;
 
 /// So many of the last steps are judged together before a run is stopped, or called flat.
 const WINDOW: usize = 3;
@@ -102,7 +103,16 @@ impl Health {
         });
         let skipped = above("skipped_updates", 0.0)
             .map(|_| "an update was skipped, since its gradient was not finite; lower `train.learning_rate`".to_owned());
+        let unfilled = above("groups/unfilled", 0.0).filter(|_| self.ever_had_gradient).map(|count| {
+            format!("refilling reached its cap, and left the step {count} groups short; raise `train.max_refill`, or use tasks that the model solves only sometimes")
+        });
+        let episodes = self.recent.back().map_or(0, |signs| signs.episodes);
+        let short = above(&format!("dropped/{TOO_SHORT}"), MANY_FAILURES * episodes as f64).map(|count| {
+            format!("{count} of {episodes} episodes were dropped as too short; lower `group.min_tokens`")
+        });
         let warnings = [
+            ("unfilled", unfilled),
+            ("short", short),
             ("failures", failures),
             ("flat", self.flatness()),
             ("cut off", cut_off),

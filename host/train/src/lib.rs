@@ -1,20 +1,25 @@
 //! The GRPO loop, with its run file, its metrics and its run folder.
 
+mod check;
 mod checkpoint;
+mod collect;
 mod evaluate;
 mod folder;
 mod health;
 mod metrics;
 mod objective;
 mod optimizer;
+mod penalty;
 mod prompts;
 mod run;
 mod run_file;
+mod standing;
 mod trainer;
 
+pub use check::Purpose;
 pub use evaluate::Evaluator;
 pub use folder::Destination;
 pub use metrics::Metrics;
-pub use run::{Environments, Run, TaskCheck};
+pub use run::{Environments, Run};
 pub use run_file::RunFile;
 pub use trainer::Trainer;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use roundpen_core::{Episode, Finish, Group, Measure, Outcome};
+use roundpen_core::{Episode, Finish, Group, Measure, Outcome, Tries};
 use serde_json::{Map, Value};
 
 use crate::objective::mean_and_deviation;
@@ -19,6 +19,8 @@ pub(crate) struct Tally {
     /// All rewards under the empty name, and each reward's values under its own.
     rewards: BTreeMap<String, Vec<f64>>,
     lengths: Vec<usize>,
+    /// One for each group.
+    pub tries: Vec<Tries>,
     entropy: f64,
     totals: BTreeMap<String, Total>,
     /// For each environment, how many episodes got the floor before any reward could judge them.
@@ -60,8 +62,22 @@ impl Tally {
         for group in groups {
             for episode in &group.episodes {
                 self.add_episode(&group.env, episode);
+                let length = Measure::Mean(episode.sampled_tokens() as f64);
+                if group.is_correct(episode) {
+                    self.measure("completions/mean_correct_length".into(), &length);
+                } else if episode.reward.is_some() && !episode.is_cut_off() {
+                    self.measure("completions/mean_wrong_length".into(), &length);
+                }
             }
+            self.tries.push(group.tries());
         }
+    }
+
+    /// The share of the graded groups that have a correct episode.
+    pub fn solved(&self) -> Option<f64> {
+        let graded = self.tries.iter().filter(|tries| tries.graded > 0).count();
+        let solved = self.tries.iter().filter(|tries| tries.right > 0).count();
+        (graded > 0).then(|| solved as f64 / graded as f64)
     }
 
     fn add_episode(&mut self, env: &str, episode: &Episode) {
@@ -84,6 +100,9 @@ impl Tally {
             }
         }
         match episode.correct() {
+            _ if episode.limit == Some("tokens") => {
+                self.measure(format!("env/{env}/correct"), &Measure::Mean(0.0));
+            }
             _ if episode.outcome.is_floor() => *self.unjudged.entry(env.into()).or_default() += 1,
             Some(correct) => self.measure(format!("env/{env}/correct"), &Measure::Mean(correct)),
             None => {}
@@ -152,6 +171,10 @@ impl Tally {
             put("completions/mean_length", (tokens as f64 / self.lengths.len() as f64).into());
             put("completions/min_length", shortest.into());
             put("completions/max_length", longest.into());
+            let mut lengths: Vec<_> = self.lengths.iter().map(|&length| length as f64).collect();
+            lengths.sort_unstable_by(f64::total_cmp);
+            put("completions/std_length", mean_and_deviation(&lengths).1.into());
+            put("completions/p95_length", lengths[(lengths.len() * 95).div_ceil(100) - 1].into());
         }
         for outcome in Outcome::ALL {
             put(&format!("outcomes/{}", outcome.name()), self.outcomes[outcome as usize].into());

@@ -1,7 +1,9 @@
 //! GRPO's advantages and its clipped loss, both as TRL defines them by default.
 
-use roundpen_core::{Group, Sequence};
+use roundpen_core::Sequence;
 use roundpen_model::TokenLoss;
+
+use crate::collect::Collected;
 
 /// `(reward - mean) / (deviation + 1e-4)` within a group, over the episodes that have a reward.
 pub(crate) fn advantages(rewards: &[Option<f64>]) -> Vec<Option<f64>> {
@@ -27,36 +29,25 @@ pub(crate) fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
 
 /// What one step trains on.
 pub(crate) struct Batch {
-    /// For each group, for each episode.
-    pub advantages: Vec<Vec<Option<f64>>>,
     /// Only those with an advantage, since the rest add nothing to the gradient.
     pub sequences: Vec<Sequence>,
     sequence_advantages: Vec<f64>,
-    /// The sampled tokens of all episodes with a reward. The loss is a mean over them.
+    /// The sampled tokens of all episodes that no rule has dropped. The loss is a mean over them.
     tokens: usize,
 }
 
 impl Batch {
-    pub fn new(groups: &[Group]) -> Self {
-        let mut batch = Self {
-            advantages: Vec::new(),
-            sequences: Vec::new(),
-            sequence_advantages: Vec::new(),
-            tokens: 0,
-        };
-        for group in groups {
-            let advantages = advantages(
-                &group.episodes.iter().map(|episode| episode.reward).collect::<Vec<_>>(),
-            );
-            for (episode, advantage) in group.episodes.iter().zip(&advantages) {
-                let Some(advantage) = *advantage else { continue };
+    pub fn new(step: &Collected) -> Self {
+        let mut batch = Self { sequences: Vec::new(), sequence_advantages: Vec::new(), tokens: 0 };
+        let episodes = step.groups.iter().flat_map(|group| &group.episodes);
+        for (episode, standing) in episodes.zip(step.standings.iter().flatten()) {
+            if standing.is_in_loss() {
                 batch.tokens += episode.sampled_tokens();
-                if advantage != 0.0 {
-                    batch.sequences.extend(episode.sequences());
-                    batch.sequence_advantages.resize(batch.sequences.len(), advantage);
-                }
             }
-            batch.advantages.push(advantages);
+            if let (Some(advantage), None) = (standing.advantage, standing.dropped) {
+                batch.sequences.extend(episode.sequences());
+                batch.sequence_advantages.resize(batch.sequences.len(), advantage);
+            }
         }
         batch
     }

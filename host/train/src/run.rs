@@ -3,31 +3,23 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use roundpen_core::Group;
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
-use roundpen_rollout::{Env, GroupPlan, Observers, Player, TaskSet};
+use roundpen_rollout::{Env, GroupPlan, Observers, Player};
 use roundpen_sandbox::{Plugin, Sandbox, Source};
 use tokio::runtime::Runtime;
 
+use crate::check::{check_prompts, check_tasks};
 use crate::metrics::Tally;
-use crate::{Metrics, RunFile};
+use crate::{Metrics, Purpose, RunFile};
 
 /// The environments of a run file, and the runtime that their episodes are played on.
 pub struct Environments {
     /// In the order of the file.
     pub all: Vec<Arc<Env>>,
     observers: Observers,
-    runtime: Runtime,
-}
-
-/// How many tasks are checked before the work starts. Each is checked again when it is played.
-#[derive(Clone, Copy)]
-pub enum TaskCheck {
-    /// Enough to catch a wrong column at once.
-    Sample,
-    /// All rows of the user's files, as far as that takes seconds.
-    Thorough,
+    pub(crate) runtime: Runtime,
 }
 
 impl Environments {
@@ -81,37 +73,6 @@ impl Environments {
     ) -> Result<Vec<Group>> {
         self.runtime.block_on(player.observed_by(&self.observers).play(plans))
     }
-
-    fn check_tasks(&self, check: TaskCheck) -> Result<()> {
-        for env in &self.all {
-            self.check_set(env, &env.tasks, &format!("env `{}`", env.name), check)?;
-            for set in &env.eval_sets {
-                self.check_set(env, &set.tasks, &format!("the eval set `{}`", set.name), check)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_set(&self, env: &Env, tasks: &TaskSet, label: &str, check: TaskCheck) -> Result<()> {
-        let most = match (check, tasks.count()) {
-            (_, Some(0)) => bail!("{label} has no tasks; check the plugin's settings"),
-            (TaskCheck::Thorough, Some(_)) => 50_000,
-            _ => 64,
-        };
-        let report = self.runtime.block_on(env.check_tasks(tasks, most));
-        match report.first_problem {
-            Some(problem) if report.unusable == report.checked => {
-                bail!("no task of {label} can be used: {problem}")
-            }
-            Some(problem) => tracing::warn!(
-                "{} of {} checked tasks of {label} cannot be used, and will be left out. The first is {problem}",
-                report.unusable,
-                report.checked
-            ),
-            None => {}
-        }
-        Ok(())
-    }
 }
 
 /// A run whose plugins, data, model and adapter are known to work. The weights are not yet loaded.
@@ -125,11 +86,13 @@ pub struct Run {
 
 impl Run {
     /// Checks everything, starting with what needs no download.
-    pub fn prepare(mut file: RunFile, check: TaskCheck) -> Result<Self> {
+    pub fn prepare(mut file: RunFile, purpose: Purpose) -> Result<Self> {
+        file.env.iter_mut().for_each(|env| env.only_evaluated = purpose == Purpose::Eval);
         let envs = Environments::load(&mut file)?;
-        envs.check_tasks(check)?;
+        check_tasks(&envs, &file, purpose)?;
         let place = file.path.display().to_string();
         let model = ModelFiles::find(&mut file.model).context(place.clone())?;
+        check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
         let adapter = match &file.model.adapter {
             Some(folder) => Adapter::load(&model, folder)?,
             None => Adapter::new(&model, &file.lora.clone().unwrap_or_default(), file.seed)

@@ -3,6 +3,7 @@
 mod changes;
 mod overrides;
 mod paths;
+mod ranges;
 mod read;
 
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -12,7 +13,7 @@ use anyhow::{Result, ensure};
 use roundpen_core::Sampling;
 use roundpen_core::config::{Size, word};
 use roundpen_model::{LoraConfig, ModelConfig};
-use roundpen_rollout::{EnvConfig, PluginConfig};
+use roundpen_rollout::{EnvConfig, EvalSet, PluginConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use changes::changes;
@@ -65,6 +66,10 @@ pub(crate) struct TrainConfig {
     pub steps: u64,
     pub prompts_per_step: usize,
     pub group_size: usize,
+    /// A group without a gradient is left out of the loss, and another is played in its place.
+    pub drop_flat_groups: bool,
+    /// The most groups that a step plays in the place of others, in times `prompts_per_step`.
+    pub max_refill: f64,
     pub learning_rate: f64,
     pub warmup_steps: u64,
     pub schedule: Schedule,
@@ -91,6 +96,8 @@ impl Default for TrainConfig {
             steps: 300,
             prompts_per_step: 8,
             group_size: 8,
+            drop_flat_groups: false,
+            max_refill: 3.0,
             learning_rate: 1e-5,
             warmup_steps: 10,
             schedule: Schedule::Cosine,
@@ -138,7 +145,11 @@ pub(crate) struct EvalConfig {
     pub tasks: Option<NonZeroU64>,
     pub samples: NonZeroUsize,
     pub temperature: f64,
+    pub top_p: Option<f64>,
+    pub top_k: Option<usize>,
     pub max_new_tokens: Option<NonZeroUsize>,
+    pub max_total_tokens: Option<NonZeroUsize>,
+    pub thinking: Option<bool>,
 }
 
 impl Default for EvalConfig {
@@ -148,8 +159,22 @@ impl Default for EvalConfig {
             tasks: None,
             samples: NonZeroUsize::MIN,
             temperature: 0.0,
+            top_p: None,
+            top_k: None,
             max_new_tokens: None,
+            max_total_tokens: None,
+            thinking: None,
         }
+    }
+}
+
+impl EvalConfig {
+    /// How many tasks of a set are played.
+    pub fn count(&self, set: &EvalSet) -> u64 {
+        const OF_ENDLESS: u64 = 100;
+
+        let limit = set.config.tasks.or(self.tasks).map(NonZeroU64::get);
+        limit.into_iter().chain(set.tasks.count()).min().unwrap_or(OF_ENDLESS)
     }
 }
 
@@ -173,23 +198,32 @@ impl RunFile {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
+    /// A set's own settings, else those of `[eval]`, else those of `[sampling]`.
+    pub(crate) fn eval_sampling(&self, set: &EvalSet) -> Sampling {
+        let (own, eval, base) = (&set.config, &self.eval, &self.sampling);
+        Sampling {
+            temperature: own.temperature.unwrap_or(eval.temperature),
+            top_p: own.top_p.or(eval.top_p).unwrap_or(base.top_p),
+            top_k: own.top_k.or(eval.top_k).unwrap_or(base.top_k),
+            max_new_tokens: own
+                .max_new_tokens
+                .or(eval.max_new_tokens)
+                .unwrap_or(base.max_new_tokens),
+            max_total_tokens: own
+                .max_total_tokens
+                .or(eval.max_total_tokens)
+                .or(base.max_total_tokens),
+            thinking: own.thinking.or(eval.thinking).or(base.thinking),
+            ..base.clone()
+        }
+    }
+
     /// The first key whose value is out of range, and what it must be.
-    fn first_out_of_range(&self) -> Option<(&'static str, &'static str)> {
+    fn first_out_of_range(&self) -> Option<(String, &'static str)> {
         let Self { sampling, train, eval, .. } = self;
         let at_least_0 = |value: f64| value.is_finite() && value >= 0.0;
-        let is_temperature = |value: f64| value == 0.0 || (1e-3..=100.0).contains(&value);
         let episodes = train.prompts_per_step.saturating_mul(train.group_size);
         let rules = [
-            (
-                "sampling.temperature",
-                is_temperature(sampling.temperature),
-                "0, or from 0.001 to 100",
-            ),
-            (
-                "sampling.top_p",
-                sampling.top_p > 0.0 && sampling.top_p <= 1.0,
-                "above 0 and at most 1",
-            ),
             ("train.steps", train.steps > 0, "at least 1"),
             ("train.prompts_per_step", train.prompts_per_step > 0, "at least 1"),
             (
@@ -214,10 +248,18 @@ impl RunFile {
                 (0.0..=1.0).contains(&train.max_failure_rate),
                 "from 0 to 1",
             ),
-            ("eval.temperature", is_temperature(eval.temperature), "0, or from 0.001 to 100"),
+            ("train.max_refill", (0.0..=100.0).contains(&train.max_refill), "from 0 to 100"),
             ("eval.samples", eval.samples.get() <= 4096, "at most 4096"),
         ];
-        rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, remedy)| (key, remedy))
+        let of_envs =
+            self.env.iter().enumerate().flat_map(|(at, env)| ranges::of_env(self, at, env));
+        let mut rules =
+            ranges::sampling("sampling", Some(sampling.temperature), Some(sampling.top_p))
+                .into_iter()
+                .chain(rules.map(|(key, holds, remedy)| (key.to_owned(), holds, remedy)))
+                .chain(ranges::sampling("eval", Some(eval.temperature), eval.top_p))
+                .chain(of_envs);
+        rules.find(|(_, holds, _)| !holds).map(|(key, _, remedy)| (key, remedy))
     }
 
     /// Checks what only training needs.

@@ -11,12 +11,12 @@ use roundpen_model::{Budget, Decoder, LocalPolicy};
 use roundpen_rollout::Player;
 
 use crate::checkpoint::Checkpoint;
+use crate::collect::collect;
 use crate::evaluate::{eval_sets, evaluate};
 use crate::folder::RunFolder;
 use crate::health::Health;
-use crate::metrics::Tally;
 use crate::objective::Batch;
-use crate::{Destination, Metrics, Run, optimizer, prompts};
+use crate::{Destination, Metrics, Run, optimizer};
 
 /// A run that is ready to train.
 pub struct Trainer {
@@ -38,7 +38,8 @@ impl Trainer {
         if let Some(done) = last_step.filter(|&done| done > steps) {
             bail!("the run has done {done} steps, but `train.steps` is {steps}; raise it to go on");
         }
-        let state = resumed.map_or_else(|| Checkpoint::first(run.adapter.clone()), Ok)?;
+        let mut state = resumed.map_or_else(|| Checkpoint::first(run.adapter.clone()), Ok)?;
+        state.progress.prompts.begin(&run);
         if run.file.lora.replace(state.adapter.config().clone()) != run.file.lora {
             tracing::warn!(
                 "[lora] is ignored, since the checkpoint brings its own rank, alpha and targets"
@@ -62,7 +63,12 @@ impl Trainer {
         (self.state.progress.step, self.run.file.train.steps)
     }
 
-    /// Trains to the last step or, once `stop` is set, to the end of the one under way. `report`
+    /// Whether the retry curricula have no task left.
+    pub fn is_out_of_tasks(&self) -> bool {
+        self.state.progress.prompts.is_finished(&self.run)
+    }
+
+    /// Trains to the last step or task or, once `stop` is set, to the end of the one under way. `report`
     /// gets each step's metrics. Gives the folder of the last checkpoint.
     pub fn train(
         &mut self,
@@ -79,10 +85,14 @@ impl Trainer {
             report(0, &metrics);
         }
         for step in done + 1..=steps {
+            if self.is_out_of_tasks() {
+                break;
+            }
             let (groups, mut metrics) = self.step(step)?;
+            let is_last = step == steps || self.is_out_of_tasks();
             let warnings = self.health.observe(&groups, &metrics);
-            let trouble = self.health.reason_to_stop(train.max_failure_rate, step == steps);
-            let is_due = |every: u64| step == steps || step.is_multiple_of(every);
+            let trouble = self.health.reason_to_stop(train.max_failure_rate, is_last);
+            let is_due = |every: u64| is_last || step.is_multiple_of(every);
             if eval_every > 0 && is_due(eval_every) && trouble.is_none() {
                 metrics.extend(self.evaluate(step)?);
             }
@@ -106,29 +116,18 @@ impl Trainer {
     fn step(&mut self, step: u64) -> Result<(Vec<Group>, Metrics)> {
         let started = Instant::now();
         let progress = &mut self.state.progress;
-        let plans =
-            prompts::plan_step(&self.run.file, &self.run.envs.all, &mut progress.positions, step);
-        let groups = self.run.envs.play(&self.player, plans)?;
-        let played = started.elapsed();
+        let collected = collect(&self.run, &self.player, &mut progress.prompts, step)?;
+        let (groups, played) = (&collected.groups, started.elapsed());
 
         let sequences =
             groups.iter().flat_map(|group| &group.episodes).flat_map(|episode| episode.sequences());
         progress.num_tokens += sequences.map(|sequence| sequence.tokens.len() as u64).sum::<u64>();
         progress.step = step;
-        let batch = Batch::new(&groups);
-        self.folder.append_traces(step, &groups, Some(&batch.advantages))?;
-        let mut metrics = Tally::of(&groups).finish();
-        let flat = batch
-            .advantages
-            .iter()
-            .filter(|group| group.iter().flatten().all(|&advantage| advantage == 0.0));
-        metrics.insert(
-            "frac_reward_zero_std".into(),
-            (flat.count() as f64 / groups.len() as f64).into(),
-        );
+        self.folder.append_traces(step, groups, Some(&collected.standings))?;
+        let mut metrics = collected.metrics(&self.run, &progress.prompts, step);
         metrics.insert("num_tokens".into(), progress.num_tokens.into());
 
-        self.update(&batch, step, &mut metrics)?;
+        self.update(&Batch::new(&collected), step, &mut metrics)?;
         for (name, time) in [
             ("step", started.elapsed()),
             ("rollout", played),
@@ -136,7 +135,7 @@ impl Trainer {
         ] {
             metrics.insert(format!("time/{name}"), time.as_secs_f64().into());
         }
-        Ok((groups, metrics))
+        Ok((collected.groups, metrics))
     }
 
     /// Without any advantage the optimiser rests too, so that momentum alone moves nothing.

@@ -10,6 +10,7 @@ use roundpen_sandbox::Sandbox;
 
 use super::describe;
 use crate::audit::draw_tasks;
+use crate::lines::Fields;
 use crate::options::PluginOptions;
 use crate::play::read_replies;
 use crate::{Stop, print, runtime};
@@ -33,7 +34,8 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<(), Stop> {
-        let drawn = self.data.as_deref().map(|path| draw_tasks(path, 1)).transpose()?;
+        let drawn =
+            self.data.as_deref().map(|path| draw_tasks(path, &Fields::default(), 1)).transpose()?;
         let task = drawn.into_iter().flatten().next().map(|it| Task::clone(&it.task));
         let replies = self.replies.as_deref().map(read_replies).transpose()?.unwrap_or_default();
         let runtime = runtime()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use roundpen_core::{
-    Completion, Context, Episode, Exchange, Finish, Message, Task, ToolCall, Turn, row_id,
+    Completion, Context, Episode, Exchange, Finish, Message, Task, ToolCall, Turn,
 };
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -57,14 +57,14 @@ struct StoredTurn {
 }
 
 impl Row {
-    pub fn read(line: &str) -> Result<Self> {
-        let id = row_id(line)?;
+    pub fn read(row: roundpen_data::Row) -> Result<Self> {
+        let (line, id) = (row.json.as_str(), row.id);
         let mut columns: BTreeMap<String, &RawValue> = serde_json::from_str(line)?;
         let name = columns.keys().find(|name| name.eq_ignore_ascii_case("completion")).cloned();
         let Some(completion) = name.and_then(|name| columns.remove(&name)) else {
             ensure!(
                 columns.contains_key("sequences"),
-                "the row has no `completion`; add the model's reply under that name"
+                "the row has no `completion`; add the model's reply under that name, or name its column with --field completion=NAME"
             );
             return Self::of_trace(
                 serde_json::from_str(line).context("this is not a whole trace")?,

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use roundpen_core::Outcome;
 use roundpen_core::text::excerpt;
+use roundpen_core::{Outcome, Tries};
 
 use super::Scored;
 use crate::console;
@@ -25,7 +25,7 @@ pub struct Summary {
     /// The sum and count of each numeric metric.
     metrics: BTreeMap<String, (f64, u64)>,
     /// For each task, how many completions were graded, and how many were right.
-    tasks: HashMap<u64, (u32, u32)>,
+    tasks: HashMap<u64, Tries>,
     knows_correct: bool,
 }
 
@@ -61,7 +61,7 @@ impl Summary {
             (Some(reward), Some(task)) => {
                 self.rewards += reward;
                 self.knows_correct |= scored.correct.is_some();
-                let (graded, right) = self.tasks.entry(task).or_default();
+                let Tries { graded, right } = self.tasks.entry(task).or_default();
                 (*graded, *right) = (*graded + 1, *right + u32::from(scored.correct == Some(1.0)));
             }
             _ if self.unrewarded() <= MAX_WARNINGS => {
@@ -100,6 +100,9 @@ impl Summary {
     pub fn finish(self) -> Result<()> {
         self.bar.finish_and_clear();
         tracing::info!("{} in {:.1} s", self.status(), self.started.elapsed().as_secs_f64());
+        if self.outcomes.iter().all(|&count| count == 0) {
+            tracing::warn!("there are no rows to score");
+        }
         let counts = Outcome::ALL
             .map(|outcome| format!("{} {}", outcome.name(), self.outcomes[outcome as usize]));
         tracing::info!("{}", counts.join(", "));
@@ -109,20 +112,13 @@ impl Summary {
         let most = self
             .tasks
             .values()
-            .map(|&(graded, _)| graded)
+            .map(|tries| tries.graded)
             .max()
             .filter(|_| self.knows_correct)
             .unwrap_or_default();
-        let mut sizes: Vec<_> =
-            [1, 2, 4, 5, 8, 10, 16, 32, 64, 100].into_iter().filter(|&k| k < most).collect();
-        sizes.extend((most > 0).then_some(most));
-        for k in sizes {
-            let chances: Vec<_> = self
-                .tasks
-                .values()
-                .filter(|(graded, _)| *graded >= k)
-                .map(|&(graded, right)| pass_at(k, graded, right))
-                .collect();
+        for k in Tries::usual_ks(most) {
+            let chances: Vec<_> =
+                self.tasks.values().filter_map(|tries| tries.pass_at(k)).collect();
             tracing::info!(
                 "pass@{k} {:.4} over {} tasks",
                 chances.iter().sum::<f64>() / chances.len() as f64,
@@ -147,24 +143,5 @@ impl Summary {
             0 => format!("{rows} rows"),
             rewarded => format!("{rows} rows, mean reward {:.4}", self.rewards / rewarded as f64),
         }
-    }
-}
-
-/// The chance that `k` completions drawn from `graded` include one of the `right` (Chen et al. 2021).
-fn pass_at(k: u32, graded: u32, right: u32) -> f64 {
-    let all_wrong = (0..k)
-        .map(|drawn| f64::from((graded - right).saturating_sub(drawn)) / f64::from(graded - drawn));
-    1.0 - all_wrong.product::<f64>()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pass_at_k_counts_the_draws_with_a_right_one() {
-        // Of the 10 pairs among five completions, 3 miss both right ones.
-        assert!((pass_at(2, 5, 2) - 0.7).abs() < 1e-12);
-        assert_eq!([pass_at(4, 5, 2), pass_at(5, 5, 0), pass_at(1, 4, 1)], [1.0, 0.0, 0.25]);
     }
 }

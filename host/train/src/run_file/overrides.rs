@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::config::suggest;
+use roundpen_data::DataConfig;
 use roundpen_sandbox::Source;
 use toml::{Table, Value};
 
@@ -12,8 +13,18 @@ use super::read::FREE_TABLES;
 /// The keys that hold lists of tables, below the top.
 const LISTS: [&str; 2] = ["reward", "eval"];
 /// The keys that always hold text, even where it looks like a number.
-const TEXTS: [&str; 7] =
-    ["name", "revision", "sha256", "adapter", "chat_template", "data", "plugin"];
+const TEXTS: [&str; 10] = [
+    "name",
+    "revision",
+    "sha256",
+    "adapter",
+    "chat_template",
+    "data",
+    "path",
+    "subset",
+    "split",
+    "plugin",
+];
 
 pub(super) struct Override<'a> {
     pub written: &'a str,
@@ -79,9 +90,12 @@ fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String
 fn choose(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, bool)> {
     let name = |item: &Value| {
         let given = item.get("name").and_then(Value::as_str).map(String::from);
-        let file = ["plugin", "data"].iter().find_map(|key| item.get(key)?.as_str());
+        let data = item.get("data").map(|data| data.get("path").unwrap_or(data));
+        let of_data = data.and_then(Value::as_str).map(|it| DataConfig::of(Path::new(it)).name());
+        let file = item.get("plugin").and_then(Value::as_str);
         given
             .or_else(|| Some(Path::new(file?).file_stem()?.display().to_string()))
+            .or(of_data)
             .unwrap_or_default()
     };
     let names: Vec<_> = items.iter().map(name).collect();
@@ -105,10 +119,13 @@ fn choose(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, 
 fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
     let key = keys.last().map_or("", String::as_str);
     let holds_text = !free && TEXTS.contains(&key);
+    let names_data = matches!(key, "data" | "path");
     let value = text.parse().ok().filter(|value: &Value| {
         !value.is_datetime()
             && value.as_float().is_none_or(f64::is_finite)
-            && (value.is_str() || !holds_text)
+            && (value.is_str()
+                || !holds_text
+                || (names_data && (value.is_array() || value.is_table())))
     });
     let value = value.unwrap_or_else(|| text.into());
     let Some(text) = value.as_str() else {
@@ -118,9 +135,10 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
         "plugin" | "parser" | "reward" | "observer" => Source::is_path(text, Path::new("")),
-        _ => matches!(key, "adapter" | "chat_template" | "data" | "eval" | "packages"),
+        _ => matches!(key, "adapter" | "chat_template" | "data" | "path" | "eval" | "packages"),
     };
-    let from_here = holds_path && !folder.join(text).exists() && Path::new(text).exists();
+    let exists = |path: &Path| path.exists() || (names_data && DataConfig::matches_a_file(path));
+    let from_here = holds_path && !exists(&folder.join(text)) && exists(Path::new(text));
     std::path::absolute(text)
         .ok()
         .filter(|_| from_here)

@@ -24,9 +24,10 @@ impl RunFile {
         let mut plugins: Vec<_> =
             self.observer.iter_mut().map(|it| (&mut it.plugin, &mut it.grants)).collect();
         for env in &mut self.env {
-            paths.extend(
-                env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data)),
-            );
+            for data in env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data))
+            {
+                data.resolve(resolve);
+            }
             let helpers = env.parser.iter_mut().chain(&mut env.reward);
             plugins.extend(helpers.map(|it| (&mut it.plugin, &mut it.grants)));
             plugins.push((&mut env.plugin, &mut env.grants));

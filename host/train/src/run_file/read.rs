@@ -13,7 +13,7 @@ use super::{FORMAT, RunFile};
 
 const MAX_BYTES: u64 = 4 << 20;
 /// The keys of these tables are the user's or a plugin's own.
-pub(super) const FREE_TABLES: [&str; 3] = ["settings", "folders", "template_variables"];
+pub(super) const FREE_TABLES: [&str; 4] = ["settings", "fields", "folders", "template_variables"];
 
 impl RunFile {
     /// Reads a run file, and applies overrides of the form `train.steps=5`.
@@ -82,13 +82,21 @@ impl RunFile {
     }
 }
 
-/// Lowers the case of our own keys, and spells out the short forms: `[env]` for `[[env]]`, and
-/// `parser = "name"` for a table with only a `plugin`.
+/// Lowers the case of our own keys, and spells out the short forms: `[env]` for `[[env]]`,
+/// `parser = "name"` for a table with only a `plugin`, and `true` for a penalty's defaults.
 fn normalise(table: Table) -> Result<Table> {
     let mut normal = lower_keys(table)?;
     for env in tables_under(&mut normal, "env", "plugin") {
         tables_under(env, "reward", "plugin");
-        tables_under(env, "eval", "data");
+        tables_under(env, "eval", "data").into_iter().for_each(widen_data);
+        widen_data(env);
+        for penalty in ["length_penalty", "thinking_penalty"] {
+            match env.get(penalty).and_then(Value::as_bool) {
+                Some(true) => _ = env.insert(penalty.into(), Table::new().into()),
+                Some(false) => _ = env.remove(penalty),
+                None => {}
+            }
+        }
         env.get_mut("parser").into_iter().for_each(|parser| widen(parser, "plugin"));
     }
     tables_under(&mut normal, "observer", "plugin");
@@ -137,6 +145,12 @@ fn tables_under<'a>(table: &'a mut Table, key: &str, main_key: &str) -> Vec<&'a 
 fn widen(value: &mut Value, main_key: &str) {
     if value.is_str() {
         *value = Table::from_iter([(main_key.to_owned(), value.clone())]).into();
+    }
+}
+
+fn widen_data(owner: &mut Table) {
+    if let Some(data) = owner.get_mut("data").filter(|data| data.is_str() || data.is_array()) {
+        *data = Table::from_iter([("path".to_owned(), data.clone())]).into();
     }
 }
 

@@ -1,0 +1,56 @@
+//! The rows that a command-line argument names, one at a time.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use roundpen_data::{DataConfig, Purpose, Row, Rows};
+
+#[derive(Args, Default)]
+pub struct Fields {
+    /// Gives each row a column from another place in it, such as completion=response or answer=answers.text[0].
+    #[arg(long, value_name = "NAME=PLACE", value_parser = name_and_place)]
+    field: Vec<(String, String)>,
+}
+
+fn name_and_place(written: &str) -> Result<(String, String), &'static str> {
+    let (name, place) = written.split_once('=').ok_or("write it as name=place")?;
+    Ok((name.trim().into(), place.trim().into()))
+}
+
+pub struct Line {
+    /// The file, and the number of the line or row.
+    pub place: String,
+    pub row: Result<Row>,
+    /// About how many bytes have been read with it.
+    pub end: u64,
+}
+
+pub struct Lines(Rows);
+
+impl Lines {
+    /// Any data, standard input for `-`, or the traces of a run's folder.
+    pub fn open(path: &Path, fields: &Fields) -> Result<Self> {
+        let traces = path.join("traces");
+        let mut config = DataConfig::of(if traces.is_dir() { &traces } else { path });
+        config.fields.extend(fields.field.iter().cloned());
+        Ok(Self(Rows::open(&mut config, Purpose::Any)?))
+    }
+
+    /// How many bytes there are, if that is known.
+    pub fn bytes(&self) -> Option<u64> {
+        self.0.total_bytes()
+    }
+}
+
+impl Iterator for Lines {
+    type Item = Result<Line>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.0.next()?.map(|(place, row)| Line {
+            place: place.to_string(),
+            row: row.map_err(Into::into),
+            end: self.0.read_bytes(),
+        }))
+    }
+}

@@ -1,0 +1,90 @@
+//! The `data` table of a run file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use roundpen_core::config::one_or_many;
+use roundpen_hub::is_hub_name;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::format::Format;
+
+/// Starts the path of a data set on the hub.
+pub(crate) const HUB: &str = "hf://datasets/";
+
+/// Where rows are, and how they are read.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct DataConfig {
+    /// Files, folders and globs, or a data set on the hub.
+    #[serde(deserialize_with = "one_or_many")]
+    pub path: Vec<String>,
+    /// What the hub calls a subset or a config.
+    pub subset: Option<String>,
+    /// Such as `train`.
+    pub split: Option<String>,
+    /// A branch, tag or commit on the hub.
+    pub revision: Option<String>,
+    /// Columns to add, each with the place of its value, such as `answers.text.0`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, String>,
+    /// Columns whose text is JSON, and is decoded.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub json: Vec<String>,
+    /// The only columns that are read. Empty means all.
+    #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// Whether a table's cell such as `0,5` is a number. By default only between semicolons.
+    pub decimal_comma: Option<bool>,
+    /// A row that would be skipped is an error instead.
+    #[serde(default)]
+    pub strict: bool,
+}
+
+impl DataConfig {
+    /// All that a command-line argument names.
+    pub fn of(path: &Path) -> Self {
+        let mut config = Self { path: vec![path.display().to_string()], ..Self::default() };
+        config.resolve(Path::to_owned);
+        config
+    }
+
+    /// Spells out each path with `locate`. One that has the form `owner/name`, and cannot be meant
+    /// as a file, is a data set on the hub.
+    pub fn resolve(&mut self, locate: impl Fn(&Path) -> std::path::PathBuf) {
+        for path in self.path.iter_mut().filter(|path| !path.starts_with(HUB)) {
+            let local = locate(Path::new(path));
+            let on_hub = path.contains('/')
+                && is_hub_name(path)
+                && Format::by_name(path).is_none()
+                && !local.parent().is_some_and(Path::exists);
+            *path = if on_hub { format!("{HUB}{path}") } else { local.display().to_string() };
+        }
+    }
+
+    /// Writes a table that has only one path as that path.
+    pub fn serialize_short<S: Serializer>(config: &Option<Self>, to: S) -> Result<S::Ok, S::Error> {
+        let only_paths = |it: &&Self| **it == Self { path: it.path.clone(), ..Self::default() };
+        match config.as_ref().filter(only_paths).map(|it| &it.path[..]) {
+            Some([path]) => to.serialize_str(path),
+            _ => config.serialize(to),
+        }
+    }
+
+    /// Whether `glob` finds any file.
+    pub fn matches_a_file(glob: &Path) -> bool {
+        crate::find::matching(glob).is_ok()
+    }
+
+    /// Whether reading it may need a download.
+    pub fn is_remote(&self) -> bool {
+        self.path.iter().any(|path| path.starts_with(HUB))
+    }
+
+    /// A short name for it: that of its first file, folder or data set.
+    pub fn name(&self) -> String {
+        let parts = self.path.first().into_iter().flat_map(|path| path.rsplit('/'));
+        let last = parts.into_iter().find(|part| !part.is_empty() && !part.contains(['*', '?']));
+        Format::stem(last.unwrap_or("data")).into()
+    }
+}

@@ -1,0 +1,133 @@
+//! The rows of any number of files, one at a time.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+
+use crate::columns::Columns;
+use crate::find::{DataFile, find};
+use crate::format::{self, Reader, Spot};
+use crate::{DataConfig, Flaw, Purpose, identity, shape};
+
+/// Where a row is, for messages.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub(crate) file: Arc<str>,
+    pub(crate) spot: Spot,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.spot {
+            Spot::Line(line) => write!(f, "{}, line {line}", self.file),
+            Spot::Row(row) => write!(f, "{}, row {row}", self.file),
+        }
+    }
+}
+
+/// A row with its fields mapped.
+pub struct Row {
+    /// A valid JSON object, on one line.
+    pub json: String,
+    /// Its `task_id` or `id`.
+    pub id: Option<String>,
+    pub(crate) fingerprint: u64,
+}
+
+/// Streams rows. An error ends the stream, while a flaw spoils only its own row.
+pub struct Rows {
+    config: DataConfig,
+    purpose: Purpose,
+    takes_fingerprints: bool,
+    waiting: VecDeque<DataFile>,
+    open: Option<(Arc<str>, Reader)>,
+    total_bytes: Option<u64>,
+    read_bytes: Arc<AtomicU64>,
+}
+
+impl Rows {
+    /// Finds the files, downloads them if need be, and opens the first. The subset, split and
+    /// commit that were chosen are written to `config`.
+    pub fn open(config: &mut DataConfig, purpose: Purpose) -> Result<Self> {
+        let files = find(config, purpose)?;
+        let size = |file: &DataFile| {
+            file.path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len())
+        };
+        let mut rows = Self {
+            config: config.clone(),
+            purpose,
+            takes_fingerprints: false,
+            total_bytes: files.iter().map(size).sum(),
+            waiting: files.into(),
+            open: None,
+            read_bytes: Arc::default(),
+        };
+        rows.open_next()?;
+        Ok(rows)
+    }
+
+    pub(crate) fn with_fingerprints(self) -> Self {
+        Self { takes_fingerprints: true, ..self }
+    }
+
+    /// The size of all files, if that is known.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.total_bytes
+    }
+
+    /// About how much of that has been read.
+    pub fn read_bytes(&self) -> u64 {
+        self.read_bytes.load(Ordering::Relaxed)
+    }
+
+    fn open_next(&mut self) -> Result<()> {
+        self.open = None;
+        if let Some(file) = self.waiting.pop_front() {
+            let reader = format::open(&file, &self.config, self.purpose, self.read_bytes.clone())
+                .with_context(|| format!("cannot read {}", file.name))?;
+            self.open = Some((file.name.into(), reader));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Option<(Place, Result<Row, Flaw>)>> {
+        while let Some((file, reader)) = &mut self.open {
+            if let Some((spot, json)) =
+                reader.read().with_context(|| format!("cannot read {file}"))?
+            {
+                let place = Place { file: file.clone(), spot };
+                return Ok(Some((place, json.and_then(|json| self.shape(json)))));
+            }
+            self.open_next()?;
+        }
+        Ok(None)
+    }
+
+    fn shape(&self, json: String) -> Result<Row, Flaw> {
+        let mut columns = Columns::parse(&json).ok_or_else(|| {
+            Flaw::unreadable(
+                r#"the row is not a JSON object; write one object on each line, such as {"prompt": "…"}"#,
+            )
+        })?;
+        let changed = shape::apply(&self.config, &mut columns)?.then(|| columns.to_json());
+        let id = identity::id(&columns);
+        let fingerprint = if self.takes_fingerprints { identity::fingerprint(&columns) } else { 0 };
+        let mut json = changed.unwrap_or(json);
+        // A row is copied into a line of the traces. In valid JSON, these stand only between values.
+        if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
+            json = json.split(['\n', '\r']).map(str::trim_ascii).collect();
+        }
+        Ok(Row { json, id, fingerprint })
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<(Place, Result<Row, Flaw>)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().inspect_err(|_| self.open = None).transpose()
+    }
+}

@@ -1,0 +1,60 @@
+//! Gives a row the columns that the `data` table asks for.
+
+use crate::columns::{Columns, same_name, steps, text};
+use crate::{DataConfig, Flaw, format};
+
+/// Where verl's layout keeps the gold answer.
+const VERL_COLUMN: &str = "reward_model";
+const VERL_ANSWER: &str = "ground_truth";
+
+/// Whether a column of the file is used at all.
+pub(crate) fn is_needed(config: &DataConfig, column: &str) -> bool {
+    let starts = |path: &String| {
+        same_name(path, column) || steps(path).next().is_some_and(|step| same_name(step, column))
+    };
+    is_kept(config, column) || config.fields.values().any(starts)
+}
+
+fn is_kept(config: &DataConfig, column: &str) -> bool {
+    config.columns.is_empty() || config.columns.iter().any(|name| same_name(name, column))
+}
+
+/// Gives whether anything was changed.
+pub(crate) fn apply(config: &DataConfig, row: &mut Columns<'_>) -> Result<bool, Flaw> {
+    let lacks = |row: &Columns<'_>, key: &str, name: &str| {
+        let has = row.names();
+        Flaw::incomplete(format!(
+            "`data.{key}` names `{name}`, which has no value; the row has {has}"
+        ))
+    };
+    for name in &config.json {
+        let at = row.position(name).ok_or_else(|| lacks(row, "json", name))?;
+        let decoded = match text(&row.0[at].1) {
+            Some(cell) if cell.trim().is_empty() => "null".into(),
+            Some(cell) => format::decode(&cell).ok_or_else(|| {
+                Flaw::incomplete(format!("`data.json` names `{name}`, whose text is not JSON"))
+            })?,
+            None => continue,
+        };
+        row.0[at].1 = decoded.into();
+    }
+
+    let mut added = Vec::new();
+    for (name, path) in &config.fields {
+        added.push((name.as_str(), row.at(path).ok_or_else(|| lacks(row, "fields", path))?));
+    }
+    if let Some(name) = config.columns.iter().find(|name| row.position(name).is_none()) {
+        return Err(lacks(row, "columns", name));
+    }
+    row.0.retain(|(name, _)| is_kept(config, name));
+    let has_answer = row.get(VERL_ANSWER).is_some() || config.fields.contains_key(VERL_ANSWER);
+    if row.get(VERL_COLUMN).is_some() && !has_answer {
+        added.extend(row.at(&format!("{VERL_COLUMN}.{VERL_ANSWER}")).map(|it| (VERL_ANSWER, it)));
+    }
+    let changed = !(added.is_empty() && config.json.is_empty() && config.columns.is_empty());
+    for (name, value) in added {
+        row.0.retain(|(column, _)| !same_name(column, name));
+        row.0.push((name.to_owned().into(), value.into()));
+    }
+    Ok(changed)
+}

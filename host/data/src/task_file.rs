@@ -1,0 +1,160 @@
+//! Tasks by their index. The rows wait in a temporary file, so that they take little memory, and so
+//! that a change to the user's files cannot reach a run that is under way.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::Task;
+use roundpen_core::text::excerpt;
+use serde_json::value::RawValue;
+
+use crate::format::Spot;
+use crate::{DataConfig, Flaw, NO_SCRATCH, Place, Purpose, Reasons, Rows, identity, scratch_file};
+
+/// A large file of something else need not be read to its end.
+const MAX_LEADING_JUNK: u64 = 1000;
+
+/// All usable rows of some data files.
+pub(crate) struct TaskFile {
+    /// For each row: its spot, its id, a line feed, and its JSON.
+    spool: File,
+    /// Where each row ends in the spool.
+    ends: Vec<u64>,
+    /// Equal for rows that pose the same problem.
+    pub fingerprints: Vec<u64>,
+    /// The name of each file, after the index of its first row.
+    files: Vec<(usize, Arc<str>)>,
+    /// Changes when any row does.
+    pub checksum: u32,
+}
+
+/// The rows that are left out.
+#[derive(Default)]
+struct Skipped {
+    reasons: Reasons,
+    unreadable: u64,
+    first_unreadable: Option<String>,
+}
+
+impl Skipped {
+    fn add(&mut self, place: &Place, flaw: &Flaw) {
+        self.reasons.add(place, &flaw.to_string());
+        if flaw.unreadable {
+            self.unreadable += 1;
+            self.first_unreadable.get_or_insert_with(|| format!("{place}: {flaw}"));
+        }
+    }
+
+    /// A file that is mostly not rows is the wrong file.
+    fn report(self, kept: usize, shown: &str) -> Result<()> {
+        let Self { reasons, unreadable, first_unreadable } = self;
+        let all = kept as u64 + reasons.count();
+        if let Some(first) = first_unreadable.filter(|_| 2 * unreadable >= all) {
+            bail!("{first} ({unreadable} of the {all} rows that were read are not valid)");
+        }
+        if let Some(first) = reasons.first() {
+            ensure!(kept > 0, "none of the {all} rows can be used: {first}");
+            tracing::warn!("{} of {all} rows of {shown} are skipped:{reasons}", reasons.count());
+        }
+        ensure!(kept > 0, "{shown} has no rows; write one task on each line");
+        Ok(())
+    }
+}
+
+impl TaskFile {
+    /// Reads and checks all rows, and reports those that are skipped.
+    pub fn load(config: &mut DataConfig, purpose: Purpose) -> Result<Self> {
+        let rows = Rows::open(config, purpose)?.with_fingerprints();
+        let mut spool = BufWriter::with_capacity(1 << 18, scratch_file()?);
+        let (mut ends, mut fingerprints, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut files, mut skipped) = (Vec::<(usize, Arc<str>)>::new(), Skipped::default());
+        let (mut end, mut checksum) = (0, crc32fast::Hasher::new());
+        for (number, read) in rows.enumerate() {
+            let (place, row) = match read? {
+                (place, Ok(row)) => (place, row),
+                (place, Err(flaw)) if config.strict => bail!("{place}: {flaw}"),
+                (place, Err(flaw)) => {
+                    skipped.add(&place, &flaw);
+                    if skipped.unreadable >= MAX_LEADING_JUNK && ends.is_empty() {
+                        break;
+                    }
+                    continue;
+                }
+            };
+            let id = row.id.map(|id| id.replace('\n', " "));
+            ids.extend(id.as_ref().map(|id| identity::hash(id.as_bytes())));
+            let id = id.unwrap_or_else(|| number.to_string());
+            for piece in [&place.spot.to_bytes()[..], id.as_bytes(), b"\n", row.json.as_bytes()] {
+                spool.write_all(piece).context(NO_SCRATCH)?;
+                end += piece.len() as u64;
+            }
+            checksum.update(row.json.as_bytes());
+            if files.last().is_none_or(|(_, file)| !Arc::ptr_eq(file, &place.file)) {
+                files.push((ends.len(), place.file));
+            }
+            ends.push(end);
+            fingerprints.push(row.fingerprint);
+        }
+        skipped.report(ends.len(), &config.path.join(", "))?;
+        ensure!(u32::try_from(ends.len()).is_ok(), "there are over 4 billion rows; use fewer");
+        let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_SCRATCH)?;
+        let tasks = Self { spool, ends, fingerprints, files, checksum: checksum.finalize() };
+        tasks.report_shared_ids(ids)?;
+        Ok(tasks)
+    }
+
+    pub fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// About how many bytes a row has.
+    pub fn size(&self, index: usize) -> u64 {
+        self.ends[index] - index.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    pub fn get(&self, index: usize) -> Result<(Place, Task)> {
+        let mut bytes = vec![0; self.size(index) as usize];
+        let start = self.ends[index] - self.size(index);
+        self.spool.read_exact_at(&mut bytes, start).context("cannot read a temporary file")?;
+        let (spot, rest) = bytes.split_first_chunk().context("a temporary file is damaged")?;
+        let (id, row) = str::from_utf8(rest)?.split_once('\n').unwrap_or_default();
+        let file = self.files.partition_point(|(first, _)| *first <= index) - 1;
+        let place = Place { file: self.files[file].1.clone(), spot: Spot::from_bytes(*spot) };
+        Ok((place, Task { id: id.into(), row: RawValue::from_string(row.into())? }))
+    }
+
+    /// `ids` are the hashes of the rows' own ids, in order.
+    fn report_shared_ids(&self, mut ids: Vec<u64>) -> Result<()> {
+        let all = ids.len();
+        ids.sort_unstable();
+        let distinct = ids.chunk_by(|a, b| a == b).count();
+        if distinct == all {
+            return Ok(());
+        }
+        let is_shared = |id: &str| {
+            let wanted = identity::hash(id.as_bytes());
+            ids.get(ids.partition_point(|&id| id < wanted) + 1) == Some(&wanted)
+        };
+        let mut first: Option<(Place, String)> = None;
+        for index in 0..self.count() {
+            let (place, Task { id, .. }) = self.get(index)?;
+            match &first {
+                None if is_shared(&id) => first = Some((place, id)),
+                Some((earlier, shared)) if *shared == id => {
+                    tracing::warn!(
+                        "{} of {all} ids are duplicates, so traces cannot tell their tasks apart: `{}` is at {earlier}, \
+                         and again at {place}. `data.fields.task_id` names another column for ids",
+                        all - distinct,
+                        excerpt(&id, 80),
+                    );
+                    break;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

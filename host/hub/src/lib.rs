@@ -1,0 +1,10 @@
+//! Fetches models and data sets from the Hugging Face hub into its usual cache.
+
+mod data_set;
+mod model;
+mod progress;
+mod repository;
+
+pub use data_set::DataSet;
+pub use model::Snapshot;
+pub use repository::is_hub_name;

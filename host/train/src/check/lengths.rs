@@ -1,0 +1,110 @@
+//! Shows the model's tokenizer the first turns of episodes, before its weights are loaded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use roundpen_core::{Request, Sampling};
+use roundpen_model::ModelFiles;
+use roundpen_rollout::{Env, TaskSet};
+
+use super::{AT_ONCE, Purpose, Set, sets};
+use crate::{Environments, RunFile};
+
+/// A dry run measures the prompts. Otherwise this only finds out whether a model without a chat
+/// template can be shown them.
+pub(crate) fn check_prompts(
+    envs: &Environments,
+    file: &RunFile,
+    model: &ModelFiles,
+    purpose: Purpose,
+) -> Result<()> {
+    let effort = match purpose {
+        Purpose::DryRun => (2_000, Duration::from_secs(1)),
+        _ if model.chat().has_template() => return Ok(()),
+        _ => (AT_ONCE, Duration::ZERO),
+    };
+    // Beginning an episode there would use the service.
+    for set in sets(envs, file, purpose).iter().filter(|set| !set.env.reaches_services()) {
+        let sampling = set.eval.map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
+        let split = set.eval.map_or("train", |eval| &eval.name);
+        let measure = |env: Arc<Env>, tasks: TaskSet, index| {
+            let (chat, sampling, split) =
+                (model.chat().clone(), sampling.clone(), split.to_owned());
+            async move {
+                // A task that cannot begin is not a matter of its length.
+                let turn = env
+                    .first_turn(&tasks, index, &split, sampling.max_new_tokens.get())
+                    .await
+                    .ok()?;
+                let request = Request { history: &[], turn: &turn, sampling: &sampling, seed: 0 };
+                Some(chat.prompt(&request).map(|prompt| prompt.ids.len()))
+            }
+        };
+        let (mut lengths, mut refusals) = (Vec::new(), Vec::new());
+        for (index, measured) in set.survey(envs, effort, measure)? {
+            match measured {
+                Some(Ok(tokens)) => lengths.push((tokens, index)),
+                Some(Err(error)) => refusals.push(format!("{}: {error:#}", set.tasks.place(index))),
+                None => {}
+            }
+        }
+        match refusals.first() {
+            Some(first) if lengths.is_empty() => {
+                bail!("the model can be shown no task of {}: {first}", set.label)
+            }
+            Some(first) => tracing::warn!(
+                "the model cannot be shown {} tasks of {}, which will be skipped. The first is {first}",
+                refusals.len(),
+                set.label
+            ),
+            None => {}
+        }
+        if purpose == Purpose::DryRun {
+            report(set, lengths, &sampling, model.context())?;
+        }
+    }
+    Ok(())
+}
+
+/// `lengths` are the tokens of prompts, each with its task.
+fn report(
+    set: &Set<'_>,
+    mut lengths: Vec<(usize, u64)>,
+    sampling: &Sampling,
+    context: usize,
+) -> Result<()> {
+    lengths.sort_unstable();
+    let (Some(&(shortest, _)), Some(&(longest, task))) = (lengths.first(), lengths.last()) else {
+        return Ok(());
+    };
+    let (label, measured, place) = (&set.label, lengths.len(), set.tasks.place(task));
+    let own_limit = sampling.max_total_tokens.map(usize::from).filter(|&most| most <= context);
+    let (limit, named) =
+        own_limit.map_or((context, "the model's context"), |it| (it, "`max_total_tokens`"));
+    let over = |most: usize| measured - lengths.partition_point(|&(tokens, _)| tokens <= most);
+    let (too_long, cramped) =
+        (over(limit - 1), over(limit.saturating_sub(sampling.max_new_tokens.get())));
+    if too_long == measured {
+        bail!(
+            "no prompt of {label} leaves room for a reply: the shortest has {shortest} tokens, and {named} is {limit}; \
+             shorten the prompts, or allow more tokens"
+        );
+    }
+    let median = lengths[measured / 2].0;
+    tracing::info!(
+        "{measured} prompts of {label} have {shortest} to {longest} tokens, with a median of {median}"
+    );
+    if too_long > 0 {
+        tracing::warn!(
+            "{too_long} of {measured} measured prompts of {label} leave no room for a reply within {named} of {limit} tokens, \
+             and will be skipped. The longest is {place}"
+        );
+    } else if cramped > 0 && own_limit.is_none() {
+        tracing::warn!(
+            "{cramped} of {measured} measured prompts of {label} leave less than `max_new_tokens` of {named} of {limit} tokens. \
+             The longest is {place}"
+        );
+    }
+    Ok(())
+}

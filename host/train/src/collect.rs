@@ -1,0 +1,137 @@
+//! Plays the groups of one step, and others in the place of those that are dropped.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use roundpen_core::{Group, Outcome, Sampling, seed};
+use roundpen_rollout::{Env, GroupPlan, Player};
+
+use crate::metrics::Tally;
+use crate::prompts::{Draw, Prompts};
+use crate::standing::{Standing, has_signal, judge};
+use crate::{Metrics, Run, RunFile};
+
+/// All groups of a step, also those that were dropped.
+#[derive(Default)]
+pub(crate) struct Collected {
+    pub groups: Vec<Group>,
+    /// For each group, for each episode.
+    pub standings: Vec<Vec<Standing>>,
+    refilled: usize,
+    /// The places that stayed empty because refilling had reached its cap.
+    unfilled: usize,
+}
+
+/// Each round plays only as many groups as are missing, so none with a signal is ever thrown away.
+pub(crate) fn collect(
+    run: &Run,
+    player: &Player,
+    prompts: &mut Prompts,
+    step: u64,
+) -> Result<Collected> {
+    let (train, mut all) = (&run.file.train, Collected::default());
+    let cap = (train.max_refill * train.prompts_per_step as f64).ceil() as usize;
+    let mut draws: Vec<_> = (0..train.prompts_per_step).map_while(|_| prompts.draw(run)).collect();
+    while !draws.is_empty() {
+        let plans =
+            (all.groups.len()..).zip(&draws).map(|(index, draw)| plan(run, draw, step, index));
+        let groups = run.envs.play(player, plans)?;
+        let mut missing = Vec::new();
+        for (draw, mut group) in draws.drain(..).zip(groups) {
+            let env = &run.envs.all[draw.env];
+            prompts.note(env, draw, &group);
+            let count_tokens = |text: &str| run.model.chat().count_tokens(text);
+            let standings = judge(&env.config, train.drop_flat_groups, &mut group, count_tokens)?;
+            let is_skipped = group.episodes.iter().all(|it| it.outcome == Outcome::Ungradable);
+            if is_skipped || (train.drop_flat_groups && !has_signal(&standings)) {
+                missing.push(draw.env);
+            }
+            all.groups.push(group);
+            all.standings.push(standings);
+        }
+        // From the same environment, so that the weights hold for what is trained on.
+        for env in missing {
+            if all.refilled == cap {
+                all.unfilled += 1;
+            } else if let Some(draw) = prompts.draw_from(run, env) {
+                all.refilled += 1;
+                draws.push(draw);
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn plan(run: &Run, draw: &Draw, step: u64, index: usize) -> GroupPlan {
+    let (file, env) = (&run.file, &run.envs.all[draw.env]);
+    let cap = token_cap(file, env, step);
+    let max_new_tokens = cap.unwrap_or(file.sampling.max_new_tokens);
+    GroupPlan {
+        env: env.clone(),
+        tasks: env.tasks.clone(),
+        task: draw.task,
+        index,
+        size: file.train.group_size,
+        seed: seed::derive(file.seed, "group", &[step, index as u64]),
+        step,
+        split: "train".into(),
+        sampling: Sampling { max_new_tokens, cap, ..file.sampling.clone() },
+    }
+}
+
+/// The length curriculum's budget, if there is one.
+fn token_cap(file: &RunFile, env: &Env, step: u64) -> Option<NonZeroUsize> {
+    let (start, end) = (env.config.curriculum.start_tokens?, file.sampling.max_new_tokens);
+    NonZeroUsize::new(ramp(start.get(), end.get(), step - 1, file.train.steps))
+}
+
+fn ramp(start: usize, end: usize, done: u64, steps: u64) -> usize {
+    start + ((end - start) as u128 * u128::from(done.min(steps)) / u128::from(steps)) as usize
+}
+
+impl Collected {
+    pub fn metrics(&self, run: &Run, prompts: &Prompts, step: u64) -> Metrics {
+        let tally = Tally::of(&self.groups);
+        let solved = tally.solved();
+        let mut metrics = tally.finish();
+        let played = self.groups.len();
+        let trained = self.standings.iter().filter(|group| has_signal(group)).count();
+        metrics
+            .insert("frac_reward_zero_std".into(), (1.0 - trained as f64 / played as f64).into());
+        metrics.extend(solved.map(|share| ("frac_groups_solved".into(), share.into())));
+        for (name, count) in [
+            ("played", played),
+            ("trained", trained),
+            ("refilled", self.refilled),
+            ("unfilled", self.unfilled),
+        ] {
+            metrics.insert(format!("groups/{name}"), count.into());
+        }
+        let mut dropped = BTreeMap::<_, u64>::new();
+        for why in self.standings.iter().flatten().filter_map(|standing| standing.dropped) {
+            *dropped.entry(why).or_default() += 1;
+        }
+        metrics.extend(
+            dropped.into_iter().map(|(why, count)| (format!("dropped/{why}"), count.into())),
+        );
+        for env in &run.envs.all {
+            prompts.add_metrics(env, &mut metrics);
+            if let Some(cap) = token_cap(&run.file, env, step) {
+                metrics.insert(format!("env/{}/token_cap", env.name), cap.get().into());
+            }
+        }
+        metrics
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cap_grows_evenly_and_stays_at_its_end() {
+        let caps = [0, 1, 500, 1000, 5000].map(|done| ramp(8192, 31000, done, 1000));
+        assert_eq!(caps, [8192, 8214, 19596, 31000, 31000]);
+    }
+}

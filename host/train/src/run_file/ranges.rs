@@ -1,0 +1,65 @@
+//! The values that the settings of environments and eval sets may have.
+
+use roundpen_rollout::{EnvConfig, HeldOut};
+
+use super::RunFile;
+
+/// A key, whether its value is in range, and what it must be.
+pub(super) type Rule = (String, bool, &'static str);
+
+const SHARE: &str = "from 0 to 1";
+
+fn is_share(value: f64) -> bool {
+    (0.0..=1.0).contains(&value)
+}
+
+/// For the keys of the table at `table`.
+pub(super) fn sampling(table: &str, temperature: Option<f64>, top_p: Option<f64>) -> [Rule; 2] {
+    let is_temperature = |value: f64| value == 0.0 || (1e-3..=100.0).contains(&value);
+    [
+        (
+            format!("{table}.temperature"),
+            temperature.is_none_or(is_temperature),
+            "0, or from 0.001 to 100",
+        ),
+        (
+            format!("{table}.top_p"),
+            top_p.is_none_or(|p| p > 0.0 && p <= 1.0),
+            "above 0 and at most 1",
+        ),
+    ]
+}
+
+pub(super) fn of_env(file: &RunFile, index: usize, env: &EnvConfig) -> Vec<Rule> {
+    let thinking = env.thinking_penalty.unwrap_or_default();
+    let budget = file.sampling.max_new_tokens;
+    let own = [
+        (
+            "held_out",
+            !matches!(env.held_out, Some(HeldOut::Share(share)) if !(0.0..1.0).contains(&share)),
+            "a whole number of rows, or a share below 1",
+        ),
+        (
+            "length_penalty.probability",
+            is_share(env.length_penalty.unwrap_or_default().probability),
+            SHARE,
+        ),
+        ("thinking_penalty.alpha", (0.0..=1e6).contains(&thinking.alpha), "from 0 to 1e6"),
+        ("thinking_penalty.power", (0.01..=16.0).contains(&thinking.power), "from 0.01 to 16"),
+        ("thinking_penalty.min_score", is_share(thinking.min_score), SHARE),
+        (
+            "curriculum.start_tokens",
+            env.curriculum.start_tokens.is_none_or(|start| start <= budget),
+            "at most `sampling.max_new_tokens`, which it grows to",
+        ),
+    ];
+    let mut rules: Vec<_> =
+        own.map(|(key, holds, remedy)| (format!("env.{index}.{key}"), holds, remedy)).into();
+    for (place, set) in env.eval.iter().enumerate() {
+        let table = format!("env.{index}.eval.{place}");
+        rules.extend(sampling(&table, set.temperature, set.top_p));
+        let is_few = set.samples.is_none_or(|samples| samples.get() <= 4096);
+        rules.push((format!("{table}.samples"), is_few, "at most 4096"));
+    }
+    rules
+}

@@ -1,0 +1,95 @@
+use std::sync::Arc;
+
+use roundpen_core::{Completion, Context, Exchange, Finish, Outcome, Task, Turn};
+
+use super::*;
+
+/// A group with rewards from `floor` to 1, in which each word is a token. A reply that ends in `…` was cut off.
+fn group(floor: f64, replies: &[(&str, f64)]) -> Group {
+    let task = Arc::new(Task { id: String::new(), row: Box::default() });
+    let split = "train".into();
+    let context = Context { task, seed: 0, group_seed: 0, step: 1, split, max_new_tokens: 99 };
+    let episode = |&(reply, reward): &(&str, f64)| {
+        let finish = if reply.ends_with('…') { Finish::Length } else { Finish::Stop };
+        let token_count = reply.split_whitespace().count();
+        let completion = Completion { finish, token_count, ..Completion::written(reply) };
+        let exchange =
+            Exchange { turn: Turn::default(), completion, calls: Vec::new(), action: None };
+        let (exchanges, reward) = (vec![exchange], Some(reward));
+        Episode { exchanges, reward, outcome: Outcome::Scored, ..Episode::new(context.clone()) }
+    };
+    let episodes = replies.iter().map(episode).collect();
+    Group { env: String::new(), index: 0, floor, ceiling: 1.0, episodes }
+}
+
+fn judged(settings: &str, group: &mut Group) -> Vec<Standing> {
+    let config = toml::from_str(&format!("plugin = ''\n{settings}")).unwrap();
+    judge(&config, true, group, |text| Ok(text.split_whitespace().count())).unwrap()
+}
+
+fn rewards(settings: &str, mut group: Group) -> Vec<f64> {
+    judged(settings, &mut group);
+    group.episodes.iter().map(|it| (it.reward.unwrap() * 1e9).round() / 1e9).collect()
+}
+
+fn words(count: usize) -> String {
+    "w ".repeat(count)
+}
+
+#[test]
+fn thoughts_of_10_10_and_40_tokens_score_1_1_and_0_71875() {
+    let [short, long, longer] = [10, 40, 90].map(|it| format!("<think>{}</think>cba", words(it)));
+    let replies = [(&*short, 1.0), (&short, 1.0), (&long, 1.0), (&longer, 0.0), ("cba", 1.0)];
+    assert_eq!(
+        rewards("thinking_penalty = {}", group(0.0, &replies)),
+        [1.0, 1.0, 0.71875, 0.0, 1.0]
+    );
+}
+
+#[test]
+fn a_group_that_is_all_correct_is_ranked_by_the_cosine_of_its_lengths() {
+    let texts = [30, 40, 45, 60].map(words);
+    let mut replies = texts.each_ref().map(|text| (text.as_str(), 1.0));
+    let always = "length_penalty.probability = 1";
+    assert_eq!(rewards(always, group(-1.0, &replies)), [1.0, 0.5, 0.0, -1.0]);
+    assert_eq!(rewards(always, group(0.0, &replies)), [1.0, 0.75, 0.5, 0.0]);
+    replies[0].1 = -1.0;
+    assert_eq!(rewards(always, group(-1.0, &replies)), [-1.0, 1.0, 1.0, 1.0]);
+}
+
+#[test]
+fn the_length_penalty_meets_its_share_of_groups_and_the_rest_are_flat() {
+    let is_ranked = |&seed: &u64| {
+        let mut group = group(-1.0, &[("a", 1.0), ("a b", 1.0)]);
+        group.episodes[0].context.group_seed = seed;
+        let standings = judged("length_penalty = {}", &mut group);
+        assert!(has_signal(&standings) || standings[0].dropped == Some("flat-group"));
+        has_signal(&standings)
+    };
+    assert!((160..240).contains(&(0..2000).filter(is_ranked).count()));
+}
+
+#[test]
+fn a_masked_reply_is_in_the_baseline_but_has_no_advantage() {
+    let mut group = group(-1.0, &[("a", 1.0), ("a", 1.0), ("a…", -1.0)]);
+    let (plain, masked) = (judged("", &mut group), judged("group.mask_cut_off = true", &mut group));
+    // (1 - 1/3) / (sqrt(4/3) + 1e-4)
+    assert!((masked[0].advantage.unwrap() - 0.5773).abs() < 1e-4);
+    assert_eq!(masked[..2], plain[..2]);
+    assert_eq!(masked[2], Standing { advantage: Some(0.0), dropped: Some("cut-off") });
+    assert!(plain[2].advantage.unwrap() < -1.0);
+}
+
+#[test]
+fn nine_tokens_are_too_few_only_if_the_floor_is_asked_for() {
+    let mut group = group(0.0, &[(&words(9), 1.0), (&words(10), 1.0), ("broke", 0.0)]);
+    group.episodes[2].outcome = Outcome::Rejected;
+    let mut dropped =
+        |settings| judged(settings, &mut group).iter().map(|it| it.dropped).collect::<Vec<_>>();
+    assert_eq!(dropped(""), [None; 3]);
+    assert_eq!(dropped("group.min_tokens = 10"), [Some("too-short"), None, None]);
+    assert_eq!(
+        dropped("group = { min_tokens = 10, drop_incomplete = true }"),
+        ["too-short", "incomplete-group", "incomplete-group"].map(Some)
+    );
+}
