@@ -1,6 +1,6 @@
 """Time and memory to load a million rows in each format, beside the `datasets` library.
 
-Ours is a whole `roundpen play` of the last row, which reads, checks and indexes all of them.
+Ours is a whole `roundpen play` of the first row, which reads, checks and indexes all of them.
 The peer converts the file to its Arrow cache, which starts empty, and reads that row.
 """
 
@@ -24,7 +24,7 @@ FILES = ["rows.jsonl", "rows.jsonl.gz", "rows.json", "rows.csv", "rows.parquet"]
 PEER = """
 import datasets, sys
 rows = datasets.load_dataset(sys.argv[1], data_files=sys.argv[2], cache_dir=sys.argv[3], split="train")
-print(rows[-1]["target"])
+print(rows[0]["target"])
 """
 TO_PARQUET = """
 import pyarrow.json, pyarrow.parquet, sys
@@ -90,8 +90,7 @@ def main() -> None:
         print("| File | Size | roundpen | Peak memory | datasets | Peak memory |\n" + "|---" * 6 + "|")
         for file in [one.name, *FILES]:
             path, kind = folder / file, file.split(".")[1].replace("jsonl", "json")
-            last = f"task-{0 if path == one else options.rows - 1}"
-            ours = measure(*play, f"env.data={path}", "--task", last)
+            ours = measure(*play, f"env.data={path}")
             peer = (
                 "|" if options.no_peer else measure(sys.executable, "-c", PEER, kind, path, folder / "cache")
             )

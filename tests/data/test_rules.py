@@ -59,7 +59,7 @@ def test_a_base_model_is_shown_plain_text(tmp_path, train, tiny):
 
 @pytest.mark.parametrize("mask", [True, False])
 def test_a_cut_off_reply_gets_the_floor_ungraded_in_training_only(train, mask):
-    run = train(group={"grade_cut_off": False, "mask_cut_off": mask}, held_out=8).run
+    run = train("eval.temperature=1", group={"grade_cut_off": False, "mask_cut_off": mask}, held_out=8).run
     played = traces(run, split="train")
     cut = [trace for trace in played if trace["turns"][0]["finish"] == "length"]
     assert 0 < len(cut) < len(played)
