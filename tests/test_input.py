@@ -96,7 +96,7 @@ def test_a_wrong_setting(refuse, override, message):
     [
         ("(module)", "a core WebAssembly module, not a component"),
         ("(component)", "is no roundpen plugin: it exports nothing"),
-        ('(component (instance $i) (export "roundpen:plugin/reward@0.9.0" (instance $i)))', "reward@0.9.0"),
+        ('(component (instance $i) (export "roundpen:plugin/reward@0.9.0" (instance $i)))', "contract 0.9.0"),
         (
             """(component (instance $i) (export "roundpen:plugin/manifest@0.1.0" (instance $i))
                 (export "roundpen:plugin/environment@0.1.0" (instance $i)))""",
