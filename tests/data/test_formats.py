@@ -53,6 +53,11 @@ FILES = {
 }
 
 
+def test_stray_quotes_in_tsv_join_no_rows(tmp_path, read):
+    (tmp_path / "rows.tsv").write_text('text\tnote\n"Why\ta\nHow\tb\nIs it 5"\tc\n')
+    assert [row["text"] for row in read("rows.tsv")] == ['"Why', "How", 'Is it 5"']
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_a_format_gives_the_rows_that_were_written(tmp_path, read, name):
     (tmp_path / name).write_bytes(FILES[name](ROWS))

@@ -15,6 +15,8 @@ pub struct Comparer {
     imaginary: bool,
     /// Some value was too large to work out, so "not equal" was not proved.
     pub gave_up: bool,
+    /// The answer's commas were written as "or".
+    pub answer_says_or: bool,
 }
 
 fn is_collection(expr: &Expr) -> bool {
@@ -41,6 +43,7 @@ impl Comparer {
             machine: Machine::new(),
             imaginary: gold.count(|node| node.is_symbol("i")) > 0,
             gave_up: false,
+            answer_says_or: false,
         }
     }
 
@@ -66,6 +69,14 @@ impl Comparer {
                 || (self.rounds_to(&answer[0], &answer[1])? && self.same(gold, &answer[1])?)),
             (Expr::Node(Op::Unit(wanted), gold), Expr::Node(Op::Unit(given), answer)) => {
                 Ok(wanted == given && self.in_order(gold, answer)?)
+            }
+            (Expr::Node(Op::Unit(_), _), Expr::Node(Op::Degrees, _))
+            | (Expr::Node(Op::Degrees, _), Expr::Node(Op::Unit(_), _))
+                if [gold, answer].iter().any(
+                    |it| matches!(it.op(), Some(Op::Unit(name)) if name.starts_with("rad")),
+                ) =>
+            {
+                Ok(false)
             }
             (Expr::Node(Op::Unit(_), gold), _) if !answer.is_relation() => {
                 self.same(&gold[0], answer)

@@ -155,7 +155,7 @@ fn listed<T: AsRef<str>>(answers: impl Iterator<Item = T>) -> Option<String> {
 }
 
 /// Whether any of `words` stands in `text` as a whole word, in any letter case.
-fn mentions(text: &str, words: &[&str]) -> bool {
+pub(crate) fn mentions(text: &str, words: &[&str]) -> bool {
     text.split(|c: char| !c.is_ascii_alphabetic())
         .any(|word| words.iter().any(|own| own.eq_ignore_ascii_case(word)))
 }

@@ -181,6 +181,8 @@ impl Gold {
         }
         let (Some(gold), given) = (&self.value, parse(&written)?) else { return Ok(false) };
         let mut comparer = Comparer::new(gold);
+        comparer.answer_says_or =
+            crate::find::mentions(text, &["or"]) && !crate::find::mentions(text, &["and"]);
         if comparer.same(gold, &given)? {
             return Ok(true);
         } else if let Some(value) = answer.asked_value() {

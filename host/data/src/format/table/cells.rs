@@ -69,7 +69,15 @@ impl Splitter {
             size += line.as_ref().map_or(0, String::len) + 1;
             further.push((number, line));
         }
-        if state == State::Whole {
+        // A quote that opens one whole row of TSV and another that ends a later one are no pair.
+        let tabs = |line: &str| line.matches('\t').count();
+        let is_row = |(_, line): &Line| line.as_ref().is_ok_and(|line| tabs(line) == tabs(&first));
+        let are_rows = dialect.separator == '\t'
+            && tabs(&first) > 0
+            && !further.is_empty()
+            && further.iter().all(is_row)
+            && row.cells.iter().any(|cell| cell.contains('\t'));
+        if state == State::Whole && !are_rows {
             let cells = if size > MAX_ROW_BYTES { Err(Flaw::too_long()) } else { Ok(row.cells) };
             return Ok(Some((number, cells)));
         }

@@ -105,7 +105,9 @@ impl<'a> Points<'a> {
 
     pub fn get(&self, round: usize) -> Point<'a> {
         let value = |place: usize, name: &str| {
-            if !(self.all_integers || self.rounds && !matches!(name, "x" | "y" | "z" | "t")) {
+            // A floor and a ceiling part ways at the integers, so a measure visits some too.
+            let counts = !matches!(name, "x" | "y" | "z" | "t") || round >= INTEGER_POINTS;
+            if !(self.all_integers || self.rounds && counts) {
                 return generic(round % BRANCHING_POINTS, place);
             }
             match round.checked_sub(INTEGER_POINTS) {

@@ -14,6 +14,7 @@ struct Line<'a> {
     variable: &'a str,
     /// Sorted, without repeats.
     breaks: Vec<Real>,
+    commas_are_or: bool,
 }
 
 impl Comparer {
@@ -51,8 +52,10 @@ impl Comparer {
             return Ok(false);
         }
         let variable = names.first().copied().unwrap_or_default();
+        let says_or = self.answer_says_or;
         let same = self.machine.precisely(|machine| {
-            Line { machine, variable, breaks: Vec::new() }.agree(gold, answer)
+            Line { machine, variable, breaks: Vec::new(), commas_are_or: false }
+                .agree(gold, answer, says_or)
         });
         self.settled(same)
     }
@@ -67,7 +70,7 @@ fn infinity(end: &Expr) -> Option<i8> {
 }
 
 impl Line<'_> {
-    fn agree(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn agree(&mut self, gold: &Expr, answer: &Expr, answer_says_or: bool) -> Work<bool> {
         self.find_breaks(gold)?;
         self.find_breaks(answer)?;
         let mut probes = self.breaks.clone();
@@ -79,6 +82,7 @@ impl Line<'_> {
         probes.push(self.machine.subtract(self.breaks.first().unwrap_or(&zero), &1.into())?);
         probes.push(self.machine.add(self.breaks.last().unwrap_or(&zero), &1.into())?);
         let wanted = self.holds(gold, &probes)?;
+        self.commas_are_or = answer_says_or;
         // All that are never true would be equal, whatever they say.
         Ok(wanted.contains(&true) && wanted == self.holds(answer, &probes)?)
     }
@@ -188,6 +192,7 @@ impl Line<'_> {
                 let in_all = |at: usize| each.iter().all(|part| part[at]);
                 // A comma stands for "and" where the conditions can all hold, and else for "or".
                 let is_and = *op == Op::List
+                    && !self.commas_are_or
                     && parts.iter().all(Expr::is_relation)
                     && (0..probes.len()).any(in_all);
                 let holds = |at: usize| match op {

@@ -23,6 +23,8 @@ const QUALIFIERS: &[&str] = &[
     "least",
     "most",
     "than",
+    "below",
+    "divided",
     "plus",
     "minus",
     "factorial",
