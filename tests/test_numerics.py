@@ -64,7 +64,14 @@ def test_episodes_of_several_turns_and_sequences_match_pytorch(tmp_path, tiny, a
 def test_a_failed_episode_changes_neither_loss_nor_baseline(tmp_path, tiny, adapter, puppet):
     rows = write_rows(tmp_path / "rows.jsonl", [{}, {}, {"validate": "fault-task"}])
     env = {"plugin": puppet, "data": rows, "settings": {"every_third": "fault-unavailable"}, "retries": 0}
-    run = train_tiny(tmp_path, tiny(), f"model.adapter={adapter(tiny())}", "train.group_size=12", env=env)
+    run = train_tiny(
+        tmp_path,
+        tiny(),
+        f"model.adapter={adapter(tiny())}",
+        "train.group_size=12",
+        "train.max_refill=0",
+        env=env,
+    )
     failed, scored = traces(run, outcome="failed"), traces(run, outcome="scored")
     assert {trace["group"] for trace in failed} == {trace["group"] for trace in scored}
     assert all(

@@ -23,7 +23,7 @@ MISDEEDS = [
     ("log-forever", "limit", "output", "limits.output"),
     ("measure-forever", "limit", "output", "limits.output"),
     ("leak-handles", "limit", "handles", "handles"),
-    ("panic", "rejected", None, "panicked at src/tricks.rs"),
+    ("panic", "rejected", None, "panicked at puppet/src/tricks.rs"),
     ("exit", "rejected", None, "exited with status 0"),
     ("read secret.txt", "rejected", None, "no folder `notes` is granted"),
     ("nan", "rejected", None, "NaN"),

@@ -93,11 +93,11 @@ mod tests {
     #[test]
     fn tokens_are_drawn_by_their_probability() {
         let plain = Sampling::default();
-        assert_eq!(counts(plain), [100, 400, 200, 300]);
-        assert_eq!(counts(Sampling { temperature: 0.5, ..plain }), [33, 534, 133, 300]);
-        assert_eq!(counts(Sampling { temperature: 0.0, ..plain }), [0, 1000, 0, 0]);
-        assert_eq!(counts(Sampling { top_k: 2, ..plain }), [0, 571, 0, 429]);
-        assert_eq!(counts(Sampling { top_p: 0.75, ..plain }), [0, 444, 222, 334]);
+        assert_eq!(counts(plain.clone()), [100, 400, 200, 300]);
+        assert_eq!(counts(Sampling { temperature: 0.5, ..plain.clone() }), [33, 534, 133, 300]);
+        assert_eq!(counts(Sampling { temperature: 0.0, ..plain.clone() }), [0, 1000, 0, 0]);
+        assert_eq!(counts(Sampling { top_k: 2, ..plain.clone() }), [0, 571, 0, 429]);
+        assert_eq!(counts(Sampling { top_p: 0.75, ..plain.clone() }), [0, 444, 222, 334]);
         assert_eq!(counts(Sampling { top_k: 3, top_p: 0.75, ..plain }), [0, 571, 0, 429]);
     }
 
