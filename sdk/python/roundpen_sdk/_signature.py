@@ -50,7 +50,8 @@ class Signature:
     @functools.cached_property
     def hints(self) -> dict[str, Any]:
         """Read late and one by one, since a hint may name what is defined later, or only for a checker."""
-        owner, hints = inspect.unwrap(self.owner), {}
+        owner = inspect.unwrap(self.owner)
+        hints: dict[str, Any] = {}
         for name, hint in _annotations(owner).items():
             holder = types.SimpleNamespace(__annotations__={name: hint})
             with contextlib.suppress(NameError):
