@@ -65,7 +65,9 @@ impl Cache {
 
     /// Where the tools that build plugins are kept.
     pub fn tools(&self) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.with_file_name("tools")).filter(|it| create_private(it).is_ok())
+        let folder = self.folder.as_ref()?.with_file_name("tools");
+        // Cargo builds again under each new path, so a link is followed.
+        create_private(&folder).and_then(|()| folder.canonicalize()).ok()
     }
 
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
