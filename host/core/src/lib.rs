@@ -2,6 +2,7 @@
 
 pub mod config;
 mod episode;
+mod grammar;
 mod message;
 mod pass;
 mod policy;
@@ -14,6 +15,7 @@ mod trace;
 pub use episode::{
     Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
 };
+pub use grammar::{Grammar, TurnGrammar};
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use pass::Tries;
 pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};

@@ -133,6 +133,9 @@ pub struct TurnSampling {
     /// Whether the prompt is the messages' text as it stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plain: Option<bool>,
+    /// What the reply is held to, if not the environment's grammar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grammar: Option<crate::TurnGrammar>,
 }
 
 impl TurnSampling {

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Message, Turn};
+use crate::{Exchange, Grammar, Message, Turn, TurnGrammar};
 
 /// Writes replies. It keeps nothing between calls, so an episode can be played again at any turn.
 #[async_trait::async_trait]
@@ -54,6 +54,9 @@ pub struct Sampling {
     pub stop: Vec<String>,
     /// The prompt is the messages' text as it stands, without the chat template.
     pub plain: bool,
+    /// The environment's grammar.
+    #[serde(skip)]
+    pub grammar: Option<Grammar>,
 }
 
 impl Default for Sampling {
@@ -69,6 +72,7 @@ impl Default for Sampling {
             keep_history: false,
             stop: Vec::new(),
             plain: false,
+            grammar: None,
         }
     }
 }
@@ -82,6 +86,11 @@ impl Sampling {
             thinking: turn.sampling.thinking.or(self.thinking),
             stop: [&self.stop[..], &turn.sampling.stop].concat(),
             plain: turn.sampling.plain.unwrap_or(self.plain),
+            grammar: match &turn.sampling.grammar {
+                Some(TurnGrammar::Own(grammar)) => Some(grammar.clone()),
+                Some(TurnGrammar::OfRun(false)) => None,
+                Some(TurnGrammar::OfRun(true)) | None => self.grammar.clone(),
+            },
             ..*self
         }
     }
@@ -101,6 +110,8 @@ pub struct Completion {
     pub finish: Finish,
     /// How many tokens were sampled.
     pub token_count: usize,
+    /// How many tokens the whole prompt had.
+    pub prompt_tokens: usize,
     /// Absent where the policy is no model in this process.
     pub tokens: Option<Tokens>,
 }
@@ -112,6 +123,7 @@ impl Completion {
             message: Message::new("assistant", text),
             finish: Finish::Stop,
             token_count: 0,
+            prompt_tokens: 0,
             tokens: None,
         }
     }
@@ -168,6 +180,9 @@ pub enum PolicyError {
     /// A person or a script has no more replies.
     #[error("no reply was given")]
     Stopped,
+    /// A server gave no reply, however often it was asked.
+    #[error("{0}")]
+    Unavailable(String),
     /// Our own failure.
     #[error("{0}")]
     Failed(String),

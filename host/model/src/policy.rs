@@ -78,6 +78,7 @@ impl Policy for LocalPolicy {
             message: Message::new("assistant", text),
             finish: if ended { Finish::Stop } else { Finish::Length },
             token_count: tokens.len(),
+            prompt_tokens: prompt.carried + appended.len(),
             tokens: Some(Tokens {
                 new_sequence: prompt.carried == 0,
                 prompt: appended,

@@ -56,7 +56,9 @@ impl Setback {
     /// For a turn that the policy could not answer.
     pub fn of_policy(error: &PolicyError, has_replied: bool) -> Self {
         let outcome = match error {
-            PolicyError::Failed(_) | PolicyError::Stopped => Outcome::Failed,
+            PolicyError::Failed(_) | PolicyError::Unavailable(_) | PolicyError::Stopped => {
+                Outcome::Failed
+            }
             PolicyError::ContextFull { .. } | PolicyError::Refused(_) if has_replied => {
                 Outcome::Rejected
             }

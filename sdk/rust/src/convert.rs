@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::bindings::types as wit;
 use crate::{Context, Fault, Measure, Message, Part, Reply, Result, ToolCall, Turn};
@@ -44,6 +44,7 @@ pub(crate) fn context<T: DeserializeOwned>(context: &wit::Context) -> Result<Con
         step: run["step"].as_u64().unwrap_or_default(),
         split: run["split"].as_str().unwrap_or_default().into(),
         max_new_tokens: run["max_new_tokens"].as_u64().unwrap_or_default(),
+        models: Vec::deserialize(&run["models"]).unwrap_or_default(),
     })
 }
 
@@ -125,6 +126,8 @@ impl From<Turn> for wit::Turn {
         sampling.extend(turn.thinking.map(|thinking| ("thinking".into(), thinking.into())));
         sampling.extend((!turn.stop.is_empty()).then(|| ("stop".into(), turn.stop.into())));
         sampling.extend(turn.plain.then(|| ("plain".into(), true.into())));
+        let grammar = turn.grammar.map(|it| json!(it)).or(turn.free_text.then(|| false.into()));
+        sampling.extend(grammar.map(|grammar| ("grammar".into(), grammar)));
         Self {
             messages: turn.messages.into_iter().map(Into::into).collect(),
             restart: turn.restart,
@@ -146,6 +149,8 @@ impl From<wit::Turn> for Turn {
             thinking: sampling["thinking"].as_bool(),
             stop: Vec::deserialize(&sampling["stop"]).unwrap_or_default(),
             plain: sampling["plain"] == true,
+            grammar: Deserialize::deserialize(&sampling["grammar"]).ok(),
+            free_text: sampling["grammar"] == false,
             extra: from_host(&turn.extra),
         }
     }

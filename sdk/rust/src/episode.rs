@@ -1,6 +1,6 @@
 use serde_json::{Map, Value};
 
-use crate::{Message, ToolCall};
+use crate::{Grammar, Message, ToolCall};
 
 /// What a plugin knows about its episode. `T` is the task.
 #[derive(Clone, Debug)]
@@ -18,12 +18,15 @@ pub struct Context<T> {
     pub split: String,
     /// The token budget of a reply.
     pub max_new_tokens: u64,
+    /// The models that the run file grants this plugin by name.
+    pub models: Vec<String>,
 }
 
 impl<T> Context<T> {
     /// A context for a unit test.
     pub fn new(task: T) -> Self {
-        Self { task, seed: 0, group_seed: 0, step: 1, split: "train".into(), max_new_tokens: 512 }
+        let (split, models) = ("train".into(), Vec::new());
+        Self { task, seed: 0, group_seed: 0, step: 1, split, max_new_tokens: 512, models }
     }
 }
 
@@ -45,6 +48,10 @@ pub struct Turn {
     pub stop: Vec<String>,
     /// No chat template is used: the messages' text is the prompt, as a base model needs.
     pub plain: bool,
+    /// The reply is held to this, and not to the grammar that the run file names.
+    pub grammar: Option<Grammar>,
+    /// The grammar that the run file names does not hold for this reply.
+    pub free_text: bool,
     /// For the plugin's own use. The rewards get it back.
     pub extra: Map<String, Value>,
 }

@@ -29,7 +29,7 @@ macro_rules! export {
                         env!("CARGO_PKG_NAME"),
                         env!("CARGO_PKG_VERSION"),
                         env!("CARGO_PKG_DESCRIPTION"),
-                        &[$(<$crate::__role!(type $role $type)>::FLAG),*],
+                        &[$(<$crate::__role!(type $role $type)>::facts()),*],
                         &[$(<$crate::__role!(type $role $type)>::GRANTS),*],
                     )
                 }

@@ -23,9 +23,12 @@ pub type Answer<T> = std::result::Result<T, wit::Fault>;
 pub trait Role {
     type Settings: JsonSchema;
     const NAME: &str;
-    /// A key of the manifest, and whether it is set.
-    const FLAG: Option<(&str, bool)> = None;
     const GRANTS: &[Grant];
+
+    /// Its own keys of the manifest.
+    fn facts() -> Value {
+        Value::Null
+    }
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()>;
 }
@@ -37,14 +40,14 @@ pub fn describe<R: Role>(
     name: &str,
     version: &str,
     description: &str,
-    flags: &[Option<(&str, bool)>],
+    facts: &[Value],
     grants: &[&[Grant]],
 ) -> String {
     let settings = schemars::schema_for!(R::Settings);
     let mut manifest =
         json!({"name": name, "version": version, "description": description, "settings": settings});
-    for &(key, set) in flags.iter().flatten() {
-        manifest[key] = set.into();
+    for (key, value) in facts.iter().filter_map(Value::as_object).flatten() {
+        manifest[key] = value.clone();
     }
     for grant in grants.iter().copied().flatten() {
         let (kind, name) = match *grant {
@@ -86,7 +89,10 @@ impl<T: Environment> Role for AsEnvironment<T> {
     type Settings = T::Settings;
     const NAME: &str = "environment";
     const GRANTS: &[Grant] = T::GRANTS;
-    const FLAG: Option<(&str, bool)> = Some(("step_rewards", T::STEP_REWARDS));
+
+    fn facts() -> Value {
+        json!({"step_rewards": T::STEP_REWARDS, "max_turns": T::MAX_TURNS})
+    }
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
         let settings = convert::settings(settings)?;
@@ -159,6 +165,10 @@ impl<T: Parser> Role for AsParser<T> {
     const NAME: &str = "parser";
     const GRANTS: &[Grant] = T::GRANTS;
 
+    fn facts() -> Value {
+        json!({"grammar": T::grammar()})
+    }
+
     fn validate(settings: &str, _task: Option<&str>) -> Result<()> {
         T::check_settings(&convert::settings(settings)?)
     }
@@ -180,7 +190,10 @@ impl<T: Reward> Role for AsReward<T> {
     type Settings = T::Settings;
     const NAME: &str = "reward";
     const GRANTS: &[Grant] = T::GRANTS;
-    const FLAG: Option<(&str, bool)> = Some(("score_checks_task", T::SCORE_CHECKS_TASK));
+
+    fn facts() -> Value {
+        json!({"score_checks_task": T::SCORE_CHECKS_TASK})
+    }
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {
         let settings = convert::settings(settings)?;

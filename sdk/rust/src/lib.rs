@@ -43,6 +43,7 @@ mod fault;
 pub mod files;
 #[doc(hidden)]
 pub mod glue;
+mod grammar;
 pub mod http;
 pub mod llm;
 pub mod log;
@@ -53,6 +54,7 @@ mod tool;
 
 pub use episode::{Context, Grade, Measure, Reply, Rollout, Transition, Turn};
 pub use fault::{Fault, Result};
+pub use grammar::Grammar;
 pub use message::{Message, Part};
 pub use roles::{Environment, Grant, NoSettings, Observer, Parser, Reward, Split, Tasks};
 pub use serde_json::{self, Map, Value, json};

@@ -3,7 +3,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Context, Grade, Reply, Result, Rollout, Tool, Transition, Turn};
+use crate::{Context, Grade, Grammar, Reply, Result, Rollout, Tool, Transition, Turn};
 
 /// The settings of a plugin that has none.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -31,6 +31,9 @@ pub trait Environment: Sized + 'static {
 
     /// Set this if transitions carry rewards, so that a run needs no reward plugin.
     const STEP_REWARDS: bool = false;
+
+    /// Replaces the default of the run file's `max_turns`, for episodes that take many replies.
+    const MAX_TURNS: Option<u32> = None;
 
     /// What it cannot work without.
     const GRANTS: &[Grant] = &[];
@@ -109,6 +112,11 @@ pub trait Parser {
     /// Checks what the type of the settings cannot, before the run starts.
     fn check_settings(_settings: &Self::Settings) -> Result<()> {
         Ok(())
+    }
+
+    /// Replies that it can parse. A run file holds the policy to them with `grammar = "parser"`.
+    fn grammar() -> Option<Grammar> {
+        None
     }
 
     /// The error is feedback for the policy.

@@ -114,6 +114,7 @@ impl Row {
                     message: reply.clone(),
                     finish,
                     token_count: turn.tokens,
+                    prompt_tokens: 0,
                     tokens: None,
                 },
                 calls: turn.tool_calls,
