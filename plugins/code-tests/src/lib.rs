@@ -1,10 +1,6 @@
 //! The policy writes Python, and tests decide its reward.
 
-mod extract;
-mod judge;
-mod stdio;
-mod task;
-
+use roundpen_code_check::{Row, Task, judge};
 use roundpen_sdk::code::Options;
 use roundpen_sdk::{
     Context, Environment, Fault, Grade, Message, Reply, Result, Reward, Rollout, Transition, Turn,
@@ -12,9 +8,6 @@ use roundpen_sdk::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use judge::judge;
-use task::{Row, Task};
 
 #[derive(Clone, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -56,6 +49,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    fn task(&self, row: &Row) -> Result<Task> {
+        Task::read(row, self.tolerance, self.copy_back)
+    }
+
     fn options(&self, seed: u64) -> Options {
         let mut options = Options::default();
         (options.time, options.memory, options.output) =
@@ -96,15 +93,17 @@ impl Environment for CodeTests {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        let task = Task::read(row, settings)?;
-        task.messages(row, settings)?;
-        task.prepare(settings)
+        let task = settings.task(row)?;
+        task.messages(row, settings.public_tests)?;
+        task.prepare(&settings.options(0))
     }
 
     fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
-        let task = Task::read(&context.task, &settings)?;
+        let task = settings.task(&context.task)?;
         let system = settings.system.as_ref().map(Message::system);
-        let turn = Turn::new(system.into_iter().chain(task.messages(&context.task, &settings)?));
+        let turn = Turn::new(
+            system.into_iter().chain(task.messages(&context.task, settings.public_tests)?),
+        );
         Ok((Self { settings, task, seed: context.group_seed, replies: 0 }, turn))
     }
 
@@ -115,7 +114,7 @@ impl Environment for CodeTests {
         }
         let mut options = self.settings.options(self.seed);
         (options.each, options.public) = (false, Some(self.settings.public_tests));
-        Ok(match judge(&self.task, &reply.text(), &self.settings, &options)?.failure {
+        Ok(match judge(&self.task, &reply.text(), &options)?.failure {
             Some(failure) => Transition::next(Turn::user(feedback(&failure))),
             None => Transition::done(),
         })
@@ -141,17 +140,13 @@ impl Reward for CodeTests {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        Task::read(row, settings)?.prepare(settings)
+        settings.task(row)?.prepare(&settings.options(0))
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let task = Task::read(rollout.task(), settings)?;
-        let report = judge(
-            &task,
-            &rollout.last_reply(),
-            settings,
-            &settings.options(rollout.context.group_seed),
-        )?;
+        let task = settings.task(rollout.task())?;
+        let report =
+            judge(&task, &rollout.last_reply(), &settings.options(rollout.context.group_seed))?;
         let count = |verdicts: &[bool]| verdicts.iter().filter(|&&passed| passed).count();
         let (passed, total) = (count(&report.verdicts), report.verdicts.len());
         let correct = total > 0 && passed == total;

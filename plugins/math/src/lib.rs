@@ -1,9 +1,9 @@
 //! One math problem, whose answer is compared with the gold answer by value.
 
-mod gold;
 mod prompt;
 mod settings;
 
+use roundpen_gold::math as gold;
 use roundpen_math_check::{Answer, Reply, Verdict};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Fault, Grade, Result, Reward, Rollout, Turn, json};

@@ -1,15 +1,13 @@
 //! One question, whose answer is a few words or one of some options.
 
-mod choices;
-mod gold;
 mod prompt;
 mod settings;
 
+use roundpen_gold::qa::{self as gold, Gold};
 use roundpen_qa_score::{Reply, Score, chosen, find, is_unanswerable, score};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Grade, Result, Reward, Rollout, Turn, json};
 
-use gold::Gold;
 use settings::{Metric, Settings};
 
 struct Qa;
@@ -34,11 +32,11 @@ impl Reward for Qa {
     const SCORE_CHECKS_TASK: bool = true;
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        gold::read(settings, row).map(drop)
+        gold::read(settings.rules(), row).map(drop)
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let gold = gold::read(settings, rollout.task())?;
+        let gold = gold::read(settings.rules(), rollout.task())?;
         let answer = find(&Reply {
             text: &rollout.last_reply(),
             cut_off: rollout.turns.last().is_some_and(|(_, reply)| reply.cut_off),

@@ -1,9 +1,9 @@
 //! What the policy is shown.
 
+use roundpen_gold::{choices, passages};
 use roundpen_row::{Cell, Row};
-use roundpen_sdk::{Message, Result, Turn, Value};
+use roundpen_sdk::{Message, Result, Turn};
 
-use crate::choices;
 use crate::settings::Settings;
 
 const COLUMNS: [&str; 6] = ["question", "problem", "prompt", "messages", "query", "input"];
@@ -31,7 +31,7 @@ pub fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
         )
     })?;
     let mut messages = cell.prompt()?;
-    let choices = choices::read(settings, row)?.map(|options| options.choices);
+    let choices = choices::read(row, settings.multiple_choice)?.map(|options| options.choices);
     // A chat, as verl's files hold, brings its own instruction.
     let usual = match (&choices, settings.keep_unanswerable) {
         _ if cell.chat().is_some() => String::new(),
@@ -58,45 +58,4 @@ pub fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
     let mut turn = Turn::new(messages);
     turn.thinking = settings.use_thinking.then_some(true);
     Ok(turn)
-}
-
-/// A text, or a paragraph for each passage. HotpotQA's are titles with sentences, by pair or by column.
-fn passages(context: &Cell) -> String {
-    let by_column = || {
-        let object = context.object()?;
-        let (titles, texts) = (object.get("title")?.items()?, object.get("sentences")?.items()?);
-        Some(
-            titles
-                .iter()
-                .zip(&texts)
-                .map(|(title, text)| titled(&title.value(), &text.value()))
-                .collect(),
-        )
-    };
-    let by_passage = |items: Vec<Cell>| {
-        let passage = |item: Value| match &item {
-            Value::Array(pair) if matches!(pair[..], [_, Value::Array(_)]) => {
-                titled(&pair[0], &pair[1])
-            }
-            Value::Object(_) if item["title"].is_string() && item["text"].is_string() => {
-                titled(&item["title"], &item["text"])
-            }
-            _ => sentences(&item),
-        };
-        items.iter().map(Cell::value).map(passage).collect()
-    };
-    let paragraphs: Option<Vec<_>> = context.items().map(by_passage).or_else(by_column);
-    paragraphs.map_or_else(|| context.text(), |paragraphs| paragraphs.join("\n\n"))
-}
-
-fn titled(title: &Value, text: &Value) -> String {
-    format!("{}: {}", sentences(title), sentences(text))
-}
-
-fn sentences(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.trim().into(),
-        Value::Array(parts) => parts.iter().map(sentences).collect::<Vec<_>>().join(" "),
-        other => other.to_string(),
-    }
 }

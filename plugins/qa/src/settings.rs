@@ -1,3 +1,4 @@
+use roundpen_gold::qa::Rules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,5 +39,11 @@ impl Default for Settings {
             instruction: None,
             system: None,
         }
+    }
+}
+
+impl Settings {
+    pub fn rules(&self) -> Rules {
+        Rules { multiple_choice: self.multiple_choice, keep_unanswerable: self.keep_unanswerable }
     }
 }

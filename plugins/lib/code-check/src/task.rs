@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use roundpen_sdk::code::{self, Tests};
+use roundpen_sdk::code::{self, Options, Tests};
 use roundpen_sdk::serde_json::value::RawValue;
 use roundpen_sdk::{Fault, Message, Result, Value, serde_json};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::Settings;
 use crate::stdio::Case;
 
 /// What solutions in LeetCode's style use without importing it.
@@ -54,11 +53,17 @@ impl Row {
     }
 }
 
+/// The tests of a row.
 pub enum Task {
     /// Code that tests call.
     Functions(Tests),
-    /// A program that reads standard input. There is at least one case.
-    Program(Vec<Case>),
+    /// A program that reads standard input.
+    Program {
+        /// There is at least one.
+        cases: Vec<Case>,
+        /// Printed floats this near are right.
+        tolerance: f64,
+    },
 }
 
 #[derive(Deserialize)]
@@ -71,10 +76,11 @@ struct InputOutput<'a> {
 }
 
 impl Task {
-    pub fn read(row: &Row, settings: &Settings) -> Result<Self> {
+    /// `tolerance` and `copy_back` are as in [`Tests`]. The row may override the latter.
+    pub fn read(row: &Row, tolerance: f64, copy_back: bool) -> Result<Self> {
         let mut tests = Tests::default();
-        tests.tolerance = settings.tolerance;
-        tests.copy_back = row.get(&["copy_back"], "true or false")?.unwrap_or(settings.copy_back);
+        tests.tolerance = tolerance;
+        tests.copy_back = row.get(&["copy_back"], "true or false")?.unwrap_or(copy_back);
         if let Some(written) = row.nested(&["input_output"]) {
             return Self::from_input_output(&written, tests);
         }
@@ -133,13 +139,15 @@ impl Task {
             input: lines_of(input),
             output: lines_of(output),
         };
-        Ok(Self::Program(table.inputs.iter().zip(&table.outputs).map(case).collect()))
+        let cases = table.inputs.iter().zip(&table.outputs).map(case).collect();
+        Ok(Self::Program { cases, tolerance: tests.tolerance })
     }
 
-    pub fn prepare(&self, settings: &Settings) -> Result<()> {
+    /// Gives a fault if no code could pass.
+    pub fn prepare(&self, options: &Options) -> Result<()> {
         match self {
-            Self::Functions(tests) => code::prepare(tests, &settings.options(0)),
-            Self::Program(_) => Ok(()),
+            Self::Functions(tests) => code::prepare(tests, options),
+            Self::Program { .. } => Ok(()),
         }
     }
 
@@ -148,7 +156,8 @@ impl Task {
         matches!(self, Self::Functions(tests) if tests.entry_point.is_none() && !tests.cases.is_empty())
     }
 
-    pub fn messages(&self, row: &Row, settings: &Settings) -> Result<Vec<Message>> {
+    /// The task as a chat that asks for code.
+    pub fn messages(&self, row: &Row, public_tests: u32) -> Result<Vec<Message>> {
         #[derive(Deserialize)]
         struct Written {
             role: String,
@@ -161,6 +170,13 @@ impl Task {
                 .map(|message| Message::new(message.role, message.content))
                 .collect());
         }
+        let problem = self.problem(row, public_tests)?;
+        let ask = "Reply with the whole code in one Python code block.";
+        Ok(vec![Message::user(format!("{problem}\n\n{ask}"))])
+    }
+
+    /// What is to be written, with what it must be called.
+    pub fn problem(&self, row: &Row, public_tests: u32) -> Result<String> {
         let prose = row.text(&[
             "text",
             "question",
@@ -188,11 +204,11 @@ impl Task {
             _ if !starter.trim().is_empty() => {
                 parts.push(format!("Start from this code:\n\n```python\n{}\n```", starter.trim()))
             }
-            Self::Program(_) => parts.push(
+            Self::Program { .. } => parts.push(
                 "Write a Python program that reads standard input and prints the answer.".into(),
             ),
             Self::Functions(tests) if self.shows_tests() => {
-                let count = (settings.public_tests as usize).min(tests.cases.len() - 1);
+                let count = (public_tests as usize).min(tests.cases.len() - 1);
                 parts.extend((count > 0).then(|| {
                     format!("It must pass tests such as:\n{}", tests.cases[..count].join("\n"))
                 }));
@@ -203,8 +219,7 @@ impl Task {
                 parts.extend(unnamed.map(|name| format!("Call it `{name}`.")));
             }
         }
-        parts.push("Reply with the whole code in one Python code block.".into());
-        Ok(vec![Message::user(parts.join("\n\n"))])
+        Ok(parts.join("\n\n"))
     }
 }
 

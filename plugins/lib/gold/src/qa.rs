@@ -5,7 +5,6 @@ use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Fault, Result};
 
 use crate::choices;
-use crate::settings::Settings;
 
 const COLUMNS: [&str; 10] = [
     "gold",
@@ -22,20 +21,32 @@ const COLUMNS: [&str; 10] = [
 /// Where SQuAD, TriviaQA and verl keep the texts inside an object.
 const INNER: [&str; 4] = ["text", "value", "aliases", "target"];
 
+/// How rows are read.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// The options stand in the question, and the gold answer is a letter.
+    pub multiple_choice: bool,
+    /// A question without an answer is no fault.
+    pub keep_unanswerable: bool,
+}
+
+/// What is right.
 pub enum Gold {
     /// Any of these.
     Texts(Vec<String>),
     /// The options, and the places of the right ones.
     Choices(Vec<Choice>, Vec<usize>),
+    /// Saying that there is no answer.
     Unanswerable,
 }
 
-pub fn read(settings: &Settings, row: &Row) -> Result<Gold> {
+/// The gold answers, or why the row has none.
+pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
     let is_impossible = row
         .get("is_impossible")
         .is_some_and(|cell| cell.text().trim().eq_ignore_ascii_case("true"));
     let (name, cell) = match row.gold(&COLUMNS) {
-        _ if is_impossible => return unanswerable(settings),
+        _ if is_impossible => return unanswerable(rules),
         Some(found) => found,
         None => {
             return Err(row.lacks(
@@ -47,7 +58,7 @@ pub fn read(settings: &Settings, row: &Row) -> Result<Gold> {
     let fault = |why: &str| Fault::Task(format!("the gold answer in `{name}` {why}"));
     let answers = flattened(&cell, 0)
         .ok_or_else(|| fault("must be a text, a list of texts, or an object with `text`"))?;
-    if let Some(options) = choices::read(settings, row)? {
+    if let Some(options) = choices::read(row, rules.multiple_choice)? {
         let right: Vec<_> = answers
             .iter()
             .map(|answer| options.place_of(answer).map_err(|why| fault(&why)))
@@ -64,14 +75,14 @@ pub fn read(settings: &Settings, row: &Row) -> Result<Gold> {
         texts = alternatives.map(String::from).collect();
     }
     if texts.iter().all(|text| is_unanswerable(text)) {
-        unanswerable(settings)
+        unanswerable(rules)
     } else {
         Ok(Gold::Texts(texts))
     }
 }
 
-fn unanswerable(settings: &Settings) -> Result<Gold> {
-    if settings.keep_unanswerable {
+fn unanswerable(rules: Rules) -> Result<Gold> {
+    if rules.keep_unanswerable {
         return Ok(Gold::Unanswerable);
     }
     Err(Fault::Task(

@@ -7,6 +7,7 @@ use roundpen_sdk::{Fault, Result};
 const COLUMNS: [&str; 6] =
     ["gold", "final_answer", "answer", "ground_truth", "expected_answer", "target"];
 
+/// The gold answer, or why the row has none.
 pub fn read(row: &Row) -> Result<Gold> {
     // Where the answer was left out, as for a proof, the solution's last number is none.
     let solution =

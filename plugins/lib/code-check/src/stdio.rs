@@ -10,8 +10,11 @@ use crate::judge::failure;
 const MAX_LIMITS: usize = 4;
 const SHOWN_CHARS: usize = 500;
 
+/// One run of a program.
 pub struct Case {
+    /// What it reads.
     pub input: String,
+    /// What it must print.
     pub output: String,
 }
 

@@ -4,13 +4,13 @@ use roundpen_qa_score::Choice;
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Fault, Result};
 
-use crate::settings::Settings;
-
 const MAX_CHOICES: usize = 26;
 /// The letters that may stand in a question. MMLU-Pro has ten.
 const LETTERS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];
 
+/// The options of a question.
 pub struct Options {
+    /// In order.
     pub choices: Vec<Choice>,
     /// They come from a table, in which an index is text as all else is.
     from_table: bool,
@@ -48,8 +48,8 @@ fn of_cell(cell: &Cell) -> Option<Vec<Choice>> {
     })
 }
 
-/// `None` if the question is no multiple choice.
-pub fn read(settings: &Settings, row: &Row) -> Result<Option<Options>> {
+/// `None` if the question is no multiple choice. With `multiple_choice`, its text holds the options.
+pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
     let column = row
         .first(&["choices", "options"])
         .filter(|(_, cell)| cell.items().is_none_or(|items| !items.is_empty()));
@@ -63,8 +63,7 @@ pub fn read(settings: &Settings, row: &Row) -> Result<Option<Options>> {
     let columns = LETTERS.iter().map_while(|letter| row.first(&[letter]));
     let mut choices: Vec<_> = columns.map(|(label, text)| labelled(label, text)).collect();
     if choices.len() < 2 {
-        choices =
-            lettered(LETTERS.iter().filter(|_| settings.multiple_choice).map(|_| String::new()));
+        choices = lettered(LETTERS.iter().filter(|_| multiple_choice).map(|_| String::new()));
     }
     Ok((!choices.is_empty()).then_some(Options { choices, from_table: true }))
 }
