@@ -104,6 +104,22 @@ use_go() {
     fi
 }
 
+# Puts llama-server on PATH, and sets $llama_model to a small model for it.
+use_llama() {
+    llama_model=$cache/llama/SmolLM2-135M-Instruct-Q8_0.gguf
+    if [ ! -f "$llama_model" ]; then
+        use_python
+        mkdir -p "$cache/llama"
+        python "$root/tests/support/to_gguf.py" HuggingFaceTB/SmolLM2-135M-Instruct "$llama_model.$$" >&2
+        mv "$llama_model.$$" "$llama_model"
+    fi
+    if ! command -v llama-server >/dev/null; then
+        conda_install "$cache/llama/conda" 'llama.cpp=9222=cpu*' ||
+            fail "no llama-server; put one on PATH, or install micromamba so that it can be fetched"
+        export PATH=$PATH:$cache/llama/conda/bin
+    fi
+}
+
 # Finds a CUDA toolkit, or installs one from conda-forge.
 use_cuda() {
     if ! command -v nvcc >/dev/null; then

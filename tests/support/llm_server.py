@@ -10,9 +10,15 @@
 import json
 import socket
 import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from support.binary import Json
+
+Answer = Callable[[Json], object]
 
 HANG = object()  # says nothing until the client gives up
 HALF = object()  # sends the headers and half of the body, then closes
@@ -25,7 +31,7 @@ class Reply:
 
     text: str | None
     finish: str = "stop"
-    fields: dict = field(default_factory=dict)
+    fields: Json = field(default_factory=dict)
 
 
 @dataclass
@@ -34,34 +40,34 @@ class Status:
 
     code: int
     body: object = "scripted failure"
-    headers: dict = field(default_factory=dict)
+    headers: Json = field(default_factory=dict)
 
 
-def prompt_of(request):
+def prompt_of(request: Json) -> str:
     """All the text of a request's messages."""
     if "prompt" in request:
-        return request["prompt"]
-    texts = []
+        return str(request["prompt"])
+    texts: list[str] = []
     for message in request["messages"]:
         content = message.get("content") or ""
         texts += [content] if isinstance(content, str) else [part.get("text", "") for part in content]
     return "\n".join(texts)
 
 
-def in_order(*answers):
+def in_order(*answers: object) -> Answer:
     """An `answer` that gives these one after the other, and the last from then on."""
     left, lock = list(answers), threading.Lock()
 
-    def answer(_request):
+    def answer(_request: Json) -> object:
         with lock:
             return left.pop(0) if len(left) > 1 else left[0]
 
     return answer
 
 
-def completion(request, reply):
+def completion(request: Json, reply: Reply) -> Json:
     """The body that carries a reply. A word counts as a token."""
-    choice = {"index": 0, "finish_reason": reply.finish}
+    choice: Json = {"index": 0, "finish_reason": reply.finish}
     if "prompt" in request:
         choice["text"] = reply.text
     else:
@@ -74,23 +80,25 @@ def completion(request, reply):
 
 
 class Handler(BaseHTTPRequestHandler):
+    server: "LlmServer"
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
-    def log_message(self, *_):
+    def log_message(self, *_: Any) -> None:
         pass
 
-    def handle(self):
+    def handle(self) -> None:
         with suppress(OSError):
             super().handle()
 
-    def do_GET(self):
+    def do_GET(self) -> None:
         models = self.server.models
         if self.admitted():
-            listed = self.path.partition("?")[0] == "/v1/models" and models is not None
-            self.send(Status(200, {"data": [{"id": name} for name in models]}) if listed else Status(404))
+            if self.path.partition("?")[0] != "/v1/models" or models is None:
+                return self.send(Status(404, "no such route"))
+            self.send(Status(200, {"data": [{"id": name} for name in models]}))
 
-    def do_POST(self):
+    def do_POST(self) -> None:
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if not self.admitted():
@@ -115,9 +123,10 @@ class Handler(BaseHTTPRequestHandler):
         elif isinstance(answer, Status):
             self.send(answer)
         elif answer is not DROP:
+            assert isinstance(answer, str | Reply), answer
             self.send(Status(200, completion(request, Reply(answer) if isinstance(answer, str) else answer)))
 
-    def admitted(self):
+    def admitted(self) -> bool:
         sent = self.headers["Authorization"]
         self.server.authorizations.append(sent)
         if self.server.key is None or sent == f"Bearer {self.server.key}":
@@ -125,7 +134,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(Status(401, f"Incorrect API key provided: {sent}"))
         return False
 
-    def send(self, status, half=False):
+    def send(self, status: Status, half: bool = False) -> None:
         body = {"error": {"message": status.body}} if isinstance(status.body, str) else status.body
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status.code)
@@ -145,24 +154,32 @@ class LlmServer(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, answer, models=("scripted",), key=None, port=0):
+    def __init__(
+        self,
+        answer: Answer,
+        models: Sequence[str] | None = ("scripted",),
+        key: str | None = None,
+        port: int = 0,
+    ) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.answer, self.models, self.key = answer, models, key
         self.port = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
-        self.requests, self.authorizations, self.connections = [], [], set()
+        self.requests: list[Json] = []
+        self.authorizations: list[str | None] = []
+        self.connections: set[socket.socket] = set()
         self.lock, self.running, self.most_at_once = threading.Lock(), 0, 0
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
-    def process_request(self, request, client_address):
+    def process_request(self, request: Any, client_address: Any) -> None:
         self.connections.add(request)
         super().process_request(request, client_address)
 
-    def shutdown_request(self, request):
+    def shutdown_request(self, request: Any) -> None:
         self.connections.discard(request)
         super().shutdown_request(request)
 
-    def stop(self):
+    def stop(self) -> None:
         """Dies: open connections break, and new ones are refused. `answer` may call it."""
         self.shutdown()
         self.server_close()
@@ -170,5 +187,5 @@ class LlmServer(ThreadingHTTPServer):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.stop()
