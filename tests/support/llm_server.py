@@ -36,7 +36,7 @@ class Reply:
 
 @dataclass
 class Status:
-    """Any answer. A `body` of text is an error's message, one of bytes goes as it is, and the rest as JSON."""
+    """Any answer. A `body` of text is an error's message. Bytes go as they are, and the rest as JSON."""
 
     code: int
     body: object = "scripted failure"
@@ -149,7 +149,7 @@ class LlmServer(ThreadingHTTPServer):
     """Serves `models` (None: it has no list), and demands `key` if there is one.
 
     `requests` holds the body of each call for a reply, `authorizations` that header of every request, and
-    `most_at_once` how many calls of `answer` have overlapped. `port` brings a stopped server back at its address.
+    `most_at_once` how many calls of `answer` have overlapped. `port` brings a stopped server back.
     """
 
     request_queue_size = 256

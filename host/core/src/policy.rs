@@ -167,9 +167,9 @@ impl Finish {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PolicyError {
     /// The conversation leaves no room for a reply.
-    #[error("the prompt has {tokens} tokens, which leaves no room for a reply within {limit}")]
+    #[error("{}", no_room(*.tokens, *.limit))]
     ContextFull {
-        /// The length of the prompt.
+        /// The length of the prompt, or 0 if a server does not say.
         tokens: usize,
         /// The length of the context, or `max_total_tokens` if that is less.
         limit: usize,
@@ -186,4 +186,11 @@ pub enum PolicyError {
     /// Our own failure.
     #[error("{0}")]
     Failed(String),
+}
+
+fn no_room(tokens: usize, limit: usize) -> String {
+    if tokens == 0 || limit == 0 {
+        return "the prompt is too long for the model's context".into();
+    }
+    format!("the prompt has {tokens} tokens, which leaves no room for a reply within {limit}")
 }

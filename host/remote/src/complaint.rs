@@ -1,0 +1,132 @@
+//! What a server says is wrong. There is no standard for this, so each server's wording is known here.
+
+use reqwest::StatusCode;
+use serde_json::Value;
+
+const TOO_LONG: &[&str] = &[
+    "context length",
+    "context_length",
+    "context size",
+    "context window",
+    "maximum model length",
+    "prompt is too long",
+    "input is too long",
+    "exceeds the maximum number of tokens",
+];
+const FILTERED: &[&str] =
+    &["content_filter", "content_policy", "content filter", "content policy", "invalid_prompt"];
+
+pub(crate) struct Complaint {
+    pub message: String,
+    /// The message with the error's code, type and parameter, in lower case.
+    words: String,
+    too_large: bool,
+}
+
+/// A prompt and its budget do not fit the context. What the server does not say is 0.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Overflow {
+    pub tokens: usize,
+    pub limit: usize,
+    /// vLLM stops counting the prompt once it is too long.
+    pub exact: bool,
+}
+
+impl Complaint {
+    pub fn read(status: StatusCode, answer: &Value) -> Self {
+        let answer = answer.get(0).unwrap_or(answer);
+        let error = answer.get("error").unwrap_or(answer);
+        let message = match error.get("message").or(error.get("detail")).unwrap_or(error) {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let labels = ["code", "type", "param"].map(|key| error[key].as_str().unwrap_or_default());
+        let words = format!("{message} {}", labels.join(" ")).to_lowercase();
+        Self { message, words, too_large: status == StatusCode::PAYLOAD_TOO_LARGE }
+    }
+
+    pub fn is_filter(&self) -> bool {
+        FILTERED.iter().any(|mark| self.words.contains(mark))
+    }
+
+    /// Whether it speaks of this field of the request.
+    pub fn names(&self, field: &str) -> bool {
+        self.words.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == field)
+    }
+
+    pub fn overflow(&self) -> Option<Overflow> {
+        if !self.too_large && !TOO_LONG.iter().any(|mark| self.words.contains(mark)) {
+            return None;
+        }
+        let limit = self.number_after(&[
+            "context length is ",
+            "context length of ",
+            "context length (",
+            "context size (",
+            "model length of ",
+            "tokens > ",
+        ]);
+        let tokens = self
+            .number_before(&[
+                " in the messages",
+                " in your prompt",
+                " in the prompt",
+                " input tokens",
+                " tokens from the input",
+                " tokens > ",
+            ])
+            .or(self.number_after(&["resulted in ", "request (", "input (", "(length "]));
+        Some(Overflow {
+            tokens: tokens.unwrap_or_default(),
+            limit: limit.unwrap_or_default(),
+            exact: !self.words.contains("at least"),
+        })
+    }
+
+    fn number_after(&self, marks: &[&str]) -> Option<usize> {
+        let number = |mark| self.words.split_once(mark)?.1.split(no_digit).next()?.parse().ok();
+        marks.iter().copied().find_map(number)
+    }
+
+    fn number_before(&self, marks: &[&str]) -> Option<usize> {
+        let number = |mark| self.words.split_once(mark)?.0.rsplit(no_digit).next()?.parse().ok();
+        marks.iter().copied().find_map(number)
+    }
+}
+
+fn no_digit(c: char) -> bool {
+    !c.is_ascii_digit()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn overflow(message: &str) -> Option<(usize, usize, bool)> {
+        let answer = json!({"error": {"message": message}});
+        let found = Complaint::read(StatusCode::BAD_REQUEST, &answer).overflow()?;
+        Some((found.tokens, found.limit, found.exact))
+    }
+
+    #[test]
+    fn reads_the_lengths_in_each_wording() {
+        let however = "This model's maximum context length is 64 tokens. However,";
+        for message in [
+            format!(
+                "{however} you requested 80 tokens (70 in the messages, 10 in the completion)."
+            ),
+            format!("{however} your messages resulted in 70 tokens."),
+            format!("{however} your request has 70 input tokens."),
+            "request (70 tokens) exceeds the available context size (64 tokens)".into(),
+            "prompt is too long: 70 tokens > 64 maximum".into(),
+        ] {
+            assert_eq!(overflow(&message), Some((70, 64, true)), "{message}");
+        }
+        let bound = format!("{however} your prompt contains at least 55 input tokens");
+        assert_eq!(overflow(&bound), Some((55, 64, false)));
+        assert_eq!(overflow("The input exceeds the context window."), Some((0, 0, true)));
+        assert_eq!(overflow("temperature must be at most 2"), None);
+    }
+}

@@ -1,0 +1,75 @@
+//! Servers ignore the fields that they do not know, so a reply is checked against its grammar.
+
+use std::sync::LazyLock;
+
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::{ApproximateTokEnv, InferenceCapabilities};
+use llguidance::{Matcher, ParserFactory};
+use roundpen_core::{Grammar, schema};
+use serde_json::Value;
+
+/// Parsers for which each byte is a token.
+static BYTEWISE: LazyLock<Option<ParserFactory>> = LazyLock::new(|| {
+    let bytes = ApproximateTokEnv::single_byte_env();
+    let mut factory = ParserFactory::new(&bytes, InferenceCapabilities::default(), &[]).ok()?;
+    factory.quiet();
+    Some(factory)
+});
+
+/// Whether `text` is known to be outside the grammar. Unless it is `whole`, it need only be a start.
+pub(crate) fn is_broken(grammar: &Grammar, text: &str, whole: bool) -> bool {
+    let compiled = match grammar {
+        // Servers differ in the spacing and the order of keys, which llguidance would fix.
+        Grammar::JsonSchema(wanted) => {
+            return match serde_json::from_str::<Value>(text) {
+                Ok(value) => whole && schema::check(wanted, &value, "the reply").is_err(),
+                Err(error) => whole || !error.is_eof(),
+            };
+        }
+        Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
+        Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
+    };
+    let Some(factory) = &*BYTEWISE else { return false };
+    let matcher = Matcher::new(factory.create_parser(compiled));
+    // A server that splits off thinking leaves blank lines, and one that was cut off may leave half
+    // a character.
+    let text = if whole { text } else { text.trim_end_matches(char::REPLACEMENT_CHARACTER) };
+    [text, text.trim_start()].iter().all(|text| fits(matcher.clone(), text, whole) == Some(false))
+}
+
+/// Nothing is known of a grammar that names a model's special tokens, as it does not compile here.
+fn fits(mut matcher: Matcher, text: &str, whole: bool) -> Option<bool> {
+    let bytes: Vec<u32> = text.bytes().map(u32::from).collect();
+    let taken = matcher.try_consume_tokens(&bytes).ok()?;
+    Some(taken == bytes.len() && (!whole || matcher.is_accepting().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn tells_whole_replies_and_starts_from_free_text() {
+        let schema = json!({"type": "object", "required": ["a"]});
+        for (grammar, whole, start) in [
+            (Grammar::Regex("é/[0-9]{2}".into()), "é/42", "é/4"),
+            (Grammar::Regex("a[0-9]+".into()), "\n\na42", "a"),
+            (Grammar::Lark("start: \"(\" start? \")\"".into()), "(())", "(()"),
+            (Grammar::JsonSchema(schema.into()), "{ \"b\": 1, \"a\": 2 }", "{\"b"),
+        ] {
+            assert!(!is_broken(&grammar, whole, true), "{whole}");
+            assert!(!is_broken(&grammar, start, false), "{start}");
+            assert!(is_broken(&grammar, start, true), "{start}");
+            assert!(is_broken(&grammar, &format!("{whole}!"), true), "{whole}");
+            assert!(is_broken(&grammar, "Sure", false), "{whole}");
+            assert!(is_broken(&grammar, "{}", true), "{whole}");
+        }
+    }
+
+    #[test]
+    fn a_grammar_with_special_tokens_is_not_judged() {
+        assert!(!is_broken(&Grammar::Lark("start: <think> \"a\"".into()), "b", true));
+    }
+}

@@ -1,0 +1,164 @@
+//! The body of a request for a reply.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use roundpen_core::{Grammar, PolicyError, Request, Sampling};
+use serde_json::{Map, Value, json};
+
+use crate::complaint::Complaint;
+use crate::conversation;
+use crate::models::{Served, Software};
+
+/// OpenAI takes no more. The reply is cut at the others when it arrives.
+const MAX_STOPS: usize = 4;
+const HARMLESS: &str = "Say OK.";
+
+/// Fields that some servers refuse, and that a request can do without.
+const OPTIONAL: [&str; 5] = ["max_tokens", "stop", "seed", "top_p", "temperature"];
+
+/// Which of `OPTIONAL` a server has refused.
+#[derive(Default)]
+pub(crate) struct Dialect([AtomicBool; OPTIONAL.len()]);
+
+impl Dialect {
+    /// Learns from a complaint about `sent`, and says whether another request is worth sending.
+    pub fn learn(&self, complaint: &Complaint, sent: &Value) -> bool {
+        let objects_to = |field: &&str| match *field {
+            "max_tokens" => complaint.names("max_completion_tokens"),
+            field => complaint.names(field) && can_go(field, &sent[field]),
+        };
+        let found = OPTIONAL.iter().position(|it| sent.get(it).is_some() && objects_to(it));
+        let Some(index) = found else { return false };
+        if !self.0[index].swap(true, Relaxed) && OPTIONAL[index] == "seed" {
+            tracing::warn!("a server takes no `seed`, so its replies will not repeat");
+        }
+        true
+    }
+
+    fn apply(&self, body: &mut Map<String, Value>) {
+        for (field, _) in OPTIONAL.iter().zip(&self.0).filter(|(_, refused)| refused.load(Relaxed))
+        {
+            if body.get(*field).is_some_and(|value| can_go(field, value))
+                && let Some(value) = body.shift_remove(*field)
+                && *field == "max_tokens"
+            {
+                body.insert("max_completion_tokens".into(), value);
+            }
+        }
+    }
+}
+
+/// A setting that shapes the reply is never dropped behind the user's back.
+fn can_go(field: &str, value: &Value) -> bool {
+    !matches!(field, "top_p" | "temperature") || *value == 1.0
+}
+
+/// A request but for its budget.
+pub(crate) struct Draft {
+    pub route: &'static str,
+    fields: Map<String, Value>,
+}
+
+impl Draft {
+    /// `sampling` holds the turn's overrides already. `further` is the run file's `body`.
+    pub fn new(
+        request: &Request<'_>,
+        sampling: &Sampling,
+        served: &Served,
+        further: &Map<String, Value>,
+    ) -> Result<Self, PolicyError> {
+        let mut fields = Map::new();
+        let mut set = |field: &str, value: Value| drop(fields.insert(field.into(), value));
+        if let Some(model) = &served.model {
+            set("model", json!(model));
+        }
+        if sampling.plain {
+            set("prompt", conversation::prompt(request)?.into());
+        } else {
+            set("messages", conversation::messages(request)?.into());
+            let tools = conversation::tools(request);
+            if !tools.is_empty() {
+                set("tools", tools.into());
+            }
+            if let Some(thinking) = sampling.thinking {
+                set("chat_template_kwargs", json!({"enable_thinking": thinking}));
+            }
+        }
+        set("temperature", json!(sampling.temperature));
+        set("top_p", json!(sampling.top_p));
+        // Fits every server's integer, and is never llama-server's "any seed".
+        set("seed", json!(request.seed % (1 << 31)));
+        if sampling.top_k > 0 {
+            set("top_k", json!(sampling.top_k));
+        }
+        for &(field, value) in served.software.neutral_sampling() {
+            if field != "top_k" || sampling.top_k == 0 {
+                set(field, json!(value));
+            }
+        }
+        if !sampling.stop.is_empty() {
+            set("stop", json!(sampling.stop[..sampling.stop.len().min(MAX_STOPS)]));
+        }
+        match &sampling.grammar {
+            Some(Grammar::JsonSchema(schema))
+                if sampling.plain && served.software == Software::LlamaCpp =>
+            {
+                set("json_schema", json!(schema));
+            }
+            Some(Grammar::JsonSchema(schema)) => set(
+                "response_format",
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
+            ),
+            Some(Grammar::Regex(regex)) => set("structured_outputs", json!({"regex": regex})),
+            Some(Grammar::Lark(lark)) => set("structured_outputs", json!({"grammar": lark})),
+            None => {}
+        }
+        for (field, value) in further {
+            let mut value = value.clone();
+            // The turn's thinking switch joins the run file's other arguments for the template.
+            if let (Some(theirs), Some(Value::Object(ours))) =
+                (value.as_object_mut(), fields.get(field))
+            {
+                theirs.extend(ours.clone());
+            }
+            fields.insert(field.clone(), value);
+        }
+        Ok(Self { route: if sampling.plain { "completions" } else { "chat/completions" }, fields })
+    }
+
+    pub fn body(&self, budget: usize, dialect: &Dialect) -> Value {
+        let mut body = self.fields.clone();
+        body.insert("max_tokens".into(), budget.into());
+        dialect.apply(&mut body);
+        body.into()
+    }
+}
+
+/// The same request without anything that a task or a model wrote. If it fails too, they are not
+/// to blame.
+pub(crate) fn harmless(body: &Value) -> Value {
+    let mut body = body.clone();
+    if let Some(prompt) = body.get_mut("prompt") {
+        *prompt = HARMLESS.into();
+    }
+    for message in items(body.get_mut("messages")) {
+        message["content"] = HARMLESS.into();
+        for call in items(message.get_mut("tool_calls")).filter(|call| call.is_object()) {
+            call["function"] = json!({"name": "tool", "arguments": "{}"});
+        }
+    }
+    body
+}
+
+/// A harmless request that takes a server next to no time.
+pub(crate) fn brief(body: &Value) -> Value {
+    let mut body = harmless(body);
+    for field in ["max_tokens", "max_completion_tokens"] {
+        body.get_mut(field).into_iter().for_each(|budget| *budget = 1.into());
+    }
+    body
+}
+
+fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten()
+}
