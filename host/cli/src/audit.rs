@@ -9,8 +9,6 @@ use clap::Args;
 use indicatif::ProgressBar;
 use roundpen_audit::PlacedTask;
 use roundpen_core::{Task, seed};
-use roundpen_rollout::Rewards;
-use roundpen_sandbox::Sandbox;
 use serde_json::value::RawValue;
 
 use crate::lines::{Fields, Lines};
@@ -48,7 +46,7 @@ impl Audit {
         let bar = console::show(ProgressBar::new(tasks.len() as u64));
         let findings = runtime()?.block_on(async {
             let rewards =
-                Rewards::load(&Sandbox::new(), self.options.config(&self.reward)?).await?;
+                self.options.rewards(&self.reward).await?;
             let audit = roundpen_audit::Audit::prepare(
                 rewards,
                 tasks,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use roundpen_train::{Destination, Evaluator, Purpose, Run};
+use roundpen_train::{Destination, Evaluator};
 use serde_json::Value;
 
 use crate::{Settings, Stop, print};
@@ -27,7 +27,7 @@ impl Eval {
             file.use_adapter(&adapter)?;
         }
         let destination = self.out.map(|folder| Destination::new(folder, false)).transpose()?;
-        let evaluator = Evaluator::new(Run::prepare(file, Purpose::Eval)?, destination)?;
+        let evaluator = Evaluator::new(file, destination)?;
         print(Value::Object(evaluator.evaluate().map_err(Stop::Work)?))
     }
 }

@@ -9,6 +9,7 @@ mod options;
 mod parse;
 mod play;
 mod plugin;
+mod replay;
 mod score;
 mod train;
 
@@ -57,6 +58,9 @@ enum Command {
     /// Turn saved completions into actions with a parser plugin.
     #[command(after_help = "Example:\n  roundpen parse --parser my-parser.py samples.jsonl")]
     Parse(parse::Parse),
+    /// Play a run's traces again through its plugins, offline, and compare.
+    #[command(after_help = "Example:\n  roundpen replay runs/first")]
+    Replay(replay::Replay),
     /// Try to get paid for nothing: send a reward junk and known tricks on your own tasks.
     #[command(after_help = "Example:\n  roundpen audit --reward my-reward.py tasks.jsonl")]
     Audit(audit::Audit),
@@ -129,6 +133,7 @@ fn main() -> ExitCode {
         Command::Play(command) => command.run(),
         Command::Score(command) => command.run(),
         Command::Parse(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::Audit(command) => command.run(),
         Command::Exec(command) => match command.run() {
             Ok(status) => return status,

@@ -1,11 +1,15 @@
 //! The options that set up a plugin outside a run file.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use roundpen_core::config::explain;
-use roundpen_rollout::PluginConfig;
+use roundpen_rollout::{PluginConfig, Rewards};
+use roundpen_sandbox::{Model, Models, Plugin, Role, Sandbox};
+use roundpen_train::{LlmConfig, Llms};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -23,20 +27,57 @@ pub struct PluginOptions {
     /// A folder of pure-Python packages for the code that the plugin runs.
     #[arg(long, value_name = "DIR")]
     packages: Option<PathBuf>,
+    /// Grants the plugin a model, with the keys of an [llm] table: judge.url=http://localhost:8000/v1.
+    #[arg(long, value_name = "NAME.KEY=VALUE", value_parser = key_and_value)]
+    llm: Vec<(String, Value)>,
     /// The digest that the plugin must have. A URL needs one.
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
 }
 
 impl PluginOptions {
-    pub fn config(self, plugin: &str) -> Result<PluginConfig> {
-        let table = |pairs: Vec<(String, Value)>| pairs.into_iter().collect::<Map<_, _>>();
+    /// The plugin, not yet checked for any role. `stand_in` answers for each model that is not given.
+    pub async fn open(&self, plugin: &str, stand_in: Option<Arc<Model>>) -> Result<Plugin> {
+        let (sandbox, config) = self.set_up(plugin, stand_in).await?;
+        config.open(&sandbox).await
+    }
+
+    /// The plugin as a reward.
+    pub async fn rewards(&self, plugin: &str) -> Result<Rewards> {
+        let (sandbox, config) = self.set_up(plugin, None).await?;
+        let rewards = Rewards::load(&sandbox, config).await?;
+        // An environment may want its models only for playing.
+        for plugin in rewards.plugins().filter(|plugin| !plugin.has(Role::Environment)) {
+            let mut wanted = plugin.manifest().grants.models.iter();
+            if let Some(name) = wanted.find(|&name| !plugin.granted_models().contains_key(name)) {
+                bail!("{} wants a model `{name}`; name a server with --llm {name}.url=URL", plugin.name());
+            }
+        }
+        Ok(rewards)
+    }
+
+    async fn set_up(&self, plugin: &str, default: Option<Arc<Model>>) -> Result<(Sandbox, PluginConfig)> {
+        let mut tables = json!({});
+        for (path, value) in &self.llm {
+            let (name, key) = path.split_once('.').context("--llm: write it as judge.url=URL")?;
+            tables[name][key] = value.clone();
+        }
+        let tables = BTreeMap::<String, LlmConfig>::deserialize(tables).map_err(|error| anyhow!("--llm: {}", explain(&error.to_string())))?;
+        let config = self.config(plugin, tables.keys().collect())?;
+        let llms = Llms::of_servers(&tables.into_iter().map(|(name, table)| (name.to_lowercase(), table)).collect())?;
+        llms.check_servers().await?;
+        let models = Models { named: llms.models.named.clone(), default };
+        Ok((Sandbox::new().with_models(Arc::new(models)), config))
+    }
+
+    fn config(&self, plugin: &str, models: Vec<&String>) -> Result<PluginConfig> {
+        let table = |pairs: &[(String, Value)]| pairs.iter().cloned().collect::<Map<_, _>>();
         let config = json!({
             "plugin": plugin,
             "sha256": self.sha256,
-            "settings": table(self.set),
-            "limits": table(self.limit),
-            "grants": {"folders": table(self.folder), "packages": self.packages},
+            "settings": table(&self.set),
+            "limits": table(&self.limit),
+            "grants": {"folders": table(&self.folder), "packages": self.packages, "models": models},
         });
         PluginConfig::deserialize(config)
             .map_err(|error| anyhow!("--limit or --folder: {}", explain(&error.to_string())))

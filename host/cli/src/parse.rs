@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
+use roundpen_sandbox::{Failure, Plugin, Role};
 use serde_json::{Value, json};
 
 use crate::lines::{Fields, Line, Lines};
@@ -28,7 +28,7 @@ impl Parse {
     pub fn run(self) -> Result<(), Stop> {
         let (lines, runtime) = (Lines::open(&self.file, &self.fields)?, runtime()?);
         let parser = runtime.block_on(async {
-            let parser = self.options.config(&self.parser)?.open(&Sandbox::new()).await?;
+            let parser = self.options.open(&self.parser, None).await?;
             parser.check(Role::Parser).await.map(|()| parser)
         })?;
         let (mut rows, mut actions) = (0, 0);

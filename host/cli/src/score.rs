@@ -12,7 +12,6 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use roundpen_core::{Episode, Outcome, metrics_by_name};
 use roundpen_rollout::Rewards;
-use roundpen_sandbox::Sandbox;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc};
@@ -56,8 +55,8 @@ struct Scored {
 impl Score {
     pub fn run(self) -> Result<(), Stop> {
         let lines = Lines::open(&self.file, &self.fields)?;
-        let (config, runtime) = (self.options.config(&self.reward)?, runtime()?);
-        let rewards = runtime.block_on(Rewards::load(&Sandbox::new(), config))?;
+        let runtime = runtime()?;
+        let rewards = runtime.block_on(self.options.rewards(&self.reward))?;
         let jobs = self
             .jobs
             .or(std::thread::available_parallelism().ok())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Completion, Finish, Message, Sampling, Task, ToolCall, Tries, Turn};
+use crate::{Completion, Finish, Message, ModelCall, Sampling, Task, ToolCall, Tries, Turn};
 
 /// How an episode ended, and so who answers for it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -155,6 +155,10 @@ pub struct Episode {
     pub fuel: u64,
     /// How often a part of it was tried again after a failure.
     pub retries: u32,
+    /// What its plugins asked of granted models.
+    pub model_calls: Vec<ModelCall>,
+    /// In a replay, the calls of the first time. They answer in the place of the models.
+    pub earlier_calls: Option<Arc<[ModelCall]>>,
 }
 
 /// An unbroken run of tokens, as the model saw and wrote it. The three lists have one length.
@@ -187,6 +191,8 @@ impl Episode {
             metrics: Vec::new(),
             fuel: 0,
             retries: 0,
+            model_calls: Vec::new(),
+            earlier_calls: None,
         }
     }
 

@@ -1,6 +1,8 @@
 //! The vocabulary that the parts of roundpen share.
 
+mod call;
 pub mod config;
+mod difference;
 mod episode;
 mod grammar;
 mod message;
@@ -12,6 +14,8 @@ mod task;
 pub mod text;
 mod trace;
 
+pub use call::{ModelAnswer, ModelCall};
+pub use difference::difference;
 pub use episode::{
     Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
 };
@@ -20,7 +24,7 @@ pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use pass::Tries;
 pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};
 pub use task::Task;
-pub use trace::{Trace, metrics_by_name};
+pub use trace::{StoredTrace, Trace, metrics_by_name};
 
 /// Marks an error as a failure of something outside, as opposed to wrong input.
 #[derive(Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Grammar, Message, Turn, TurnGrammar};
+use crate::{Exchange, Grammar, Message, Part, Turn, TurnGrammar};
 
 /// Writes replies. It keeps nothing between calls, so an episode can be played again at any turn.
 #[async_trait::async_trait]
@@ -78,6 +78,11 @@ impl Default for Sampling {
 }
 
 impl Sampling {
+    /// Whether logits can be divided by this, or it is 0.
+    pub fn is_temperature(value: f64) -> bool {
+        value == 0.0 || (1e-3..=100.0).contains(&value)
+    }
+
     /// These settings with a turn's overrides.
     pub fn for_turn(&self, turn: &Turn) -> Self {
         let budget = turn.sampling.max_new_tokens.unwrap_or(self.max_new_tokens);
@@ -126,6 +131,15 @@ impl Completion {
             prompt_tokens: 0,
             tokens: None,
         }
+    }
+
+    /// Cuts the text at its first stop string. Policies leave that to their callers, so that a
+    /// person's replies end where a model's would.
+    pub fn end_at_stop(mut self, sampling: &Sampling) -> Self {
+        if let Some(text) = sampling.before_stop(&self.message.text()) {
+            (self.message.content, self.finish) = (vec![Part::Text(text.into())], Finish::Stop);
+        }
+        self
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device};
-use roundpen_core::config::{Size, word};
+use roundpen_core::config::{Size, Time, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
@@ -30,6 +30,14 @@ pub struct ModelConfig {
     pub(crate) kv_cache: Size,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) template_variables: Map<String, Value>,
+    /// An OpenAI-compatible server to evaluate instead. `name` is then its name for the model.
+    pub url: Option<String>,
+    // As in an `[llm]` table.
+    key_env: Option<String>,
+    concurrency: Option<NonZeroUsize>,
+    timeout: Option<Time>,
+    retries: Option<u32>,
+    body: Option<Map<String, Value>>,
 }
 
 impl Default for ModelConfig {
@@ -44,6 +52,12 @@ impl Default for ModelConfig {
             kernels: KernelChoice::Auto,
             kv_cache: Size(4 << 30),
             template_variables: Map::new(),
+            url: None,
+            key_env: None,
+            concurrency: None,
+            timeout: None,
+            retries: None,
+            body: None,
         }
     }
 }

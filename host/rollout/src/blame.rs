@@ -64,8 +64,11 @@ impl Setback {
             }
             PolicyError::ContextFull { .. } | PolicyError::Refused(_) => Outcome::Ungradable,
         };
-        let remedy =
-            if matches!(error, PolicyError::Stopped) { Remedy::None } else { Remedy::Retry };
+        let remedy = match error {
+            PolicyError::Stopped => Remedy::None,
+            PolicyError::Unavailable(_) => Remedy::PauseAndRetry,
+            _ => Remedy::Retry,
+        };
         Self { outcome, limit: None, why: format!("the policy: {error}"), remedy }
     }
 
@@ -83,8 +86,8 @@ impl Setback {
             outcome,
             limit: match failure {
                 Failure::Limit(limit) => Some(limit.name()),
-                // An interpreter notices these two itself.
-                Failure::Fault(Fault::Limit(why)) => ["memory", "stack"]
+                // These come back through the plugin. An interpreter notices the first two itself.
+                Failure::Fault(Fault::Limit(why)) => ["memory", "stack", "llm_calls"]
                     .into_iter()
                     .find(|name| why.split_once(": ").is_some_and(|(start, _)| start == *name))
                     .or(Some("code")),

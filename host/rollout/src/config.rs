@@ -7,7 +7,7 @@ use roundpen_sandbox::{Grants, Limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Curriculum, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty};
+use crate::{Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty};
 
 /// One environment, with its tasks, parser and rewards.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -33,9 +33,10 @@ pub struct EnvConfig {
     /// Its share of the prompts, beside other environments.
     #[serde(default = "one")]
     pub weight: f64,
-    /// The host ends an episode after this many replies.
-    #[serde(default = "default_max_turns")]
-    pub max_turns: NonZeroUsize,
+    /// The host ends an episode after this many replies. By default the plugin's own, or 32.
+    pub max_turns: Option<NonZeroUsize>,
+    /// What the policy's replies are held to.
+    pub grammar: Option<GrammarConfig>,
     /// How often a `failed` episode is tried again.
     #[serde(default = "default_retries")]
     pub retries: u32,
@@ -119,6 +120,13 @@ pub struct EvalSetConfig {
 }
 
 impl EnvConfig {
+    /// For each plugin that it names: where it is, its digest, and its grants.
+    pub fn plugins_mut(&mut self) -> impl Iterator<Item = (&mut String, &mut Option<String>, &mut Grants)> {
+        let helpers = self.parser.iter_mut().chain(&mut self.reward);
+        let own = (&mut self.plugin, &mut self.sha256, &mut self.grants);
+        [own].into_iter().chain(helpers.map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants)))
+    }
+
     /// The environment's own plugin, as a parser or a reward would name it.
     pub(crate) fn own_plugin(&self) -> PluginConfig {
         PluginConfig {
@@ -135,10 +143,6 @@ impl EnvConfig {
 
 fn one() -> f64 {
     1.0
-}
-
-fn default_max_turns() -> NonZeroUsize {
-    const { NonZeroUsize::new(32).unwrap() }
 }
 
 pub(crate) fn default_retries() -> u32 {

@@ -1,12 +1,16 @@
 //! An environment with all its plugins loaded and checked.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use roundpen_sandbox::{Plugin, Role, Sandbox, Source};
+use roundpen_core::Grammar;
+use roundpen_sandbox::{Plugin, Role, Sandbox};
 
 use crate::load::load_plugin;
 use crate::{EnvConfig, EvalSet, Rewards, TaskSet, sets};
+
+const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// An environment that is ready to be played.
 pub struct Env {
@@ -18,6 +22,8 @@ pub struct Env {
     pub tasks: TaskSet,
     /// The tasks to evaluate on.
     pub eval_sets: Vec<EvalSet>,
+    /// What the policy's replies are held to.
+    pub grammar: Option<Grammar>,
     pub(crate) plugin: Plugin,
     pub(crate) parser: Option<Plugin>,
     pub(crate) rewards: Rewards,
@@ -28,6 +34,13 @@ impl Env {
     /// Loads and checks an environment, and writes the names, digests and defaults that it
     /// resolves back into `config`. A plugin that no longer has its `sha256` is looked for in `copies`.
     pub async fn load(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
+        let mut env = Self::load_plugins(sandbox, config, copies).await?;
+        (env.tasks, env.eval_sets) = sets::load(config, &env.plugin).await?;
+        Ok(Self { config: config.clone(), ..env })
+    }
+
+    /// The same without any tasks, for episodes that bring their own.
+    pub async fn load_plugins(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
         ensure!(config.weight.is_finite() && config.weight > 0.0, "`weight` must be above 0");
         let mut own = config.own_plugin();
         let plugin = load_plugin(sandbox, &mut own, Role::Environment, copies).await?;
@@ -45,34 +58,25 @@ impl Env {
             None => in_role(&plugin, Role::Parser).await?,
         };
         let rewards = load_rewards(sandbox, config, &plugin, copies).await?;
-        let (tasks, eval_sets) = sets::load(config, &plugin).await?;
+        let grammar = config.grammar.as_mut().map(|grammar| grammar.resolve(parser.as_ref()));
+        let by_default = plugin.manifest().max_turns.unwrap_or(DEFAULT_MAX_TURNS);
+        let max_turns = config.max_turns.get_or_insert(by_default).get();
         Ok(Self {
             name: plugin.name().into(),
             config: config.clone(),
-            tasks,
-            eval_sets,
+            tasks: TaskSet::EMPTY,
+            eval_sets: Vec::new(),
+            grammar: grammar.transpose().context("its `grammar`")?.flatten(),
             plugin,
             parser,
             rewards,
-            max_turns: config.max_turns.get(),
+            max_turns,
         })
     }
 
-    /// Whether its episodes can touch anything outside the sandbox.
-    pub fn reaches_services(&self) -> bool {
-        let mut others = self.config.grants.clone();
-        others.folders.clear();
-        others.packages = None;
-        !others.is_empty()
-    }
-
-    /// The bytes of every plugin that it uses.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        [&self.plugin]
-            .into_iter()
-            .chain(&self.parser)
-            .chain(self.rewards.plugins())
-            .map(Plugin::source)
+    /// Every plugin that it uses, once for each role.
+    pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        [&self.plugin].into_iter().chain(&self.parser).chain(self.rewards.plugins())
     }
 }
 

@@ -1,22 +1,15 @@
 //! One episode, from its first turn to its reward.
 
-use roundpen_core::{
-    Completion, Context, Episode, Exchange, Finish, Outcome, Part, Policy, PolicyError, Request,
-    Sampling, seed,
-};
-use roundpen_sandbox::Instance;
+use roundpen_core::{Episode, Exchange, Outcome, Policy, PolicyError, Request, Sampling, seed};
+use roundpen_sandbox::{Instance, Plugin, Role};
 use serde_json::Value;
 
 use crate::blame::Setback;
 use crate::{Env, tools};
 
-pub(crate) async fn play(
-    env: &Env,
-    policy: &dyn Policy,
-    sampling: &Sampling,
-    context: Context,
-) -> Episode {
-    let mut episode = Episode::new(context);
+/// Plays an episode that has not begun.
+pub(crate) async fn play(env: &Env, policy: &dyn Policy, sampling: &Sampling, mut episode: Episode) -> Episode {
+    let sampling = &Sampling { grammar: env.grammar.clone(), ..sampling.clone() };
     let mut recorded = Vec::new();
     let conversation = loop {
         let result = converse(env, policy, sampling, &mut episode, &recorded).await;
@@ -50,30 +43,24 @@ async fn converse(
     episode: &mut Episode,
     recorded: &[Exchange],
 ) -> Result<Value, Setback> {
-    let start = async |plugin: &roundpen_sandbox::Plugin, seed| {
-        plugin.start(seed).await.map_err(|failure| Setback::before_reply(plugin, failure))
+    let start = async |plugin: &Plugin, role: Role| {
+        let started = plugin.start(episode.context.seed).await;
+        let mut instance = started.map_err(|failure| Setback::before_reply(plugin, failure))?;
+        instance.join(episode, role.name().into());
+        Ok::<_, Setback>(instance)
     };
-    let seed = episode.context.seed;
-    let mut table = Table { env, environment: start(&env.plugin, seed).await?, parser: None };
+    let mut table = Table { env, environment: start(&env.plugin, Role::Environment).await?, parser: None };
     if let Some(parser) = &env.parser {
-        table.parser = Some(start(parser, seed).await?);
+        table.parser = Some(start(parser, Role::Parser).await?);
     }
     let state = table.take_turns(policy, sampling, episode, recorded).await;
     for instance in [&mut table.environment].into_iter().chain(&mut table.parser) {
         episode.fuel += instance.fuel();
         episode.metrics.append(&mut instance.take_metrics());
+        episode.model_calls.append(&mut instance.take_model_calls());
     }
     tools::count(episode);
     state
-}
-
-/// Done here, so that a person's replies end where a model's would.
-fn end_at_stop(mut completion: Completion, sampling: &Sampling) -> Completion {
-    if let Some(text) = sampling.before_stop(&completion.message.text()) {
-        (completion.message.content, completion.finish) =
-            (vec![Part::Text(text.into())], Finish::Stop);
-    }
-    completion
 }
 
 /// The instances that sit opposite the policy.
@@ -113,7 +100,7 @@ impl Table<'_> {
                 }
             };
             let completion = match reply {
-                Ok(completion) => end_at_stop(completion, &sampling.for_turn(&turn)),
+                Ok(completion) => completion.end_at_stop(&sampling.for_turn(&turn)),
                 Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
                 Err(PolicyError::Stopped) if played > 0 => break "stopped",
                 Err(error) => return Err(Setback::of_policy(&error, played > 0)),

@@ -96,7 +96,7 @@ impl Rewards {
         for reward in &self.all {
             let mut tried = 0;
             let (grade, fuel) = loop {
-                match reward.score(&episode).await {
+                match reward.score(&mut episode).await {
                     (Err(setback), _) if setback.retry(tried, self.retries).await => tried += 1,
                     scored => break scored,
                 }
@@ -138,12 +138,13 @@ impl Rewards {
 }
 
 impl Reward {
-    async fn score(&self, episode: &Episode) -> (Result<Grade, Setback>, u64) {
+    async fn score(&self, episode: &mut Episode) -> (Result<Grade, Setback>, u64) {
         let Self { plugin, range: (least, most), .. } = self;
         let mut instance = match plugin.start(episode.context.seed).await {
             Ok(instance) => instance,
             Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
         };
+        instance.join(episode, format!("reward/{}", plugin.name()));
         // A sum of shares may pass an end of the range by rounding.
         let slack = 1e-9 * (most - least).max(1.0);
         let grade = instance.score(episode).await.and_then(|grade| {
@@ -155,6 +156,11 @@ impl Reward {
                 grade.value
             )))
         });
-        (grade.map_err(|failure| Setback::after_reply(plugin, failure)), instance.fuel())
+        let grade = grade.map_err(|failure| Setback::after_reply(plugin, failure));
+        // A try that has failed is made again, with calls of its own.
+        if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
+            episode.model_calls.append(&mut instance.take_model_calls());
+        }
+        (grade, instance.fuel())
     }
 }

@@ -1,7 +1,7 @@
 //! Where an environment's tasks come from.
 
 use anyhow::{Context, Result, ensure};
-use roundpen_core::Task;
+use roundpen_core::{Episode, Task};
 use roundpen_data::Tasks;
 use roundpen_sandbox::{Failure, Plugin, Role};
 
@@ -113,7 +113,13 @@ impl crate::Env {
         let (seed, group_seed, split) = (index, index, split.into());
         let context =
             roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
-        let turn = async { self.plugin.start(seed).await?.reset(&context).await };
+        // As in a replay of no calls, so that a look at a prompt never spends any.
+        let episode = Episode { earlier_calls: Some([].into()), ..Episode::new(context) };
+        let turn = async {
+            let mut instance = self.plugin.start(seed).await?;
+            instance.join(&episode, String::new());
+            instance.reset(&episode.context).await
+        };
         turn.await.map_err(|failure| failure.to_string())
     }
 

@@ -15,6 +15,7 @@ pub mod host {
         imports: {
             "roundpen:plugin/code": async | trappable,
             "roundpen:plugin/files": async | trappable,
+            "roundpen:plugin/llm": async | trappable,
             default: trappable,
         },
     });

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::bindings::types as wit;
+use crate::plugin::Linked;
 use crate::{Failure, Fault};
 
 /// Reads JSON from a guest. Empty text stands for the default, which spares C plugins some strings.
@@ -70,7 +71,7 @@ pub(crate) fn turn(turn: wit::Turn) -> Result<Turn, Failure> {
     })
 }
 
-fn message(message: wit::Message) -> Result<Message, Failure> {
+pub(crate) fn message(message: wit::Message) -> Result<Message, Failure> {
     let part = |part| {
         Ok(match part {
             wit::Part::Text(text) => Part::Text(text),
@@ -93,13 +94,14 @@ fn message(message: wit::Message) -> Result<Message, Failure> {
     })
 }
 
-pub(crate) fn context_for_guest(context: &Context, settings: &str) -> wit::Context {
+pub(crate) fn context_for_guest(context: &Context, plugin: &Linked) -> wit::Context {
+    let models: Vec<_> = plugin.access.granted.keys().collect();
     wit::Context {
-        settings: settings.into(),
+        settings: plugin.settings.clone(),
         task: context.task.row.get().into(),
         seed: context.seed,
         group_seed: context.group_seed,
-        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens}).to_string(),
+        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens, "models": models}).to_string(),
     }
 }
 

@@ -14,7 +14,7 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 use crate::cache::Cache;
 use crate::code::Interpreter;
 use crate::imports::PluginState;
-use crate::{bindings, wasi};
+use crate::{Models, bindings, wasi};
 
 /// So many instances may be alive at once. Further ones wait.
 pub const MAX_INSTANCES: usize = 1024;
@@ -35,13 +35,14 @@ pub struct Sandbox {
     linkers: Mutex<HashMap<Size, Arc<Linker<PluginState>>>>,
     pub(crate) queues: Arc<Queues>,
     pub(crate) interpreter: Arc<Interpreter>,
+    pub(crate) models: Arc<Models>,
 }
 
 pub(crate) struct Queues {
     /// A full pool fails instead of waiting.
     pub instances: Arc<Semaphore>,
     /// One running call for each core, so that waiting for a core is not counted as a guest's time.
-    pub calls: Semaphore,
+    pub calls: Arc<Semaphore>,
 }
 
 impl Sandbox {
@@ -57,11 +58,17 @@ impl Sandbox {
             interpreter: Arc::new(Interpreter::new(cache.clone(), cores)),
             cache,
             linkers: Mutex::default(),
+            models: Arc::default(),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
-                calls: Semaphore::new(cores),
+                calls: Arc::new(Semaphore::new(cores)),
             }),
         }
+    }
+
+    /// The same, with models that its plugins may be granted.
+    pub fn with_models(self, models: Arc<Models>) -> Self {
+        Self { models, ..self }
     }
 
     pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<PluginState>>> {

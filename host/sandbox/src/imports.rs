@@ -8,6 +8,8 @@ use crate::bindings::{log, types};
 use crate::code::Runner;
 use crate::convert;
 use crate::files::Folders;
+use crate::llm::Calls;
+use crate::seat::Seat;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
 
@@ -20,6 +22,8 @@ pub(crate) struct Imports {
     pub folders: Arc<Folders>,
     pub runner: Arc<Runner>,
     pub stopwatch: Stopwatch,
+    pub seat: Seat,
+    pub calls: Calls,
     pub metrics: Vec<(String, Measure)>,
     /// What the code that it has run used.
     pub code_fuel: u64,

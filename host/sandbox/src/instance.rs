@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roundpen_core::config::explain;
-use roundpen_core::{Context, Episode, Exchange, Grade, Measure, Task, Turn, schema};
+use roundpen_core::{Context, Episode, Exchange, Grade, Measure, ModelCall, Task, Turn, schema};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
@@ -12,8 +12,10 @@ use wasmtime::Store;
 use crate::bindings::reward_role;
 use crate::convert::{self, finite, from_guest};
 use crate::imports::{Imports, PluginState};
+use crate::llm::Calls;
 use crate::output::Destination;
 use crate::plugin::Linked;
+use crate::seat::Seat;
 use crate::state::{State, fuel_used, renew, settle};
 use crate::stopwatch::Stopwatch;
 use crate::{Failure, Fault, Manifest, Role};
@@ -26,6 +28,7 @@ pub struct Instance {
     instance: wasmtime::component::Instance,
     plugin: Arc<Linked>,
     stopwatch: Stopwatch,
+    seat: Seat,
     // Released after the store, which holds the pool's slots.
     _slot: OwnedSemaphorePermit,
 }
@@ -43,11 +46,11 @@ pub struct Transition {
 /// Runs a call when a core is free, within the wall time that is left.
 async fn on_a_core<T>(
     plugin: &Linked,
+    seat: &Seat,
     stopwatch: &Stopwatch,
     call: impl Future<Output = T>,
 ) -> Option<T> {
-    let _core = plugin.queues.calls.acquire().await;
-    stopwatch.time(plugin.limits.time.0, call).await
+    seat.occupy(stopwatch.time(plugin.limits.time.0, call)).await
 }
 
 /// Calls a function of an exported interface, and sorts out every way that it can fail.
@@ -55,7 +58,7 @@ macro_rules! call {
     ($self:ident, $indices:expr, $function:ident($($argument:expr),*)) => {{
         let indices = $indices.ok_or_else(|| Failure::Host("the plugin was called in a role that it lacks".into()))?;
         let guest = indices.load(&mut $self.store, &$self.instance).map_err(Failure::ours)?;
-        let result = on_a_core(&$self.plugin, &$self.stopwatch, guest.$function(&mut $self.store $(, $argument)*)).await;
+        let result = on_a_core(&$self.plugin, &$self.seat, &$self.stopwatch, guest.$function(&mut $self.store $(, $argument)*)).await;
         settle(&$self.store, result)?
     }};
 }
@@ -63,11 +66,13 @@ macro_rules! call {
 impl Instance {
     pub(crate) async fn start(plugin: Arc<Linked>, seed: u64) -> Answer<Self> {
         let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::ours)?;
-        let stopwatch = Stopwatch::default();
+        let (stopwatch, seat) = (Stopwatch::default(), Seat::new(plugin.queues.calls.clone()));
         let imports = Imports {
             folders: plugin.folders.clone(),
             runner: plugin.runner.clone(),
             stopwatch: stopwatch.clone(),
+            seat: seat.clone(),
+            calls: Calls::new(plugin.access.clone(), seed),
             metrics: Vec::new(),
             code_fuel: 0,
         };
@@ -75,8 +80,8 @@ impl Instance {
             State::new(plugin.limits, seed, Destination::Log(plugin.name.clone()), imports, |_| {});
         let mut store = state.into_store(plugin.pre.engine())?;
         let started =
-            on_a_core(&plugin, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
-        Ok(Self { instance: settle(&store, started)?, store, plugin, stopwatch, _slot: slot })
+            on_a_core(&plugin, &seat, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
+        Ok(Self { instance: settle(&store, started)?, store, plugin, stopwatch, seat, _slot: slot })
     }
 
     /// The fuel used so far, with the host's charges and with the code that it has run.
@@ -97,6 +102,17 @@ impl Instance {
     /// The metrics that it has logged since the last time.
     pub fn take_metrics(&mut self) -> Vec<(String, Measure)> {
         std::mem::take(&mut self.store.data_mut().own.metrics)
+    }
+
+    /// Says what it is in an episode. In a replay, that episode's earlier calls answer its own.
+    pub fn join(&mut self, episode: &Episode, by: String) {
+        let calls = &mut self.store.data_mut().own.calls;
+        (calls.by, calls.earlier) = (by, episode.earlier_calls.clone());
+    }
+
+    /// The calls of models that were answered since the last time.
+    pub fn take_model_calls(&mut self) -> Vec<ModelCall> {
+        std::mem::take(&mut self.store.data_mut().own.calls.answered)
     }
 
     /// Names are matched when a plugin is linked, and types only once it has an instance.
@@ -152,7 +168,7 @@ impl Instance {
     /// Starts an episode.
     pub async fn reset(&mut self, context: &Context) -> Answer<Turn> {
         let plugin = self.plugin();
-        let context = convert::context_for_guest(context, &plugin.settings);
+        let context = convert::context_for_guest(context, &plugin);
         convert::turn(call!(self, plugin.exports.environment.as_ref(), call_reset(&context))?)
     }
 
@@ -210,7 +226,7 @@ impl Instance {
             .iter()
             .map(|it| (convert::turn_for_guest(&it.turn), convert::reply_for_guest(it)));
         let rollout = reward_role::Rollout {
-            context: convert::context_for_guest(&episode.context, &plugin.settings),
+            context: convert::context_for_guest(&episode.context, &plugin),
             turns: turns.collect(),
             state: episode.state.to_string(),
         };
@@ -233,6 +249,7 @@ impl Instance {
         self.stopwatch = Stopwatch::default();
         let state = self.store.data_mut();
         (state.own.stopwatch, state.own.code_fuel) = (self.stopwatch.clone(), 0);
+        state.own.calls.renew();
         renew(&mut self.store)?;
         Ok(call!(
             self,

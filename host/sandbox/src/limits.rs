@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use roundpen_core::config::{Size, Time, big_number};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The limits of one instance, over all its calls.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -19,7 +19,7 @@ pub struct Limits {
     pub memory: Size,
     /// The native stack that its calls use.
     pub stack: Size,
-    /// All that it prints and logs, and the size of any one value that it hands over.
+    /// All that it prints, logs and asks of models, and the size of any one value that it hands over.
     pub output: Size,
     /// Wall time inside its calls: a backstop, which never decides a reward.
     pub time: Time,
@@ -27,6 +27,8 @@ pub struct Limits {
     pub code_time: Time,
     /// The most memory that it may give a program.
     pub code_memory: Size,
+    /// How many calls of models it may start.
+    pub llm_calls: u32,
 }
 
 impl Default for Limits {
@@ -39,6 +41,7 @@ impl Default for Limits {
             time: Time(Duration::from_secs(120)),
             code_time: Time(Duration::from_secs(600)),
             code_memory: Size(2 << 30),
+            llm_calls: 1000,
         }
     }
 }
@@ -70,6 +73,27 @@ pub struct Grants {
     pub folders: BTreeMap<String, PathBuf>,
     /// A folder of pure-Python packages for the code that the plugin runs.
     pub packages: Option<PathBuf>,
+    /// Models, from the name that the plugin asks for to that of an `[llm]` table.
+    #[serde(deserialize_with = "model_names", skip_serializing_if = "BTreeMap::is_empty")]
+    pub models: BTreeMap<String, String>,
+}
+
+/// The run file's names are in lower case, as all its keys are.
+fn model_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write a list of names, or a table such as { judge = \"large\" }")]
+    enum Written {
+        One(String),
+        Same(Vec<String>),
+        Renamed(BTreeMap<String, String>),
+    }
+
+    let pairs: Vec<_> = match Written::deserialize(from)? {
+        Written::One(name) => vec![(name.clone(), name)],
+        Written::Same(names) => names.into_iter().map(|name| (name.clone(), name)).collect(),
+        Written::Renamed(names) => names.into_iter().collect(),
+    };
+    Ok(pairs.into_iter().map(|(asked, table)| (asked, table.to_lowercase())).collect())
 }
 
 impl Grants {

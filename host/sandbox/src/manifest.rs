@@ -1,5 +1,8 @@
 //! What a plugin says about itself.
 
+use std::num::NonZeroUsize;
+
+use roundpen_core::Grammar;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -55,6 +58,10 @@ pub struct Manifest {
     pub step_rewards: bool,
     /// Whatever the reply, `score` gives a fault for each task that `validate` refuses.
     pub score_checks_task: bool,
+    /// Replaces the default of the run file's `max_turns`.
+    pub max_turns: Option<NonZeroUsize>,
+    /// Replies that the parser can read.
+    pub grammar: Option<Grammar>,
     /// The host checks the settings against their schema, and fills in its defaults.
     pub(crate) enforce_settings: bool,
     /// Those of its exports that it serves. By default all.

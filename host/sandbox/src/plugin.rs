@@ -1,5 +1,6 @@
 //! A compiled plugin, with the settings, limits and grants of one place in the run file.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,6 +14,7 @@ use crate::contract::{Exports, check_contract, wrong_types};
 use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
+use crate::llm::Access;
 use crate::{Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
 
 /// How a plugin is to be run.
@@ -43,6 +45,7 @@ pub(crate) struct Linked {
     pub settings: String,
     pub limits: Limits,
     pub folders: Arc<Folders>,
+    pub access: Arc<Access>,
     pub runner: Arc<Runner>,
     pub queues: Arc<Queues>,
 }
@@ -78,6 +81,7 @@ impl Sandbox {
             settings: String::new(),
             limits: setup.limits,
             folders: Arc::new(Folders::open(&setup.grants)?),
+            access: Arc::default(),
             runner: self.runner(setup.grants.packages.as_deref())?,
             queues: self.queues.clone(),
         });
@@ -88,6 +92,8 @@ impl Sandbox {
         drop(instance);
         manifest.complete(&mut setup.settings);
         let own = Arc::get_mut(&mut linked).context("the first instance is still alive")?;
+        let (granted, wanted) = (setup.grants.models, manifest.grants.models.clone());
+        own.access = Arc::new(Access { models: self.models.clone(), granted, wanted });
         (own.manifest, own.settings) = (manifest, Value::Object(setup.settings).to_string());
         Ok(Plugin { linked })
     }
@@ -117,6 +123,11 @@ impl Plugin {
     /// The limits of each instance.
     pub fn limits(&self) -> Limits {
         self.linked.limits
+    }
+
+    /// The models that it is granted, from its own name for each to the run file's.
+    pub fn granted_models(&self) -> &BTreeMap<String, String> {
+        &self.linked.access.granted
     }
 
     /// Whether it serves in a role.

@@ -3,46 +3,57 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use roundpen_core::{Tries, seed};
+use roundpen_core::{Policy, Tries, seed};
 use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 
 use crate::folder::RunFolder;
 use crate::health::Signs;
 use crate::metrics::Tally;
-use crate::{Destination, Metrics, Run};
+use crate::{Destination, Environments, Metrics, Purpose, Run, RunFile};
 
 /// So many episodes are held in memory at once.
 const EPISODES_AT_ONCE: usize = 1024;
 
 /// A run that is ready to be evaluated.
 pub struct Evaluator {
-    run: Run,
+    file: RunFile,
+    envs: Environments,
     player: Player,
     folder: Option<RunFolder>,
 }
 
 impl Evaluator {
-    /// Loads the weights. With a destination, the traces and metrics are kept there.
-    pub fn new(run: Run, destination: Option<Destination>) -> Result<Self> {
-        let (_, policy) =
-            run.load_policy(run.file.model.adapter.is_some().then(|| run.adapter.clone()))?;
-        let folder = destination.map(|destination| destination.open(&run, None)).transpose()?;
-        Ok(Self { run, player: Player::new(policy), folder })
+    /// Checks the run, and loads the weights unless its policy is on a server. With a destination,
+    /// the traces and metrics are kept there.
+    pub fn new(mut file: RunFile, destination: Option<Destination>) -> Result<Self> {
+        let envs = Environments::prepare(&mut file, Purpose::Eval)?;
+        let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.llms.policy.clone() {
+            Some(server) => {
+                tracing::info!("the policy is {}", server.describe());
+                envs.model_loaded(&file, "server");
+                (file, envs, server)
+            }
+            None => {
+                let run = Run::with_model(file, envs, Purpose::Eval)?;
+                let adapter = run.file.model.adapter.is_some().then(|| run.adapter.clone());
+                let (_, policy) = run.load_policy(adapter)?;
+                (run.file, run.envs, policy)
+            }
+        };
+        let folder = destination.map(|it| it.open(&file, &envs, None)).transpose()?;
+        Ok(Self { file, envs, player: Player::new(policy), folder })
     }
 
     /// Evaluates once. An environment with no eval set is evaluated on its own tasks.
     pub fn evaluate(mut self) -> Result<Metrics> {
-        let fallbacks: Vec<_> = self
-            .run
-            .envs
-            .all
+        let fallbacks: Vec<_> = self.envs.all
             .iter()
             .filter(|env| env.eval_sets.is_empty())
             .map(own_tasks)
             .collect();
-        let sets = eval_sets(&self.run).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
-        let mut metrics = evaluate(&self.run, &self.player, sets, 0, self.folder.as_ref())?;
-        self.run.envs.after_step(0, &mut metrics);
+        let sets = eval_sets(&self.envs).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
+        let mut metrics = evaluate(&self.file, &self.envs, &self.player, sets, 0, self.folder.as_ref())?;
+        self.envs.after_step(0, &mut metrics);
         if let Some(folder) = &mut self.folder {
             folder.append_metrics(0, &metrics)?;
         }
@@ -66,19 +77,20 @@ fn own_tasks(env: &Arc<Env>) -> (&Arc<Env>, EvalSet) {
     )
 }
 
-pub(crate) fn eval_sets(run: &Run) -> impl Iterator<Item = (&Arc<Env>, &EvalSet)> {
-    run.envs.all.iter().flat_map(|env| env.eval_sets.iter().map(move |set| (env, set)))
+pub(crate) fn eval_sets(envs: &Environments) -> impl Iterator<Item = (&Arc<Env>, &EvalSet)> {
+    envs.all.iter().flat_map(|env| env.eval_sets.iter().map(move |set| (env, set)))
 }
 
 /// The metrics of each set under `eval/<set>/`, and those of all tasks together under `eval/`.
 pub(crate) fn evaluate<'a>(
-    run: &Run,
+    file: &RunFile,
+    envs: &Environments,
     player: &Player,
     sets: impl Iterator<Item = (&'a Arc<Env>, &'a EvalSet)>,
     step: u64,
     folder: Option<&RunFolder>,
 ) -> Result<Metrics> {
-    let (file, started) = (&run.file, std::time::Instant::now());
+    let started = std::time::Instant::now();
     let mut results = Vec::new();
     for (env, set) in sets {
         let (count, sampling) = (file.eval.count(set), file.eval_sampling(set));
@@ -107,7 +119,7 @@ pub(crate) fn evaluate<'a>(
             if done > 0 {
                 tracing::info!("eval set `{}`: {done} of {count} tasks", set.name);
             }
-            let groups = run.envs.play(player, plans.by_ref().take(at_once))?;
+            let groups = envs.play(player, plans.by_ref().take(at_once))?;
             folder.map(|folder| folder.append_traces(step, &groups, None)).transpose()?;
             tally.add(&groups);
             signs.add(&groups);
@@ -127,6 +139,7 @@ pub(crate) fn evaluate<'a>(
                 .or_insert(value);
         }
     }
+    metrics.extend(envs.llms.take_metrics("eval/"));
     metrics.insert("time/eval".into(), started.elapsed().as_secs_f64().into());
     Ok(metrics)
 }

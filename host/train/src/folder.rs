@@ -6,14 +6,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::{Group, Trace};
+use roundpen_sandbox::Plugin;
 use serde_json::Value;
 
 use crate::run_file::{FORMAT, changes};
 use crate::standing::Standing;
-use crate::{Metrics, Run};
+use crate::{Environments, Metrics, RunFile};
 
-const SETTINGS: &str = "run.toml";
+pub(crate) const SETTINGS: &str = "run.toml";
 const METRICS: &str = "metrics.jsonl";
+const EARLIER_SETTINGS: &str = "run-until-step-";
+
+/// The step of a file of traces, by its name.
+pub(crate) fn step_of_traces(name: &str) -> Option<u64> {
+    name.strip_prefix("step-")?.split('-').next()?.parse().ok()
+}
+
+/// The last step of settings that a resumed run has changed, by the name of their file.
+pub(crate) fn last_step_of_settings(name: &str) -> Option<u64> {
+    name.strip_prefix(EARLIER_SETTINGS)?.strip_suffix(".toml")?.parse().ok()
+}
 
 /// Where a run will be written. Nothing is written until all checks have passed.
 pub struct Destination {
@@ -46,7 +58,7 @@ impl Destination {
     }
 
     /// `checkpoint` is the step that the run goes on from. What was written after it is set aside.
-    pub(crate) fn open(self, run: &Run, checkpoint: Option<u64>) -> Result<RunFolder> {
+    pub(crate) fn open(self, file: &RunFile, envs: &Environments, checkpoint: Option<u64>) -> Result<RunFolder> {
         let Self { path, lock: held } = self;
         let shown = path.display().to_string();
         let open = || -> Result<RunFolder> {
@@ -60,10 +72,10 @@ impl Destination {
             if resumed {
                 folder.rewind(checkpoint)?;
             }
-            for source in run.envs.sources() {
+            for source in envs.plugins().map(Plugin::source) {
                 folder.write_whole(&format!("plugins/{}.wasm", source.sha256()), source.bytes())?;
             }
-            folder.write_settings(&run.file.to_toml()?, checkpoint.unwrap_or_default())?;
+            folder.write_settings(&file.to_toml()?, checkpoint.unwrap_or_default())?;
             Ok(folder)
         };
         open().with_context(|| format!("cannot set up the run folder {shown}"))
@@ -145,8 +157,7 @@ impl RunFolder {
             .read_dir()?
             .map(|entry| Ok(entry?.file_name()))
             .collect::<Result<Vec<_>>>()?;
-        let step_of = |name: &str| name.strip_prefix("step-")?.split('-').next()?.parse().ok();
-        traces.retain(|name| name.to_str().and_then(step_of).is_some_and(|step| !is_kept(step)));
+        traces.retain(|name| name.to_str().and_then(step_of_traces).is_some_and(|step| !is_kept(step)));
         if kept == lines.len() && traces.is_empty() {
             return Ok(());
         }
@@ -178,7 +189,7 @@ impl RunFolder {
                 "the run goes on with changed settings: {}",
                 changes(&before, settings).join(", ")
             );
-            let earlier = format!("run-until-step-{step}.toml");
+            let earlier = format!("{EARLIER_SETTINGS}{step}.toml");
             if !self.path.join(&earlier).exists() {
                 self.write_whole(&earlier, before.as_bytes())?;
             }

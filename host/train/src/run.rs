@@ -4,21 +4,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use roundpen_core::Group;
+use roundpen_core::{Group, Outage};
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
 use roundpen_rollout::{Env, GroupPlan, Observers, Player};
-use roundpen_sandbox::{Plugin, Sandbox, Source};
+use roundpen_sandbox::{Plugin, Sandbox};
 use tokio::runtime::Runtime;
 
 use crate::check::{check_prompts, check_tasks};
 use crate::metrics::Tally;
-use crate::{Metrics, Purpose, RunFile};
+use crate::{Llms, Metrics, Purpose, RunFile};
 
 /// The environments of a run file, and the runtime that their episodes are played on.
 pub struct Environments {
     /// In the order of the file.
     pub all: Vec<Arc<Env>>,
     observers: Observers,
+    pub(crate) llms: Llms,
     pub(crate) runtime: Runtime,
 }
 
@@ -26,13 +27,15 @@ impl Environments {
     /// Loads every plugin and data file, and writes what it resolves back into `file`.
     pub fn load(file: &mut RunFile) -> Result<Self> {
         let runtime = Runtime::new()?;
-        let (sandbox, copies) = (Sandbox::new(), file.folder().join("plugins"));
+        let (shown, copies) = (file.path.display().to_string(), file.folder().join("plugins"));
+        let llms = Llms::of_run(file).context(shown.clone())?;
+        let sandbox = Sandbox::new().with_models(llms.models.clone());
         let mut all = Vec::new();
         let (mut names, mut sets) = (HashSet::new(), HashSet::new());
         for (index, config) in file.env.iter_mut().enumerate() {
             let label =
                 config.name.clone().map_or(format!("env[{index}]"), |name| format!("env `{name}`"));
-            let place = format!("{}, {label}", file.path.display());
+            let place = format!("{shown}, {label}");
             let env =
                 runtime.block_on(Env::load(&sandbox, config, &copies)).context(place.clone())?;
             ensure!(
@@ -50,13 +53,34 @@ impl Environments {
             all.push(Arc::new(env));
         }
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
-        Ok(Self { all, observers: observers.context(file.path.display().to_string())?, runtime })
+        let envs = Self { all, observers: observers.context(shown.clone())?, llms, runtime };
+        envs.llms.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
+        Ok(envs)
     }
 
-    /// The bytes of every plugin of the run.
-    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
-        let observers = self.observers.plugins().map(Plugin::source);
-        self.all.iter().flat_map(|env| env.sources()).chain(observers)
+    /// Loads them, and checks the servers and the tasks.
+    pub(crate) fn prepare(file: &mut RunFile, purpose: Purpose) -> Result<Self> {
+        file.check_policy(purpose)?;
+        file.env.iter_mut().for_each(|env| env.only_evaluated = purpose == Purpose::Eval);
+        let envs = Self::load(file)?;
+        match envs.runtime.block_on(envs.llms.check_servers()) {
+            // A run is often checked before its servers are started.
+            Err(error) if purpose == Purpose::DryRun && error.is::<Outage>() => tracing::warn!("{error:#}"),
+            checked => checked.with_context(|| file.path.display().to_string())?,
+        }
+        check_tasks(&envs, file, purpose)?;
+        Ok(envs)
+    }
+
+    /// Every plugin of the run, once for each role.
+    pub(crate) fn plugins(&self) -> impl Iterator<Item = &Plugin> {
+        self.all.iter().flat_map(|env| env.plugins()).chain(self.observers.plugins())
+    }
+
+    /// Tells the observers.
+    pub(crate) fn model_loaded(&self, file: &RunFile, device: &str) {
+        let model = &file.model;
+        self.runtime.block_on(self.observers.model_loaded(&model.name, device, model.adapter.as_deref()));
     }
 
     /// Shows a step's metrics to the observers, and adds those that they have logged.
@@ -87,11 +111,17 @@ pub struct Run {
 impl Run {
     /// Checks everything, starting with what needs no download.
     pub fn prepare(mut file: RunFile, purpose: Purpose) -> Result<Self> {
-        file.env.iter_mut().for_each(|env| env.only_evaluated = purpose == Purpose::Eval);
-        let envs = Environments::load(&mut file)?;
-        check_tasks(&envs, &file, purpose)?;
+        let envs = Environments::prepare(&mut file, purpose)?;
+        Self::with_model(file, envs, purpose)
+    }
+
+    pub(crate) fn with_model(mut file: RunFile, envs: Environments, purpose: Purpose) -> Result<Self> {
         let place = file.path.display().to_string();
         let model = ModelFiles::find(&mut file.model).context(place.clone())?;
+        for env in &envs.all {
+            let checked = env.grammar.iter().try_for_each(|grammar| model.check_grammar(grammar));
+            checked.with_context(|| format!("{place}, env `{}`: its `grammar`", env.name))?;
+        }
         check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
         let adapter = match &file.model.adapter {
             Some(folder) => Adapter::load(&model, folder)?,
@@ -115,10 +145,10 @@ impl Run {
         adapter: Option<Adapter>,
     ) -> Result<(Arc<Decoder>, Arc<LocalPolicy>)> {
         let decoder = Arc::new(Decoder::load(&self.model)?);
-        let (Environments { observers, runtime, .. }, model) = (&self.envs, &self.file.model);
-        tracing::info!("{} runs on {}", model.name, decoder.describe());
-        let device = decoder.device_kind();
-        runtime.block_on(observers.model_loaded(&model.name, device, model.adapter.as_deref()));
-        Ok((decoder.clone(), Arc::new(LocalPolicy::new(&self.model, decoder, adapter))))
+        tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
+        let policy = Arc::new(LocalPolicy::new(&self.model, decoder.clone(), adapter));
+        self.envs.llms.base.iter().for_each(|base| base.share(&policy));
+        self.envs.model_loaded(&self.file, decoder.device_kind());
+        Ok((decoder, policy))
     }
 }

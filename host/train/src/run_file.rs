@@ -6,6 +6,7 @@ mod paths;
 mod ranges;
 mod read;
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ use roundpen_model::{LoraConfig, ModelConfig};
 use roundpen_rollout::{EnvConfig, EvalSet, PluginConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::{LlmConfig, Purpose};
 pub(crate) use changes::changes;
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
@@ -38,6 +40,8 @@ pub struct RunFile {
     pub sampling: Sampling,
     pub(crate) train: TrainConfig,
     pub(crate) eval: EvalConfig,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) llm: BTreeMap<String, LlmConfig>,
     pub(crate) env: Vec<EnvConfig>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) observer: Vec<PluginConfig>,
@@ -54,6 +58,7 @@ impl Default for RunFile {
             sampling: Sampling::default(),
             train: TrainConfig::default(),
             eval: EvalConfig::default(),
+            llm: BTreeMap::new(),
             env: Vec::new(),
             observer: Vec::new(),
         }
@@ -260,6 +265,20 @@ impl RunFile {
                 .chain(ranges::sampling("eval", Some(eval.temperature), eval.top_p))
                 .chain(of_envs);
         rules.find(|(_, holds, _)| !holds).map(|(key, _, remedy)| (key, remedy))
+    }
+
+    /// A policy on a server has no weights here.
+    pub(crate) fn check_policy(&self, purpose: Purpose) -> Result<()> {
+        let (shown, model) = (self.path.display(), &self.model);
+        ensure!(
+            model.url.is_none() || purpose == Purpose::Eval,
+            "{shown}: a model on a server can be evaluated, but not trained; use `roundpen eval`, or remove `model.url`"
+        );
+        ensure!(
+            model.url.is_none() || (model.adapter.is_none() && model.chat_template.is_none()),
+            "{shown}: a server has its own adapter and chat template; remove them here, or remove `model.url`"
+        );
+        Ok(())
     }
 
     /// Checks what only training needs.

@@ -46,7 +46,7 @@ impl Trainer {
             );
         }
         let (decoder, policy) = run.load_policy(Some(state.adapter.clone()))?;
-        let folder = destination.open(&run, last_step)?;
+        let folder = destination.open(&run.file, &run.envs, last_step)?;
         Ok(Self {
             run,
             decoder,
@@ -77,7 +77,7 @@ impl Trainer {
     ) -> Result<PathBuf> {
         let ((done, steps), train) = (self.steps(), self.run.file.train.clone());
         let eval_every =
-            if eval_sets(&self.run).next().is_some() { self.run.file.eval.every } else { 0 };
+            if eval_sets(&self.run.envs).next().is_some() { self.run.file.eval.every } else { 0 };
         if done == 0 && eval_every > 0 {
             let mut metrics = self.evaluate(0)?;
             self.run.envs.after_step(0, &mut metrics);
@@ -125,6 +125,7 @@ impl Trainer {
         progress.step = step;
         self.folder.append_traces(step, groups, Some(&collected.standings))?;
         let mut metrics = collected.metrics(&self.run, &progress.prompts, step);
+        metrics.extend(self.run.envs.llms.take_metrics(""));
         metrics.insert("num_tokens".into(), progress.num_tokens.into());
 
         self.update(&Batch::new(&collected), step, &mut metrics)?;
@@ -203,6 +204,7 @@ impl Trainer {
     }
 
     fn evaluate(&self, step: u64) -> Result<Metrics> {
-        evaluate(&self.run, &self.player, eval_sets(&self.run), step, Some(&self.folder))
+        let Run { file, envs, .. } = &self.run;
+        evaluate(file, envs, &self.player, eval_sets(envs), step, Some(&self.folder))
     }
 }

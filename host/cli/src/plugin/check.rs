@@ -1,12 +1,13 @@
 //! `roundpen plugin check`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::anyhow;
 use clap::Args;
 use roundpen_audit::Trial;
-use roundpen_core::Task;
-use roundpen_sandbox::Sandbox;
+use roundpen_core::{Completion, Policy, PolicyError, Request, Task};
+use roundpen_sandbox::{Model, ModelSampling};
 
 use super::describe;
 use crate::audit::draw_tasks;
@@ -32,6 +33,16 @@ pub struct Check {
     json: bool,
 }
 
+/// Answers for each model that the plugin wants and --llm does not give.
+struct StandIn;
+
+#[async_trait::async_trait]
+impl Policy for StandIn {
+    async fn reply(&self, _: Request<'_>) -> Result<Completion, PolicyError> {
+        Ok(Completion::written("This is a stand-in for a model."))
+    }
+}
+
 impl Check {
     pub fn run(self) -> Result<(), Stop> {
         let drawn =
@@ -39,7 +50,8 @@ impl Check {
         let task = drawn.into_iter().flatten().next().map(|it| Task::clone(&it.task));
         let replies = self.replies.as_deref().map(read_replies).transpose()?.unwrap_or_default();
         let runtime = runtime()?;
-        let plugin = runtime.block_on(self.options.config(&self.plugin)?.open(&Sandbox::new()))?;
+        let stand_in = Model::new(Arc::new(StandIn), ModelSampling::default());
+        let plugin = runtime.block_on(self.options.open(&self.plugin, Some(stand_in)))?;
         if !self.json {
             print(describe::in_words(&plugin))?;
         }

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use roundpen_core::{
-    Completion, Context, Episode, Exchange, Finish, Message, Task, ToolCall, Turn,
-};
+use anyhow::{Context as _, Result, ensure};
+use roundpen_core::{Context, Episode, StoredTrace, Task};
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value};
 
 pub struct Row {
     /// The same for all completions of one task.
@@ -20,40 +17,7 @@ pub struct Row {
 
 #[derive(Deserialize)]
 struct StoredMessage {
-    role: String,
     content: String,
-}
-
-#[derive(Deserialize)]
-struct StoredTrace {
-    format: u32,
-    step: u64,
-    split: String,
-    env: String,
-    task_id: String,
-    seed: String,
-    group_seed: String,
-    max_new_tokens: usize,
-    task: Box<RawValue>,
-    messages: Vec<StoredMessage>,
-    turns: Vec<StoredTurn>,
-    state: Value,
-}
-
-#[derive(Deserialize)]
-struct StoredTurn {
-    reply: usize,
-    restart: bool,
-    #[serde(default)]
-    tools: Vec<Value>,
-    #[serde(default)]
-    extra: Map<String, Value>,
-    finish: String,
-    tokens: usize,
-    #[serde(default)]
-    tool_calls: Vec<ToolCall>,
-    action: Option<Value>,
-    parse_error: Option<String>,
 }
 
 impl Row {
@@ -66,9 +30,7 @@ impl Row {
                 columns.contains_key("sequences"),
                 "the row has no `completion`; add the model's reply under that name, or name its column with --field completion=NAME"
             );
-            return Self::of_trace(
-                serde_json::from_str(line).context("this is not a whole trace")?,
-            );
+            return Self::of_trace(StoredTrace::read(line)?);
         };
         let as_chat = |_| {
             serde_json::from_str::<Vec<StoredMessage>>(completion.get())
@@ -86,54 +48,10 @@ impl Row {
         Ok(Self { task, episode: Episode::of_reply(context, &reply) })
     }
 
-    fn of_trace(trace: StoredTrace) -> Result<Self> {
-        ensure!(trace.format == 1, "the trace has format {}; upgrade roundpen", trace.format);
-        ensure!(!trace.turns.is_empty(), "the episode ended before its first reply");
-        let messages: Vec<_> = trace
-            .messages
-            .iter()
-            .map(|message| Message::new(&message.role, &message.content))
-            .collect();
-        let (mut exchanges, mut from) = (Vec::new(), 0);
-        for turn in trace.turns {
-            let Some([shown @ .., reply]) = messages.get(from..=turn.reply) else {
-                bail!("the trace's `turns` do not fit its `messages`");
-            };
-            from = turn.reply + 1;
-            let finish =
-                if turn.finish == Finish::Length.name() { Finish::Length } else { Finish::Stop };
-            exchanges.push(Exchange {
-                turn: Turn {
-                    messages: shown.into(),
-                    restart: turn.restart,
-                    tools: turn.tools,
-                    extra: turn.extra,
-                    ..Turn::default()
-                },
-                completion: Completion {
-                    message: reply.clone(),
-                    finish,
-                    token_count: turn.tokens,
-                    prompt_tokens: 0,
-                    tokens: None,
-                },
-                calls: turn.tool_calls,
-                action: turn.parse_error.map(Err).or(turn.action.map(Ok)),
-            });
-        }
-        let task = hash((trace.step, &trace.split, &trace.env, &trace.task_id));
-        let context = Context {
-            task: Arc::new(Task { id: trace.task_id, row: trace.task }),
-            seed: trace.seed.parse()?,
-            group_seed: trace.group_seed.parse()?,
-            step: trace.step,
-            split: trace.split,
-            max_new_tokens: trace.max_new_tokens,
-        };
-        Ok(Self {
-            task,
-            episode: Episode { exchanges, state: trace.state, ..Episode::new(context) },
-        })
+    fn of_trace(StoredTrace { env, episode, .. }: StoredTrace) -> Result<Self> {
+        ensure!(!episode.exchanges.is_empty(), "the episode ended before its first reply");
+        let Context { step, split, task, .. } = &episode.context;
+        Ok(Self { task: hash((step, split, env, &task.id)), episode })
     }
 }
 

@@ -24,8 +24,7 @@ pub(crate) fn check_prompts(
         _ if model.chat().has_template() => return Ok(()),
         _ => (AT_ONCE, Duration::ZERO),
     };
-    // Beginning an episode there would use the service.
-    for set in sets(envs, file, purpose).iter().filter(|set| !set.env.reaches_services()) {
+    for set in &sets(envs, file, purpose) {
         let sampling = set.eval.map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
         let split = set.eval.map_or("train", |eval| &eval.name);
         let measure = |env: Arc<Env>, tasks: TaskSet, index| {

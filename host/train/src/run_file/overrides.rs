@@ -13,7 +13,10 @@ use super::read::FREE_TABLES;
 /// The keys that hold lists of tables, below the top.
 const LISTS: [&str; 2] = ["reward", "eval"];
 /// The keys that always hold text, even where it looks like a number.
-const TEXTS: [&str; 10] = [
+const TEXTS: [&str; 13] = [
+    "regex",
+    "lark",
+    "key_env",
     "name",
     "revision",
     "sha256",
@@ -135,7 +138,7 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
         "plugin" | "parser" | "reward" | "observer" => Source::is_path(text, Path::new("")),
-        _ => matches!(key, "adapter" | "chat_template" | "data" | "path" | "eval" | "packages"),
+        _ => matches!(key, "adapter" | "chat_template" | "data" | "path" | "eval" | "packages" | "file"),
     };
     let exists = |path: &Path| path.exists() || (names_data && DataConfig::matches_a_file(path));
     let from_here = holds_path && !exists(&folder.join(text)) && exists(Path::new(text));

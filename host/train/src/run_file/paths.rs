@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use roundpen_rollout::GrammarConfig;
 use roundpen_sandbox::Source;
 
 use super::RunFile;
@@ -16,23 +17,25 @@ impl RunFile {
             |text: &mut String| *text = resolve(Path::new(text)).display().to_string();
 
         let name = &mut self.model.name;
-        if name.starts_with(['.', '~']) || (!name.is_empty() && resolve(Path::new(name)).is_dir()) {
+        let is_folder = name.starts_with(['.', '~']) || (!name.is_empty() && resolve(Path::new(name)).is_dir());
+        if is_folder && self.model.url.is_none() {
             resolve_text(name);
         }
         let mut paths: Vec<_> =
             self.model.adapter.iter_mut().chain(&mut self.model.chat_template).collect();
         let mut plugins: Vec<_> =
-            self.observer.iter_mut().map(|it| (&mut it.plugin, &mut it.grants)).collect();
+            self.observer.iter_mut().map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants)).collect();
         for env in &mut self.env {
             for data in env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data))
             {
                 data.resolve(resolve);
             }
-            let helpers = env.parser.iter_mut().chain(&mut env.reward);
-            plugins.extend(helpers.map(|it| (&mut it.plugin, &mut it.grants)));
-            plugins.push((&mut env.plugin, &mut env.grants));
+            if let Some(GrammarConfig::File(path)) = &mut env.grammar {
+                *path = resolve(path);
+            }
+            plugins.extend(env.plugins_mut());
         }
-        for (plugin, grants) in plugins {
+        for (plugin, _, grants) in plugins {
             if Source::is_path(plugin, folder) {
                 resolve_text(plugin);
             }

@@ -15,11 +15,10 @@ fn is_share(value: f64) -> bool {
 
 /// For the keys of the table at `table`.
 pub(super) fn sampling(table: &str, temperature: Option<f64>, top_p: Option<f64>) -> [Rule; 2] {
-    let is_temperature = |value: f64| value == 0.0 || (1e-3..=100.0).contains(&value);
     [
         (
             format!("{table}.temperature"),
-            temperature.is_none_or(is_temperature),
+            temperature.is_none_or(roundpen_core::Sampling::is_temperature),
             "0, or from 0.001 to 100",
         ),
         (

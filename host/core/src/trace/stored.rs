@@ -1,0 +1,126 @@
+//! Reads a trace back.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::FORMAT;
+use crate::{
+    Completion, Context, Episode, Exchange, Finish, Message, ModelCall, Part, Task, ToolCall, Turn,
+    TurnSampling,
+};
+
+/// What a trace says of an episode before it was graded.
+pub struct StoredTrace {
+    /// The environment's name in the run file.
+    pub env: String,
+    /// Its turns, replies and final state.
+    pub episode: Episode,
+    /// What its plugins asked of granted models.
+    pub model_calls: Vec<ModelCall>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    step: u64,
+    split: String,
+    env: String,
+    task_id: String,
+    seed: String,
+    group_seed: String,
+    max_new_tokens: usize,
+    task: Box<RawValue>,
+    messages: Vec<StoredMessage>,
+    turns: Vec<StoredTurn>,
+    state: Value,
+    #[serde(default)]
+    model_calls: Vec<ModelCall>,
+}
+
+#[derive(Deserialize)]
+struct StoredMessage {
+    role: String,
+    content: Value,
+    #[serde(flatten)]
+    extra: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct StoredTurn {
+    reply: usize,
+    restart: bool,
+    #[serde(default)]
+    tools: Vec<Value>,
+    #[serde(default)]
+    extra: Map<String, Value>,
+    #[serde(default)]
+    sampling: TurnSampling,
+    finish: String,
+    tokens: usize,
+    #[serde(default)]
+    tool_calls: Vec<ToolCall>,
+    action: Option<Value>,
+    parse_error: Option<String>,
+}
+
+impl From<StoredMessage> for Message {
+    fn from(StoredMessage { role, content, extra }: StoredMessage) -> Self {
+        let part = |part: Value| match part.as_str().or_else(|| part["text"].as_str()) {
+            Some(text) => Part::Text(text.into()),
+            None => Part::Other(part),
+        };
+        let parts = if let Value::Array(parts) = content { parts } else { vec![content] };
+        Self { role, content: parts.into_iter().map(part).collect(), extra }
+    }
+}
+
+impl StoredTrace {
+    /// Reads one line of a file of traces.
+    pub fn read(line: &str) -> Result<Self> {
+        const BROKEN: &str = "this is not a whole trace";
+
+        let Version { format } = serde_json::from_str(line).context(BROKEN)?;
+        ensure!(format == FORMAT, "the trace has format {format}; upgrade roundpen");
+        let trace: Line = serde_json::from_str(line).context(BROKEN)?;
+        let messages: Vec<_> = trace.messages.into_iter().map(Message::from).collect();
+        let (mut exchanges, mut from) = (Vec::new(), 0);
+        for turn in trace.turns {
+            let Some([shown @ .., reply]) = messages.get(from..=turn.reply) else {
+                bail!("the trace's `turns` do not fit its `messages`");
+            };
+            from = turn.reply + 1;
+            let finish =
+                if turn.finish == Finish::Length.name() { Finish::Length } else { Finish::Stop };
+            let StoredTurn { restart, tools, sampling, extra, .. } = turn;
+            exchanges.push(Exchange {
+                turn: Turn { messages: shown.into(), restart, tools, sampling, extra },
+                completion: Completion {
+                    message: reply.clone(),
+                    finish,
+                    token_count: turn.tokens,
+                    ..Completion::written("")
+                },
+                calls: turn.tool_calls,
+                action: turn.parse_error.map(Err).or(turn.action.map(Ok)),
+            });
+        }
+        let context = Context {
+            task: Arc::new(Task { id: trace.task_id, row: trace.task }),
+            seed: trace.seed.parse().context(BROKEN)?,
+            group_seed: trace.group_seed.parse().context(BROKEN)?,
+            step: trace.step,
+            split: trace.split,
+            max_new_tokens: trace.max_new_tokens,
+        };
+        let episode = Episode { exchanges, state: trace.state, ..Episode::new(context) };
+        Ok(Self { env: trace.env, episode, model_calls: trace.model_calls })
+    }
+}

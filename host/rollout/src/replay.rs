@@ -1,0 +1,109 @@
+//! Plays a stored episode again, with its replies and its models' answers, and compares the two.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use roundpen_core::{
+    Completion, Episode, Exchange, Outcome, Policy, PolicyError, Request, Sampling, StoredTrace,
+    Trace, difference,
+};
+use serde_json::{Value, json};
+
+use crate::{Env, episode};
+
+/// What became of a trace.
+pub enum Replayed {
+    /// Every observation and reward is as it was.
+    Same,
+    /// The episode had no reward, so there is nothing to compare.
+    Skipped,
+    /// The episode, and its first difference.
+    Different(String),
+}
+
+/// Plays the episode on a line of a trace file through its environment among `envs`.
+pub async fn replay(envs: &HashMap<String, Arc<Env>>, line: &str) -> Result<Replayed> {
+    let StoredTrace { env, episode: stored, model_calls } = StoredTrace::read(line)?;
+    let then: Value = serde_json::from_str(line)?;
+    if then["reward"].is_null() {
+        return Ok(Replayed::Skipped);
+    }
+    let env = envs.get(&env).with_context(|| format!("the run's settings have no env `{env}`"))?;
+    let is_refusal = then["error"].as_str().is_some_and(|why| why.starts_with("the policy: "));
+    let afterwards = match then["end"].as_str() {
+        Some("context-full") => PolicyError::ContextFull { tokens: 0, limit: 0 },
+        None if is_refusal => PolicyError::Refused("it refused this turn in the run".into()),
+        _ => PolicyError::Stopped,
+    };
+    let fresh = Episode { earlier_calls: Some(model_calls.into()), ..Episode::new(stored.context) };
+    let policy = Recorded { exchanges: stored.exchanges, afterwards };
+    let played = episode::play(env, &policy, &Sampling::default(), fresh).await;
+    let Some(what) = first_difference(&then, &played)? else { return Ok(Replayed::Same) };
+    let (name, context) = (&env.name, &played.context);
+    Ok(Replayed::Different(format!("step {}, env `{name}`, task `{}`: {what}", context.step, context.task.id)))
+}
+
+struct Recorded {
+    exchanges: Vec<Exchange>,
+    /// Why there was no further reply.
+    afterwards: PolicyError,
+}
+
+#[async_trait::async_trait]
+impl Policy for Recorded {
+    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        let exchange = self.exchanges.get(request.history.len());
+        exchange.map(|it| it.completion.clone()).ok_or_else(|| self.afterwards.clone())
+    }
+}
+
+/// In the order of the episode. Fuel, metrics and details may change without changing a run.
+fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
+    let now = &serde_json::to_value(Trace::new("", played))?;
+    let differs = |name: &str, pick: &dyn Fn(&Value) -> Value| difference(name, &pick(then), &pick(now));
+    let turns = played.exchanges.len();
+    let in_turn = |turn: usize| {
+        let (number, own) = (turn + 1, |trace: &Value, key| trace["turns"][turn][key].clone());
+        let terms = |it: &Value| json!({"restart": own(it, "restart"), "tools": own(it, "tools"), "sampling": own(it, "sampling")});
+        let parsed = |it: &Value| json!({"action": own(it, "action"), "parse_error": own(it, "parse_error")});
+        differs(&format!("the observation before reply {number}"), &|it| observation(it, turn))
+            .or_else(|| differs(&format!("turn {number}"), &terms))
+            .or_else(|| differs(&format!("reply {number}"), &parsed))
+    };
+    let cause = played.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+    let broke = || {
+        let changed = differs("the outcome", &|it| it["outcome"].clone());
+        match &played.error {
+            Some(error) if played.outcome == Outcome::Failed => Some(format!("after reply {turns}, {error}")),
+            _ => changed.map(|what| what + &cause),
+        }
+    };
+    let values = |trace: &Value| {
+        let parts = trace["rewards"].as_array().into_iter().flatten();
+        let named = parts.map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it["value"].clone()));
+        Value::Object(named.collect())
+    };
+    // The host's length penalties compare a whole group, and are no plugin's doing.
+    let number = |key: &str| then[key].as_f64().unwrap_or_default();
+    let (total, penalty) = (played.reward.unwrap_or(f64::NAN), number("length_penalty"));
+    let slack = if penalty == 0.0 { 0.0 } else { 1e-9 * penalty.abs().max(total.abs()) };
+    let is_same_total = (number("reward") + penalty - total).abs() <= slack;
+    Ok((0..turns)
+        .find_map(in_turn)
+        .or_else(broke)
+        .or_else(|| differs(&format!("the observation after reply {turns}"), &|it| observation(it, turns)))
+        .or_else(|| differs("the end of the episode", &|it| it["end"].clone()))
+        .or_else(|| differs("the step rewards", &|it| it["step_rewards"].clone()))
+        .or_else(|| differs("the rewards", &values))
+        .or_else(|| (!is_same_total).then(|| format!("the reward was {}, and is now {total}", number("reward") + penalty))))
+}
+
+/// The messages between the reply before `turn` and its own, or the end.
+fn observation(trace: &Value, turn: usize) -> Value {
+    let messages = trace["messages"].as_array().map_or(&[][..], Vec::as_slice);
+    let reply = |turn: usize| Some(trace["turns"][turn]["reply"].as_u64()? as usize);
+    let from = turn.checked_sub(1).map_or(Some(0), |before| Some(reply(before)? + 1));
+    let shown = from.and_then(|from| messages.get(from..reply(turn).unwrap_or(messages.len())));
+    shown.unwrap_or_default().into()
+}

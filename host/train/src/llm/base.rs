@@ -1,0 +1,43 @@
+//! The policy's model with its adapter off, as plugins get it by default.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use roundpen_core::{Completion, Policy, PolicyError, Request};
+use roundpen_model::{Decoder, LocalPolicy, ModelConfig, ModelFiles};
+use tokio::sync::OnceCell;
+
+/// It shares the policy's weights. Where a person is the policy, they are loaded at the first call.
+pub(crate) struct Base {
+    config: ModelConfig,
+    loaded: OnceCell<Result<Arc<dyn Policy>, String>>,
+}
+
+impl Base {
+    pub fn new(config: &ModelConfig) -> Self {
+        Self { config: config.clone(), loaded: OnceCell::new() }
+    }
+
+    pub fn share(&self, policy: &LocalPolicy) {
+        // A plugin that called it while it was being checked has loaded weights of its own.
+        drop(self.loaded.set(Ok(policy.base())));
+    }
+}
+
+fn load(mut config: ModelConfig) -> Result<Arc<dyn Policy>> {
+    tracing::info!("a plugin calls a model that has no server, so {} is loaded", config.name);
+    let files = ModelFiles::find(&mut config)?;
+    Ok(Arc::new(LocalPolicy::new(&files, Arc::new(Decoder::load(&files)?), None)))
+}
+
+#[async_trait::async_trait]
+impl Policy for Base {
+    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        let loading = || async {
+            let config = self.config.clone();
+            let loaded = async { tokio::task::spawn_blocking(|| load(config)).await? };
+            loaded.await.map_err(|error| format!("it has no `url` in an [llm] table, and the base model cannot be loaded: {error:#}"))
+        };
+        self.loaded.get_or_init(loading).await.clone().map_err(PolicyError::Failed)?.reply(request).await
+    }
+}
