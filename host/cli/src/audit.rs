@@ -45,8 +45,7 @@ impl Audit {
         let tasks = draw_tasks(&self.file, &self.fields, self.tasks.get())?;
         let bar = console::show(ProgressBar::new(tasks.len() as u64));
         let findings = runtime()?.block_on(async {
-            let rewards =
-                self.options.rewards(&self.reward).await?;
+            let rewards = self.options.rewards(&self.reward).await?;
             let audit = roundpen_audit::Audit::prepare(
                 rewards,
                 tasks,

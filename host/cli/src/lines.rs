@@ -1,6 +1,7 @@
 //! The rows that a command-line argument names, one at a time.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -24,9 +25,11 @@ pub struct Line {
     pub row: Result<Row>,
     /// About how many bytes have been read with it.
     pub end: u64,
+    /// The folder of the run, if these are its traces.
+    pub run: Option<Arc<Path>>,
 }
 
-pub struct Lines(Rows);
+pub struct Lines(Rows, Option<Arc<Path>>);
 
 impl Lines {
     /// Any data, standard input for `-`, or the traces of a run's folder.
@@ -34,7 +37,9 @@ impl Lines {
         let traces = path.join("traces");
         let mut config = DataConfig::of(if traces.is_dir() { &traces } else { path });
         config.fields.extend(fields.field.iter().cloned());
-        Ok(Self(Rows::open(&mut config, Purpose::Any)?))
+        let whole = std::path::absolute(path)?;
+        let run = whole.ancestors().take(3).find(|folder| folder.join("traces").is_dir());
+        Ok(Self(Rows::open(&mut config, Purpose::Any)?, run.map(Arc::from)))
     }
 
     /// How many bytes there are, if that is known.
@@ -51,6 +56,7 @@ impl Iterator for Lines {
             place: place.to_string(),
             row: row.map_err(Into::into),
             end: self.0.read_bytes(),
+            run: self.1.clone(),
         }))
     }
 }

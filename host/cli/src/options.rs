@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
+use roundpen_core::Policy;
 use roundpen_core::config::explain;
 use roundpen_rollout::{PluginConfig, Rewards};
-use roundpen_sandbox::{Model, Models, Plugin, Role, Sandbox};
-use roundpen_train::{LlmConfig, Llms};
+use roundpen_sandbox::{Plugin, Role, Sandbox};
+use roundpen_train::Granted;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 #[derive(Args)]
@@ -30,6 +32,9 @@ pub struct PluginOptions {
     /// Grants the plugin a model, with the keys of an [llm] table: judge.url=http://localhost:8000/v1.
     #[arg(long, value_name = "NAME.KEY=VALUE", value_parser = key_and_value)]
     llm: Vec<(String, Value)>,
+    /// The same for an HTTP service: api.url=http://localhost:5000.
+    #[arg(long, value_name = "NAME.KEY=VALUE", value_parser = key_and_value)]
+    service: Vec<(String, Value)>,
     /// The digest that the plugin must have. A URL needs one.
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
@@ -37,7 +42,7 @@ pub struct PluginOptions {
 
 impl PluginOptions {
     /// The plugin, not yet checked for any role. `stand_in` answers for each model that is not given.
-    pub async fn open(&self, plugin: &str, stand_in: Option<Arc<Model>>) -> Result<Plugin> {
+    pub async fn open(&self, plugin: &str, stand_in: Option<Arc<dyn Policy>>) -> Result<Plugin> {
         let (sandbox, config) = self.set_up(plugin, stand_in).await?;
         config.open(&sandbox).await
     }
@@ -49,39 +54,60 @@ impl PluginOptions {
         // An environment may want its models only for playing.
         for plugin in rewards.plugins().filter(|plugin| !plugin.has(Role::Environment)) {
             let mut wanted = plugin.manifest().grants.models.iter();
-            if let Some(name) = wanted.find(|&name| !plugin.granted_models().contains_key(name)) {
-                bail!("{} wants a model `{name}`; name a server with --llm {name}.url=URL", plugin.name());
+            if let Some(name) = wanted.find(|&name| !plugin.grants().models.contains_key(name)) {
+                bail!(
+                    "{} wants a model `{name}`; name a server with --llm {name}.url=URL",
+                    plugin.name()
+                );
             }
         }
         Ok(rewards)
     }
 
-    async fn set_up(&self, plugin: &str, default: Option<Arc<Model>>) -> Result<(Sandbox, PluginConfig)> {
-        let mut tables = json!({});
-        for (path, value) in &self.llm {
-            let (name, key) = path.split_once('.').context("--llm: write it as judge.url=URL")?;
-            tables[name][key] = value.clone();
-        }
-        let tables = BTreeMap::<String, LlmConfig>::deserialize(tables).map_err(|error| anyhow!("--llm: {}", explain(&error.to_string())))?;
-        let config = self.config(plugin, tables.keys().collect())?;
-        let llms = Llms::of_servers(&tables.into_iter().map(|(name, table)| (name.to_lowercase(), table)).collect())?;
-        llms.check_servers().await?;
-        let models = Models { named: llms.models.named.clone(), default };
-        Ok((Sandbox::new().with_models(Arc::new(models)), config))
+    async fn set_up(
+        &self,
+        plugin: &str,
+        default: Option<Arc<dyn Policy>>,
+    ) -> Result<(Sandbox, PluginConfig)> {
+        let granted = Granted::of_command(
+            &tables("--llm", &self.llm)?,
+            &tables("--service", &self.service)?,
+            default,
+        )?;
+        granted.check_servers().await?;
+        Ok((Sandbox::new().reaching(granted.outside), self.config(plugin)?))
     }
 
-    fn config(&self, plugin: &str, models: Vec<&String>) -> Result<PluginConfig> {
+    fn config(&self, plugin: &str) -> Result<PluginConfig> {
+        let [models, services] = [&self.llm, &self.service].map(|pairs| {
+            pairs.iter().filter_map(|(path, _)| path.split('.').next()).collect::<Vec<_>>()
+        });
         let table = |pairs: &[(String, Value)]| pairs.iter().cloned().collect::<Map<_, _>>();
         let config = json!({
             "plugin": plugin,
             "sha256": self.sha256,
             "settings": table(&self.set),
             "limits": table(&self.limit),
-            "grants": {"folders": table(&self.folder), "packages": self.packages, "models": models},
+            "grants": {"folders": table(&self.folder), "packages": self.packages, "models": models, "services": services},
         });
         PluginConfig::deserialize(config)
             .map_err(|error| anyhow!("--limit or --folder: {}", explain(&error.to_string())))
     }
+}
+
+/// Tables by their names, from pairs whose keys have the form `name.key`.
+fn tables<T: DeserializeOwned>(
+    option: &str,
+    pairs: &[(String, Value)],
+) -> Result<BTreeMap<String, T>> {
+    let mut tables = json!({});
+    for (path, value) in pairs {
+        let (name, key) =
+            path.split_once('.').with_context(|| format!("{option}: write it as NAME.url=URL"))?;
+        tables[name.to_lowercase()][key] = value.clone();
+    }
+    serde_json::from_value(tables)
+        .map_err(|error| anyhow!("{option}: {}", explain(&error.to_string())))
 }
 
 /// The value is TOML, as in a run file, or else plain text.

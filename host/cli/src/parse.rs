@@ -45,7 +45,7 @@ impl Parse {
 
 /// The error is a failure that is not the row's.
 async fn parse_line(parser: &Plugin, Line { place, row, .. }: Line) -> Result<Value, Failure> {
-    let reply = match row.and_then(Row::read) {
+    let reply = match row.and_then(|row| Row::read(row, None)) {
         Ok(row) => {
             row.episode.exchanges.last().map(|it| it.completion.message.text()).unwrap_or_default()
         }

@@ -44,8 +44,13 @@ impl Replay {
         print(serde_json::json!(report))?;
         let played = report.same + report.different;
         match report.first_difference {
-            Some(first) => Err(Stop::Work(anyhow!("{} of {played} episodes differ from the run. The first is at {first}", report.different))),
-            None if played == 0 => Err(Stop::Work(anyhow!("no episode of the run has a reward, so nothing was compared"))),
+            Some(first) => Err(Stop::Work(anyhow!(
+                "{} of {played} episodes differ from the run. The first is at {first}",
+                report.different
+            ))),
+            None if played == 0 => Err(Stop::Work(anyhow!(
+                "no episode of the run has a reward, so nothing was compared"
+            ))),
             None => {
                 tracing::info!("all {played} episodes that had a reward are as they were");
                 Ok(())

@@ -104,7 +104,7 @@ fn score_all(runtime: &Runtime, rewards: Arc<Rewards>, lines: Lines, jobs: usize
 }
 
 async fn score_line(rewards: &Rewards, line: Line) -> Scored {
-    let (task, episode) = match line.row.and_then(Row::read) {
+    let (task, episode) = match line.row.and_then(|row| Row::read(row, line.run.as_deref())) {
         Ok(row) => (Some(row.task), Ok(rewards.score(row.episode).await)),
         Err(error) => (None, Err(format!("{error:#}"))),
     };

@@ -11,9 +11,15 @@ const SHOWN: usize = 120;
 /// The first difference within what is called `name`, if there is one.
 pub fn difference(name: &str, then: &Value, now: &Value) -> Option<String> {
     let (path, then, now) = first(String::new(), then, now)?;
-    let place = if path.is_empty() { name.into() } else { format!("`{}` of {name}", path.trim_start_matches('.')) };
+    let place = if path.is_empty() {
+        name.into()
+    } else {
+        format!("`{}` of {name}", path.trim_start_matches('.'))
+    };
     let common = match (then, now) {
-        (Value::String(a), Value::String(b)) => a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count(),
+        (Value::String(a), Value::String(b)) => {
+            a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count()
+        }
         _ => 0,
     };
     let shown = |value: &Value| match value {
@@ -27,17 +33,21 @@ pub fn difference(name: &str, then: &Value, now: &Value) -> Option<String> {
     Some(format!("{place} was {}, and is now {}", shown(then), shown(now)))
 }
 
-fn first<'a>(path: String, then: &'a Value, now: &'a Value) -> Option<(String, &'a Value, &'a Value)> {
+fn first<'a>(
+    path: String,
+    then: &'a Value,
+    now: &'a Value,
+) -> Option<(String, &'a Value, &'a Value)> {
     if then == now {
         return None;
     }
     let within = match (then, now) {
-        (Value::Array(a), Value::Array(b)) => {
-            (0..a.len().max(b.len())).find_map(|at| first(format!("{path}[{at}]"), &then[at], &now[at]))
-        }
-        (Value::Object(a), Value::Object(b)) => {
-            a.keys().chain(b.keys()).find_map(|key| first(format!("{path}.{key}"), &then[key], &now[key]))
-        }
+        (Value::Array(a), Value::Array(b)) => (0..a.len().max(b.len()))
+            .find_map(|at| first(format!("{path}[{at}]"), &then[at], &now[at])),
+        (Value::Object(a), Value::Object(b)) => a
+            .keys()
+            .chain(b.keys())
+            .find_map(|key| first(format!("{path}.{key}"), &then[key], &now[key])),
         _ => None,
     };
     within.or(Some((path, then, now)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Completion, Finish, Message, ModelCall, Sampling, Task, ToolCall, Tries, Turn};
+use crate::{Calls, Completion, Finish, Message, Part, Sampling, Task, ToolCall, Tries, Turn};
 
 /// How an episode ended, and so who answers for it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -155,10 +155,10 @@ pub struct Episode {
     pub fuel: u64,
     /// How often a part of it was tried again after a failure.
     pub retries: u32,
-    /// What its plugins asked of granted models.
-    pub model_calls: Vec<ModelCall>,
-    /// In a replay, the calls of the first time. They answer in the place of the models.
-    pub earlier_calls: Option<Arc<[ModelCall]>>,
+    /// What its plugins asked of granted models and services.
+    pub calls: Calls,
+    /// In a replay, the calls of the first time. Their answers are given again.
+    pub earlier_calls: Option<Arc<Calls>>,
 }
 
 /// An unbroken run of tokens, as the model saw and wrote it. The three lists have one length.
@@ -191,7 +191,7 @@ impl Episode {
             metrics: Vec::new(),
             fuel: 0,
             retries: 0,
-            model_calls: Vec::new(),
+            calls: Calls::default(),
             earlier_calls: None,
         }
     }
@@ -221,6 +221,17 @@ impl Episode {
             sequences.push(sequence);
         }
         sequences
+    }
+
+    /// The bytes that its trace names by digest.
+    pub fn blobs(&self) -> impl Iterator<Item = &[u8]> {
+        let messages =
+            self.exchanges.iter().flat_map(|it| &it.turn.messages).chain(&self.last_messages);
+        let images = messages.flat_map(|message| &message.content).filter_map(|part| match part {
+            Part::Image { bytes, .. } => Some(&**bytes),
+            _ => None,
+        });
+        images.chain(self.calls.blobs())
     }
 
     /// How many tokens the policy drew over all turns.

@@ -1,5 +1,6 @@
 //! The vocabulary that the parts of roundpen share.
 
+pub mod blob;
 mod call;
 pub mod config;
 mod difference;
@@ -14,7 +15,7 @@ mod task;
 pub mod text;
 mod trace;
 
-pub use call::{ModelAnswer, ModelCall};
+pub use call::{Body, Calls, ModelAnswer, ModelCall, ServiceAnswer, ServiceCall, ServiceRequest};
 pub use difference::difference;
 pub use episode::{
     Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,

@@ -24,7 +24,7 @@ pub enum Part {
         /// Such as `image/png`.
         media_type: String,
         /// The file's content.
-        bytes: Vec<u8>,
+        bytes: std::sync::Arc<[u8]>,
     },
     /// A call of a tool.
     ToolCall(ToolCall),
@@ -67,8 +67,9 @@ impl Message {
         for part in &self.content {
             match part {
                 Part::Text(text) => parts.push(json!({"type": "text", "text": text})),
-                Part::Image { media_type, .. } => {
-                    parts.push(json!({"type": "image", "media_type": media_type}))
+                Part::Image { media_type, bytes } => {
+                    let sha256 = crate::blob::digest([&**bytes]);
+                    parts.push(json!({"type": "image", "media_type": media_type, "sha256": sha256}))
                 }
                 Part::Other(value) => parts.push(value.clone()),
                 Part::ToolCall(call) => calls.push(json!({

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::{Episode, Measure, Message, ModelCall, RewardPart, Sequence, ToolCall, TurnSampling};
+use crate::{Calls, Episode, Measure, Message, RewardPart, Sequence, ToolCall, TurnSampling};
 pub use stored::StoredTrace;
 
 const FORMAT: u32 = 1;
@@ -49,8 +49,8 @@ pub struct Trace<'a> {
     rewards: Vec<RewardTrace<'a>>,
     metrics: Map<String, Value>,
     fuel: u64,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    model_calls: &'a [ModelCall],
+    #[serde(flatten)]
+    calls: &'a Calls,
     sequences: Vec<Sequence>,
 }
 
@@ -137,7 +137,7 @@ impl<'a> Trace<'a> {
             rewards: episode.rewards.iter().map(RewardTrace::new).collect(),
             metrics: metrics_by_name(&episode.metrics),
             fuel: episode.fuel,
-            model_calls: &episode.model_calls,
+            calls: &episode.calls,
             sequences: episode.sequences(),
         }
     }

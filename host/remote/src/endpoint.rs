@@ -1,26 +1,22 @@
 //! One HTTP request, and what became of it.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode, Url};
 use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
 use serde_json::Value;
 
-use crate::ServerConfig;
 use crate::complaint::Complaint;
 use crate::key::Key;
+use crate::{ServerConfig, transport};
 
 const MAX_ANSWER_MIB: usize = 16;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// vLLM and llama-server close a connection after five idle seconds.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Why a request gave nothing. Each text goes on from "the server at …".
 pub(crate) enum Fault {
@@ -54,19 +50,7 @@ impl Endpoint {
     pub fn new(config: &ServerConfig) -> Result<Self> {
         let base = config.base()?;
         let key = config.key_env.as_deref().map(Key::from_env).transpose()?;
-        let mut client = Client::builder()
-            .user_agent(concat!("roundpen/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT);
-        if is_loopback(&base) {
-            client = client.no_proxy();
-        }
-        if base.scheme() == "http" && is_loopback(&base) {
-            // A machine without root certificates can still reach its own server.
-            client = client.tls_certs_only([]);
-        }
-        Ok(Self { client: client.build().context("cannot set up an HTTP client")?, base, key })
+        Ok(Self { client: transport::client(&base)?, base, key })
     }
 
     /// Posts `body` to a route, or gets the route if there is none. An answer that is no JSON is
@@ -114,19 +98,15 @@ impl Endpoint {
             request = request.header(AUTHORIZATION, key.header.clone());
         }
         let broke = |error: reqwest::Error| {
-            let what = if error.is_connect() { "cannot be reached" } else { "broke off" };
-            let cause = anyhow!(error.without_url()).root_cause().to_string();
+            let (what, cause) = transport::breakdown(error);
             Fault::passing(format!("{what} ({})", self.quote(&cause)))
         };
         let mut response = request.send().await.map_err(broke)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broke)? {
-            if bytes.len() + chunk.len() > MAX_ANSWER_MIB << 20 {
-                let why = format!("answers with more than {MAX_ANSWER_MIB} MiB");
-                return Err(Fault::Lasting { why, status: None });
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let body = transport::read_body(&mut response, MAX_ANSWER_MIB << 20).await;
+        let Some(bytes) = body.map_err(broke)? else {
+            let why = format!("answers with more than {MAX_ANSWER_MIB} MiB");
+            return Err(Fault::Lasting { why, status: None });
+        };
         Ok((response.status(), std::mem::take(response.headers_mut()), bytes))
     }
 
@@ -149,14 +129,6 @@ impl Endpoint {
             _ => "check the model's name, and `url`, which as a rule ends in /v1".into(),
         };
         Fault::Lasting { why: format!("{why}; {remedy}"), status: Some(status) }
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost"),
     }
 }
 

@@ -48,6 +48,14 @@ impl Key {
         forms.iter().fold(text.to_owned(), |text, form| text.replace(form, "[***]"))
     }
 
+    /// The same for a body, which is left alone unless it is text.
+    pub fn hide_in_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+        match str::from_utf8(&bytes) {
+            Ok(text) if self.text.len() >= SHORTEST_SECRET => self.hide(text).into(),
+            _ => bytes,
+        }
+    }
+
     /// Takes the key out of every string of an answer.
     pub fn hide_in(&self, value: &mut Value) {
         match value {

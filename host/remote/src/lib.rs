@@ -1,4 +1,4 @@
-//! Models on OpenAI-compatible servers, as a policy or as a plugin's model.
+//! Models on OpenAI-compatible servers, as a policy or as a plugin's model, and plugins' HTTP services.
 
 mod complaint;
 mod config;
@@ -11,6 +11,9 @@ mod models;
 mod reply;
 mod request;
 mod server;
+mod service;
+mod transport;
 
 pub use config::ServerConfig;
 pub use server::Server;
+pub use service::{Lease, Service, ServiceConfig, Services};

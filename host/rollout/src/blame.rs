@@ -81,6 +81,20 @@ impl Setback {
         }
     }
 
+    pub fn outage(fault: &Fault) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            limit: None,
+            why: fault.to_string(),
+            remedy: Remedy::PauseAndRetry,
+        }
+    }
+
+    /// Whether something outside was down.
+    pub fn is_outage(&self) -> bool {
+        self.remedy == Remedy::PauseAndRetry
+    }
+
     fn of_plugin(plugin: &Plugin, outcome: Outcome, failure: &Failure) -> Self {
         Self {
             outcome,

@@ -7,7 +7,9 @@ use roundpen_sandbox::{Grants, Limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty};
+use crate::{
+    Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty,
+};
 
 /// One environment, with its tasks, parser and rewards.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -121,7 +123,9 @@ pub struct EvalSetConfig {
 
 impl EnvConfig {
     /// For each plugin that it names: where it is, its digest, and its grants.
-    pub fn plugins_mut(&mut self) -> impl Iterator<Item = (&mut String, &mut Option<String>, &mut Grants)> {
+    pub fn plugins_mut(
+        &mut self,
+    ) -> impl Iterator<Item = (&mut String, &mut Option<String>, &mut Grants)> {
         let helpers = self.parser.iter_mut().chain(&mut self.reward);
         let own = (&mut self.plugin, &mut self.sha256, &mut self.grants);
         [own].into_iter().chain(helpers.map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants)))

@@ -40,7 +40,11 @@ impl Env {
     }
 
     /// The same without any tasks, for episodes that bring their own.
-    pub async fn load_plugins(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
+    pub async fn load_plugins(
+        sandbox: &Sandbox,
+        config: &mut EnvConfig,
+        copies: &Path,
+    ) -> Result<Self> {
         ensure!(config.weight.is_finite() && config.weight > 0.0, "`weight` must be above 0");
         let mut own = config.own_plugin();
         let plugin = load_plugin(sandbox, &mut own, Role::Environment, copies).await?;

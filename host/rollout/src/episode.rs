@@ -1,37 +1,73 @@
 //! One episode, from its first turn to its reward.
 
 use roundpen_core::{Episode, Exchange, Outcome, Policy, PolicyError, Request, Sampling, seed};
-use roundpen_sandbox::{Instance, Plugin, Role};
+use roundpen_sandbox::{Instance, Leases, Plugin, Role};
 use serde_json::Value;
 
 use crate::blame::Setback;
 use crate::{Env, tools};
 
 /// Plays an episode that has not begun.
-pub(crate) async fn play(env: &Env, policy: &dyn Policy, sampling: &Sampling, mut episode: Episode) -> Episode {
+pub(crate) async fn play(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: &Sampling,
+    mut episode: Episode,
+) -> Episode {
     let sampling = &Sampling { grammar: env.grammar.clone(), ..sampling.clone() };
-    let mut recorded = Vec::new();
-    let conversation = loop {
-        let result = converse(env, policy, sampling, &mut episode, &recorded).await;
-        match &result {
-            Err(setback) if setback.retry(episode.retries, env.rewards.retries).await => {}
-            _ => break result,
+    let (mut recorded, mut tried) = (Vec::new(), 0);
+    loop {
+        let (leases, result) = match Leases::take(env.plugins().collect()).await {
+            Ok(leases) => {
+                let result =
+                    try_once(env, policy, sampling, &mut episode, &recorded, &leases).await;
+                (leases, result)
+            }
+            Err(fault) => (Leases::default(), Err(Setback::outage(&fault))),
+        };
+        if let Some(outage) = result.as_ref().err().filter(|setback| setback.is_outage()) {
+            leases.blame(&outage.why);
+        }
+        // Grading has had its own retries, and playing again helps it only on another machine.
+        let is_final = leases.is_empty() && !episode.rewards.is_empty();
+        drop(leases);
+        match result {
+            Err(setback) if !is_final && setback.retry(tried, env.rewards.retries).await => {
+                tried += 1
+            }
+            Ok(Some(total)) => return env.rewards.settle(episode, Ok(total)),
+            Ok(None) => {
+                let reward = Some(episode.floor(env.rewards.range().0));
+                return Episode {
+                    reward,
+                    outcome: Outcome::Limit,
+                    limit: Some("tokens"),
+                    ..episode
+                };
+            }
+            Err(setback) => return env.rewards.settle(episode, Err(setback)),
         }
         if episode.exchanges.len() > recorded.len() {
             recorded = episode.exchanges;
         }
         episode = Episode { retries: episode.retries + 1, ..Episode::new(episode.context) };
-    };
-    let goes_ungraded =
-        !env.config.group.grade_cut_off && episode.context.split == "train" && episode.is_cut_off();
-    match conversation {
-        Ok(state) if goes_ungraded => {
-            let reward = Some(episode.floor(env.rewards.range().0));
-            Episode { state, reward, outcome: Outcome::Limit, limit: Some("tokens"), ..episode }
-        }
-        Ok(state) => env.rewards.grade(Episode { state, ..episode }).await,
-        Err(setback) => env.rewards.settle(episode, Err(setback)),
     }
+}
+
+/// Gives the sum of the rewards, or nothing if a reply that was cut off goes ungraded.
+async fn try_once(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: &Sampling,
+    episode: &mut Episode,
+    recorded: &[Exchange],
+    leases: &Leases,
+) -> Result<Option<f64>, Setback> {
+    episode.state = converse(env, policy, sampling, episode, recorded, leases).await?;
+    if !env.config.group.grade_cut_off && episode.context.split == "train" && episode.is_cut_off() {
+        return Ok(None);
+    }
+    env.rewards.add_up(episode, leases).await.map(Some)
 }
 
 /// Plays until the environment is closed, and gives its final state. Where the turns are those of
@@ -42,14 +78,16 @@ async fn converse(
     sampling: &Sampling,
     episode: &mut Episode,
     recorded: &[Exchange],
+    leases: &Leases,
 ) -> Result<Value, Setback> {
     let start = async |plugin: &Plugin, role: Role| {
         let started = plugin.start(episode.context.seed).await;
         let mut instance = started.map_err(|failure| Setback::before_reply(plugin, failure))?;
-        instance.join(episode, role.name().into());
+        instance.join(episode, role.name().into(), leases);
         Ok::<_, Setback>(instance)
     };
-    let mut table = Table { env, environment: start(&env.plugin, Role::Environment).await?, parser: None };
+    let mut table =
+        Table { env, environment: start(&env.plugin, Role::Environment).await?, parser: None };
     if let Some(parser) = &env.parser {
         table.parser = Some(start(parser, Role::Parser).await?);
     }
@@ -57,7 +95,7 @@ async fn converse(
     for instance in [&mut table.environment].into_iter().chain(&mut table.parser) {
         episode.fuel += instance.fuel();
         episode.metrics.append(&mut instance.take_metrics());
-        episode.model_calls.append(&mut instance.take_model_calls());
+        episode.calls.extend(instance.take_calls());
     }
     tools::count(episode);
     state

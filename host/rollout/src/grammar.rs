@@ -32,7 +32,9 @@ impl GrammarConfig {
         Ok(Some(match self {
             Self::None => return Ok(None),
             Self::Parser => {
-                let parser = parser.context("the environment has no parser; name one, or write the grammar here")?;
+                let parser = parser.context(
+                    "the environment has no parser; name one, or write the grammar here",
+                )?;
                 parser.manifest().grammar.clone().with_context(|| {
                     format!("the parser {} states no grammar; write one here, as in {{ regex = \"…\" }}", parser.source().origin())
                 })?
@@ -40,12 +42,16 @@ impl GrammarConfig {
             Self::Regex(pattern) => Grammar::Regex(pattern.as_str().into()),
             Self::Lark(rules) => Grammar::Lark(rules.as_str().into()),
             Self::JsonSchema(Value::String(json)) => {
-                let schema: Value = serde_json::from_str(json).context("the schema is not valid JSON")?;
+                let schema: Value =
+                    serde_json::from_str(json).context("the schema is not valid JSON")?;
                 Grammar::JsonSchema(schema.into())
             }
             Self::JsonSchema(schema) => Grammar::JsonSchema(schema.clone().into()),
             Self::File(path) => {
-                let (shown, kind) = (path.display().to_string(), path.extension().unwrap_or_default().to_ascii_lowercase());
+                let (shown, kind) = (
+                    path.display().to_string(),
+                    path.extension().unwrap_or_default().to_ascii_lowercase(),
+                );
                 let content = || anyhow::Ok(text::read(path)?.replace("\r\n", "\n"));
                 *self = match kind.to_str() {
                     Some("json") => Self::JsonSchema(content()?.into()),

@@ -86,7 +86,9 @@ impl Player {
                 let _open = player.open.acquire().await;
                 player.observers.before_episode(&env.name, &context).await;
                 let episode = match checked {
-                    Ok(()) => episode::play(&env, &*player.policy, &sampling, Episode::new(context)).await,
+                    Ok(()) => {
+                        episode::play(&env, &*player.policy, &sampling, Episode::new(context)).await
+                    }
                     Err(setback) => env.rewards.settle(Episode::new(context), Err(setback)),
                 };
                 player.observers.after_episode(&env.name, &episode, place).await;

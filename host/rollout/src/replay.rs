@@ -1,6 +1,7 @@
-//! Plays a stored episode again, with its replies and its models' answers, and compares the two.
+//! Plays a stored episode again, with its replies and the answers to its calls, and compares the two.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -22,9 +23,9 @@ pub enum Replayed {
     Different(String),
 }
 
-/// Plays the episode on a line of a trace file through its environment among `envs`.
-pub async fn replay(envs: &HashMap<String, Arc<Env>>, line: &str) -> Result<Replayed> {
-    let StoredTrace { env, episode: stored, model_calls } = StoredTrace::read(line)?;
+/// Plays the episode on a line of the traces of `run` through its environment among `envs`.
+pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) -> Result<Replayed> {
+    let StoredTrace { env, episode: mut stored } = StoredTrace::read(line, None)?;
     let then: Value = serde_json::from_str(line)?;
     if then["reward"].is_null() {
         return Ok(Replayed::Skipped);
@@ -36,12 +37,17 @@ pub async fn replay(envs: &HashMap<String, Arc<Env>>, line: &str) -> Result<Repl
         None if is_refusal => PolicyError::Refused("it refused this turn in the run".into()),
         _ => PolicyError::Stopped,
     };
-    let fresh = Episode { earlier_calls: Some(model_calls.into()), ..Episode::new(stored.context) };
+    stored.calls.load_bodies(run)?;
+    let fresh =
+        Episode { earlier_calls: Some(stored.calls.into()), ..Episode::new(stored.context) };
     let policy = Recorded { exchanges: stored.exchanges, afterwards };
     let played = episode::play(env, &policy, &Sampling::default(), fresh).await;
     let Some(what) = first_difference(&then, &played)? else { return Ok(Replayed::Same) };
     let (name, context) = (&env.name, &played.context);
-    Ok(Replayed::Different(format!("step {}, env `{name}`, task `{}`: {what}", context.step, context.task.id)))
+    Ok(Replayed::Different(format!(
+        "step {}, env `{name}`, task `{}`: {what}",
+        context.step, context.task.id
+    )))
 }
 
 struct Recorded {
@@ -61,7 +67,8 @@ impl Policy for Recorded {
 /// In the order of the episode. Fuel, metrics and details may change without changing a run.
 fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
     let now = &serde_json::to_value(Trace::new("", played))?;
-    let differs = |name: &str, pick: &dyn Fn(&Value) -> Value| difference(name, &pick(then), &pick(now));
+    let differs =
+        |name: &str, pick: &dyn Fn(&Value) -> Value| difference(name, &pick(then), &pick(now));
     let turns = played.exchanges.len();
     let in_turn = |turn: usize| {
         let (number, own) = (turn + 1, |trace: &Value, key| trace["turns"][turn][key].clone());
@@ -75,13 +82,16 @@ fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
     let broke = || {
         let changed = differs("the outcome", &|it| it["outcome"].clone());
         match &played.error {
-            Some(error) if played.outcome == Outcome::Failed => Some(format!("after reply {turns}, {error}")),
+            Some(error) if played.outcome == Outcome::Failed => {
+                Some(format!("after reply {turns}, {error}"))
+            }
             _ => changed.map(|what| what + &cause),
         }
     };
     let values = |trace: &Value| {
         let parts = trace["rewards"].as_array().into_iter().flatten();
-        let named = parts.map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it["value"].clone()));
+        let named = parts
+            .map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it["value"].clone()));
         Value::Object(named.collect())
     };
     // The host's length penalties compare a whole group, and are no plugin's doing.
@@ -92,11 +102,17 @@ fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
     Ok((0..turns)
         .find_map(in_turn)
         .or_else(broke)
-        .or_else(|| differs(&format!("the observation after reply {turns}"), &|it| observation(it, turns)))
+        .or_else(|| {
+            differs(&format!("the observation after reply {turns}"), &|it| observation(it, turns))
+        })
         .or_else(|| differs("the end of the episode", &|it| it["end"].clone()))
         .or_else(|| differs("the step rewards", &|it| it["step_rewards"].clone()))
         .or_else(|| differs("the rewards", &values))
-        .or_else(|| (!is_same_total).then(|| format!("the reward was {}, and is now {total}", number("reward") + penalty))))
+        .or_else(|| {
+            (!is_same_total).then(|| {
+                format!("the reward was {}, and is now {total}", number("reward") + penalty)
+            })
+        }))
 }
 
 /// The messages between the reply before `turn` and its own, or the end.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::{Episode, Grade, Outcome, RewardPart, Task};
-use roundpen_sandbox::{Failure, Plugin, Role, Sandbox};
+use roundpen_sandbox::{Failure, Leases, Plugin, Role, Sandbox};
 
 use crate::PluginConfig;
 use crate::blame::Setback;
@@ -89,14 +89,23 @@ impl Rewards {
         Ok(())
     }
 
-    /// A reward that the policy broke outweighs one that was down.
-    pub(crate) async fn grade(&self, mut episode: Episode) -> Episode {
+    async fn grade(&self, mut episode: Episode) -> Episode {
+        let graded = self.add_up(&mut episode, &Leases::default()).await;
+        self.settle(episode, graded)
+    }
+
+    /// The weighted sum. A reward that the policy broke outweighs one that was down.
+    pub(crate) async fn add_up(
+        &self,
+        episode: &mut Episode,
+        leases: &Leases,
+    ) -> Result<f64, Setback> {
         let mut total = 0.0;
         let mut setbacks = Vec::new();
         for reward in &self.all {
             let mut tried = 0;
             let (grade, fuel) = loop {
-                match reward.score(&mut episode).await {
+                match reward.score(episode, leases).await {
                     (Err(setback), _) if setback.retry(tried, self.retries).await => tried += 1,
                     scored => break scored,
                 }
@@ -114,13 +123,10 @@ impl Rewards {
                 fuel,
             });
         }
-        self.settle(
-            episode,
-            setbacks
-                .into_iter()
-                .min_by_key(|setback| !setback.outcome.is_floor())
-                .map_or(Ok(total), Err),
-        )
+        setbacks
+            .into_iter()
+            .min_by_key(|setback| !setback.outcome.is_floor())
+            .map_or(Ok(total), Err)
     }
 
     /// Gives an episode its outcome and reward.
@@ -138,13 +144,13 @@ impl Rewards {
 }
 
 impl Reward {
-    async fn score(&self, episode: &mut Episode) -> (Result<Grade, Setback>, u64) {
+    async fn score(&self, episode: &mut Episode, leases: &Leases) -> (Result<Grade, Setback>, u64) {
         let Self { plugin, range: (least, most), .. } = self;
         let mut instance = match plugin.start(episode.context.seed).await {
             Ok(instance) => instance,
             Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
         };
-        instance.join(episode, format!("reward/{}", plugin.name()));
+        instance.join(episode, format!("reward/{}", plugin.name()), leases);
         // A sum of shares may pass an end of the range by rounding.
         let slack = 1e-9 * (most - least).max(1.0);
         let grade = instance.score(episode).await.and_then(|grade| {
@@ -159,7 +165,7 @@ impl Reward {
         let grade = grade.map_err(|failure| Setback::after_reply(plugin, failure));
         // A try that has failed is made again, with calls of its own.
         if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
-            episode.model_calls.append(&mut instance.take_model_calls());
+            episode.calls.extend(instance.take_calls());
         }
         (grade, instance.fuel())
     }

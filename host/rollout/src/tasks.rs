@@ -114,10 +114,10 @@ impl crate::Env {
         let context =
             roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
         // As in a replay of no calls, so that a look at a prompt never spends any.
-        let episode = Episode { earlier_calls: Some([].into()), ..Episode::new(context) };
+        let episode = Episode { earlier_calls: Some(Default::default()), ..Episode::new(context) };
         let turn = async {
             let mut instance = self.plugin.start(seed).await?;
-            instance.join(&episode, String::new());
+            instance.join(&episode, String::new(), &Default::default());
             instance.reset(&episode.context).await
         };
         turn.await.map_err(|failure| failure.to_string())

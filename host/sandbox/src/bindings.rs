@@ -16,6 +16,7 @@ pub mod host {
             "roundpen:plugin/code": async | trappable,
             "roundpen:plugin/files": async | trappable,
             "roundpen:plugin/llm": async | trappable,
+            "roundpen:plugin/http": async | trappable,
             default: trappable,
         },
     });

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bindings::types as wit;
 use crate::plugin::Linked;
-use crate::{Failure, Fault};
+use crate::{Failure, Fault, Grants};
 
 /// Reads JSON from a guest. Empty text stands for the default, which spares C plugins some strings.
 pub(crate) fn from_guest<T: DeserializeOwned + Default>(
@@ -75,7 +75,9 @@ pub(crate) fn message(message: wit::Message) -> Result<Message, Failure> {
     let part = |part| {
         Ok(match part {
             wit::Part::Text(text) => Part::Text(text),
-            wit::Part::Image(wit::Image { media_type, bytes }) => Part::Image { media_type, bytes },
+            wit::Part::Image(wit::Image { media_type, bytes }) => {
+                Part::Image { media_type, bytes: bytes.into() }
+            }
             wit::Part::ToolCall(wit::ToolCall { id, name, arguments, problem }) => {
                 Part::ToolCall(ToolCall {
                     id,
@@ -95,13 +97,14 @@ pub(crate) fn message(message: wit::Message) -> Result<Message, Failure> {
 }
 
 pub(crate) fn context_for_guest(context: &Context, plugin: &Linked) -> wit::Context {
-    let models: Vec<_> = plugin.access.granted.keys().collect();
+    let Grants { models, services, .. } = &plugin.access.grants;
+    let [models, services] = [models, services].map(|names| names.keys().collect::<Vec<_>>());
     wit::Context {
         settings: plugin.settings.clone(),
         task: context.task.row.get().into(),
         seed: context.seed,
         group_seed: context.group_seed,
-        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens, "models": models}).to_string(),
+        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens, "models": models, "services": services}).to_string(),
     }
 }
 
@@ -131,7 +134,9 @@ pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
 fn message_for_guest(message: &Message) -> wit::Message {
     let parts = message.content.iter().cloned().map(|part| match part {
         Part::Text(text) => wit::Part::Text(text),
-        Part::Image { media_type, bytes } => wit::Part::Image(wit::Image { media_type, bytes }),
+        Part::Image { media_type, bytes } => {
+            wit::Part::Image(wit::Image { media_type, bytes: bytes.to_vec() })
+        }
         Part::ToolCall(call) => call_for_guest(call),
         Part::Other(value) => wit::Part::Other(value.to_string()),
     });

@@ -14,7 +14,7 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 use crate::cache::Cache;
 use crate::code::Interpreter;
 use crate::imports::PluginState;
-use crate::{Models, bindings, wasi};
+use crate::{Outside, bindings, wasi};
 
 /// So many instances may be alive at once. Further ones wait.
 pub const MAX_INSTANCES: usize = 1024;
@@ -35,7 +35,7 @@ pub struct Sandbox {
     linkers: Mutex<HashMap<Size, Arc<Linker<PluginState>>>>,
     pub(crate) queues: Arc<Queues>,
     pub(crate) interpreter: Arc<Interpreter>,
-    pub(crate) models: Arc<Models>,
+    pub(crate) outside: Arc<Outside>,
 }
 
 pub(crate) struct Queues {
@@ -58,7 +58,7 @@ impl Sandbox {
             interpreter: Arc::new(Interpreter::new(cache.clone(), cores)),
             cache,
             linkers: Mutex::default(),
-            models: Arc::default(),
+            outside: Arc::default(),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
                 calls: Arc::new(Semaphore::new(cores)),
@@ -66,9 +66,9 @@ impl Sandbox {
         }
     }
 
-    /// The same, with models that its plugins may be granted.
-    pub fn with_models(self, models: Arc<Models>) -> Self {
-        Self { models, ..self }
+    /// The same, with models and services that its plugins may be granted.
+    pub fn reaching(self, outside: Arc<Outside>) -> Self {
+        Self { outside, ..self }
     }
 
     pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<PluginState>>> {

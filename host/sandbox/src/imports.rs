@@ -8,7 +8,7 @@ use crate::bindings::{log, types};
 use crate::code::Runner;
 use crate::convert;
 use crate::files::Folders;
-use crate::llm::Calls;
+use crate::outside::Caller;
 use crate::seat::Seat;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
@@ -23,7 +23,7 @@ pub(crate) struct Imports {
     pub runner: Arc<Runner>,
     pub stopwatch: Stopwatch,
     pub seat: Seat,
-    pub calls: Calls,
+    pub caller: Caller,
     pub metrics: Vec<(String, Measure)>,
     /// What the code that it has run used.
     pub code_fuel: u64,

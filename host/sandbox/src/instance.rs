@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roundpen_core::config::explain;
-use roundpen_core::{Context, Episode, Exchange, Grade, Measure, ModelCall, Task, Turn, schema};
+use roundpen_core::{Calls, Context, Episode, Exchange, Grade, Measure, Task, Turn, schema};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
@@ -12,13 +12,13 @@ use wasmtime::Store;
 use crate::bindings::reward_role;
 use crate::convert::{self, finite, from_guest};
 use crate::imports::{Imports, PluginState};
-use crate::llm::Calls;
 use crate::output::Destination;
+use crate::outside::Caller;
 use crate::plugin::Linked;
 use crate::seat::Seat;
 use crate::state::{State, fuel_used, renew, settle};
 use crate::stopwatch::Stopwatch;
-use crate::{Failure, Fault, Manifest, Role};
+use crate::{Failure, Fault, Leases, Manifest, Role};
 
 type Answer<T> = Result<T, Failure>;
 
@@ -72,7 +72,7 @@ impl Instance {
             runner: plugin.runner.clone(),
             stopwatch: stopwatch.clone(),
             seat: seat.clone(),
-            calls: Calls::new(plugin.access.clone(), seed),
+            caller: Caller::new(plugin.access.clone(), seed),
             metrics: Vec::new(),
             code_fuel: 0,
         };
@@ -105,14 +105,15 @@ impl Instance {
     }
 
     /// Says what it is in an episode. In a replay, that episode's earlier calls answer its own.
-    pub fn join(&mut self, episode: &Episode, by: String) {
-        let calls = &mut self.store.data_mut().own.calls;
-        (calls.by, calls.earlier) = (by, episode.earlier_calls.clone());
+    pub fn join(&mut self, episode: &Episode, by: String, leases: &Leases) {
+        let caller = &mut self.store.data_mut().own.caller;
+        (caller.by, caller.earlier, caller.leases) =
+            (by, episode.earlier_calls.clone(), leases.clone());
     }
 
-    /// The calls of models that were answered since the last time.
-    pub fn take_model_calls(&mut self) -> Vec<ModelCall> {
-        std::mem::take(&mut self.store.data_mut().own.calls.answered)
+    /// The calls of models and services since the last time.
+    pub fn take_calls(&mut self) -> Calls {
+        std::mem::take(&mut self.store.data_mut().own.caller.answered)
     }
 
     /// Names are matched when a plugin is linked, and types only once it has an instance.
@@ -249,7 +250,7 @@ impl Instance {
         self.stopwatch = Stopwatch::default();
         let state = self.store.data_mut();
         (state.own.stopwatch, state.own.code_fuel) = (self.stopwatch.clone(), 0);
-        state.own.calls.renew();
+        state.own.caller.renew();
         renew(&mut self.store)?;
         Ok(call!(
             self,

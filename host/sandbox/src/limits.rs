@@ -29,6 +29,8 @@ pub struct Limits {
     pub code_memory: Size,
     /// How many calls of models it may start.
     pub llm_calls: u32,
+    /// Wall time in requests to services and in pauses: a backstop, like `time`.
+    pub service_time: Time,
 }
 
 impl Default for Limits {
@@ -42,6 +44,7 @@ impl Default for Limits {
             code_time: Time(Duration::from_secs(600)),
             code_memory: Size(2 << 30),
             llm_calls: 1000,
+            service_time: Time(Duration::from_secs(3600)),
         }
     }
 }
@@ -74,14 +77,20 @@ pub struct Grants {
     /// A folder of pure-Python packages for the code that the plugin runs.
     pub packages: Option<PathBuf>,
     /// Models, from the name that the plugin asks for to that of an `[llm]` table.
-    #[serde(deserialize_with = "model_names", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "table_names", skip_serializing_if = "BTreeMap::is_empty")]
     pub models: BTreeMap<String, String>,
+    /// The same for `[service]` tables.
+    #[serde(deserialize_with = "table_names", skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<String, String>,
 }
 
 /// The run file's names are in lower case, as all its keys are.
-fn model_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+fn table_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "write a list of names, or a table such as { judge = \"large\" }")]
+    #[serde(
+        untagged,
+        expecting = "write a list of names, or a table such as { judge = \"large\" }"
+    )]
     enum Written {
         One(String),
         Same(Vec<String>),

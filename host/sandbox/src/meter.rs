@@ -48,6 +48,11 @@ impl FuelMeter {
         self.0.charged.load(Relaxed).saturating_add(self.0.burned.load(Relaxed))
     }
 
+    /// Lets the time of this much fuel pass, at no charge.
+    pub fn move_clock(&self, fuel: u64) {
+        self.0.earlier.store(self.0.earlier.load(Relaxed).saturating_add(fuel), Relaxed);
+    }
+
     pub fn renew(&self) {
         self.0.earlier.store(self.ever_used(), Relaxed);
         self.0.charged.store(0, Relaxed);

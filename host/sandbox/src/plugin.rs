@@ -1,6 +1,5 @@
 //! A compiled plugin, with the settings, limits and grants of one place in the run file.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,7 +13,7 @@ use crate::contract::{Exports, check_contract, wrong_types};
 use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
-use crate::llm::Access;
+use crate::outside::Access;
 use crate::{Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
 
 /// How a plugin is to be run.
@@ -92,8 +91,8 @@ impl Sandbox {
         drop(instance);
         manifest.complete(&mut setup.settings);
         let own = Arc::get_mut(&mut linked).context("the first instance is still alive")?;
-        let (granted, wanted) = (setup.grants.models, manifest.grants.models.clone());
-        own.access = Arc::new(Access { models: self.models.clone(), granted, wanted });
+        let (grants, wanted_models) = (setup.grants, manifest.grants.models.clone());
+        own.access = Arc::new(Access { outside: self.outside.clone(), grants, wanted_models });
         (own.manifest, own.settings) = (manifest, Value::Object(setup.settings).to_string());
         Ok(Plugin { linked })
     }
@@ -125,9 +124,9 @@ impl Plugin {
         self.linked.limits
     }
 
-    /// The models that it is granted, from its own name for each to the run file's.
-    pub fn granted_models(&self) -> &BTreeMap<String, String> {
-        &self.linked.access.granted
+    /// What it may reach.
+    pub fn grants(&self) -> &Grants {
+        &self.linked.access.grants
     }
 
     /// Whether it serves in a role.
@@ -152,6 +151,12 @@ impl Plugin {
         if let Some(name) = folders.find(|name| !self.linked.folders.has(name)) {
             bail!(
                 "{origin} wants a folder `{name}`; grant it with `grants.folders.{name} = \"PATH\"`"
+            );
+        }
+        let mut services = self.manifest().grants.services.iter();
+        if let Some(name) = services.find(|&name| !self.grants().services.contains_key(name)) {
+            bail!(
+                "{origin} wants a service `{name}`; give its `urls` in a [service.{name}] table, and add \"{name}\" to `grants.services`"
             );
         }
         let checked = async {

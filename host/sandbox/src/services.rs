@@ -1,21 +1,173 @@
-//! The `http` import. A run file cannot grant a service, so each call is refused.
+//! The `http` import, and the machines that an episode holds.
 
-use crate::bindings::http;
-use crate::bindings::types::Fault;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use roundpen_core::{Body, ServiceAnswer, ServiceCall, ServiceRequest};
+use roundpen_remote::{Lease, Service};
+use serde_json::json;
+
+use crate::bindings::{http, types};
 use crate::imports::PluginState;
-use crate::meter::FUEL_PER_NANOSECOND;
+use crate::meter::{FUEL_PER_BYTE, FUEL_PER_NANOSECOND};
+use crate::outside::{Caller, recall};
+use crate::{Failure, Fault, Plugin};
 
-type Answer<T> = wasmtime::Result<Result<T, Fault>>;
+/// Bounds the number of requests and pauses, whose time is not counted as the plugin's.
+const FUEL_PER_WAIT: u64 = 1_000_000;
 
-impl http::Host for PluginState {
-    fn send(&mut self, request: http::Request) -> Answer<http::Response> {
-        let name = request.service;
-        Ok(Err(Fault::Settings(format!("no service `{name}` is granted; this version of roundpen grants no services"))))
+type Answer<T> = wasmtime::Result<Result<T, types::Fault>>;
+
+/// The machines of an episode, by the names of their pools. Clones share them.
+#[derive(Clone, Default)]
+pub struct Leases(BTreeMap<String, Arc<Lease>>);
+
+impl Leases {
+    /// Waits for a machine of each service that these plugins are granted. All episodes take them
+    /// in one order, so none waits for another that waits for it.
+    pub async fn take(plugins: Vec<&Plugin>) -> Result<Self, Fault> {
+        let mut pools = BTreeMap::new();
+        for plugin in plugins {
+            let access = &plugin.linked.access;
+            for name in access.grants.services.values() {
+                pools.extend(access.outside.services.get(name).map(|it| (it.pool(), it)));
+            }
+        }
+        let mut leases = Self::default();
+        for service in pools.into_values() {
+            leases.of(service).await.map_err(|why| outage(service.pool(), &why))?;
+        }
+        Ok(leases)
     }
 
-    /// With no service to wait for, it is a sleep like any other.
-    fn pause(&mut self, ms: u32) -> wasmtime::Result<()> {
-        self.fuel.charge(u64::from(ms) * 1_000_000 * FUEL_PER_NANOSECOND);
+    /// Whether the episode has none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The episode has failed, so its next try should be elsewhere.
+    pub fn blame(&self, why: &str) {
+        self.0.values().for_each(|lease| lease.blame(why));
+    }
+
+    async fn of(&mut self, service: &Service) -> Result<Arc<Lease>, String> {
+        if let Some(lease) = self.0.get(service.pool()) {
+            return Ok(lease.clone());
+        }
+        let lease = Arc::new(service.lease().await?);
+        self.0.insert(service.pool().into(), lease.clone());
+        Ok(lease)
+    }
+}
+
+fn outage(name: &str, why: &str) -> Fault {
+    Fault::Unavailable(format!("the service `{name}`: {why}"))
+}
+
+impl Caller {
+    /// Outside an episode, an instance takes a lease of its own.
+    async fn ask(
+        &mut self,
+        service: &Service,
+        request: &ServiceRequest,
+        timeout: Option<Duration>,
+    ) -> ServiceAnswer {
+        let lease = match self.leases.of(service).await {
+            Ok(lease) => lease,
+            Err(why) => return ServiceAnswer::Outage(why),
+        };
+        let began = Instant::now();
+        let answer = service.send(&lease, request, timeout).await;
+        self.waited += began.elapsed();
+        answer
+    }
+}
+
+impl PluginState {
+    /// Ends the plugin's call if it has waited too long.
+    fn time_left(&self) -> Result<Duration, Failure> {
+        let limit = self.limits.service_time;
+        let left = limit.0.checked_sub(self.own.caller.waited).filter(|left| !left.is_zero());
+        left.ok_or_else(|| Fault::Unavailable(format!("it has waited for services for over {limit}; if it needs more, raise `limits.service_time`")).into())
+    }
+}
+
+impl http::Host for PluginState {
+    async fn send(&mut self, asked: http::Request) -> Answer<http::Response> {
+        let http::Request { service: name, method, path, headers, body, timeout_ms } = asked;
+        let access = self.own.caller.access.clone();
+        let Some(table) = access.grants.services.get(&name) else {
+            let why = format!("no service `{name}` is granted; add it to `grants.services`");
+            return Ok(Err(types::Fault::Settings(why)));
+        };
+        let sent = ServiceRequest { method, path, headers, body: Body::Bytes(body.into()) };
+        let (request, left) = (json!(sent), self.time_left()?);
+        let bytes = request.to_string().len() + sent.body.bytes().len();
+        self.fuel.charge(FUEL_PER_WAIT + bytes as u64 * FUEL_PER_BYTE);
+
+        let own = &mut self.own;
+        let (caller, timeout) =
+            (&mut own.caller, timeout_ms.map(|ms| left.min(Duration::from_millis(ms.into()))));
+        let (by, number) = (caller.by.clone(), caller.sent);
+        caller.sent += 1;
+        let answer = match (&caller.earlier, access.outside.services.get(table)) {
+            (Some(earlier), _) => {
+                let call = earlier.services.iter().find(|it| it.by == by && it.number == number);
+                recall(
+                    number,
+                    (&name, &request),
+                    call.map(|it| ((it.service.as_str(), &it.request), &it.answer)),
+                )?
+            }
+            (None, Some(service)) => {
+                own.stopwatch.pause(own.seat.vacate(caller.ask(service, &sent, timeout))).await
+            }
+            (None, None) => {
+                return Err(Failure::Host(format!("there is no [service.{table}]")).into());
+            }
+        };
+        let result = match &answer {
+            ServiceAnswer::Response { status, headers, body } => {
+                let of_headers: usize =
+                    headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+                self.fuel.charge((of_headers + body.bytes().len()) as u64 * FUEL_PER_BYTE);
+                Ok(http::Response {
+                    status: *status,
+                    headers: headers.clone(),
+                    body: body.bytes().into(),
+                })
+            }
+            ServiceAnswer::Refusal(why) => Err(types::Fault::Rejected(why.clone())),
+            ServiceAnswer::Outage(why) => {
+                Err(types::Fault::Unavailable(outage(&name, why).to_string()))
+            }
+        };
+        self.own.caller.answered.services.push(ServiceCall {
+            by,
+            number,
+            service: name,
+            request,
+            answer,
+        });
+        Ok(result)
+    }
+
+    async fn pause(&mut self, ms: u32) -> wasmtime::Result<()> {
+        let as_fuel = u64::from(ms) * 1_000_000 * FUEL_PER_NANOSECOND;
+        // With no service to wait for, it is a sleep like any other.
+        if self.own.caller.access.grants.services.is_empty() {
+            self.fuel.charge(as_fuel);
+            return Ok(());
+        }
+        self.fuel.charge(FUEL_PER_WAIT);
+        self.fuel.move_clock(as_fuel);
+        let time = Duration::from_millis(ms.into());
+        self.own.caller.waited += time;
+        self.time_left()?;
+        if self.own.caller.earlier.is_none() {
+            self.own.stopwatch.pause(self.own.seat.vacate(tokio::time::sleep(time))).await;
+        }
         Ok(())
     }
 }

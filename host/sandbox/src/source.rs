@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_builder::Project;
+pub(crate) use roundpen_core::blob::digest as sha256;
 use roundpen_core::config::suggest;
-use sha2::{Digest, Sha256};
 
 use crate::Sandbox;
 use crate::builtins::{BUILTINS, builtin_names};
@@ -36,12 +36,6 @@ pub fn read_wasm(path: &Path) -> Result<Vec<u8>> {
 
 pub(crate) fn is_component(wasm: &[u8]) -> bool {
     wasm.get(6..8) == Some(&[1, 0])
-}
-
-/// The digest of all the pieces, in lowercase hex.
-pub(crate) fn sha256<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let digest = pieces.into_iter().fold(Sha256::new(), Digest::chain_update).finalize();
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A WebAssembly component that has not been compiled.

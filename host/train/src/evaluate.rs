@@ -27,7 +27,7 @@ impl Evaluator {
     /// the traces and metrics are kept there.
     pub fn new(mut file: RunFile, destination: Option<Destination>) -> Result<Self> {
         let envs = Environments::prepare(&mut file, Purpose::Eval)?;
-        let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.llms.policy.clone() {
+        let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.granted.policy.clone() {
             Some(server) => {
                 tracing::info!("the policy is {}", server.describe());
                 envs.model_loaded(&file, "server");
@@ -46,13 +46,11 @@ impl Evaluator {
 
     /// Evaluates once. An environment with no eval set is evaluated on its own tasks.
     pub fn evaluate(mut self) -> Result<Metrics> {
-        let fallbacks: Vec<_> = self.envs.all
-            .iter()
-            .filter(|env| env.eval_sets.is_empty())
-            .map(own_tasks)
-            .collect();
+        let fallbacks: Vec<_> =
+            self.envs.all.iter().filter(|env| env.eval_sets.is_empty()).map(own_tasks).collect();
         let sets = eval_sets(&self.envs).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
-        let mut metrics = evaluate(&self.file, &self.envs, &self.player, sets, 0, self.folder.as_ref())?;
+        let mut metrics =
+            evaluate(&self.file, &self.envs, &self.player, sets, 0, self.folder.as_ref())?;
         self.envs.after_step(0, &mut metrics);
         if let Some(folder) = &mut self.folder {
             folder.append_metrics(0, &metrics)?;
@@ -139,7 +137,7 @@ pub(crate) fn evaluate<'a>(
                 .or_insert(value);
         }
     }
-    metrics.extend(envs.llms.take_metrics("eval/"));
+    metrics.extend(envs.granted.take_metrics("eval/"));
     metrics.insert("time/eval".into(), started.elapsed().as_secs_f64().into());
     Ok(metrics)
 }

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::{Group, Trace};
+use roundpen_core::{Group, Trace, blob};
 use roundpen_sandbox::Plugin;
 use serde_json::Value;
 
@@ -58,7 +58,12 @@ impl Destination {
     }
 
     /// `checkpoint` is the step that the run goes on from. What was written after it is set aside.
-    pub(crate) fn open(self, file: &RunFile, envs: &Environments, checkpoint: Option<u64>) -> Result<RunFolder> {
+    pub(crate) fn open(
+        self,
+        file: &RunFile,
+        envs: &Environments,
+        checkpoint: Option<u64>,
+    ) -> Result<RunFolder> {
         let Self { path, lock: held } = self;
         let shown = path.display().to_string();
         let open = || -> Result<RunFolder> {
@@ -125,6 +130,7 @@ impl RunFolder {
             let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
             for (place, group) in groups.iter().enumerate() {
                 for (sample, episode) in group.episodes.iter().enumerate() {
+                    episode.blobs().try_for_each(|bytes| blob::store(&self.path, bytes))?;
                     let mut trace = Trace::new(&group.env, episode);
                     (trace.group, trace.sample, trace.adapter_version) =
                         (group.index, sample, step);
@@ -157,7 +163,9 @@ impl RunFolder {
             .read_dir()?
             .map(|entry| Ok(entry?.file_name()))
             .collect::<Result<Vec<_>>>()?;
-        traces.retain(|name| name.to_str().and_then(step_of_traces).is_some_and(|step| !is_kept(step)));
+        traces.retain(|name| {
+            name.to_str().and_then(step_of_traces).is_some_and(|step| !is_kept(step))
+        });
         if kept == lines.len() && traces.is_empty() {
             return Ok(());
         }

@@ -15,8 +15,8 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
 use crate::folder::{SETTINGS, step_of_traces};
-pub use settings::PluginChoice;
 use settings::Eras;
+pub use settings::PluginChoice;
 
 /// So many episodes are played side by side.
 const AT_ONCE: usize = 64;
@@ -24,6 +24,7 @@ const AT_ONCE: usize = 64;
 /// A run's folder whose plugins are loaded.
 pub struct Replay {
     runtime: Runtime,
+    folder: PathBuf,
     eras: Eras,
     /// Each with its step, in the order in which they were written.
     files: Vec<(u64, PathBuf)>,
@@ -44,25 +45,40 @@ pub struct ReplayReport {
 
 impl Replay {
     /// `overrides` change the run's settings, as they would those of a run file.
-    pub fn open(folder: &Path, overrides: &[String], plugins: Option<PluginChoice>) -> Result<Self> {
+    pub fn open(
+        folder: &Path,
+        overrides: &[String],
+        plugins: Option<PluginChoice>,
+    ) -> Result<Self> {
         let (shown, traces) = (folder.display(), folder.join("traces"));
         ensure!(
             folder.join(SETTINGS).is_file() && traces.is_dir(),
             "{shown} has no {SETTINGS} and traces/; name the folder that `train` or `eval --out` wrote"
         );
         let mut files = Vec::new();
-        for entry in traces.read_dir().with_context(|| format!("cannot read {}", traces.display()))? {
+        for entry in
+            traces.read_dir().with_context(|| format!("cannot read {}", traces.display()))?
+        {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             if name.ends_with(".jsonl") && !name.starts_with('.') {
-                files.push((step_of_traces(&name).unwrap_or(u64::MAX), name.contains("eval"), path));
+                files.push((
+                    step_of_traces(&name).unwrap_or(u64::MAX),
+                    name.contains("eval"),
+                    path,
+                ));
             }
         }
         ensure!(!files.is_empty(), "{shown} holds no traces yet");
         files.sort();
         let runtime = Runtime::new()?;
         let eras = runtime.block_on(Eras::load(folder, overrides, plugins))?;
-        Ok(Self { runtime, eras, files: files.into_iter().map(|(step, _, path)| (step, path)).collect() })
+        Ok(Self {
+            runtime,
+            folder: folder.into(),
+            eras,
+            files: files.into_iter().map(|(step, _, path)| (step, path)).collect(),
+        })
     }
 
     /// How many files of traces there are.
@@ -85,13 +101,20 @@ impl Replay {
                 if line.is_empty() {
                     continue;
                 }
-                if !bytes.ends_with(b"\n") && serde_json::from_str::<serde::de::IgnoredAny>(&line).is_err() {
+                if !bytes.ends_with(b"\n")
+                    && serde_json::from_str::<serde::de::IgnoredAny>(&line).is_err()
+                {
                     tracing::warn!("{place} is only half written, and is left out");
                     break;
                 }
-                let envs = self.eras.at(*step);
-                running.push_back((place, self.runtime.spawn(async move { replay(&envs, &line).await })));
-                while let Some(oldest) = (running.len() > AT_ONCE).then(|| running.pop_front()).flatten() {
+                let (envs, run) = (self.eras.at(*step), self.folder.clone());
+                running.push_back((
+                    place,
+                    self.runtime.spawn(async move { replay(&envs, &run, &line).await }),
+                ));
+                while let Some(oldest) =
+                    (running.len() > AT_ONCE).then(|| running.pop_front()).flatten()
+                {
                     self.finish(oldest, &mut report)?;
                 }
             }
@@ -101,7 +124,11 @@ impl Replay {
         Ok(report)
     }
 
-    fn finish(&self, (place, episode): (String, JoinHandle<Result<Replayed>>), report: &mut ReplayReport) -> Result<()> {
+    fn finish(
+        &self,
+        (place, episode): (String, JoinHandle<Result<Replayed>>),
+        report: &mut ReplayReport,
+    ) -> Result<()> {
         match self.runtime.block_on(episode)?.context(place.clone())? {
             Replayed::Same => report.same += 1,
             Replayed::Skipped => report.skipped += 1,

@@ -12,14 +12,14 @@ use tokio::runtime::Runtime;
 
 use crate::check::{check_prompts, check_tasks};
 use crate::metrics::Tally;
-use crate::{Llms, Metrics, Purpose, RunFile};
+use crate::{Granted, Metrics, Purpose, RunFile};
 
 /// The environments of a run file, and the runtime that their episodes are played on.
 pub struct Environments {
     /// In the order of the file.
     pub all: Vec<Arc<Env>>,
     observers: Observers,
-    pub(crate) llms: Llms,
+    pub(crate) granted: Granted,
     pub(crate) runtime: Runtime,
 }
 
@@ -28,8 +28,8 @@ impl Environments {
     pub fn load(file: &mut RunFile) -> Result<Self> {
         let runtime = Runtime::new()?;
         let (shown, copies) = (file.path.display().to_string(), file.folder().join("plugins"));
-        let llms = Llms::of_run(file).context(shown.clone())?;
-        let sandbox = Sandbox::new().with_models(llms.models.clone());
+        let granted = Granted::of_run(file).context(shown.clone())?;
+        let sandbox = Sandbox::new().reaching(granted.outside.clone());
         let mut all = Vec::new();
         let (mut names, mut sets) = (HashSet::new(), HashSet::new());
         for (index, config) in file.env.iter_mut().enumerate() {
@@ -53,8 +53,8 @@ impl Environments {
             all.push(Arc::new(env));
         }
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
-        let envs = Self { all, observers: observers.context(shown.clone())?, llms, runtime };
-        envs.llms.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
+        let envs = Self { all, observers: observers.context(shown.clone())?, granted, runtime };
+        envs.granted.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
         Ok(envs)
     }
 
@@ -63,9 +63,11 @@ impl Environments {
         file.check_policy(purpose)?;
         file.env.iter_mut().for_each(|env| env.only_evaluated = purpose == Purpose::Eval);
         let envs = Self::load(file)?;
-        match envs.runtime.block_on(envs.llms.check_servers()) {
+        match envs.runtime.block_on(envs.granted.check_servers()) {
             // A run is often checked before its servers are started.
-            Err(error) if purpose == Purpose::DryRun && error.is::<Outage>() => tracing::warn!("{error:#}"),
+            Err(error) if purpose == Purpose::DryRun && error.is::<Outage>() => {
+                tracing::warn!("{error:#}")
+            }
             checked => checked.with_context(|| file.path.display().to_string())?,
         }
         check_tasks(&envs, file, purpose)?;
@@ -80,7 +82,11 @@ impl Environments {
     /// Tells the observers.
     pub(crate) fn model_loaded(&self, file: &RunFile, device: &str) {
         let model = &file.model;
-        self.runtime.block_on(self.observers.model_loaded(&model.name, device, model.adapter.as_deref()));
+        self.runtime.block_on(self.observers.model_loaded(
+            &model.name,
+            device,
+            model.adapter.as_deref(),
+        ));
     }
 
     /// Shows a step's metrics to the observers, and adds those that they have logged.
@@ -115,7 +121,11 @@ impl Run {
         Self::with_model(file, envs, purpose)
     }
 
-    pub(crate) fn with_model(mut file: RunFile, envs: Environments, purpose: Purpose) -> Result<Self> {
+    pub(crate) fn with_model(
+        mut file: RunFile,
+        envs: Environments,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let place = file.path.display().to_string();
         let model = ModelFiles::find(&mut file.model).context(place.clone())?;
         for env in &envs.all {
@@ -147,7 +157,7 @@ impl Run {
         let decoder = Arc::new(Decoder::load(&self.model)?);
         tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
         let policy = Arc::new(LocalPolicy::new(&self.model, decoder.clone(), adapter));
-        self.envs.llms.base.iter().for_each(|base| base.share(&policy));
+        self.envs.granted.base.iter().for_each(|base| base.share(&policy));
         self.envs.model_loaded(&self.file, decoder.device_kind());
         Ok((decoder, policy))
     }

@@ -17,7 +17,7 @@ use roundpen_model::{LoraConfig, ModelConfig};
 use roundpen_rollout::{EnvConfig, EvalSet, PluginConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{LlmConfig, Purpose};
+use crate::{LlmConfig, Purpose, ServiceConfig};
 pub(crate) use changes::changes;
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
@@ -42,6 +42,8 @@ pub struct RunFile {
     pub(crate) eval: EvalConfig,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) llm: BTreeMap<String, LlmConfig>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) service: BTreeMap<String, ServiceConfig>,
     pub(crate) env: Vec<EnvConfig>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) observer: Vec<PluginConfig>,
@@ -59,6 +61,7 @@ impl Default for RunFile {
             train: TrainConfig::default(),
             eval: EvalConfig::default(),
             llm: BTreeMap::new(),
+            service: BTreeMap::new(),
             env: Vec::new(),
             observer: Vec::new(),
         }

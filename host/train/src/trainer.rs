@@ -125,7 +125,7 @@ impl Trainer {
         progress.step = step;
         self.folder.append_traces(step, groups, Some(&collected.standings))?;
         let mut metrics = collected.metrics(&self.run, &progress.prompts, step);
-        metrics.extend(self.run.envs.llms.take_metrics(""));
+        metrics.extend(self.run.envs.granted.take_metrics(""));
         metrics.insert("num_tokens".into(), progress.num_tokens.into());
 
         self.update(&Batch::new(&collected), step, &mut metrics)?;

@@ -45,6 +45,7 @@ pub(crate) fn context<T: DeserializeOwned>(context: &wit::Context) -> Result<Con
         split: run["split"].as_str().unwrap_or_default().into(),
         max_new_tokens: run["max_new_tokens"].as_u64().unwrap_or_default(),
         models: Vec::deserialize(&run["models"]).unwrap_or_default(),
+        services: Vec::deserialize(&run["services"]).unwrap_or_default(),
     })
 }
 

@@ -20,13 +20,15 @@ pub struct Context<T> {
     pub max_new_tokens: u64,
     /// The models that the run file grants this plugin by name.
     pub models: Vec<String>,
+    /// The services that it grants this plugin.
+    pub services: Vec<String>,
 }
 
 impl<T> Context<T> {
     /// A context for a unit test.
     pub fn new(task: T) -> Self {
-        let (split, models) = ("train".into(), Vec::new());
-        Self { task, seed: 0, group_seed: 0, step: 1, split, max_new_tokens: 512, models }
+        let (split, models, services) = ("train".into(), Vec::new(), Vec::new());
+        Self { task, seed: 0, group_seed: 0, step: 1, split, max_new_tokens: 512, models, services }
     }
 }
 

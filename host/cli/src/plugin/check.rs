@@ -7,7 +7,6 @@ use anyhow::anyhow;
 use clap::Args;
 use roundpen_audit::Trial;
 use roundpen_core::{Completion, Policy, PolicyError, Request, Task};
-use roundpen_sandbox::{Model, ModelSampling};
 
 use super::describe;
 use crate::audit::draw_tasks;
@@ -50,8 +49,8 @@ impl Check {
         let task = drawn.into_iter().flatten().next().map(|it| Task::clone(&it.task));
         let replies = self.replies.as_deref().map(read_replies).transpose()?.unwrap_or_default();
         let runtime = runtime()?;
-        let stand_in = Model::new(Arc::new(StandIn), ModelSampling::default());
-        let plugin = runtime.block_on(self.options.open(&self.plugin, Some(stand_in)))?;
+
+        let plugin = runtime.block_on(self.options.open(&self.plugin, Some(Arc::new(StandIn))))?;
         if !self.json {
             print(describe::in_words(&plugin))?;
         }

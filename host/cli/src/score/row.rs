@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
@@ -21,7 +22,7 @@ struct StoredMessage {
 }
 
 impl Row {
-    pub fn read(row: roundpen_data::Row) -> Result<Self> {
+    pub fn read(row: roundpen_data::Row, run: Option<&Path>) -> Result<Self> {
         let (line, id) = (row.json.as_str(), row.id);
         let mut columns: BTreeMap<String, &RawValue> = serde_json::from_str(line)?;
         let name = columns.keys().find(|name| name.eq_ignore_ascii_case("completion")).cloned();
@@ -30,7 +31,7 @@ impl Row {
                 columns.contains_key("sequences"),
                 "the row has no `completion`; add the model's reply under that name, or name its column with --field completion=NAME"
             );
-            return Self::of_trace(StoredTrace::read(line)?);
+            return Self::of_trace(StoredTrace::read(line, run)?);
         };
         let as_chat = |_| {
             serde_json::from_str::<Vec<StoredMessage>>(completion.get())

@@ -1,5 +1,6 @@
 //! Reads a trace back.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -9,18 +10,16 @@ use serde_json::{Map, Value};
 
 use super::FORMAT;
 use crate::{
-    Completion, Context, Episode, Exchange, Finish, Message, ModelCall, Part, Task, ToolCall, Turn,
-    TurnSampling,
+    Calls, Completion, Context, Episode, Exchange, Finish, Message, ModelCall, Part, ServiceCall,
+    Task, ToolCall, Turn, TurnSampling, blob,
 };
 
 /// What a trace says of an episode before it was graded.
 pub struct StoredTrace {
     /// The environment's name in the run file.
     pub env: String,
-    /// Its turns, replies and final state.
+    /// Its turns, replies, calls and final state.
     pub episode: Episode,
-    /// What its plugins asked of granted models.
-    pub model_calls: Vec<ModelCall>,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +42,8 @@ struct Line {
     state: Value,
     #[serde(default)]
     model_calls: Vec<ModelCall>,
+    #[serde(default)]
+    service_calls: Vec<ServiceCall>,
 }
 
 #[derive(Deserialize)]
@@ -71,26 +72,34 @@ struct StoredTurn {
     parse_error: Option<String>,
 }
 
-impl From<StoredMessage> for Message {
-    fn from(StoredMessage { role, content, extra }: StoredMessage) -> Self {
-        let part = |part: Value| match part.as_str().or_else(|| part["text"].as_str()) {
-            Some(text) => Part::Text(text.into()),
-            None => Part::Other(part),
+impl StoredMessage {
+    fn read(self, run: Option<&Path>) -> Result<Message> {
+        let Self { role, content, extra } = self;
+        let part = |part: Value| {
+            let image = part["sha256"].as_str().zip(part["media_type"].as_str()).zip(run);
+            Ok(match (part.as_str().or_else(|| part["text"].as_str()), image) {
+                (Some(text), _) => Part::Text(text.into()),
+                (_, Some(((sha256, media_type), run))) => {
+                    Part::Image { media_type: media_type.into(), bytes: blob::load(run, sha256)? }
+                }
+                _ => Part::Other(part),
+            })
         };
         let parts = if let Value::Array(parts) = content { parts } else { vec![content] };
-        Self { role, content: parts.into_iter().map(part).collect(), extra }
+        Ok(Message { role, content: parts.into_iter().map(part).collect::<Result<_>>()?, extra })
     }
 }
 
 impl StoredTrace {
-    /// Reads one line of a file of traces.
-    pub fn read(line: &str) -> Result<Self> {
+    /// Reads one line of a file of traces. Pictures are read too, given the run's folder.
+    pub fn read(line: &str, run: Option<&Path>) -> Result<Self> {
         const BROKEN: &str = "this is not a whole trace";
 
         let Version { format } = serde_json::from_str(line).context(BROKEN)?;
         ensure!(format == FORMAT, "the trace has format {format}; upgrade roundpen");
         let trace: Line = serde_json::from_str(line).context(BROKEN)?;
-        let messages: Vec<_> = trace.messages.into_iter().map(Message::from).collect();
+        let messages: Vec<_> =
+            trace.messages.into_iter().map(|it| it.read(run)).collect::<Result<_>>()?;
         let (mut exchanges, mut from) = (Vec::new(), 0);
         for turn in trace.turns {
             let Some([shown @ .., reply]) = messages.get(from..=turn.reply) else {
@@ -120,7 +129,8 @@ impl StoredTrace {
             split: trace.split,
             max_new_tokens: trace.max_new_tokens,
         };
-        let episode = Episode { exchanges, state: trace.state, ..Episode::new(context) };
-        Ok(Self { env: trace.env, episode, model_calls: trace.model_calls })
+        let calls = Calls { models: trace.model_calls, services: trace.service_calls };
+        let episode = Episode { exchanges, calls, state: trace.state, ..Episode::new(context) };
+        Ok(Self { env: trace.env, episode })
     }
 }

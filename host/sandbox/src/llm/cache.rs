@@ -27,7 +27,11 @@ struct Generations {
 
 impl ReplyCache {
     /// Also says whether `ask` was spared. An outage is shared by those who wait, and not kept.
-    pub async fn get_or_ask(&self, request: &str, ask: impl Future<Output = Answered>) -> (Answered, bool) {
+    pub async fn get_or_ask(
+        &self,
+        request: &str,
+        ask: impl Future<Output = Answered>,
+    ) -> (Answered, bool) {
         let key: Key = Sha256::digest(request).into();
         let (entry, is_new) = self.lock().entry(key);
         let mut is_cached = true;
@@ -75,7 +79,13 @@ mod tests {
     use super::*;
 
     fn reply(text: String) -> Answered {
-        Ok(ModelAnswer::Reply { text, reasoning: None, finish: "stop".into(), prompt_tokens: 1, tokens: 1 })
+        Ok(ModelAnswer::Reply {
+            text,
+            reasoning: None,
+            finish: "stop".into(),
+            prompt_tokens: 1,
+            tokens: 1,
+        })
     }
 
     fn is_cached(cache: &ReplyCache, request: &str, answer: Answered) -> bool {

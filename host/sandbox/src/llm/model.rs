@@ -25,14 +25,19 @@ pub struct ModelSampling {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<bool>,
     /// The reply ends at any of these.
-    #[serde(deserialize_with = "roundpen_core::config::stop_strings", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "roundpen_core::config::stop_strings",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub stop: Vec<String>,
 }
 
 impl ModelSampling {
     pub(super) fn check(&self) -> Result<(), &'static str> {
         match self.temperature {
-            Some(value) if !Sampling::is_temperature(value) => Err("`temperature` must be 0, or from 0.001 to 100"),
+            Some(value) if !Sampling::is_temperature(value) => {
+                Err("`temperature` must be 0, or from 0.001 to 100")
+            }
             _ => Ok(()),
         }
     }
@@ -102,7 +107,12 @@ impl Model {
     }
 
     /// The error is an outage.
-    pub(super) async fn answer(self: Arc<Self>, messages: Vec<Message>, asked: ModelSampling, seed: u64) -> Result<ModelAnswer, String> {
+    pub(super) async fn answer(
+        self: Arc<Self>,
+        messages: Vec<Message>,
+        asked: ModelSampling,
+        seed: u64,
+    ) -> Result<ModelAnswer, String> {
         let sampling = self.sampling.over(asked);
         let (answer, is_cached) = if sampling.temperature.is_none() {
             let key = super::as_json(&messages, &sampling).to_string();
@@ -125,7 +135,12 @@ impl Model {
         answer
     }
 
-    async fn ask(&self, messages: Vec<Message>, asked: ModelSampling, seed: u64) -> Result<ModelAnswer, String> {
+    async fn ask(
+        &self,
+        messages: Vec<Message>,
+        asked: ModelSampling,
+        seed: u64,
+    ) -> Result<ModelAnswer, String> {
         let sampling = Sampling {
             max_new_tokens: asked.max_new_tokens.unwrap_or(DEFAULT_TOKENS),
             temperature: asked.temperature.unwrap_or_default(),
@@ -134,7 +149,11 @@ impl Model {
             ..Sampling::default()
         };
         let turn = Turn { messages, ..Turn::default() };
-        match self.policy.reply(Request { history: &[], turn: &turn, sampling: &sampling, seed }).await {
+        match self
+            .policy
+            .reply(Request { history: &[], turn: &turn, sampling: &sampling, seed })
+            .await
+        {
             Ok(completion) => {
                 let completion = completion.end_at_stop(&sampling);
                 let reasoning = completion.message.extra.get("reasoning_content");

@@ -27,7 +27,11 @@ type Envs = Arc<HashMap<String, Arc<Env>>>;
 pub(super) struct Eras(BTreeMap<u64, Envs>);
 
 impl Eras {
-    pub async fn load(folder: &Path, overrides: &[String], choice: Option<PluginChoice>) -> Result<Self> {
+    pub async fn load(
+        folder: &Path,
+        overrides: &[String],
+        choice: Option<PluginChoice>,
+    ) -> Result<Self> {
         let mut paths = BTreeMap::from([(u64::MAX, folder.join(SETTINGS))]);
         for entry in folder.read_dir()? {
             let entry = entry?;
@@ -40,11 +44,13 @@ impl Eras {
         for (step, path) in paths {
             let mut stored = RunFile::read(&path, &[])?.env;
             let named = stored.iter_mut().flat_map(EnvConfig::plugins_mut);
-            let as_run = named.map(|(plugin, sha256, _)| (plugin.clone(), sha256.clone())).collect();
+            let as_run =
+                named.map(|(plugin, sha256, _)| (plugin.clone(), sha256.clone())).collect();
             let chooser = Chooser { sandbox: &sandbox, copies: &copies, choice, as_run };
             let mut envs = HashMap::new();
             for mut config in RunFile::read(&path, overrides)?.env {
-                let env = chooser.load(&mut config).await.with_context(|| path.display().to_string())?;
+                let env =
+                    chooser.load(&mut config).await.with_context(|| path.display().to_string())?;
                 envs.insert(env.name.clone(), Arc::new(env));
             }
             eras.insert(step, Arc::new(envs));
@@ -84,7 +90,9 @@ impl Chooser<'_> {
             match self.sandbox.find(plugin, Some(&recorded)).await {
                 Ok(current) if current.sha256() == recorded => {}
                 Ok(_) => {
-                    tracing::warn!("{plugin} is not the plugin of the run, and is played through as it is now; `--plugins recorded` takes the run's copy");
+                    tracing::warn!(
+                        "{plugin} is not the plugin of the run, and is played through as it is now; `--plugins recorded` takes the run's copy"
+                    );
                     return Ok(());
                 }
                 Err(error) if is_asked_for => return Err(error),
@@ -93,7 +101,10 @@ impl Chooser<'_> {
         }
         let path = std::path::absolute(self.copies.join(format!("{recorded}.wasm")))?;
         if path.exists() && Source::read(&path)?.sha256() != recorded {
-            tracing::warn!("{} has been replaced since the run, and is played through as it is now", path.display());
+            tracing::warn!(
+                "{} has been replaced since the run, and is played through as it is now",
+                path.display()
+            );
             *plugin = path.display().to_string();
         } else {
             *sha256 = Some(recorded);

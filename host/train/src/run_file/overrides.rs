@@ -138,7 +138,10 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
         "plugin" | "parser" | "reward" | "observer" => Source::is_path(text, Path::new("")),
-        _ => matches!(key, "adapter" | "chat_template" | "data" | "path" | "eval" | "packages" | "file"),
+        _ => matches!(
+            key,
+            "adapter" | "chat_template" | "data" | "path" | "eval" | "packages" | "file"
+        ),
     };
     let exists = |path: &Path| path.exists() || (names_data && DataConfig::matches_a_file(path));
     let from_here = holds_path && !exists(&folder.join(text)) && exists(Path::new(text));

@@ -17,14 +17,18 @@ impl RunFile {
             |text: &mut String| *text = resolve(Path::new(text)).display().to_string();
 
         let name = &mut self.model.name;
-        let is_folder = name.starts_with(['.', '~']) || (!name.is_empty() && resolve(Path::new(name)).is_dir());
+        let is_folder =
+            name.starts_with(['.', '~']) || (!name.is_empty() && resolve(Path::new(name)).is_dir());
         if is_folder && self.model.url.is_none() {
             resolve_text(name);
         }
         let mut paths: Vec<_> =
             self.model.adapter.iter_mut().chain(&mut self.model.chat_template).collect();
-        let mut plugins: Vec<_> =
-            self.observer.iter_mut().map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants)).collect();
+        let mut plugins: Vec<_> = self
+            .observer
+            .iter_mut()
+            .map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants))
+            .collect();
         for env in &mut self.env {
             for data in env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data))
             {

@@ -13,7 +13,16 @@ use super::{FORMAT, RunFile};
 
 const MAX_BYTES: u64 = 4 << 20;
 /// The keys of these tables are the user's or a plugin's own.
-pub(super) const FREE_TABLES: [&str; 7] = ["settings", "fields", "folders", "template_variables", "models", "body", "json_schema"];
+pub(super) const FREE_TABLES: [&str; 8] = [
+    "services",
+    "settings",
+    "fields",
+    "folders",
+    "template_variables",
+    "models",
+    "body",
+    "json_schema",
+];
 
 impl RunFile {
     /// Reads a run file, and applies overrides of the form `train.steps=5`.

@@ -38,6 +38,12 @@ impl Policy for Base {
             let loaded = async { tokio::task::spawn_blocking(|| load(config)).await? };
             loaded.await.map_err(|error| format!("it has no `url` in an [llm] table, and the base model cannot be loaded: {error:#}"))
         };
-        self.loaded.get_or_init(loading).await.clone().map_err(PolicyError::Failed)?.reply(request).await
+        self.loaded
+            .get_or_init(loading)
+            .await
+            .clone()
+            .map_err(PolicyError::Failed)?
+            .reply(request)
+            .await
     }
 }

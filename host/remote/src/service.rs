@@ -1,0 +1,217 @@
+//! The HTTP services that a run file grants to plugins.
+
+mod address;
+mod pool;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::config::{Size, Time, suggest};
+use roundpen_core::{Outage, ServiceAnswer, ServiceRequest};
+use serde::{Deserialize, Deserializer, Serialize};
+use tokio::sync::Semaphore;
+
+use address::Address;
+pub use pool::Lease;
+use pool::Pool;
+
+/// A `[service.NAME]` table.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServiceConfig {
+    /// Its endpoints, each on a machine of its own.
+    #[serde(alias = "url", deserialize_with = "one_or_more")]
+    urls: Vec<String>,
+    /// A machine serves one episode at a time.
+    lease: bool,
+    /// The service that runs on the same machines, in the same order, and is leased with it.
+    with: Option<String>,
+    /// A path that a machine must answer with success before it is used.
+    health: Option<String>,
+    key_env: Option<String>,
+    /// For a request that sets none.
+    timeout: Time,
+    max_reply: Size,
+    concurrency: NonZeroUsize,
+    /// How long a sick machine is left alone.
+    rest: Time,
+    /// How long episodes wait while all machines are sick.
+    patience: Time,
+}
+
+impl Default for ServiceConfig {
+    fn default() -> Self {
+        Self {
+            urls: Vec::new(),
+            lease: false,
+            with: None,
+            health: None,
+            key_env: None,
+            timeout: Time(Duration::from_secs(90)),
+            max_reply: Size(32 << 20),
+            concurrency: const { NonZeroUsize::new(64).unwrap() },
+            rest: Time(Duration::from_secs(10)),
+            patience: Time(Duration::from_secs(60)),
+        }
+    }
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "write an address, or a list of them")]
+    enum Written {
+        One(String),
+        More(Vec<String>),
+    }
+
+    Ok(match Written::deserialize(from)? {
+        Written::One(url) => vec![url],
+        Written::More(urls) => urls,
+    })
+}
+
+/// The services of a run, by their names in the run file.
+#[derive(Default)]
+pub struct Services(BTreeMap<String, Service>);
+
+/// One service, on one or more machines.
+pub struct Service {
+    /// One for each machine of the pool.
+    addresses: Vec<Arc<Address>>,
+    pool: Arc<Pool>,
+    running: Semaphore,
+}
+
+impl Services {
+    /// Checks the tables and reads the keys. Nothing is asked yet.
+    pub fn new(tables: &BTreeMap<String, ServiceConfig>) -> Result<Self> {
+        let mut addresses = BTreeMap::new();
+        for (name, table) in tables {
+            let opened = table.check(tables).and_then(|()| {
+                table.urls.iter().map(|url| Address::new(url, table).map(Arc::new)).collect()
+            });
+            let opened: Vec<Arc<Address>> = opened.with_context(|| format!("[service.{name}]"))?;
+            addresses.insert(name.as_str(), opened);
+        }
+        let (mut all, mut leased) = (BTreeMap::new(), BTreeMap::new());
+        for (name, table) in tables.iter().filter(|(_, table)| table.with.is_none()) {
+            for address in addresses[name.as_str()].iter().filter(|_| table.lease) {
+                if let Some(other) = leased.insert(address.base.as_str(), name) {
+                    bail!(
+                        "[service.{name}]: {} is also in [service.{other}], so two episodes could share it; list it once",
+                        address.base
+                    );
+                }
+            }
+            let members: Vec<_> = tables
+                .iter()
+                .filter(|(own, it)| *own == name || it.leader().as_ref() == Some(name))
+                .collect();
+            let machine = |at: usize| {
+                members.iter().map(|(own, _)| addresses[own.as_str()][at].clone()).collect()
+            };
+            let pool = Pool::new(name, table, (0..table.urls.len()).map(machine).collect());
+            for (own, table) in members {
+                let running = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
+                all.insert(
+                    own.clone(),
+                    Service {
+                        addresses: addresses[own.as_str()].clone(),
+                        pool: pool.clone(),
+                        running,
+                    },
+                );
+            }
+        }
+        Ok(Self(all))
+    }
+
+    /// By its name in the run file.
+    pub fn get(&self, name: &str) -> Option<&Service> {
+        self.0.get(name)
+    }
+
+    /// Their names.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    /// Fails if some service has no healthy machine.
+    pub async fn check(&self) -> Result<()> {
+        for (name, service) in self.0.iter().filter(|(name, service)| **name == service.pool.name) {
+            service
+                .pool
+                .check_any()
+                .await
+                .map_err(|why| Outage(format!("[service.{name}]: {why}")))?;
+        }
+        Ok(())
+    }
+}
+
+impl ServiceConfig {
+    fn leader(&self) -> Option<String> {
+        self.with.as_deref().map(str::to_lowercase)
+    }
+
+    fn check(&self, tables: &BTreeMap<String, Self>) -> Result<()> {
+        ensure!(!self.urls.is_empty(), "it has no `urls`; list its addresses");
+        ensure!(
+            !self.timeout.0.is_zero() && !self.rest.0.is_zero(),
+            "`timeout` and `rest` must be above 0"
+        );
+        let Some(name) = self.leader() else { return Ok(()) };
+        let leader =
+            tables.get(&name).filter(|leader| leader.with.is_none()).with_context(|| {
+                let leaders = tables
+                    .iter()
+                    .filter(|(_, it)| it.with.is_none())
+                    .map(|(name, _)| name.as_str());
+                format!(
+                    "`with` must name a service that has no `with` itself; {}",
+                    suggest(&name, leaders)
+                )
+            })?;
+        ensure!(
+            leader.urls.len() == self.urls.len(),
+            "it has {} `urls`, and [service.{name}] has {}; list one for each machine, in the same order",
+            self.urls.len(),
+            leader.urls.len()
+        );
+        ensure!(leader.lease || !self.lease, "`lease` belongs in [service.{name}]; move it there");
+        Ok(())
+    }
+}
+
+impl Service {
+    /// Services on the same machines share this name, and one lease.
+    pub fn pool(&self) -> &str {
+        &self.pool.name
+    }
+
+    /// Whether an episode has its machine to itself.
+    pub fn is_exclusive(&self) -> bool {
+        self.pool.is_exclusive
+    }
+
+    /// Waits for a healthy machine. The error says why there is none.
+    pub async fn lease(&self) -> Result<Lease, String> {
+        self.pool.lease().await
+    }
+
+    /// Asks the machine of `lease`. One that gives no whole response is rested afterwards.
+    pub async fn send(
+        &self,
+        lease: &Lease,
+        request: &ServiceRequest,
+        timeout: Option<Duration>,
+    ) -> ServiceAnswer {
+        let _turn = self.running.acquire().await;
+        let answer = self.addresses[lease.machine].send(request, timeout).await;
+        lease.note(&answer);
+        answer
+    }
+}

@@ -1,0 +1,215 @@
+//! The models and services that a run file grants to plugins, and the server that may stand for its policy.
+
+mod base;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::config::{Time, suggest};
+use roundpen_core::{Policy, Sampling};
+use roundpen_remote::{Server, ServerConfig, ServiceConfig, Services};
+use roundpen_sandbox::{Model, ModelSampling, Models, Outside, Plugin};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Metrics, RunFile};
+pub(crate) use base::Base;
+
+/// Names the policy's base model in metrics, where no `[llm]` table does.
+const DEFAULT_NAME: &str = "base";
+/// The keys that `[model]` and `[llm]` pass on to a server's client.
+const SERVER_KEYS: [&str; 5] = ["key_env", "concurrency", "timeout", "retries", "body"];
+
+/// An `[llm.NAME]` table. Without a `url` it is the policy's model, with the adapter off.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LlmConfig {
+    url: Option<String>,
+    model: Option<String>,
+    key_env: Option<String>,
+    concurrency: Option<NonZeroUsize>,
+    timeout: Option<Time>,
+    retries: Option<u32>,
+    body: Option<Map<String, Value>>,
+    max_new_tokens: Option<NonZeroUsize>,
+    temperature: Option<f64>,
+    thinking: Option<bool>,
+}
+
+/// The client for a table that has a `url`.
+fn server(table: &impl Serialize, model: Option<&String>) -> Result<Option<Arc<Server>>> {
+    let table = json!(table);
+    let mut given = SERVER_KEYS.into_iter().filter(|&key| !table[key].is_null());
+    let Some(url) = table["url"].as_str() else {
+        return match given.next() {
+            Some(key) => bail!("`{key}` is for a server; set `url`, or remove it"),
+            None => Ok(None),
+        };
+    };
+    let mut config = json!(ServerConfig::new(url));
+    given.for_each(|key| config[key] = table[key].clone());
+    config["model"] = json!(model.filter(|name| !name.is_empty()));
+    Ok(Some(Arc::new(Server::new(&ServerConfig::deserialize(config)?)?)))
+}
+
+/// Each grant, given with its plugin, needs a table, and each table a grant.
+fn match_tables(
+    (kind, key): (&str, &str),
+    tables: &[&String],
+    grants: &[(&str, &String)],
+) -> Result<()> {
+    if let Some((plugin, name)) = grants.iter().find(|(_, name)| !tables.contains(name)) {
+        let known = tables.iter().map(|name| name.as_str());
+        let remedy = if tables.is_empty() { "add that table".into() } else { suggest(name, known) };
+        bail!("plugin `{plugin}` is granted `{name}`, but there is no [{kind}.{name}]; {remedy}");
+    }
+    match tables.iter().find(|&name| grants.iter().all(|(_, granted)| granted != name)) {
+        Some(name) => bail!(
+            "no plugin is granted [{kind}.{name}]; add \"{name}\" to the `grants.{key}` of one, or remove the table"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// The models and services of a run or of a command.
+#[derive(Default)]
+pub struct Granted {
+    /// For the sandbox.
+    pub outside: Arc<Outside>,
+    /// Each with the name of its table.
+    servers: Vec<(String, Arc<Server>)>,
+    /// The policy, if that is on a server.
+    pub(crate) policy: Option<Arc<Server>>,
+    pub(crate) base: Option<Arc<Base>>,
+}
+
+impl Granted {
+    /// For a command that has no policy. `default` stands for it.
+    pub fn of_command(
+        llm: &BTreeMap<String, LlmConfig>,
+        services: &BTreeMap<String, ServiceConfig>,
+        default: Option<Arc<dyn Policy>>,
+    ) -> Result<Self> {
+        Self::default().with(llm, services, default)
+    }
+
+    pub(crate) fn of_run(file: &RunFile) -> Result<Self> {
+        let mut granted = Self::default();
+        let default: Arc<dyn Policy> =
+            match server(&file.model, Some(&file.model.name)).context("[model]")? {
+                Some(server) => {
+                    granted.servers.push(("model".into(), server.clone()));
+                    granted.policy.insert(server).clone()
+                }
+                None => granted.base.insert(Arc::new(Base::new(&file.model))).clone(),
+            };
+        granted.with(&file.llm, &file.service, Some(default))
+    }
+
+    fn with(
+        mut self,
+        tables: &BTreeMap<String, LlmConfig>,
+        services: &BTreeMap<String, ServiceConfig>,
+        default: Option<Arc<dyn Policy>>,
+    ) -> Result<Self> {
+        let mut named = BTreeMap::new();
+        for (name, table) in tables {
+            let place = format!("llm.{name}");
+            let model = self.open(&place, table, default.as_ref());
+            named.insert(name.clone(), model.with_context(|| format!("[{place}]"))?);
+        }
+        let default = default.map(|policy| Model::new(policy, ModelSampling::default()));
+        let outside =
+            Outside { models: Models { named, default }, services: Services::new(services)? };
+        Ok(Self { outside: Arc::new(outside), ..self })
+    }
+
+    fn open(
+        &mut self,
+        place: &str,
+        table: &LlmConfig,
+        default: Option<&Arc<dyn Policy>>,
+    ) -> Result<Arc<Model>> {
+        let LlmConfig { max_new_tokens, temperature, thinking, .. } = *table;
+        ensure!(
+            temperature.is_none_or(Sampling::is_temperature),
+            "`temperature` must be 0, or from 0.001 to 100"
+        );
+        let policy: Arc<dyn Policy> = match server(table, table.model.as_ref())? {
+            Some(server) => {
+                self.servers.push((place.into(), server.clone()));
+                server
+            }
+            None if table.model.is_some() => bail!(
+                "`model` names a model on a server; set `url`, or remove it to use the policy's base model"
+            ),
+            None => default
+                .context("it has no `url`; give that of an OpenAI-compatible server")?
+                .clone(),
+        };
+        Ok(Model::new(
+            policy,
+            ModelSampling { max_new_tokens, temperature, thinking, stop: Vec::new() },
+        ))
+    }
+
+    /// A slip in a name must not leave a plugin with the base model, or a table without effect.
+    pub(crate) fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
+        let models: Vec<_> = self.outside.models.named.keys().collect();
+        for plugin in plugins {
+            let mut wanted = plugin.manifest().grants.models.iter();
+            let is_lacking = |name: &&String| {
+                !plugin.grants().models.contains_key(*name)
+                    && models.contains(&&name.to_lowercase())
+            };
+            if let Some(name) = wanted.find(is_lacking) {
+                bail!(
+                    "plugin `{}` wants the model `{name}`, but is not granted [llm.{name}]; add \"{name}\" to its `grants.models`",
+                    plugin.name()
+                );
+            }
+        }
+        let (mut of_models, mut of_services) = (Vec::new(), Vec::new());
+        for plugin in plugins {
+            let (grants, wanted) = (plugin.grants(), &plugin.manifest().grants.models);
+            for (name, table) in &grants.models {
+                let is_base = wanted.contains(name)
+                    && name.eq_ignore_ascii_case(table)
+                    && !models.contains(&table);
+                of_models.extend((!is_base).then_some((plugin.name(), table)));
+            }
+            of_services.extend(grants.services.values().map(|table| (plugin.name(), table)));
+        }
+        match_tables(("llm", "models"), &models, &of_models)?;
+        match_tables(
+            ("service", "services"),
+            &self.outside.services.names().collect::<Vec<_>>(),
+            &of_services,
+        )
+    }
+
+    /// Asks each server whether it is there and has the model, and each service whether it is well.
+    pub async fn check_servers(&self) -> Result<()> {
+        for (place, server) in &self.servers {
+            server.check().await.with_context(|| format!("[{place}]"))?;
+        }
+        self.outside.services.check().await
+    }
+
+    /// What the models have been asked since the last time, under `<prefix>llm/<name>/`.
+    pub(crate) fn take_metrics(&self, prefix: &str) -> Metrics {
+        let named = self.outside.models.named.iter().map(|(name, model)| (name.as_str(), model));
+        let mut metrics = Metrics::new();
+        for (name, model) in
+            named.chain(self.outside.models.default.iter().map(|it| (DEFAULT_NAME, it)))
+        {
+            for (what, count) in model.take_usage().into_iter().flatten() {
+                let total = metrics.entry(format!("{prefix}llm/{name}/{what}")).or_insert(0.into());
+                *total = (total.as_u64().unwrap_or_default() + count as u64).into();
+            }
+        }
+        metrics
+    }
+}
