@@ -59,10 +59,10 @@ def puppet(build):
 def play(tmp_path, puppet):
     """Plays one episode of the puppet with these replies, and gives its trace with the log added."""
 
-    def play(*replies, task=None, status=0, seed=1, **env):
+    def play(*replies, task=None, status=0, seed=1, tables=None, **env):
         env = {"plugin": puppet, "data": write_rows(tmp_path / "tasks.jsonl", [task or {}])} | env
         env["limits"] = {"fuel": 1_000_000_000, "memory": "64MiB", "output": "2MiB"} | env.get("limits", {})
-        run_file = write_run_file(tmp_path / "play.toml", seed=seed, env=[env])
+        run_file = write_run_file(tmp_path / "play.toml", seed=seed, env=[env], **tables or {})
         done = roundpen(
             "play", run_file, "--replies", write_rows(tmp_path / "replies.jsonl", replies), status=status
         )

@@ -16,7 +16,7 @@ const KINDS: [(&[u8], &str, &str); 4] = [
 ];
 
 /// The SHA-256 of all the pieces, in lowercase hex.
-pub fn digest<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
+pub fn sha256<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {
     let digest = pieces.into_iter().fold(Sha256::new(), Digest::chain_update).finalize();
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -27,7 +27,7 @@ pub fn store(run: &Path, bytes: &[u8]) -> io::Result<()> {
         KINDS.into_iter().find(|kind| bytes.starts_with(kind.0)).unwrap_or(KINDS[3]);
     let folder = run.join(folder);
     let (path, partial) =
-        (folder.join(format!("{}.{ending}", digest([bytes]))), folder.join(".partial"));
+        (folder.join(format!("{}.{ending}", sha256([bytes]))), folder.join(".partial"));
     if !path.exists() {
         fs::create_dir_all(&folder)?;
         fs::write(&partial, bytes)?;
@@ -37,20 +37,20 @@ pub fn store(run: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// The bytes with this digest in a run's folder.
-pub fn load(run: &Path, sha256: &str) -> Result<Arc<[u8]>> {
+pub fn load(run: &Path, digest: &str) -> Result<Arc<[u8]>> {
     ensure!(
-        sha256.len() == 64 && sha256.bytes().all(|it| it.is_ascii_hexdigit()),
+        digest.len() == 64 && digest.bytes().all(|it| it.is_ascii_hexdigit()),
         "a `sha256` is not a digest"
     );
     let mut paths =
-        KINDS.iter().map(|(_, folder, ending)| run.join(format!("{folder}/{sha256}.{ending}")));
+        KINDS.iter().map(|(_, folder, ending)| run.join(format!("{folder}/{digest}.{ending}")));
     let path = paths.find(|path| path.is_file()).with_context(|| {
         format!(
-            "{sha256} is neither in images/ nor in bodies/ of {}; copy the whole folder of the run",
+            "{digest} is neither in images/ nor in bodies/ of {}; copy the whole folder of the run",
             run.display()
         )
     })?;
     let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(digest([&bytes[..]]) == sha256, "{} has changed since it was written", path.display());
+    ensure!(sha256([&bytes[..]]) == digest, "{} has changed since it was written", path.display());
     Ok(bytes.into())
 }

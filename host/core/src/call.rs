@@ -178,7 +178,7 @@ impl Serialize for Body {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match (self, self.inline()) {
             (_, Some(text)) => text.serialize(to),
-            (Self::Bytes(bytes), _) => json!({"sha256": blob::digest([&**bytes])}).serialize(to),
+            (Self::Bytes(bytes), _) => json!({"sha256": blob::sha256([&**bytes])}).serialize(to),
             (Self::Stored { sha256 }, _) => json!({"sha256": sha256}).serialize(to),
         }
     }

@@ -68,7 +68,7 @@ impl Message {
             match part {
                 Part::Text(text) => parts.push(json!({"type": "text", "text": text})),
                 Part::Image { media_type, bytes } => {
-                    let sha256 = crate::blob::digest([&**bytes]);
+                    let sha256 = crate::blob::sha256([&**bytes]);
                     parts.push(json!({"type": "image", "media_type": media_type, "sha256": sha256}))
                 }
                 Part::Other(value) => parts.push(value.clone()),

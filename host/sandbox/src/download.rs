@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::Outage;
+use roundpen_core::blob::sha256;
 
 use crate::cache::Cache;
-use crate::source::{MAX_BYTES, sha256};
+use crate::source::MAX_BYTES;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

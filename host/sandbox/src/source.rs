@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_builder::Project;
-pub(crate) use roundpen_core::blob::digest as sha256;
+use roundpen_core::blob::sha256;
 use roundpen_core::config::suggest;
 
 use crate::Sandbox;

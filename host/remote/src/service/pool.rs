@@ -157,9 +157,9 @@ fn last_cause(machines: &[Machine]) -> String {
 }
 
 impl Lease {
-    /// Rests the machine, since its episode has failed.
+    /// Rests the machine, since its episode has failed, if the next try can then have another.
     pub fn blame(&self, why: &str) {
-        if self.pool.lock()[self.machine].sickness.is_none() {
+        if self.pool.addresses.len() > 1 && self.pool.lock()[self.machine].sickness.is_none() {
             self.pool.set_sick(self.machine, format!("was in an episode that failed ({why})"));
         }
     }

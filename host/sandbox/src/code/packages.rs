@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use cap_std::fs::Dir;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use roundpen_core::blob::sha256;
 
 use super::{CodeLimits, Runner};
 use crate::Failure;
 use crate::output::Destination;
-use crate::source::sha256;
 use crate::state::settle;
 
 pub(super) const MOUNT: &str = "packages";

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use roundpen_core::blob::sha256;
 use wasmtime::Store;
 use wasmtime_wasi::p2::bindings::CommandPre;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
@@ -14,7 +15,7 @@ use super::guest::GuestState;
 use super::input::WholeInput;
 use super::{CodeLimits, Runner};
 use crate::output::Destination;
-use crate::source::{is_component, sha256};
+use crate::source::is_component;
 use crate::state::{fuel_used, settle};
 use crate::{Failure, Limit};
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use roundpen_builder::INTERPRETER_STACK;
+use roundpen_core::blob::sha256;
 use roundpen_core::config::Size;
 use tokio::sync::OnceCell;
 use wasmtime::component::{Component, HasSelf, Linker};
@@ -12,7 +13,6 @@ use super::filesystem;
 use super::guest::{GuestState, bindings};
 use crate::cache::Cache;
 use crate::engine::engine;
-use crate::source::sha256;
 use crate::{Failure, wasi};
 
 /// A check has the tests, the candidate, and perhaps an instance that compiles a package.

@@ -4,6 +4,7 @@
 //! `step`, `close` or `score`. A task's `validate`, `reset` and `score` do the same. Its `turns`
 //! are what the policy is shown.
 
+mod outside;
 mod tricks;
 
 use roundpen_sdk::{

@@ -60,7 +60,7 @@ pub fn play(trick: &str) -> Result<Value> {
         "fault-task" => refuse(Fault::Task),
         "fault-rejected" => refuse(Fault::Rejected),
         "fault-unavailable" => refuse(Fault::Unavailable),
-        _ => Ok(name.into()),
+        _ => crate::outside::play(name, argument),
     }
 }
 
