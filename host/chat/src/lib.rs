@@ -1,6 +1,7 @@
 //! From messages to token ids and back, with a model's own tokenizer and chat template.
 
 mod conversation;
+mod describe;
 mod python_json;
 mod template;
 mod vocabulary;
@@ -12,6 +13,7 @@ use roundpen_core::{Sampling, text};
 use serde_json::{Map, Value};
 
 pub use conversation::Prompt;
+pub use describe::describe_image;
 use template::Template;
 use vocabulary::Vocabulary;
 

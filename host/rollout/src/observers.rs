@@ -73,9 +73,14 @@ impl Observers {
         .await;
     }
 
-    pub(crate) async fn before_episode(&self, env: &str, context: &Context) {
+    pub(crate) async fn before_episode(
+        &self,
+        env: &str,
+        context: &Context,
+        (group, sample): (usize, usize),
+    ) {
         let Context { step, split, task, .. } = context;
-        let data = || json!({"env": env, "step": step, "split": split, "task_id": task.id, "task": task.row});
+        let data = || json!({"env": env, "step": step, "split": split, "task_id": task.id, "task": task.row, "group": group, "sample": sample});
         self.notify("before-episode", data).await;
     }
 
@@ -92,9 +97,14 @@ impl Observers {
     pub async fn after_step(
         &self,
         step: u64,
+        episodes: impl Iterator<Item = Value>,
         metrics: &Map<String, Value>,
     ) -> Vec<(String, Measure)> {
-        self.notify("after-step", || json!({"step": step, "metrics": metrics})).await;
+        self.notify(
+            "after-step",
+            || json!({"step": step, "metrics": metrics, "episodes": episodes.collect::<Vec<_>>()}),
+        )
+        .await;
         let mut logged = Vec::new();
         for Observer { plugin, watch } in self.0.iter() {
             for (name, measure) in watch.lock().await.metrics.drain(..) {

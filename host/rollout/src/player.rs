@@ -84,7 +84,7 @@ impl Player {
             let (sampling, place) = (plan.sampling.clone(), (plan.index, sample));
             tokio::spawn(async move {
                 let _open = player.open.acquire().await;
-                player.observers.before_episode(&env.name, &context).await;
+                player.observers.before_episode(&env.name, &context, place).await;
                 let episode = match checked {
                     Ok(()) => {
                         episode::play(&env, &*player.policy, &sampling, Episode::new(context)).await

@@ -51,7 +51,7 @@ impl Evaluator {
         let sets = eval_sets(&self.envs).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
         let mut metrics =
             evaluate(&self.file, &self.envs, &self.player, sets, 0, self.folder.as_ref())?;
-        self.envs.after_step(0, &mut metrics);
+        self.envs.after_step(0, &Default::default(), &mut metrics);
         if let Some(folder) = &mut self.folder {
             folder.append_metrics(0, &metrics)?;
         }

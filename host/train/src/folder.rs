@@ -15,6 +15,7 @@ use crate::{Environments, Metrics, RunFile};
 
 pub(crate) const SETTINGS: &str = "run.toml";
 const METRICS: &str = "metrics.jsonl";
+const DIAGNOSTICS: &str = "diagnostics.json";
 const EARLIER_SETTINGS: &str = "run-until-step-";
 
 /// The step of a file of traces, by its name.
@@ -113,6 +114,17 @@ impl RunFolder {
         line.extend(metrics.clone());
         let written = self.metrics.write_all(format!("{}\n", Value::Object(line)).as_bytes());
         written.with_context(|| format!("cannot write {}", self.path.join(METRICS).display()))
+    }
+
+    /// Writes and logs what `find` gives, unless the folder has diagnostics already.
+    pub fn diagnose(&self, find: impl FnOnce() -> Result<Option<Value>>) -> Result<()> {
+        if !self.path.join(DIAGNOSTICS).exists()
+            && let Some(found) = find()?
+        {
+            tracing::debug!("the first turn: {found:#}");
+            self.write_whole(DIAGNOSTICS, format!("{found:#}\n").as_bytes())?;
+        }
+        Ok(())
     }
 
     /// `standings` are given for the groups of a training step, and not for an evaluation.

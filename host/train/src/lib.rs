@@ -3,6 +3,7 @@
 mod check;
 mod checkpoint;
 mod collect;
+mod diagnostics;
 mod evaluate;
 mod folder;
 mod granted;

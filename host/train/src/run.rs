@@ -8,9 +8,11 @@ use roundpen_core::{Group, Outage};
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
 use roundpen_rollout::{Env, GroupPlan, Observers, Player};
 use roundpen_sandbox::{Plugin, Sandbox};
+use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::check::{check_prompts, check_tasks};
+use crate::collect::Collected;
 use crate::metrics::Tally;
 use crate::{Granted, Metrics, Purpose, RunFile};
 
@@ -90,8 +92,16 @@ impl Environments {
     }
 
     /// Shows a step's metrics to the observers, and adds those that they have logged.
-    pub(crate) fn after_step(&self, step: u64, metrics: &mut Metrics) {
-        let logged = self.runtime.block_on(self.observers.after_step(step, metrics));
+    pub(crate) fn after_step(&self, step: u64, played: &Collected, metrics: &mut Metrics) {
+        let episodes = played.groups.iter().zip(&played.standings).flat_map(|(group, standings)| {
+            group.episodes.iter().zip(standings).enumerate().map(|(sample, (episode, standing))| {
+                json!({
+                    "env": group.env, "task_id": episode.context.task.id, "group": group.index, "sample": sample,
+                    "outcome": episode.outcome.name(), "reward": episode.reward, "advantage": standing.advantage,
+                })
+            })
+        });
+        let logged = self.runtime.block_on(self.observers.after_step(step, episodes, metrics));
         metrics.extend(Tally::combine(logged));
     }
 

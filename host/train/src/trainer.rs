@@ -6,17 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use roundpen_core::Group;
 use roundpen_model::{Budget, Decoder, LocalPolicy};
 use roundpen_rollout::Player;
 
 use crate::checkpoint::Checkpoint;
-use crate::collect::collect;
+use crate::collect::{Collected, collect};
 use crate::evaluate::{eval_sets, evaluate};
 use crate::folder::RunFolder;
 use crate::health::Health;
 use crate::objective::Batch;
-use crate::{Destination, Metrics, Run, optimizer};
+use crate::{Destination, Metrics, Run, diagnostics, optimizer};
 
 /// A run that is ready to train.
 pub struct Trainer {
@@ -80,7 +79,7 @@ impl Trainer {
             if eval_sets(&self.run.envs).next().is_some() { self.run.file.eval.every } else { 0 };
         if done == 0 && eval_every > 0 {
             let mut metrics = self.evaluate(0)?;
-            self.run.envs.after_step(0, &mut metrics);
+            self.run.envs.after_step(0, &Collected::default(), &mut metrics);
             self.folder.append_metrics(0, &metrics)?;
             report(0, &metrics);
         }
@@ -88,15 +87,15 @@ impl Trainer {
             if self.is_out_of_tasks() {
                 break;
             }
-            let (groups, mut metrics) = self.step(step)?;
+            let (collected, mut metrics) = self.step(step)?;
             let is_last = step == steps || self.is_out_of_tasks();
-            let warnings = self.health.observe(&groups, &metrics);
+            let warnings = self.health.observe(&collected.groups, &metrics);
             let trouble = self.health.reason_to_stop(train.max_failure_rate, is_last);
             let is_due = |every: u64| is_last || step.is_multiple_of(every);
             if eval_every > 0 && is_due(eval_every) && trouble.is_none() {
                 metrics.extend(self.evaluate(step)?);
             }
-            self.run.envs.after_step(step, &mut metrics);
+            self.run.envs.after_step(step, &collected, &mut metrics);
             self.folder.append_metrics(step, &metrics)?;
             report(step, &metrics);
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -113,7 +112,7 @@ impl Trainer {
         Ok(Checkpoint::folder(&self.folder.path, self.state.progress.step))
     }
 
-    fn step(&mut self, step: u64) -> Result<(Vec<Group>, Metrics)> {
+    fn step(&mut self, step: u64) -> Result<(Collected, Metrics)> {
         let started = Instant::now();
         let progress = &mut self.state.progress;
         let collected = collect(&self.run, &self.player, &mut progress.prompts, step)?;
@@ -124,6 +123,9 @@ impl Trainer {
         progress.num_tokens += sequences.map(|sequence| sequence.tokens.len() as u64).sum::<u64>();
         progress.step = step;
         self.folder.append_traces(step, groups, Some(&collected.standings))?;
+        self.folder.diagnose(|| {
+            diagnostics::of_first_turn(groups, &self.run.file.sampling, self.run.model.chat())
+        })?;
         let mut metrics = collected.metrics(&self.run, &progress.prompts, step);
         metrics.extend(self.run.envs.granted.take_metrics(""));
         metrics.insert("num_tokens".into(), progress.num_tokens.into());
@@ -136,7 +138,7 @@ impl Trainer {
         ] {
             metrics.insert(format!("time/{name}"), time.as_secs_f64().into());
         }
-        Ok((collected.groups, metrics))
+        Ok((collected, metrics))
     }
 
     /// Without any advantage the optimiser rests too, so that momentum alone moves nothing.
