@@ -9,10 +9,12 @@ from support.binary import read_rows
 from support.scoring import play, rewards, score
 
 CAPITALS = ["Rome", "Paris", "Oslo"]
+# Curly quotes, dashes, the minus sign and the ellipsis, which SQuAD's own script keeps.
+TYPOGRAPHIC = "\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u2026"
 
 
 def words(text):
-    plain = text.lower().translate(str.maketrans("", "", string.punctuation))
+    plain = text.lower().translate(str.maketrans("", "", string.punctuation + TYPOGRAPHIC))
     return re.sub(r"\b(a|an|the)\b", " ", plain).split()
 
 
@@ -81,6 +83,25 @@ def test_multiple_choice_takes_one_option(row):
         "Cuba",
     ]
     assert rewards("qa", row, replies) == [1, 1, 1, 0, 0, 0, 0]
+
+
+def test_true_and_false_are_also_yes_and_no():
+    replies = ["Yes.", "true", "No", "false", "yes or no", "true or false"]
+    for gold in [True, "True"]:
+        assert rewards("qa", {"answer": gold}, replies) == [1, 1, 0, 0, 0, 0]
+    assert rewards("qa", {"answer": False}, replies) == [0, 0, 1, 1, 0, 0]
+    assert rewards("qa", {"choices": ["No", "Yes"], "answer": True}, ["A", "B"]) == [0, 1]
+
+
+def test_options_may_be_numbered_from_one():
+    names = ["Rome", "Paris", "Oslo"]
+    assert rewards("qa", {"choices": CAPITALS, "answer": 2}, names, first_option=1) == [0, 1, 0]
+    assert rewards("qa", {"option1": "Rome", "option2": "Paris", "answer": "2"}, names) == [0, 1, 0]
+    for choices in [["1) Rome", "2) Paris", "3) Oslo"], dict(zip("123", CAPITALS, strict=True))]:
+        assert rewards("qa", {"choices": choices, "answer": 2}, [*names, "2", "3"]) == [0, 1, 0, 1, 0]
+        assert rewards("qa", {"choices": choices, "answer": 0}, ["Rome"]) == [None]
+    row = {"question": "Which?\n1. Rome\n2. Paris\n3. Oslo", "answer": 2}
+    assert rewards("qa", row, ["2", "2. Paris", "3", "C"], multiple_choice=True) == [1, 1, 0, 0]
 
 
 def test_options_in_the_question_need_the_setting():

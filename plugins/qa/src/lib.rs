@@ -3,7 +3,7 @@
 mod prompt;
 mod settings;
 
-use roundpen_gold::qa::{self as gold, Gold};
+use roundpen_gold::qa::{Gold, question};
 use roundpen_qa_score::{Reply, Score, chosen, find, is_unanswerable, score};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Grade, Result, Reward, Rollout, Turn, json};
@@ -32,16 +32,16 @@ impl Reward for Qa {
     const SCORE_CHECKS_TASK: bool = true;
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        gold::read(settings.rules(), row).map(drop)
+        settings.gold(row).map(drop)
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let gold = gold::read(settings.rules(), rollout.task())?;
+        let gold = settings.gold(rollout.task())?;
         let answer = find(&Reply {
             text: &rollout.last_reply(),
             cut_off: rollout.turns.last().is_some_and(|(_, reply)| reply.cut_off),
             starts_thinking: settings.use_thinking,
-            question: &prompt::question(rollout.task()),
+            question: &question(rollout.task()),
         });
         let given = answer.as_deref().unwrap_or_default();
         let all_or_nothing = |exact: bool| Score { exact, f1: exact.into() };

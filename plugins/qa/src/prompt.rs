@@ -1,30 +1,18 @@
 //! What the policy is shown.
 
-use roundpen_gold::{choices, passages};
-use roundpen_row::{Cell, Row};
+use roundpen_gold::{choices, passages, qa};
+use roundpen_row::Row;
 use roundpen_sdk::{Message, Result, Turn};
 
 use crate::settings::Settings;
-
-const COLUMNS: [&str; 6] = ["question", "problem", "prompt", "messages", "query", "input"];
 
 const ASK_FOR_WORDS: &str =
     "Give your answer, in as few words as you can, between <answer> and </answer>.";
 const ASK_FOR_LABEL: &str = "Give the label of the right option between <answer> and </answer>.";
 const MAY_ABSTAIN: &str = r#"If there is no answer, give "unanswerable"."#;
 
-fn column(row: &Row) -> Option<&Cell> {
-    row.first(&COLUMNS).map(|(_, cell)| cell)
-}
-
-/// The question's own text. Grading needs none, so it may be empty.
-pub fn question(row: &Row) -> String {
-    let last = column(row).and_then(|cell| cell.prompt().ok()?.pop());
-    last.map(|message| message.text()).unwrap_or_default()
-}
-
 pub fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
-    let cell = column(row).ok_or_else(|| {
+    let cell = qa::question_cell(row).ok_or_else(|| {
         row.lacks(
             "a question under `question`, `problem` or `prompt`",
             "map its column with `data.fields`",

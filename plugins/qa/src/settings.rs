@@ -1,4 +1,6 @@
-use roundpen_gold::qa::Rules;
+use roundpen_gold::qa::{self, Gold, Rules};
+use roundpen_row::Row;
+use roundpen_sdk::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,8 +9,10 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     /// What is paid. Both are reported.
     pub metric: Metric,
-    /// Every gold answer is a letter, and rows without `choices` have their options in the question.
+    /// Every gold answer names an option, and rows without `choices` have their options in the question.
     pub multiple_choice: bool,
+    /// The number by which a gold answer names the first of a list of options.
+    pub first_option: u8,
     /// Keeps the questions that have no answer, for which the policy must say so.
     pub keep_unanswerable: bool,
     /// Shows the row's `context` before the question.
@@ -33,6 +37,7 @@ impl Default for Settings {
         Self {
             metric: Metric::F1,
             multiple_choice: false,
+            first_option: 0,
             keep_unanswerable: false,
             context: true,
             use_thinking: false,
@@ -43,7 +48,11 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn rules(&self) -> Rules {
-        Rules { multiple_choice: self.multiple_choice, keep_unanswerable: self.keep_unanswerable }
+    pub fn gold(&self, row: &Row) -> Result<Gold> {
+        let rules = Rules {
+            multiple_choice: self.multiple_choice,
+            keep_unanswerable: self.keep_unanswerable,
+        };
+        qa::read_counting_from(self.first_option.into(), rules, row)
     }
 }

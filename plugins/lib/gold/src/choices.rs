@@ -4,6 +4,8 @@ use roundpen_qa_score::Choice;
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Fault, Result};
 
+use crate::qa::{question, yes_or_no};
+
 const MAX_CHOICES: usize = 26;
 /// The letters that may stand in a question. MMLU-Pro has ten.
 const LETTERS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];
@@ -14,6 +16,8 @@ pub struct Options {
     pub choices: Vec<Choice>,
     /// They come from a table, in which an index is text as all else is.
     from_table: bool,
+    /// The number of the first, if the layout tells it.
+    first: Option<usize>,
 }
 
 fn lettered(texts: impl Iterator<Item = String>) -> Vec<Choice> {
@@ -26,6 +30,30 @@ fn lettered(texts: impl Iterator<Item = String>) -> Vec<Choice> {
     ('A'..).zip(texts).map(choice).collect()
 }
 
+/// Options that bring their own numbers, as "1) Rome" does, keep them.
+fn numbered(texts: &[String]) -> Option<Vec<Choice>> {
+    let choice = |(number, text): (usize, &String)| {
+        let own = [format!("({number})"), format!("{number})"), format!("{number}. ")];
+        let text = own.iter().find_map(|own| text.strip_prefix(own))?.trim().into();
+        Some(Choice { label: number.to_string(), text })
+    };
+    (1..).zip(texts).map(choice).collect()
+}
+
+/// The labels of options that stand in the question: its numbers if it has those and no letters.
+fn in_question(question: &str) -> Vec<Choice> {
+    let marks = |label: &str| {
+        let mut words = question.split_whitespace();
+        words.any(|word| word.trim_start_matches('(').strip_suffix([')', '.', ':']) == Some(label))
+    };
+    let numbers: Vec<_> =
+        (1..=MAX_CHOICES).map(|number| number.to_string()).take_while(|own| marks(own)).collect();
+    let has_letters = [["A", "B"], ["a", "b"]].iter().any(|pair| pair.iter().all(|own| marks(own)));
+    let labels =
+        if numbers.len() < 2 || has_letters { LETTERS.map(String::from).into() } else { numbers };
+    labels.into_iter().map(|label| Choice { label, text: String::new() }).collect()
+}
+
 fn labelled(label: &str, text: &Cell) -> Choice {
     Choice { label: label.trim().into(), text: text.text().trim().into() }
 }
@@ -33,14 +61,19 @@ fn labelled(label: &str, text: &Cell) -> Choice {
 fn of_cell(cell: &Cell) -> Option<Vec<Choice>> {
     if let Some(items) = cell.items() {
         if items.iter().all(Cell::is_scalar) {
-            return Some(lettered(items.iter().map(Cell::text)));
+            let texts: Vec<_> = items.iter().map(Cell::text).collect();
+            return numbered(&texts).or_else(|| Some(lettered(texts.into_iter())));
         }
         let choice = |item: Row| Some(labelled(&item.get("label")?.text(), item.get("text")?));
         return items.iter().map(|item| choice(item.object()?)).collect();
     }
     let object = cell.object()?;
     let Some(texts) = object.get("text") else {
-        return Some(object.columns().map(|(label, text)| labelled(label, text)).collect());
+        let mut choices: Vec<_> =
+            object.columns().map(|(label, text)| labelled(label, text)).collect();
+        // As text, 10 comes before 2.
+        choices.sort_by_key(|choice| choice.label.parse::<usize>().ok());
+        return Some(choices);
     };
     let (labels, texts) = (object.get("label")?.items()?, texts.items()?);
     (labels.len() == texts.len()).then(|| {
@@ -58,26 +91,44 @@ pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
         let choices = choices.ok_or_else(|| {
             Fault::Task(format!("`{name}` must be a list of 2 to {MAX_CHOICES} options"))
         })?;
-        return Ok(Some(Options { choices, from_table: cell.is_string() }));
+        return Ok(Some(Options { choices, from_table: cell.is_string(), first: None }));
     }
     let columns = LETTERS.iter().map_while(|letter| row.first(&[letter]));
     let mut choices: Vec<_> = columns.map(|(label, text)| labelled(label, text)).collect();
     if choices.len() < 2 {
-        choices = lettered(LETTERS.iter().filter(|_| multiple_choice).map(|_| String::new()));
+        // As in WinoGrande.
+        let text = |number| Some(row.first(&[&format!("option{number}")])?.1.text());
+        let texts: Vec<_> = (1..=MAX_CHOICES).map_while(text).collect();
+        if texts.len() >= 2 {
+            let choices = lettered(texts.into_iter());
+            return Ok(Some(Options { choices, from_table: true, first: Some(1) }));
+        }
+        choices = if multiple_choice { in_question(&question(row)) } else { Vec::new() };
     }
-    Ok((!choices.is_empty()).then_some(Options { choices, from_table: true }))
+    Ok((!choices.is_empty()).then_some(Options { choices, from_table: true, first: None }))
 }
 
 impl Options {
-    /// The place of the option that a gold answer names by its label, its text or its index from 0.
-    pub fn place_of(&self, gold: &Cell) -> std::result::Result<usize, String> {
+    /// The place of the option that a gold answer names by its label, its text or its number
+    /// counted from `first`.
+    pub(crate) fn place_of(&self, gold: &Cell, first: usize) -> std::result::Result<usize, String> {
+        let first = self.first.unwrap_or(first);
         let text = gold.text();
         let text = text.trim();
         let find = |fits: &dyn Fn(&Choice) -> bool| self.choices.iter().position(fits);
         let bare = text.trim_matches(['(', ')', '.']);
         let by_text = find(&|choice| choice.text == text)
-            .or_else(|| find(&|choice| choice.text.eq_ignore_ascii_case(text)));
-        let by_index = text.parse().ok().filter(|&index: &usize| index < self.choices.len());
+            .or_else(|| find(&|choice| choice.text.eq_ignore_ascii_case(text)))
+            .or_else(|| {
+                find(&|choice| {
+                    yes_or_no(text).is_some_and(|word| choice.text.eq_ignore_ascii_case(word))
+                })
+            });
+        // Where the labels are numbers, no other count applies.
+        let is_counted = self.choices.iter().all(|choice| choice.label.parse::<usize>().is_err());
+        let by_index = (text.parse::<usize>().ok())
+            .and_then(|number| number.checked_sub(first))
+            .filter(|&index| is_counted && index < self.choices.len());
         let place = match (find(&|choice| choice.label == bare), by_text, by_index) {
             (Some(place), ..) => Some(place),
             (_, Some(one), Some(other)) if one != other && gold.is_string() && self.from_table => {
@@ -91,7 +142,9 @@ impl Options {
                 .or_else(|| find(&|choice| choice.label.eq_ignore_ascii_case(bare))),
         };
         place.ok_or_else(|| {
-            "names none of the options; give its letter, its text or its index from 0".into()
+            format!(
+                "names none of the options; give its label, its text or its number counted from {first}, which `first_option` of `qa` sets"
+            )
         })
     }
 }

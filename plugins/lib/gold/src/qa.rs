@@ -24,7 +24,7 @@ const INNER: [&str; 4] = ["text", "value", "aliases", "target"];
 /// How rows are read.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
-    /// The options stand in the question, and the gold answer is a letter.
+    /// The options stand in the question, and the gold answer names one.
     pub multiple_choice: bool,
     /// A question without an answer is no fault.
     pub keep_unanswerable: bool,
@@ -40,8 +40,25 @@ pub enum Gold {
     Unanswerable,
 }
 
+/// The column that holds the question.
+pub fn question_cell(row: &Row) -> Option<&Cell> {
+    row.first(&["question", "problem", "prompt", "messages", "query", "input"])
+        .map(|(_, cell)| cell)
+}
+
+/// The question's own text. Grading needs none, so it may be empty.
+pub fn question(row: &Row) -> String {
+    let last = question_cell(row).and_then(|cell| cell.prompt().ok()?.pop());
+    last.map(|message| message.text()).unwrap_or_default()
+}
+
 /// The gold answers, or why the row has none.
 pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
+    read_counting_from(0, rules, row)
+}
+
+/// The same, where a gold answer names the first of a list of options by the number `first`.
+pub fn read_counting_from(first: usize, rules: Rules, row: &Row) -> Result<Gold> {
     let is_impossible = row
         .get("is_impossible")
         .is_some_and(|cell| cell.text().trim().eq_ignore_ascii_case("true"));
@@ -61,7 +78,7 @@ pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
     if let Some(options) = choices::read(row, rules.multiple_choice)? {
         let right: Vec<_> = answers
             .iter()
-            .map(|answer| options.place_of(answer).map_err(|why| fault(&why)))
+            .map(|answer| options.place_of(answer, first).map_err(|why| fault(&why)))
             .collect::<Result<_>>()?;
         return if right.is_empty() {
             Err(fault("is empty"))
@@ -74,11 +91,20 @@ pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
         let alternatives = only.split('|').map(str::trim).filter(|text| !text.is_empty());
         texts = alternatives.map(String::from).collect();
     }
+    let spoken: Vec<_> = texts.iter().filter_map(|text| yes_or_no(text)).collect();
+    texts.extend(spoken.into_iter().map(String::from));
     if texts.iter().all(|text| is_unanswerable(text)) {
         unanswerable(rules)
     } else {
         Ok(Gold::Texts(texts))
     }
+}
+
+/// What a reply says for a gold `true` or `false`, which a table holds as text.
+pub(crate) fn yes_or_no(gold: &str) -> Option<&'static str> {
+    [("true", "yes"), ("false", "no")]
+        .into_iter()
+        .find_map(|(value, word)| gold.trim().eq_ignore_ascii_case(value).then_some(word))
 }
 
 fn unanswerable(rules: Rules) -> Result<Gold> {

@@ -1,6 +1,6 @@
 //! Multiple choice.
 
-use crate::overlap::{score, words};
+use crate::overlap::{score, typed, words};
 
 /// One option of a question.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,7 @@ const HEDGES: [&str; 10] =
 
 /// The place of the one option that an answer names, by its label, its text or both.
 pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
+    let answer: String = answer.chars().map(typed).collect();
     let answer = answer.trim_matches(|c: char| c.is_whitespace() || "*`$\"".contains(c));
     let only = |fits: &dyn Fn(&Choice) -> bool| {
         let mut places = (0..choices.len()).filter(|&at| fits(&choices[at]));
@@ -39,7 +40,9 @@ pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
     // Options such as `-1` and `1` differ only in their punctuation.
     let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
     let by_text = |text: &str| {
-        let bare = |text: &str| text.trim().trim_end_matches('.').to_lowercase();
+        let bare = |text: &str| -> String {
+            text.trim().trim_end_matches('.').to_lowercase().chars().map(typed).collect()
+        };
         let (plain, is_loose) = (bare(text), !has_digit(text) && words(text).len() < 200);
         only(&|choice| !plain.is_empty() && bare(&choice.text) == plain)
             .or_else(|| only(&|choice| is_loose && score(text, &[&choice.text]).exact))
@@ -113,6 +116,7 @@ mod tests {
             "A cat",
             "not B",
             "B. Or Greece",
+            "B. Isn’t it?",
             "Cuba",
         ] {
             assert_eq!(chosen(answer, &choices), None, "{answer:?}");

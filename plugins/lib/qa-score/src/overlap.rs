@@ -61,7 +61,28 @@ pub struct Score {
     pub f1: f64,
 }
 
-/// The words in lower case, without ASCII punctuation and articles.
+/// The key that is typed for a typographic mark.
+pub(crate) fn typed(mark: char) -> char {
+    match mark {
+        '‘' | '’' | '‚' | 'ʼ' | '´' | '′' => '\'',
+        '“' | '”' | '„' | '«' | '»' | '″' => '"',
+        '‐'..='―' | '−' => '-',
+        '…' | '。' => '.',
+        '！'..='～' => char::from((mark as u32 - '！' as u32) as u8 + b'!'),
+        _ => mark,
+    }
+}
+
+/// Whether a word agrees or denies, if it does either.
+fn verdict(word: &str) -> Option<bool> {
+    match word {
+        "yes" | "true" => Some(true),
+        "no" | "false" => Some(false),
+        _ => None,
+    }
+}
+
+/// The words in lower case, without punctuation and articles.
 pub(crate) fn words(text: &str) -> Vec<String> {
     let mut words = words_with_articles(text);
     words.retain(|word| !ARTICLES.contains(&word.as_str()));
@@ -69,7 +90,8 @@ pub(crate) fn words(text: &str) -> Vec<String> {
 }
 
 fn words_with_articles(text: &str) -> Vec<String> {
-    let plain: String = text.to_lowercase().chars().filter(|c| !c.is_ascii_punctuation()).collect();
+    let lower = text.to_lowercase();
+    let plain: String = lower.chars().map(typed).filter(|c| !c.is_ascii_punctuation()).collect();
     plain.split_whitespace().map(String::from).collect()
 }
 
@@ -97,8 +119,9 @@ pub fn score(answer: &str, golds: &[impl AsRef<str>]) -> Score {
             return Score { exact: true, f1: 1.0 };
         }
         // "Yes or no" would always earn a half.
-        let is_verdict = |word: &String| word == "yes" || word == "no";
-        let is_hedged = matches!(&wanted[..], [only] if is_verdict(only) && given.iter().any(|word| word != only && is_verdict(word)));
+        let truth = if let [only] = &wanted[..] { verdict(only) } else { None };
+        let is_hedged =
+            truth.is_some_and(|truth| given.iter().any(|word| verdict(word) == Some(!truth)));
         for reading in readings.iter().filter(|_| !wanted.is_empty() && !is_hedged) {
             best = Score {
                 exact: best.exact || **reading == wanted,
@@ -156,6 +179,11 @@ mod tests {
             ("Rome, Oslo, Paris or Bern", "Paris", false, 1.0 / 3.0),
             ("Yes, they were", "yes", false, 0.5),
             ("yes or no", "yes", false, 0.0),
+            ("true or false", "true", false, 0.0),
+            ("Yes, it is false", "yes", false, 0.0),
+            ("“Hell’s Kitchen”", "Hell's Kitchen", true, 1.0),
+            ("1914-18", "1914–18", true, 1.0),
+            ("It’s Paris", "Paris", true, 1.0),
             ("(a)", "A", true, 1.0),
             ("the", "A", false, 0.0),
             ("?", "!!!", false, 0.0),
