@@ -51,6 +51,9 @@ ANSWERS = {
     "many signs": joined(r"\pm N \pm 1 \pm 2 \pm 3", ","),
     "matrix products": joined(r"\begin{pmatrix}N&1\\1&x\end{pmatrix}", ""),
     "a determinant": r"\begin{vmatrix}" + r"\\".join(["&".join("123456789" * 3)] * 27) + r"\end{vmatrix}",
+    "many units": "1" + r"\text{ kilometers}" * 400,
+    "many events": joined("P(P(N", ""),
+    "many connectives": joined(r"x > N \land x < N.5", r"\lor "),
     "deep brackets": nested("(@)", 3000),
     "deep roots": nested(r"\sqrt{x+@}", 30),
     "deep calls": nested("f(1,@)", 30),
@@ -90,6 +93,9 @@ FILLINGS += [
     "<answer>",
     "<answer>1 2",
     "the answer is 1 ",
+    "1 (a ",
+    "1 or \\boxed{1} but ",
+    "the answer is 1 if 1 (ab, but 1 ",
 ]
 
 

@@ -24,7 +24,10 @@ fn last_text(messages: &[Message]) -> String {
 
 /// The problem's own text. Grading needs none, so it may be empty.
 pub fn problem(row: &Row) -> String {
-    last_text(&column(row).and_then(|cell| cell.prompt().ok()).unwrap_or_default())
+    match column(row) {
+        Some(cell) if cell.chat().is_some() => last_text(&cell.prompt().unwrap_or_default()),
+        cell => cell.map(Cell::text).unwrap_or_default(),
+    }
 }
 
 pub fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {

@@ -1,12 +1,13 @@
 //! Whether an answer is the gold answer. The rules are not symmetric: gold always comes first.
 
+mod measure;
 mod points;
 mod region;
 mod relation;
 mod scalar;
 
 use crate::arithmetic::Machine;
-use crate::expr::{Expr, Op};
+use crate::expr::{Expr, Joint, Op};
 use crate::{Stop, Work};
 
 pub struct Comparer {
@@ -15,12 +16,10 @@ pub struct Comparer {
     imaginary: bool,
     /// Some value was too large to work out, so "not equal" was not proved.
     pub gave_up: bool,
-    /// The answer's commas were written as "or".
-    pub answer_says_or: bool,
 }
 
 fn is_collection(expr: &Expr) -> bool {
-    matches!(expr.op(), Some(Op::List | Op::Set | Op::Tuple | Op::Interval(..) | Op::Matrix(_)))
+    matches!(expr.op(), Some(Op::List(_) | Op::Set | Op::Tuple | Op::Interval(..) | Op::Matrix(_)))
         || is_set_algebra(expr)
 }
 
@@ -30,7 +29,7 @@ fn is_set_algebra(expr: &Expr) -> bool {
 
 /// The members of a set or a list. Anything else is its own only member.
 fn members(expr: &Expr) -> &[Expr] {
-    if matches!(expr.op(), Some(Op::List | Op::Set)) {
+    if matches!(expr.op(), Some(Op::List(_) | Op::Set)) {
         expr.parts()
     } else {
         std::slice::from_ref(expr)
@@ -43,7 +42,6 @@ impl Comparer {
             machine: Machine::new(),
             imaginary: gold.count(|node| node.is_symbol("i")) > 0,
             gave_up: false,
-            answer_says_or: false,
         }
     }
 
@@ -51,6 +49,12 @@ impl Comparer {
     pub fn same(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
         self.machine.charge(200 + 100 * (gold.size() + answer.size()))?;
         if gold == answer {
+            return Ok(true);
+        }
+        if !is_collection(gold)
+            && let Some(exact) = self.without_rounding(answer)?
+            && self.same(gold, exact)?
+        {
             return Ok(true);
         }
         match (gold, answer) {
@@ -67,24 +71,10 @@ impl Comparer {
                 || (self.rounds_to(&gold[0], &gold[1])? && self.same(&gold[1], answer)?)),
             (_, Expr::Node(Op::Rounded, answer)) => Ok(self.same(gold, &answer[0])?
                 || (self.rounds_to(&answer[0], &answer[1])? && self.same(gold, &answer[1])?)),
-            (Expr::Node(Op::Unit(wanted), gold), Expr::Node(Op::Unit(given), answer)) => {
-                Ok(wanted == given && self.in_order(gold, answer)?)
-            }
-            (Expr::Node(Op::Unit(_), _), Expr::Node(Op::Degrees, _))
-            | (Expr::Node(Op::Degrees, _), Expr::Node(Op::Unit(_), _))
-                if [gold, answer].iter().any(
-                    |it| matches!(it.op(), Some(Op::Unit(name)) if name.starts_with("rad")),
-                ) =>
-            {
-                Ok(false)
-            }
-            (Expr::Node(Op::Unit(_), gold), _) if !answer.is_relation() => {
-                self.same(&gold[0], answer)
-            }
-            (_, Expr::Node(Op::Unit(_), answer)) if !gold.is_relation() => {
-                self.same(gold, &answer[0])
-            }
             _ if gold.is_relation() || answer.is_relation() => self.relations(gold, answer),
+            _ if measure::is_marked(gold) || measure::is_marked(answer) => {
+                self.measures(gold, answer)
+            }
             _ if is_collection(gold) || is_collection(answer) => {
                 Ok(self.collections(gold, answer)? || self.regions(gold, answer)?)
             }
@@ -98,22 +88,37 @@ impl Comparer {
         if result == Err(Stop::Exhausted) { result } else { Ok(result == Ok(true)) }
     }
 
+    /// Whether two lists may be compared item by item. Between inequalities, the joint has a meaning.
+    fn joints_agree(&self, gold: &Expr, answer: &Expr) -> bool {
+        let (Some(wanted), Some(given)) = (gold.joint(), answer.joint()) else { return true };
+        if wanted == given || !answer.parts().iter().any(Expr::is_inequality) {
+            return true;
+        }
+        // With one variable, the regions tell what a comma means.
+        self.variables(&[gold, answer]).len() > 1
+            && (given == Joint::Comma || (wanted, given) == (Joint::Comma, Joint::And))
+    }
+
     fn collections(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
         let (wanted, given) = (gold.parts(), answer.parts());
+        if !self.joints_agree(gold, answer) {
+            return Ok(false);
+        }
         match (gold.op(), answer.op()) {
-            (Some(Op::List | Op::Set), Some(Op::Tuple)) if wanted.len() > 1 => {
+            (Some(Op::List(_) | Op::Set), Some(Op::Tuple)) if wanted.len() > 1 => {
                 self.in_any_order(wanted, given)
             }
-            (Some(Op::Tuple), Some(Op::List)) if self.in_order(wanted, given)? => Ok(true),
+            (Some(Op::Tuple), Some(Op::List(Joint::Or))) => Ok(false),
+            (Some(Op::Tuple), Some(Op::List(_))) if self.in_order(wanted, given)? => Ok(true),
             // A list may repeat a value. In gold that has a meaning, as for a double root.
-            (Some(Op::List), Some(Op::List)) if wanted.len() == given.len() => {
+            (Some(Op::List(_)), Some(Op::List(_))) if wanted.len() == given.len() => {
                 self.in_any_order(wanted, given)
             }
-            (Some(Op::List | Op::Set), _) | (_, Some(Op::List | Op::Set)) => {
+            (Some(Op::List(_) | Op::Set), _) | (_, Some(Op::List(_) | Op::Set)) => {
                 let (wanted, given) = (members(gold), members(answer));
                 let repeats =
                     || wanted.iter().enumerate().any(|(at, member)| wanted[..at].contains(member));
-                let counted = gold.is(&Op::List)
+                let counted = gold.joint().is_some()
                     && !answer.is(&Op::Set)
                     && given.len() < wanted.len()
                     && repeats();

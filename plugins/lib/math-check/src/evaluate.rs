@@ -72,8 +72,7 @@ impl<'a> Evaluator<'a> {
             (Op::Degrees, [x]) if self.in_angle => {
                 x.times(&Complex::real(machine.pi()?), machine)?.over(&Complex::real(180), machine)
             }
-            (Op::Degrees, [x]) | (Op::Rounded, [x, _]) => Ok(x.clone()),
-            (Op::Unit(name), [x]) if !name.contains(' ') => Ok(x.clone()),
+            (Op::Degrees | Op::Unit(_), [x]) | (Op::Rounded, [x, _]) => Ok(x.clone()),
             (Op::Function("abs"), [x]) => Ok(match self.abs_negates {
                 Some(true) => x.negated(),
                 Some(false) => x.clone(),

@@ -2,6 +2,8 @@
 
 use dashu_ratio::RBig;
 
+use crate::unit::Unit;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Number(RBig),
@@ -26,7 +28,10 @@ pub enum Op {
     Apply(String),
     Percent,
     Degrees,
-    Unit(String),
+    Unit(Unit),
+    /// Digits in a base other than ten.
+    Base(String),
+    Modulo(String),
     Ratio,
     Time,
     /// A value and its rounded form, as in `\frac13 \approx 0.33`.
@@ -37,8 +42,8 @@ pub enum Op {
     Choice,
     /// The signs between the sides.
     Relation(Vec<Sign>),
-    /// Items between commas, without brackets.
-    List,
+    /// Items without brackets.
+    List(Joint),
     Set,
     /// Of two members, also an open interval.
     Tuple,
@@ -51,6 +56,14 @@ pub enum Op {
     Without,
     /// The number of columns. The entries follow row by row.
     Matrix(usize),
+}
+
+/// What stands between the items of a list.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Joint {
+    Comma,
+    And,
+    Or,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -120,6 +133,21 @@ impl Expr {
 
     pub fn is_relation(&self) -> bool {
         matches!(self.op(), Some(Op::Relation(_)))
+    }
+
+    /// Whether it is a relation with a sign of order, or `\ne`.
+    pub fn is_inequality(&self) -> bool {
+        let bounds = |sign: &Sign| !matches!(sign, Sign::Equal | Sign::About | Sign::In);
+        matches!(self.op(), Some(Op::Relation(signs)) if signs.iter().any(bounds))
+    }
+
+    /// The joint of a list.
+    pub fn joint(&self) -> Option<Joint> {
+        if let Self::Node(Op::List(joint), _) = self { Some(*joint) } else { None }
+    }
+
+    pub fn without_unit(&self) -> &Self {
+        if let Self::Node(Op::Unit(_), parts) = self { &parts[0] } else { self }
     }
 
     /// Calls `see` on this node and on all below it.

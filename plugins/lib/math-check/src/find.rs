@@ -1,14 +1,20 @@
 //! Finds the one answer that a reply gives. Several that stand together are a list, so that
 //! guessing never pays.
 
+mod asked;
 mod boxes;
 mod neighbours;
+mod operand;
+mod phrase;
 mod prose;
+mod qualifiers;
+mod retraction;
+mod rivals;
 mod statement;
 
 pub use boxes::{has_box, is_balanced};
 pub use prose::starts_as_prose;
-use roundpen_reply::{Reply, last_bytes};
+use roundpen_reply::{Reply, first_bytes, last_bytes};
 
 /// How much of the end of a reply is searched for an answer without a box.
 const MAX_PROSE_BYTES: usize = 1 << 15;
@@ -16,10 +22,32 @@ const MAX_PROSE_BYTES: usize = 1 << 15;
 /// An answer, as it was written.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Answer {
-    text: String,
+    found: Found,
     source: Source,
     /// The `26` of `a + b = 26`, where the question asks for `$a + b$`.
     asked_value: Option<String>,
+}
+
+/// The text of an answer, and the words after it, which may be its unit.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Found {
+    pub text: String,
+    after: String,
+}
+
+impl Found {
+    fn new(text: String, rest: &str) -> Self {
+        let rest = first_bytes(rest, 48).trim_start_matches(['*', '$', ' ']);
+        let rest = [r"\)", r"\]"].iter().find_map(|end| rest.strip_prefix(end)).unwrap_or(rest);
+        let after = rest.split(['.', ',', '\n', '(', '=']).next().unwrap_or_default();
+        Self { text, after: after.trim_start_matches('*').into() }
+    }
+}
+
+impl From<String> for Found {
+    fn from(text: String) -> Self {
+        Self { text, after: String::new() }
+    }
 }
 
 /// Where an answer was found.
@@ -36,7 +64,7 @@ pub enum Source {
 impl Answer {
     /// An answer that is already known, as if it had stood in a box.
     pub fn new(text: &str) -> Self {
-        Self { text: text.into(), source: Source::Boxed, asked_value: None }
+        Self { found: text.to_owned().into(), source: Source::Boxed, asked_value: None }
     }
 
     /// The last box after any thinking, or else a stated answer, or else the last expression.
@@ -57,20 +85,17 @@ impl Answer {
     /// The last box between `<answer>` and `</answer>`.
     pub fn tagged(reply: &Reply) -> Option<Self> {
         let said = reply.said()?;
-        let text = boxes::last(&reply.tagged(&said).join(" "))?;
-        Some(Self::of(reply, text, Source::Boxed))
+        let found = rivals::boxed(reply, &reply.tagged(&said).join(" "))?;
+        Some(Self::of(reply, found, Source::Boxed))
     }
 
-    fn of(reply: &Reply, text: String, source: Source) -> Self {
-        let bare =
-            |text: &str| text.replace([' ', '$'], "").trim_end_matches(['.', '?', ',']).to_owned();
-        let is_asked = |&(name, value): &(&str, &str)| {
-            let (name, mut asked) =
-                (bare(name), prose::expressions(last_bytes(reply.question, 200)));
-            !value.contains(['=', ',']) && asked.pop().is_some_and(|last| bare(&last.text) == name)
-        };
-        let asked_value = text.split_once('=').filter(is_asked).map(|(_, value)| value.into());
-        Self { text, source, asked_value }
+    fn of(reply: &Reply, found: Found, source: Source) -> Self {
+        let asked_value = asked::value(reply.question, &found.text).map(String::from);
+        Self { found, source, asked_value }
+    }
+
+    pub(crate) fn words_after(&self) -> &str {
+        &self.found.after
     }
 
     pub(crate) fn asked_value(&self) -> Option<&str> {
@@ -80,17 +105,21 @@ impl Answer {
     fn search(reply: &Reply, least: Source) -> Option<Self> {
         let said = reply.said()?;
         if has_box(&said) || least == Source::Boxed {
-            return boxes::last(&said).map(|text| Self::of(reply, text, Source::Boxed));
+            return rivals::boxed(reply, &said).map(|found| Self::of(reply, found, Source::Boxed));
         }
         let said = last_bytes(&said, MAX_PROSE_BYTES);
+        // A server may leave in the token that ends the turn.
+        let ended = said.trim_end().strip_suffix("|>").and_then(|rest| rest.rsplit_once("<|"));
+        let said = ended.map_or(said, |(said, _)| said);
         let tagged = reply.tagged(said);
-        let (text, source) = if tagged.is_empty() {
+        let (found, source) = if tagged.is_empty() {
             match statement::last(reply, said) {
                 Some(stated) => (stated?, Source::Stated),
                 // Where a reply breaks off, its last number is no answer.
                 None if least == Source::Stated || reply.cut_off => return None,
                 None => (
-                    last_expression(reply, said).or_else(|| prose::lone_phrase(said))?,
+                    last_expression(reply, said)
+                        .or_else(|| prose::lone_phrase(said).map(Found::from))?,
                     Source::Last,
                 ),
             }
@@ -98,17 +127,21 @@ impl Answer {
             let inner = Reply { cut_off: false, ..*reply };
             let read = |text: &&str| {
                 statement::last(&inner, text).unwrap_or_else(|| {
-                    last_expression(&inner, text).or_else(|| prose::lone_phrase(text))
+                    last_expression(&inner, text)
+                        .or_else(|| prose::lone_phrase(text).map(Found::from))
                 })
             };
-            (listed(tagged.iter().filter_map(read))?, Source::Stated)
+            (
+                joined(tagged.iter().filter_map(read).map(|found| ("", found)).collect())?,
+                Source::Stated,
+            )
         };
-        Some(Self::of(reply, text, source))
+        Some(Self::of(reply, found, source))
     }
 
     /// The answer, without its box or the words around it.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.found.text
     }
 
     pub(crate) fn source(&self) -> Source {
@@ -116,9 +149,20 @@ impl Answer {
     }
 }
 
-pub fn last_expression(reply: &Reply, said: &str) -> Option<String> {
+/// The answer that a gold solution marks. Its boxes hold the answer, whatever stands around them.
+pub fn in_solution(text: &str) -> Option<String> {
+    let reply = Reply::new(text);
+    let said = reply.said()?;
+    if has_box(&said) {
+        listed(boxes::contents(&said, &boxes::last(&said)?))
+    } else {
+        Answer::marked(&reply).map(|answer| answer.found.text)
+    }
+}
+
+pub fn last_expression(reply: &Reply, said: &str) -> Option<Found> {
     let said = last_bytes(said, MAX_PROSE_BYTES);
-    let mut spans = prose::expressions(said);
+    let mut spans = neighbours::without_asides(said, prose::expressions(said));
     // As in "there are 6 values of $x$".
     let is_letter =
         |text: &str| text.len() == 1 && text.starts_with(|c: char| c.is_ascii_alphabetic());
@@ -133,19 +177,25 @@ pub fn last_expression(reply: &Reply, said: &str) -> Option<String> {
         return None;
     }
     if is_lone {
-        Some(prose::without_markup(said))
+        Some(prose::without_markup(said).into())
     } else {
-        neighbours::list_around(said, &spans, spans.len() - 1)
+        neighbours::list_around(reply, said, &spans, spans.len() - 1)
     }
 }
 
-/// Joins answers with commas. Repeats count once.
-fn listed<T: AsRef<str>>(answers: impl Iterator<Item = T>) -> Option<String> {
+/// Joins answers by what the text before each says: "or", "and" or a comma. Repeats count once.
+fn listed<'a>(answers: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
     let (mut seen, mut list) = (std::collections::BTreeSet::new(), String::new());
-    for answer in answers {
-        let answer = answer.as_ref().trim();
-        if !answer.is_empty() && seen.insert(answer.to_owned()) {
-            list.extend([if list.is_empty() { "" } else { ", " }, answer]);
+    for (gap, answer) in answers {
+        let answer = answer.trim();
+        if !answer.is_empty() && seen.insert(answer) {
+            let joint = match list.is_empty() {
+                true => "",
+                _ if offers_another(gap) => " or ",
+                _ if mentions(gap, &["and", "land", "wedge"]) => " and ",
+                _ => ", ",
+            };
+            list.extend([joint, answer]);
         }
         if list.len() > crate::MAX_ANSWER_BYTES {
             break;
@@ -154,10 +204,19 @@ fn listed<T: AsRef<str>>(answers: impl Iterator<Item = T>) -> Option<String> {
     (!list.is_empty()).then_some(list)
 }
 
+fn joined(mut answers: Vec<(&str, Found)>) -> Option<Found> {
+    let text = listed(answers.iter().map(|(gap, found)| (*gap, found.text.as_str())))?;
+    Some(Found { text, ..answers.pop()?.1 })
+}
+
+/// The runs of ASCII letters in a text.
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty())
+}
+
 /// Whether any of `words` stands in `text` as a whole word, in any letter case.
-pub(crate) fn mentions(text: &str, words: &[&str]) -> bool {
-    text.split(|c: char| !c.is_ascii_alphabetic())
-        .any(|word| words.iter().any(|own| own.eq_ignore_ascii_case(word)))
+fn mentions(text: &str, wanted: &[&str]) -> bool {
+    words(text).any(|word| wanted.iter().any(|own| own.eq_ignore_ascii_case(word)))
 }
 
 /// Words that offer a further guess.
@@ -172,6 +231,10 @@ const HEDGES: &[&str] = &[
     "could",
     "probably",
 ];
+
+fn offers_another(gap: &str) -> bool {
+    mentions(gap, HEDGES) || mentions(gap, &["lor", "vee"]) || gap.contains(['或', '∨'])
+}
 
 /// Whether two answers with this text between them are parts of one list.
 fn joins(gap: &str) -> bool {

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use crate::compare::Comparer;
-use crate::expr::Expr;
+use crate::expr::{Expr, Op};
 use crate::find::{self, Answer, Source};
-use crate::lex::{Reading, Token, tokens};
-use crate::parse::parse;
+use crate::lex::{CURRENCIES, Reading, Token, tokens};
+use crate::parse::{leading_unit, parse};
 use crate::{MAX_ANSWER_BYTES, Reply, Stop, Work};
 
 /// A gold answer that has been read.
@@ -61,13 +61,38 @@ const MAX_WORDS: usize = 12;
 const DESCRIBING: [&str; 8] =
     ["all", "any", "every", "each", "no", "only", "exactly", "infinitely"];
 
-/// The same whether its words stand in `\text{}` or bare, and in any letter case.
-fn spelled_out(tokens: &[Token]) -> impl Iterator<Item = Token> {
-    tokens.iter().flat_map(|token| match token {
-        Token::Word(word) => word.to_lowercase().chars().map(Token::Letter).collect(),
-        Token::Letter(letter) => vec![Token::Letter(letter.to_ascii_lowercase())],
-        other => vec![other.clone()],
-    })
+/// Whether two texts are the same, with their words in `\text{}` or bare, and in any letter case.
+fn same_text(a: &[Token], b: &[Token]) -> bool {
+    let spelled = |tokens: &[Token]| -> Vec<Token> {
+        let letters = |token: &Token| match token {
+            Token::Word(word) => word.to_lowercase().chars().map(Token::Letter).collect(),
+            Token::Letter(letter) => vec![Token::Letter(letter.to_ascii_lowercase())],
+            Token::Mark(mark) if CURRENCIES.contains(*mark) => Vec::new(),
+            other => vec![other.clone()],
+        };
+        tokens.iter().flat_map(letters).collect()
+    };
+    let stands_for =
+        |a: &Token, b: &Token| matches!((a, b), (Token::Mark(','), Token::Mark('∧' | '∨')));
+    let (a, b) = (spelled(a), spelled(b));
+    a.len() == b.len()
+        && a.iter().zip(&b).all(|(a, b)| a == b || stands_for(a, b) || stands_for(b, a))
+}
+
+/// An answer's value, with the unit that stood after its box or in its sentence.
+fn with_outer_unit(mut value: Expr, answer: &Answer) -> Expr {
+    // Whether a letter is a unit depends on what it follows.
+    let after = tokens(&format!("1 {}", answer.words_after()), Reading::Usual);
+    let has_own = value.count(|node| matches!(node.op(), Some(Op::Unit(_) | Op::List(_)))) > 0;
+    match (after.get(1..).and_then(leading_unit).filter(|_| !has_own), &mut value) {
+        (Some(unit), Expr::Node(Op::Relation(_), sides)) => {
+            let last = sides.pop().map(|last| unit.on(last));
+            sides.extend(last);
+            value
+        }
+        (Some(unit), _) => unit.on(value),
+        (None, _) => value,
+    }
 }
 
 impl Gold {
@@ -77,8 +102,8 @@ impl Gold {
         if !text.contains(|c: char| c.is_alphabetic() || c == '#') {
             return Self::of(text);
         }
-        match Answer::marked(&Reply::new(text)) {
-            Some(answer) => return Self::of(answer.text()),
+        match find::in_solution(text) {
+            Some(answer) => return Self::of(&answer),
             None if find::has_box(text) => {
                 return Err(Self::of(text).err().unwrap_or(Unreadable::Empty));
             }
@@ -105,7 +130,7 @@ impl Gold {
             return whole;
         }
         match find::last_expression(&Reply::new(text), text) {
-            Some(last) => Self::of(&last),
+            Some(last) => Self::of(&last.text),
             None if words > MAX_WORDS => Err(Unreadable::NoAnswer),
             None => whole,
         }
@@ -174,15 +199,21 @@ impl Gold {
             return Err(Stop::TooLarge);
         }
         let written = tokens(text, Reading::Usual);
-        if written == self.tokens
-            || (self.value.is_none() && spelled_out(&written).eq(spelled_out(&self.tokens)))
+        let may_be_angle =
+            answer.words_after().trim_start().starts_with("deg") && self.value.is_some();
+        if (written == self.tokens && !may_be_angle)
+            || (self.value.is_none() && same_text(&written, &self.tokens))
         {
             return Ok(true);
         }
-        let (Some(gold), given) = (&self.value, parse(&written)?) else { return Ok(false) };
+        let (Some(gold), mut given) = (&self.value, parse(&written)?) else { return Ok(false) };
+        let is_measure = |node: &Expr| {
+            matches!(node.op(), Some(Op::Unit(_) | Op::Degrees)) || node.is_symbol("pi")
+        };
+        if gold.count(is_measure) > 0 {
+            given = with_outer_unit(given, answer);
+        }
         let mut comparer = Comparer::new(gold);
-        comparer.answer_says_or =
-            crate::find::mentions(text, &["or"]) && !crate::find::mentions(text, &["and"]);
         if comparer.same(gold, &given)? {
             return Ok(true);
         } else if let Some(value) = answer.asked_value() {

@@ -4,8 +4,8 @@ mod names;
 mod numeral;
 mod words;
 
-pub use names::{FUNCTIONS, GREEK};
-pub use words::{is_word, multiplier, unit};
+pub use names::{CURRENCIES, FUNCTIONS, GREEK, LOOKS, TEXT};
+pub use words::{NUMBER_WORDS, is_word, multiplier};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
@@ -39,11 +39,15 @@ struct Lexer<'a> {
     text_depth: usize,
     brackets: usize,
     environments: usize,
+    /// In the last environment, `&` only aligns.
+    aligns: bool,
     in_quotes: bool,
     /// The last number had a comma and a digit right after it.
     in_run: bool,
     /// Some comma has a space after it, so those without one need not separate items.
     spaced_commas: bool,
+    /// The text has one `$`, which so opens no formula.
+    lone_dollar: bool,
 }
 
 pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
@@ -51,6 +55,7 @@ pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
     let text = narrow.as_deref().unwrap_or(text);
     let single = text.contains(r"\\begin").then(|| text.replace(r"\\", r"\"));
     let text = single.as_deref().unwrap_or(text);
+    let text = text.strip_prefix("**").and_then(|bold| bold.strip_suffix("**")).unwrap_or(text);
     let mut lexer = Lexer {
         rest: text,
         reading,
@@ -59,9 +64,11 @@ pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
         text_depth: 0,
         brackets: 0,
         environments: 0,
+        aligns: false,
         in_quotes: false,
         in_run: false,
         spaced_commas: text.contains(", "),
+        lone_dollar: text.bytes().filter(|byte| *byte == b'$').count() == 1,
     };
     while let Some(next) = lexer.rest.chars().next() {
         lexer.token(next);
@@ -104,6 +111,9 @@ impl<'a> Lexer<'a> {
             '!' if !matches!(self.tokens.last(), Some(Token::Number(_))) && self.eat("=") => {
                 self.mark('≠')
             }
+            '$' if self.lone_dollar && self.rest.starts_with(|c: char| c.is_ascii_digit()) => {
+                self.mark('$')
+            }
             '{' => self.open_brace(false),
             '}' if self.braces.pop() == Some(true) => self.text_depth -= 1,
             '\'' | '′'
@@ -124,7 +134,11 @@ impl<'a> Lexer<'a> {
                 Some(latex) => self.insert(&latex),
                 None if next.is_alphabetic() => {
                     let more = self.take_while(char::is_alphabetic);
-                    self.tokens.push(Token::Word(format!("{next}{more}")));
+                    match format!("{next}{more}").as_str() {
+                        "或" | "或者" => self.mark('∨'),
+                        "且" | "和" => self.mark('∧'),
+                        word => self.tokens.push(Token::Word(word.into())),
+                    }
                 }
                 None => self.mark(next),
             },
@@ -139,9 +153,12 @@ impl<'a> Lexer<'a> {
         match mark {
             '(' | '[' | '⦃' | '⟨' => self.brackets += 1,
             ')' | ']' | '⦄' | '⟩' => self.brackets = self.brackets.saturating_sub(1),
+            ',' if matches!(self.tokens.last(), Some(Token::Mark(',' | '∧' | '∨'))) => return,
             // As in "1, 2, and 3".
-            ',' if self.tokens.last() == Some(&Token::Mark(',')) => return,
-            '&' if self.environments == 0 => return,
+            '∧' | '∨' => {
+                drop(self.tokens.pop_if(|last| matches!(last, Token::Mark(',' | ';'))))
+            }
+            '&' if self.environments == 0 || self.aligns => return,
             _ => {}
         }
         self.tokens.push(Token::Mark(mark));
@@ -169,6 +186,7 @@ impl<'a> Lexer<'a> {
                 if environment == "array" {
                     self.plain_argument();
                 }
+                self.aligns = environment.starts_with("align");
                 self.environments += 1;
                 self.tokens.push(Token::Begin(environment.into()));
             }
@@ -177,6 +195,8 @@ impl<'a> Lexer<'a> {
                 self.environments = self.environments.saturating_sub(1);
                 self.tokens.push(Token::End);
             }
+            "quad" | "qquad" if self.parts_equations() => self.mark(','),
+            "cent" | "textcent" => self.tokens.push(Token::Word("cent".into())),
             "left" | "right" => drop(self.eat(".")),
             "hspace" | "phantom" | "color" | "textcolor" | "tag" => drop(self.plain_argument()),
             "frac" | "dfrac" | "tfrac" | "cfrac" | "nicefrac" | "sfrac" | "binom" | "dbinom"
@@ -211,6 +231,13 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Whether a space stands between two equations, as in `x = 3 \quad y = 1`.
+    fn parts_equations(&self) -> bool {
+        let name = self.rest.trim_start().strip_prefix(|c: char| c.is_ascii_alphabetic());
+        matches!(self.tokens.last(), Some(Token::Number(_) | Token::Mark('}' | ')')))
+            && name.is_some_and(|rest| rest.trim_start().starts_with('='))
+    }
+
     /// A backslash before something that is no letter.
     fn escape(&mut self) {
         let Some(next) = self.rest.chars().next() else { return };
@@ -235,7 +262,7 @@ impl<'a> Lexer<'a> {
             }
             '{' => self.mark('⦃'),
             '}' => self.mark('⦄'),
-            ',' | ';' | ':' | '!' | '$' | '(' | ')' | '[' | ']' => {}
+            ',' | ';' | ':' | '!' | '(' | ')' | '[' | ']' => {}
             _ if next.is_whitespace() => {}
             _ => self.mark(next),
         }

@@ -18,6 +18,7 @@ mod find;
 mod gold;
 mod lex;
 mod parse;
+mod unit;
 
 pub use find::Answer;
 pub use gold::{Gold, Unreadable, Verdict};
@@ -38,3 +39,8 @@ enum Stop {
 }
 
 type Work<T> = Result<T, Stop>;
+
+/// Whether `word`, in any letter case, is one of `words`, which spaces part.
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|own| own.eq_ignore_ascii_case(word))
+}

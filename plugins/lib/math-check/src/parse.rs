@@ -2,13 +2,17 @@
 
 mod atom;
 mod bracket;
+mod list;
 mod literal;
 mod matrix;
+mod opener;
 mod shape;
 mod unit;
 
+pub use unit::leading_unit;
+
 use crate::expr::{Expr, Op, Sign};
-use crate::lex::{FUNCTIONS, Token};
+use crate::lex::{CURRENCIES, FUNCTIONS, Token};
 use crate::{Stop, Work};
 
 /// How deep brackets, arguments and signs may nest.
@@ -22,22 +26,24 @@ struct Parser<'a> {
     /// A bar ends the innermost bracket, and so cannot open another.
     in_bars: bool,
     copied: usize,
+    /// The sign of a currency in the value that is being read.
+    currency: Option<char>,
 }
 
 pub fn parse(tokens: &[Token]) -> Work<Expr> {
-    let tokens = unit::without_opener(tokens);
+    let tokens = opener::without_opener(tokens);
     if let Some(word) = atom::lone_words(tokens) {
         return Ok(word);
     }
     let whole = |tokens| {
-        let mut parser = Parser { rest: tokens, depth: 0, in_bars: false, copied: 0 };
+        let mut parser = Parser::new(tokens);
         let expr = parser.answer()?;
         if parser.rest.is_empty() { Ok(expr) } else { Err(Stop::Meaningless) }
     };
     whole(tokens).or_else(|stop| {
         // Working that cannot be read may still end in a value, as `\sum_k a_k = 5` does.
         let is_joint = |token: &Token| {
-            matches!(token, Token::Mark(',' | ';' | '<' | '>' | '≤' | '≥' | '≠' | '⏎'))
+            matches!(token, Token::Mark(',' | ';' | '∧' | '∨' | '<' | '>' | '≤' | '≥' | '≠' | '⏎'))
         };
         let last = tokens.iter().rposition(|token| *token == Token::Mark('='));
         let is_prose = |at| tokens[..at].iter().any(|token| matches!(token, Token::Word(_)));
@@ -53,6 +59,10 @@ pub fn parse(tokens: &[Token]) -> Work<Expr> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(rest: &'a [Token]) -> Self {
+        Self { rest, depth: 0, in_bars: false, copied: 0, currency: None }
+    }
+
     fn next(&mut self) -> Work<&'a Token> {
         self.rest.split_off_first().ok_or(Stop::Meaningless)
     }
@@ -89,28 +99,6 @@ impl<'a> Parser<'a> {
     fn copy(&mut self, expr: &Expr) -> Work<Expr> {
         self.copied += expr.size();
         if self.copied > MAX_COPIED { Err(Stop::TooLarge) } else { Ok(expr.clone()) }
-    }
-
-    fn answer(&mut self) -> Work<Expr> {
-        let letter = self.option_letter();
-        let items = self.items()?;
-        let value = Op::List.joining(shape::grouped(self.both_signs(items)?));
-        Ok(match letter {
-            // A value with capitals in it may be further options.
-            Some(letter) if value.count(|node| matches!(node, Expr::Symbol(name) if name.starts_with(char::is_uppercase))) > 0 => {
-                Op::Product.of([letter, value])
-            }
-            Some(letter) => Op::Choice.of([letter, value]),
-            None => value,
-        })
-    }
-
-    fn items(&mut self) -> Work<Vec<Expr>> {
-        let mut items = vec![self.relation()?];
-        while self.eat(",") || self.eat(";") {
-            items.push(self.relation()?);
-        }
-        Ok(items)
     }
 
     fn relation(&mut self) -> Work<Expr> {
@@ -152,6 +140,7 @@ impl<'a> Parser<'a> {
     }
 
     fn ratio(&mut self) -> Work<Expr> {
+        let outer = self.currency.take();
         let mut terms = vec![self.sum()?];
         // `2:01` and `0:30` are times of day, and have no quotient.
         let mut is_time = terms[0] == Expr::integer(0);
@@ -159,7 +148,8 @@ impl<'a> Parser<'a> {
             is_time |= matches!(self.rest, [Token::Number(digits), ..] if digits.len() == 2 && digits.starts_with('0'));
             terms.push(self.sum()?);
         }
-        self.with_unit(if is_time { Op::Time } else { Op::Ratio }.joining(terms))
+        let currency = std::mem::replace(&mut self.currency, outer);
+        self.with_unit(if is_time { Op::Time } else { Op::Ratio }.joining(terms), currency)
     }
 
     fn sum(&mut self) -> Work<Expr> {
@@ -192,7 +182,7 @@ impl<'a> Parser<'a> {
             let after_integer = matches!(factors.last(), Some(Expr::Number(_)));
             factors.push(if self.eat("*") {
                 self.signed(Self::postfix)?
-            } else if self.eat("/") || self.eat("÷") {
+            } else if (!self.rate_follows() && self.eat("/")) || self.eat("÷") {
                 // `1/2x` is half of x, but `a/2b` is a over 2b.
                 let is_fraction = after_integer && matches!(self.rest, [Token::Number(_), ..]);
                 Op::Invert.of([self.signed(if is_fraction {
@@ -246,8 +236,18 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn eat_currency(&mut self) -> bool {
+        let sign = self.mark().filter(|mark| CURRENCIES.contains(*mark));
+        self.currency = sign.or(self.currency);
+        sign.is_some() && self.next().is_ok()
+    }
+
     fn postfix(&mut self) -> Work<Expr> {
+        if self.eat_currency() {
+            return self.nested(|parser| parser.signed(Self::postfix));
+        }
         let mut value = self.nested(Self::atom)?;
+        self.eat_currency();
         for _ in 0..4 {
             value = if self.eat("°")
                 || self.eat("^°")

@@ -50,6 +50,17 @@ fn an_equation_gives_the_value_of_what_was_asked_for() {
 }
 
 #[test]
+fn the_question_may_ask_for_a_base_or_for_millions() {
+    let asked = |question, text| is_right("101", &Reply { question, ..Reply::new(text) });
+    assert!(
+        asked("Write 5 in base $2$.", r"\boxed{101_2}") && asked("In binary?", r"\boxed{101}_2")
+    );
+    assert!(!asked("Write this base 2 number in base 10.", r"\boxed{101_2}"));
+    assert!(asked("How many millions are left?", r"\boxed{101} million"));
+    assert!(!asked("How many are left?", r"\boxed{101} million"));
+}
+
+#[test]
 fn an_answer_past_a_limit_is_over_budget() {
     let gold = Gold::read("7").unwrap();
     let deep = format!("{}7{}", "(".repeat(100), ")".repeat(100));

@@ -52,13 +52,16 @@ impl<'a> Reply<'a> {
 
     /// Whether a sentence of the reply was copied from the question, whatever its case and spacing.
     pub fn is_echo(&self, sentence: &str) -> bool {
-        let plain = |text: &str| {
-            text.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_ascii_lowercase()
-        };
-        let (sentence, question) = (plain(sentence), plain(last_bytes(self.question, 1 << 16)));
-        !sentence.is_empty()
-            && (sentence == question
-                || (sentence.len() >= LEAST_ECHO && question.contains(&sentence)))
+        fn plain(text: &str) -> impl Iterator<Item = char> {
+            text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+        }
+        let sentence: String = plain(sentence).collect();
+        let question = plain(last_bytes(self.question, 1 << 16));
+        if sentence.len() < LEAST_ECHO {
+            !sentence.is_empty() && question.eq(sentence.chars())
+        } else {
+            question.collect::<String>().contains(&sentence)
+        }
     }
 
     /// The content of each pair of answer tags in `said`. A stop string takes the last `</answer>`

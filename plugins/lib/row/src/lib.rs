@@ -123,6 +123,10 @@ impl Cell {
     }
 
     fn decoded<T: for<'a> Deserialize<'a>>(&self, open: char) -> Option<T> {
+        // Most cells are plain text, which need not be unescaped to tell.
+        if self.0.get().trim_start_matches('"').starts_with(char::is_alphanumeric) {
+            return None;
+        }
         let text = self.text();
         let text = Some(text.trim()).filter(|text| text.starts_with(open))?;
         serde_json::from_str(text).or_else(|_| serde_json::from_str(&literal::to_json(text))).ok()

@@ -6,7 +6,7 @@
 use super::{Comparer, is_collection, is_set_algebra, members};
 use crate::arithmetic::{Complex, Machine, Real};
 use crate::evaluate::Evaluator;
-use crate::expr::{Expr, Op, Sign};
+use crate::expr::{Expr, Joint, Op, Sign};
 use crate::{Stop, Work};
 
 struct Line<'a> {
@@ -14,7 +14,6 @@ struct Line<'a> {
     variable: &'a str,
     /// Sorted, without repeats.
     breaks: Vec<Real>,
-    commas_are_or: bool,
 }
 
 impl Comparer {
@@ -24,9 +23,10 @@ impl Comparer {
                 Some((_, value)) => is_collection(value) && item.is(&Op::Relation(vec![Sign::In])),
                 None => item.is_relation() && !Expr::variables(&[item]).is_empty(),
             };
-            members(expr).iter().any(constrains)
+            members(expr).iter().flat_map(members).any(constrains)
         };
-        let has_relation = |expr: &Expr| members(expr).iter().any(Expr::is_relation);
+        let has_relation =
+            |expr: &Expr| members(expr).iter().flat_map(members).any(Expr::is_relation);
         // An inequality is no answer where an interval was asked for.
         let applies = if is_condition(gold) {
             has_relation(answer) || is_collection(answer)
@@ -41,7 +41,7 @@ impl Comparer {
                 && (!item.is_relation()
                     || item.assignment().is_some_and(|(_, value)| !is_collection(value)))
         };
-        let (given, is_list) = (members(answer), answer.is(&Op::List));
+        let (given, is_list) = (members(answer), answer.joint().is_some());
         let count_guesses = |items: &[Expr]| items.iter().filter(|item| is_guess(item)).count();
         let is_padded = is_list
             && count_guesses(given)
@@ -52,10 +52,8 @@ impl Comparer {
             return Ok(false);
         }
         let variable = names.first().copied().unwrap_or_default();
-        let says_or = self.answer_says_or;
         let same = self.machine.precisely(|machine| {
-            Line { machine, variable, breaks: Vec::new(), commas_are_or: false }
-                .agree(gold, answer, says_or)
+            Line { machine, variable, breaks: Vec::new() }.agree(gold, answer)
         });
         self.settled(same)
     }
@@ -70,7 +68,7 @@ fn infinity(end: &Expr) -> Option<i8> {
 }
 
 impl Line<'_> {
-    fn agree(&mut self, gold: &Expr, answer: &Expr, answer_says_or: bool) -> Work<bool> {
+    fn agree(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
         self.find_breaks(gold)?;
         self.find_breaks(answer)?;
         let mut probes = self.breaks.clone();
@@ -81,8 +79,11 @@ impl Line<'_> {
         let zero = Real::from(0);
         probes.push(self.machine.subtract(self.breaks.first().unwrap_or(&zero), &1.into())?);
         probes.push(self.machine.add(self.breaks.last().unwrap_or(&zero), &1.into())?);
-        let wanted = self.holds(gold, &probes)?;
-        self.commas_are_or = answer_says_or;
+        let mut wanted = self.holds(gold, &probes)?;
+        // A gold answer is never empty, so its "x < 1 and x > 3" lists two ranges.
+        if gold.joint() == Some(Joint::And) && !wanted.contains(&true) {
+            wanted = self.holds(&Expr::Node(Op::Union, gold.parts().to_vec()), &probes)?;
+        }
         // All that are never true would be equal, whatever they say.
         Ok(wanted.contains(&true) && wanted == self.holds(answer, &probes)?)
     }
@@ -180,7 +181,12 @@ impl Line<'_> {
                 self.holds(&sides[1], probes)
             }
             Expr::Node(
-                op @ (Op::List | Op::Set | Op::SetOf | Op::Union | Op::Intersection | Op::Without),
+                op @ (Op::List(_)
+                | Op::Set
+                | Op::SetOf
+                | Op::Union
+                | Op::Intersection
+                | Op::Without),
                 parts,
             ) => {
                 // In braces, `(1, 2)` is a point and no interval.
@@ -191,13 +197,16 @@ impl Line<'_> {
                     parts.iter().map(|part| self.holds(part, probes)).collect::<Work<Vec<_>>>()?;
                 let in_all = |at: usize| each.iter().all(|part| part[at]);
                 // A comma stands for "and" where the conditions can all hold, and else for "or".
-                let is_and = *op == Op::List
-                    && !self.commas_are_or
-                    && parts.iter().all(Expr::is_relation)
-                    && (0..probes.len()).any(in_all);
+                let is_and = match op {
+                    Op::List(Joint::And) => parts.iter().any(Expr::is_inequality),
+                    Op::List(Joint::Comma) => {
+                        parts.iter().all(Expr::is_relation) && (0..probes.len()).any(in_all)
+                    }
+                    _ => *op == Op::Intersection,
+                };
                 let holds = |at: usize| match op {
                     Op::Without => each[0][at] && each[1..].iter().all(|part| !part[at]),
-                    _ if is_and || *op == Op::Intersection => in_all(at),
+                    _ if is_and => in_all(at),
                     _ => each.iter().any(|part| part[at]),
                 };
                 Ok((0..probes.len()).map(holds).collect())

@@ -1,10 +1,10 @@
 //! Equations and inequalities.
 
 use super::points::generic;
-use super::{Comparer, members};
+use super::{Comparer, measure, members};
 use crate::Work;
 use crate::evaluate::Evaluator;
-use crate::expr::{Expr, Op, Sign};
+use crate::expr::{Expr, Joint, Op, Sign};
 
 /// `left - right`, and how it compares with zero.
 type Link = (Expr, Sign);
@@ -29,6 +29,10 @@ impl Comparer {
     /// One of the two at least is a relation.
     pub(super) fn relations(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
         if gold.is_relation() && answer.is_relation() {
+            let ends = gold.parts().last().zip(answer.parts().last());
+            if ends.is_some_and(|(gold, answer)| measure::conflict(gold, answer)) {
+                return Ok(false);
+            }
             return Ok(self.assignments(gold, answer)?
                 || self.chains(gold, answer)?
                 || self.regions(gold, answer)?);
@@ -55,7 +59,7 @@ impl Comparer {
             let each =
                 |value: &Expr| Op::Relation(vec![Sign::Equal]).of([name.clone(), value.clone()]);
             (name.size() < 8)
-                .then(|| Expr::Node(Op::List, values.parts().iter().map(each).collect()))
+                .then(|| Expr::Node(Op::List(Joint::Or), values.parts().iter().map(each).collect()))
         };
         match (spread(gold), spread(answer)) {
             (Some(gold), _) => self.same(&gold, answer),
@@ -69,14 +73,17 @@ impl Comparer {
         let Expr::Node(Op::Relation(signs), sides) = expr else { return Ok(None) };
         let (first, last) = (&sides[0], &sides[sides.len() - 1]);
         // `17 = 18` is two guesses.
-        if matches!(&sides[..], [.., Expr::Number(a), Expr::Number(b)] if a != b) {
+        let before = &sides[sides.len() - 2];
+        let ends = (before.without_unit(), last.without_unit());
+        let converts = before.op().is_some() && before.op() != last.op();
+        if matches!(ends, (Expr::Number(a), Expr::Number(b)) if a != b) && !converts {
             return Ok(None);
         } else if expr.assignment().is_some() {
             return Ok(Some(last));
         } else if signs.iter().any(|sign| *sign != Sign::Equal) {
             return Ok(None);
         }
-        let is_arithmetic = self.variables(&[&sides[sides.len() - 2], last]).is_empty();
+        let is_arithmetic = self.variables(&[before, last]).is_empty();
         Ok((is_arithmetic || self.identical(first, last)?).then_some(last))
     }
 

@@ -3,10 +3,11 @@
 use dashu_ratio::RBig;
 
 use super::Comparer;
+use super::measure::angles_differ;
 use super::points::{Point, Points, SMOOTH_POINTS};
 use crate::arithmetic::{Machine, Real};
 use crate::evaluate::Evaluator;
-use crate::expr::{Expr, Op};
+use crate::expr::{Expr, Joint, Op};
 use crate::{Stop, Work};
 
 /// What one point says of two expressions.
@@ -88,12 +89,18 @@ impl Comparer {
         let is_lone = |expr: &Expr| expr.op().is_none();
         if let (Some(wanted), Some(given)) = (spelling(gold), spelling(answer)) {
             let is_word = |expr| matches!(expr, &Expr::Word(_));
-            let same_name = wanted.to_lowercase() == given.to_lowercase();
+            // `a` may be option A, but `\omega` is not `\Omega`.
+            let is_caseless = wanted.len() == 1 || is_word(gold) || is_word(answer);
+            let same_name =
+                wanted == given || (is_caseless && wanted.to_lowercase() == given.to_lowercase());
             if (is_lone(gold) && is_lone(answer))
                 || (same_name && (is_word(gold) || is_word(answer)))
             {
                 return Ok(same_name);
             }
+        }
+        if angles_differ(gold, answer) {
+            return Ok(false);
         }
         // `4:30` is not `2:15`.
         if gold.is(&Op::Ratio) && answer.is(&Op::Ratio) {
@@ -112,17 +119,30 @@ impl Comparer {
         )
     }
 
+    /// The `\frac13` of "`\frac13` or 0.33", which is one answer written twice.
+    pub(super) fn without_rounding<'a>(&mut self, list: &'a Expr) -> Work<Option<&'a Expr>> {
+        let Expr::Node(Op::List(Joint::Or), items) = list else { return Ok(None) };
+        let is_rounded = |item: &Expr| is_decimal(item.without_unit());
+        let (exact, rounded) = match &items[..] {
+            [a, b] if is_rounded(b) && !is_rounded(a) => (a, b),
+            [a, b] if is_rounded(a) && !is_rounded(b) => (b, a),
+            _ => return Ok(None),
+        };
+        Ok(self.rounds_to(exact, rounded)?.then_some(exact))
+    }
+
     /// Whether `rounded` is `exact` to the number of decimal places that it has.
     pub(super) fn rounds_to(&mut self, exact: &Expr, rounded: &Expr) -> Work<bool> {
-        let bare = match rounded {
-            Expr::Node(Op::Unit(_), parts) => &parts[0],
-            _ => rounded,
+        let bare = rounded.without_unit();
+        let (written, per) = match unsigned(bare) {
+            Expr::Node(Op::Percent, parts) => (&parts[0], 100u8),
+            Expr::Node(Op::Degrees, parts) => (&parts[0], 1),
+            written => (written, 1),
         };
-        let (Expr::Number(digits) | Expr::Decimal(digits)) = unsigned(bare) else {
-            return Ok(false);
-        };
+        let (Expr::Number(digits) | Expr::Decimal(digits)) = written else { return Ok(false) };
         let mut scales = (0..12).map(|places| RBig::from(10u64.pow(places)));
         let Some(scale) = scales.find(|scale| (digits * scale).is_int()) else { return Ok(false) };
+        let scale = scale * RBig::from(per);
         let is_near = self.machine.precisely(|machine| {
             let gap = Evaluator::new(machine, &[]).value(&exact.minus(bare))?.as_real()?.abs();
             let halves = machine.multiply(&gap, &(&scale + &scale).into())?;

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::{joins, listed};
+use super::joins;
 
 const NAMES: [&str; 3] = [r"\boxed", r"\fbox", r"\framebox"];
 
-struct Boxed {
-    outer: Range<usize>,
-    inner: Range<usize>,
+pub struct Boxed {
+    pub outer: Range<usize>,
+    pub inner: Range<usize>,
     /// Which formula it stands in, if in any.
-    formula: Option<usize>,
+    pub formula: Option<usize>,
 }
 
 fn first_box(text: &str) -> Option<usize> {
@@ -28,18 +28,24 @@ pub fn is_balanced(text: &str) -> bool {
     bare.matches('{').count() == bare.matches('}').count()
 }
 
-/// The content of the last box, with those of the boxes that stand with it.
-pub fn last(text: &str) -> Option<String> {
-    let boxes = boxes(text)?;
+/// The last box, and those that stand with it.
+pub fn last(text: &str) -> Option<Vec<Boxed>> {
+    let mut boxes = boxes(text)?;
     let together = |pair: &[Boxed]| {
         (pair[0].formula.is_some() && pair[0].formula == pair[1].formula)
             || joins(&text[pair[0].outer.end..pair[1].outer.start])
     };
     let first = boxes.windows(2).rposition(|pair| !together(pair)).map_or(0, |at| at + 1);
-    let mut contents: Vec<_> =
-        boxes[first..].iter().map(|found| &text[found.inner.clone()]).collect();
-    contents.dedup();
-    listed(contents.into_iter())
+    Some(boxes.split_off(first))
+}
+
+/// The content of each box, after the text that parts it from the one before.
+pub fn contents<'a>(text: &'a str, boxes: &'a [Boxed]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let content = |found: &Boxed| &text[found.inner.clone()];
+    let later = boxes.windows(2).filter(move |pair| content(&pair[0]) != content(&pair[1]));
+    let gap = |pair: &[Boxed]| &text[pair[0].outer.end..pair[1].outer.start];
+    let first = boxes.first().map(|first| ("", content(first)));
+    first.into_iter().chain(later.map(move |pair| (gap(pair), content(&pair[1]))))
 }
 
 /// The outermost boxes that hold something. `None` if the last box is never closed.
@@ -78,6 +84,8 @@ fn boxes(text: &str) -> Option<Vec<Boxed>> {
                     (at, last_closed) = (end, end);
                 }
             }
+            // In JSON, the backslash is doubled.
+            (b'\\', Some(b'\\')) if text[at..].starts_with(NAMES[0]) => {}
             (b'\\', Some(next)) => {
                 at += 1;
                 match next {

@@ -1,25 +1,54 @@
-//! What stands beside an expression: further guesses, or words that change its meaning.
+//! Which expressions of a text stand together, and which only explain another.
 
+use roundpen_reply::{Reply, first_bytes};
+
+use super::phrase::ends_with;
 use super::prose::Span;
-use super::{HEDGES, listed, mentions};
+use super::{Found, listed, mentions, offers_another, qualifiers, retraction, words};
 
-/// With one of these beside it, a value is not what the text claims.
-const CHANGES_BEFORE: &[&str] = &[
-    "not", "n't", "never", "than", "at least", "at most", "except", "negative", "minus", "root of",
-    "half of", "twice",
-];
-const CHANGES_AFTER: &[&str] =
-    &["squared", "cubed", "factorial", "or more", "or less", "is wrong", "is incorrect", "is not"];
+/// After these, a value is only a bound. A box may still hold it as the answer.
+const BOUNDS: &[&str] = &["at least", "at most", "is over", "is under", "is above", "is below"];
+
+/// Leaves out what a remark in brackets holds, as in "18 (9 eggs at $2 each)".
+pub fn without_asides(text: &str, spans: Vec<Span>) -> Vec<Span> {
+    let (mut kept, mut aside_end) = (Vec::new(), 0);
+    for span in spans {
+        if span.place.start < aside_end {
+            continue;
+        }
+        let rest = first_bytes(&text[span.place.end..], 160);
+        let unit =
+            rest.bytes().take(24).take_while(|c| c.is_ascii_alphabetic() || b" *".contains(c));
+        let start = unit.count();
+        if rest[start..].starts_with('(')
+            && let Some((aside, _)) = rest[start..].split_once(')')
+            && words(aside).any(|word| word.len() > 1 && !aside.contains(&format!(r"\{word}")))
+            && !offers_another(aside)
+            && !retraction::turns(aside)
+        {
+            aside_end = span.place.end + start + aside.len();
+        }
+        kept.push(span);
+    }
+    kept
+}
 
 /// Whether two expressions are items of one list, or rival guesses.
 fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
     let (before, gap) = (&text[..first.place.start], &text[first.place.end..second.place.start]);
     if gap.len() >= 70 {
         return false;
-    } else if mentions(gap, HEDGES) || gap.contains('或') {
+    } else if offers_another(gap) {
         return true;
     } else if gap == " to " {
         return !ends_with(before, &["from"]);
+    }
+    // As in "18, 9 of which are red" and "18: 9 eggs at $2 each".
+    let next = text[second.place.end..].strip_prefix(' ').unwrap_or_default();
+    if ["of which", "of them", "of whom"].iter().any(|words| next.starts_with(words))
+        || (matches!(gap.trim(), ":" | "—") && next.starts_with(char::is_alphabetic))
+    {
+        return false;
     }
     // One step of working after another is no list.
     let is_step = |span: &Span| match span.text.matches('=').count() {
@@ -41,28 +70,19 @@ fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
     !is_working && !explains && gap.split(|c: char| !c.is_alphabetic()).all(is_filler)
 }
 
-fn ends_with(text: &str, phrases: &[&str]) -> bool {
-    let end = roundpen_reply::last_bytes(text, 24).to_ascii_lowercase();
-    let end = end
-        .trim_end_matches([' ', '*'])
-        .trim_end_matches(" be")
-        .trim_end_matches(" equal to")
-        .trim_end_matches(" equal");
-    phrases.iter().any(|phrase| end.ends_with(phrase))
-}
-
 /// The expression `at`, with those that are listed beside it. `None` if the words around it change its meaning.
-pub fn list_around(text: &str, spans: &[Span], at: usize) -> Option<String> {
+pub fn list_around(reply: &Reply, text: &str, spans: &[Span], at: usize) -> Option<Found> {
     let apart = |pair: &[Span]| !are_listed(text, &pair[0], &pair[1]);
     let first = spans[..=at].windows(2).rposition(apart).map_or(0, |before| before + 1);
     let last = spans[at..].windows(2).position(apart).map_or(spans.len() - 1, |after| at + after);
-    let after =
-        roundpen_reply::first_bytes(&text[spans[last].place.end..], 16).to_ascii_lowercase();
+    let (before, after) = (&text[..spans[first].place.start], &text[spans[last].place.end..]);
+    let item = |at: usize| {
+        let gap =
+            if at == first { "" } else { &text[spans[at - 1].place.end..spans[at].place.start] };
+        (gap, spans[at].text.as_str())
+    };
+    let list = listed((first..=last).map(item))?;
     let is_changed =
-        CHANGES_AFTER.iter().any(|words| after.trim_start_matches([' ', '*']).starts_with(words));
-    if is_changed || ends_with(&text[..spans[first].place.start], CHANGES_BEFORE) {
-        None
-    } else {
-        listed(spans[first..=last].iter().map(|span| &span.text))
-    }
+        ends_with(before, BOUNDS) || qualifiers::change(reply.question, before, &list, after);
+    (!is_changed).then(|| Found::new(list, after))
 }

@@ -55,6 +55,12 @@ pub fn starts_as_prose(text: &str) -> bool {
         )
 }
 
+/// Whether brackets after a number hold its working, as in "18 (9 * 2)", and no factor.
+fn is_explained(number: &str, rest: &str) -> bool {
+    number.bytes().all(|byte| byte.is_ascii_digit() || b"$.,%".contains(&byte))
+        && !rest.contains(char::is_alphabetic)
+}
+
 /// Whether a whole text is one formula, as `2 \sin x` is, with no words to search among.
 pub fn is_formula(text: &str) -> bool {
     let text = text.trim();
@@ -66,12 +72,13 @@ pub fn is_formula(text: &str) -> bool {
         && super::is_balanced(text)
         && matches!(text.matches('$').count(), 0..=2)
         && !text.contains(": ")
+        && !text.split_once(" (").is_some_and(|(number, rest)| is_explained(number, rest))
         && (text.contains(r"\text") || !tokens(text, Reading::Usual).iter().any(is_prose))
         && !text.contains(r"\)")
 }
 
 pub fn without_markup(text: &str) -> String {
-    text.trim().trim_end_matches(['.', '?']).trim_matches(['*', '`', ' ']).into()
+    text.trim().trim_end_matches(['.', '?']).trim_matches(['*', '`', '_', ' ']).into()
 }
 
 /// A reply that is only a word or two, such as `Yes` or `(B)`.

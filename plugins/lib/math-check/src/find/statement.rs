@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 use roundpen_reply::{Reply, first_bytes};
 
-use super::{HEDGES, joins, listed, mentions, neighbours, prose};
+use super::{Found, HEDGES, joined, joins, mentions, neighbours, prose, qualifiers, retraction};
 
 /// How many announcements are looked at, from the end.
 const MAX_MARKERS: usize = 32;
@@ -60,10 +60,10 @@ fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
 }
 
 /// What one announcement says, and where that ends in `text`, which starts right after it.
-fn stated(text: &str, kind: Kind) -> Option<(Option<String>, usize)> {
+fn stated(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
     let start = text.len()
         - text.trim_start_matches(|c: char| c.is_whitespace() || ":*#\"".contains(c)).len();
-    let spans = prose::expressions(text);
+    let spans = neighbours::without_asides(text, prose::expressions(text));
     let mut end = prose::sentence_around(text, start..start).end;
     while let Some(span) = spans
         .iter()
@@ -104,19 +104,22 @@ fn stated(text: &str, kind: Kind) -> Option<(Option<String>, usize)> {
     let is_verdict = matches!(letter, "A" | "B" | "C" | "D" | "E")
         || ["yes", "no", "true", "false"].iter().any(|own| own.eq_ignore_ascii_case(letter));
     let answer = if is_verdict && gives_reason {
-        Some(letter.into())
+        Some(letter.to_owned().into())
     } else if is_formula && !(is_hedged && inside > 0) {
-        Some(prose::without_markup(clause.trim_end_matches('!')))
+        let formula = prose::without_markup(clause.trim_end_matches('!'));
+        (!retraction::take_back(&formula, &text[end..])).then(|| formula.into())
     } else if inside > 0 {
-        neighbours::list_around(text, &spans, if leads { 0 } else { inside - 1 })
+        let is_bound = matches!(first_word, "over" | "under" | "above" | "below");
+        let at = if leads { 0 } else { inside - 1 };
+        neighbours::list_around(reply, text, &spans, at).filter(|_| !is_bound)
     } else {
-        Some(prose::lone_phrase(clause).filter(|_| kind == Kind::Claim || !is_hedged)?)
+        Some(prose::lone_phrase(clause).filter(|_| kind == Kind::Claim || !is_hedged)?.into())
     };
     Some((answer, end))
 }
 
 /// The last announcement, with those that stand with it. The inner `None` is one that gives no answer.
-pub fn last(reply: &Reply, text: &str) -> Option<Option<String>> {
+pub fn last(reply: &Reply, text: &str) -> Option<Option<Found>> {
     let (mut answers, mut next) = (Vec::new(), None::<usize>);
     for (place, kind) in markers(text).into_iter().rev() {
         let Some(after) = text.get(place.end..next.unwrap_or(text.len())) else { continue };
@@ -130,7 +133,10 @@ pub fn last(reply: &Reply, text: &str) -> Option<Option<String>> {
             next = Some(place.start);
             continue;
         }
-        let Some((answer, end)) = stated(after, kind) else { continue };
+        if qualifiers::only_supposes(&text[..place.start]) {
+            continue;
+        }
+        let Some((answer, end)) = stated(reply, after, kind) else { continue };
         let end = place.end + end;
         if next.is_some_and(|next| !joins(&text[end..next])) {
             break;
@@ -141,9 +147,13 @@ pub fn last(reply: &Reply, text: &str) -> Option<Option<String>> {
         if next.is_none() && (broken || answer.is_none()) {
             return Some(None);
         } else if !reply.is_echo(sentence) {
-            answers.extend(answer);
+            if let (Some((gap, _)), Some(next)) = (answers.last_mut(), next) {
+                *gap = &text[end..next];
+            }
+            answers.extend(answer.map(|answer| ("", answer)));
             next = Some(place.start);
         }
     }
-    next.map(|_| listed(answers.iter().rev()))
+    answers.reverse();
+    next.map(|_| joined(answers))
 }

@@ -68,13 +68,16 @@ pub const LOOKS: &[&str] = &[
     "small",
     "thinspace",
     "space",
-    "textdollar",
-    "euro",
-    "pounds",
+    "huge",
+    "Huge",
+    "LARGE",
+    "mathord",
     "hline",
 ];
 
-pub const SILENT: &str = "$€£¥₹¢~\"“”‘’`\u{200b}\u{feff}\u{2061}\u{2062}";
+pub const CURRENCIES: &str = "$€£¥₹";
+
+pub const SILENT: &str = "$~\"“”‘’`\u{200b}\u{feff}\u{2061}\u{2062}";
 
 pub const DIGRAPHS: &[(&str, char)] = &[
     ("<=", '≤'),
@@ -107,7 +110,11 @@ pub fn mark(command: &str) -> Option<char> {
         "circ" | "degree" | "textdegree" => '°',
         "prime" => '′',
         "colon" => ':',
-        "lor" | "vee" | "land" | "wedge" => ',',
+        "lor" | "vee" => '∨',
+        "land" | "wedge" => '∧',
+        "textdollar" => '$',
+        "euro" | "texteuro" => '€',
+        "pounds" | "textsterling" => '£',
         "vert" | "lvert" | "rvert" | "mid" => '|',
         "lbrace" => '⦃',
         "rbrace" => '⦄',
@@ -149,8 +156,27 @@ pub fn plain(mark: char) -> char {
         '、' => ',',
         '。' => '.',
         '∘' => '°',
-        _ => mark,
+        '٫' => '.',
+        '٬' => ',',
+        '٪' => '%',
+        '￥' => '¥',
+        '\u{b5}' => 'μ',
+        '\u{2126}' => 'Ω',
+        _ => digit(mark).unwrap_or(mark),
     }
+}
+
+/// A digit of another script: Arabic, Persian, those of India, Thai and others, or a styled one.
+fn digit(character: char) -> Option<char> {
+    let code = u32::from(character);
+    let value = match code {
+        0x660..=0x669 | 0x6f0..=0x6f9 | 0xe50..=0xe59 | 0xed0..=0xed9 => code & 0xf,
+        0xf20..=0xf29 | 0x1040..=0x1049 | 0x17e0..=0x17e9 => code & 0xf,
+        0x966..=0xd6f => (code & 0x7f).checked_sub(0x66)?,
+        0x1d7ce..=0x1d7ff => (code - 0x1d7ce) % 10,
+        _ => return None,
+    };
+    char::from_digit(value, 10)
 }
 
 pub fn superscript(raised: char) -> Option<char> {
@@ -175,12 +201,14 @@ pub fn spelled(character: char) -> Option<String> {
         '∠' => r"\angle",
         'ℝ' => r"\mathbb{R}",
         'º' => "°",
-        '½' => r"\frac12",
-        '⅓' => r"\frac13",
-        '⅔' => r"\frac23",
-        '¼' => r"\frac14",
-        '¾' => r"\frac34",
-        _ => return None,
+        '¢' => r"\cent",
+        '℃' => "°C",
+        '℉' => "°F",
+        _ => {
+            let place = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞".chars().position(|own| own == character)?;
+            let digits = [12, 13, 23, 14, 34, 15, 25, 35, 45, 16, 56, 18, 38, 58, 78][place];
+            return Some(format!(r"\frac{digits}"));
+        }
     };
     Some(latex.into())
 }

@@ -1,6 +1,6 @@
 //! Numbers, with their separators, exponents and repeating digits.
 
-use super::{Lexer, Reading, Token};
+use super::{Lexer, Reading, TEXT, Token};
 
 /// What can only stand inside a number.
 const SEPARATORS: [&str; 8] = [r",\!", "{,}", "{, }", " {, }", r"\,", r"\ ", "\u{202f}", " "];
@@ -9,7 +9,7 @@ fn leading_digits(text: &str) -> &str {
     &text[..text.bytes().take_while(u8::is_ascii_digit).count()]
 }
 
-impl Lexer<'_> {
+impl<'a> Lexer<'a> {
     pub(super) fn number(&mut self) {
         let mut number = self.take_while(|c| c.is_ascii_digit()).to_owned();
         let is_script = matches!(self.tokens.last(), Some(Token::Mark('^' | '_')));
@@ -38,6 +38,7 @@ impl Lexer<'_> {
             }
         }
         self.exponent(&mut number);
+        self.ordinal(&number);
         self.tokens.push(Token::Number(number));
         self.in_run =
             self.rest.strip_prefix(',').is_some_and(|rest| !leading_digits(rest).is_empty());
@@ -85,6 +86,37 @@ impl Lexer<'_> {
             self.eat("}");
         }
         format!("({period})")
+    }
+
+    /// Passes over the ending of `18th` or `18^{\text{th}}`.
+    fn ordinal(&mut self, number: &str) {
+        let ending = match number.as_bytes() {
+            [.., b'1', _] => "th",
+            [.., b'1'] => "st",
+            [.., b'2'] => "nd",
+            [.., b'3'] => "rd",
+            _ => "th",
+        };
+        let (mut rest, mut braces) = (self.rest.strip_prefix(['^', '-']).unwrap_or(self.rest), 0);
+        for _ in 0..4 {
+            if let Some(inner) = rest.strip_prefix('{') {
+                (rest, braces) = (inner.trim_start(), braces + 1);
+            } else if let Some(command) = rest.strip_prefix('\\') {
+                rest = command.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+                let name = &command[..command.len() - rest.len()];
+                if !TEXT.contains(&name) && !matches!(name, "rm" | "textsuperscript") {
+                    return;
+                }
+                rest = rest.trim_start();
+            }
+        }
+        // `2-nd` may be a difference.
+        if (self.rest.starts_with('-') && ending != "th") || number.contains('.') {
+            return;
+        }
+        let after = rest.strip_prefix(ending).filter(|rest| !rest.starts_with(char::is_alphabetic));
+        let close = |rest: &'a str, _| rest.trim_start().strip_prefix('}');
+        self.rest = after.and_then(|rest| (0..braces).try_fold(rest, close)).unwrap_or(self.rest);
     }
 
     fn exponent(&mut self, number: &mut String) {

@@ -3,41 +3,9 @@
 use super::names::{self, FUNCTIONS};
 use super::{Lexer, Token};
 
-/// Each line is one unit, in the singular.
-const UNITS: &[&str] = &[
-    "m meter metre",
-    "cm centimeter centimetre",
-    "mm millimeter millimetre",
-    "km kilometer kilometre",
-    "in inch inche",
-    "ft foot feet",
-    "yd yard",
-    "mi mile",
-    "g gram",
-    "kg kilogram",
-    "mg milligram",
-    "lb pound",
-    "oz ounce",
-    "ton tonne",
-    "l liter litre",
-    "ml milliliter millilitre",
-    "gal gallon",
-    "s sec second",
-    "min minute",
-    "h hr hour",
-    "day",
-    "week",
-    "month",
-    "yr year",
-    "dollar usd",
-    "cent",
-    "euro",
-    "deg degree",
-    "rad radian",
-    "mph",
-    "am",
-    "pm",
-];
+pub const NUMBER_WORDS: &str = "one two three four five six seven eight nine ten eleven twelve \
+    thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty \
+    seventy eighty ninety";
 
 /// Short words that no one writes as a product of variables.
 const SHORT_WORDS: &[&str] = &[
@@ -45,13 +13,6 @@ const SHORT_WORDS: &[&str] = &[
     "yd", "hr", "hrs", "mph", "sq", "per", "the", "for", "not", "day", "deg", "rad", "yes", "odd",
     "all", "any", "men", "USD",
 ];
-
-/// The unit's usual name, if it is a known one.
-pub fn unit(word: &str) -> Option<&'static str> {
-    let word = word.to_ascii_lowercase();
-    let singular = word.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&word);
-    UNITS.iter().find(|names| names.split(' ').any(|name| name == singular))?.split(' ').next()
-}
 
 /// The power of ten that a word such as "million" stands for.
 pub fn multiplier(word: &str) -> Option<i32> {
@@ -91,7 +52,21 @@ impl Lexer<'_> {
             && !self.rest.trim_start().starts_with(['}', '.', ',']);
         let name = names::usual(letters);
         match letters.to_ascii_lowercase().as_str() {
-            "and" | "or" => self.mark(','),
+            "and" => self.mark('∧'),
+            "or" => self.mark('∨'),
+            "pr" | "var" | "cov"
+                if letters.starts_with(char::is_uppercase)
+                    && self.rest.trim_start_matches('}').starts_with(['(', '[']) =>
+            {
+                self.tokens.push(Token::Command(letters.into()));
+            }
+            "per"
+                if !self.rest.starts_with(" centi")
+                    && !self.rest.starts_with(" centu")
+                    && self.eat(" cent") =>
+            {
+                self.mark('%')
+            }
             "percent" | "percentage" | "pct" => self.mark('%'),
             "inf" | "infinity" | "infty" => self.tokens.push(Token::Command("infty".into())),
             "pi" => self.tokens.push(Token::Command("pi".into())),
@@ -145,7 +120,7 @@ impl Lexer<'_> {
                     | Token::Command(_)
                     | Token::Mark('}' | ')' | '°')
             )
-        );
+        ) || matches!(self.tokens[..], [.., Token::Word(_), Token::Mark('*')]);
         letters.len() > 1 || (follows_value && "mgshlLNJKVWACFT".contains(letters))
     }
 }

@@ -8,6 +8,8 @@ use crate::{Stop, Work};
 
 const ACCENTS: &[&str] = &["overline", "vec", "hat", "tilde", "dot", "ddot", "mathcal", "mathbb"];
 
+const MAX_EVENT_TOKENS: usize = 48;
+
 /// An answer of nothing but letters is a word, so that `dog` is not `god`.
 pub fn lone_words(tokens: &[Token]) -> Option<Expr> {
     let mut text = String::new();
@@ -94,6 +96,9 @@ impl Parser<'_> {
                 break;
             }
         }
+        if let Some(event) = self.event(&name) {
+            return Ok(Expr::Symbol(format!("{}({event})", name.trim_start_matches("mathbb "))));
+        }
         // `a(b + c)` is a product. `I(0)` and `g(x, y)` would mean nothing as one.
         let is_call = match self.rest {
             [Mark('('), Number(_), Mark(')'), ..] | [Mark('('), _, Mark(','), ..] => {
@@ -107,6 +112,35 @@ impl Parser<'_> {
         } else {
             Expr::Symbol(name)
         })
+    }
+
+    /// The text in the brackets of `P(X = 2)` or `E[X]`, which name one number.
+    fn event(&mut self, name: &str) -> Option<String> {
+        let open = self.mark().filter(|open| "([⦃".contains(*open))?;
+        if !matches!(name.trim_start_matches("mathbb "), "P" | "p" | "E" | "Var" | "Cov") {
+            return None;
+        }
+        let (mut text, mut depth) = (String::new(), 1);
+        let mut is_event = name.len() > 1 || (name == "E" && open == '[');
+        for (at, token) in self.rest.iter().enumerate().skip(1).take(MAX_EVENT_TOKENS) {
+            match token {
+                Mark('(' | '[' | '⦃') => depth += 1,
+                Mark(')' | ']' | '⦄') => depth -= 1,
+                Mark(mark) => is_event |= "=≠<>≤≥∈∩∪∧∨|".contains(*mark),
+                _ => is_event |= matches!(token, Word(_)),
+            }
+            match token {
+                _ if depth == 0 && is_event => {
+                    self.rest = &self.rest[at + 1..];
+                    return Some(text);
+                }
+                _ if depth == 0 => break,
+                Number(own) | Word(own) | Command(own) => text.push_str(own),
+                Letter(own) | Mark(own) => text.push(*own),
+                Begin(_) | Token::End => break,
+            }
+        }
+        None
     }
 
     fn arguments(&mut self) -> Work<Vec<Expr>> {
@@ -131,6 +165,8 @@ impl Parser<'_> {
                 };
                 Ok(Op::Power.of([self.argument()?, Op::Invert.of([index])]))
             }
+            "Pr" => self.symbol("P".into()),
+            "Var" | "Cov" => self.symbol(name.into()),
             "angle" | "triangle" => {
                 let mut name = format!("{name} {}", self.script()?);
                 while let [Letter(letter), rest @ ..] = self.rest {

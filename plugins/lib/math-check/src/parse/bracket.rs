@@ -1,7 +1,7 @@
 //! What stands between brackets: a group, a tuple, an interval, a set or a matrix.
 
 use super::{Parser, shape};
-use crate::expr::{Expr, Op};
+use crate::expr::{Expr, Joint, Op};
 use crate::lex::Token::{self, Command, Letter, Mark};
 use crate::{Stop, Work};
 
@@ -63,7 +63,8 @@ impl Parser<'_> {
                 rest @ ..,
             ] => {
                 self.rest = rest;
-                Op::SetOf.of([Op::List.joining(self.items()?)])
+                let (conditions, joint) = self.list()?;
+                Op::SetOf.of([Op::List(joint).joining(conditions)])
             }
             _ => {
                 let items = self.items()?;
@@ -113,7 +114,7 @@ impl Parser<'_> {
         if rows.iter().all(|row| matches!(&row[..], [only] if only.is_relation()))
             && !rows.is_empty()
         {
-            return Ok(Op::List.joining(shape::grouped(rows.concat())));
+            return Ok(Op::List(Joint::Comma).joining(shape::grouped(rows.concat(), Joint::Comma)));
         }
         match name {
             "vmatrix" if rows.iter().all(|row| row.len() == rows.len()) => self.determinant(&rows),

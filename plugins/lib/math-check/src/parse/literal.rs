@@ -6,7 +6,7 @@ use dashu_ratio::RBig;
 use super::Parser;
 use crate::expr::{Expr, Op};
 use crate::lex::Token::{self, Command, Mark, Number};
-use crate::{Stop, Work};
+use crate::{Stop, Work, is_among};
 
 const MAX_EXPONENT: u32 = 1000;
 
@@ -43,7 +43,7 @@ impl Parser<'_> {
         let Expr::Number(whole) = &value else { return Ok(value) };
         if self.eat("_") {
             let base = self.script()?.replace(['(', ')'], "");
-            return Ok(Op::Unit(format!("base {base}")).of([value]));
+            return Ok(if is_among("10 ten", &base) { value } else { Op::Base(base).of([value]) });
         }
         let (above, below, rest) = match self.rest {
             [

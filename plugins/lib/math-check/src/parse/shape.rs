@@ -1,7 +1,7 @@
 //! Gives lists and relations one form for each meaning.
 
 use super::Parser;
-use crate::expr::{Expr, Op, Sign};
+use crate::expr::{Expr, Joint, Op, Sign};
 use crate::{Stop, Work};
 
 /// How many signs in one item may each be either.
@@ -22,7 +22,7 @@ pub fn relation(mut signs: Vec<Sign>, mut sides: Vec<Expr>) -> Expr {
 }
 
 /// `p = 5, q = 2; p = 7, q = 2` becomes `(p, q) = (5, 2), (p, q) = (7, 2)`.
-pub fn grouped(items: Vec<Expr>) -> Vec<Expr> {
+pub fn grouped(items: Vec<Expr>, joint: Joint) -> Vec<Expr> {
     let Some(pairs) = items.iter().map(Expr::assignment).collect::<Option<Vec<_>>>() else {
         return items;
     };
@@ -36,7 +36,8 @@ pub fn grouped(items: Vec<Expr>) -> Vec<Expr> {
     };
     let are_roots = stem(pairs[0].0)
         .is_some_and(|first| pairs.iter().all(|(name, _)| stem(name).as_ref() == Some(&first)));
-    if width == 1 || !repeats || are_roots {
+    let are_rivals = joint == Joint::Or && width == pairs.len();
+    if width == 1 || !repeats || are_roots || are_rivals {
         return items;
     }
     let solution = |pairs: &[(&Expr, &Expr)]| {

@@ -1,0 +1,183 @@
+//! The words around a value that deny it, work on it, or take it back.
+
+use roundpen_reply::{first_bytes, last_bytes};
+
+use super::phrase::{after_phrase, before_phrase, ends_with, without};
+use super::retraction::take_back;
+use super::{mentions, prose, words};
+use crate::is_among;
+use crate::lex::{NUMBER_WORDS, multiplier};
+
+/// How far after a value the words about it are looked for.
+pub const REACH: usize = 200;
+
+const BEFORE: &[&str] = &[
+    "not",
+    "cannot",
+    "n't",
+    "n’t",
+    "never",
+    "than",
+    "except",
+    "instead of",
+    "anything but",
+    "negative",
+    "minus",
+    "root of",
+    "square of",
+    "cube of",
+    "half of",
+    "third of",
+    "reciprocal of",
+    "twice",
+    "double",
+];
+const AFTER: &[&str] = &[
+    "squared",
+    "cubed",
+    "factorial",
+    "halves",
+    "thirds",
+    "fourths",
+    "fifths",
+    "tenths",
+    "hundredths",
+    "and a half",
+    "and a third",
+    "and a quarter",
+    "to the power",
+    "raised to",
+    "below zero",
+    "or more",
+    "or less",
+    "or fewer",
+    "is wrong",
+    "is incorrect",
+    "is false",
+    "was wrong",
+    "would be wrong",
+    "is a mistake",
+    "was a mistake",
+];
+/// These change a value if there is a number on their other side.
+const OPERATIONS: &[&str] = &[
+    "plus",
+    "minus",
+    "times",
+    "divided by",
+    "multiplied by",
+    "added to",
+    "subtracted from",
+    "more than",
+    "less than",
+    "to the power of",
+    "point",
+];
+const DOUBTS: &[&str] = &[
+    "not think",
+    "n't think",
+    "n’t think",
+    "not believe",
+    "n't believe",
+    "doubt",
+    "not true",
+    "false",
+    "wrong to say",
+    "not say",
+    "n't say",
+    "whether",
+];
+const SUPPOSITIONS: &[&str] =
+    &["thought", "guessed", "assumed", "believed", "suppose", "assume", "if", "might think"];
+const CONDITIONS: &str = "if when unless provided assuming";
+fn starts_with_number(text: &str) -> bool {
+    let text = text.trim_start_matches([' ', '*', '$', '(', '-']);
+    text.starts_with(|c: char| c.is_ascii_digit() || c == '\\')
+        || (text.starts_with(char::is_alphabetic)
+            && words(text).next().is_some_and(|word| is_among(NUMBER_WORDS, word) || word == "pi"))
+}
+
+fn ends_with_number(text: &str) -> bool {
+    let text = text.trim_end_matches([' ', '*', '$', ')', '\\', '}']);
+    text.ends_with(|c: char| c.is_ascii_digit())
+        || text.rsplit(' ').next().is_some_and(|word| is_among(NUMBER_WORDS, word))
+}
+
+/// Whether the text before "answer is" shows that no answer is claimed, as "I thought the" does.
+pub fn only_supposes(before: &str) -> bool {
+    let lead = without(last_bytes(before, 64), &["final", "correct", "the", "that"]);
+    lead.ends_with([' ', '*']) && (ends_with(lead, SUPPOSITIONS) || ends_with(lead, DOUBTS))
+}
+
+/// Whether the words around `value` make it something other than the answer.
+pub fn change(question: &str, before: &str, value: &str, after: &str) -> bool {
+    changes_before(last_bytes(before, 80))
+        || changes_after(question, value, first_bytes(after, REACH))
+        || take_back(value, after)
+}
+
+fn changes_before(before: &str) -> bool {
+    if !before.trim_end_matches([' ', '*']).ends_with(|c: char| c.is_ascii_alphabetic()) {
+        return false;
+    }
+    let lead = without(before, &["is", "it's", "it", "answer", "final", "the", "that"]);
+    let works_on = |phrase: &&str| before_phrase(before, phrase).is_some_and(ends_with_number);
+    ends_with(before, BEFORE)
+        || ends_with(lead, &["otherwise", "or else"])
+        || (lead.len() < before.len() && ends_with(lead, DOUBTS))
+        || OPERATIONS.iter().any(works_on)
+}
+
+fn changes_after(question: &str, value: &str, after: &str) -> bool {
+    let after = after.trim_start_matches([' ', '*']);
+    let Some(first) = words(after).next() else { return false };
+    let denied = ["is not", "isn't"].iter().find_map(|verb| after_phrase(after, verb));
+    let is_answer = |word| is_among("correct right it answer solution possible valid", word);
+    // "18 million" answers a question that counts in millions.
+    let scales = (multiplier(first).is_some() || first == "dozen")
+        && after.starts_with(first)
+        && !last_bytes(question, 400).contains(first);
+    // "18 over 3" and "18% of 50" are values, and "18 over 3 days" is none.
+    let word = if value.ends_with('%') { "of" } else { "over" };
+    let is_part = after_phrase(after, word).is_some_and(|rest| {
+        let unit = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        starts_with_number(rest) && !unit.starts_with(char::is_alphabetic)
+    });
+    // A unit may come first, as in "18 eggs plus 5".
+    let after_unit =
+        after.strip_prefix(first).filter(|_| !is_among(CONDITIONS, first)).unwrap_or(after);
+    let works_on = |phrase: &&str| {
+        [after, after_unit, after.trim_start_matches(',')]
+            .into_iter()
+            .any(|text| after_phrase(text, phrase).is_some_and(starts_with_number))
+    };
+    scales
+        || is_part
+        || denied.is_some_and(|rest| words(rest).take(2).any(is_answer))
+        || AFTER.iter().any(|phrase| after_phrase(after, phrase).is_some())
+        || OPERATIONS.iter().any(works_on)
+        || has_other_case(after)
+}
+
+/// As in "18 if n is even, and otherwise 20".
+fn has_other_case(after: &str) -> bool {
+    let sentence = &after[prose::sentence_around(after, 0..0)];
+    let is_condition = |word: &&str| is_among(CONDITIONS, word);
+    if !words(sentence).take(2).any(|word| is_condition(&word)) {
+        return false;
+    }
+    let opens_case = |text: &str| {
+        let spans = prose::expressions(text);
+        let is_case = |rest: &str| words(rest).next().filter(is_condition).is_some();
+        spans.iter().any(|span| {
+            ends_with(&text[..span.place.start], &["and", "or", "but", ",", ";", "it is"])
+                && !span.text.contains(['=', '<', '>'])
+                && is_case(&text[span.place.end..])
+        })
+    };
+    mentions(sentence, &["otherwise", "else", "unless"])
+        || words(&after[sentence.len()..])
+            .next()
+            .is_some_and(|word| is_among("otherwise else", word))
+        || opens_case(sentence)
+}
