@@ -56,3 +56,24 @@ def test_a_test_is_told_what_the_host_would_refuse():
         score(counted, game, extra=[])
     with pytest.raises(rp.TaskError, match="names"):
         score(counted, "reply", {})
+
+
+def test_a_turn_has_a_grammar_of_its_own_or_none():
+    class Picky(rp.Environment):
+        def reset(self):
+            return rp.Turn(*self.context.models, grammar={"regex": "[ab]"})
+
+        def step(self, reply):
+            return rp.Turn("Why?", grammar=False)
+
+    game = play(Picky, {}, ["a"], context=rp.Context(models=["judge"]))
+    assert game.messages[0]["content"] == "judge"
+    assert (game.turns[0][0].grammar, game.last.grammar) == ({"regex": "[ab]"}, False)
+
+
+@pytest.mark.parametrize("grammar", ["[ab]", {"regexp": "a"}, {"regex": "a", "lark": "b"}, {}, True])
+def test_a_grammar_of_another_shape_is_refused(grammar):
+    with pytest.raises(TypeError, match="`json_schema`"):
+        rp.Turn("Go.", grammar=grammar)
+    with pytest.raises(TypeError, match="`json_schema`"):
+        rp.parser(grammar=grammar)(lambda text: text)

@@ -88,6 +88,7 @@ rp_message rp_llm_wait(uint32_t call) {
     }
     if (rp_failed()) return (rp_message){.role = "assistant", .text = ""};
     rp_message reply = {.role = "assistant", .text = llm_replies[call]};
+    reply.extra = rp_object_of({"finish", rp_string("stop")});
     llm_replies[call] = NULL;
     return reply;
 }

@@ -34,7 +34,8 @@ typedef struct {
     size_t message_count;
     bool restart;            // The policy sees these messages alone.
     const rp_json *tools;    // A list of function schemas, in place of those of `plugin.tools`.
-    const rp_json *sampling; // An object with `max_new_tokens`, `thinking`, `stop` or `plain`.
+    const rp_json *sampling; // An object with `max_new_tokens`, `thinking`, `stop`, `plain` or
+                             // `grammar`, which is shaped as `plugin.grammar`, or false for none.
     const rp_json *extra;    // An object of your own. The rewards get it back.
 } rp_turn;
 
@@ -53,6 +54,7 @@ typedef struct {
     uint64_t step;
     const char *split; // "train", or the name of an eval set.
     uint64_t max_new_tokens;
+    const rp_json *models; // A list of the names of the models that the run file grants.
 } rp_context;
 
 // What the policy wrote.

@@ -61,7 +61,8 @@ rp_report rp_code_check(const char *source, const rp_json *tests, const rp_json 
 // run side by side until they are waited for.
 uint32_t rp_llm_start(const char *model, rp_turn prompt);
 
-// The reply to a call, once.
+// The reply to a call, once. Its `extra` has `finish`, which is "stop" or "length", `tokens`, and
+// `reasoning_content` if a server gives the model's thinking apart.
 rp_message rp_llm_wait(uint32_t call);
 
 // The text of the reply to one user message.

@@ -76,8 +76,9 @@ typedef struct {
     rp_transition (*step)(const rp_reply *reply); // By default a reply ends the episode.
     const rp_json *(*close)(const char *reason);  // Gives the state for the rewards.
     const rp_tool *tools;                         // Replies with calls go to these, not to `step`.
-    bool step_rewards; // It pays rewards itself. That is assumed if there is no `score`,
-    bool needs_reward; // unless this says that a run must name a reward.
+    bool step_rewards;  // It pays rewards itself. That is assumed if there is no `score`,
+    bool needs_reward;  // unless this says that a run must name a reward.
+    uint32_t max_turns; // Replaces the default of the run file's `max_turns`.
 
     // Tasks, if it has `make_task`. The same arguments must give the same task.
     uint64_t (*count_tasks)(const rp_json *settings, rp_split split); // By default RP_ENDLESS.
@@ -85,6 +86,7 @@ typedef struct {
 
     // A parser.
     rp_parsed (*parse)(const rp_json *settings, const char *text);
+    const char *grammar; // What it can parse: JSON with one of `regex`, `json_schema` and `lark`.
 
     // A reward, if it has `score`.
     rp_grade (*score)(const rp_rollout *rollout);

@@ -107,10 +107,11 @@ static void check_declaration(void) {
     if (!rp_count(name_list(ROLES, rpi_serves))) {
         problem = "it has no role; give `reset`, `make_task`, `parse`, `score` or `after_step`";
     }
-    if (!plugin.reset && (plugin.step || plugin.close || plugin.tools)) {
+    if (!plugin.reset && (plugin.step || plugin.close || plugin.tools || plugin.max_turns)) {
         problem = "an environment needs `reset`";
     }
     if (!plugin.make_task && plugin.count_tasks) problem = "`count_tasks` needs `make_task`";
+    if (!plugin.parse && plugin.grammar) problem = "`grammar` needs `parse`";
     if (!plugin.score && plugin.range) problem = "`range` needs `score`";
     if (plugin.task && plugin.task_schema) problem = "give either `task` or `task_schema`";
     if (problem) rp_abort_at("const rp_plugin plugin", "%s", problem);
@@ -132,6 +133,10 @@ const rp_json *rpi_describe(void) {
     rp_put(manifest, "enforce_settings", rp_bool(true));
     rp_put(manifest, "step_rewards", rp_bool(plugin.reset && pays));
     rp_put(manifest, "grants", grants);
+    if (plugin.max_turns) rp_put(manifest, "max_turns", rp_uint(plugin.max_turns));
+    if (plugin.grammar) {
+        rp_put(manifest, "grammar", rpi_parse_literal(plugin.grammar, "plugin.grammar"));
+    }
     if (rpi_serves("observer")) rp_put(manifest, "events", name_list(EVENTS, handles));
     if (plugin.task) rp_put(manifest, "task", object_schema(plugin.task));
     if (plugin.task_schema) {

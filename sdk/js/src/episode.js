@@ -8,9 +8,19 @@
 import { Fault, isFlood, messageOf, onlyKeys, settled, UsageError } from "./errors.js";
 import { isObject, toJson } from "./json.js";
 import { check, jsonSchema } from "./schema.js";
-import { messagesOf } from "./wire.js";
+import { grammarToHost, messagesOf } from "./wire.js";
 
-const STEP_KEYS = ["prompt", "reward", "restart", "maxNewTokens", "thinking", "stop", "plain", "extra"];
+const STEP_KEYS = [
+  "prompt",
+  "reward",
+  "restart",
+  "maxNewTokens",
+  "thinking",
+  "stop",
+  "plain",
+  "grammar",
+  "extra",
+];
 
 class Done {
   done = /** @type {const} */ (true);
@@ -90,9 +100,20 @@ export class Player {
    * @param {Turn} turn
    * @returns {Shown}
    */
-  #shown({ prompt, restart, maxNewTokens, thinking, stop, plain, extra }, isFirst = false) {
+  #shown({ prompt, restart, maxNewTokens, thinking, stop, plain, grammar, extra }, isFirst = false) {
+    grammarToHost(grammar);
     const tools = isFirst || restart ? [...this.#tools].map(([name, tool]) => declaration(name, tool)) : [];
-    return { messages: messagesOf(prompt), tools, restart, maxNewTokens, thinking, stop, plain, extra };
+    return {
+      messages: messagesOf(prompt),
+      tools,
+      restart,
+      maxNewTokens,
+      thinking,
+      stop,
+      plain,
+      grammar,
+      extra,
+    };
   }
 
   /**

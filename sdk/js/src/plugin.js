@@ -6,12 +6,13 @@
 import { onlyKeys, ParseError, SettingsError, settled, TaskError, UsageError } from "./errors.js";
 import { isObject } from "./json.js";
 import { check, jsonSchema } from "./schema.js";
+import { grammarToHost } from "./wire.js";
 
 const ROLES = /** @type {const} */ (["environment", "tasks", "parser", "reward", "observer"]);
 const KEYS = [
   ...ROLES,
   ...["name", "version", "description", "settings", "task", "grants"],
-  ...["checkSettings", "checkTask", "stepRewards", "range", "scoreChecksTask"],
+  ...["checkSettings", "checkTask", "stepRewards", "maxTurns", "grammar", "range", "scoreChecksTask"],
 ];
 
 /** @type {Record<string, keyof Events>} */
@@ -31,6 +32,10 @@ export function definePlugin(plugin) {
   onlyKeys(plugin.grants ?? {}, ["folders", "models", "services"], "`grants`");
   onlyKeys(plugin.observer ?? {}, Object.values(EVENTS), "`observer`");
   const { environment, parser, reward, tasks, observer } = plugin;
+  if (plugin.grammar !== undefined && !parser) throw new UsageError("`grammar` needs a `parser`");
+  if (plugin.maxTurns !== undefined && !environment)
+    throw new UsageError("`maxTurns` needs an `environment`");
+  grammarToHost(plugin.grammar);
   const functions = {
     ...(environment && { environment }),
     ...(parser && { parser }),
@@ -66,6 +71,8 @@ export function describe(plugin, defaults) {
     grants: plugin.grants,
     events: plugin.observer && Object.keys(EVENTS).filter((event) => plugin.observer?.[EVENTS[event]]),
     step_rewards: plugin.stepRewards ?? Boolean(plugin.environment && !plugin.reward),
+    max_turns: plugin.maxTurns,
+    grammar: grammarToHost(plugin.grammar),
     score_checks_task: plugin.scoreChecksTask ?? false,
   };
 }

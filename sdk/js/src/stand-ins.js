@@ -27,7 +27,7 @@ export function grant({ folders = {}, models = {}, services = {} }) {
   host.llm = {
     start: ({ model, messages }) =>
       answers.push(granted(models, "model", model)(messages.map(messageFromHost))) - 1,
-    wait: (call) => messageToHost({ role: "assistant", content: answers[call] }),
+    wait: (call) => messageToHost({ role: "assistant", content: answers[call], finish: "stop" }),
   };
 
   host.http = {

@@ -163,6 +163,7 @@ function contextOf(plugin, role, start) {
     step: 1,
     split: "train",
     maxNewTokens: 512,
+    models: [],
   };
   onlyKeys(start, Object.keys(usual), "the start of an episode");
   const context = { ...usual, ...start };

@@ -1,6 +1,6 @@
 /**
  * Between the SDK's messages and metrics and the contract's.
- * @import { LlmOptions, Measure, Message, Part, Prompt } from "./api.js"
+ * @import { Grammar, LlmOptions, Measure, Message, Part, Prompt } from "./api.js"
  * @import * as wit from "./types/contract.js"
  */
 
@@ -98,9 +98,27 @@ export function callFromHost({ id, name, arguments: json, problem }) {
   return { id, name, arguments: fromJson(json), ...(problem != null && { problem }) };
 }
 
-/** @param {LlmOptions & { plain?: boolean }} sampling */
-export function samplingToHost({ maxNewTokens, temperature, thinking, stop, plain }) {
-  return toJson({ max_new_tokens: maxNewTokens, temperature, thinking, stop, plain });
+/** @param {Grammar | false | undefined} grammar */
+export function grammarToHost(grammar) {
+  if (grammar === undefined || grammar === false) return grammar;
+  const [[kind, source] = [], ...others] = isObject(grammar) ? Object.entries(grammar) : [];
+  if (others.length === 0) {
+    if ((kind === "regex" || kind === "lark") && typeof source === "string") return { [kind]: source };
+    if (kind === "jsonSchema" && isObject(source)) return { json_schema: source };
+  }
+  throw new UsageError("a grammar is { regex } or { lark } with a string, or { jsonSchema } with an object");
+}
+
+/** @param {LlmOptions & { plain?: boolean, grammar?: Grammar | false }} sampling */
+export function samplingToHost({ maxNewTokens, temperature, thinking, stop, plain, grammar }) {
+  return toJson({
+    max_new_tokens: maxNewTokens,
+    temperature,
+    thinking,
+    stop,
+    plain,
+    grammar: grammarToHost(grammar),
+  });
 }
 
 /**

@@ -19,6 +19,8 @@ class Environment:
 
     tools: ClassVar[list[Callable[..., Any]]] = []
     """Plain functions that the policy may call, beside the methods that are marked with `@tool`."""
+    max_turns: int | None = None
+    """Replaces the default of the run file's `max_turns`, for episodes that take many replies."""
     context: Context = Context()
 
     reset: Callable[..., Next]
@@ -84,6 +86,8 @@ class EnvironmentRole:
         if not hasattr(kind, "reset"):
             raise TypeError(f"{kind.__name__} has no `reset` method; add one that returns the first prompt")
         self.source = self.kind = kind
+        # An environment may use the name for something of its own, such as a property.
+        self.max_turns = kind.max_turns if isinstance(kind.max_turns, int) else None
         self.settings = Signature(kind)
         self.reset = Signature(kind.reset, ["task", "context"], has_task=True)
         self.check = Signature(kind.check, ["task"], has_task=True) if hasattr(kind, "check") else None

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 Message = dict[str, Any]
 """A chat message: `role`, `content`, and any further fields for the chat template."""
+
+Grammar = Mapping[str, Any]
+"""The texts that a reply may be: a dict with one of the keys `regex`, `json_schema` and `lark`."""
 
 _TEXT: Any = object()
 
@@ -23,6 +26,8 @@ class Context:
     split: str = "train"
     """`train`, or the name of an eval set."""
     max_new_tokens: int = 512
+    models: list[str] = field(default_factory=list)
+    """The models that the run file grants this plugin by name."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Turn:
     """The reply ends at any of these, which is left out of its text."""
     plain: bool
     """No chat template is used: the messages' text is the prompt, as a base model needs."""
+    grammar: Grammar | Literal[False] | None
+    """The reply is held to this, and not to the grammar that the run file names. False is free text."""
     extra: dict[str, Any]
     """For the plugin's own use. The rewards get it back."""
     done: bool = False
@@ -95,6 +102,7 @@ class Turn:
         thinking: bool | None = None,
         stop: str | Iterable[str] = (),
         plain: bool = False,
+        grammar: Grammar | Literal[False] | None = None,
         extra: Mapping[str, Any] | None = None,
     ) -> None:
         self.messages = [as_message(message) for message in messages]
@@ -102,6 +110,7 @@ class Turn:
         self.restart, self.tools, self.extra = restart, list(tools), dict(extra or {})
         self.max_new_tokens, self.thinking, self.plain = max_new_tokens, thinking, plain
         self.stop = [stop] if isinstance(stop, str) else list(stop)
+        self.grammar = False if grammar is False else as_grammar(grammar)
 
 
 Next = str | Message | Sequence[str | Message] | Turn
@@ -113,6 +122,16 @@ def done(*messages: str | Message, reward: float | None = None) -> Turn:
     turn = Turn(*messages, reward=reward)
     turn.done = True
     return turn
+
+
+def as_grammar(grammar: Grammar | None) -> Grammar | None:
+    if grammar is None:
+        return None
+    if not isinstance(grammar, Mapping) or list(grammar) not in (["regex"], ["json_schema"], ["lark"]):
+        raise TypeError(
+            f"a grammar is a dict with one of the keys `regex`, `json_schema` and `lark`, not {grammar!r:.80}"
+        )
+    return dict(grammar)
 
 
 def as_message(message: str | Message) -> Message:

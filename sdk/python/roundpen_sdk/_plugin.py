@@ -62,6 +62,8 @@ class Plugin:
                 for kind in ("folders", "models", "services")
             },
             "step_rewards": self.environment is not None and self.reward is None,
+            "max_turns": self.environment.max_turns if self.environment else None,
+            "grammar": self.parser.grammar if self.parser else None,
             "events": self.observer.events if self.observer else [],
         }
 

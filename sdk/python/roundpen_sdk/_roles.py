@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
-from ._episode import Grade, Reply, Rollout
+from ._episode import Grade, Grammar, Reply, Rollout, as_grammar
 from ._faults import ParseError
 from ._signature import Signature
 
@@ -58,8 +58,8 @@ class RewardRole:
 
 
 class ParserRole:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.source = function
+    def __init__(self, function: Callable[..., Any], grammar: Grammar | None) -> None:
+        self.source, self.grammar = function, as_grammar(grammar)
         first = list(function.__code__.co_varnames[: function.__code__.co_argcount][:1])
         if not first:
             raise TypeError(f"`{function.__name__}` needs a first parameter for the reply")
@@ -162,11 +162,18 @@ def reward(
     return _marker(function, lambda function: RewardRole(function, range, check))
 
 
-def parser(function: F) -> F:
+@overload
+def parser(function: F, /) -> F: ...
+@overload
+def parser(*, grammar: Grammar | None = ...) -> Callable[[F], F]: ...
+def parser(function: F | None = None, /, *, grammar: Grammar | None = None) -> F | Callable[[F], F]:
     """Marks the function that turns a reply into an action, or raises `ParseError` with feedback. Its
-    parameters after the first are settings."""
-    setattr(function, ROLE, ParserRole(function))
-    return function
+    parameters after the first are settings.
+
+    `grammar` describes replies that it can parse. A run file holds the policy to them with
+    `grammar = "parser"`.
+    """
+    return _marker(function, lambda function: ParserRole(function, grammar))
 
 
 @overload

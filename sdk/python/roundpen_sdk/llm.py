@@ -24,7 +24,8 @@ class Call:
     _number: int
 
     def wait(self) -> Message:
-        """The model's reply."""
+        """The model's reply. Beside its `content` it has `finish`, which is `stop` or `length`, `tokens`, and
+        `reasoning_content` if a server gives the model's thinking apart."""
         return _host.require("a model").wait(self._number)
 
 

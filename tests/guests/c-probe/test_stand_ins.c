@@ -22,6 +22,8 @@ int main(void) {
     rp_transition answered = rp_test_call("divide", RP_JSON({"a" : 1, "b" : 0}));
     assert(!strcmp(answered.next.messages[0].text, "error: division by zero"));
 
+    assert(!rp_as_bool(rp_get(rp_test_step("free").next.sampling, "grammar")));
+
     rp_test_step("llm");
     assert(rp_recover()->kind == RP_UNAVAILABLE);
 

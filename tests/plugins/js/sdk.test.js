@@ -163,3 +163,12 @@ test("random numbers are even, and use all of the seed", () => {
   );
   assert.notEqual(new Random(2n ** 63n).float(), new Random(2n ** 63n + 1n).float());
 });
+
+test("a grammar is checked where it is written", () => {
+  for (const grammar of ["[ab]", { regex: /a/ }, { regex: "a", lark: "b" }, { json_schema: {} }]) {
+    assert.throws(() => stepping(() => ({ prompt: "again", grammar })).reply("a"), /a grammar is/);
+    assert.throws(() => definePlugin({ parser: (text) => text, grammar }), /a grammar is/);
+  }
+  assert.equal(stepping(() => ({ prompt: "again", grammar: false })).reply("a").done, false);
+  assert.throws(() => definePlugin({ reward: () => 1, grammar: { regex: "a" } }), /needs a `parser`/);
+});

@@ -33,6 +33,9 @@ export interface Sampling {
   stop?: readonly string[];
 }
 
+/** The texts that a reply may be. */
+export type Grammar = { regex: string } | { jsonSchema: Record<string, unknown> } | { lark: string };
+
 /** What the policy sees before it replies. */
 export interface Turn extends Sampling {
   prompt: Prompt;
@@ -40,6 +43,8 @@ export interface Turn extends Sampling {
   restart?: boolean;
   /** No chat template is applied. */
   plain?: boolean;
+  /** The reply is held to this, and not to the grammar that the run file names. False is free text. */
+  grammar?: Grammar | false;
   /** For the plugin's own use. The rewards get it back. */
   extra?: Record<string, unknown>;
 }
@@ -71,6 +76,8 @@ export interface Context<Settings = any, Task = any> {
   /** `train`, or the name of an eval set. */
   split: string;
   maxNewTokens: number;
+  /** The models that the run file grants this plugin by name. */
+  models: readonly string[];
 }
 
 /** The end of an episode, as `done` gives it. */

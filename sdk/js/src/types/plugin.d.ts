@@ -1,4 +1,4 @@
-import type { Context, Episode, Grade, Rollout } from "./episode.js";
+import type { Context, Episode, Grade, Grammar, Rollout } from "./episode.js";
 import type { Input, Output, Spec } from "./schema.js";
 
 /** A plugin serves each role that it has: `tasks`, `environment`, `parser`, `reward`, `observer`. */
@@ -31,9 +31,13 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   environment?(context: Context<Output<Settings>, Output<Task>>): Episode<State>;
   /** The environment pays rewards itself. True by default if the plugin has no `reward`. */
   stepRewards?: boolean;
+  /** Replaces the default of the run file's `max_turns`, for episodes that take many replies. */
+  maxTurns?: number;
 
   /** Gives the action in a reply, or throws a `ParseError` with feedback for the policy. */
   parser?(text: string, settings: Output<Settings>): unknown;
+  /** Replies that `parser` can parse. A run file holds the policy to them with `grammar = "parser"`. */
+  grammar?: Grammar;
 
   /** Grades an episode. A boolean is 1 or 0, with the metric `correct`. */
   reward?(rollout: Rollout<Output<Settings>, Output<Task>, State>): boolean | number | Grade;

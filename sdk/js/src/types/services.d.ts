@@ -85,7 +85,8 @@ export interface LlmOptions extends Sampling {
 
 export interface Answer {
   text: string;
-  message: Message;
+  /** `reasoning_content` is the model's thinking, if a server gives that apart. */
+  message: Message & { finish?: "stop" | "length"; tokens?: number; reasoning_content?: string };
 }
 
 /** HTTP services that the run file grants, by name. */

@@ -48,7 +48,7 @@ def measure(value: Any, combine: str | None = None) -> Any:
 
 def context_in(context: Any) -> Context:
     run = loads(context.run)
-    known = {key: run[key] for key in ("step", "split", "max_new_tokens")}
+    known = {key: run[key] for key in ("step", "split", "max_new_tokens", "models") if key in run}
     return Context(loads(context.task), context.seed, context.group_seed, **known)
 
 
@@ -107,6 +107,7 @@ def turn_out(turn: Turn) -> Any:
         "thinking": turn.thinking,
         "stop": turn.stop or None,
         "plain": turn.plain or None,
+        "grammar": turn.grammar,
     }
     sampling = {key: value for key, value in sampling.items() if value is not None}
     return wit.Turn(
@@ -126,6 +127,7 @@ def turn_in(turn: Any) -> Turn:
         tools=map(loads, turn.tools),
         extra=loads(turn.extra),
         **{key: sampling[key] for key in ("max_new_tokens", "thinking", "stop", "plain") if key in sampling},
+        grammar=None if sampling.get("grammar") is True else sampling.get("grammar"),
     )
 
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const rp_json *state;
+static const rp_json *state, *models;
 
 // These keep the compiler from removing what has no effect.
 static volatile int forever = 1;
@@ -32,16 +32,37 @@ static const rp_json *use_host(const char *word) {
         return rp_bool(rp_code_check("def f(): return 1", tests, NULL).all_passed);
     }
     if (!strcmp(word, "llm")) return rp_string(rp_llm_ask("judge", "Is this right?"));
+    if (!strcmp(word, "think")) {
+        rp_message reply = rp_llm_wait(rp_llm_start("judge", rp_user("hello")));
+        return rp_list_of(rp_string(reply.text), rp_get(reply.extra, "finish"),
+                          rp_get(reply.extra, "reasoning_content"));
+    }
     if (!strcmp(word, "http")) return rp_int(rp_http_send((rp_request){.service = "api"}).status);
     return NULL;
 }
 
 static rp_turn reset(const rp_context *context) {
+    models = context->models;
     return rp_user("go");
+}
+
+static rp_transition held_to(const char *prompt, const rp_json *grammar) {
+    rp_turn turn = rp_user(prompt);
+    turn.sampling = rp_object_of({"grammar", grammar});
+    return (rp_transition){.next = turn};
+}
+
+static rp_parsed parse(const rp_json *settings, const char *text) {
+    return (rp_parsed){.action = rp_string(text)};
 }
 
 static rp_transition step(const rp_reply *reply) {
     const char *word = reply->text;
+    if (!strcmp(word, "digits")) {
+        const rp_json *schema = rp_object_of({"type", rp_string("integer")});
+        return held_to(rp_show(rp_at(models, 0)), rp_object_of({"json_schema", schema}));
+    }
+    if (!strcmp(word, "free")) return held_to("free", rp_bool(false));
     while (!strcmp(word, "loop") && forever) continue;
     while (!strcmp(word, "flood")) hoard = malloc(1 << 20);
     if (!strcmp(word, "throw")) rp_abort("boom");
@@ -74,6 +95,9 @@ const rp_plugin plugin = {
     .reset = reset,
     .step = step,
     .close = finish,
+    .max_turns = 3,
+    .parse = parse,
+    .grammar = RP_JSON({"lark" : "start: /[a-z]+/"}),
     .tools = RP_TOOLS(
         {"divide", "Divides a by b.", RP_FIELDS({"a", RP_NUMBER}, {"b", RP_NUMBER}), divide}),
 };

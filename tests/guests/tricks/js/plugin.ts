@@ -25,6 +25,10 @@ const TRICKS = new Map<string, () => unknown>(
       got: code.check("def f(): return 1", { script: "assert f() == 1", entryPoint: "f" }).ok,
     }),
     llm: () => ({ got: llm.ask("judge", "hello").text }),
+    think() {
+      const { text, message } = llm.ask("judge", "hello");
+      return { got: [text, message.finish, message.reasoning_content] };
+    },
     http: () => ({ got: http.send("api", "/").text() }),
   }),
 );
@@ -39,12 +43,17 @@ const divide = tool({
 });
 
 export default definePlugin({
-  environment() {
+  parser: (text) => text,
+  grammar: { lark: "start: /[a-z]+/" },
+  maxTurns: 3,
+  environment({ models }) {
     let state: unknown;
     return {
       prompt: "go",
       tools: { divide },
       step({ text }) {
+        if (text === "digits") return { prompt: models.join(" "), grammar: { jsonSchema: { type: "integer" } } };
+        if (text === "free") return { prompt: "free", grammar: false };
         const trick = TRICKS.get(text);
         state = trick?.();
         return done({ reward: trick ? 1 : 0 });

@@ -24,6 +24,11 @@ def recurse():
     return recurse() + 1
 
 
+def think():
+    reply = rp.llm.start("judge", "hello").wait()
+    return {"got": [reply["content"], reply["finish"], reply["reasoning_content"]]}
+
+
 TRICKS = {
     "loop": loop,
     "flood": flood,
@@ -35,17 +40,23 @@ TRICKS = {
     "run": lambda: {"got": rp.code.run("print(6*7)").stdout},
     "check": lambda: {"got": bool(rp.code.check("def f(): return 1", rp.code.Tests("assert f() == 1", "f")))},
     "llm": lambda: {"got": rp.llm.ask("judge", "hello")},
+    "think": think,
     "http": lambda: {"got": rp.http.get("api", "/").status},
 }
 
 
 class Tricks(rp.Environment):
     state = None
+    max_turns = 3
 
     def reset(self):
         return "go"
 
     def step(self, reply):
+        if reply == "digits":
+            return rp.Turn(" ".join(self.context.models), grammar={"json_schema": {"type": "integer"}})
+        if reply == "free":
+            return rp.Turn("free", grammar=False)
         self.state = TRICKS.get(reply, lambda: None)()
         return rp.done(reward=reply in TRICKS)
 
@@ -56,3 +67,8 @@ class Tricks(rp.Environment):
     def divide(self, a: float, b: float):
         """Divides a by b."""
         return a / b
+
+
+@rp.parser(grammar={"lark": "start: /[a-z]+/"})
+def parse(text):
+    return text

@@ -3,12 +3,13 @@
 use std::hint::black_box;
 
 use roundpen_sdk::{
-    Context, Environment, NoSettings, Reply, Result, Tool, ToolResult, Transition, Turn, Value,
-    code, files, http, json, llm,
+    Context, Environment, Grammar, Message, NoSettings, Parser, Reply, Result, Tool, ToolResult,
+    Transition, Turn, Value, code, files, http, json, llm,
 };
 
 struct Tricks {
     seed: u64,
+    models: Vec<String>,
     state: Value,
 }
 
@@ -31,9 +32,13 @@ impl Environment for Tricks {
     type Settings = NoSettings;
     type Task = Value;
     const STEP_REWARDS: bool = true;
+    const MAX_TURNS: Option<u32> = Some(3);
 
     fn reset(_: NoSettings, context: Context<Value>) -> Result<(Self, Turn)> {
-        Ok((Self { seed: context.seed, state: Value::Null }, Turn::user("go")))
+        Ok((
+            Self { seed: context.seed, models: context.models, state: Value::Null },
+            Turn::user("go"),
+        ))
     }
 
     fn tools() -> Vec<Tool<Self>> {
@@ -43,6 +48,21 @@ impl Environment for Tricks {
     fn step(&mut self, reply: Reply) -> Result<Transition> {
         let options = code::Options::default();
         self.state = match reply.text().as_str() {
+            "digits" => {
+                let mut turn = Turn::user(self.models.join(" "));
+                turn.grammar = Some(Grammar::JsonSchema(json!({"type": "integer"})));
+                return Ok(Transition::next(turn));
+            }
+            "free" => {
+                let mut turn = Turn::user("free");
+                turn.free_text = true;
+                return Ok(Transition::next(turn));
+            }
+            "think" => {
+                let reply =
+                    llm::start("judge", [Message::user("hello")], &Default::default())?.wait()?;
+                json!({"got": [reply.text(), reply.extra["finish"], reply.extra["reasoning_content"]]})
+            }
             "loop" => loop {
                 black_box(());
             },
@@ -80,4 +100,17 @@ impl Environment for Tricks {
     }
 }
 
-roundpen_sdk::export_environment!(Tricks);
+impl Parser for Tricks {
+    type Settings = NoSettings;
+    type Action = String;
+
+    fn grammar() -> Option<Grammar> {
+        Some(Grammar::Lark("start: /[a-z]+/".into()))
+    }
+
+    fn parse(_: &NoSettings, text: &str) -> std::result::Result<String, String> {
+        Ok(text.into())
+    }
+}
+
+roundpen_sdk::export!(environment: Tricks, parser: Tricks);
