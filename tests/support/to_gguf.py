@@ -16,7 +16,8 @@ def weights(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each tensor under llama.cpp's name, and in its layout."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, stored in safetensors.deserialize((folder / "model.safetensors").read_bytes()):
+    content = (folder / "model.safetensors").read_bytes()
+    for name, stored in safetensors.deserialize(content):  # type: ignore[no-untyped-call]
         assert stored["dtype"] == "BF16", name
         halves = np.frombuffer(stored["data"], np.uint16).reshape(stored["shape"])
         tensor = (halves.astype(np.uint32) << 16).view(np.float32)

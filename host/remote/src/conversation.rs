@@ -135,3 +135,27 @@ fn message(message: &Message, ids: &HashMap<&str, Value>) -> Value {
     }
     sent
 }
+
+#[cfg(test)]
+mod tests {
+    use roundpen_core::Sampling;
+
+    use super::*;
+
+    #[test]
+    fn an_image_is_a_data_url_and_no_plain_prompt() {
+        let mut message = Message::new("user", "Look.");
+        message.content.push(Part::Image { media_type: "image/png".into(), bytes: b"PNG".into() });
+        let turn = Turn { messages: vec![message], ..Turn::default() };
+        let request =
+            Request { history: &[], turn: &turn, sampling: &Sampling::default(), seed: 0 };
+        assert_eq!(
+            messages(&request).unwrap()[0]["content"],
+            json!([
+                {"type": "text", "text": "Look."},
+                {"type": "image_url", "image_url": {"url": "data:image/png;base64,UE5H"}},
+            ])
+        );
+        assert!(matches!(prompt(&request), Err(PolicyError::Refused(_))));
+    }
+}
