@@ -6,6 +6,8 @@ import re
 import pytest
 
 from support.binary import ROOT, write_rows
+from support.llm_server import LlmServer, Reply, in_order
+from support.served import evaluate
 
 LANGUAGES = ["python", "rust", "js", "c"]
 
@@ -107,3 +109,21 @@ def test_tools_answer_good_and_bad_calls(trick):
     assert re.match("error: .*`[ab]`", unfit)
     assert re.match("error: .*`divide`", unknown)
     assert trace["metrics"] == {"tool_calls": 4, "tool_bad_calls": 2, "tool_errors": 3}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_grammars_turn_limits_and_models_cross_the_contract(tmp_path, language):
+    plugin = ROOT / "tests/guests/tricks" / language
+    env = {"plugin": plugin, "grammar": "parser", "grants": {"models": ["judge"]}}
+    thought = Reply("Yes", "length", {"reasoning_content": "Hm."})
+    with LlmServer(in_order("free", "digits", "123", "free", "think", thought, "free")) as server:
+        model, llm = {"url": server.url}, {"judge": {"url": server.url}}
+        held, asked, endless = (evaluate(tmp_path, model, env, [{}], llm=llm).traces[0] for _ in range(3))
+    first, free, digits = server.requests[:3]
+    assert first["structured_outputs"] == {"grammar": "start: /[a-z]+/"}
+    assert "structured_outputs" not in free
+    assert digits["response_format"]["json_schema"]["schema"] == {"type": "integer"}
+    assert digits["messages"][-1]["content"] == "judge"
+    assert held["outcome"] == "scored"
+    assert asked["state"] == {"got": ["Yes", "length", "Hm."]}
+    assert len(endless["turns"]) == 3
