@@ -1,0 +1,64 @@
+use roundpen_sdk::{Fault, Result};
+use roundpen_verdict::Scale;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What a good response is. A row's `rubric` column takes its place.
+    pub rubric: String,
+    /// The column with a reference answer for the judge.
+    pub reference: Option<String>,
+    /// The judge gives points from 0 to this. With 1 it says pass or fail.
+    pub scale: u32,
+    /// What the judge sees of the episode.
+    pub show: Show,
+    /// The most characters of the response, of the conversation before it, and of the reference.
+    pub max_chars: usize,
+    /// The token budget of the judge's reply.
+    pub max_new_tokens: u64,
+}
+
+#[derive(Clone, Copy, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Show {
+    /// The last reply alone.
+    Reply,
+    /// The first prompt and the last reply.
+    Prompt,
+    /// Every message.
+    Transcript,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            rubric: "The response does what was asked, correctly and completely.".into(),
+            reference: None,
+            scale: 1,
+            show: Show::Prompt,
+            max_chars: 16_000,
+            max_new_tokens: 1024,
+        }
+    }
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        let rules = [
+            (!self.rubric.trim().is_empty(), "`rubric` is empty; say what a good response is"),
+            ((1..=100).contains(&self.scale), "`scale` must be from 1 (pass or fail) to 100"),
+            (self.max_chars >= 100, "`max_chars` must be at least 100"),
+            (self.max_new_tokens >= 16, "`max_new_tokens` must be at least 16, to fit a verdict"),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
+    }
+
+    pub fn verdicts(&self) -> Scale {
+        match self.scale {
+            1 => Scale::Words { pass: "PASS", fail: "FAIL" },
+            most => Scale::Points(most),
+        }
+    }
+}

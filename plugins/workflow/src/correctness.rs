@@ -1,0 +1,124 @@
+//! How right the workflow's answer is.
+
+use roundpen_math_check::{Answer, Gold, Reply, Verdict};
+use roundpen_qa_score as qa;
+use roundpen_sdk::llm::Sampling;
+use roundpen_sdk::{Fault, Result};
+use roundpen_verdict::{Exhibit, Scale, abridge};
+
+use crate::host::{Host, JUDGE};
+use crate::run::COMPILE;
+use crate::settings::{Settings, code_options};
+use crate::task::{Code, Task, Truth};
+
+const JUDGED_CHARS: usize = 500;
+const QUESTION_CHARS: usize = 2000;
+const JUDGE_TOKENS: u64 = 256;
+
+#[derive(Default)]
+pub struct Correctness {
+    /// From 0 to 1.
+    pub value: f64,
+    /// Exact match and F1 of a question's answer, which the judge never changes.
+    pub overlap: qa::Score,
+    /// The judge's verdict, if it was asked and gave one.
+    pub verdict: Option<f64>,
+    pub asked_judge: bool,
+}
+
+pub struct Grader<'a, H> {
+    pub host: &'a H,
+    pub settings: &'a Settings,
+    pub task: &'a Task,
+    pub has_judge: bool,
+    pub seed: u64,
+}
+
+impl<H: Host> Grader<'_, H> {
+    pub fn grade(&self, output: &str, cut_off: bool) -> Result<Correctness> {
+        let of = |value| Correctness { value, ..Correctness::default() };
+        let reply = Reply { cut_off, question: &self.task.question, ..Reply::new(output) };
+        match &self.task.truth {
+            _ if output.trim().is_empty() => Ok(of(0.0)),
+            Truth::Code(code) => self.run_tests(code, output).map(of),
+            Truth::Choices(choices, right) => {
+                let chosen = qa::find(&reply).and_then(|answer| qa::chosen(&answer, choices));
+                Ok(of(chosen.is_some_and(|place| right.contains(&place)).into()))
+            }
+            Truth::Math(gold) => match Answer::find(&reply) {
+                Some(answer) if gold.check(&answer) == Verdict::Equal || is_near(gold, answer.text()) => Ok(of(1.0)),
+                Some(answer) => self.appeal(of(0.0), gold.text(), answer.text()),
+                None if cut_off => Ok(of(0.0)),
+                None => self.appeal(of(0.0), gold.text(), output),
+            },
+            Truth::Texts(golds) => {
+                let Some(answer) = qa::find(&reply) else { return Ok(of(0.0)) };
+                let overlap = qa::score(&answer, golds);
+                let scored = Correctness { overlap, ..of(overlap.f1) };
+                // A list of guesses contains the truth too, so that earns a hearing and no more.
+                let lower = answer.to_lowercase();
+                let contains = golds.iter().any(|gold| gold.chars().count() >= 3 && lower.contains(&gold.to_lowercase()));
+                match overlap.f1 < if contains { 0.5 } else { 0.3 } {
+                    true => self.appeal(scored, &golds.join(" | "), &answer),
+                    false => Ok(scored),
+                }
+            }
+        }
+    }
+
+    /// Code that meets a limit is only wrong: the executor wrote it, and not the policy.
+    fn run_tests(&self, code: &Code, source: &str) -> Result<f64> {
+        let options = code_options(&self.settings.grade_timeout, self.seed);
+        if !code.has_tests {
+            return Ok(if self.host.run(COMPILE, source, &options)?.output.is_ok() { 0.5 } else { 0.0 });
+        }
+        let verdicts = self.host.check(&code.hidden, source, &options)?.verdicts;
+        Ok((!verdicts.is_empty() && verdicts.iter().all(|&passed| passed)).into())
+    }
+
+    /// The judge's verdict replaces the score. Without one, the score stands.
+    fn appeal(&self, scored: Correctness, truth: &str, answer: &str) -> Result<Correctness> {
+        if !self.has_judge {
+            return Ok(scored);
+        }
+        let answer = abridge(answer, JUDGED_CHARS);
+        let exhibit = Exhibit::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
+        let request = [
+            format!(
+                "Decide whether an answer to this {} problem means the same as the truth. Accept an answer that \
+                 contains the truth, a number that is very close to it, and differences of notation. Refuse an \
+                 answer that offers several guesses. A | in the truth separates alternatives.",
+                self.task.kind.name()
+            ),
+            exhibit.fence("question", &abridge(&self.task.question, QUESTION_CHARS)),
+            exhibit.fence("truth", &abridge(truth, JUDGED_CHARS)),
+            exhibit.fence("answer", &answer),
+            exhibit.instructions(),
+        ];
+        let mut sampling = Sampling::default();
+        (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(JUDGE_TOKENS));
+        let verdict = match self.host.start(JUDGE, &request.join("\n\n"), &sampling).and_then(|call| self.host.wait(call)) {
+            Ok(reply) => exhibit.verdict(&reply),
+            Err(Fault::Rejected(_)) => None,
+            Err(fault) => return Err(fault),
+        };
+        Ok(Correctness { value: verdict.unwrap_or(scored.value), verdict, asked_judge: true, ..scored })
+    }
+}
+
+/// Whether a decimal and a value differ by less than 0.001, and by less than 1% so that small
+/// numbers are not all equal. The checker works both out, since it knows π and roots.
+fn is_near(gold: &Gold, answer: &str) -> bool {
+    let is_decimal = |text: &str| text.contains('.') && text.parse::<f64>().is_ok();
+    let is_fraction = |text: &str| text.split_once('/').is_some_and(|(a, b)| [a, b].iter().all(|it| it.parse::<i64>().is_ok()));
+    let truth = gold.text().trim_matches('$');
+    if !(is_decimal(answer) || (is_decimal(truth) && (is_fraction(answer) || answer.parse::<i64>().is_ok()))) {
+        return false;
+    }
+    let gap = format!(r"\left|({truth})-({answer})\right|");
+    let is_below_one = |value: String| {
+        let floor = Answer::new(&format!(r"\lfloor {value} \rfloor"));
+        Gold::read("0").is_ok_and(|zero| zero.check(&floor) == Verdict::Equal)
+    };
+    is_below_one(format!(r"1000\cdot{gap}")) && is_below_one(format!(r"\frac{{100\cdot{gap}}}{{\left|{truth}\right|}}"))
+}

@@ -1,0 +1,88 @@
+//! A change to the workflow, from its action until it has all its prompts.
+
+use std::collections::VecDeque;
+
+use crate::action::{Action, Parsed};
+use crate::graph::{Graph, Place, Shape};
+use crate::operator::Operator;
+use crate::task::Kind;
+
+const LEAST_PROMPT_CHARS: usize = 5;
+
+pub struct Edit {
+    /// The workflow with the change made.
+    pub draft: Graph,
+    /// What was done, for the feedback.
+    pub message: String,
+    /// The steps that want a prompt, in order.
+    pub waiting: VecDeque<Place>,
+    /// The prompts that came with the action.
+    pub given: Vec<(Place, String)>,
+    /// A structure is in the workflow while its prompts are asked for, and a single operator is not.
+    pub applies_at_once: bool,
+}
+
+pub fn check_prompt(prompt: &str) -> Parsed<()> {
+    if prompt.chars().count() < LEAST_PROMPT_CHARS {
+        return Err(format!("A prompt needs at least {LEAST_PROMPT_CHARS} characters."));
+    }
+    Ok(())
+}
+
+pub fn allowed_operators(kind: Kind) -> Vec<Operator> {
+    let is_allowed = |operator: &Operator| kind != Kind::MultipleChoice || *operator != Operator::Programmer;
+    Operator::ALL.into_iter().filter(is_allowed).collect()
+}
+
+fn check_operators(operators: &[Operator], kind: Kind) -> Parsed<()> {
+    let allowed = allowed_operators(kind);
+    match operators.iter().find(|operator| !allowed.contains(operator)) {
+        Some(operator) => Err(format!("{operator} is not for multiple choice. Use Custom or AnswerGenerate.")),
+        None => Ok(()),
+    }
+}
+
+impl Edit {
+    /// Everything that could refuse the action is checked here, before any prompt is asked for.
+    /// `None` for finish.
+    pub fn of(action: Action, graph: &Graph, kind: Kind) -> Parsed<Option<Self>> {
+        let mut draft = graph.clone();
+        let mut applies_at_once = false;
+        let (message, places, prompts) = match action {
+            Action::Finish { .. } => return Ok(None),
+            Action::Add { shape, operators, position, prompts } => {
+                check_operators(&operators, kind)?;
+                applies_at_once = shape != Shape::Single;
+                let at = draft.insert(position, shape, &operators);
+                let message = format!("Added {} as {}.", draft.nodes[at], draft.nodes[at].id());
+                (message, (0..operators.len()).map(|child| (at, child)).collect(), prompts)
+            }
+            Action::Delete { target } => {
+                draft.delete(&target)?;
+                (format!("Deleted {target}."), Vec::new(), Vec::new())
+            }
+            Action::Modify { target, operator, prompt } => {
+                let place = draft.find(&target)?;
+                check_operators(&[operator], kind)?;
+                let step = draft.step_mut(place);
+                (step.operator, step.prompt) = (operator, None);
+                let node = &draft.nodes[place.0];
+                node.shape.check(&node.operators().collect::<Vec<_>>())?;
+                (format!("Changed {target} to {operator}."), vec![place], Vec::from_iter(prompt))
+            }
+            Action::SetPrompt { target, prompt } => {
+                check_prompt(&prompt)?;
+                (format!("Set the prompt of {target}."), vec![draft.find(&target)?], vec![prompt])
+            }
+        };
+        let mut edit = Self { draft, message, waiting: VecDeque::new(), given: Vec::new(), applies_at_once };
+        let mut prompts = prompts.into_iter();
+        for place in places {
+            match prompts.next().filter(|prompt| check_prompt(prompt).is_ok()) {
+                Some(prompt) => edit.given.push((place, prompt)),
+                None => edit.waiting.push_back(place),
+            }
+        }
+        Ok(Some(edit))
+    }
+}

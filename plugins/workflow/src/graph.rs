@@ -1,0 +1,168 @@
+//! The workflow: a list of nodes, whose structures do not nest.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{MAX_CHILDREN, Parsed};
+use crate::operator::Operator;
+use crate::text::{clip, join};
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shape {
+    Single,
+    Parallel,
+    /// A checker, what runs if the check fails, and perhaps what runs if it passes.
+    Conditional,
+    Loop(u32),
+}
+
+impl Shape {
+    pub fn allows(self, child: usize, operator: Operator) -> bool {
+        match self {
+            Self::Parallel => !operator.is_merger(),
+            Self::Conditional => child > 0 || operator.is_checker(),
+            Self::Single | Self::Loop(_) => true,
+        }
+    }
+
+    pub fn check(self, operators: &[Operator]) -> Parsed<()> {
+        let least = if self == Self::Parallel { 2 } else { 1 };
+        if !(least..=MAX_CHILDREN).contains(&operators.len()) {
+            return Err(format!("This structure needs from {least} to {MAX_CHILDREN} operators."));
+        }
+        match operators.iter().enumerate().find(|&(child, &operator)| !self.allows(child, operator)) {
+            Some((_, operator)) if self == Self::Parallel => {
+                Err(format!("{operator} merges a parallel block. Add it after the block."))
+            }
+            Some((_, operator)) => {
+                Err(format!("{operator} gives no verdict. A condition is Verify, Test or Review."))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// An operator in its place.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Step {
+    pub operator: Operator,
+    pub prompt: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Node {
+    number: u32,
+    pub shape: Shape,
+    pub steps: Vec<Step>,
+}
+
+/// Where a step stands: the index of its node, and its own within that.
+pub type Place = (usize, usize);
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    /// How many nodes there have been, so that no id is given twice.
+    added: u32,
+}
+
+impl Node {
+    pub fn id(&self) -> String {
+        format!("node_{}", self.number)
+    }
+
+    pub fn step_id(&self, child: usize) -> String {
+        let id = self.id();
+        match self.shape {
+            Shape::Single => id,
+            Shape::Parallel => format!("{id}_p{child}"),
+            Shape::Loop(_) => format!("{id}_l{child}"),
+            Shape::Conditional => format!("{id}_{}", ["cond", "true", "false"][child]),
+        }
+    }
+
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        self.steps.iter().map(|step| step.operator)
+    }
+}
+
+impl Graph {
+    /// Gives the new node's index. A position past the end is the end.
+    pub fn insert(&mut self, position: Option<usize>, shape: Shape, operators: &[Operator]) -> usize {
+        let at = position.unwrap_or(usize::MAX).min(self.nodes.len());
+        let steps = operators.iter().map(|&operator| Step { operator, prompt: None }).collect();
+        self.nodes.insert(at, Node { number: self.added, shape, steps });
+        self.added += 1;
+        at
+    }
+
+    pub fn delete(&mut self, id: &str) -> Parsed<()> {
+        let Some(at) = self.nodes.iter().position(|node| node.id().eq_ignore_ascii_case(id)) else {
+            let (node, _) = self.find(id)?;
+            return Err(format!("{id} is part of a structure. Delete {} as a whole.", self.nodes[node].id()));
+        };
+        self.nodes.remove(at);
+        Ok(())
+    }
+
+    pub fn find(&self, id: &str) -> Parsed<Place> {
+        self.places().find(|&place| self.id(place).eq_ignore_ascii_case(id)).ok_or_else(|| {
+            format!("No operator has the id `{}`. The nodes are: {}.", clip(id, 40), self.listing())
+        })
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let nodes = self.nodes.iter().enumerate();
+        nodes.flat_map(|(at, node)| (0..node.steps.len()).map(move |child| (at, child)))
+    }
+
+    pub fn id(&self, (node, child): Place) -> String {
+        self.nodes[node].step_id(child)
+    }
+
+    pub fn operator(&self, (node, child): Place) -> Operator {
+        self.nodes[node].steps[child].operator
+    }
+
+    pub fn step_mut(&mut self, (node, child): Place) -> &mut Step {
+        &mut self.nodes[node].steps[child]
+    }
+
+    /// Children included, each once.
+    pub fn operators(&self) -> impl Iterator<Item = Operator> {
+        self.nodes.iter().flat_map(Node::operators)
+    }
+
+    pub fn label(&self, place: Place) -> String {
+        format!("{}={}", self.id(place), self.operator(place))
+    }
+
+    /// Each operator with its id.
+    pub fn listing(&self) -> String {
+        if self.nodes.is_empty() {
+            return "none".into();
+        }
+        join(self.places().map(|place| self.label(place)), ", ")
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |child| self.operators().nth(child).map_or("done".into(), |it| it.to_string());
+        match self.shape {
+            Shape::Single => f.write_str(&name(0)),
+            Shape::Parallel => write!(f, "[{}]", join(self.operators(), ", ")),
+            Shape::Conditional => write!(f, "{} ? {} : {}", name(0), name(1), name(2)),
+            Shape::Loop(count) => write!(f, "({}) * {count}", join(self.operators(), " -> ")),
+        }
+    }
+}
+
+/// The DSL.
+impl fmt::Display for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&if self.nodes.is_empty() { "(empty)".into() } else { join(&self.nodes, " -> ") })
+    }
+}

@@ -1,0 +1,73 @@
+//! From a reply to an action.
+
+use std::collections::BTreeSet;
+
+use crate::action::{Action, Fields, Parsed};
+use crate::markup::Markup;
+use crate::operator::Operator;
+use crate::text::{join, words};
+
+/// Sentences that are nothing but one of these.
+const BARE_FINISH: [&str; 4] = ["finish", "finished", "done", "complete"];
+const FINISH: [&str; 14] = [
+    "workflow is complete",
+    "workflow is now complete",
+    "workflow is finished",
+    "workflow is done",
+    "workflow is ready",
+    "i am done",
+    "i m done",
+    "i am finished",
+    "i will finish",
+    "i ll finish",
+    "let s finish",
+    "ready to finish",
+    "time to finish",
+    "finish the workflow",
+];
+/// With one of these, a sentence is no clear statement. The `t` is that of "isn't".
+const DOUBTS: [&str; 14] = [
+    "not", "t", "cannot", "never", "if", "when", "once", "before", "after", "until", "then", "to finish the",
+    "whether", "later",
+];
+
+pub fn parse(text: &str) -> Parsed<Action> {
+    let markup = Markup::read(text);
+    if markup.leaves_open("think") {
+        return Err("The think block is never closed. Think briefly, close it, and then give one action.".into());
+    }
+    let mut actions = (0..markup.elements.len()).filter(|&at| markup.elements[at].name == "action");
+    let Some(first) = actions.next() else {
+        if markup.leaves_open("action") {
+            return Err("The action tag is never closed.".into());
+        }
+        return from_prose(&markup.without(&["think"]));
+    };
+    let own = &markup.elements[first..actions.next().unwrap_or(markup.elements.len())];
+    let elements = own.iter().chain(&markup.elements[..first]);
+    Fields(elements.map(|element| (element.name, element.content)).collect()).action()
+}
+
+/// Whether a reply has an action tag outside its thinking.
+pub fn has_action(text: &str) -> bool {
+    Markup::read(text).first("action").is_some()
+}
+
+fn from_prose(text: &str) -> Parsed<Action> {
+    if text.split_inclusive(['.', '!', '?', '\n']).any(states_finish) {
+        return Ok(Action::Finish { answer: None });
+    }
+    let names = Operator::ALL.map(|operator| operator.to_string());
+    let named: BTreeSet<_> = words(text).filter(|word| names.iter().any(|name| name == word)).collect();
+    match Vec::from_iter(named)[..] {
+        [name] => Fields(vec![("action", "add"), ("operator", name)]).action(),
+        _ => Err("The reply holds no action. Give exactly one, in its tags.".into()),
+    }
+}
+
+fn states_finish(sentence: &str) -> bool {
+    let plain = format!(" {} ", join(words(sentence), " ").to_lowercase());
+    let has = |phrase: &&str| plain.contains(&format!(" {phrase} "));
+    !sentence.ends_with('?')
+        && (BARE_FINISH.contains(&plain.trim()) || (FINISH.iter().any(has) && !DOUBTS.iter().any(has)))
+}

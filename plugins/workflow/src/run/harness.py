@@ -1,0 +1,37 @@
+"""Loads the program in a job that comes on standard input. For a job without `entry`, prints what `solve` returns."""
+
+import io
+import json
+import linecache
+import sys
+import traceback
+from contextlib import redirect_stdout, suppress
+from typing import Any
+
+
+def outcome(job: dict[str, str]) -> str:
+    scope: dict[str, Any] = {"__name__": "program"}
+    with suppress(Exception):
+        exec(job.get("prelude", ""), scope)
+    entry = job.get("entry", "solve")
+    scope.pop(entry, None)
+    linecache.cache["program.py"] = (0, None, job["source"].splitlines(keepends=True), "program.py")
+    exec(compile(job["source"], "program.py", "exec"), scope)
+    if entry and entry not in scope and "Solution" not in scope:
+        raise NameError(f"the program does not define `{entry}`")
+    if "entry" in job:
+        return ""
+    value = scope["solve"]()
+    if value is None:
+        raise ValueError("solve() returned None, and must return the answer")
+    return str(value)
+
+
+job = json.load(sys.stdin)
+try:
+    with redirect_stdout(io.StringIO()):
+        result = outcome(job)
+except BaseException as error:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "program.py"]
+    sys.exit("".join(traceback.format_list(frames[-3:]) + traceback.format_exception_only(error)))
+print(result[:8000])

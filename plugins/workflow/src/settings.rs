@@ -1,0 +1,177 @@
+use std::collections::BTreeMap;
+
+use roundpen_sdk::code::Options;
+use roundpen_sdk::{Context, Fault, Result, Value};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::task::Kind;
+
+pub const MAX_ROUNDS: u32 = 100;
+
+#[derive(Clone, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The type of every task, whatever its row says.
+    #[serde(rename = "type")]
+    pub kind: Option<Kind>,
+    /// How many replies the policy gets, repairs apart.
+    pub max_rounds: u32,
+    /// Run the workflow after each edit, and not only at the end.
+    pub execute_each_step: bool,
+    /// Run the final workflow even if its structure keeps correctness locked.
+    pub execute_locked: bool,
+    /// Ask the policy for each operator's prompt.
+    pub ask_prompts: bool,
+    /// Send the policy's prompts to the executor.
+    pub use_custom_prompts_in_execution: bool,
+    /// The share of the episodes whose prompts are logged in the trace.
+    pub log_prompts: f64,
+    /// Show the policy few rules and little feedback.
+    pub compact: bool,
+    /// The most characters of the problem that the policy sees.
+    pub problem_chars: Option<usize>,
+    /// Hold each action to a grammar of those that are valid at that point.
+    pub constrain: bool,
+    /// Ask once more if a reply has no action tag.
+    pub repair: bool,
+    /// The token budget of an action. By default the run's.
+    pub action_tokens: Option<u64>,
+    /// The token budget of an operator's prompt.
+    pub prompt_tokens: u64,
+    /// The token budget of the executor's replies.
+    pub executor_tokens: u64,
+    /// Finish needs so many operators. By default `reward_operators`.
+    pub min_total_operators: Option<usize>,
+    /// Finish needs a solver and a checker, and Test if the task has tests.
+    pub require_checker: bool,
+    /// Finish needs a parallel block, a conditional or a loop.
+    pub require_structure: bool,
+    /// What is added to every reward.
+    pub base_reward: f64,
+    /// A full structure score needs so many operators.
+    pub reward_operators: usize,
+    /// Count operators that have no part in the result.
+    pub count_unused: bool,
+    /// Correctness is paid from this structure score on.
+    pub threshold: f64,
+    /// The threshold at step 0.
+    pub threshold_start: f64,
+    /// In so many training steps the threshold moves from its start. 0 turns that off.
+    pub threshold_warmup_steps: u64,
+    /// Ask the model `judge` about answers that do not match. By default only if it is granted by name.
+    pub judge: Option<bool>,
+    /// How many of a row's first tests Test may run. The last never is public.
+    pub public_tests: u32,
+    /// By source, a JSONL file of public tests in the granted folder `tests`.
+    pub public_test_files: BTreeMap<String, String>,
+    /// The time limit of one run by Programmer or Test.
+    pub run_timeout: Value,
+    /// The time limit of the hidden tests.
+    pub grade_timeout: Value,
+    /// The time for all of an episode's runs, after which Programmer and Test fail.
+    pub execution_timeout: Value,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            kind: None,
+            max_rounds: 20,
+            execute_each_step: true,
+            execute_locked: true,
+            ask_prompts: true,
+            use_custom_prompts_in_execution: true,
+            log_prompts: 1.0,
+            compact: false,
+            problem_chars: None,
+            constrain: false,
+            repair: true,
+            action_tokens: None,
+            prompt_tokens: 256,
+            executor_tokens: 4096,
+            min_total_operators: None,
+            require_checker: true,
+            require_structure: true,
+            base_reward: -1.0,
+            reward_operators: 6,
+            count_unused: false,
+            threshold: 1.0,
+            threshold_start: 0.0,
+            threshold_warmup_steps: 0,
+            judge: None,
+            public_tests: 1,
+            public_test_files: BTreeMap::new(),
+            run_timeout: "30s".into(),
+            grade_timeout: "15s".into(),
+            execution_timeout: "600s".into(),
+        }
+    }
+}
+
+/// Of a time such as `"30s"` or `30`. It is 0 for anything else.
+pub fn seconds(time: &Value) -> f64 {
+    let written = || Some(humantime::parse_duration(time.as_str()?).ok()?.as_secs_f64());
+    time.as_f64().or_else(written).unwrap_or(0.0)
+}
+
+pub fn code_options(time: &Value, seed: u64) -> Options {
+    let mut options = Options::default();
+    (options.time, options.seed) = (Some(time.clone()), seed);
+    options
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        let share = |value: f64| (0.0..=1.0).contains(&value);
+        let times = [&self.run_timeout, &self.grade_timeout, &self.execution_timeout].map(seconds);
+        let rules = [
+            ((1..=MAX_ROUNDS).contains(&self.max_rounds), "`max_rounds` must be from 1 to 100"),
+            (share(self.log_prompts), "`log_prompts` is a share, from 0 to 1"),
+            (self.base_reward.is_finite(), "`base_reward` must be a finite number"),
+            (
+                share(self.threshold) && share(self.threshold_start),
+                "`threshold` and `threshold_start` must be from 0 to 1, as the structure score is",
+            ),
+            (
+                self.threshold_start == 0.0 || self.threshold_warmup_steps > 0,
+                "`threshold_start` does nothing without `threshold_warmup_steps`; set that too",
+            ),
+            (
+                self.execute_locked || !self.execute_each_step,
+                "`execute_locked = false` does nothing while each step runs; set `execute_each_step = false`",
+            ),
+            (
+                self.action_tokens != Some(0) && self.prompt_tokens > 0 && self.executor_tokens > 0,
+                "`action_tokens`, `prompt_tokens` and `executor_tokens` must be at least 1",
+            ),
+            (
+                times.iter().all(|&time| time > 0.0),
+                "`run_timeout`, `grade_timeout` and `execution_timeout` must be times above 0, such as \"30s\"",
+            ),
+            (
+                times[2] >= 2.0 * times[0],
+                "`execution_timeout` must be at least twice `run_timeout`, which code and tests each get",
+            ),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
+    }
+
+    pub fn least_operators(&self) -> usize {
+        self.min_total_operators.unwrap_or(self.reward_operators).max(1)
+    }
+
+    /// Evaluation has the final threshold throughout, so that its rewards can be compared.
+    pub fn threshold_at<T>(&self, context: &Context<T>) -> f64 {
+        if context.split != "train" || context.step >= self.threshold_warmup_steps {
+            return self.threshold;
+        }
+        let progress = context.step as f64 / self.threshold_warmup_steps as f64;
+        self.threshold_start + (self.threshold - self.threshold_start) * progress
+    }
+}
+
+/// Whether correctness is paid. Rounding in the schedule must not lock a score that meets it.
+pub fn unlocks(structure: f64, threshold: f64) -> bool {
+    structure >= threshold - 1e-9
+}
