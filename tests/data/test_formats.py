@@ -10,7 +10,7 @@ import random
 
 import pytest
 
-from support.binary import roundpen, write_rows
+from support.binary import roundpen, traces, write_rows
 from support.hub import parquet
 
 ROWS = [
@@ -166,3 +166,49 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path, command, n
     log = command("eval", data=name, status=2).stderr
     assert name in log
     assert message in log
+
+
+@pytest.mark.parametrize(
+    ("written", "answers", "said"),
+    [
+        ("a,2\nb,3.5\nTotal,5.5", "2 3.5", "line 4: the row sums up"),
+        ('a,"1,000"\nb,3\nSubtotal,1003\nc,1\nd,2\nSum:,3\nGRAND TOTAL,"1,006"', "1,000 3 1 2", "3 like"),
+        ("a,2\nb,3\nc,3\nAverage,2.67", "2 3 3", "line 5: the row sums up"),
+        ("a,2\nb,3\nTotal of 2 and 3?,5", "2 3 5", None),
+        ("a,2\nb,3\nTotal,latoT", "2 3 latoT", None),
+        ("a,2\nb,3\nTotal,7", "2 3 7", "does not add up"),
+        (",apples\na,2\nb,3", "2 3", "line 2: the row gives the units"),
+        ("Unit of mass?,kg\na,2\nb,3", "kg 2 3", None),
+    ],
+    ids=range(8),
+)
+def test_totals_and_units_are_skipped_but_no_task_is(tmp_path, command, written, answers, said):
+    (tmp_path / "rows.csv").write_text(f"question,answer\n{written}\n")
+    done = command("eval", data="rows.csv")
+    played = traces(done.run)
+    assert [trace["task"]["answer"] for trace in played] == answers.split()
+    assert [trace["task_id"] for trace in played] == [str(number) for number in range(len(played))]
+    assert said in done.stderr if said else "warning" not in done.stderr
+
+
+def test_latex_with_single_backslashes_is_reported(tmp_path):
+    rows = [r"one\ntwo\tthree", r"\\frac12", r"\frac12", r"2\times3", r"\sqrt2"]
+    (tmp_path / "rows.jsonl").write_text("".join(f'{{"answer": "{it}", "completion": "1"}}\n' for it in rows))
+    done = roundpen("score", "--reward", "qa", tmp_path / "rows.jsonl")
+    assert r"rows.jsonl, line 3: `\frac` looks like LaTeX" in done.stderr
+    assert r"as in `\\frac` (1 more" in done.stderr
+    assert "double each backslash" in done.stdout.splitlines()[4]
+
+
+def test_a_plugin_gets_the_columns_of_a_table_as_it_declares_them(tmp_path):
+    (tmp_path / "sized.py").write_text(
+        "import roundpen_sdk as rp\n\n\n"
+        "@rp.reward\n"
+        "def sized(reply: str, size: int, slack: int = 0, *, strict: bool = True) -> float:\n"
+        "    return float(abs(len(reply) - size) <= slack and strict is False)\n"
+    )
+    (tmp_path / "rows.csv").write_text("Size,SLACK,completion\n3,,abc\n2,,abc\n2,1,abc\n")
+    done = roundpen(
+        "score", "--reward", tmp_path / "sized.py", "--set", 'strict="false"', tmp_path / "rows.csv"
+    )
+    assert [json.loads(line)["reward"] for line in done.stdout.splitlines()] == [1, 0, 1]

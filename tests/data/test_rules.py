@@ -2,13 +2,14 @@
 
 import json
 import math
+import re
 import shutil
 import statistics
 
 import pytest
 from transformers import AutoTokenizer
 
-from support.binary import metrics, prompt_ids, timeless_metrics, traces, write_rows
+from support.binary import metrics, prompt_ids, roundpen, timeless_metrics, traces, write_rows
 
 FLOOR = -1
 
@@ -160,3 +161,12 @@ def test_a_wrong_rule(train, override, message):
     log = train(override, status=2).stderr
     assert f"the argument `{override}`" in log
     assert message in log
+
+
+def test_a_copied_run_file_with_quoted_values_is_the_same(tmp_path, train):
+    env = {"held_out": 0.1, "weight": 2, "length_penalty": True, "group": {"mask_cut_off": True}}
+    clean = train("--dry-run", "env.name=42", **env).stdout
+    quoted = re.sub(r"(?m)= ([\d.e-]+|true|false)$", '=\u00a0"\\1"', clean).replace("seed ", "seed\u00a0")
+    (tmp_path / "copied.toml").write_text(f"```toml\n{quoted}```\n")
+    assert 'seed\u00a0=\u00a0"42"' in quoted
+    assert roundpen("train", tmp_path / "copied.toml", "--dry-run").stdout == clean

@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from support.binary import metrics, traces, write_rows
+from support.binary import metrics, read_rows, traces, write_rows
 
 
 def questions(numbers):
@@ -115,3 +115,13 @@ def test_resuming_on_changed_data_says_so_and_begins_a_new_pass(tmp_path, rows, 
     assert "the data of the eval set `exam` has changed" in log
     assert ids(run, split="train") == [0, 1, 2, 3, 30, 31]
     assert [line["env/puppet/tasks_served"] for line in metrics(run)[1:]] == [2, 4, 2]
+
+
+def test_a_dry_run_checks_every_row_and_training_those_that_it_will_reach(rows, command):
+    write_rows(rows, questions(range(21_000)))
+    reached = ids(command("train", data="rows.jsonl").run)[1]
+    write_rows(
+        rows, [row | {"validate": "fault-task"} if row["id"] == reached else row for row in read_rows(rows)]
+    )
+    assert f"line {reached + 1}: plugin `puppet`" in command("train", data="rows.jsonl").stderr
+    assert "1 of 21000 checked tasks" in command("train", "--dry-run", data="rows.jsonl").stderr

@@ -54,6 +54,7 @@ impl Play {
             task,
             index: 0,
             size: 1,
+            first_sample: 0,
             seed: seed::derive(file.seed, "play", &[task]),
             step: 1,
             split: split.into(),
@@ -62,10 +63,9 @@ impl Play {
         let groups = envs.play(&Player::new(policy), [plan]).map_err(Stop::Work)?;
         let episode = &groups[0].episodes[0];
         if self.replies.is_some() {
-            print(
-                serde_json::to_string(&Trace::new(&env.name, episode))
-                    .map_err(|error| Stop::Work(error.into()))?,
-            )?;
+            let mut trace = Trace::new(&env.name, episode);
+            trace.source = tasks.source(task);
+            print(serde_json::to_string(&trace).map_err(|error| Stop::Work(error.into()))?)?;
         } else {
             show(&episode.last_messages);
             print(summary(episode))?;

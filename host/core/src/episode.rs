@@ -266,6 +266,8 @@ impl Episode {
 pub struct Group {
     /// The environment's name in the run file.
     pub env: String,
+    /// The source of its tasks, if they have one.
+    pub source: Option<String>,
     /// The group's place in its step or eval set.
     pub index: usize,
     /// The least that the rewards can give, apart from step rewards.

@@ -18,6 +18,8 @@ pub struct Trace<'a> {
     step: u64,
     split: &'a str,
     env: &'a str,
+    /// The source of the task, if it has one.
+    pub source: Option<&'a str>,
     task_id: &'a str,
     /// The group's place in its step or eval set.
     pub group: usize,
@@ -113,6 +115,7 @@ impl<'a> Trace<'a> {
             step: context.step,
             split: &context.split,
             env,
+            source: None,
             task_id: &context.task.id,
             group: 0,
             sample: 0,

@@ -8,17 +8,38 @@ use roundpen_core::text::excerpt;
 #[derive(Clone, Debug)]
 pub struct Flaw {
     why: String,
-    /// It is not even a row, as opposed to one that lacks a value.
-    pub(crate) unreadable: bool,
+    kind: FlawKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum FlawKind {
+    /// It is not even a row.
+    Unreadable,
+    /// It lacks a value.
+    Incomplete,
+    /// It was never meant as a task.
+    Aside,
 }
 
 impl Flaw {
     pub(crate) fn unreadable(why: impl Into<String>) -> Self {
-        Self { why: why.into(), unreadable: true }
+        Self { why: why.into(), kind: FlawKind::Unreadable }
     }
 
     pub(crate) fn incomplete(why: impl Into<String>) -> Self {
-        Self { why: why.into(), unreadable: false }
+        Self { why: why.into(), kind: FlawKind::Incomplete }
+    }
+
+    pub(crate) fn aside(why: impl Into<String>) -> Self {
+        Self { why: why.into(), kind: FlawKind::Aside }
+    }
+
+    pub(crate) fn is_unreadable(&self) -> bool {
+        self.kind == FlawKind::Unreadable
+    }
+
+    pub(crate) fn is_aside(&self) -> bool {
+        self.kind == FlawKind::Aside
     }
 
     pub(crate) fn too_long() -> Self {

@@ -6,8 +6,10 @@ mod find;
 mod flaw;
 mod format;
 mod identity;
+mod latex;
 mod rows;
 mod shape;
+mod sourcing;
 mod task_file;
 mod tasks;
 
@@ -15,6 +17,7 @@ pub use config::DataConfig;
 pub use find::Purpose;
 pub use flaw::{Flaw, Reasons};
 pub use rows::{Place, Row, Rows};
+pub use sourcing::Sourcing;
 pub use tasks::Tasks;
 
 /// A file that is gone once it is closed. It is in /var/tmp by default, since /tmp may be memory.

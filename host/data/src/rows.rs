@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use crate::columns::Columns;
 use crate::find::{DataFile, find};
 use crate::format::{self, Reader, Spot};
-use crate::{DataConfig, Flaw, Purpose, identity, shape};
+use crate::latex::Undoubled;
+use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, shape};
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
@@ -35,6 +36,7 @@ pub struct Row {
     /// Its `task_id` or `id`.
     pub id: Option<String>,
     pub(crate) fingerprint: u64,
+    pub(crate) source: Option<String>,
 }
 
 /// Streams rows. An error ends the stream, while a flaw spoils only its own row.
@@ -42,6 +44,8 @@ pub struct Rows {
     config: DataConfig,
     purpose: Purpose,
     takes_fingerprints: bool,
+    sourcing: Sourcing,
+    undoubled: Undoubled,
     waiting: VecDeque<DataFile>,
     open: Option<(Arc<str>, Reader)>,
     total_bytes: Option<u64>,
@@ -60,6 +64,8 @@ impl Rows {
             config: config.clone(),
             purpose,
             takes_fingerprints: false,
+            sourcing: Sourcing::None,
+            undoubled: Undoubled::default(),
             total_bytes: files.iter().map(size).sum(),
             waiting: files.into(),
             open: None,
@@ -69,8 +75,9 @@ impl Rows {
         Ok(rows)
     }
 
-    pub(crate) fn with_fingerprints(self) -> Self {
-        Self { takes_fingerprints: true, ..self }
+    /// The rows also get their fingerprints and sources.
+    pub(crate) fn for_tasks(self, sourcing: &Sourcing) -> Self {
+        Self { takes_fingerprints: true, sourcing: sourcing.clone(), ..self }
     }
 
     /// The size of all files, if that is known.
@@ -93,16 +100,20 @@ impl Rows {
         Ok(())
     }
 
-    fn read(&mut self) -> Result<Option<(Place, Result<Row, Flaw>)>> {
+    /// Unlike the iterator, it also gives the rows that were never meant as tasks.
+    pub(crate) fn read(&mut self) -> Result<Option<(Place, Result<Row, Flaw>)>> {
         while let Some((file, reader)) = &mut self.open {
             if let Some((spot, json)) =
                 reader.read().with_context(|| format!("cannot read {file}"))?
             {
                 let place = Place { file: file.clone(), spot };
-                return Ok(Some((place, json.and_then(|json| self.shape(json)))));
+                let row = json.and_then(|json| self.shape(json));
+                row.iter().for_each(|row| self.undoubled.look(&place, &row.json));
+                return Ok(Some((place, row)));
             }
             self.open_next()?;
         }
+        self.undoubled.report();
         Ok(None)
     }
 
@@ -112,15 +123,16 @@ impl Rows {
                 r#"the row is not a JSON object; write one object on each line, such as {"prompt": "…"}"#,
             )
         })?;
-        let changed = shape::apply(&self.config, &mut columns)?.then(|| columns.to_json());
+        let changed = shape::apply(&self.config, &mut columns)?;
         let id = identity::id(&columns);
         let fingerprint = if self.takes_fingerprints { identity::fingerprint(&columns) } else { 0 };
-        let mut json = changed.unwrap_or(json);
+        let (source, is_marked) = self.sourcing.apply(&mut columns)?;
+        let mut json = (changed || is_marked).then(|| columns.to_json()).unwrap_or(json);
         // A row is copied into a line of the traces. In valid JSON, these stand only between values.
         if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
             json = json.split(['\n', '\r']).map(str::trim_ascii).collect();
         }
-        Ok(Row { json, id, fingerprint })
+        Ok(Row { json, id, fingerprint, source })
     }
 }
 
@@ -128,6 +140,13 @@ impl Iterator for Rows {
     type Item = Result<(Place, Result<Row, Flaw>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().inspect_err(|_| self.open = None).transpose()
+        loop {
+            match self.read().inspect_err(|_| self.open = None).transpose() {
+                Some(Ok((place, Err(flaw)))) if flaw.is_aside() => {
+                    tracing::warn!("{place}: {flaw}, so it is skipped");
+                }
+                next => return next,
+            }
+        }
     }
 }

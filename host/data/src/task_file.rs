@@ -12,7 +12,10 @@ use roundpen_core::text::excerpt;
 use serde_json::value::RawValue;
 
 use crate::format::Spot;
-use crate::{DataConfig, Flaw, NO_SCRATCH, Place, Purpose, Reasons, Rows, identity, scratch_file};
+use crate::sourcing::Labels;
+use crate::{
+    DataConfig, Flaw, NO_SCRATCH, Place, Purpose, Reasons, Rows, Sourcing, identity, scratch_file,
+};
 
 /// A large file of something else need not be read to its end.
 const MAX_LEADING_JUNK: u64 = 1000;
@@ -29,6 +32,8 @@ pub(crate) struct TaskFile {
     files: Vec<(usize, Arc<str>)>,
     /// Changes when any row does.
     pub checksum: u32,
+    pub labels: Labels,
+    pub strict: bool,
 }
 
 /// The rows that are left out.
@@ -42,7 +47,7 @@ struct Skipped {
 impl Skipped {
     fn add(&mut self, place: &Place, flaw: &Flaw) {
         self.reasons.add(place, &flaw.to_string());
-        if flaw.unreadable {
+        if flaw.is_unreadable() {
             self.unreadable += 1;
             self.first_unreadable.get_or_insert_with(|| format!("{place}: {flaw}"));
         }
@@ -66,14 +71,17 @@ impl Skipped {
 
 impl TaskFile {
     /// Reads and checks all rows, and reports those that are skipped.
-    pub fn load(config: &mut DataConfig, purpose: Purpose) -> Result<Self> {
-        let rows = Rows::open(config, purpose)?.with_fingerprints();
+    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
+        let mut rows = Rows::open(config, purpose)?.for_tasks(sourcing);
         let mut spool = BufWriter::with_capacity(1 << 18, scratch_file()?);
         let (mut ends, mut fingerprints, mut ids) = (Vec::new(), Vec::new(), Vec::new());
         let (mut files, mut skipped) = (Vec::<(usize, Arc<str>)>::new(), Skipped::default());
         let (mut end, mut checksum) = (0, crc32fast::Hasher::new());
-        for (number, read) in rows.enumerate() {
-            let (place, row) = match read? {
+        let (mut labels, mut count) = (Labels::default(), 0_u64);
+        while let Some(read) = rows.read()? {
+            let number = count;
+            count += u64::from(!read.1.as_ref().is_err_and(Flaw::is_aside));
+            let (place, row) = match read {
                 (place, Ok(row)) => (place, row),
                 (place, Err(flaw)) if config.strict => bail!("{place}: {flaw}"),
                 (place, Err(flaw)) => {
@@ -86,7 +94,11 @@ impl TaskFile {
             };
             let id = row.id.map(|id| id.replace('\n', " "));
             ids.extend(id.as_ref().map(|id| identity::hash(id.as_bytes())));
-            let id = id.unwrap_or_else(|| number.to_string());
+            let id = id.unwrap_or_else(|| match sourcing {
+                Sourcing::Named(name) => format!("{name}/{number}"),
+                _ => number.to_string(),
+            });
+            labels.add(sourcing, row.source).with_context(|| place.to_string())?;
             for piece in [&place.spot.to_bytes()[..], id.as_bytes(), b"\n", row.json.as_bytes()] {
                 spool.write_all(piece).context(NO_SCRATCH)?;
                 end += piece.len() as u64;
@@ -101,7 +113,8 @@ impl TaskFile {
         skipped.report(ends.len(), &config.path.join(", "))?;
         ensure!(u32::try_from(ends.len()).is_ok(), "there are over 4 billion rows; use fewer");
         let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_SCRATCH)?;
-        let tasks = Self { spool, ends, fingerprints, files, checksum: checksum.finalize() };
+        let (checksum, strict) = (checksum.finalize(), config.strict);
+        let tasks = Self { spool, ends, fingerprints, files, checksum, labels, strict };
         tasks.report_shared_ids(ids)?;
         Ok(tasks)
     }

@@ -1,62 +1,82 @@
 //! All or some of the rows of a user's data, as tasks.
 
+mod sources;
+
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use roundpen_core::Task;
 
 use crate::task_file::TaskFile;
-use crate::{DataConfig, Purpose};
+use crate::{DataConfig, Purpose, Sourcing};
 
 /// Tasks by their index. Clones share them.
 #[derive(Clone)]
 pub struct Tasks {
-    file: Arc<TaskFile>,
-    /// The rows of the file that these are. Absent means all.
-    picks: Option<Arc<[u32]>>,
+    files: Arc<[Arc<TaskFile>]>,
+    /// The rows that these are. Absent means all of the only file.
+    picks: Option<Arc<[Pick]>>,
+}
+
+#[derive(Clone, Copy)]
+struct Pick {
+    file: u32,
+    row: u32,
 }
 
 impl Tasks {
     /// Reads all that a command-line argument names.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::load(&mut DataConfig::of(path), Purpose::Any)
+        Self::load(&mut DataConfig::of(path), Purpose::Any, &Sourcing::None)
     }
 
     /// Reads and checks all rows, and reports those that are skipped. What is chosen on the hub is
     /// written to `config`.
-    pub fn load(config: &mut DataConfig, purpose: Purpose) -> Result<Self> {
-        Ok(Self { file: Arc::new(TaskFile::load(config, purpose)?), picks: None })
+    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
+        let file = Arc::new(TaskFile::load(config, purpose, sourcing)?);
+        Ok(Self { files: [file].into(), picks: None })
     }
 
     /// How many there are: at least one.
     pub fn count(&self) -> usize {
-        self.picks.as_ref().map_or(self.file.count(), |picks| picks.len())
+        self.picks.as_ref().map_or(self.files[0].count(), |picks| picks.len())
     }
 
-    /// A task's id is its row's `task_id` or `id`, else the row's number from 0.
+    /// A task's id is its row's `task_id` or `id`, else the row's number from 0. In the data of a
+    /// named source, that number follows the name and a slash.
     pub fn get(&self, index: usize) -> Result<Task> {
-        Ok(self.file.get(self.row(index))?.1)
+        let (file, row) = self.row(index);
+        Ok(file.get(row)?.1)
     }
 
-    /// The index of the first task with this id.
+    /// The index of the first task with this id, which may follow its source and a slash.
     pub fn find(&self, id: &str) -> Option<usize> {
-        (0..self.count()).find(|&index| self.get(index).is_ok_and(|task| task.id == id))
+        (0..self.count()).find(|&index| {
+            let bare = self.source(index).and_then(|it| id.strip_prefix(it)?.strip_prefix('/'));
+            self.get(index).is_ok_and(|task| task.id == id || bare == Some(&task.id))
+        })
     }
 
     /// The file and line of a task, for messages.
     pub fn place(&self, index: usize) -> String {
-        let found = self.file.get(self.row(index));
-        found.map_or_else(|_| format!("task {index}"), |(place, _)| place.to_string())
+        let (file, row) = self.row(index);
+        file.get(row).map_or_else(|_| format!("task {index}"), |(place, _)| place.to_string())
+    }
+
+    /// Whether the `data` of a task allows no row to be skipped.
+    pub fn is_strict(&self, index: usize) -> bool {
+        self.row(index).0.strict
     }
 
     /// Changes when a row does, or which of them these are.
     pub fn checksum(&self) -> u32 {
-        let mut checksum = crc32fast::Hasher::new_with_initial(self.file.checksum);
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.files[0].checksum);
+        self.files[1..].iter().for_each(|file| checksum.update(&file.checksum.to_le_bytes()));
         for pick in self.picks.iter().flat_map(|picks| picks.iter()) {
-            checksum.update(&pick.to_le_bytes());
+            checksum.update(&pick.row.to_le_bytes());
         }
         checksum.finalize()
     }
@@ -65,38 +85,13 @@ impl Tasks {
     pub fn longest(&self, count: usize) -> Vec<usize> {
         let mut longest = BinaryHeap::new();
         for index in 0..self.count() {
-            longest.push((Reverse(self.file.size(self.row(index))), index));
+            let (file, row) = self.row(index);
+            longest.push((Reverse(file.size(row)), index));
             if longest.len() > count {
                 longest.pop();
             }
         }
         longest.into_iter().map(|(_, index)| index).collect()
-    }
-
-    /// The tasks to train on, and `count` others. Those are the problems with the least
-    /// fingerprints, so the choice is random but depends on no seed and no order of the rows.
-    pub fn hold_out(&self, count: usize) -> Result<(Self, Self)> {
-        let mut held = BTreeMap::new();
-        for index in 0..self.count() {
-            held.entry(self.fingerprint(index)).or_insert(self.row(index) as u32);
-            if held.len() > count {
-                held.pop_last();
-            }
-        }
-        let rest = (0..self.count()).filter(|&index| !held.contains_key(&self.fingerprint(index)));
-        let rest: Arc<[u32]> = rest.map(|index| self.row(index) as u32).collect();
-        ensure!(
-            !rest.is_empty(),
-            "holding out {count} tasks leaves none to train on, since the {} rows pose {} different problems; lower `held_out`",
-            self.count(),
-            held.len()
-        );
-        match self.count() - rest.len() - held.len() {
-            0 => {}
-            copies => tracing::warn!("{copies} rows repeat a held-out problem, and are left out"),
-        }
-        let only = |picks| Self { file: self.file.clone(), picks: Some(picks) };
-        Ok((only(rest), only(held.into_values().collect())))
     }
 
     /// Each of the first `count` tasks whose problem is in `others` too, with the index that it has there.
@@ -112,11 +107,17 @@ impl Tasks {
         own.filter_map(|index| Some((index, found[&self.fingerprint(index)]?))).collect()
     }
 
-    fn row(&self, index: usize) -> usize {
-        self.picks.as_ref().map_or(index, |picks| picks[index] as usize)
+    fn pick(&self, index: usize) -> Pick {
+        self.picks.as_ref().map_or(Pick { file: 0, row: index as u32 }, |picks| picks[index])
+    }
+
+    fn row(&self, index: usize) -> (&TaskFile, usize) {
+        let Pick { file, row } = self.pick(index);
+        (&self.files[file as usize], row as usize)
     }
 
     fn fingerprint(&self, index: usize) -> u64 {
-        self.file.fingerprints[self.row(index)]
+        let (file, row) = self.row(index);
+        file.fingerprints[row]
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty,
+    Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, SourceConfig, ThinkingPenalty,
 };
 
 /// One environment, with its tasks, parser and rewards.
@@ -39,6 +39,13 @@ pub struct EnvConfig {
     pub max_turns: Option<NonZeroUsize>,
     /// What the policy's replies are held to.
     pub grammar: Option<GrammarConfig>,
+    /// The least share of each step's prompts that it gets.
+    pub min_share: Option<f64>,
+    /// The column whose values tell apart the sources in `data`.
+    pub source_column: Option<String>,
+    /// Sources with data, weights or held-out rows of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<SourceConfig>,
     /// How often a `failed` episode is tried again.
     #[serde(default = "default_retries")]
     pub retries: u32,

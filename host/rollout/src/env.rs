@@ -8,7 +8,7 @@ use roundpen_core::Grammar;
 use roundpen_sandbox::{Plugin, Role, Sandbox};
 
 use crate::load::load_plugin;
-use crate::{EnvConfig, EvalSet, Rewards, TaskSet, sets};
+use crate::{EnvConfig, EvalSet, Rewards, TaskSet, TaskSource, sets};
 
 const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
@@ -20,6 +20,8 @@ pub struct Env {
     pub config: EnvConfig,
     /// The tasks to train on.
     pub tasks: TaskSet,
+    /// The same tasks by their sources. There is at least one.
+    pub task_sources: Vec<TaskSource>,
     /// The tasks to evaluate on.
     pub eval_sets: Vec<EvalSet>,
     /// What the policy's replies are held to.
@@ -34,9 +36,10 @@ impl Env {
     /// Loads and checks an environment, and writes the names, digests and defaults that it
     /// resolves back into `config`. A plugin that no longer has its `sha256` is looked for in `copies`.
     pub async fn load(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
-        let mut env = Self::load_plugins(sandbox, config, copies).await?;
-        (env.tasks, env.eval_sets) = sets::load(config, &env.plugin).await?;
-        Ok(Self { config: config.clone(), ..env })
+        let env = Self::load_plugins(sandbox, config, copies).await?;
+        let (training, eval_sets) = sets::load(config, &env.plugin).await?;
+        let (tasks, task_sources) = (training.tasks, training.sources);
+        Ok(Self { config: config.clone(), tasks, task_sources, eval_sets, ..env })
     }
 
     /// The same without any tasks, for episodes that bring their own.
@@ -69,7 +72,7 @@ impl Env {
             name: plugin.name().into(),
             config: config.clone(),
             tasks: TaskSet::EMPTY,
-            eval_sets: Vec::new(),
+            task_sources: Vec::new(), eval_sets: Vec::new(),
             grammar: grammar.transpose().context("its `grammar`")?.flatten(),
             plugin,
             parser,

@@ -12,6 +12,7 @@ mod replay;
 mod rewards;
 mod rules;
 mod sets;
+mod sources;
 mod tasks;
 mod tools;
 
@@ -24,5 +25,6 @@ pub use replay::{Replayed, replay};
 pub use rewards::Rewards;
 pub use rules::{Curriculum, GroupRules, HeldOut, LengthPenalty, Shuffle, ThinkingPenalty};
 pub use sets::EvalSet;
+pub use sources::{SourceConfig, TaskSource};
 pub use tasks::TaskSet;
 pub use tools::calls as tool_calls;

@@ -26,6 +26,8 @@ pub struct GroupPlan {
     pub index: usize,
     /// How many episodes.
     pub size: usize,
+    /// The place of the first of them in its group, which may have other tasks too.
+    pub first_sample: usize,
     /// All the randomness of the group.
     pub seed: u64,
     /// The training step.
@@ -71,7 +73,7 @@ impl Player {
         let env = &plan.env;
         let (task, checked) = checked_task(&plan).await;
         let task = Arc::new(task);
-        let contexts = (0..plan.size as u64).map(|sample| Context {
+        let contexts = (plan.first_sample as u64..).take(plan.size).map(|sample| Context {
             task: task.clone(),
             seed: seed::derive(plan.seed, "episode", &[sample]),
             group_seed: plan.seed,
@@ -79,7 +81,7 @@ impl Player {
             split: plan.split.clone(),
             max_new_tokens: plan.sampling.max_new_tokens.get(),
         });
-        let running = contexts.enumerate().map(|(sample, context)| {
+        let running = (plan.first_sample..).zip(contexts).map(|(sample, context)| {
             let (player, env, checked) = (self.clone(), env.clone(), checked.clone());
             let (sampling, place) = (plan.sampling.clone(), (plan.index, sample));
             tokio::spawn(async move {
@@ -98,6 +100,7 @@ impl Player {
         let episodes = try_join_all(running.collect::<Vec<_>>()).await?;
         Ok(Group {
             env: env.name.clone(),
+            source: plan.tasks.source(plan.task).map(Into::into),
             index: plan.index,
             floor: env.rewards.range().0,
             ceiling: env.rewards.range().1,

@@ -5,6 +5,7 @@ use roundpen_data::{DataConfig, Purpose, Tasks};
 use roundpen_sandbox::{Plugin, Role};
 
 use crate::load::check_name;
+use crate::sources::{self, Training};
 use crate::{EnvConfig, EvalSetConfig, TaskSet};
 
 /// Named tasks to evaluate on.
@@ -20,12 +21,14 @@ pub struct EvalSet {
 pub(crate) async fn load(
     config: &mut EnvConfig,
     plugin: &Plugin,
-) -> Result<(TaskSet, Vec<EvalSet>)> {
-    let (tasks, held_out) = training_tasks(config, plugin).await?;
+) -> Result<(Training, Vec<EvalSet>)> {
+    sources::resolve(config)?;
+    let training = training_tasks(config, plugin).await?;
+    let held_out = &training.held_out;
     let wants_own = |config: &EnvConfig| config.eval.iter().any(|set| set.data.is_none());
     // With the user's own rows, the plugin's held-out tasks would measure something else.
     let has_generated = config.eval.is_empty()
-        && config.data.is_none()
+        && training.tasks.rows().is_none()
         && TaskSet::generated(plugin, "eval").await?.count() != Some(0);
     if has_generated || (held_out.is_some() && !wants_own(config)) {
         config.eval.push(EvalSetConfig::default());
@@ -36,37 +39,37 @@ pub(crate) async fn load(
         let name = set.name.get_or_insert(by_default).clone();
         check_name(&name)?;
         ensure!(name != "train", "an eval set cannot be called `train`; give it another `name`");
-        let tasks = match (&mut set.data, &held_out) {
-            (Some(data), _) => Tasks::load(data, Purpose::Eval).map(TaskSet::from),
+        let tasks = match (&mut set.data, held_out) {
+            (Some(data), _) => {
+                Tasks::load(data, Purpose::Eval, &training.sourcing).map(TaskSet::from)
+            }
             (None, Some(held_out)) => Ok(held_out.clone().into()),
             (None, None) => TaskSet::generated(plugin, "eval").await,
         };
         let tasks = tasks.with_context(|| format!("the eval set `{name}`"))?;
         sets.push(EvalSet { name, tasks, config: set.clone() });
     }
-    Ok((tasks, sets))
+    Ok((training, sets))
 }
 
-/// Also gives the rows that are held out.
-async fn training_tasks(
-    config: &mut EnvConfig,
-    plugin: &Plugin,
-) -> Result<(TaskSet, Option<Tasks>)> {
-    let held_out = config.held_out.filter(|held_out| held_out.of(1) > 0);
-    let can_do_without = !config.eval.is_empty() && held_out.is_none();
-    let Some(data) = &mut config.data else {
-        ensure!(held_out.is_none(), "`held_out` splits the rows of `data`; set that, or remove it");
+async fn training_tasks(config: &mut EnvConfig, plugin: &Plugin) -> Result<Training> {
+    let of_sources = config.source.iter().filter_map(|source| source.held_out);
+    let holds_out = of_sources.chain(config.held_out).any(|held_out| held_out.of(1) > 0);
+    let can_do_without = !config.eval.is_empty() && !holds_out;
+    let data: Vec<_> = config.source.iter().flat_map(|it| &it.data).chain(&config.data).collect();
+    let sourcing = sources::by_column(config, false);
+    let tasks = if data.is_empty() {
+        ensure!(!holds_out, "`held_out` splits the rows of `data`; set that, or remove it");
         if can_do_without && !plugin.has(Role::Tasks) {
-            return Ok((TaskSet::EMPTY, None));
+            TaskSet::EMPTY
+        } else {
+            TaskSet::generated(plugin, "train").await?
         }
-        return Ok((TaskSet::generated(plugin, "train").await?, None));
+    } else if config.only_evaluated && can_do_without && data.iter().any(|it| it.is_remote()) {
+        // An evaluation should not wait for gigabytes that it will not use.
+        TaskSet::EMPTY
+    } else {
+        return sources::load(config);
     };
-    // An evaluation should not wait for gigabytes that it will not use.
-    if config.only_evaluated && can_do_without && data.is_remote() {
-        return Ok((TaskSet::EMPTY, None));
-    }
-    let all = Tasks::load(data, Purpose::Train)?;
-    let Some(held_out) = held_out else { return Ok((all.into(), None)) };
-    let (rest, held) = all.hold_out(held_out.of(all.count()))?;
-    Ok((rest.into(), Some(held)))
+    Ok(Training { sourcing, ..tasks.into() })
 }

@@ -5,6 +5,7 @@ use roundpen_core::{Episode, Task};
 use roundpen_data::Tasks;
 use roundpen_sandbox::{Failure, Plugin, Role};
 
+use crate::TaskSource;
 use crate::blame::Setback;
 
 /// Tasks by their index. Clones share them.
@@ -56,6 +57,11 @@ impl TaskSet {
         }
     }
 
+    /// The source of a task, if it has one.
+    pub fn source(&self, index: u64) -> Option<&str> {
+        self.rows()?.source(index as usize)
+    }
+
     /// The index of the task with this id.
     pub fn find(&self, id: &str) -> Option<u64> {
         match &self.0 {
@@ -95,6 +101,14 @@ impl TaskSet {
 }
 
 impl crate::Env {
+    /// Names one of its sources in messages.
+    pub fn label(&self, source: &TaskSource) -> String {
+        match &source.name {
+            Some(name) => format!("the source `{name}` of env `{}`", self.name),
+            None => format!("env `{}`", self.name),
+        }
+    }
+
     /// Why the environment or a reward cannot use a task, if so.
     pub async fn check_task(&self, tasks: &TaskSet, index: u64) -> Result<(), String> {
         let checked = async { self.validate(&tasks.get(index).await?).await };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bindings::types as wit;
 use crate::plugin::Linked;
-use crate::{Failure, Fault, Grants};
+use crate::{Failure, Fault, Grants, fit};
 
 /// Reads JSON from a guest. Empty text stands for the default, which spares C plugins some strings.
 pub(crate) fn from_guest<T: DeserializeOwned + Default>(
@@ -101,7 +101,7 @@ pub(crate) fn context_for_guest(context: &Context, plugin: &Linked) -> wit::Cont
     let [models, services] = [models, services].map(|names| names.keys().collect::<Vec<_>>());
     wit::Context {
         settings: plugin.settings.clone(),
-        task: context.task.row.get().into(),
+        task: fit::task(&plugin.manifest.task, &context.task.row),
         seed: context.seed,
         group_seed: context.group_seed,
         run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens, "models": models, "services": services}).to_string(),

@@ -136,13 +136,13 @@ impl Instance {
     /// Checks the settings for a role, and a task if one is given.
     pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> Answer<()> {
         let plugin = self.plugin();
-        if let Some(task) = task.filter(|_| plugin.manifest.task.is_object()) {
-            serde_json::from_str(task.row.get())
+        let task = task.map(|task| crate::fit::task(&plugin.manifest.task, &task.row));
+        if let Some(task) = task.as_ref().filter(|_| plugin.manifest.task.is_object()) {
+            serde_json::from_str(task)
                 .map_err(|error| explain(&error.to_string()))
                 .and_then(|row| schema::check(&plugin.manifest.task, &row, "the task"))
                 .map_err(Fault::Task)?;
         }
-        let task = task.map(|task| task.row.get().to_owned());
         Ok(call!(
             self,
             Some(&plugin.exports.manifest),

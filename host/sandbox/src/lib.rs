@@ -13,6 +13,7 @@ mod download;
 mod engine;
 mod failure;
 mod files;
+mod fit;
 mod imports;
 mod instance;
 mod limits;

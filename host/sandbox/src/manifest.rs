@@ -98,6 +98,9 @@ impl Manifest {
     }
 
     pub(crate) fn complete(&self, settings: &mut Map<String, Value>) {
+        for (key, schema) in self.each_setting() {
+            settings.get_mut(key).into_iter().for_each(|given| crate::fit::setting(schema, given));
+        }
         for (key, schema) in self.each_setting().filter(|_| self.enforce_settings) {
             if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
                 settings.entry(key).or_insert_with(|| default.clone());

@@ -1,19 +1,18 @@
 //! Looks at the tasks before any work starts. Each is checked again when it is played.
 
 mod lengths;
+mod usable;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use roundpen_core::seed;
-use roundpen_data::Reasons;
-use roundpen_rollout::{Env, EvalSet, TaskSet};
+use anyhow::{Result, ensure};
+use roundpen_rollout::{Env, EvalSet, TaskSet, TaskSource};
 
 use crate::{Environments, RunFile};
 pub(crate) use lengths::check_prompts;
 
-/// So many tasks are looked at side by side, and always at least once.
+/// At least so many tasks are looked at side by side, and always at least once.
 const AT_ONCE: usize = 64;
 
 /// What a run is prepared for, which decides how much is checked.
@@ -23,75 +22,83 @@ pub enum Purpose {
     Train,
     /// An evaluation, which needs no training tasks.
     Eval,
-    /// The checks alone. They take longer, and measure the prompts.
+    /// The checks alone. They cover every row, and measure the prompts.
     DryRun,
 }
 
-/// The training tasks of an environment, or one of its eval sets.
+/// Tasks of an environment that are checked together.
 struct Set<'a> {
     env: &'a Arc<Env>,
-    eval: Option<&'a EvalSet>,
+    usage: Usage<'a>,
     tasks: &'a TaskSet,
-    /// How many of the tasks are used. `None` means without end.
+    /// How many of the tasks can be used. `None` means without end.
     count: Option<u64>,
     label: String,
+}
+
+#[derive(Clone, Copy)]
+enum Usage<'a> {
+    Trained(&'a TaskSource),
+    Evaluated(&'a EvalSet),
+    /// Training tasks that stand in for an eval set.
+    StandIn,
 }
 
 /// The sets that will be played.
 fn sets<'a>(envs: &'a Environments, file: &RunFile, purpose: Purpose) -> Vec<Set<'a>> {
     let mut sets = Vec::new();
     for env in &envs.all {
-        if purpose != Purpose::Eval || env.eval_sets.is_empty() {
+        if purpose != Purpose::Eval {
+            sets.extend(env.task_sources.iter().map(|source| {
+                let (tasks, label) = (&source.tasks, env.label(source));
+                Set { env, usage: Usage::Trained(source), tasks, count: tasks.count(), label }
+            }));
+        } else if env.eval_sets.is_empty() {
             let (tasks, label) = (&env.tasks, format!("env `{}`", env.name));
-            sets.push(Set { env, eval: None, tasks, count: tasks.count(), label });
+            sets.push(Set { env, usage: Usage::StandIn, tasks, count: tasks.count(), label });
         }
         for set in &env.eval_sets {
             let (count, label) = (file.eval.count(set), format!("the eval set `{}`", set.name));
-            sets.push(Set { env, eval: Some(set), tasks: &set.tasks, count: Some(count), label });
+            let usage = Usage::Evaluated(set);
+            sets.push(Set { env, usage, tasks: &set.tasks, count: Some(count), label });
         }
     }
     sets
 }
 
 impl Set<'_> {
-    /// Does `look` for `least` tasks, and then for more while `time` lasts. The longest rows come
-    /// first, and the rest in a random order. The findings are sorted by their tasks.
+    fn eval(&self) -> Option<&EvalSet> {
+        match self.usage {
+            Usage::Evaluated(set) => Some(set),
+            _ => None,
+        }
+    }
+
+    /// Does `look` for each task of `order`, on all cores, and gives the findings in that order.
     fn survey<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
         &self,
         envs: &Environments,
-        (least, time): (usize, Duration),
+        order: impl Iterator<Item = u64>,
         look: impl Fn(Arc<Env>, TaskSet, u64) -> F,
-    ) -> Result<Vec<(u64, T)>> {
-        let (started, count) = (Instant::now(), self.count.unwrap_or(AT_ONCE as u64));
-        let longest = self.tasks.rows().map(|rows| rows.longest(AT_ONCE / 2)).unwrap_or_default();
-        let longest: Vec<_> =
-            longest.into_iter().map(|it| it as u64).filter(|&it| it < count).collect();
-        let rest = (0..count).map(|nth| seed::shuffled(0, count, nth));
-        let mut order =
-            longest.iter().copied().chain(rest.filter(|it| !longest.contains(it))).peekable();
-        let mut found = Vec::new();
-        while order.peek().is_some() && (found.len() < least || started.elapsed() < time) {
+    ) -> impl Iterator<Item = Result<(u64, T)>> {
+        let at_once = (2 * envs.runtime.metrics().num_workers()).clamp(AT_ONCE, 4 * AT_ONCE);
+        let (mut order, mut running) = (order.fuse(), VecDeque::new());
+        std::iter::from_fn(move || {
             let start = |index| {
                 (index, envs.runtime.spawn(look(self.env.clone(), self.tasks.clone(), index)))
             };
-            let running: Vec<_> = order.by_ref().take(AT_ONCE).map(start).collect();
-            for (index, finding) in running {
-                found.push((index, envs.runtime.block_on(finding)?));
-            }
-        }
-        found.sort_by_key(|(index, _)| *index);
-        Ok(found)
+            running.extend(order.by_ref().take(at_once - running.len()).map(start));
+            let (index, finding) = running.pop_front()?;
+            Some(envs.runtime.block_on(finding).map(|found| (index, found)).map_err(Into::into))
+        })
     }
 }
 
 /// Has the plugins check the tasks, and reports those that are both trained and evaluated on.
 pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose) -> Result<()> {
-    let effort = match purpose {
-        Purpose::DryRun => (20_000, Duration::from_secs(3)),
-        _ => (AT_ONCE, Duration::from_secs(2)),
-    };
-    for set in sets(envs, file, purpose) {
-        let Set { env, tasks, label, .. } = &set;
+    let (sets, mut budget) = (sets(envs, file, purpose), usable::Budget::default());
+    for (done, set) in sets.iter().enumerate() {
+        let Set { env, label, .. } = set;
         ensure!(
             set.count != Some(0),
             "{label} has no tasks; set `data`, or check the plugin's settings"
@@ -100,41 +107,18 @@ pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose)
             set.count.is_some() || env.config.curriculum.max_retries.is_none(),
             "{label} has tasks without end, so a first pass would never finish; set `data`, or remove `curriculum.max_retries`"
         );
-        let check = |env: Arc<Env>, tasks: TaskSet, index| async move {
-            env.check_task(&tasks, index).await
-        };
-        let found = set.survey(envs, effort, check)?;
-        let mut unusable = Reasons::default();
-        for (index, checked) in &found {
-            if let Err(why) = checked {
-                unusable.add(&tasks.place(*index), why);
-            }
+        budget.spend(sets.len() - done, |time| usable::check(set, envs, file, purpose, time))?;
+        if set.eval().is_some() {
+            envs.all.iter().for_each(|trained| report_overlap(set, trained));
         }
-        let checked = found.len() as u64;
-        let data = set.eval.map_or(&env.config.data, |eval| &eval.config.data);
-        match unusable.first() {
-            Some(first) if unusable.count() == checked => {
-                bail!("no task of {label} can be used: {first}")
-            }
-            Some(first) if data.as_ref().is_some_and(|data| data.strict) => {
-                bail!("{label}: {first}")
-            }
-            Some(_) => tracing::warn!(
-                "{} of {checked} checked tasks of {label} cannot be used, and will be skipped:{unusable}",
-                unusable.count()
-            ),
-            None => {}
-        }
-        match set.count.filter(|_| tasks.rows().is_some()) {
-            Some(count) if checked < count => {
-                tracing::info!("{label} has {count} tasks, of which {checked} were checked");
-            }
-            Some(count) => tracing::info!("{label} has {count} tasks"),
-            None => {}
-        }
-        if set.eval.is_some() {
-            envs.all.iter().for_each(|trained| report_overlap(&set, trained));
-        }
+    }
+    if let ([env], Some(_)) = (&envs.all[..], file.train.samples_per_source)
+        && env.task_sources.len() == 1
+        && purpose != Purpose::Eval
+    {
+        tracing::warn!(
+            "the run has one source, so each step has one group; `source_column` or [[env.source]] tables tell sources apart"
+        );
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Plays the groups of one step, and others in the place of those that are dropped.
 
-use std::collections::BTreeMap;
+mod by_source;
+
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
@@ -8,7 +10,7 @@ use roundpen_core::{Group, Outcome, Sampling, seed};
 use roundpen_rollout::{Env, GroupPlan, Player};
 
 use crate::metrics::Tally;
-use crate::prompts::{Draw, Prompts};
+use crate::prompts::{Draw, Origin, Prompts};
 use crate::standing::{Standing, has_signal, judge};
 use crate::{Metrics, Run, RunFile};
 
@@ -31,30 +33,27 @@ pub(crate) fn collect(
     step: u64,
 ) -> Result<Collected> {
     let (train, mut all) = (&run.file.train, Collected::default());
+    if let Some(size) = train.samples_per_source {
+        return by_source::collect(run, player, prompts, step, size);
+    }
     let cap = (train.max_refill * train.prompts_per_step as f64).ceil() as usize;
-    let mut draws: Vec<_> = (0..train.prompts_per_step).map_while(|_| prompts.draw(run)).collect();
+    let mut draws = prompts.draw_step(run);
     while !draws.is_empty() {
         let plans =
             (all.groups.len()..).zip(&draws).map(|(index, draw)| plan(run, draw, step, index));
         let groups = run.envs.play(player, plans)?;
         let mut missing = Vec::new();
-        for (draw, mut group) in draws.drain(..).zip(groups) {
-            let env = &run.envs.all[draw.env];
-            prompts.note(env, draw, &group);
-            let count_tokens = |text: &str| run.model.chat().count_tokens(text);
-            let standings = judge(&env.config, train.drop_flat_groups, &mut group, count_tokens)?;
-            let is_skipped = group.episodes.iter().all(|it| it.outcome == Outcome::Ungradable);
-            if is_skipped || (train.drop_flat_groups && !has_signal(&standings)) {
-                missing.push(draw.env);
+        for (draw, group) in draws.drain(..).zip(groups) {
+            prompts.note(run, draw, &group);
+            if all.add(run, draw.origin, group, train.group_size)? {
+                missing.push(draw.origin);
             }
-            all.groups.push(group);
-            all.standings.push(standings);
         }
-        // From the same environment, so that the weights hold for what is trained on.
-        for env in missing {
+        // From the same source, so that the weights hold for what is trained on.
+        for origin in missing {
             if all.refilled == cap {
                 all.unfilled += 1;
-            } else if let Some(draw) = prompts.draw_from(run, env) {
+            } else if let Some(draw) = prompts.draw_from(run, origin, &HashSet::new()) {
                 all.refilled += 1;
                 draws.push(draw);
             }
@@ -64,15 +63,16 @@ pub(crate) fn collect(
 }
 
 fn plan(run: &Run, draw: &Draw, step: u64, index: usize) -> GroupPlan {
-    let (file, env) = (&run.file, &run.envs.all[draw.env]);
+    let (file, env) = (&run.file, &run.envs.all[draw.origin.env]);
     let cap = token_cap(file, env, step);
     let max_new_tokens = cap.unwrap_or(file.sampling.max_new_tokens);
     GroupPlan {
         env: env.clone(),
-        tasks: env.tasks.clone(),
+        tasks: env.task_sources[draw.origin.source].tasks.clone(),
         task: draw.task,
         index,
         size: file.train.group_size,
+        first_sample: 0,
         seed: seed::derive(file.seed, "group", &[step, index as u64]),
         step,
         split: "train".into(),
@@ -91,8 +91,20 @@ fn ramp(start: usize, end: usize, done: u64, steps: u64) -> usize {
 }
 
 impl Collected {
+    /// Judges a group that is complete with `size` episodes. Gives whether another should take its place.
+    fn add(&mut self, run: &Run, origin: Origin, mut group: Group, size: usize) -> Result<bool> {
+        let (config, drop_flat) = (&origin.find(run).0.config, run.file.train.drop_flat_groups);
+        let count_tokens = |text: &str| run.model.chat().count_tokens(text);
+        let standings = judge(config, drop_flat, &mut group, size, count_tokens)?;
+        let is_skipped = group.episodes.iter().all(|it| it.outcome == Outcome::Ungradable);
+        let is_missing = is_skipped || (drop_flat && !has_signal(&standings));
+        self.groups.push(group);
+        self.standings.push(standings);
+        Ok(is_missing)
+    }
+
     pub fn metrics(&self, run: &Run, prompts: &Prompts, step: u64) -> Metrics {
-        let tally = Tally::of(&self.groups);
+        let tally = Tally::of(&self.groups, run.envs.all.len() > 1);
         let solved = tally.solved();
         let mut metrics = tally.finish();
         let played = self.groups.len();

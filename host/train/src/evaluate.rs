@@ -106,6 +106,7 @@ pub(crate) fn evaluate<'a>(
             task,
             index: task as usize,
             size: samples,
+            first_sample: 0,
             seed: seed::derive(file.seed, &format!("eval of {}", set.name), &[task]),
             step,
             split: set.name.clone(),

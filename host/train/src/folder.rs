@@ -146,6 +146,7 @@ impl RunFolder {
                     let mut trace = Trace::new(&group.env, episode);
                     (trace.group, trace.sample, trace.adapter_version) =
                         (group.index, sample, step);
+                    trace.source = group.source.as_deref();
                     if let Some(standings) = standings {
                         let Standing { advantage, dropped } = standings[place][sample];
                         (trace.adapter_version, trace.advantage, trace.dropped) =

@@ -9,6 +9,7 @@ mod folder;
 mod granted;
 mod health;
 mod metrics;
+mod mix;
 mod objective;
 mod optimizer;
 mod penalty;

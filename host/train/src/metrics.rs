@@ -1,6 +1,7 @@
 //! Sums episodes up. A metric with nothing behind it is left out, and never logged as 0.
 
 use std::collections::{BTreeMap, HashSet};
+use std::iter::repeat_n;
 
 use roundpen_core::{Episode, Finish, Group, Measure, Outcome, Tries};
 use serde_json::{Map, Value};
@@ -12,6 +13,8 @@ pub type Metrics = Map<String, Value>;
 
 /// A plugin that makes up names without end must not swell every line.
 const MAX_NAMES: usize = 1000;
+/// Beside their plugins' metrics, each environment and each source gets these.
+const OF_PARTS: [&str; 4] = ["reward", "reward_std", "correct", "correct_std"];
 
 #[derive(Default)]
 pub(crate) struct Tally {
@@ -25,6 +28,12 @@ pub(crate) struct Tally {
     totals: BTreeMap<String, Total>,
     /// For each environment, how many episodes got the floor before any reward could judge them.
     unjudged: BTreeMap<String, u64>,
+    /// For each environment, the `correct` of the other episodes.
+    correct: BTreeMap<String, Vec<f64>>,
+    /// The episodes again by their environments and sources, and without a source by the former alone.
+    parts: BTreeMap<(String, Option<String>), Tally>,
+    /// Whether each environment gets its own figures of the rewards.
+    has_several_envs: bool,
 }
 
 enum Total {
@@ -45,8 +54,8 @@ impl Total {
 }
 
 impl Tally {
-    pub fn of(groups: &[Group]) -> Self {
-        let mut tally = Self::default();
+    pub fn of(groups: &[Group], has_several_envs: bool) -> Self {
+        let mut tally = Self { has_several_envs, ..Self::default() };
         tally.add(groups);
         tally
     }
@@ -60,6 +69,10 @@ impl Tally {
 
     pub fn add(&mut self, groups: &[Group]) {
         for group in groups {
+            for source in group.source.clone().map(Some).into_iter().chain([None]) {
+                let part = self.parts.entry((group.env.clone(), source)).or_default();
+                group.episodes.iter().for_each(|episode| part.add_episode(&group.env, episode));
+            }
             for episode in &group.episodes {
                 self.add_episode(&group.env, episode);
                 let length = Measure::Mean(episode.sampled_tokens() as f64);
@@ -84,7 +97,6 @@ impl Tally {
         self.outcomes[episode.outcome as usize] += 1;
         let Some(reward) = episode.reward else { return };
         self.rewards.entry(String::new()).or_default().push(reward);
-        self.measure(format!("env/{env}/reward"), &Measure::Mean(reward));
         self.measure("turns/mean".into(), &Measure::Mean(episode.exchanges.len() as f64));
         self.lengths.push(episode.sampled_tokens());
         for exchange in &episode.exchanges {
@@ -101,11 +113,13 @@ impl Tally {
         }
         match episode.correct() {
             _ if episode.limit == Some("tokens") => {
-                self.measure(format!("env/{env}/correct"), &Measure::Mean(0.0));
+                self.correct.entry(env.into()).or_default().push(0.0);
             }
             _ if episode.outcome.is_floor() => *self.unjudged.entry(env.into()).or_default() += 1,
-            Some(correct) => self.measure(format!("env/{env}/correct"), &Measure::Mean(correct)),
-            None => {}
+            Some(correct) if correct.is_finite() => {
+                self.correct.entry(env.into()).or_default().push(correct);
+            }
+            _ => {}
         }
         for (name, measure) in
             episode.metrics.iter().filter(|(name, _)| name != "correct" && name != "reward")
@@ -160,8 +174,11 @@ impl Tally {
             put(&names[0], mean.into());
             put(&names[1], deviation.into());
         }
-        if let Some(correct) = self.settle_correct() {
-            put("correct", correct.into());
+        let correct = self.all_correct();
+        if !correct.is_empty() {
+            let (mean, deviation) = mean_and_deviation(&correct);
+            put("correct", mean.into());
+            put("correct_std", deviation.into());
         }
         let tokens: usize = self.lengths.iter().sum();
         if let (Some(&shortest), Some(&longest @ 1..)) =
@@ -179,26 +196,43 @@ impl Tally {
         for outcome in Outcome::ALL {
             put(&format!("outcomes/{}", outcome.name()), self.outcomes[outcome as usize].into());
         }
+        for ((env, source), mut part) in std::mem::take(&mut self.parts) {
+            // Where all of a source's episodes are at the floor, they are wrong too.
+            if self.correct.contains_key(&env) {
+                part.correct.entry(env.clone()).or_default();
+            }
+            let has_rewards = source.is_some() || self.has_several_envs;
+            let prefix = source.map_or(format!("env/{env}"), |it| format!("env/{env}/source/{it}"));
+            for (name, value) in part.finish_part(&env, has_rewards) {
+                put(&format!("{prefix}/{name}"), value);
+            }
+        }
         for (name, total) in self.totals {
             put(&name, total.value());
         }
         metrics
     }
 
+    /// What is told of one environment or source, by its names below that.
+    fn finish_part(self, env: &str, has_rewards: bool) -> impl Iterator<Item = (String, Value)> {
+        let (episodes, own) = (self.lengths.len(), format!("env/{env}/"));
+        let told = self.finish().into_iter().filter_map(move |(name, value)| {
+            let is_told =
+                OF_PARTS.contains(&&*name) || (has_rewards && name.starts_with("rewards/"));
+            let name = if is_told { &name } else { name.strip_prefix(&own)? };
+            Some((name.to_owned(), value))
+        });
+        [("episodes".to_owned(), episodes.into())].into_iter().chain(told)
+    }
+
     /// Counts an episode at the floor as wrong, so that breaking the grader cannot raise `correct`.
-    /// Gives the mean over all environments that report it.
-    fn settle_correct(&mut self) -> Option<f64> {
-        let (mut all_sum, mut all_count) = (0.0, 0);
-        for (name, total) in &mut self.totals {
-            let env = name
-                .strip_prefix("env/")
-                .and_then(|rest| rest.strip_suffix("/correct"))
-                .filter(|env| !env.contains('/'));
-            if let (Some(env), Total::Mean { sum, count }) = (env, total) {
-                *count += self.unjudged.get(env).copied().unwrap_or_default();
-                (all_sum, all_count) = (all_sum + *sum, all_count + *count);
-            }
-        }
-        (all_count > 0).then(|| all_sum / all_count as f64)
+    /// Gives the values of all environments that report it.
+    fn all_correct(&self) -> Vec<f64> {
+        let wrong =
+            |env| repeat_n(0.0, self.unjudged.get(env).copied().unwrap_or_default() as usize);
+        self.correct
+            .iter()
+            .flat_map(|(env, known)| known.iter().copied().chain(wrong(env)))
+            .collect()
     }
 }

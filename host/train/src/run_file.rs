@@ -1,10 +1,12 @@
 //! The settings of a run.
 
+mod by_source;
 mod changes;
 mod overrides;
 mod paths;
 mod ranges;
 mod read;
+mod tidy;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -74,6 +76,8 @@ pub(crate) struct TrainConfig {
     pub steps: u64,
     pub prompts_per_step: usize,
     pub group_size: usize,
+    /// Makes each source a group of so many tasks, with one episode each.
+    pub samples_per_source: Option<usize>,
     /// A group without a gradient is left out of the loss, and another is played in its place.
     pub drop_flat_groups: bool,
     /// The most groups that a step plays in the place of others, in times `prompts_per_step`.
@@ -104,6 +108,7 @@ impl Default for TrainConfig {
             steps: 300,
             prompts_per_step: 8,
             group_size: 8,
+            samples_per_source: None,
             drop_flat_groups: false,
             max_refill: 3.0,
             learning_rate: 1e-5,
@@ -192,6 +197,9 @@ const MAX_EPISODES_PER_STEP: usize = 1 << 20;
 impl RunFile {
     /// As TOML, with every default spelled out. It can be run again.
     pub fn to_toml(&self) -> Result<String> {
+        if self.train.samples_per_source.is_some() {
+            return by_source::to_toml(self);
+        }
         Ok(toml::to_string(self)?)
     }
 
@@ -244,6 +252,11 @@ impl RunFile {
                 episodes <= MAX_EPISODES_PER_STEP,
                 "so small that a step has at most 1,048,576 episodes",
             ),
+            (
+                "train.samples_per_source",
+                train.samples_per_source.is_none_or(|samples| (2..=4096).contains(&samples)),
+                "from 2 to 4096, since the episodes of a source are compared",
+            ),
             ("train.learning_rate", at_least_0(train.learning_rate), "0 or more"),
             ("train.weight_decay", at_least_0(train.weight_decay), "0 or more"),
             ("train.adam_beta1", (0.0..1.0).contains(&train.adam_beta1), "at least 0 and below 1"),
@@ -292,6 +305,6 @@ impl RunFile {
              set `sampling.temperature` above 0, and `sampling.top_k` to anything but 1",
             self.path.display()
         );
-        Ok(())
+        crate::mix::check_shares(self)
     }
 }

@@ -30,11 +30,12 @@ pub(crate) fn has_signal(group: &[Standing]) -> bool {
     group.iter().any(|standing| standing.dropped.is_none())
 }
 
-/// Applies the length penalties to `group`, and compares its episodes.
+/// Applies the length penalties to `group`, and compares its episodes. It is complete with `size`.
 pub(crate) fn judge(
     config: &EnvConfig,
     drop_flat: bool,
     group: &mut Group,
+    size: usize,
     count_tokens: impl Fn(&str) -> Result<usize>,
 ) -> Result<Vec<Standing>> {
     let rules = config.group;
@@ -47,7 +48,7 @@ pub(crate) fn judge(
     let mut lost: Vec<_> = group.episodes.iter().map(why_lost).collect();
     let members: Vec<_> = (0..lost.len()).filter(|&at| lost[at].is_none()).collect();
     penalty::apply(config, group, &members, count_tokens)?;
-    if rules.drop_incomplete && members.len() < lost.len() {
+    if rules.drop_incomplete && members.len() < size {
         members.iter().for_each(|&at| lost[at] = Some("incomplete-group"));
     }
 

@@ -28,15 +28,17 @@ pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
     }
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    Err(Flaw::unreadable(match error.line() {
-        ..=1 => format!(
-            "not valid JSON at column {} ({cause}); write each row as one whole JSON object",
-            error.column()
-        ),
-        within => {
-            format!("not valid JSON in line {} ({cause}); mend it", line as usize + within - 1)
+    let (place, remedy) = match error.line() {
+        ..=1 => {
+            (format!("at column {}", error.column()), "write each row as one whole JSON object")
         }
-    }))
+        within => (format!("in line {}", line as usize + within - 1), "mend it"),
+    };
+    let remedy = match cause {
+        "invalid escape" => r"double each backslash of the text, as in `\\sqrt`",
+        _ => remedy,
+    };
+    Err(Flaw::unreadable(format!("not valid JSON {place} ({cause}); {remedy}")))
 }
 
 /// The JSON that the text of a cell stands for.

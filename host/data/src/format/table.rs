@@ -1,7 +1,10 @@
 //! CSV and TSV. Every cell stays the text that it is, since `025` or `[1,2]` may be an answer.
 
+mod asides;
 mod cells;
 mod numbers;
+
+use std::collections::VecDeque;
 
 use anyhow::{Result, bail};
 
@@ -10,12 +13,15 @@ use super::{Reader, Record, Records, Spot};
 use crate::Flaw;
 use crate::columns::{quote, same_name};
 use crate::identity::PROMPTS;
-use cells::{Dialect, Splitter};
+use asides::{Labelled, Totals};
+use cells::{Cells, Dialect, Splitter};
 use numbers::Numbers;
 
 const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
 /// The header is looked for in so many lines.
 const OPENING_LINES: usize = 30;
+/// So many rows show whether the first gives units.
+const OPENING_ROWS: usize = 8;
 /// Beside those of prompts, the names that mark a line as the header.
 const USUAL_NAMES: [&str; 7] =
     ["answer", "gold", "ground_truth", "target", "completion", "task_id", "id"];
@@ -27,6 +33,9 @@ struct Table {
     keys: Vec<Option<String>>,
     header: Vec<String>,
     numbers: Numbers,
+    totals: Totals,
+    /// The first rows, which are read ahead.
+    waiting: VecDeque<(u32, Cells)>,
 }
 
 /// `expected` is the separator that the file's name suggests.
@@ -65,7 +74,10 @@ pub(super) fn open(
     }
     let keys = names.iter().map(|name| (!name.is_empty()).then(|| quote(name) + ":")).collect();
     let numbers = Numbers::new(file, dialect.separator, decimal_comma);
-    Ok(Box::new(Table { splitter, dialect, keys, header, numbers }))
+    let (totals, waiting) = Default::default();
+    let mut table = Table { splitter, dialect, keys, header, numbers, totals, waiting };
+    table.mark_units()?;
+    Ok(Box::new(table))
 }
 
 /// How a table would be read with one separator.
@@ -110,6 +122,23 @@ impl Layout {
 }
 
 impl Table {
+    fn mark_units(&mut self) -> Result<()> {
+        while self.waiting.len() < OPENING_ROWS
+            && let Some(row) = self.next_row()?
+        {
+            self.waiting.push_back(row);
+        }
+        if let [(_, first), rest @ ..] = self.waiting.make_contiguous()
+            && let Ok(cells) = first
+        {
+            let below: Vec<_> = rest.iter().filter_map(|(_, row)| row.as_deref().ok()).collect();
+            if let Some(flaw) = asides::check_units(&self.header, cells, &below) {
+                *first = Err(flaw);
+            }
+        }
+        Ok(())
+    }
+
     fn to_json(&self, cells: &[String]) -> Result<String, Flaw> {
         let named = self.keys.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let is_spilled = cells.iter().skip(named).any(|cell| !cell.trim().is_empty());
@@ -130,10 +159,8 @@ impl Table {
         json.push(b'}');
         String::from_utf8(json).map_err(|_| Flaw::not_text())
     }
-}
 
-impl Records for Table {
-    fn read(&mut self) -> Result<Option<Record>> {
+    fn next_row(&mut self) -> Result<Option<(u32, Cells)>> {
         while let Some((line, mut cells)) = self.splitter.split(self.dialect)? {
             // Files that were joined have their header again.
             let is_filler = |cells: &Vec<String>| {
@@ -143,9 +170,29 @@ impl Records for Table {
             };
             if !cells.as_ref().is_ok_and(is_filler) {
                 cells.iter_mut().flatten().for_each(|cell| self.numbers.mend(cell, line));
-                return Ok(Some((Spot::Line(line), cells.and_then(|cells| self.to_json(&cells)))));
+                return Ok(Some((line, cells)));
             }
         }
         Ok(None)
+    }
+}
+
+impl Records for Table {
+    fn read(&mut self) -> Result<Option<Record>> {
+        let next = self.waiting.pop_front().map_or_else(|| self.next_row(), |it| Ok(Some(it)))?;
+        let Some((line, cells)) = next else { return Ok(None) };
+        let json = cells.and_then(|cells| {
+            match self.totals.check(&cells) {
+                Some(Labelled::Totals(flaw)) => return Err(flaw),
+                Some(Labelled::Doubtful) => self.numbers.warn(
+                    &cells.join(", "),
+                    line,
+                    "looks like a row of totals, but does not add up, and is read as a task; remove it if it is none",
+                ),
+                None => {}
+            }
+            self.to_json(&cells)
+        });
+        Ok(Some((Spot::Line(line), json)))
     }
 }

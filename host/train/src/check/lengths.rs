@@ -1,10 +1,10 @@
 //! Shows the model's tokenizer the first turns of episodes, before its weights are loaded.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use roundpen_core::{Request, Sampling};
+use roundpen_core::{Request, Sampling, seed};
 use roundpen_model::ModelFiles;
 use roundpen_rollout::{Env, TaskSet};
 
@@ -25,8 +25,8 @@ pub(crate) fn check_prompts(
         _ => (AT_ONCE, Duration::ZERO),
     };
     for set in &sets(envs, file, purpose) {
-        let sampling = set.eval.map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
-        let split = set.eval.map_or("train", |eval| &eval.name);
+        let sampling = set.eval().map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
+        let split = set.eval().map_or("train", |eval| &eval.name);
         let measure = |env: Arc<Env>, tasks: TaskSet, index| {
             let (chat, sampling, split) =
                 (model.chat().clone(), sampling.clone(), split.to_owned());
@@ -41,7 +41,8 @@ pub(crate) fn check_prompts(
             }
         };
         let (mut lengths, mut refusals) = (Vec::new(), Vec::new());
-        for (index, measured) in set.survey(envs, effort, measure)? {
+        for finding in set.survey(envs, sample(set, effort), measure) {
+            let (index, measured) = finding?;
             match measured {
                 Some(Ok(tokens)) => lengths.push((tokens, index)),
                 Some(Err(error)) => refusals.push(format!("{}: {error:#}", set.tasks.place(index))),
@@ -64,6 +65,19 @@ pub(crate) fn check_prompts(
         }
     }
     Ok(())
+}
+
+/// `least` tasks, and then more while `time` lasts. The longest rows come first, and the rest in a
+/// random order.
+fn sample(set: &Set<'_>, (least, time): (usize, Duration)) -> impl Iterator<Item = u64> {
+    let (started, count) = (Instant::now(), set.count.unwrap_or(AT_ONCE as u64));
+    let longest = set.tasks.rows().map(|rows| rows.longest(AT_ONCE / 2)).unwrap_or_default();
+    let longest: Vec<_> =
+        longest.into_iter().map(|it| it as u64).filter(|&it| it < count).collect();
+    let rest = (0..count).map(move |nth| seed::shuffled(0, count, nth));
+    let order = longest.clone().into_iter().chain(rest.filter(move |it| !longest.contains(it)));
+    let has_time = move |(nth, _): &(usize, u64)| *nth < least || started.elapsed() < time;
+    order.enumerate().take_while(has_time).map(|(_, index)| index)
 }
 
 /// `lengths` are the tokens of prompts, each with its task.

@@ -11,7 +11,7 @@ use toml::{Table, Value};
 use super::read::FREE_TABLES;
 
 /// The keys that hold lists of tables, below the top.
-const LISTS: [&str; 2] = ["reward", "eval"];
+const LISTS: [&str; 3] = ["reward", "eval", "source"];
 /// The keys that always hold text, even where it looks like a number.
 const TEXTS: [&str; 13] = [
     "regex",
@@ -26,6 +26,7 @@ const TEXTS: [&str; 13] = [
     "path",
     "subset",
     "split",
+    "source_column",
     "plugin",
 ];
 

@@ -30,8 +30,9 @@ impl RunFile {
             .map(|it| (&mut it.plugin, &mut it.sha256, &mut it.grants))
             .collect();
         for env in &mut self.env {
-            for data in env.data.iter_mut().chain(env.eval.iter_mut().flat_map(|set| &mut set.data))
-            {
+            let of_sets = env.eval.iter_mut().flat_map(|set| &mut set.data);
+            let of_sources = env.source.iter_mut().flat_map(|source| &mut source.data);
+            for data in env.data.iter_mut().chain(of_sets).chain(of_sources) {
                 data.resolve(resolve);
             }
             if let Some(GrammarConfig::File(path)) = &mut env.grammar {

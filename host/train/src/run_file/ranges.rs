@@ -29,15 +29,22 @@ pub(super) fn sampling(table: &str, temperature: Option<f64>, top_p: Option<f64>
     ]
 }
 
+/// For the keys that environments and sources both have.
+fn of_tasks(table: &str, held_out: Option<HeldOut>, min_share: Option<f64>) -> [Rule; 2] {
+    [
+        (
+            format!("{table}.held_out"),
+            !matches!(held_out, Some(HeldOut::Share(share)) if !(0.0..1.0).contains(&share)),
+            "a whole number of rows, or a share below 1",
+        ),
+        (format!("{table}.min_share"), min_share.is_none_or(is_share), SHARE),
+    ]
+}
+
 pub(super) fn of_env(file: &RunFile, index: usize, env: &EnvConfig) -> Vec<Rule> {
     let thinking = env.thinking_penalty.unwrap_or_default();
     let budget = file.sampling.max_new_tokens;
     let own = [
-        (
-            "held_out",
-            !matches!(env.held_out, Some(HeldOut::Share(share)) if !(0.0..1.0).contains(&share)),
-            "a whole number of rows, or a share below 1",
-        ),
         (
             "length_penalty.probability",
             is_share(env.length_penalty.unwrap_or_default().probability),
@@ -54,6 +61,13 @@ pub(super) fn of_env(file: &RunFile, index: usize, env: &EnvConfig) -> Vec<Rule>
     ];
     let mut rules: Vec<_> =
         own.map(|(key, holds, remedy)| (format!("env.{index}.{key}"), holds, remedy)).into();
+    rules.extend(of_tasks(&format!("env.{index}"), env.held_out, env.min_share));
+    for (place, source) in env.source.iter().enumerate() {
+        let table = format!("env.{index}.source.{place}");
+        rules.extend(of_tasks(&table, source.held_out, source.min_share));
+        let is_weight = source.weight.is_none_or(|weight| weight.is_finite() && weight >= 0.0);
+        rules.push((format!("{table}.weight"), is_weight, "0 or more"));
+    }
     for (place, set) in env.eval.iter().enumerate() {
         let table = format!("env.{index}.eval.{place}");
         rules.extend(sampling(&table, set.temperature, set.top_p));

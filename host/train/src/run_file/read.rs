@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use super::overrides::{self, Override};
-use super::{FORMAT, RunFile};
+use super::{FORMAT, RunFile, by_source, tidy};
 
 const MAX_BYTES: u64 = 4 << 20;
 /// The keys of these tables are the user's or a plugin's own.
@@ -34,6 +34,7 @@ impl RunFile {
             "{shown} is over 4 MiB; name a run file in TOML"
         );
         let source = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        let source = tidy::text(&source);
         let table: Table = source.parse().map_err(|error: toml::de::Error| {
             let line =
                 text::line_at(&source.as_bytes()[..error.span().map_or(0, |span| span.start)]);
@@ -47,7 +48,7 @@ impl RunFile {
         let mut table = normalise(table).with_context(|| shown.to_string())?;
         if let Some(format) = table
             .get("format")
-            .and_then(Value::as_integer)
+            .and_then(|format| format.as_integer().or(format.as_str()?.trim().parse().ok()))
             .filter(|&format| format != i64::from(FORMAT))
         {
             bail!(
@@ -60,21 +61,9 @@ impl RunFile {
         let applied = applied.collect::<Result<Vec<_>>>()?;
         let origins = Origins { path, source: &source, overrides: &applied };
 
-        let mut file: Self =
-            serde_path_to_error::deserialize(normalise(table)?).map_err(|error| {
-                let keys: Vec<_> = error
-                    .path()
-                    .iter()
-                    .map(|key| key.to_string().trim_matches(['[', ']']).to_owned())
-                    .collect();
-                let message = explain(error.inner().message());
-                let key = if message.starts_with("unknown key") {
-                    String::new()
-                } else {
-                    format!("`{}`: ", error.path())
-                };
-                anyhow!("{}: {key}{message}", origins.of(&keys))
-            })?;
+        let table = normalise(table)?;
+        let mut file = origins.deserialize(table.clone())?;
+        origins.refuse_idle(&mut file, &table)?;
         if let Some((key, remedy)) = file.first_out_of_range() {
             bail!(
                 "{}: `{key}` must be {remedy}",
@@ -98,6 +87,7 @@ fn normalise(table: Table) -> Result<Table> {
     for env in tables_under(&mut normal, "env", "plugin") {
         tables_under(env, "reward", "plugin");
         tables_under(env, "eval", "data").into_iter().for_each(widen_data);
+        tables_under(env, "source", "data").into_iter().for_each(widen_data);
         widen_data(env);
         for penalty in ["length_penalty", "thinking_penalty"] {
             match env.get(penalty).and_then(Value::as_bool) {
@@ -171,6 +161,44 @@ struct Origins<'a> {
 }
 
 impl Origins<'_> {
+    /// Reads the settings. A number or boolean in quotes is one where no text belongs.
+    fn deserialize(&self, mut table: Table) -> Result<RunFile> {
+        loop {
+            table = normalise(table)?;
+            let error = match serde_path_to_error::deserialize(table.clone()) {
+                Ok(file) => return Ok(file),
+                Err(error) => error,
+            };
+            let keys = error.path().iter();
+            let keys: Vec<_> =
+                keys.map(|key| key.to_string().trim_matches(['[', ']']).to_owned()).collect();
+            if !tidy::unquote(&mut table, &keys) {
+                let message = explain(error.inner().message());
+                let is_unknown = message.starts_with("unknown key");
+                let key = if is_unknown { String::new() } else { format!("`{}`: ", error.path()) };
+                bail!("{}: {key}{message}", self.of(&keys));
+            }
+        }
+    }
+
+    /// An argument that asks for groups by source overrules the file's settings for groups by prompt.
+    fn refuse_idle(&self, file: &mut RunFile, table: &Table) -> Result<()> {
+        let is_argument =
+            |keys: &[String]| self.overrides.iter().any(|it| keys.starts_with(&it.keys));
+        let overrules = is_argument(&["train".into(), by_source::KEY.into()]);
+        for keys in by_source::take_idle(file, table) {
+            let finding = format!(
+                "{}: `{}` does nothing with `train.{}`, which takes as many tasks from every source",
+                self.of(&keys),
+                keys.join("."),
+                by_source::KEY
+            );
+            ensure!(overrules && !is_argument(&keys), "{finding}; remove one of the two");
+            tracing::warn!("{finding}");
+        }
+        Ok(())
+    }
+
     fn of(&self, keys: &[String]) -> String {
         let (line, found) = self.line(keys);
         let sets = |given: &&Override<'_>| {

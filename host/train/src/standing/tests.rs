@@ -19,12 +19,13 @@ fn group(floor: f64, replies: &[(&str, f64)]) -> Group {
         Episode { exchanges, reward, outcome: Outcome::Scored, ..Episode::new(context.clone()) }
     };
     let episodes = replies.iter().map(episode).collect();
-    Group { env: String::new(), index: 0, floor, ceiling: 1.0, episodes }
+    Group { env: String::new(), source: None, index: 0, floor, ceiling: 1.0, episodes }
 }
 
 fn judged(settings: &str, group: &mut Group) -> Vec<Standing> {
     let config = toml::from_str(&format!("plugin = ''\n{settings}")).unwrap();
-    judge(&config, true, group, |text| Ok(text.split_whitespace().count())).unwrap()
+    let size = group.episodes.len();
+    judge(&config, true, group, size, |text| Ok(text.split_whitespace().count())).unwrap()
 }
 
 fn rewards(settings: &str, mut group: Group) -> Vec<f64> {

@@ -10,7 +10,7 @@ use crate::format::MAX_ROW_BYTES;
 use crate::format::input::Input;
 
 type Line = (u32, Result<String, Flaw>);
-type Cells = Result<Vec<String>, Flaw>;
+pub(super) type Cells = Result<Vec<String>, Flaw>;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Dialect {

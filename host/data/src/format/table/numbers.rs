@@ -43,7 +43,7 @@ impl Numbers {
         *cell = number;
     }
 
-    fn warn(&mut self, cell: &str, line: u32, doubt: &'static str) {
+    pub fn warn(&mut self, cell: &str, line: u32, doubt: &'static str) {
         if !self.given.contains(&doubt) {
             self.given.push(doubt);
             tracing::warn!("{}, line {line}: `{cell}` {doubt}", self.file);
