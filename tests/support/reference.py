@@ -1,6 +1,7 @@
 """GRPO in plain PyTorch, one sequence at a time: what our results are checked against."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from transformers import AutoModelForCausalLM
 from support.binary import Json, metrics, traces
 
 Tensors = dict[str, Any]
+Allowed = Callable[[list[int]], list[int]] | None
+"""The tokens that a grammar allows after those of a reply so far."""
 
 
 def load(model: Path | str, adapter: Path | str | None = None) -> Any:
@@ -20,25 +23,39 @@ def load(model: Path | str, adapter: Path | str | None = None) -> Any:
     return (PeftModel.from_pretrained(base, adapter, is_trainable=True) if adapter else base).eval()
 
 
-def logprobs(model: Any, sequence: Json, temperature: float) -> tuple[Any, Any]:
-    """The model's log-probabilities of the sampled tokens, and the recorded ones."""
+def distributions(model: Any, sequence: Json, temperature: float, allowed: Allowed = None) -> Any:
+    """The log-probabilities of all tokens, at each sampled position."""
     tokens, mask = torch.tensor(sequence["tokens"]), torch.tensor(sequence["mask"]).bool()
     logits = model(input_ids=tokens[None]).logits[0, :-1][mask[1:]]
-    found = torch.log_softmax(logits / temperature, -1).gather(1, tokens[mask][:, None])[:, 0]
+    if allowed:
+        barred, start = torch.ones_like(logits, dtype=torch.bool), 0
+        for row, position in enumerate(mask.nonzero()[:, 0].tolist()):
+            start = start if mask[position - 1] else position
+            barred[row, allowed(sequence["tokens"][start:position])] = False
+        logits = logits.masked_fill(barred, -torch.inf)
+    return torch.log_softmax(logits / temperature, -1)
+
+
+def logprobs(model: Any, sequence: Json, temperature: float, allowed: Allowed = None) -> tuple[Any, Any]:
+    """The model's log-probabilities of the sampled tokens, and the recorded ones."""
+    tokens, mask = torch.tensor(sequence["tokens"]), torch.tensor(sequence["mask"]).bool()
+    found = distributions(model, sequence, temperature, allowed).gather(1, tokens[mask][:, None])[:, 0]
     return found, torch.tensor(sequence["logprobs"])[mask]
 
 
-def logprob_gaps(model: Any, episodes: list[Json], temperature: float = 1.0) -> Any:
+def logprob_gaps(model: Any, episodes: list[Json], temperature: float = 1.0, allowed: Allowed = None) -> Any:
     with torch.no_grad():
         pairs = [
-            logprobs(model, sequence, temperature)
+            logprobs(model, sequence, temperature, allowed)
             for episode in episodes
             for sequence in episode["sequences"]
         ]
     return torch.cat([(found - recorded).abs() for found, recorded in pairs])
 
 
-def grpo_loss(model: Any, episodes: list[Json], temperature: float, epsilon: float) -> Any:
+def grpo_loss(
+    model: Any, episodes: list[Json], temperature: float, epsilon: float, allowed: Allowed = None
+) -> Any:
     """TRL's default: advantages scaled within a group, and a mean over all sampled tokens."""
     rewarded = [episode for episode in episodes if episode["reward"] is not None]
     terms = []
@@ -50,7 +67,7 @@ def grpo_loss(model: Any, episodes: list[Json], temperature: float, epsilon: flo
             float((episode["reward"] - rewards.mean()) / (rewards.std() + 1e-4)) if len(rewards) > 1 else 0.0
         )
         for sequence in episode["sequences"]:
-            found, recorded = logprobs(model, sequence, temperature)
+            found, recorded = logprobs(model, sequence, temperature, allowed)
             ratio = (found - recorded).exp()
             terms.append(-torch.min(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage))
     return torch.cat(terms).mean()
@@ -67,7 +84,7 @@ class Gaps:
     update: float
 
 
-def compare_first_step(run: Path) -> Gaps:
+def compare_first_step(run: Path, allowed: Allowed = None) -> Gaps:
     """Trains on the traces of a one-step run that started from an adapter."""
     settings = tomllib.loads((run / "run.toml").read_text())
     train, episodes = settings["train"], traces(run, step=1, split="train")
@@ -88,7 +105,7 @@ def compare_first_step(run: Path) -> Gaps:
     losses, norms = [], []
     for _ in range(train["updates_per_step"]):
         optimizer.zero_grad()
-        loss = grpo_loss(model, episodes, settings["sampling"]["temperature"], train["epsilon"])
+        loss = grpo_loss(model, episodes, settings["sampling"]["temperature"], train["epsilon"], allowed)
         loss.backward()
         losses.append(loss.item())
         norms.append(torch.nn.utils.clip_grad_norm_(weights.values(), train["max_grad_norm"]).item())

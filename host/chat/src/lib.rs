@@ -3,6 +3,7 @@
 mod conversation;
 mod describe;
 mod python_json;
+mod spelling;
 mod template;
 mod vocabulary;
 
@@ -14,6 +15,7 @@ use serde_json::{Map, Value};
 
 pub use conversation::Prompt;
 pub use describe::describe_image;
+pub use spelling::THINK_END;
 use template::Template;
 use vocabulary::Vocabulary;
 
@@ -83,7 +85,7 @@ impl Chat {
 
     /// How many tokens a text has by itself.
     pub fn count_tokens(&self, text: &str) -> Result<usize> {
-        Ok(self.vocabulary.encode(&self.vocabulary.guard_text(text))?.len())
+        Ok(self.encode_text(text)?.len())
     }
 
     /// Whether the last of the `sampled` tokens has completed a stop string.
@@ -115,9 +117,13 @@ impl Chat {
     /// The text of a reply, without the token that ended it. Other control tokens are spelled out,
     /// so that rewards see all that the policy wrote.
     pub fn decode(&self, sampled: &[u32]) -> Result<String> {
+        self.vocabulary.decode(self.without_end(sampled))
+    }
+
+    fn without_end<'a>(&self, sampled: &'a [u32]) -> &'a [u32] {
         match sampled {
-            [text @ .., last] if self.end_tokens.contains(last) => self.vocabulary.decode(text),
-            _ => self.vocabulary.decode(sampled),
+            [text @ .., last] if self.end_tokens.contains(last) => text,
+            _ => sampled,
         }
     }
 }

@@ -49,6 +49,19 @@ impl Vocabulary {
         self.tokenizer.token_to_id(token)
     }
 
+    pub fn name(&self, id: u32) -> Option<String> {
+        self.tokenizer.id_to_token(id)
+    }
+
+    pub fn control_ids(&self) -> &[u32] {
+        &self.control_ids
+    }
+
+    /// The decoder, as in `tokenizer.json`.
+    pub fn decoder(&self) -> Result<Value> {
+        Ok(serde_json::to_value(self.tokenizer.get_decoder())?)
+    }
+
     pub fn size(&self) -> usize {
         let last_added = self.tokenizer.get_added_tokens_decoder().into_keys().max();
         self.tokenizer.get_vocab_size(false).max(last_added.map_or(0, |id| id as usize + 1))
@@ -123,6 +136,13 @@ impl Vocabulary {
 
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
         self.tokenizer.decode(ids, false).map_err(Error::from_boxed)
+    }
+
+    /// What `ids` add to a text that has begun. A decoder may treat the first token otherwise.
+    pub fn decode_inside(&self, ids: &[u32]) -> Result<String> {
+        let Some(lead) = self.id("a") else { return self.decode(ids) };
+        let text = self.decode(&[&[lead], ids].concat())?;
+        Ok(text.strip_prefix('a').unwrap_or(&text).into())
     }
 }
 

@@ -162,6 +162,7 @@ impl Policy for Script {
                 logprobs: vec![0.0; sampled.len()],
                 sampled,
                 entropy: 0.0,
+                constraint: None,
             })
         });
         let tokens =

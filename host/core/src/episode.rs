@@ -1,11 +1,14 @@
 //! A played episode, its outcome, and the group that it is compared within.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Calls, Completion, Finish, Message, Part, Sampling, Task, ToolCall, Tries, Turn};
+use crate::{
+    Calls, Completion, Constraint, Finish, Message, Part, Sampling, Task, ToolCall, Tries, Turn,
+};
 
 /// How an episode ended, and so who answers for it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -170,6 +173,9 @@ pub struct Sequence {
     pub mask: Vec<u8>,
     /// The sampler's log-probability where the mask is 1, else 0.
     pub logprobs: Vec<f32>,
+    /// The replies that were held to a grammar, by their place in `tokens`.
+    #[serde(skip)]
+    pub constraints: Vec<(Range<usize>, Constraint)>,
 }
 
 impl Episode {
@@ -216,6 +222,8 @@ impl Episode {
             sequence.mask.resize(sequence.tokens.len(), 0);
             sequence.logprobs.resize(sequence.tokens.len(), 0.0);
             sequence.tokens.extend(&tokens.sampled);
+            let reply = sequence.mask.len()..sequence.tokens.len();
+            sequence.constraints.extend(tokens.constraint.clone().map(|held| (reply, held)));
             sequence.mask.resize(sequence.tokens.len(), 1);
             sequence.logprobs.extend(&tokens.logprobs);
             sequences.push(sequence);

@@ -23,7 +23,7 @@ pub use episode::{
 pub use grammar::{Grammar, TurnGrammar};
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use pass::Tries;
-pub use policy::{Completion, Finish, Policy, PolicyError, Request, Sampling, Tokens};
+pub use policy::{Completion, Constraint, Finish, Policy, PolicyError, Request, Sampling, Tokens};
 pub use task::Task;
 pub use trace::{StoredTrace, Trace, metrics_by_name};
 

@@ -156,6 +156,17 @@ pub struct Tokens {
     pub logprobs: Vec<f32>,
     /// The sum over the sampled positions, in nats.
     pub entropy: f64,
+    /// What the sampled tokens were held to. Their log-probabilities are those under its masks.
+    pub constraint: Option<Constraint>,
+}
+
+/// A grammar, as it held for one reply.
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    /// What the reply had to match.
+    pub grammar: Grammar,
+    /// It held only after `</think>`.
+    pub after_thinking: bool,
 }
 
 /// Why a reply ended.

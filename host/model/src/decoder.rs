@@ -1,10 +1,13 @@
 //! The frozen model.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use candle_core::{DType, Tensor};
 
 use crate::architecture::Architecture;
 use crate::config::Placement;
+use crate::grammar::Grammars;
 use crate::kernels::{self, Frozen, Kernels};
 use crate::layer::{Layer, Linear, Pass};
 use crate::tree::Block;
@@ -23,6 +26,7 @@ pub struct Decoder {
     pub(crate) layers: Vec<Layer>,
     pub(crate) final_norm: Tensor,
     pub(crate) head: Box<dyn Frozen>,
+    pub(crate) grammars: Arc<Grammars>,
 }
 
 impl Decoder {
@@ -75,7 +79,17 @@ impl Decoder {
             false => weights.get("lm_head.weight", &[vocabulary, hidden])?,
         };
         let (head, final_norm) = (kernels.freeze(&head)?, norm("norm", hidden)?);
-        Ok(Self { architecture, placement, kernels, embeddings, layers, final_norm, head })
+        let grammars = files.grammars.clone();
+        Ok(Self {
+            architecture,
+            placement,
+            kernels,
+            embeddings,
+            layers,
+            final_norm,
+            head,
+            grammars,
+        })
     }
 
     /// Where and how it runs, for the log.
@@ -109,15 +123,16 @@ impl Decoder {
         Ok(Pass {
             kernels: &*self.kernels,
             adapter,
+            adapted_rows: None,
             attention: self.kernels.attention(blocks, self.architecture.heads)?,
             rotation: self.architecture.rope.at(positions, &self.placement.device)?,
             eps: self.architecture.norm_eps,
         })
     }
 
-    /// From the last layer's output.
-    pub(crate) fn logits(&self, hidden: &Tensor) -> candle_core::Result<Tensor> {
-        self.head.forward(&self.kernels.rms_norm(
+    /// From the last layer's output, with the model's head or a part of it.
+    pub(crate) fn logits(&self, head: &dyn Frozen, hidden: &Tensor) -> candle_core::Result<Tensor> {
+        head.forward(&self.kernels.rms_norm(
             hidden,
             &self.final_norm,
             self.architecture.norm_eps,

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use roundpen_chat::{Chat, OPTIONAL_FILES};
-use roundpen_core::text;
+use roundpen_core::{Constraint, Grammar, text};
 use roundpen_hub::{Snapshot, is_hub_name};
 use serde::Deserialize;
 
 use crate::ModelConfig;
 use crate::architecture::Architecture;
 use crate::config::Placement;
+use crate::grammar::Grammars;
 
 const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
@@ -24,6 +25,7 @@ pub struct ModelFiles {
     pub(crate) architecture: Architecture,
     pub(crate) placement: Placement,
     pub(crate) chat: Arc<Chat>,
+    pub(crate) grammars: Arc<Grammars>,
 }
 
 enum Place {
@@ -42,7 +44,7 @@ impl ModelFiles {
         let placement = config.placement()?;
         let place = Place::locate(config)?;
         let architecture = Architecture::read(&place.require("config.json")?)?;
-        let chat = place.chat(config)?;
+        let chat = Arc::new(place.chat(config)?);
         ensure!(
             chat.vocabulary_size() <= architecture.vocabulary,
             "the tokenizer in {} has {} tokens, but the model only {}; use the model's own tokenizer.json",
@@ -50,8 +52,8 @@ impl ModelFiles {
             chat.vocabulary_size(),
             architecture.vocabulary
         );
-        let files =
-            Self { place, config: config.clone(), architecture, placement, chat: Arc::new(chat) };
+        let grammars = Arc::new(Grammars::new(chat.clone(), architecture.vocabulary));
+        let files = Self { place, config: config.clone(), architecture, placement, chat, grammars };
         if matches!(files.place, Place::Folder(_)) {
             files.weights()?;
         }
@@ -61,6 +63,12 @@ impl ModelFiles {
     /// Its tokenizer and template.
     pub fn chat(&self) -> &Arc<Chat> {
         &self.chat
+    }
+
+    /// Fails, with the reason, unless replies of this model can be held to `grammar`.
+    pub fn check_grammar(&self, grammar: &Grammar) -> Result<()> {
+        let constraint = Constraint { grammar: grammar.clone(), after_thinking: false };
+        self.grammars.guide(&constraint).map(drop)
     }
 
     /// The most tokens of a sequence.

@@ -1,10 +1,11 @@
 //! The adapter's gradient for a batch of sequences, in memory that is bounded by tokens.
 
 use anyhow::Result;
-use candle_core::{DType, Tensor};
+use candle_core::Tensor;
 use roundpen_core::Sequence;
 
-use crate::decoder::LOGIT_ROWS;
+use crate::grammar::Allowed;
+use crate::targets::Target;
 use crate::tree::{Tree, pack};
 use crate::{Adapter, Decoder};
 
@@ -24,14 +25,6 @@ pub struct Budget {
     pub activations: usize,
 }
 
-/// A sampled token, and the row of the tree that predicts it.
-struct Target {
-    sequence: usize,
-    position: usize,
-    row: usize,
-    token: u32,
-}
-
 impl Decoder {
     /// The gradient of `loss` over the masked tokens, with the logits divided by `temperature`.
     pub fn gradient(
@@ -49,20 +42,11 @@ impl Decoder {
         });
         let mut sums =
             adapter.tensors.iter().map(Tensor::zeros_like).collect::<Result<Vec<_>, _>>()?;
-        for batch in pack(inputs.collect(), budget.tokens, |(_, tokens)| tokens, |_| 0) {
-            let tree = Tree::new(&batch.iter().map(|&(_, tokens)| tokens).collect::<Vec<_>>());
-            let mut targets = Vec::new();
-            for (&(sequence, _), path) in batch.iter().zip(&tree.paths) {
-                let Sequence { tokens, mask, .. } = &sequences[sequence];
-                let predicted = (1..)
-                    .zip(path.iter().cloned().flatten())
-                    .filter(|&(position, _)| mask[position] == 1);
-                targets.extend(predicted.map(|(position, row)| Target {
-                    sequence,
-                    position,
-                    row,
-                    token: tokens[position],
-                }));
+        for batch in pack(inputs.collect(), budget.tokens, |(_, tokens)| tokens) {
+            let batch: Vec<_> = batch.into_iter().map(|(index, _)| index).collect();
+            let (tree, targets) = self.lay_out(sequences, &batch, loss)?;
+            if targets.is_empty() {
+                continue;
             }
             self.on_cores(|| {
                 let output_grad =
@@ -71,6 +55,38 @@ impl Decoder {
             })?;
         }
         Ok(sums)
+    }
+
+    /// The tree and the targets of the sequences in `batch`. Forced tokens go to the loss at once:
+    /// they have no gradient, and those at the end of a sequence need no row either.
+    fn lay_out(
+        &self,
+        sequences: &[Sequence],
+        batch: &[usize],
+        loss: &mut dyn TokenLoss,
+    ) -> Result<(Tree, Vec<Target>)> {
+        let own: Vec<_> = batch.iter().map(|&index| &sequences[index]).collect();
+        let (mut choices, mut inputs) = (self.choices(&own)?, Vec::new());
+        for (&sequence, choices) in batch.iter().zip(&mut choices) {
+            let is_forced = |(_, allowed): &mut (_, _)| matches!(allowed, Allowed::Forced(_));
+            for (position, _) in choices.extract_if(.., is_forced) {
+                loss.slope(sequence, position, 0.0);
+            }
+            let last = choices.last().map_or(0, |&(position, _)| position);
+            inputs.push(&sequences[sequence].tokens[..last]);
+        }
+        let (tree, mut targets) = (Tree::new(&inputs), Vec::new());
+        for ((&sequence, choices), path) in batch.iter().zip(choices).zip(&tree.paths) {
+            let rows: Vec<_> = path.iter().cloned().flatten().collect();
+            targets.extend(choices.into_iter().map(|(position, allowed)| Target {
+                sequence,
+                position,
+                row: rows[position - 1],
+                token: sequences[sequence].tokens[position],
+                allowed,
+            }));
+        }
+        Ok((tree, targets))
     }
 
     fn forward_and_back(
@@ -105,43 +121,6 @@ impl Decoder {
             grad = layer.backward(&pass, &saved, &grad, sums)?;
         }
         Ok(())
-    }
-
-    /// Logits are made for sampled positions only, and become a gradient at once.
-    fn output_gradient(
-        &self,
-        hidden: &Tensor,
-        targets: &[Target],
-        temperature: f32,
-        loss: &mut dyn TokenLoss,
-    ) -> Result<Tensor> {
-        let rows = self.indices(targets.iter().map(|target| target.row))?;
-        let picked = hidden.index_select(&rows, 0)?;
-        let mut parts = Vec::new();
-        for (start, chunk) in (0..).step_by(LOGIT_ROWS).zip(targets.chunks(LOGIT_ROWS)) {
-            let tokens: Vec<_> = chunk.iter().map(|target| target.token).collect();
-            let mut slope =
-                |row: usize, logprob| loss.slope(chunk[row].sequence, chunk[row].position, logprob);
-            let logits = self.logits(&picked.narrow(0, start, chunk.len())?)?;
-            parts.push(self.head.backward(&self.kernels.logit_gradient(
-                logits,
-                &tokens,
-                temperature,
-                &mut slope,
-            )?)?);
-        }
-        let eps = self.architecture.norm_eps;
-        let picked_grad = self.kernels.rms_norm_backward(
-            &picked,
-            &self.final_norm,
-            eps,
-            &Tensor::cat(&parts, 0)?,
-        )?;
-        // In f32, since the samples of a group all add to the last row of their prompt.
-        let zeros = Tensor::zeros(hidden.shape(), DType::F32, hidden.device())?;
-        Ok(zeros
-            .index_add(&rows, &picked_grad.to_dtype(DType::F32)?, 0)?
-            .to_dtype(hidden.dtype())?)
     }
 
     fn saved_bytes_per_token(&self) -> usize {

@@ -82,6 +82,9 @@ pub(crate) trait Frozen: Send + Sync {
 
     /// `grad · weight`: the input's gradient only.
     fn backward(&self, grad: &Tensor) -> Result<Tensor>;
+
+    /// The weight for only these outputs.
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>>;
 }
 
 pub(crate) trait Attention: Send + Sync {

@@ -28,6 +28,8 @@ pub(crate) struct Linear {
 pub(crate) struct Pass<'a> {
     pub kernels: &'a dyn Kernels,
     pub adapter: Option<&'a Adapter>,
+    /// `[rows, 1]` in f32, with 0 for the rows that go without the adapter, if any do.
+    pub adapted_rows: Option<Tensor>,
     pub attention: Box<dyn Attention>,
     pub rotation: Rotation,
     pub eps: f32,
@@ -214,6 +216,10 @@ impl Pass<'_> {
     /// `[rows, rank]` in f32.
     fn scaled_product(&self, adapter: &Adapter, x: &Tensor, factor: &Tensor) -> Result<Tensor> {
         let zeros = Tensor::zeros((x.dim(0)?, factor.dim(1)?), DType::F32, x.device())?;
-        self.kernels.add_product(zeros, x, factor)? * adapter.scale()
+        let product = (self.kernels.add_product(zeros, x, factor)? * adapter.scale())?;
+        match &self.adapted_rows {
+            Some(shares) => product.broadcast_mul(shares),
+            None => Ok(product),
+        }
     }
 }

@@ -3,17 +3,25 @@
 
 mod adapter;
 mod architecture;
+mod cache;
 mod config;
 mod decoder;
 mod draw;
 mod files;
 mod gradient;
+mod grammar;
 mod kernels;
 mod layer;
 mod peft;
 mod policy;
+mod reply;
 mod rope;
 mod sampler;
+mod scheduler;
+mod shortlist;
+mod targets;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod weights;
 

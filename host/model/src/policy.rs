@@ -1,59 +1,93 @@
-//! The model as a policy. Episodes ask for replies one by one, and a thread samples them in batches.
+//! The model as a policy. Episodes ask for replies one by one, and a thread samples them together.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
 
 use roundpen_chat::Chat;
-use roundpen_core::{Completion, Finish, Message, Policy, PolicyError, Request, Tokens};
+use roundpen_core::{
+    Completion, Constraint, Finish, Message, Policy, PolicyError, Request, Tokens,
+};
 use tokio::sync::oneshot;
 
-use crate::sampler::{Order, Sampled, Sampler};
-use crate::tree::pack;
+use crate::grammar::Grammars;
+use crate::reply::{Order, Reply};
+use crate::scheduler::{self, Command, Job};
 use crate::{Adapter, Decoder, ModelFiles};
-
-/// A batch starts once no order has come for this long. On the CPU this cannot change a result.
-const QUIET: Duration = Duration::from_millis(4);
-
-type Job = (Order, oneshot::Sender<Result<Sampled, String>>);
-type SharedAdapter = Arc<Mutex<Option<Adapter>>>;
 
 /// Samples from a model in this process.
 pub struct LocalPolicy {
     chat: Arc<Chat>,
+    grammars: Arc<Grammars>,
     context: usize,
-    adapter: SharedAdapter,
-    jobs: mpsc::Sender<Job>,
+    adapted: bool,
+    commands: mpsc::Sender<Command>,
 }
 
 impl LocalPolicy {
-    /// Starts the sampling thread, which ends when the policy is dropped.
+    /// Starts the sampling thread, which ends when the policy and its `base` are dropped.
     pub fn new(files: &ModelFiles, decoder: Arc<Decoder>, adapter: Option<Adapter>) -> Self {
-        let (jobs, queue) = mpsc::channel();
-        let policy = Self {
+        Self {
             chat: files.chat.clone(),
+            grammars: files.grammars.clone(),
             context: decoder.architecture.context,
-            adapter: Arc::new(Mutex::new(adapter)),
-            jobs,
-        };
-        let slots = files.config.kv_cache.0 / Sampler::bytes_per_slot(&decoder);
-        let (chat, adapter) = (policy.chat.clone(), policy.adapter.clone());
-        std::thread::spawn(move || serve(&queue, &decoder, &adapter, &chat, slots));
-        policy
+            adapted: true,
+            commands: scheduler::start(decoder, adapter, files.config.kv_cache.0),
+        }
     }
 
-    /// Later batches are sampled with this adapter.
+    /// The same model with the adapter off. Its replies share passes and the cache with this one's.
+    pub fn base(&self) -> Arc<dyn Policy> {
+        Arc::new(Self {
+            chat: self.chat.clone(),
+            grammars: self.grammars.clone(),
+            context: self.context,
+            adapted: false,
+            commands: self.commands.clone(),
+        })
+    }
+
+    /// Replies that are asked for from now on are sampled with this adapter.
     pub fn set_adapter(&self, adapter: Adapter) {
-        *self.adapter.lock().unwrap_or_else(PoisonError::into_inner) = Some(adapter);
+        // If the thread has stopped, the next reply says so.
+        self.commands.send(Command::SetAdapter(adapter)).ok();
+    }
+
+    /// Waits for the replies under way, and frees most of the cache, to make room for an update.
+    pub fn free_memory(&self) {
+        let (done, is_done) = mpsc::channel();
+        self.commands.send(Command::FreeMemory(done)).ok();
+        is_done.recv().ok();
+    }
+
+    async fn sample(
+        &self,
+        order: Order,
+        constraint: Option<Constraint>,
+    ) -> Result<Reply, PolicyError> {
+        let gone = || PolicyError::Failed("the sampler has stopped".into());
+        let (chat, grammars) = (self.chat.clone(), self.grammars.clone());
+        let reply = match constraint {
+            None => Reply::new(chat, order, None),
+            // Compiling may take long, and must hold up neither the batch nor other episodes.
+            Some(constraint) => {
+                let begin = move || Reply::new(chat, order, Some(grammars.guide(&constraint)?));
+                tokio::task::spawn_blocking(begin).await.map_err(|_| gone())?
+            }
+        };
+        let reply = reply.map_err(refused)?;
+        if reply.choice.is_none() {
+            return Ok(reply);
+        }
+        let (answer, answered) = oneshot::channel();
+        let job = Job { reply, adapted: self.adapted, answer };
+        self.commands.send(Command::Sample(Box::new(job))).map_err(|_| gone())?;
+        answered.await.map_err(|_| gone())?
     }
 }
 
 #[async_trait::async_trait]
 impl Policy for LocalPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        let prompt = self
-            .chat
-            .prompt(&request)
-            .map_err(|error| PolicyError::Refused(format!("{error:#}")))?;
+        let prompt = self.chat.prompt(&request).map_err(refused)?;
         let sampling = request.sampling.for_turn(request.turn);
         let limit =
             sampling.max_total_tokens.map_or(self.context, |most| self.context.min(most.get()));
@@ -61,63 +95,37 @@ impl Policy for LocalPolicy {
         if budget == 0 {
             return Err(PolicyError::ContextFull { tokens: prompt.ids.len(), limit });
         }
+        let constraint = sampling.grammar.clone().map(|grammar| {
+            Ok(Constraint { grammar, after_thinking: self.chat.will_think(&request, &prompt.ids)? })
+        });
+        let constraint = constraint.transpose().map_err(refused)?;
         let appended = prompt.ids[prompt.carried..].to_vec();
-        let (answer, answered) = oneshot::channel();
-        let gone = || PolicyError::Failed("the sampler has stopped".into());
-        self.jobs
-            .send((Order { prompt: prompt.ids, budget, sampling, seed: request.seed }, answer))
-            .map_err(|_| gone())?;
-        let Sampled { tokens, logprobs, entropy } =
-            answered.await.map_err(|_| gone())?.map_err(PolicyError::Failed)?;
+        let order = Order { prompt: prompt.ids, budget, sampling, seed: request.seed };
+        let reply = self.sample(order, constraint.clone()).await?;
 
-        let text =
-            self.chat.decode(&tokens).map_err(|error| PolicyError::Failed(format!("{error:#}")))?;
+        let sampled = reply.sampled().to_vec();
+        let decode = if constraint.is_some() { Chat::decode_exactly } else { Chat::decode };
+        let text = decode(&self.chat, &sampled)
+            .map_err(|error| PolicyError::Failed(format!("{error:#}")))?;
         // Whoever plays the episode cuts the text at a stop string, and mends the finish.
-        let ended = tokens.last().is_some_and(|token| self.chat.end_tokens().contains(token));
+        let ended = sampled.last().is_some_and(|token| self.chat.end_tokens().contains(token));
         Ok(Completion {
             message: Message::new("assistant", text),
             finish: if ended { Finish::Stop } else { Finish::Length },
-            token_count: tokens.len(),
+            token_count: sampled.len(),
             prompt_tokens: prompt.carried + appended.len(),
             tokens: Some(Tokens {
                 new_sequence: prompt.carried == 0,
                 prompt: appended,
-                sampled: tokens,
-                logprobs,
-                entropy,
+                sampled,
+                logprobs: reply.logprobs,
+                entropy: reply.entropy,
+                constraint,
             }),
         })
     }
 }
 
-fn serve(
-    queue: &mpsc::Receiver<Job>,
-    decoder: &Decoder,
-    adapter: &SharedAdapter,
-    chat: &Chat,
-    slots: usize,
-) {
-    while let Ok(first) = queue.recv() {
-        let waiting = std::iter::once(first)
-            .chain(std::iter::from_fn(|| queue.recv_timeout(QUIET).ok()))
-            .collect();
-        let adapter = adapter.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let sampler = Sampler { decoder, adapter: adapter.as_ref(), chat };
-        for batch in
-            pack(waiting, slots, |(order, _): &Job| &order.prompt, |(order, _)| order.budget)
-        {
-            let (orders, mut answers): (Vec<_>, Vec<_>) =
-                batch.into_iter().map(|(order, answer)| (order, Some(answer))).unzip();
-            // Sending fails only if the episode was given up.
-            let deliver = |index: usize, sampled| {
-                drop(answers[index].take().map(|answer| answer.send(Ok(sampled))))
-            };
-            if let Err(error) = decoder.on_cores(|| sampler.run(&orders, deliver)) {
-                answers
-                    .into_iter()
-                    .flatten()
-                    .for_each(|answer| drop(answer.send(Err(format!("{error:#}")))));
-            }
-        }
-    }
+fn refused(error: anyhow::Error) -> PolicyError {
+    PolicyError::Refused(format!("{error:#}"))
 }

@@ -1,193 +1,148 @@
-//! Samples a batch of replies: the prompts as a prefix tree, then one token of each at a time.
+//! One pass for a batch of replies: it reads what the cache lacks of each, be that a prompt, a run
+//! of forced tokens or one drawn token, and then draws for those that are read to their end.
 
-use anyhow::{Context, Result};
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use anyhow::Result;
 use candle_core::{DType, Tensor};
-use rand::RngExt;
 use rayon::prelude::*;
-use roundpen_chat::Chat;
-use roundpen_core::{Sampling, seed};
+use roundpen_core::PolicyError;
 
+use crate::cache::{Cache, Lease};
 use crate::decoder::LOGIT_ROWS;
-use crate::draw::draw;
+use crate::grammar::Allowed;
 use crate::layer::CacheRows;
-use crate::tree::{Block, Tree};
+use crate::scheduler::Job;
+use crate::shortlist::Shortlist;
+use crate::tree::Block;
 use crate::{Adapter, Decoder};
 
-/// Prompts go through the model in pieces of this many tokens, to bound the activations.
+/// A pass reads at most so many tokens beyond one for each reply, to bound the activations.
 const PROMPT_ROWS: usize = 1024;
 
-/// A reply to be sampled.
-pub(crate) struct Order {
-    pub prompt: Vec<u32>,
-    /// At least 1.
-    pub budget: usize,
-    pub sampling: Sampling,
-    pub seed: u64,
+/// A reply in the batch.
+pub(crate) struct Open {
+    pub job: Job,
+    pub lease: Lease,
+    pub failure: Option<PolicyError>,
 }
 
+impl Open {
+    fn few(&self) -> Option<&[u32]> {
+        self.job.reply.choice.as_ref().and_then(Allowed::few)
+    }
+}
+
+/// The tokens of one pass.
 #[derive(Default)]
-pub(crate) struct Sampled {
-    pub tokens: Vec<u32>,
-    pub logprobs: Vec<f32>,
-    pub entropy: f64,
-}
-
-/// A reply that is being written.
-struct Open<'a> {
-    index: usize,
-    order: &'a Order,
-    random: seed::Generator,
-    /// The slots of the cache that it sees. The last span is its own, and grows.
-    slots: Vec<std::ops::Range<usize>>,
-    sampled: Sampled,
+struct Rows {
+    tokens: Vec<u32>,
+    positions: Vec<usize>,
+    slots: Vec<usize>,
+    adapted: Vec<bool>,
+    blocks: Vec<Block>,
 }
 
 pub(crate) struct Sampler<'a> {
     pub decoder: &'a Decoder,
-    pub adapter: Option<&'a Adapter>,
-    pub chat: &'a Chat,
+    pub adapter: Option<Adapter>,
+    pub cache: Cache,
 }
 
 impl Sampler<'_> {
-    /// What one token takes in the cache.
-    pub fn bytes_per_slot(decoder: &Decoder) -> usize {
-        let heads = decoder.architecture.heads;
-        2 * decoder.layers.len()
-            * heads.key_value
-            * heads.width
-            * decoder.placement.dtype.size_in_bytes()
+    pub fn step(&mut self, open: &mut [Open]) -> Result<()> {
+        let rows = self.plan(open);
+        tracing::trace!(replies = open.len(), tokens = rows.tokens.len(), "sampling pass");
+        self.cache.grow(self.decoder)?;
+        let hidden = self.forward(&rows)?;
+
+        let row_of: HashMap<usize, usize> = rows.slots.iter().copied().zip(0..).collect();
+        let ready =
+            open.iter_mut().filter_map(|open| Some((*row_of.get(open.lease.slots.last()?)?, open)));
+        let (few, many): (Vec<_>, Vec<_>) = ready.partition(|(_, open)| open.few().is_some());
+        for mut ready in [few, many] {
+            ready.sort_by_key(|&(row, _)| row);
+            ready.chunks_mut(LOGIT_ROWS).try_for_each(|chunk| self.draw(&hidden, chunk))?;
+        }
+        Ok(())
     }
 
-    /// Hands each reply to `deliver`, with the index of its order, as soon as it ends.
-    pub fn run(&self, orders: &[Order], mut deliver: impl FnMut(usize, Sampled)) -> Result<()> {
+    /// A token that several replies share is read once. Each layer stores all keys before it
+    /// attends, so a row may see those that another reply has put into the same pass.
+    fn plan(&mut self, open: &mut [Open]) -> Rows {
+        let prefixes = &mut self.cache.prefixes;
+        let (mut pieces, mut planned, mut room) = (Vec::new(), HashSet::new(), PROMPT_ROWS);
+        for Open { job, lease, .. } in open {
+            prefixes.extend(lease, &job.reply.tokens);
+            let last = lease.slots.len() - 1;
+            if planned.contains(&lease.slots[last]) {
+                continue;
+            }
+            // The last token is read even if it is cached, since its output is needed.
+            let start = prefixes.filled(lease).min(last);
+            let end = if last - start <= room { last + 1 } else { start + room };
+            room = room.saturating_sub(last - start);
+            prefixes.fill(&lease.slots[start..end]);
+            planned.extend(lease.slots[start..end].iter().copied());
+            if start < end {
+                pieces.push((start..end, &*job, &*lease));
+            }
+        }
+        // The portable kernels batch neighbours of one length.
+        pieces.sort_by_key(|(positions, ..)| positions.len());
+        let mut rows = Rows::default();
+        for (positions, job, lease) in pieces {
+            let own = rows.tokens.len()..rows.tokens.len() + positions.len();
+            rows.tokens.extend(&job.reply.tokens[positions.clone()]);
+            rows.slots.extend(&lease.slots[positions.clone()]);
+            rows.adapted.resize(own.end, job.adapted);
+            rows.blocks.push(Block { rows: own, keys: spans(&lease.slots[..positions.end]) });
+            rows.positions.extend(positions);
+        }
+        rows
+    }
+
+    fn forward(&self, rows: &Rows) -> Result<Tensor> {
         let decoder = self.decoder;
-        let tree =
-            Tree::new(&orders.iter().map(|order| order.prompt.as_slice()).collect::<Vec<_>>());
-        let mut open = Vec::new();
-        let mut next_slot = tree.tokens.len();
-        for (index, (order, path)) in orders.iter().zip(&tree.paths).enumerate() {
-            let slots = path.iter().cloned().chain(std::iter::once(next_slot..next_slot)).collect();
-            open.push(Open {
-                index,
-                order,
-                random: seed::generator(order.seed),
-                slots,
-                sampled: Sampled::default(),
-            });
-            next_slot += order.budget;
+        let adapter = self.adapter.as_ref().filter(|_| rows.adapted.contains(&true));
+        let mut pass = decoder.pass(adapter, &rows.positions, &rows.blocks)?;
+        if adapter.is_some() && rows.adapted.contains(&false) {
+            let shares = rows.adapted.iter().map(|&adapted| f32::from(adapted));
+            pass.adapted_rows =
+                Some(Tensor::from_iter(shares, &decoder.placement.device)?.unsqueeze(1)?);
         }
-        let heads = decoder.architecture.heads;
-        let empty = || {
-            Tensor::zeros(
-                (next_slot, heads.key_value * heads.width),
-                decoder.placement.dtype,
-                &decoder.placement.device,
-            )
-        };
-        let cache =
-            decoder.layers.iter().map(|_| Ok([empty()?, empty()?])).collect::<Result<Vec<_>>>()?;
-
-        let (mut hidden, mut rows) = self.read_prompts(&tree, &cache)?;
-        loop {
-            self.extend(&mut open, &hidden, &rows)?;
-            let ended = |reply: &mut Open<'_>| {
-                let tokens = &reply.sampled.tokens;
-                tokens.len() == reply.order.budget
-                    || tokens.last().is_some_and(|token| self.chat.end_tokens().contains(token))
-                    || self.chat.has_stopped(tokens, &reply.order.sampling)
-            };
-            open.extract_if(.., ended).for_each(|reply| deliver(reply.index, reply.sampled));
-            if open.is_empty() {
-                return Ok(());
-            }
-            (hidden, rows) = (self.read_last_tokens(&mut open, &cache)?, (0..open.len()).collect());
-        }
-    }
-
-    /// Gives the output for the last token of each different prompt, and each order's row of that.
-    fn read_prompts(&self, tree: &Tree, cache: &[[Tensor; 2]]) -> Result<(Tensor, Vec<usize>)> {
-        let ends: Vec<usize> =
-            tree.paths.iter().filter_map(|path| Some(path.last()?.end - 1)).collect();
-        let mut different = ends.clone();
-        different.sort_unstable();
-        different.dedup();
-        let mut outputs = Vec::new();
-        for start in (0..tree.tokens.len()).step_by(PROMPT_ROWS) {
-            let rows = start..tree.tokens.len().min(start + PROMPT_ROWS);
-            let slots = self.decoder.indices(rows.clone())?;
-            let hidden = self.forward(
-                &tree.tokens[rows.clone()],
-                &tree.positions[rows.clone()],
-                &tree.blocks_within(&rows),
-                &slots,
-                cache,
-            )?;
-            let wanted: Vec<_> =
-                different.iter().filter(|end| rows.contains(end)).map(|end| end - start).collect();
-            if !wanted.is_empty() {
-                outputs.push(hidden.index_select(&self.decoder.indices(wanted)?, 0)?);
-            }
-        }
-        Ok((
-            Tensor::cat(&outputs, 0)?,
-            ends.iter().map(|end| different.partition_point(|other| other < end)).collect(),
-        ))
-    }
-
-    fn read_last_tokens(&self, open: &mut [Open<'_>], cache: &[[Tensor; 2]]) -> Result<Tensor> {
-        let (mut tokens, mut positions, mut blocks, mut slots) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (row, reply) in open.iter_mut().enumerate() {
-            if let Some(own) = reply.slots.last_mut() {
-                slots.push(own.end);
-                own.end += 1;
-            }
-            tokens.extend(reply.sampled.tokens.last());
-            positions.push(reply.order.prompt.len() + reply.sampled.tokens.len() - 1);
-            blocks.push(Block { rows: row..row + 1, keys: reply.slots.clone() });
-        }
-        self.forward(&tokens, &positions, &blocks, &self.decoder.indices(slots)?, cache)
-    }
-
-    fn forward(
-        &self,
-        tokens: &[u32],
-        positions: &[usize],
-        blocks: &[Block],
-        slots: &Tensor,
-        cache: &[[Tensor; 2]],
-    ) -> Result<Tensor> {
-        let pass = self.decoder.pass(self.adapter, positions, blocks)?;
-        let mut hidden = self.decoder.embed(tokens)?;
-        for (layer, keys_and_values) in self.decoder.layers.iter().zip(cache) {
+        let slots = &decoder.indices(rows.slots.iter().copied())?;
+        let mut hidden = decoder.embed(&rows.tokens)?;
+        for (layer, keys_and_values) in decoder.layers.iter().zip(&self.cache.layers) {
             hidden = layer.forward(&pass, &hidden, Some(CacheRows { keys_and_values, slots }))?.0;
         }
         Ok(hidden)
     }
 
-    /// Draws the next token of each open reply from its row of `hidden`.
-    fn extend(&self, open: &mut [Open<'_>], hidden: &Tensor, rows: &[usize]) -> Result<()> {
-        let (count, vocabulary) = (hidden.dim(0)?, self.decoder.architecture.vocabulary);
-        for start in (0..count).step_by(LOGIT_ROWS) {
-            let chunk = start..count.min(start + LOGIT_ROWS);
-            let logits = self.decoder.logits(&hidden.narrow(0, start, chunk.len())?)?;
-            let logits = logits.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?;
-            let drawn =
-                open.par_iter_mut().zip(rows).filter(|(_, row)| chunk.contains(row)).try_for_each(
-                    |(reply, row)| {
-                        let drawn = draw(
-                            &logits[(row - start) * vocabulary..][..vocabulary],
-                            &reply.order.sampling,
-                            reply.random.random(),
-                        )?;
-                        reply.sampled.tokens.push(drawn.token);
-                        reply.sampled.logprobs.push(drawn.logprob);
-                        reply.sampled.entropy += f64::from(drawn.entropy);
-                        Some(())
-                    },
-                );
-            drawn.context("the model's logits are not finite; check its weights, or lower `train.learning_rate`")?;
-        }
+    /// Each reply draws from its row of `hidden`. They are sorted by that, and either all or none
+    /// of them choose among few tokens.
+    fn draw(&self, hidden: &Tensor, ready: &mut [(usize, &mut Open)]) -> Result<()> {
+        let decoder = self.decoder;
+        let mut rows: Vec<_> = ready.iter().map(|&(row, _)| row).collect();
+        rows.dedup();
+        let picked = hidden.index_select(&decoder.indices(rows.iter().copied())?, 0)?;
+        let shortlist = Shortlist::new(decoder, ready.iter().filter_map(|(_, open)| open.few()))?;
+        let head = shortlist.as_ref().map_or(&*decoder.head, |shortlist| &*shortlist.head);
+        let logits = decoder.logits(head, &picked)?.to_dtype(DType::F32)?;
+        let (width, logits) = (logits.dim(1)?, logits.flatten_all()?.to_vec1::<f32>()?);
+        ready.par_iter_mut().for_each(|(row, open)| {
+            let all = &logits[rows.partition_point(|other| other < row) * width..][..width];
+            let own = match shortlist.as_ref().zip(open.few()) {
+                Some((shortlist, tokens)) => shortlist.columns(tokens).map(|at| all[at]).collect(),
+                None => all.to_vec(),
+            };
+            open.failure = open.job.reply.choose(own).err();
+        });
         Ok(())
     }
+}
+
+fn spans(slots: &[usize]) -> Vec<Range<usize>> {
+    slots.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect()
 }

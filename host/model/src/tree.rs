@@ -64,34 +64,20 @@ impl Tree {
         }
         tree
     }
-
-    /// The blocks for a pass over only `rows`, whose queries then count from 0.
-    pub fn blocks_within(&self, rows: &Range<usize>) -> Vec<Block> {
-        let overlapping = self
-            .blocks
-            .iter()
-            .filter(|block| block.rows.start < rows.end && rows.start < block.rows.end);
-        let shift = |block: Block| Block {
-            rows: block.rows.start - rows.start..block.rows.end - rows.start,
-            ..block
-        };
-        overlapping.map(|block| shift(block.within(rows))).collect()
-    }
 }
 
-/// Splits items, in sorted order of their tokens, into runs whose trees fit `budget` rows. `extra`
-/// rows are set aside for an item. One that does not fit by itself gets a run of its own.
+/// Splits items, in sorted order of their tokens, into runs whose trees fit `budget` rows. One that
+/// does not fit by itself gets a run of its own.
 pub(crate) fn pack<T>(
     mut items: Vec<T>,
     budget: usize,
     tokens: impl Fn(&T) -> &[u32],
-    extra: impl Fn(&T) -> usize,
 ) -> Vec<Vec<T>> {
     items.sort_by(|a, b| tokens(a).cmp(tokens(b)));
     let mut runs: Vec<Vec<T>> = Vec::new();
     let mut used = 0;
     for item in items {
-        let whole = tokens(&item).len() + extra(&item);
+        let whole = tokens(&item).len();
         let shared = runs
             .last()
             .and_then(|run| run.last())
@@ -169,7 +155,7 @@ mod tests {
     #[test]
     fn packing_counts_a_shared_prefix_once() {
         let items = vec![vec![1, 2, 3, 5], vec![9; 7], vec![1, 2, 3, 4], vec![1, 2, 7, 7]];
-        let sizes: Vec<_> = pack(items, 5, |item| item, |_| 0).iter().map(Vec::len).collect();
+        let sizes: Vec<_> = pack(items, 5, |item| item).iter().map(Vec::len).collect();
         assert_eq!(sizes, [2, 1, 1]);
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, SourceConfig, ThinkingPenalty,
+    Curriculum, GrammarConfig, GroupRules, HeldOut, LengthPenalty, Shuffle, SourceConfig,
+    ThinkingPenalty,
 };
 
 /// One environment, with its tasks, parser and rewards.

@@ -151,6 +151,7 @@ impl Trainer {
         };
         let temperature = self.run.file.sampling.temperature as f32;
         let updates = if batch.sequences.is_empty() { 0 } else { config.updates_per_step.get() };
+        self.policy.free_memory();
         let (mut sums, mut skipped) = ([0.0; 5], 0);
         for update in 0..updates {
             let mut loss = batch.loss(config.epsilon);

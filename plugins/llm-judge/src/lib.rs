@@ -53,7 +53,8 @@ fn grade(
     let mut reply = ask(&request.text, &sampling)?;
     if request.exhibit.verdict(&reply).is_none() {
         sampling.thinking = Some(false);
-        reply = ask(&format!("{} Write that line alone, without reasons.", request.text), &sampling)?;
+        reply =
+            ask(&format!("{} Write that line alone, without reasons.", request.text), &sampling)?;
     }
     // Silence earns the least, or confusing the judge would be a way out of a bad grade.
     let verdict = request.exhibit.verdict(&reply);
@@ -87,7 +88,8 @@ mod tests {
 
     #[test]
     fn the_judge_sees_rubric_question_and_reference_but_no_thinking() {
-        let row = json!({"question": "Capital?", "gold": "Paris", "rubric": ["Be brief.", "Be kind."]});
+        let row =
+            json!({"question": "Capital?", "gold": "Paris", "rubric": ["Be brief.", "Be kind."]});
         let rollout = rollout(row, "<think>Secret.</think>Rome");
         let (grade, requests) = judged(json!({"reference": "gold", "scale": 4}), &rollout, &["3"]);
         assert_eq!(grade.value, 0.75);
@@ -123,8 +125,10 @@ mod tests {
         for (show, wanted) in
             [("reply", "FOUR"), ("prompt", "ONE FOUR"), ("transcript", "ONE TWO THREE FOUR")]
         {
-            let (_, requests) = judged(json!({"show": show, "max_chars": 200}), &rollout, &["PASS"]);
-            let seen = ["ONE", "TWO", "THREE", "FOUR"].into_iter().filter(|it| requests[0].contains(it));
+            let (_, requests) =
+                judged(json!({"show": show, "max_chars": 200}), &rollout, &["PASS"]);
+            let seen =
+                ["ONE", "TWO", "THREE", "FOUR"].into_iter().filter(|it| requests[0].contains(it));
             assert_eq!(seen.collect::<Vec<_>>().join(" "), wanted);
             assert!(requests[0].len() < 1200);
         }

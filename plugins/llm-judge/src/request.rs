@@ -19,7 +19,8 @@ pub struct Request {
 
 pub fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
     let read = |name: &String| {
-        let lacks = || row.lacks(&format!("the reference `{name}`"), "fill it in, or change `reference`");
+        let lacks =
+            || row.lacks(&format!("the reference `{name}`"), "fill it in, or change `reference`");
         row.first(&[name]).map(|(_, cell)| cell.text()).ok_or_else(lacks)
     };
     settings.reference.as_ref().map(read).transpose()
@@ -58,7 +59,10 @@ pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<Reque
 
 fn lines(cell: &Cell) -> String {
     let items = cell.items().filter(|_| !cell.is_string());
-    items.map_or_else(|| cell.text(), |items| items.iter().map(Cell::text).collect::<Vec<_>>().join("\n"))
+    items.map_or_else(
+        || cell.text(),
+        |items| items.iter().map(Cell::text).collect::<Vec<_>>().join("\n"),
+    )
 }
 
 /// Thinking is not graded, so that it is not trained to please the judge.
@@ -85,7 +89,11 @@ fn conversation(settings: &Settings, rollout: &Rollout<Row>) -> Vec<(String, Str
     }
     let texts: Vec<_> = messages.iter().map(Message::text).collect();
     let most = longest_allowed(texts.iter().map(|text| text.chars().count()), settings.max_chars);
-    messages.into_iter().zip(texts).map(|(message, text)| (message.role, abridge(&text, most))).collect()
+    messages
+        .into_iter()
+        .zip(texts)
+        .map(|(message, text)| (message.role, abridge(&text, most)))
+        .collect()
 }
 
 /// The longest texts are cut first, so that a flood pushes no other message out.

@@ -52,7 +52,10 @@ impl Settings {
             (self.max_chars >= 100, "`max_chars` must be at least 100"),
             (self.max_new_tokens >= 16, "`max_new_tokens` must be at least 16, to fit a verdict"),
         ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
+        rules
+            .iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
     }
 
     pub fn verdicts(&self) -> Scale {

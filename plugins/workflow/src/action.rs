@@ -17,11 +17,27 @@ pub type Parsed<T> = Result<T, String>;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// `prompts` are for the first operators.
-    Add { shape: Shape, operators: Vec<Operator>, position: Option<usize>, prompts: Vec<String> },
-    Delete { target: String },
-    Modify { target: String, operator: Operator, prompt: Option<String> },
-    SetPrompt { target: String, prompt: String },
-    Finish { answer: Option<String> },
+    Add {
+        shape: Shape,
+        operators: Vec<Operator>,
+        position: Option<usize>,
+        prompts: Vec<String>,
+    },
+    Delete {
+        target: String,
+    },
+    Modify {
+        target: String,
+        operator: Operator,
+        prompt: Option<String>,
+    },
+    SetPrompt {
+        target: String,
+        prompt: String,
+    },
+    Finish {
+        answer: Option<String>,
+    },
 }
 
 /// Values by the names of their tags. The first of a name counts.
@@ -44,7 +60,9 @@ impl Fields<'_> {
     fn number(&self, name: &str) -> Parsed<Option<f64>> {
         let read = |value: &str| {
             let number = value.parse().ok().filter(|number: &f64| number.fract() == 0.0);
-            number.ok_or_else(|| format!("<{name}> must be a whole number, not `{}`.", clip(value, 40)))
+            number.ok_or_else(|| {
+                format!("<{name}> must be a whole number, not `{}`.", clip(value, 40))
+            })
         };
         self.get(name).map(read).transpose()
     }
@@ -97,9 +115,10 @@ impl Fields<'_> {
                 let operator = operator(self.need("operator")?)?;
                 Ok(Action::Modify { target: target()?, operator, prompt: prompt() })
             }
-            "set_prompt" => {
-                Ok(Action::SetPrompt { target: target()?, prompt: prompt().ok_or_else(|| lacks("prompt"))? })
-            }
+            "set_prompt" => Ok(Action::SetPrompt {
+                target: target()?,
+                prompt: prompt().ok_or_else(|| lacks("prompt"))?,
+            }),
             "finish" => Ok(Action::Finish { answer: self.texts("answer").next() }),
             other => Err(format!(
                 "There is no action `{}`. Use add, delete, modify, set_prompt or finish.",
@@ -119,7 +138,11 @@ fn lacks(name: &str) -> String {
 
 fn operator(name: &str) -> Parsed<Operator> {
     Operator::named(name).ok_or_else(|| {
-        format!("There is no operator `{}`. Use one of {}.", clip(name, 40), join(Operator::ALL, ", "))
+        format!(
+            "There is no operator `{}`. Use one of {}.",
+            clip(name, 40),
+            join(Operator::ALL, ", ")
+        )
     })
 }
 
@@ -131,7 +154,9 @@ impl Action {
         for (key, value) in action.as_object().into_iter().flatten() {
             match value {
                 Value::Null => {}
-                Value::Array(items) if key == "prompt" => fields.extend(items.iter().map(|item| (key, plain(item)))),
+                Value::Array(items) if key == "prompt" => {
+                    fields.extend(items.iter().map(|item| (key, plain(item))))
+                }
                 _ => fields.push((key, plain(value))),
             }
         }
@@ -145,7 +170,9 @@ impl Serialize for Action {
             Self::Add { shape, operators, position, prompts } => {
                 let mut add = match shape {
                     Shape::Single => json!({"action": "add", "operator": operators[0]}),
-                    Shape::Parallel => json!({"action": "add", "structure": "parallel", "operators": operators}),
+                    Shape::Parallel => {
+                        json!({"action": "add", "structure": "parallel", "operators": operators})
+                    }
                     Shape::Loop(count) => {
                         json!({"action": "add", "structure": "loop", "operators": operators, "count": count})
                     }
@@ -158,14 +185,17 @@ impl Serialize for Action {
                     }),
                 };
                 add["position"] = json!(position);
-                add["prompt"] = if prompts.len() > 1 { json!(prompts) } else { json!(prompts.first()) };
+                add["prompt"] =
+                    if prompts.len() > 1 { json!(prompts) } else { json!(prompts.first()) };
                 add
             }
             Self::Delete { target } => json!({"action": "delete", "target": target}),
             Self::Modify { target, operator, prompt } => {
                 json!({"action": "modify", "target": target, "operator": operator, "prompt": prompt})
             }
-            Self::SetPrompt { target, prompt } => json!({"action": "set_prompt", "target": target, "prompt": prompt}),
+            Self::SetPrompt { target, prompt } => {
+                json!({"action": "set_prompt", "target": target, "prompt": prompt})
+            }
             Self::Finish { answer } => json!({"action": "finish", "answer": answer}),
         };
         if let Some(fields) = value.as_object_mut() {

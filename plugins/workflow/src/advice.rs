@@ -31,9 +31,13 @@ pub fn advise(graph: &Graph, flow: &Flow, kind: Kind) -> Advice {
     } else if last.is_planner() || !graph.operators().any(Operator::is_solver) {
         add(if programs { Programmer } else { Custom }, "Nothing solves the problem yet.")
     } else if flow.input.outputs.len() > 1 {
-        add(if kind == Kind::Math { ScEnsemble } else { Aggregate }, "The parallel results are not merged.")
+        add(
+            if kind == Kind::Math { ScEnsemble } else { Aggregate },
+            "The parallel results are not merged.",
+        )
     } else if last == Format {
-        let is_bare = !flow.text().contains('\n') && flow.text().chars().count() <= MAX_ANSWER_CHARS;
+        let is_bare =
+            !flow.text().contains('\n') && flow.text().chars().count() <= MAX_ANSWER_CHARS;
         match is_bare || flow.input.code.is_some() {
             true => finish("The answer is ready."),
             false => add(Revise, "The answer is still too long."),
@@ -57,6 +61,11 @@ pub fn advise(graph: &Graph, flow: &Flow, kind: Kind) -> Advice {
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let next = self.add.as_ref().map_or("FINISH".into(), |what| format!("ADD:{what}"));
-        write!(f, "[BLOCK_FINISH]={}\n[NEXT]={next}\n[REASON]={}", u8::from(self.add.is_some()), self.reason)
+        write!(
+            f,
+            "[BLOCK_FINISH]={}\n[NEXT]={next}\n[REASON]={}",
+            u8::from(self.add.is_some()),
+            self.reason
+        )
     }
 }

@@ -46,7 +46,11 @@ impl<H: Host> Grader<'_, H> {
                 Ok(of(chosen.is_some_and(|place| right.contains(&place)).into()))
             }
             Truth::Math(gold) => match Answer::find(&reply) {
-                Some(answer) if gold.check(&answer) == Verdict::Equal || is_near(gold, answer.text()) => Ok(of(1.0)),
+                Some(answer)
+                    if gold.check(&answer) == Verdict::Equal || is_near(gold, answer.text()) =>
+                {
+                    Ok(of(1.0))
+                }
                 Some(answer) => self.appeal(of(0.0), gold.text(), answer.text()),
                 None if cut_off => Ok(of(0.0)),
                 None => self.appeal(of(0.0), gold.text(), output),
@@ -57,7 +61,9 @@ impl<H: Host> Grader<'_, H> {
                 let scored = Correctness { overlap, ..of(overlap.f1) };
                 // A list of guesses contains the truth too, so that earns a hearing and no more.
                 let lower = answer.to_lowercase();
-                let contains = golds.iter().any(|gold| gold.chars().count() >= 3 && lower.contains(&gold.to_lowercase()));
+                let contains = golds
+                    .iter()
+                    .any(|gold| gold.chars().count() >= 3 && lower.contains(&gold.to_lowercase()));
                 match overlap.f1 < if contains { 0.5 } else { 0.3 } {
                     true => self.appeal(scored, &golds.join(" | "), &answer),
                     false => Ok(scored),
@@ -70,7 +76,11 @@ impl<H: Host> Grader<'_, H> {
     fn run_tests(&self, code: &Code, source: &str) -> Result<f64> {
         let options = code_options(&self.settings.grade_timeout, self.seed);
         if !code.has_tests {
-            return Ok(if self.host.run(COMPILE, source, &options)?.output.is_ok() { 0.5 } else { 0.0 });
+            return Ok(if self.host.run(COMPILE, source, &options)?.output.is_ok() {
+                0.5
+            } else {
+                0.0
+            });
         }
         let verdicts = self.host.check(&code.hidden, source, &options)?.verdicts;
         Ok((!verdicts.is_empty() && verdicts.iter().all(|&passed| passed)).into())
@@ -82,7 +92,8 @@ impl<H: Host> Grader<'_, H> {
             return Ok(scored);
         }
         let answer = abridge(answer, JUDGED_CHARS);
-        let exhibit = Exhibit::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
+        let exhibit =
+            Exhibit::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
         let request = [
             format!(
                 "Decide whether an answer to this {} problem means the same as the truth. Accept an answer that \
@@ -97,12 +108,21 @@ impl<H: Host> Grader<'_, H> {
         ];
         let mut sampling = Sampling::default();
         (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(JUDGE_TOKENS));
-        let verdict = match self.host.start(JUDGE, &request.join("\n\n"), &sampling).and_then(|call| self.host.wait(call)) {
+        let verdict = match self
+            .host
+            .start(JUDGE, &request.join("\n\n"), &sampling)
+            .and_then(|call| self.host.wait(call))
+        {
             Ok(reply) => exhibit.verdict(&reply),
             Err(Fault::Rejected(_)) => None,
             Err(fault) => return Err(fault),
         };
-        Ok(Correctness { value: verdict.unwrap_or(scored.value), verdict, asked_judge: true, ..scored })
+        Ok(Correctness {
+            value: verdict.unwrap_or(scored.value),
+            verdict,
+            asked_judge: true,
+            ..scored
+        })
     }
 }
 
@@ -110,9 +130,13 @@ impl<H: Host> Grader<'_, H> {
 /// numbers are not all equal. The checker works both out, since it knows π and roots.
 fn is_near(gold: &Gold, answer: &str) -> bool {
     let is_decimal = |text: &str| text.contains('.') && text.parse::<f64>().is_ok();
-    let is_fraction = |text: &str| text.split_once('/').is_some_and(|(a, b)| [a, b].iter().all(|it| it.parse::<i64>().is_ok()));
+    let is_fraction = |text: &str| {
+        text.split_once('/').is_some_and(|(a, b)| [a, b].iter().all(|it| it.parse::<i64>().is_ok()))
+    };
     let truth = gold.text().trim_matches('$');
-    if !(is_decimal(answer) || (is_decimal(truth) && (is_fraction(answer) || answer.parse::<i64>().is_ok()))) {
+    if !(is_decimal(answer)
+        || (is_decimal(truth) && (is_fraction(answer) || answer.parse::<i64>().is_ok())))
+    {
         return false;
     }
     let gap = format!(r"\left|({truth})-({answer})\right|");
@@ -120,5 +144,6 @@ fn is_near(gold: &Gold, answer: &str) -> bool {
         let floor = Answer::new(&format!(r"\lfloor {value} \rfloor"));
         Gold::read("0").is_ok_and(|zero| zero.check(&floor) == Verdict::Equal)
     };
-    is_below_one(format!(r"1000\cdot{gap}")) && is_below_one(format!(r"\frac{{100\cdot{gap}}}{{\left|{truth}\right|}}"))
+    is_below_one(format!(r"1000\cdot{gap}"))
+        && is_below_one(format!(r"\frac{{100\cdot{gap}}}{{\left|{truth}\right|}}"))
 }

@@ -30,14 +30,17 @@ pub fn check_prompt(prompt: &str) -> Parsed<()> {
 }
 
 pub fn allowed_operators(kind: Kind) -> Vec<Operator> {
-    let is_allowed = |operator: &Operator| kind != Kind::MultipleChoice || *operator != Operator::Programmer;
+    let is_allowed =
+        |operator: &Operator| kind != Kind::MultipleChoice || *operator != Operator::Programmer;
     Operator::ALL.into_iter().filter(is_allowed).collect()
 }
 
 fn check_operators(operators: &[Operator], kind: Kind) -> Parsed<()> {
     let allowed = allowed_operators(kind);
     match operators.iter().find(|operator| !allowed.contains(operator)) {
-        Some(operator) => Err(format!("{operator} is not for multiple choice. Use Custom or AnswerGenerate.")),
+        Some(operator) => {
+            Err(format!("{operator} is not for multiple choice. Use Custom or AnswerGenerate."))
+        }
         None => Ok(()),
     }
 }
@@ -75,7 +78,8 @@ impl Edit {
                 (format!("Set the prompt of {target}."), vec![draft.find(&target)?], vec![prompt])
             }
         };
-        let mut edit = Self { draft, message, waiting: VecDeque::new(), given: Vec::new(), applies_at_once };
+        let mut edit =
+            Self { draft, message, waiting: VecDeque::new(), given: Vec::new(), applies_at_once };
         let mut prompts = prompts.into_iter();
         for place in places {
             match prompts.next().filter(|prompt| check_prompt(prompt).is_ok()) {

@@ -80,7 +80,9 @@ impl<H: Host> Episode<H> {
         };
         self.rounds += 1;
         if self.finished || self.rounds == self.runner.settings.max_rounds {
-            return Ok(Transition::done_with(Turn::user(self.view(&self.graph).feedback(&feedback))));
+            return Ok(Transition::done_with(Turn::user(
+                self.view(&self.graph).feedback(&feedback),
+            )));
         }
         self.feedback = Some(feedback);
         Ok(Transition::next(self.turn()))
@@ -105,7 +107,8 @@ impl<H: Host> Episode<H> {
 
     fn graded_run(&self) -> Result<Option<Flow>> {
         let settings = &self.runner.settings;
-        let is_wanted = settings.execute_locked || unlocks(self.usage().score(settings), self.threshold);
+        let is_wanted =
+            settings.execute_locked || unlocks(self.usage().score(settings), self.threshold);
         is_wanted.then(|| self.runner.run(&self.graph)).transpose()
     }
 
@@ -158,7 +161,9 @@ impl<H: Host> Episode<H> {
             feedback.check = flow.input.check.as_ref().map(verdict_in_words);
             feedback.outcome = Some(flow.error.clone().map_or_else(|| Ok(flow.text().into()), Err));
         }
-        feedback.hint = Some(self.graph_refusal().unwrap_or_else(|| "The workflow has all that it needs.".into()));
+        feedback.hint = Some(
+            self.graph_refusal().unwrap_or_else(|| "The workflow has all that it needs.".into()),
+        );
         Ok(feedback)
     }
 
@@ -171,7 +176,8 @@ impl<H: Host> Episode<H> {
             return Ok(Feedback::new(Status::Failed, format!("Cannot finish. {why}")));
         }
         self.finished = true;
-        let own = answer.map(|answer| format!(" Your own answer is not graded: {}", clip(&answer, 200)));
+        let own =
+            answer.map(|answer| format!(" Your own answer is not graded: {}", clip(&answer, 200)));
         Ok(Feedback::new(Status::Success, format!("Finished.{}", own.unwrap_or_default())))
     }
 
@@ -205,7 +211,12 @@ impl<H: Host> Episode<H> {
     }
 
     fn view<'a>(&'a self, graph: &'a Graph) -> View<'a> {
-        View { settings: &self.runner.settings, task: &self.runner.task, graph, round: self.rounds + 1 }
+        View {
+            settings: &self.runner.settings,
+            task: &self.runner.task,
+            graph,
+            round: self.rounds + 1,
+        }
     }
 
     fn turn(&self) -> Turn {
@@ -213,10 +224,17 @@ impl<H: Host> Episode<H> {
         let building = || self.view(&self.graph).building(feedback);
         let (text, tokens, thinking) = match &self.state {
             State::Building => (building(), settings.action_tokens, None),
-            State::Repairing(_) => (format!("{}\n\n{REPAIR}", building()), Some(REPAIR_TOKENS), Some(false)),
+            State::Repairing(_) => {
+                (format!("{}\n\n{REPAIR}", building()), Some(REPAIR_TOKENS), Some(false))
+            }
             State::AwaitingPrompt(edit) => {
-                let refusal = feedback.filter(|it| it.status == Status::Failed).map(|it| it.message.as_str());
-                (self.view(&edit.draft).prompting(edit.waiting[0], refusal), Some(settings.prompt_tokens), Some(false))
+                let refusal =
+                    feedback.filter(|it| it.status == Status::Failed).map(|it| it.message.as_str());
+                (
+                    self.view(&edit.draft).prompting(edit.waiting[0], refusal),
+                    Some(settings.prompt_tokens),
+                    Some(false),
+                )
             }
         };
         let mut turn = Turn::user(text);
@@ -224,7 +242,12 @@ impl<H: Host> Episode<H> {
         turn.free_text = matches!(self.state, State::AwaitingPrompt(_));
         if settings.constrain && !turn.free_text {
             let allowed = allowed_operators(self.runner.task.kind);
-            turn.grammar = Some(grammar::narrowed(&self.graph, &allowed, self.graph_refusal().is_none(), settings));
+            turn.grammar = Some(grammar::narrowed(
+                &self.graph,
+                &allowed,
+                self.graph_refusal().is_none(),
+                settings,
+            ));
         }
         turn
     }

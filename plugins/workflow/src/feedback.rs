@@ -29,7 +29,8 @@ pub struct Feedback {
 pub fn statistics(graph: &Graph) -> String {
     let mut operators: Vec<_> = graph.operators().collect();
     operators.sort_unstable();
-    let counts = operators.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0]));
+    let counts =
+        operators.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0]));
     match operators.len() {
         0 => "0 operators".into(),
         total => format!("{total} in all ({})", join(counts, ", ")),
@@ -38,7 +39,14 @@ pub fn statistics(graph: &Graph) -> String {
 
 impl Feedback {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), advice: None, outcome: None, check: None, hint: None }
+        Self {
+            status,
+            message: message.into(),
+            advice: None,
+            outcome: None,
+            check: None,
+            hint: None,
+        }
     }
 
     /// What the rest of the turn repeats comes last, where the limit cuts first.
@@ -62,15 +70,23 @@ impl Feedback {
         let lines = fields.into_iter().flatten().map(|(label, value)| {
             format!("[{label}]: {}", one_line(&value).replace("feedback>", "feedback >"))
         });
-        let lines = self.advice.iter().map(Advice::to_string).chain(lines.filter(|line| !has_action_tag(line)));
+        let lines = self
+            .advice
+            .iter()
+            .map(Advice::to_string)
+            .chain(lines.filter(|line| !has_action_tag(line)));
         format!("<feedback>\n{}\n</feedback>", clip(&join(lines, "\n"), MAX_CHARS))
     }
 
     /// At most one short line.
     pub fn brief(&self) -> Option<String> {
         match (&self.advice, self.status) {
-            (Some(advice), _) => Some(format!("Advice: {}", advice.add.as_deref().unwrap_or("finish"))),
-            (None, Status::Failed) => Some(format!("Refused: {}", clip(&one_line(&self.message), 80))),
+            (Some(advice), _) => {
+                Some(format!("Advice: {}", advice.add.as_deref().unwrap_or("finish")))
+            }
+            (None, Status::Failed) => {
+                Some(format!("Refused: {}", clip(&one_line(&self.message), 80)))
+            }
             (None, _) => None,
         }
     }

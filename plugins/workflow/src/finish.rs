@@ -20,7 +20,8 @@ pub fn graph_refusal(usage: &Usage<'_>, task: &Task, settings: &Settings) -> Opt
     } else if settings.require_structure && !usage.has_structure() {
         "The workflow needs a parallel block, a conditional or a loop.".into()
     } else if settings.require_checker && !usage.has(Operator::is_solver) {
-        "The workflow needs a solver: Custom, Programmer, AnswerGenerate, Aggregate or Revise.".into()
+        "The workflow needs a solver: Custom, Programmer, AnswerGenerate, Aggregate or Revise."
+            .into()
     } else if settings.require_checker && !usage.has(Operator::is_checker) {
         "The workflow needs a checker: Verify, Test or Review.".into()
     } else if settings.require_checker && task.has_tests() && !has(Operator::Test) {
@@ -31,14 +32,20 @@ pub fn graph_refusal(usage: &Usage<'_>, task: &Task, settings: &Settings) -> Opt
         return None;
     };
     let unused = join(usage.unused().map(|place| usage.graph.label(place)), ", ");
-    Some(if unused.is_empty() { why } else { format!("{why} These have no effect, and do not count: {unused}.") })
+    Some(if unused.is_empty() {
+        why
+    } else {
+        format!("{why} These have no effect, and do not count: {unused}.")
+    })
 }
 
 /// The last rule, for a workflow without Format.
 pub fn output_refusal(output: &str) -> Option<String> {
     let lower = output.to_lowercase();
     let has = |wanted: &str| words(&lower).any(|word| word == wanted);
-    let is_steps = STEP_WORDS.into_iter().any(has) || (has("first") && has("then")) || lower.starts_with("1. ");
+    let is_steps = STEP_WORDS.into_iter().any(has)
+        || (has("first") && has("then"))
+        || lower.starts_with("1. ");
     (is_steps || output.contains('\n') || output.chars().count() > MAX_ANSWER_CHARS)
         .then(|| "The last output is not a bare answer. Add Format.".into())
 }

@@ -30,7 +30,8 @@ fn add(allowed: &[Operator], position: Option<String>) -> String {
     let more = MAX_LISTED - 1;
     let forms = [
         tag("operator", &one),
-        tag("structure", "parallel") + &tag("operators", &format!("{branch}(,{branch}){{1,{more}}}")),
+        tag("structure", "parallel")
+            + &tag("operators", &format!("{branch}(,{branch}){{1,{more}}}")),
         tag("structure", "conditional")
             + &tag("condition", &names(allowed, Shape::Conditional, 0))
             + &tag("true", &one)
@@ -69,7 +70,12 @@ pub fn general() -> Grammar {
 }
 
 /// The actions that this workflow accepts. The compact prompt shows no ids, so it gets no action that needs one.
-pub fn narrowed(graph: &Graph, allowed: &[Operator], may_finish: bool, settings: &Settings) -> Grammar {
+pub fn narrowed(
+    graph: &Graph,
+    allowed: &[Operator],
+    may_finish: bool,
+    settings: &Settings,
+) -> Grammar {
     let edits = !settings.compact && !graph.nodes.is_empty();
     let mut actions = vec![add(allowed, edits.then(|| any(0..graph.nodes.len())))];
     if edits {
@@ -77,7 +83,11 @@ pub fn narrowed(graph: &Graph, allowed: &[Operator], may_finish: bool, settings:
         actions.extend(graph.places().map(|(node, child)| {
             modify(&graph.id((node, child)), &names(allowed, graph.nodes[node].shape, child))
         }));
-        actions.extend(settings.ask_prompts.then(|| set_prompt(&any(graph.places().map(|place| graph.id(place))))));
+        actions.extend(
+            settings
+                .ask_prompts
+                .then(|| set_prompt(&any(graph.places().map(|place| graph.id(place))))),
+        );
     }
     actions.extend(may_finish.then(|| FINISH.into()));
     Grammar::Regex(any(actions))

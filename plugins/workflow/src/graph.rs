@@ -32,7 +32,8 @@ impl Shape {
         if !(least..=MAX_CHILDREN).contains(&operators.len()) {
             return Err(format!("This structure needs from {least} to {MAX_CHILDREN} operators."));
         }
-        match operators.iter().enumerate().find(|&(child, &operator)| !self.allows(child, operator)) {
+        match operators.iter().enumerate().find(|&(child, &operator)| !self.allows(child, operator))
+        {
             Some((_, operator)) if self == Self::Parallel => {
                 Err(format!("{operator} merges a parallel block. Add it after the block."))
             }
@@ -90,7 +91,12 @@ impl Node {
 
 impl Graph {
     /// Gives the new node's index. A position past the end is the end.
-    pub fn insert(&mut self, position: Option<usize>, shape: Shape, operators: &[Operator]) -> usize {
+    pub fn insert(
+        &mut self,
+        position: Option<usize>,
+        shape: Shape,
+        operators: &[Operator],
+    ) -> usize {
         let at = position.unwrap_or(usize::MAX).min(self.nodes.len());
         let steps = operators.iter().map(|&operator| Step { operator, prompt: None }).collect();
         self.nodes.insert(at, Node { number: self.added, shape, steps });
@@ -101,7 +107,10 @@ impl Graph {
     pub fn delete(&mut self, id: &str) -> Parsed<()> {
         let Some(at) = self.nodes.iter().position(|node| node.id().eq_ignore_ascii_case(id)) else {
             let (node, _) = self.find(id)?;
-            return Err(format!("{id} is part of a structure. Delete {} as a whole.", self.nodes[node].id()));
+            return Err(format!(
+                "{id} is part of a structure. Delete {} as a whole.",
+                self.nodes[node].id()
+            ));
         };
         self.nodes.remove(at);
         Ok(())
@@ -163,6 +172,10 @@ impl fmt::Display for Node {
 /// The DSL.
 impl fmt::Display for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&if self.nodes.is_empty() { "(empty)".into() } else { join(&self.nodes, " -> ") })
+        f.write_str(&if self.nodes.is_empty() {
+            "(empty)".into()
+        } else {
+            join(&self.nodes, " -> ")
+        })
     }
 }

@@ -20,7 +20,12 @@ pub trait Host {
     fn start(&self, model: &str, request: &str, sampling: &Sampling) -> Result<Self::Call>;
     fn wait(&self, call: Self::Call) -> Result<Message>;
     fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<Ran>;
-    fn check(&self, tests: &roundpen_code_check::Task, source: &str, options: &Options) -> Result<Report>;
+    fn check(
+        &self,
+        tests: &roundpen_code_check::Task,
+        source: &str,
+        options: &Options,
+    ) -> Result<Report>;
 }
 
 pub struct Sandbox;
@@ -42,13 +47,20 @@ impl Host for Sandbox {
         let output = match ran.limit {
             Some(limit) => Err(limit_met(&limit)),
             None if ran.exit_code == 0 => Ok(String::from_utf8_lossy(&ran.stdout).into()),
-            None if last.is_empty() => Err(format!("the program exited with status {}", ran.exit_code)),
+            None if last.is_empty() => {
+                Err(format!("the program exited with status {}", ran.exit_code))
+            }
             None => Err(String::from_utf8_lossy(last).trim().into()),
         };
         Ok(Ran { output, fuel: ran.fuel })
     }
 
-    fn check(&self, tests: &roundpen_code_check::Task, source: &str, options: &Options) -> Result<Report> {
+    fn check(
+        &self,
+        tests: &roundpen_code_check::Task,
+        source: &str,
+        options: &Options,
+    ) -> Result<Report> {
         roundpen_code_check::check(tests, source, options)
     }
 }

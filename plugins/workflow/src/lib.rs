@@ -25,8 +25,8 @@ mod usage;
 mod view;
 
 use roundpen_sdk::{
-    Context, Environment, Fault, Grade, Grammar, Grant, Measure, Parser, Reply, Result, Reward, Rollout, Transition,
-    Turn, Value, code, json, log,
+    Context, Environment, Fault, Grade, Grammar, Grant, Measure, Parser, Reply, Result, Reward,
+    Rollout, Transition, Turn, Value, code, json, log,
 };
 
 use action::{Action, Parsed};

@@ -3,8 +3,19 @@
 use std::ops::Range;
 
 const NAMES: [&str; 13] = [
-    "think", "action", "operator", "operators", "structure", "condition", "true", "false", "count",
-    "position", "target", "prompt", "answer",
+    "think",
+    "action",
+    "operator",
+    "operators",
+    "structure",
+    "condition",
+    "true",
+    "false",
+    "count",
+    "position",
+    "target",
+    "prompt",
+    "answer",
 ];
 /// Their content is free text, in which other tags and code fences stay as they are.
 const VERBATIM: [&str; 3] = ["think", "prompt", "answer"];
@@ -36,7 +47,8 @@ fn tags(text: &str) -> Vec<Tag> {
         let end = if text[start..].starts_with('<') { b'>' } else { b']' };
         let rest = &text.as_bytes()[from..];
         let name = NAMES.into_iter().find(|name| {
-            rest.get(name.len()) == Some(&end) && rest[..name.len()].eq_ignore_ascii_case(name.as_bytes())
+            rest.get(name.len()) == Some(&end)
+                && rest[..name.len()].eq_ignore_ascii_case(name.as_bytes())
         })?;
         Some(Tag { name, closes, place: start..from + name.len() + 1 })
     };
@@ -55,7 +67,8 @@ impl<'a> Markup<'a> {
                 // The chat template opened this think block.
                 if tag.name == "think" {
                     markup.unclosed.clear();
-                    markup.elements = vec![Element { name: "think", content: "", place: 0..tag.place.end }];
+                    markup.elements =
+                        vec![Element { name: "think", content: "", place: 0..tag.place.end }];
                 }
                 continue;
             }
@@ -66,7 +79,11 @@ impl<'a> Markup<'a> {
             match after.iter().position(ends_it) {
                 Some(at) if after[at].closes && after[at].name == tag.name => {
                     let content = &text[tag.place.end..after[at].place.start];
-                    markup.elements.push(Element { name: tag.name, content, place: start..after[at].place.end });
+                    markup.elements.push(Element {
+                        name: tag.name,
+                        content,
+                        place: start..after[at].place.end,
+                    });
                     rest = &after[at + 1..];
                 }
                 _ if tag.name == "think" => {
@@ -91,7 +108,8 @@ impl<'a> Markup<'a> {
     pub fn without(&self, names: &[&str]) -> String {
         let elements = self.elements.iter().map(|element| (element.name, &element.place));
         let all = elements.chain(self.unclosed.iter().map(|tag| (tag.name, &tag.place)));
-        let mut cuts: Vec<_> = all.filter(|(name, _)| names.contains(name)).map(|(_, cut)| cut).collect();
+        let mut cuts: Vec<_> =
+            all.filter(|(name, _)| names.contains(name)).map(|(_, cut)| cut).collect();
         cuts.sort_by_key(|cut| cut.start);
         let (mut kept, mut from) = (String::new(), 0);
         for cut in cuts {

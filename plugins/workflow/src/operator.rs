@@ -24,8 +24,18 @@ use Operator::*;
 
 impl Operator {
     pub const ALL: [Self; 12] = [
-        Plan, Decompose, Custom, AnswerGenerate, Programmer, Test, Review, Verify, Revise,
-        ScEnsemble, Aggregate, Format,
+        Plan,
+        Decompose,
+        Custom,
+        AnswerGenerate,
+        Programmer,
+        Test,
+        Review,
+        Verify,
+        Revise,
+        ScEnsemble,
+        Aggregate,
+        Format,
     ];
 
     pub fn named(name: &str) -> Option<Self> {

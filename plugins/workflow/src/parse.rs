@@ -27,14 +27,29 @@ const FINISH: [&str; 14] = [
 ];
 /// With one of these, a sentence is no clear statement. The `t` is that of "isn't".
 const DOUBTS: [&str; 14] = [
-    "not", "t", "cannot", "never", "if", "when", "once", "before", "after", "until", "then", "to finish the",
-    "whether", "later",
+    "not",
+    "t",
+    "cannot",
+    "never",
+    "if",
+    "when",
+    "once",
+    "before",
+    "after",
+    "until",
+    "then",
+    "to finish the",
+    "whether",
+    "later",
 ];
 
 pub fn parse(text: &str) -> Parsed<Action> {
     let markup = Markup::read(text);
     if markup.leaves_open("think") {
-        return Err("The think block is never closed. Think briefly, close it, and then give one action.".into());
+        return Err(
+            "The think block is never closed. Think briefly, close it, and then give one action."
+                .into(),
+        );
     }
     let mut actions = (0..markup.elements.len()).filter(|&at| markup.elements[at].name == "action");
     let Some(first) = actions.next() else {
@@ -58,7 +73,8 @@ fn from_prose(text: &str) -> Parsed<Action> {
         return Ok(Action::Finish { answer: None });
     }
     let names = Operator::ALL.map(|operator| operator.to_string());
-    let named: BTreeSet<_> = words(text).filter(|word| names.iter().any(|name| name == word)).collect();
+    let named: BTreeSet<_> =
+        words(text).filter(|word| names.iter().any(|name| name == word)).collect();
     match Vec::from_iter(named)[..] {
         [name] => Fields(vec![("action", "add"), ("operator", name)]).action(),
         _ => Err("The reply holds no action. Give exactly one, in its tags.".into()),
@@ -69,5 +85,6 @@ fn states_finish(sentence: &str) -> bool {
     let plain = format!(" {} ", join(words(sentence), " ").to_lowercase());
     let has = |phrase: &&str| plain.contains(&format!(" {phrase} "));
     !sentence.ends_with('?')
-        && (BARE_FINISH.contains(&plain.trim()) || (FINISH.iter().any(has) && !DOUBTS.iter().any(has)))
+        && (BARE_FINISH.contains(&plain.trim())
+            || (FINISH.iter().any(has) && !DOUBTS.iter().any(has)))
 }

@@ -41,7 +41,8 @@ pub fn score(host: &impl Host, settings: &Settings, rollout: &Rollout<Written>) 
     let context = &rollout.context;
     let task = Task::read(&context.task, settings)?;
     let ending = Ending::of(rollout, &task);
-    let has_judge = settings.judge.unwrap_or_else(|| context.models.iter().any(|name| name == JUDGE));
+    let has_judge =
+        settings.judge.unwrap_or_else(|| context.models.iter().any(|name| name == JUDGE));
     let grader = Grader { host, settings, task: &task, has_judge, seed: context.group_seed };
     let correctness = grader.grade(&ending.answer, ending.cut_off)?;
 
@@ -74,7 +75,11 @@ pub fn score(host: &impl Host, settings: &Settings, rollout: &Rollout<Written>) 
     Ok(grade)
 }
 
-fn answer_metrics(task: &Task, correctness: &Correctness, has_judge: bool) -> Vec<(String, Measure)> {
+fn answer_metrics(
+    task: &Task,
+    correctness: &Correctness,
+    has_judge: bool,
+) -> Vec<(String, Measure)> {
     let (correct, overlap) = (correctness.value == 1.0, correctness.overlap);
     let own = match task.kind {
         Kind::Qa => vec![("em", overlap.exact.into()), ("f1", overlap.f1.into())],
@@ -82,15 +87,21 @@ fn answer_metrics(task: &Task, correctness: &Correctness, has_judge: bool) -> Ve
         _ => vec![("accuracy", correct.into())],
     };
     let source = clip(task.source_name(), 64).replace(|c: char| c == '/' || c.is_control(), "_");
-    let mut metrics: Vec<_> = own.into_iter().map(|(name, value)| (format!("source/{source}/{name}"), value)).collect();
+    let mut metrics: Vec<_> =
+        own.into_iter().map(|(name, value)| (format!("source/{source}/{name}"), value)).collect();
     metrics.extend(has_judge.then(|| ("judged".into(), correctness.asked_judge.into())));
-    metrics.extend(correctness.asked_judge.then(|| ("no_verdict".into(), correctness.verdict.is_none().into())));
+    metrics.extend(
+        correctness
+            .asked_judge
+            .then(|| ("no_verdict".into(), correctness.verdict.is_none().into())),
+    );
     metrics
 }
 
 fn graph_metrics(graph: &Graph) -> Vec<(String, Measure)> {
     let total = graph.operators().count() as f64;
-    let has = |fits: fn(Shape) -> bool| Measure::from(graph.nodes.iter().any(|node| fits(node.shape)));
+    let has =
+        |fits: fn(Shape) -> bool| Measure::from(graph.nodes.iter().any(|node| fits(node.shape)));
     let whole = [
         ("workflows", Measure::Sum(1.0)),
         ("unique_workflows", Measure::Distinct(graph.to_string())),
@@ -104,7 +115,9 @@ fn graph_metrics(graph: &Graph) -> Vec<(String, Measure)> {
     for operator in Operator::ALL {
         let count = graph.operators().filter(|&other| other == operator).count() as f64;
         metrics.push((format!("operator/{operator}/count"), Measure::Sum(count)));
-        metrics.extend((total > 0.0).then(|| (format!("operator/{operator}/share"), (count / total).into())));
+        metrics.extend(
+            (total > 0.0).then(|| (format!("operator/{operator}/share"), (count / total).into())),
+        );
     }
     metrics
 }

@@ -16,8 +16,8 @@ use crate::host::Host;
 use crate::operator::Operator;
 use crate::settings::Settings;
 use crate::task::Task;
-use flow::{Effect, Input};
 pub use flow::{Check, Flow};
+use flow::{Effect, Input};
 pub use programs::COMPILE;
 
 /// All that decides a step's effect. The number tells equal branches of a parallel block apart.
@@ -51,7 +51,8 @@ impl<H: Host> Runner<H> {
             }
             Shape::Conditional => {
                 flow = self.side_by_side(flow, &node.steps[..1])?;
-                let branch = if flow.input.check.as_ref().is_some_and(|check| check.passed) { 2 } else { 1 };
+                let branch =
+                    if flow.input.check.as_ref().is_some_and(|check| check.passed) { 2 } else { 1 };
                 match node.steps.get(branch..=branch) {
                     Some(step) => self.side_by_side(flow, step),
                     None => Ok(flow),
@@ -63,9 +64,11 @@ impl<H: Host> Runner<H> {
     fn side_by_side(&self, flow: Flow, steps: &[Step]) -> Result<Flow> {
         let mut keys: Vec<Key> = Vec::new();
         for step in steps {
-            let prompt = step.prompt.clone().filter(|_| self.settings.use_custom_prompts_in_execution);
+            let prompt =
+                step.prompt.clone().filter(|_| self.settings.use_custom_prompts_in_execution);
             let twins = keys.iter().filter(|key| key.0 == step.operator && key.1 == prompt).count();
-            let input = if step.operator.is_planner() { Input::default() } else { flow.input.clone() };
+            let input =
+                if step.operator.is_planner() { Input::default() } else { flow.input.clone() };
             keys.push((step.operator, prompt, input, twins));
         }
         let effects = together::run_all(keys.into_iter().map(|key| self.step(key)))?;
@@ -77,7 +80,8 @@ impl<H: Host> Runner<H> {
         if let Some(effect) = known {
             return Ok(effect);
         }
-        let job = ask::Job { runner: self, operator: key.0, prompt: key.1.as_deref(), input: &key.2 };
+        let job =
+            ask::Job { runner: self, operator: key.0, prompt: key.1.as_deref(), input: &key.2 };
         let effect = job.run().await?;
         self.cache.borrow_mut().insert(key, effect.clone());
         Ok(effect)

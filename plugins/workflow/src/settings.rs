@@ -154,7 +154,10 @@ impl Settings {
                 "`execution_timeout` must be at least twice `run_timeout`, which code and tests each get",
             ),
         ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
+        rules
+            .iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
     }
 
     pub fn least_operators(&self) -> usize {

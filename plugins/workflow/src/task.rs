@@ -43,14 +43,24 @@ impl Task {
     pub fn read(written: &RawValue, settings: &Settings) -> Result<Self> {
         let row: Row = serde_json::from_str(written.get())
             .map_err(|_| Fault::Task("a task must be an object of columns".into()))?;
-        let source = row.first(&["source", "dataset", "data_source"]).and_then(|(_, cell)| cell.string());
+        let source =
+            row.first(&["source", "dataset", "data_source"]).and_then(|(_, cell)| cell.string());
         let kind = settings.kind.unwrap_or_else(|| Kind::of(&row, source.as_deref()));
         if kind == Kind::Code {
             let (question, code) = Code::read(&row, source.as_deref(), settings)?;
-            return Ok(Self { kind, source, question, context: String::new(), truth: Truth::Code(code.into()) });
+            return Ok(Self {
+                kind,
+                source,
+                question,
+                context: String::new(),
+                truth: Truth::Code(code.into()),
+            });
         }
         let (_, cell) = row.first(&QUESTION).ok_or_else(|| {
-            row.lacks("a problem under `problem` or `question`", "map its column with `data.fields`")
+            row.lacks(
+                "a problem under `problem` or `question`",
+                "map its column with `data.fields`",
+            )
         })?;
         let question = cell.prompt()?.last().map(|message| message.text()).unwrap_or_default();
         let truth = truth(&row, kind)?;
@@ -58,7 +68,8 @@ impl Task {
             Truth::Choices(choices, _) => listed(choices),
             _ => String::new(),
         };
-        let context = row.first(&["context", "passage"]).map(|(_, cell)| passages(cell)).unwrap_or_default();
+        let context =
+            row.first(&["context", "passage"]).map(|(_, cell)| passages(cell)).unwrap_or_default();
         Ok(Self { kind, source, question: paragraphs([&*question, &options]), context, truth })
     }
 
@@ -97,7 +108,8 @@ fn truth(row: &Row, kind: Kind) -> Result<Truth> {
         let gold = math::read(row)?;
         return if is_unanswerable(gold.text()) { unanswerable() } else { Ok(Truth::Math(gold)) };
     }
-    let rules = qa::Rules { multiple_choice: kind == Kind::MultipleChoice, keep_unanswerable: true };
+    let rules =
+        qa::Rules { multiple_choice: kind == Kind::MultipleChoice, keep_unanswerable: true };
     match qa::read(rules, row)? {
         qa::Gold::Texts(texts) => Ok(Truth::Texts(texts)),
         qa::Gold::Choices(choices, right) => Ok(Truth::Choices(choices, right)),

@@ -75,9 +75,10 @@ impl Value {
                 Self::any_of([step(checked.clone(), 1), step(checked, 2)])
             }
             Shape::Parallel if node.operators().all(passes_on) => children.fold(self, step),
-            Shape::Parallel => {
-                Self { is_list: true, ..Self::any_of(children.map(|child| step(self.clone(), child))) }
-            }
+            Shape::Parallel => Self {
+                is_list: true,
+                ..Self::any_of(children.map(|child| step(self.clone(), child)))
+            },
         }
     }
 }
@@ -92,7 +93,8 @@ impl<'a> Usage<'a> {
             return Self { graph, used: graph.places().collect() };
         }
         let nodes = graph.nodes.iter().enumerate();
-        let result = nodes.fold(Value::default(), |value, (at, node)| value.through(at, node, kind));
+        let result =
+            nodes.fold(Value::default(), |value, (at, node)| value.through(at, node, kind));
         Self { graph, used: result.makers }
     }
 
@@ -133,7 +135,8 @@ impl<'a> Usage<'a> {
 
     /// The structure score, from 0 to 1.
     pub fn score(&self, settings: &Settings) -> f64 {
-        let fifths: u8 = self.parts(settings).iter().map(|&(_, met, fifths)| u8::from(met) * fifths).sum();
+        let fifths: u8 =
+            self.parts(settings).iter().map(|&(_, met, fifths)| u8::from(met) * fifths).sum();
         f64::from(fifths) / 5.0
     }
 }

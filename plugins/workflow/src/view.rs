@@ -29,7 +29,8 @@ const COMPACT_ACTIONS: &str = "<action>add</action><operator>Plan</operator>
 <action>add</action><structure>parallel</structure><operators>Custom,Revise</operators>
 <action>finish</action>";
 
-pub const REPAIR: &str = "Your last reply held no action. Reply with exactly one action in its tags, and nothing else.";
+pub const REPAIR: &str =
+    "Your last reply held no action. Reply with exactly one action in its tags, and nothing else.";
 
 pub struct View<'a> {
     pub settings: &'a Settings,
@@ -42,7 +43,10 @@ pub struct View<'a> {
 impl View<'_> {
     fn problem(&self) -> String {
         let usual = if self.settings.compact { COMPACT_PROBLEM_CHARS } else { usize::MAX };
-        format!("Problem: {}", clip(&self.task.problem(), self.settings.problem_chars.unwrap_or(usual)))
+        format!(
+            "Problem: {}",
+            clip(&self.task.problem(), self.settings.problem_chars.unwrap_or(usual))
+        )
     }
 
     fn of_rounds(&self, round: u32) -> String {
@@ -64,7 +68,8 @@ impl View<'_> {
             ];
             return join(lines.into_iter().chain(feedback.and_then(Feedback::brief)), "\n");
         }
-        let operators = Operator::ALL.map(|operator| format!("- {operator} {}", operator.purpose()));
+        let operators =
+            Operator::ALL.map(|operator| format!("- {operator} {}", operator.purpose()));
         let state = feedback.map(|feedback| {
             format!(
                 "Current DSL: {}\nOperators: {}\nNode ids: {}\nRound: {}\n\n{}",
@@ -107,8 +112,12 @@ impl View<'_> {
         match self.task.kind {
             Kind::Math => "This is a math problem. Programmer computes exactly, and Verify checks.",
             Kind::Code => "This is a coding task. Programmer writes the code, and Test runs it.",
-            Kind::Qa => "This is a question with a short answer. Custom or AnswerGenerate answers, and Review checks.",
-            Kind::MultipleChoice => "This is a multiple-choice question. Programmer is not allowed; use Custom or AnswerGenerate.",
+            Kind::Qa => {
+                "This is a question with a short answer. Custom or AnswerGenerate answers, and Review checks."
+            }
+            Kind::MultipleChoice => {
+                "This is a multiple-choice question. Programmer is not allowed; use Custom or AnswerGenerate."
+            }
             Kind::Reasoning => "This is a reasoning problem. Custom solves, and Review checks.",
         }
     }
@@ -122,7 +131,8 @@ impl View<'_> {
             return join([ask, &self.problem(), &about].into_iter().chain(refusal), "\n");
         }
         let code = self.task.code().map(|code| {
-            let entry = code.entry_point().map(|entry| format!("Entry point: {entry}")).unwrap_or_default();
+            let entry =
+                code.entry_point().map(|entry| format!("Entry point: {entry}")).unwrap_or_default();
             let tests = Some(code.shown_tests()).filter(|tests| !tests.is_empty());
             let tests = tests.map(|tests| format!("Public tests:\n{}", clip(&tests, TEST_CHARS)));
             paragraphs([&*entry, tests.as_deref().unwrap_or_default()])
@@ -145,7 +155,9 @@ impl View<'_> {
             return String::new();
         }
         let others = node.steps.iter().enumerate().filter(|&(at, _)| at != child);
-        let taken = others.filter_map(|(_, step)| Some(format!("\n- {}: {}", step.operator, clip(step.prompt.as_ref()?, 300))));
+        let taken = others.filter_map(|(_, step)| {
+            Some(format!("\n- {}: {}", step.operator, clip(step.prompt.as_ref()?, 300)))
+        });
         format!("Its method must differ from those of the other branches.{}", join(taken, ""))
     }
 }

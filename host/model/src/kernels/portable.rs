@@ -25,6 +25,10 @@ impl Frozen for Weight {
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {
         matmul(grad, &self.0)
     }
+
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+        Ok(Box::new(Self(self.0.index_select(&Tensor::new(outputs, self.0.device())?, 0)?)))
+    }
 }
 
 impl Kernels for Portable {

@@ -32,6 +32,8 @@ fn products_agree() {
         Ok(vec![
             frozen.forward(&random(2, 13, 45))?,
             frozen.backward(&random(3, 13, 70))?,
+            frozen.select(&[3, 20, 69])?.forward(&random(2, 13, 45))?,
+            frozen.select(&[3, 20, 69])?.backward(&random(3, 13, 3))?,
             kernels.add_product(
                 random(4, 300, 5),
                 &random(5, 400, 300).t()?,

@@ -44,6 +44,10 @@ impl Frozen for Weight {
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {
         multiply(grad, self.backward.get_or_init(|| self.forward.transposed()))
     }
+
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+        Ok(Box::new(Self { forward: self.forward.select(outputs), backward: OnceLock::new() }))
+    }
 }
 
 fn multiply(x: &Tensor, weight: &Packed) -> Result<Tensor> {

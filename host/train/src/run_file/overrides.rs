@@ -13,7 +13,7 @@ use super::read::FREE_TABLES;
 /// The keys that hold lists of tables, below the top.
 const LISTS: [&str; 3] = ["reward", "eval", "source"];
 /// The keys that always hold text, even where it looks like a number.
-const TEXTS: [&str; 13] = [
+const TEXTS: [&str; 14] = [
     "regex",
     "lark",
     "key_env",

@@ -62,7 +62,10 @@ impl Answer {
 
     /// A field that is one word, in lower case.
     pub fn word(&self, name: &str) -> String {
-        self.field(name).unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase()
+        self.field(name)
+            .unwrap_or_default()
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .to_lowercase()
     }
 
     /// A missing verdict fails.
@@ -79,32 +82,44 @@ impl<H: Host> Job<'_, H> {
             Err(Stop::Error(error)) => error,
         };
         let by = self.operator;
-        let check = by.is_checker().then(|| Check { by, passed: false, feedback: error.clone(), corrects: false });
+        let check = by.is_checker().then(|| Check {
+            by,
+            passed: false,
+            feedback: error.clone(),
+            corrects: false,
+        });
         // A step that only refines a solution does not lose it by failing.
-        let starts_anew = by.is_planner() || matches!(by, Operator::Custom | Operator::AnswerGenerate | Operator::Programmer);
+        let starts_anew = by.is_planner()
+            || matches!(by, Operator::Custom | Operator::AnswerGenerate | Operator::Programmer);
         Ok(Effect { output: None, keeps_input: !starts_anew, check, error: Some(error) })
     }
 
     /// Sends the job, the node's prompt, the problem, `material`, and the form of the reply.
     pub async fn ask(&self, job: &str, material: &str, form: &str) -> Work<Answer> {
         let Runner { host, settings, task, .. } = self.runner;
-        let prompt = self.prompt.map(|prompt| format!("Instruction:\n{prompt}")).unwrap_or_default();
+        let prompt =
+            self.prompt.map(|prompt| format!("Instruction:\n{prompt}")).unwrap_or_default();
         let problem = format!("Problem:\n{}", task.problem());
         let mut sampling = Sampling::default();
         sampling.max_new_tokens = Some(settings.executor_tokens);
-        let call = host.start(EXECUTOR, &paragraphs([job, &prompt, &problem, material, form]), &sampling)?;
+        let call =
+            host.start(EXECUTOR, &paragraphs([job, &prompt, &problem, material, form]), &sampling)?;
         give_way().await;
         let reply = host.wait(call)?;
         let cut_off = reply.extra.get("finish").is_some_and(|finish| finish == "length");
         match Reply::new(&reply.text()).said().filter(|said| !said.trim().is_empty()) {
-            Some(said) => Ok(Answer { text: said.trim_end().trim_start_matches(['\r', '\n']).into(), cut_off }),
+            Some(said) => Ok(Answer {
+                text: said.trim_end().trim_start_matches(['\r', '\n']).into(),
+                cut_off,
+            }),
             None => Err(Stop::Error("the executor's reply is empty".into())),
         }
     }
 
     /// A field of a reply as this step's output. Without that field it is the whole reply.
     pub fn output(&self, answer: &Answer, field: Option<&str>) -> Output {
-        let (text, is_closed) = field.and_then(|name| answer.element(name)).unwrap_or((&answer.text, false));
+        let (text, is_closed) =
+            field.and_then(|name| answer.element(name)).unwrap_or((&answer.text, false));
         let coding = self.runner.task.code().filter(|_| !self.operator.is_planner());
         let code = coding.and_then(|code| code.source_among_prose(text.trim()));
         Output { text: text.trim().into(), code, cut_off: answer.cut_off && !is_closed }
@@ -122,8 +137,13 @@ impl<H: Host> Job<'_, H> {
 
     /// The same, with the feedback of a check that it failed. Revise gets that of any check.
     pub fn previous_with_feedback(&self) -> String {
-        let check = self.input.check.as_ref().filter(|check| !check.passed || self.operator == Operator::Revise);
-        let feedback = check.map(|check| format!("Feedback from {}:\n{}", check.by, check.feedback));
+        let check = self
+            .input
+            .check
+            .as_ref()
+            .filter(|check| !check.passed || self.operator == Operator::Revise);
+        let feedback =
+            check.map(|check| format!("Feedback from {}:\n{}", check.by, check.feedback));
         paragraphs([self.previous().as_str(), feedback.as_deref().unwrap_or_default()])
     }
 
@@ -133,6 +153,11 @@ impl<H: Host> Job<'_, H> {
 
     fn candidates(&self, most: usize) -> String {
         let lettered = ('A'..).zip(&self.input.outputs);
-        join(lettered.map(|(letter, output)| format!("Candidate {letter}:\n{}", clip(&output.text, most))), "\n\n")
+        join(
+            lettered.map(|(letter, output)| {
+                format!("Candidate {letter}:\n{}", clip(&output.text, most))
+            }),
+            "\n\n",
+        )
     }
 }

@@ -70,15 +70,26 @@ impl Flow {
     /// After steps that ran side by side, or after one.
     pub(super) fn after(self, effects: Vec<(Operator, Effect)>) -> Self {
         let Input { mut outputs, failure, code, check } = self.input;
-        let last = effects.iter().map(|(operator, _)| *operator).max_by_key(|operator| operator.is_solver());
-        let errors = effects.iter().map(|(operator, effect)| Some(format!("{operator}: {}", effect.error.as_ref()?)));
+        let last = effects
+            .iter()
+            .map(|(operator, _)| *operator)
+            .max_by_key(|operator| operator.is_solver());
+        let errors = effects
+            .iter()
+            .map(|(operator, effect)| Some(format!("{operator}: {}", effect.error.as_ref()?)));
         let error = errors.collect::<Option<Vec<_>>>().map(|errors| errors.join("\n"));
 
         let keeps_input = effects.iter().any(|(_, effect)| effect.keeps_input);
-        let mut made: Vec<_> = effects.iter().filter_map(|(operator, effect)| Some((*operator, effect.output.clone()?))).collect();
+        let mut made: Vec<_> = effects
+            .iter()
+            .filter_map(|(operator, effect)| Some((*operator, effect.output.clone()?)))
+            .collect();
         // Code that has been run is worth more than code that has only been written.
-        let written = made.iter().filter_map(|(operator, output)| Some((operator, output.code.as_ref()?)));
-        let best = written.max_by_key(|(operator, _)| (**operator == Operator::Test, **operator == Operator::Programmer));
+        let written =
+            made.iter().filter_map(|(operator, output)| Some((operator, output.code.as_ref()?)));
+        let best = written.max_by_key(|(operator, _)| {
+            (**operator == Operator::Test, **operator == Operator::Programmer)
+        });
         let code = best.map(|(_, code)| code.clone()).or(code);
 
         let is_unchanged = made.is_empty() && keeps_input;
@@ -89,8 +100,13 @@ impl Flow {
         }
         outputs.splice(..0, made.drain(..).map(|(_, output)| output));
         outputs.truncate(MAX_CANDIDATES);
-        let failure = if is_unchanged { failure } else { error.clone().filter(|_| outputs.is_empty()) };
-        Self { error: error.or(failure.clone()), last, input: Input { outputs, failure, code, check } }
+        let failure =
+            if is_unchanged { failure } else { error.clone().filter(|_| outputs.is_empty()) };
+        Self {
+            error: error.or(failure.clone()),
+            last,
+            input: Input { outputs, failure, code, check },
+        }
     }
 
     /// Of a list that was never merged only the first counts, or listing guesses would pay.

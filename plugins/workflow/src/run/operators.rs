@@ -23,7 +23,11 @@ impl<H: Host> Job<'_, H> {
         match self.operator {
             Operator::Plan => {
                 let job = "Plan how to solve the problem. Do not solve it.";
-                let fields = [("approach", "the method"), ("key_insights", "what matters most"), ("plan", "numbered steps")];
+                let fields = [
+                    ("approach", "the method"),
+                    ("key_insights", "what matters most"),
+                    ("plan", "numbered steps"),
+                ];
                 self.produce(job, "", &fields, "plan").await
             }
             Operator::Decompose => {
@@ -32,12 +36,19 @@ impl<H: Host> Job<'_, H> {
                 self.produce(job, "", &fields, "sub_problems").await
             }
             Operator::Custom => {
-                let job = if self.prompt.is_some() { "Follow the instruction." } else { "Solve the problem step by step." };
+                let job = if self.prompt.is_some() {
+                    "Follow the instruction."
+                } else {
+                    "Solve the problem step by step."
+                };
                 let answer = self.ask(job, &self.previous_with_feedback(), self.demand()).await?;
                 Ok(Effect::gives(self.output(&answer, None)))
             }
             Operator::AnswerGenerate => {
-                let job = paragraphs(["Reason about the problem, and then give a minimal answer.", self.demand()]);
+                let job = paragraphs([
+                    "Reason about the problem, and then give a minimal answer.",
+                    self.demand(),
+                ]);
                 let fields = [("thought", "your reasoning"), ("answer", "the answer alone")];
                 self.produce(&job, &self.previous_with_feedback(), &fields, "answer").await
             }
@@ -56,7 +67,13 @@ impl<H: Host> Job<'_, H> {
         }
     }
 
-    async fn produce(&self, job: &str, material: &str, fields: &[(&str, &str)], passed_on: &str) -> Work<Effect> {
+    async fn produce(
+        &self,
+        job: &str,
+        material: &str,
+        fields: &[(&str, &str)],
+        passed_on: &str,
+    ) -> Work<Effect> {
         let answer = self.ask(job, material, &form(fields)).await?;
         Ok(Effect::gives(self.output(&answer, Some(passed_on))))
     }
@@ -79,11 +96,18 @@ impl<H: Host> Job<'_, H> {
     }
 
     async fn review(&self) -> Work<Effect> {
-        let job = "Review the solution. Say false only if you are over 95% sure that it has an error.";
-        let fields = [("review_result", "true or false"), ("feedback", "what is wrong, or why it is right")];
+        let job =
+            "Review the solution. Say false only if you are over 95% sure that it has an error.";
+        let fields =
+            [("review_result", "true or false"), ("feedback", "what is wrong, or why it is right")];
         let answer = self.ask(job, &self.previous(), &form(&fields)).await?;
         let feedback = answer.field("feedback").unwrap_or(&answer.text).into();
-        let check = Check { by: self.operator, passed: answer.passes("review_result"), feedback, corrects: false };
+        let check = Check {
+            by: self.operator,
+            passed: answer.passes("review_result"),
+            feedback,
+            corrects: false,
+        };
         Ok(Effect { check: Some(check), ..Effect::passes_on() })
     }
 
@@ -95,7 +119,8 @@ impl<H: Host> Job<'_, H> {
             ("confidence", "high, medium or low"),
             ("answer", "your own final answer"),
         ];
-        let answer = self.ask(&paragraphs([job, self.demand()]), &self.previous(), &form(&fields)).await?;
+        let answer =
+            self.ask(&paragraphs([job, self.demand()]), &self.previous(), &form(&fields)).await?;
         let (passed, own) = (answer.passes("is_correct"), answer.field("answer"));
         let steps = answer.field("verification_steps").unwrap_or(&answer.text);
         let feedback = own.map_or(steps.into(), |own| format!("{steps}\nIts own answer: {own}"));
@@ -112,7 +137,10 @@ impl<H: Host> Job<'_, H> {
             true => Effect::gives(self.output(&answer, Some("answer"))),
             false => Effect::passes_on(),
         };
-        Ok(Effect { check: Some(Check { by: self.operator, passed, feedback, corrects }), ..effect })
+        Ok(Effect {
+            check: Some(Check { by: self.operator, passed, feedback, corrects }),
+            ..effect
+        })
     }
 
     async fn ensemble(&self) -> Work<Effect> {
@@ -132,9 +160,12 @@ impl<H: Host> Job<'_, H> {
     async fn aggregate(&self) -> Work<Effect> {
         let candidates = &self.input.outputs;
         let numbers: Vec<_> = candidates.iter().map(|output| plain_number(&output.text)).collect();
-        let votes = |number: &Option<f64>| numbers.iter().filter(|other| other.is_some() && *other == number).count();
+        let votes = |number: &Option<f64>| {
+            numbers.iter().filter(|other| other.is_some() && *other == number).count()
+        };
         let most = numbers.iter().map(votes).max().unwrap_or(0);
-        let leaders: Vec<_> = (0..numbers.len()).filter(|&at| votes(&numbers[at]) == most).collect();
+        let leaders: Vec<_> =
+            (0..numbers.len()).filter(|&at| votes(&numbers[at]) == most).collect();
         if most >= 2 && leaders.len() == most {
             return Ok(Effect::gives(candidates[leaders[0]].clone()));
         }
@@ -156,7 +187,9 @@ impl<H: Host> Job<'_, H> {
         }
         let job = "Extract the final answer from the previous output. Keep exact forms, such as fractions and \
                    roots, and recompute nothing.";
-        let answer = self.ask(job, &self.previous(), "Reply with the bare final value, and nothing else.").await?;
+        let answer = self
+            .ask(job, &self.previous(), "Reply with the bare final value, and nothing else.")
+            .await?;
         Ok(Effect::gives(self.output(&answer, None)))
     }
 }

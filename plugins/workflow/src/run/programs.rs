@@ -17,7 +17,8 @@ const FUEL_PER_SECOND: f64 = 5e10;
 const HARNESS: &str = include_str!("harness.py");
 /// Fails unless its standard input is Python, which it does not run.
 pub const COMPILE: &str = "import sys\ncompile(sys.stdin.read(), 'program.py', 'exec')";
-const ONE_BLOCK: &str = "Reply with the whole code in one Python code block. Use only the standard library.";
+const ONE_BLOCK: &str =
+    "Reply with the whole code in one Python code block. Use only the standard library.";
 const NO_CODE: &str = "there is no code";
 
 /// What a run gave, or why it failed.
@@ -32,10 +33,15 @@ impl<H: Host> Job<'_, H> {
     pub(super) async fn programmer(&self) -> Work<Effect> {
         let coding = self.runner.task.code();
         let job = match coding {
-            Some(_) => "Write the Python code that the problem asks for, with exactly the required signature.",
-            None => "Write a Python function `def solve():` that returns the answer in exact form, such as an integer or a Fraction.",
+            Some(_) => {
+                "Write the Python code that the problem asks for, with exactly the required signature."
+            }
+            None => {
+                "Write a Python function `def solve():` that returns the answer in exact form, such as an integer or a Fraction."
+            }
         };
-        let (previous, mut attempt, mut error) = (self.previous_with_feedback(), String::new(), String::new());
+        let (previous, mut attempt, mut error) =
+            (self.previous_with_feedback(), String::new(), String::new());
         for number in 1..=ATTEMPTS {
             let answer = self.ask(job, &paragraphs([&*previous, &attempt]), ONE_BLOCK).await?;
             let reply = answer.field("code").unwrap_or(&answer.text);
@@ -45,7 +51,9 @@ impl<H: Host> Job<'_, H> {
             };
             let tried = match (&source, coding) {
                 (None, _) => Err(NO_CODE.into()),
-                (Some(source), Some(code)) => self.load(code, source)?.map(|()| self.code_output(source)),
+                (Some(source), Some(code)) => {
+                    self.load(code, source)?.map(|()| self.code_output(source))
+                }
                 (Some(source), None) => self.solve(source)?,
             };
             match tried {
@@ -53,46 +61,64 @@ impl<H: Host> Job<'_, H> {
                 Err(why) => error = why,
             }
             // Without the number, the same failure would make the same request, and get a cached reply.
-            attempt = format!("{}\nThis is attempt {}.", failed_attempt(source.as_deref(), &error), number + 1);
+            attempt = format!(
+                "{}\nThis is attempt {}.",
+                failed_attempt(source.as_deref(), &error),
+                number + 1
+            );
         }
         Err(Stop::Error(error))
     }
 
     pub(super) async fn test(&self) -> Work<Effect> {
         let verdict = |tried: Tried<()>| {
-            let feedback = tried.as_ref().map_or_else(|why| format!("TEST_FAILED: {why}"), |()| "TEST_PASSED".into());
+            let feedback = tried
+                .as_ref()
+                .map_or_else(|why| format!("TEST_FAILED: {why}"), |()| "TEST_PASSED".into());
             Some(Check { by: self.operator, passed: tried.is_ok(), feedback, corrects: false })
         };
         let Some(code) = self.runner.task.code() else {
-            let tried = self.input.outputs.first().map(drop).ok_or_else(|| "there is no result".into());
+            let tried =
+                self.input.outputs.first().map(drop).ok_or_else(|| "there is no result".into());
             return Ok(Effect { check: verdict(tried), ..Effect::passes_on() });
         };
-        let try_out = |source: Option<&str>| source.map_or(Ok(Err(NO_CODE.into())), |source| self.run_tests(code, source));
+        let try_out = |source: Option<&str>| {
+            source.map_or(Ok(Err(NO_CODE.into())), |source| self.run_tests(code, source))
+        };
         let mut source = self.input.code.clone();
         let mut tried = try_out(source.as_deref())?;
         for number in 1..=REPAIRS {
             let Err(error) = &tried else { break };
-            let attempt = format!("{}\nThis is repair {number}.", failed_attempt(source.as_deref(), error));
-            let answer = self.ask("The code failed its tests. Correct it.", &attempt, ONE_BLOCK).await?;
+            let attempt =
+                format!("{}\nThis is repair {number}.", failed_attempt(source.as_deref(), error));
+            let answer =
+                self.ask("The code failed its tests. Correct it.", &attempt, ONE_BLOCK).await?;
             let repaired = code.source_among_prose(answer.field("code").unwrap_or(&answer.text));
             if repaired.is_some() && repaired != source {
                 source = repaired;
                 tried = try_out(source.as_deref())?;
             }
         }
-        let effect = source.map_or_else(Effect::passes_on, |source| Effect::gives(self.code_output(&source)));
+        let effect = source
+            .map_or_else(Effect::passes_on, |source| Effect::gives(self.code_output(&source)));
         Ok(Effect { check: verdict(tried), ..effect })
     }
 
     pub(super) fn code_output(&self, source: &str) -> Output {
-        Output { text: format!("```python\n{}\n```", source.trim_end()), code: Some(source.into()), cut_off: false }
+        Output {
+            text: format!("```python\n{}\n```", source.trim_end()),
+            code: Some(source.into()),
+            cut_off: false,
+        }
     }
 
     /// Stopping here keeps the episode within the host's `limits.code_time`, which would floor it.
     fn options(&self, runs: usize) -> Work<Options> {
         let settings = &self.runner.settings;
         let used = self.runner.code_fuel.get() as f64 / FUEL_PER_SECOND;
-        if used + runs as f64 * seconds(&settings.run_timeout) > seconds(&settings.execution_timeout) {
+        if used + runs as f64 * seconds(&settings.run_timeout)
+            > seconds(&settings.execution_timeout)
+        {
             return Err(Stop::Error("the episode's time for running code is used up".into()));
         }
         Ok(code_options(&settings.run_timeout, self.runner.seed))
@@ -120,7 +146,9 @@ impl<H: Host> Job<'_, H> {
 
     /// Whether the code loads, and defines what it must. A program that reads input is only compiled.
     fn load(&self, code: &Code, source: &str) -> Work<Tried<()>> {
-        let Some(tests) = code.functions() else { return Ok(self.run_program(COMPILE, source)?.map(drop)) };
+        let Some(tests) = code.functions() else {
+            return Ok(self.run_program(COMPILE, source)?.map(drop));
+        };
         let entry = code.entry_point().and_then(|entry| words(entry).next()).unwrap_or_default();
         let job = json!({"source": source, "prelude": tests.prelude, "entry": entry});
         Ok(self.run_program(HARNESS, &job.to_string())?.map(drop))

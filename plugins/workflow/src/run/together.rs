@@ -9,11 +9,16 @@ use roundpen_sdk::Result;
 /// Lets every other branch take a turn. It stands between starting a call and waiting for it.
 pub async fn give_way() {
     let mut has_waited = false;
-    poll_fn(|_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }).await
+    poll_fn(
+        |_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending },
+    )
+    .await
 }
 
 /// Gives the branches turns in order until all are done, or one faults.
-pub fn run_all<T>(branches: impl Iterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+pub fn run_all<T>(
+    branches: impl Iterator<Item = impl Future<Output = Result<T>>>,
+) -> Result<Vec<T>> {
     let mut branches: Vec<_> = branches.map(|branch| (Box::pin(branch), None)).collect();
     let mut context = Context::from_waker(Waker::noop());
     while branches.iter().any(|(_, result)| result.is_none()) {

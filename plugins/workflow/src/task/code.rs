@@ -28,8 +28,14 @@ struct Columns(BTreeMap<String, String>);
 impl Columns {
     fn of(row: &Row) -> Self {
         let meta = row.get("meta").and_then(|meta| meta.object());
-        let all = meta.iter().flat_map(Row::columns).chain(row.columns()).filter(|(_, cell)| !cell.is_blank());
-        let json = |cell: &roundpen_row::Cell| cell.string().map_or_else(|| cell.text(), |text| Value::from(text).to_string());
+        let all = meta
+            .iter()
+            .flat_map(Row::columns)
+            .chain(row.columns())
+            .filter(|(_, cell)| !cell.is_blank());
+        let json = |cell: &roundpen_row::Cell| {
+            cell.string().map_or_else(|| cell.text(), |text| Value::from(text).to_string())
+        };
         Self(all.map(|(name, cell)| (name.trim().to_lowercase(), json(cell))).collect())
     }
 
@@ -44,8 +50,10 @@ impl Columns {
     }
 
     fn row(&self) -> Result<check::Row> {
-        let fields = self.0.iter().map(|(name, json)| format!("{}:{json}", Value::from(name.as_str())));
-        serde_json::from_str(&format!("{{{}}}", join(fields, ","))).map_err(|error| Fault::Task(error.to_string()))
+        let fields =
+            self.0.iter().map(|(name, json)| format!("{}:{json}", Value::from(name.as_str())));
+        serde_json::from_str(&format!("{{{}}}", join(fields, ",")))
+            .map_err(|error| Fault::Task(error.to_string()))
     }
 
     fn task(&self) -> Result<check::Task> {
@@ -55,7 +63,11 @@ impl Columns {
 
 impl Code {
     /// The problem, and its tests.
-    pub(super) fn read(row: &Row, source: Option<&str>, settings: &Settings) -> Result<(String, Self)> {
+    pub(super) fn read(
+        row: &Row,
+        source: Option<&str>,
+        settings: &Settings,
+    ) -> Result<(String, Self)> {
         let mut columns = Columns::of(row);
         for name in ["problem", "question"] {
             if columns.text(name).is_some_and(|problem| defines(&problem)) {
@@ -68,7 +80,8 @@ impl Code {
             columns.task()?
         } else {
             let mut tests = Tests::default();
-            (tests.entry_point, tests.prelude) = (columns.text("entry_point"), columns.text("prompt").unwrap_or_default());
+            (tests.entry_point, tests.prelude) =
+                (columns.text("entry_point"), columns.text("prompt").unwrap_or_default());
             check::Task::Functions(tests)
         };
         let problem = hidden.problem(&columns.row()?, settings.public_tests)?;
@@ -83,7 +96,8 @@ impl Code {
 
     /// The tests that the workflow may run, and how many of them if not all.
     pub fn public(&self) -> Option<(&check::Task, Option<u32>)> {
-        let first = (self.has_tests && self.public_count > 0).then_some((&self.hidden, Some(self.public_count)));
+        let first = (self.has_tests && self.public_count > 0)
+            .then_some((&self.hidden, Some(self.public_count)));
         self.published.as_ref().map(|task| (task, None)).or(first)
     }
 
@@ -107,13 +121,16 @@ impl Code {
             }
             check::Task::Functions(tests) => {
                 let asserts = tests.script.lines().map(str::trim).filter(|line| {
-                    line.starts_with("assert ") && line.contains('(') && !line.starts_with("assert True")
+                    line.starts_with("assert ")
+                        && line.contains('(')
+                        && !line.starts_with("assert True")
                 });
                 asserts.map(String::from).chain(tests.cases.iter().cloned()).collect()
             }
-            check::Task::Program { cases, .. } => {
-                cases.iter().map(|case| format!("Input:\n{}Output:\n{}", case.input, case.output)).collect()
-            }
+            check::Task::Program { cases, .. } => cases
+                .iter()
+                .map(|case| format!("Input:\n{}Output:\n{}", case.input, case.output))
+                .collect(),
         };
         if let Some(count) = count {
             tests.truncate((count as usize).min(tests.len().saturating_sub(1)));
@@ -130,7 +147,8 @@ impl Code {
     pub fn source_among_prose(&self, reply: &str) -> Option<String> {
         self.source_in(reply).filter(|source| match self.functions() {
             Some(_) => {
-                let is_named = |name| extract::mentions(source, name) || source.contains("class Solution");
+                let is_named =
+                    |name| extract::mentions(source, name) || source.contains("class Solution");
                 defines(source) && self.entry_point().is_none_or(is_named)
             }
             None => source.contains("print(") || source.contains("stdout"),
@@ -139,19 +157,29 @@ impl Code {
 }
 
 fn defines(text: &str) -> bool {
-    text.lines().any(|line| line.starts_with("def ") || line.starts_with("class ") || line.contains("= lambda"))
+    text.lines().any(|line| {
+        line.starts_with("def ") || line.starts_with("class ") || line.contains("= lambda")
+    })
 }
 
 /// The task's row in its source's file of public tests.
-fn published(mut columns: Columns, source: &str, settings: &Settings) -> Result<Option<check::Task>> {
-    let file = settings.public_test_files.iter().find(|(name, _)| name.eq_ignore_ascii_case(source));
+fn published(
+    mut columns: Columns,
+    source: &str,
+    settings: &Settings,
+) -> Result<Option<check::Task>> {
+    let file =
+        settings.public_test_files.iter().find(|(name, _)| name.eq_ignore_ascii_case(source));
     let (Some((_, path)), Some(id)) = (file, columns.text("task_id")) else { return Ok(None) };
     // JSON may escape the slash of an id, so only its last part can be searched for.
     let end = id.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
     let text = files::read_to_string(FOLDER, path)?;
-    for (number, line) in text.lines().enumerate().filter(|(_, line)| line.contains(end) && !line.trim().is_empty()) {
+    for (number, line) in
+        text.lines().enumerate().filter(|(_, line)| line.contains(end) && !line.trim().is_empty())
+    {
         let at_line = |why: String| Fault::Task(format!("{path}, line {}: {why}", number + 1));
-        let row: Row = serde_json::from_str(line).map_err(|_| at_line("it must be a JSON object".into()))?;
+        let row: Row =
+            serde_json::from_str(line).map_err(|_| at_line("it must be a JSON object".into()))?;
         if row.get("task_id").is_some_and(|cell| cell.text() == id) {
             columns.0.retain(|name, _| !TESTS.contains(&name.as_str()));
             columns.0.extend(Columns::of(&row).0);
@@ -165,7 +193,9 @@ fn published(mut columns: Columns, source: &str, settings: &Settings) -> Result<
 pub fn check_files(settings: &Settings) -> Result<()> {
     settings.public_test_files.values().try_for_each(|path| {
         files::read_part(FOLDER, path, 0, Some(1)).map(drop).map_err(|fault| {
-            Fault::Settings(format!("`public_test_files` names {path}, which must be in `grants.folders.tests`: {fault}"))
+            Fault::Settings(format!(
+                "`public_test_files` names {path}, which must be in `grants.folders.tests`: {fault}"
+            ))
         })
     })
 }

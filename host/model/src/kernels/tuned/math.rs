@@ -58,6 +58,12 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
+/// A masked logit is minus infinity, whose product with its weight of 0 is no number.
+#[inline(always)]
+fn bounded(shifted: f32) -> f32 {
+    if shifted < f32::MIN { f32::MIN } else { shifted }
+}
+
 /// A distribution over a row of logits.
 pub(crate) struct Softmax {
     largest: f32,
@@ -93,7 +99,7 @@ pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
         for stretch in chunks.chunks_mut(64) {
             for chunk in stretch {
                 for lane in 0..LANES {
-                    let shifted = (chunk[lane] - largest) * coldness;
+                    let shifted = bounded((chunk[lane] - largest) * coldness);
                     chunk[lane] = exp(shifted);
                     totals[lane] += chunk[lane];
                     surprises[lane] -= chunk[lane] * shifted;
@@ -103,7 +109,7 @@ pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
             surprise += std::mem::take(&mut surprises).into_iter().map(f64::from).sum::<f64>();
         }
         for logit in rest {
-            let shifted = (*logit - largest) * coldness;
+            let shifted = bounded((*logit - largest) * coldness);
             *logit = exp(shifted);
             total += f64::from(*logit);
             surprise -= f64::from(*logit * shifted);

@@ -41,17 +41,27 @@ impl Packed {
     }
 
     pub fn transposed(&self) -> Self {
-        let shift = self.lanes.ilog2();
-        let (words, step) = (&self.words[self.start..], self.words_per_step());
         Self::build(self.arch, self.columns, self.depth, self.halved, |column, k| {
-            let (panel, place) = (column >> (shift + 1), column & (2 * self.lanes - 1));
-            let at = (panel * self.depth + k) * step;
-            match (self.halved, place < self.lanes) {
-                (false, _) => words[at + place],
-                (true, true) => words[at + place] << 16,
-                (true, false) => words[at + place - self.lanes] & 0xffff_0000,
-            }
+            self.bits(k, column)
         })
+    }
+
+    pub fn select(&self, columns: &[u32]) -> Self {
+        Self::build(self.arch, self.depth, columns.len(), self.halved, |k, place| {
+            self.bits(k, columns[place] as usize)
+        })
+    }
+
+    /// One weight, as an f32.
+    #[inline]
+    fn bits(&self, k: usize, column: usize) -> u32 {
+        let (panel, place) = (column >> (self.lanes.ilog2() + 1), column & (2 * self.lanes - 1));
+        let at = self.start + (panel * self.depth + k) * self.words_per_step();
+        match (self.halved, place < self.lanes) {
+            (false, _) => self.words[at + place],
+            (true, true) => self.words[at + place] << 16,
+            (true, false) => self.words[at + place - self.lanes] & 0xffff_0000,
+        }
     }
 
     /// A panel from `k` on, and how many words one step along the depth takes.

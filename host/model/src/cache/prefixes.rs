@@ -1,0 +1,176 @@
+//! Which slot of the cache holds which token: a tree of prefixes, with one node in each slot.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// A reply takes so many slots at a time, since attention is fastest over neighbouring ones.
+const RUN: usize = 32;
+
+/// A token, and all that its keys and values depend on.
+#[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
+struct Key {
+    adapted: bool,
+    parent: Option<usize>,
+    token: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    key: Key,
+    /// Whether its keys and values have been computed.
+    filled: bool,
+    leases: usize,
+    /// Its place in `idle`, while it has no lease.
+    idle_since: u64,
+}
+
+/// A sequence's hold on its slots, and on room to grow.
+pub(crate) struct Lease {
+    adapted: bool,
+    /// One for each token so far.
+    pub slots: Vec<usize>,
+    /// How many more tokens it may get.
+    room: usize,
+    /// Set aside for those, the lowest last.
+    spare: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Prefixes {
+    budget: usize,
+    /// The slots under a lease, and the room of all leases.
+    promised: usize,
+    nodes: Vec<Node>,
+    slots: HashMap<Key, usize>,
+    /// The slots that may be evicted, the oldest first. A child always comes before its parent.
+    idle: BTreeMap<u64, usize>,
+    clock: u64,
+    free: BTreeSet<usize>,
+}
+
+impl Prefixes {
+    pub fn new(budget: usize) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    /// One more than the highest slot that was ever given out.
+    pub fn extent(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// A lease on `tokens`, which may grow to `longest`, if the budget has room for that. A
+    /// sequence that is beyond the whole budget gets one when it is alone.
+    pub fn lease(&mut self, adapted: bool, tokens: &[u32], longest: usize) -> Option<Lease> {
+        let known = tokens.iter().scan(None, |parent, &token| {
+            *parent = Some(*self.slots.get(&Key { adapted, parent: *parent, token })?);
+            *parent
+        });
+        let shared = known.take_while(|&slot| self.nodes[slot].leases > 0).count();
+        if self.promised > 0 && self.promised + longest - shared > self.budget {
+            return None;
+        }
+        self.promised += longest;
+        let mut lease = Lease { adapted, slots: Vec::new(), room: longest, spare: Vec::new() };
+        self.extend(&mut lease, tokens);
+        Some(lease)
+    }
+
+    /// Gives a slot to each of the sequence's `tokens` that has none yet.
+    pub fn extend(&mut self, lease: &mut Lease, tokens: &[u32]) {
+        for (position, &token) in tokens.iter().enumerate().skip(lease.slots.len()) {
+            let key = Key { adapted: lease.adapted, parent: lease.slots.last().copied(), token };
+            let slot = match self.slots.get(&key) {
+                Some(&slot) => {
+                    match self.nodes[slot] {
+                        Node { leases: 0, idle_since, .. } => drop(self.idle.remove(&idle_since)),
+                        _ => self.promised -= 1,
+                    }
+                    slot
+                }
+                None => {
+                    if lease.spare.is_empty() {
+                        let count = (tokens.len() - position).max(RUN).min(lease.room);
+                        lease.spare.extend((0..count).map(|_| self.take()));
+                        lease.spare.sort_unstable_by(|a, b| b.cmp(a));
+                    }
+                    let slot = lease.spare.pop().expect("a sequence stays within its lease");
+                    self.nodes[slot] = Node { key, ..Node::default() };
+                    self.slots.insert(key, slot);
+                    slot
+                }
+            };
+            self.nodes[slot].leases += 1;
+            lease.slots.push(slot);
+            lease.room -= 1;
+        }
+        self.free.extend(lease.spare.drain(..lease.spare.len().saturating_sub(lease.room)));
+    }
+
+    /// How many of a sequence's first tokens have been computed.
+    pub fn filled(&self, lease: &Lease) -> usize {
+        lease.slots.partition_point(|&slot| self.nodes[slot].filled)
+    }
+
+    pub fn fill(&mut self, slots: &[usize]) {
+        slots.iter().for_each(|&slot| self.nodes[slot].filled = true);
+    }
+
+    /// What has been computed stays, until its slots are needed.
+    pub fn release(&mut self, lease: Lease) {
+        self.promised -= lease.room;
+        self.free.extend(lease.spare);
+        for slot in lease.slots.into_iter().rev() {
+            let node = &mut self.nodes[slot];
+            node.leases -= 1;
+            if node.leases > 0 {
+                continue;
+            }
+            self.promised -= 1;
+            if node.filled {
+                self.clock += 1;
+                node.idle_since = self.clock;
+                self.idle.insert(self.clock, slot);
+            } else {
+                self.slots.remove(&node.key);
+                self.free.insert(slot);
+            }
+        }
+    }
+
+    /// Keeps only the `most` tokens of the base model that were used last, and moves them to the
+    /// first slots. Gives the slots that they had.
+    pub fn keep_base(&mut self, most: usize) -> Vec<usize> {
+        assert_eq!(self.promised, 0, "slots cannot move while they are leased");
+        let newest = self.idle.values().rev().copied();
+        let mut kept: Vec<_> =
+            newest.filter(|&slot| !self.nodes[slot].key.adapted).take(most).collect();
+        kept.sort_unstable();
+        let mut moved = Self { clock: self.clock, ..Self::new(self.budget) };
+        for (slot, &old) in kept.iter().enumerate() {
+            let mut node = self.nodes[old];
+            node.key.parent = node.key.parent.map(|old| kept.partition_point(|&it| it < old));
+            moved.slots.insert(node.key, slot);
+            moved.idle.insert(node.idle_since, slot);
+            moved.nodes.push(node);
+        }
+        *self = moved;
+        kept
+    }
+
+    fn take(&mut self) -> usize {
+        if let Some(slot) = self.free.pop_first() {
+            return slot;
+        }
+        if self.nodes.len() >= self.budget
+            && let Some((_, slot)) = self.idle.pop_first()
+        {
+            self.slots.remove(&self.nodes[slot].key);
+            return slot;
+        }
+        self.nodes.push(Node::default());
+        self.nodes.len() - 1
+    }
+}

@@ -1,0 +1,111 @@
+//! Constrained decoding, on llguidance: grammars, compiled for one vocabulary.
+
+mod guide;
+mod lexicon;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::TokEnv;
+use llguidance::{Matcher, ParserFactory};
+use roundpen_chat::Chat;
+use roundpen_core::{Constraint, Grammar};
+use serde_json::{Value, json};
+
+pub(crate) use guide::{Allowed, Guide};
+use lexicon::Lexicon;
+
+/// So many compiled grammars are kept. An environment may send another in each turn.
+const KEPT: usize = 64;
+
+/// Made by the first who needs it, while the others wait.
+type Lazy<T> = OnceLock<Result<T, String>>;
+
+pub(crate) struct Grammars {
+    chat: Arc<Chat>,
+    vocabulary: usize,
+    compiler: Lazy<Compiler>,
+    /// The last used comes first. Keyed by text, since schemas that differ only in the order of
+    /// their properties are equal as values, but allow other replies.
+    compiled: Mutex<VecDeque<(String, Arc<Lazy<Matcher>>)>>,
+}
+
+struct Compiler {
+    lexicon: Arc<Lexicon>,
+    factory: ParserFactory,
+}
+
+impl Grammars {
+    /// `vocabulary` is the number of logits, which may be above the tokenizer's size.
+    pub fn new(chat: Arc<Chat>, vocabulary: usize) -> Self {
+        Self { chat, vocabulary, compiler: Lazy::new(), compiled: Mutex::default() }
+    }
+
+    /// A guide at the start of a reply.
+    pub fn guide(&self, constraint: &Constraint) -> Result<Guide> {
+        let compiler = once(&self.compiler, || Compiler::new(&self.chat, self.vocabulary))?;
+        let entry = self.entry(serde_json::to_string(&constraint.grammar)?);
+        let matcher = once(&entry, || {
+            compiler.compile(&constraint.grammar).context("the grammar does not compile")
+        })?;
+        // A shallow clone shares a lexer, whose limits would then depend on the other replies.
+        Ok(Guide::new(compiler.lexicon.clone(), matcher.deep_clone(), constraint.after_thinking))
+    }
+
+    fn entry(&self, key: String) -> Arc<Lazy<Matcher>> {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = compiled.iter().position(|(other, _)| *other == key);
+        let entry = known.and_then(|at| compiled.remove(at)).unwrap_or_default().1;
+        compiled.push_front((key, entry.clone()));
+        compiled.truncate(KEPT);
+        entry
+    }
+}
+
+fn once<T>(cell: &Lazy<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    let made = cell.get_or_init(|| make().map_err(|error| format!("{error:#}")));
+    made.as_ref().map_err(|reason| anyhow!("{reason}"))
+}
+
+impl Compiler {
+    fn new(chat: &Arc<Chat>, vocabulary: usize) -> Result<Self> {
+        let lexicon = Arc::new(Lexicon::new(chat.clone(), vocabulary)?);
+        let mut factory = ParserFactory::new_simple(&(lexicon.clone() as TokEnv))?;
+        factory.quiet().limits_mut().verbose_errors = false;
+        Ok(Self { lexicon, factory })
+    }
+
+    fn compile(&self, grammar: &Grammar) -> Result<Matcher> {
+        let source = match grammar {
+            Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
+            Grammar::JsonSchema(schema) => TopLevelGrammar::from_json_schema(spaced(schema)),
+            Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
+        };
+        let mut matcher = Matcher::new(Ok(self.factory.create_parser(source).map_err(reason)?));
+        // A warning says that some part is not enforced.
+        if let Some(warning) = matcher.grammar_warnings().first() {
+            bail!("{warning}");
+        }
+        Guide::new(self.lexicon.clone(), matcher.deep_clone(), false).allowed()?;
+        Ok(matcher)
+    }
+}
+
+/// Fixes the white space, unless the schema does. Where it is free, no key is forced, and a small
+/// model may spend its whole budget on it.
+fn spaced(schema: &Value) -> Value {
+    let mut schema = if *schema == true { json!({}) } else { schema.clone() };
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.entry("x-guidance").or_insert_with(
+            || json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "}),
+        );
+    }
+    schema
+}
+
+/// An error of llguidance, without what is meant for its developers.
+fn reason(error: Error) -> Error {
+    anyhow!("{}", format!("{error:#}").replace("<non-verbose/>", "").trim_end())
+}

@@ -1,0 +1,125 @@
+//! Follows one reply through its grammar. The sampler and the trainer each take the same steps
+//! with a guide, and so get the same masks.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use llguidance::Matcher;
+use llguidance::toktrie::SimpleVob;
+use roundpen_chat::THINK_END;
+
+use super::lexicon::Lexicon;
+use super::reason;
+
+/// For up to so many tokens, only their own logits are computed.
+const FEW: usize = 256;
+
+/// The tokens that may come next.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(crate) enum Allowed {
+    Any,
+    /// It has the log-probability 0, and needs no logits.
+    Forced(u32),
+    /// In rising order.
+    Few(Arc<[u32]>),
+    /// A bit for each token.
+    Many(Arc<[u32]>),
+}
+
+impl Allowed {
+    fn of(mask: &SimpleVob) -> Result<Self> {
+        Ok(match mask.num_set() {
+            0 => bail!("the grammar allows nothing that the model's tokens can spell"),
+            1 => Self::Forced(mask.to_list()[0]),
+            2..=FEW => Self::Few(mask.to_list().into()),
+            _ => Self::Many(mask.as_slice().into()),
+        })
+    }
+
+    pub fn contains(&self, token: u32) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Forced(only) => token == *only,
+            Self::Few(tokens) => tokens.binary_search(&token).is_ok(),
+            Self::Many(bits) => bits[token as usize / 32] >> (token % 32) & 1 == 1,
+        }
+    }
+
+    /// The tokens, if they are few.
+    pub fn few(&self) -> Option<&[u32]> {
+        if let Self::Few(tokens) = self { Some(tokens) } else { None }
+    }
+}
+
+pub(crate) struct Guide {
+    lexicon: Arc<Lexicon>,
+    matcher: Matcher,
+    /// The rest of a run of forced tokens.
+    forced: VecDeque<u32>,
+    /// While the model thinks: its last bytes, as far as they might begin the closing tag.
+    thought: Option<Vec<u8>>,
+}
+
+impl Guide {
+    pub(super) fn new(lexicon: Arc<Lexicon>, matcher: Matcher, thinking: bool) -> Self {
+        Self { lexicon, matcher, forced: VecDeque::new(), thought: thinking.then(Vec::new) }
+    }
+
+    /// To be asked once before each token.
+    pub fn allowed(&mut self) -> Result<Allowed> {
+        let allowed = match &self.thought {
+            Some(tail) => Allowed::of(&self.thinking_mask(tail)),
+            None => self.by_grammar(),
+        };
+        allowed.context("no token can come next")
+    }
+
+    /// Takes a token that was allowed, and is not the reply's last.
+    pub fn accept(&mut self, token: u32) -> Result<()> {
+        let Some(tail) = &mut self.thought else {
+            self.forced.pop_front();
+            let taken = self.matcher.consume_token(token);
+            return taken.map_err(reason).context("the grammar cannot follow its last token");
+        };
+        tail.extend(self.lexicon.trie.token(token));
+        if Some(token) == self.lexicon.think_end || tail.ends_with(THINK_END.as_bytes()) {
+            self.thought = None;
+        } else {
+            tail.drain(..tail.len().saturating_sub(THINK_END.len() - 1));
+        }
+        Ok(())
+    }
+
+    fn by_grammar(&mut self) -> Result<Allowed> {
+        let text = &self.lexicon.text;
+        if self.forced.is_empty() && !self.matcher.is_stopped() {
+            self.forced = self.matcher.compute_ff_tokens().into();
+        }
+        if let Some(&token) = self.forced.front().filter(|&&token| text.is_allowed(token)) {
+            return Ok(Allowed::Forced(token));
+        }
+        let mut mask = text.clone();
+        mask.and(&self.matcher.compute_mask_or_eos().map_err(reason)?);
+        if self.matcher.is_accepting().map_err(reason)? {
+            self.lexicon.trie.eos_tokens().iter().for_each(|&end| mask.allow_token(end));
+        }
+        Allowed::of(&mask)
+    }
+
+    /// Any text, but no token that would close the thinking and go on unchecked.
+    fn thinking_mask(&self, tail: &[u8]) -> SimpleVob {
+        let Lexicon { trie, text, think_end, overshooting, .. } = &*self.lexicon;
+        let (mut mask, mut joined) = (text.clone(), tail.to_vec());
+        think_end.iter().for_each(|&token| mask.allow_token(token));
+        for &token in overshooting {
+            joined.truncate(tail.len());
+            joined.extend(trie.token(token));
+            joined.pop();
+            if joined.windows(THINK_END.len()).any(|bytes| bytes == THINK_END.as_bytes()) {
+                mask.disallow_token(token);
+            }
+        }
+        mask
+    }
+}

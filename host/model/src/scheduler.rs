@@ -1,0 +1,132 @@
+//! The sampling thread. Replies join the batch between passes, in the order in which they came and
+//! as the cache has room, and each leaves as soon as it ends.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use roundpen_core::PolicyError;
+use tokio::sync::oneshot;
+
+use crate::cache::Cache;
+use crate::reply::Reply;
+use crate::sampler::{Open, Sampler};
+use crate::{Adapter, Decoder};
+
+/// An idle sampler starts once no order has come for this long, since a pass costs much the same
+/// for one row as for several. On the CPU this cannot change a result.
+const QUIET: Duration = Duration::from_millis(4);
+
+pub(crate) struct Job {
+    pub reply: Reply,
+    /// Whether it is sampled with the adapter, if there is one.
+    pub adapted: bool,
+    pub answer: oneshot::Sender<Result<Reply, PolicyError>>,
+}
+
+/// All but `Sample` wait for the replies before them.
+pub(crate) enum Command {
+    Sample(Box<Job>),
+    SetAdapter(Adapter),
+    /// Answered once it is done.
+    FreeMemory(Sender<()>),
+}
+
+/// Starts the thread, which ends when the last sender is dropped.
+pub(crate) fn start(
+    decoder: Arc<Decoder>,
+    adapter: Option<Adapter>,
+    cache_bytes: usize,
+) -> Sender<Command> {
+    let (commands, queue) = mpsc::channel();
+    std::thread::spawn(move || Scheduler::new(&decoder, adapter, cache_bytes).serve(&queue));
+    commands
+}
+
+struct Scheduler<'a> {
+    sampler: Sampler<'a>,
+    waiting: VecDeque<Command>,
+    open: Vec<Open>,
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(decoder: &'a Decoder, adapter: Option<Adapter>, cache_bytes: usize) -> Self {
+        let sampler = Sampler { decoder, adapter, cache: Cache::new(decoder, cache_bytes) };
+        Self { sampler, waiting: VecDeque::new(), open: Vec::new() }
+    }
+
+    fn serve(&mut self, queue: &Receiver<Command>) {
+        loop {
+            if self.open.is_empty() && self.waiting.is_empty() {
+                let Ok(first) = queue.recv() else { return };
+                self.waiting.push_back(first);
+                while matches!(self.waiting.back(), Some(Command::Sample(_)))
+                    && let Ok(next) = queue.recv_timeout(QUIET)
+                {
+                    self.waiting.push_back(next);
+                }
+            }
+            self.waiting.extend(queue.try_iter());
+            self.admit();
+            if !self.open.is_empty() {
+                self.step();
+            }
+        }
+    }
+
+    /// Nothing passes the first that has to wait, so short replies cannot starve a long one.
+    fn admit(&mut self) {
+        while let Some(command) = self.waiting.pop_front() {
+            match command {
+                Command::Sample(job) if job.answer.is_closed() => {}
+                Command::Sample(mut job) => {
+                    job.adapted &= self.sampler.adapter.is_some();
+                    let Reply { tokens, longest, .. } = &job.reply;
+                    // The last token is never read.
+                    match self.sampler.cache.prefixes.lease(job.adapted, tokens, longest - 1) {
+                        Some(lease) => self.open.push(Open { job: *job, lease, failure: None }),
+                        None => return self.waiting.push_front(Command::Sample(job)),
+                    }
+                }
+                command if !self.open.is_empty() => return self.waiting.push_front(command),
+                Command::SetAdapter(adapter) => {
+                    self.sampler.adapter = Some(adapter);
+                    self.shrink();
+                }
+                Command::FreeMemory(done) => {
+                    self.shrink();
+                    done.send(()).ok();
+                }
+            }
+        }
+    }
+
+    fn shrink(&mut self) {
+        // Without the memory to move its entries, the cache does without them.
+        if self.sampler.cache.shrink(self.sampler.decoder).is_err() {
+            self.sampler.cache.clear();
+        }
+    }
+
+    /// Sending an answer fails only if its episode was given up.
+    fn step(&mut self) {
+        let (sampler, open) = (&mut self.sampler, &mut self.open);
+        let decoder = sampler.decoder;
+        if let Err(error) = decoder.on_cores(|| sampler.step(open)) {
+            sampler.cache.clear();
+            for Open { job, .. } in open.drain(..) {
+                drop(job.answer.send(Err(PolicyError::Failed(format!("{error:#}")))));
+            }
+        }
+        let is_over =
+            |Open { job, .. }: &mut Open| job.reply.choice.is_none() || job.answer.is_closed();
+        for Open { job, lease, failure } in open.extract_if(.., is_over) {
+            sampler.cache.prefixes.release(lease);
+            drop(job.answer.send(failure.map_or(Ok(job.reply), Err)));
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use roundpen_core::{Constraint, Grammar, Sampling};
+
+use super::*;
+use crate::ModelFiles;
+use crate::reply::Order;
+
+type Answer = oneshot::Receiver<Result<Reply, PolicyError>>;
+
+/// A scheduler that is stepped by hand, with a cache of 2,048 slots.
+struct Bench<'a>(&'a ModelFiles, Scheduler<'a>);
+
+impl Bench<'_> {
+    fn run(test: impl FnOnce(&mut Bench<'_>)) {
+        let (_folder, files) = crate::tests::model("256KiB");
+        let decoder = Decoder::load(&files).unwrap();
+        test(&mut Bench(&files, Scheduler::new(&decoder, None, files.config.kv_cache.0)));
+    }
+
+    fn order(&mut self, prompt: Vec<u32>, regex: &str, budget: usize) -> Answer {
+        let constraint =
+            Constraint { grammar: Grammar::Regex(regex.into()), after_thinking: false };
+        let guide = self.0.grammars.guide(&constraint).unwrap();
+        let order = Order { prompt, budget, sampling: Sampling::default(), seed: 0 };
+        let reply = Reply::new(self.0.chat.clone(), order, Some(guide)).unwrap();
+        let (answer, answered) = oneshot::channel();
+        self.1.waiting.push_back(Command::Sample(Box::new(Job { reply, adapted: false, answer })));
+        answered
+    }
+
+    /// A reply that takes one pass for each token of its budget.
+    fn endless(&mut self, budget: usize) -> Answer {
+        self.order(vec![1], "[bc]{9000}", budget)
+    }
+
+    /// How many passes it takes, if at most 20.
+    fn passes_until(&mut self, answer: &mut Answer) -> Option<usize> {
+        (1..=20).find(|_| {
+            self.1.admit();
+            self.1.step();
+            answer.try_recv().is_ok()
+        })
+    }
+}
+
+#[test]
+fn a_short_reply_overtakes_a_long_one_but_not_one_that_waits_for_room() {
+    Bench::run(|bench| {
+        let mut long = bench.endless(2000);
+        assert_eq!(bench.passes_until(&mut long), None);
+        let mut short = bench.endless(3);
+        assert_eq!(bench.passes_until(&mut short), Some(3));
+
+        let (waiting, mut behind) = (bench.endless(2000), bench.endless(1));
+        assert_eq!(bench.passes_until(&mut behind), None);
+        drop(long);
+        assert_eq!(bench.passes_until(&mut behind), Some(2));
+        drop(waiting);
+        bench.1.step();
+        assert!(bench.1.open.is_empty());
+    });
+}
+
+#[test]
+fn cached_and_forced_tokens_take_no_pass_of_their_own() {
+    Bench::run(|bench| {
+        for passes in [3, 2] {
+            let mut answer = bench.order(vec![3; 1500], "c{30}[bc]c{30}[bc]c{30}", 100);
+            assert_eq!(bench.passes_until(&mut answer), Some(passes));
+        }
+    });
+}

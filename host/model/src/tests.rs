@@ -1,0 +1,142 @@
+//! What cannot be seen or arranged from outside: what is batched together, and single masks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use candle_core::{Device, Tensor};
+use rand::RngExt;
+use roundpen_core::{Constraint, Grammar, Message, Policy, Request, Sampling, Turn, seed};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::grammar::Allowed;
+use crate::{Adapter, Decoder, LocalPolicy, LoraConfig, ModelFiles, Projection};
+
+const WORDS: [&str; 14] = [
+    "<|end|>",
+    "a",
+    "b",
+    "c",
+    "ab",
+    "<",
+    "/",
+    "think",
+    ">",
+    ">a",
+    "a</think>b",
+    "</",
+    "<|",
+    "end|>",
+];
+const WIDTH: usize = 16;
+
+fn id(word: &str) -> u32 {
+    WORDS.iter().position(|&other| other == word).unwrap() as u32
+}
+
+/// One random layer, with two logits beyond the tokenizer.
+pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
+    let folder = TempDir::new().unwrap();
+    let write = |name, value: serde_json::Value| {
+        std::fs::write(folder.path().join(name), value.to_string()).unwrap()
+    };
+    let vocab: HashMap<_, _> = WORDS.into_iter().zip(0..).collect();
+    let end = json!({"id": 0, "content": WORDS[0], "special": true, "single_word": false,
+        "lstrip": false, "rstrip": false, "normalized": false});
+    write(
+        "tokenizer.json",
+        json!({"version": "1.0", "added_tokens": [end], "decoder": {"type": "Fuse"},
+            "model": {"type": "BPE", "vocab": vocab, "merges": ["a b"]}}),
+    );
+    write(
+        "config.json",
+        json!({"model_type": "llama", "vocab_size": WIDTH, "hidden_size": WIDTH,
+            "intermediate_size": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2,
+            "max_position_embeddings": 4096, "rms_norm_eps": 1e-5, "tie_word_embeddings": true,
+            "eos_token_id": 0}),
+    );
+    let mut random = seed::generator(1);
+    let mut weight = |name: String, shape: &[usize]| {
+        let values = (0..shape.iter().product()).map(|_| random.random_range(-0.5f32..0.5));
+        (name + ".weight", Tensor::from_vec(values.collect(), shape, &Device::Cpu).unwrap())
+    };
+    let mut weights = HashMap::from([weight("model.embed_tokens".into(), &[WIDTH, WIDTH])]);
+    weights.extend(Projection::ALL.map(|projection| weight(projection.path(0), &[WIDTH, WIDTH])));
+    let norms = ["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"];
+    weights.extend(norms.map(|name| weight(format!("model.{name}"), &[WIDTH])));
+    candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
+    let config = json!({"name": folder.path(), "device": "cpu", "kv_cache": kv_cache});
+    let files = ModelFiles::find(&mut serde_json::from_value(config).unwrap()).unwrap();
+    (folder, files)
+}
+
+fn adapter(files: &ModelFiles, shift: f64) -> Adapter {
+    let fresh = Adapter::new(files, &LoraConfig::default(), 1).unwrap();
+    fresh.with_tensors(fresh.tensors().iter().map(|tensor| (tensor + shift).unwrap()).collect())
+}
+
+async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {
+    let text = "abc".repeat(1 + seed as usize % 5);
+    let turn = Turn { messages: vec![Message::new("user", text)], ..Turn::default() };
+    let sampling = Sampling { plain: true, ..Sampling::default() };
+    let request = Request { history: &[], turn: &turn, sampling: &sampling, seed };
+    policy.reply(request).await.unwrap().tokens.unwrap().logprobs
+}
+
+#[tokio::test]
+async fn the_base_and_each_adapter_give_in_one_batch_what_they_give_alone() {
+    let (_folder, files) = model("1MiB");
+    let decoder = Arc::new(Decoder::load(&files).unwrap());
+    let start = |adapter| Arc::new(LocalPolicy::new(&files, decoder.clone(), adapter));
+    let shared = start(None);
+    for shift in [0.05, -0.03] {
+        shared.set_adapter(adapter(&files, shift));
+        let both =
+            |seed| [shared.clone(), shared.base()].map(|it| tokio::spawn(logprobs(it, seed)));
+        for (seed, [adapted, base]) in (0..).zip((0..8).map(both).collect::<Vec<_>>()) {
+            let (adapted, base) = (adapted.await.unwrap(), base.await.unwrap());
+            assert_ne!(adapted, base);
+            assert_eq!(base, logprobs(start(None), seed).await);
+            assert_eq!(adapted, logprobs(start(Some(adapter(&files, shift))), seed).await);
+        }
+        shared.free_memory();
+    }
+}
+
+/// What is allowed after `words`.
+fn allowed_after(grammar: &str, after_thinking: bool, words: &[&str]) -> Vec<&'static str> {
+    let (_folder, files) = model("1MiB");
+    let constraint = Constraint { grammar: Grammar::Regex(grammar.into()), after_thinking };
+    let mut guide = files.grammars.guide(&constraint).unwrap();
+    for word in words {
+        assert!(guide.allowed().unwrap().contains(id(word)), "{word}");
+        guide.accept(id(word)).unwrap();
+    }
+    match guide.allowed().unwrap() {
+        Allowed::Forced(token) => vec![WORDS[token as usize]],
+        allowed => allowed.few().unwrap().iter().map(|&token| WORDS[token as usize]).collect(),
+    }
+}
+
+#[test]
+fn forced_text_is_split_as_the_tokenizer_would_unless_a_token_may_reach_beyond_it() {
+    assert_eq!(allowed_after("abc", false, &[]), ["ab"]);
+    assert_eq!(allowed_after("ca[bc]", false, &["c"]), ["a", "ab"]);
+    assert_eq!(allowed_after("abc?", false, &["ab"]), ["<|end|>", "c"]);
+}
+
+#[test]
+fn a_control_token_is_never_text() {
+    assert_eq!(allowed_after(r"<\|end\|>", false, &[]), ["<|"]);
+    assert_eq!(allowed_after("(?s).+", false, &[]), WORDS[1..]);
+}
+
+#[test]
+fn thinking_neither_ends_the_reply_nor_runs_past_its_tag() {
+    let without = |barred: &[&str]| -> Vec<_> {
+        WORDS[1..].iter().copied().filter(|word| !barred.contains(word)).collect()
+    };
+    assert_eq!(allowed_after("c", true, &["b"]), without(&["a</think>b"]));
+    assert_eq!(allowed_after("c", true, &["b", "</", "think"]), without(&["a</think>b", ">a"]));
+    assert_eq!(allowed_after("c", true, &["ab", "<", "/", "think", ">"]), ["c"]);
+}
