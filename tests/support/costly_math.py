@@ -96,6 +96,10 @@ FILLINGS += [
     "1 (a ",
     "1 or \\boxed{1} but ",
     "the answer is 1 if 1 (ab, but 1 ",
+    "1 cm or ",
+    "$1 or ",
+    "1=1 ",
+    "1 is or b ",
 ]
 
 
@@ -103,6 +107,7 @@ def rows() -> list[Json]:
     boxed = {name: rf"\boxed{{{answer}}}" for name, answer in ANSWERS.items()}
     long = {f"a megabyte of {part!r}": part * (MEGABYTE // len(part.encode())) for part in FILLINGS}
     long["a megabyte of boxes"] = joined(r"\boxed{N}", " ", MEGABYTE)
+    long["a box and many corrections"] = r"\boxed{1}" + "Wait, the answer is 1 or 2 cm, but " * 30_000
     cases = [(gold, *case) for gold in GOLDS for case in boxed.items()] + [
         ("7", *case) for case in long.items()
     ]

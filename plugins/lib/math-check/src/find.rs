@@ -3,13 +3,16 @@
 
 mod asked;
 mod boxes;
+mod hedge;
 mod neighbours;
 mod operand;
 mod phrase;
+mod plain;
 mod prose;
 mod qualifiers;
 mod retraction;
 mod rivals;
+mod spans;
 mod statement;
 
 pub use boxes::{has_box, is_balanced};
@@ -18,14 +21,15 @@ use roundpen_reply::{Reply, first_bytes, last_bytes};
 
 /// How much of the end of a reply is searched for an answer without a box.
 const MAX_PROSE_BYTES: usize = 1 << 15;
+const MAX_QUESTION_BYTES: usize = 1024;
 
 /// An answer, as it was written.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Answer {
     found: Found,
     source: Source,
-    /// The `26` of `a + b = 26`, where the question asks for `$a + b$`.
-    asked_value: Option<String>,
+    /// The end of the question, which tells what forms of an answer will do.
+    question: String,
 }
 
 /// The text of an answer, and the words after it, which may be its unit.
@@ -64,7 +68,7 @@ pub enum Source {
 impl Answer {
     /// An answer that is already known, as if it had stood in a box.
     pub fn new(text: &str) -> Self {
-        Self { found: text.to_owned().into(), source: Source::Boxed, asked_value: None }
+        Self { found: text.to_owned().into(), source: Source::Boxed, question: String::new() }
     }
 
     /// The last box after any thinking, or else a stated answer, or else the last expression.
@@ -90,8 +94,7 @@ impl Answer {
     }
 
     fn of(reply: &Reply, found: Found, source: Source) -> Self {
-        let asked_value = asked::value(reply.question, &found.text).map(String::from);
-        Self { found, source, asked_value }
+        Self { found, source, question: last_bytes(reply.question, MAX_QUESTION_BYTES).into() }
     }
 
     pub(crate) fn words_after(&self) -> &str {
@@ -99,7 +102,11 @@ impl Answer {
     }
 
     pub(crate) fn asked_value(&self) -> Option<&str> {
-        self.asked_value.as_deref()
+        asked::value(&self.question, self.text())
+    }
+
+    pub(crate) fn asked_to_work_out(&self) -> Vec<String> {
+        asked::to_work_out(&self.question)
     }
 
     fn search(reply: &Reply, least: Source) -> Option<Self> {
@@ -107,10 +114,7 @@ impl Answer {
         if has_box(&said) || least == Source::Boxed {
             return rivals::boxed(reply, &said).map(|found| Self::of(reply, found, Source::Boxed));
         }
-        let said = last_bytes(&said, MAX_PROSE_BYTES);
-        // A server may leave in the token that ends the turn.
-        let ended = said.trim_end().strip_suffix("|>").and_then(|rest| rest.rsplit_once("<|"));
-        let said = ended.map_or(said, |(said, _)| said);
+        let said = prose::without_end_token(last_bytes(&said, MAX_PROSE_BYTES));
         let tagged = reply.tagged(said);
         let (found, source) = if tagged.is_empty() {
             match statement::last(reply, said) {
@@ -162,7 +166,7 @@ pub fn in_solution(text: &str) -> Option<String> {
 
 pub fn last_expression(reply: &Reply, said: &str) -> Option<Found> {
     let said = last_bytes(said, MAX_PROSE_BYTES);
-    let mut spans = neighbours::without_asides(said, prose::expressions(said));
+    let mut spans = neighbours::without_asides(said, spans::expressions(said));
     // As in "there are 6 values of $x$".
     let is_letter =
         |text: &str| text.len() == 1 && text.starts_with(|c: char| c.is_ascii_alphabetic());
@@ -191,7 +195,7 @@ fn listed<'a>(answers: impl Iterator<Item = (&'a str, &'a str)>) -> Option<Strin
         if !answer.is_empty() && seen.insert(answer) {
             let joint = match list.is_empty() {
                 true => "",
-                _ if offers_another(gap) => " or ",
+                _ if hedge::offers_another(gap) => " or ",
                 _ if mentions(gap, &["and", "land", "wedge"]) => " and ",
                 _ => ", ",
             };
@@ -217,29 +221,4 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 /// Whether any of `words` stands in `text` as a whole word, in any letter case.
 fn mentions(text: &str, wanted: &[&str]) -> bool {
     words(text).any(|word| wanted.iter().any(|own| own.eq_ignore_ascii_case(word)))
-}
-
-/// Words that offer a further guess.
-const HEDGES: &[&str] = &[
-    "or",
-    "maybe",
-    "perhaps",
-    "possibly",
-    "alternatively",
-    "either",
-    "might",
-    "could",
-    "probably",
-];
-
-fn offers_another(gap: &str) -> bool {
-    mentions(gap, HEDGES) || mentions(gap, &["lor", "vee"]) || gap.contains(['或', '∨'])
-}
-
-/// Whether two answers with this text between them are parts of one list.
-fn joins(gap: &str) -> bool {
-    let length = gap.chars().take(70).count();
-    length < 10
-        || (length < 70
-            && (gap.contains([',', ';']) || mentions(gap, &["and"]) || mentions(gap, HEDGES)))
 }

@@ -1,4 +1,4 @@
-//! From tokens to a tree: lists, relations and the operators.
+//! From tokens to a tree: the parser, and relations and their sides.
 
 mod atom;
 mod bracket;
@@ -6,13 +6,14 @@ mod list;
 mod literal;
 mod matrix;
 mod opener;
+mod operator;
 mod shape;
 mod unit;
 
 pub use unit::leading_unit;
 
 use crate::expr::{Expr, Op, Sign};
-use crate::lex::{CURRENCIES, FUNCTIONS, Token};
+use crate::lex::Token;
 use crate::{Stop, Work};
 
 /// How deep brackets, arguments and signs may nest.
@@ -150,135 +151,5 @@ impl<'a> Parser<'a> {
         }
         let currency = std::mem::replace(&mut self.currency, outer);
         self.with_unit(if is_time { Op::Time } else { Op::Ratio }.joining(terms), currency)
-    }
-
-    fn sum(&mut self) -> Work<Expr> {
-        let mut terms = vec![self.signed(Self::product)?];
-        while matches!(self.mark(), Some('+' | '-' | '±' | '∓')) {
-            terms.push(self.signed(Self::product)?);
-        }
-        if let [set, Expr::Node(Op::Negate, removed)] = &terms[..]
-            && removed[0].is(&Op::Set)
-        {
-            return Ok(Op::Without.of([set.clone(), removed[0].clone()]));
-        }
-        matrix::sum(terms)
-    }
-
-    fn signed(&mut self, operand: fn(&mut Self) -> Work<Expr>) -> Work<Expr> {
-        let Some(sign @ ('+' | '-' | '±' | '∓')) = self.mark() else { return operand(self) };
-        self.next()?;
-        let value = self.nested(|parser| parser.signed(operand))?;
-        Ok(match sign {
-            '+' => value,
-            '-' => matrix::negated(value),
-            _ => Op::PlusMinus(sign == '∓').of([value]),
-        })
-    }
-
-    fn product(&mut self) -> Work<Expr> {
-        let mut factors = vec![self.postfix()?];
-        loop {
-            let after_integer = matches!(factors.last(), Some(Expr::Number(_)));
-            factors.push(if self.eat("*") {
-                self.signed(Self::postfix)?
-            } else if (!self.rate_follows() && self.eat("/")) || self.eat("÷") {
-                // `1/2x` is half of x, but `a/2b` is a over 2b.
-                let is_fraction = after_integer && matches!(self.rest, [Token::Number(_), ..]);
-                Op::Invert.of([self.signed(if is_fraction {
-                    Self::postfix
-                } else {
-                    Self::juxtaposed
-                })?])
-            } else if self.factor_follows(&factors) {
-                self.postfix()?
-            } else {
-                return self.matrix_product(factors);
-            });
-        }
-    }
-
-    /// Factors with no sign between them, up to the next function: a denominator, or a bare argument.
-    fn juxtaposed(&mut self) -> Work<Expr> {
-        let mut factors = vec![self.postfix()?];
-        while self.factor_follows(&factors) {
-            match self.rest {
-                [Token::Command(name), ..] if FUNCTIONS.contains(&name.as_str()) => break,
-                [Token::Letter('i'), ..] => break,
-                _ => factors.push(self.postfix()?),
-            }
-        }
-        Ok(Op::Product.joining(factors))
-    }
-
-    fn factor_follows(&self, before: &[Expr]) -> bool {
-        match self.rest {
-            // `2 3` and `x 2` are lists or slips, where `\sqrt{2} 3` and `n 2^n` are products.
-            [Token::Number(_), Token::Mark('^'), ..]
-                if matches!(before.last(), Some(Expr::Symbol(_))) =>
-            {
-                true
-            }
-            [Token::Number(_), ..] => matches!(
-                before.last().and_then(Expr::op),
-                Some(Op::Power | Op::Function(_) | Op::Sum)
-            ),
-            [Token::Letter('U'), Token::Mark('(' | '[' | '⦃'), ..] => !matches!(
-                before.last().and_then(Expr::op),
-                Some(Op::Tuple | Op::Interval(..) | Op::Set)
-            ),
-            [Token::Letter(_) | Token::Begin(_), ..] => true,
-            [Token::Command(name), ..] => !matches!(name.as_str(), "pmod" | "choose" | "over"),
-            [Token::Mark('|'), ..] => !self.in_bars,
-            [Token::Mark('('), Token::Word(_), ..] => false,
-            [Token::Mark(mark), ..] => "([{⌊⌈".contains(*mark),
-            _ => false,
-        }
-    }
-
-    fn eat_currency(&mut self) -> bool {
-        let sign = self.mark().filter(|mark| CURRENCIES.contains(*mark));
-        self.currency = sign.or(self.currency);
-        sign.is_some() && self.next().is_ok()
-    }
-
-    fn postfix(&mut self) -> Work<Expr> {
-        if self.eat_currency() {
-            return self.nested(|parser| parser.signed(Self::postfix));
-        }
-        let mut value = self.nested(Self::atom)?;
-        self.eat_currency();
-        for _ in 0..4 {
-            value = if self.eat("°")
-                || self.eat("^°")
-                || self.eat("^{°}")
-                || self.eat("{}^°")
-                || self.eat("{}^{°}")
-            {
-                Op::Degrees.of([value])
-            } else if self.eat("^") {
-                matrix::power(value, self.exponent()?)
-            } else if self.eat("!!") {
-                Op::Function("!!").of([value])
-            } else if self.eat("!") {
-                Op::Function("!").of([value])
-            } else if self.eat("%") {
-                Op::Percent.of([value])
-            } else if let Some(scale) = self.multiplier() {
-                Op::Product.of([value, scale])
-            } else {
-                break;
-            };
-        }
-        Ok(value)
-    }
-
-    fn exponent(&mut self) -> Work<Expr> {
-        let exponent = self.signed(Self::argument)?;
-        if self.eat("^") {
-            Ok(Op::Power.of([exponent, self.nested(Self::exponent)?]))
-        } else {
-            Ok(exponent)
-        }
     }
 }

@@ -36,6 +36,33 @@ fn answers_are_found_as_the_table_says() {
 }
 
 #[test]
+fn ordinary_endings_are_judged_as_the_table_says() {
+    assert_eq!(misjudged(include_str!("endings.txt"), str::to_owned), [""; 0]);
+}
+
+#[test]
+fn what_was_to_be_worked_out_is_no_answer() {
+    let table = [
+        (r"Compute $123 \cdot 456$.", "56088", r"123 \times 456", false),
+        ("What is 123 * 456?", "56088", r"1 \cdot 456 \cdot 123", false),
+        ("Evaluate:\n\\[ 5! \\]", "120", "5!", false),
+        (r"Simplify $\frac{6}{8}$.", r"\frac34", r"\dfrac68", false),
+        ("Factor $x^2 - 1$.", "(x-1)(x+1)", "x^{2}-1", false),
+        (r"Compute $123 \cdot 456$.", "56088", r"123 \cdot 456 = 56088", true),
+        (r"Compute $2^{10} \cdot 2^5$.", "32768", "2^{15}", true),
+        (r"What is $\frac12 + 1$?", "1.5", r"1\frac12", true),
+        (r"What is $\frac12$ of 1?", "0.5", r"\frac12", true),
+        (r"A coin has a chance of $\frac12$. And tails?", "0.5", r"\frac12", true),
+        ("Factor $x^2 - 1$.", "(x-1)(x+1)", "(x+1)(x-1)", true),
+        ("In how many orders can 5 people stand?", "120", "5!", true),
+    ];
+    for (question, gold, answer, right) in table {
+        let text = format!(r"\boxed{{{answer}}}");
+        assert_eq!(is_right(gold, &Reply { question, ..Reply::new(&text) }), right, "{answer}");
+    }
+}
+
+#[test]
 fn what_the_budget_cut_off_is_no_answer() {
     let cut = |text| is_right("18", &Reply { cut_off: true, ..Reply::new(text) });
     assert!(!cut("#### 18") && !cut("So far there are 18") && !cut("<answer>18"));

@@ -122,6 +122,12 @@ impl Comparer {
     /// The `\frac13` of "`\frac13` or 0.33", which is one answer written twice.
     pub(super) fn without_rounding<'a>(&mut self, list: &'a Expr) -> Work<Option<&'a Expr>> {
         let Expr::Node(Op::List(Joint::Or), items) = list else { return Ok(None) };
+        if let [a, b] = &items[..]
+            && let Some(percent) = items.iter().find(|item| item.is(&Op::Percent))
+            && self.identical(a, b)?
+        {
+            return Ok(Some(percent));
+        }
         let is_rounded = |item: &Expr| is_decimal(item.without_unit());
         let (exact, rounded) = match &items[..] {
             [a, b] if is_rounded(b) && !is_rounded(a) => (a, b),

@@ -1,8 +1,29 @@
-//! The forms of an answer that only the question makes right.
+//! The forms of an answer that only the question makes right or wrong.
 
 use roundpen_reply::last_bytes;
 
-use super::prose;
+use super::phrase::ends_with;
+use super::{spans, words};
+
+const ORDERS: &[&str] = &[
+    "compute",
+    "calculate",
+    "evaluate",
+    "simplify",
+    "expand",
+    "factor",
+    "factorize",
+    "multiply",
+    "find",
+    "express",
+    "work out",
+    "what is",
+    "value of",
+    "product",
+    "sum",
+    "expression",
+    "denominator of",
+];
 
 const BASES: [&str; 17] = [
     "",
@@ -34,7 +55,7 @@ pub fn value<'a>(question: &str, answer: &'a str) -> Option<&'a str> {
     let bare =
         |text: &str| text.replace([' ', '$'], "").trim_end_matches(['.', '?', ',']).to_owned();
     let is_asked =
-        || prose::expressions(question).pop().is_some_and(|last| bare(&last.text) == bare(start));
+        || spans::expressions(question).pop().is_some_and(|last| bare(&last.text) == bare(start));
     (!rest.contains(['=', ',']) && is_asked()).then_some(rest)
 }
 
@@ -48,4 +69,14 @@ fn names_base(question: &str, base: &str) -> bool {
     });
     let names = base.parse().ok().and_then(|base: usize| BASES.get(base)).unwrap_or(&"");
     last.is_some_and(|last| last == base || crate::is_among(names, last))
+}
+
+/// The expressions that a question orders to be worked out.
+pub fn to_work_out(question: &str) -> Vec<String> {
+    let is_ordered = |span: &spans::Span| {
+        let before = question[..span.place.start].trim_end().trim_end_matches(':');
+        let next = words(&question[span.place.end..]).next().unwrap_or_default();
+        ends_with(before, ORDERS) && !crate::is_among("of times plus minus divided more less", next)
+    };
+    spans::expressions(question).into_iter().filter(is_ordered).map(|span| span.text).collect()
 }

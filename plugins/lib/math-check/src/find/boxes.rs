@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::joins;
+use super::hedge::joins;
 
 const NAMES: [&str; 3] = [r"\boxed", r"\fbox", r"\framebox"];
 

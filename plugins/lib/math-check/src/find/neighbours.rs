@@ -2,9 +2,10 @@
 
 use roundpen_reply::{Reply, first_bytes};
 
+use super::hedge::{self, offers_another};
 use super::phrase::ends_with;
-use super::prose::Span;
-use super::{Found, listed, mentions, offers_another, qualifiers, retraction, words};
+use super::spans::Span;
+use super::{Found, listed, mentions, qualifiers, retraction, words};
 
 /// After these, a value is only a bound. A box may still hold it as the answer.
 const BOUNDS: &[&str] = &["at least", "at most", "is over", "is under", "is above", "is below"];
@@ -36,10 +37,17 @@ pub fn without_asides(text: &str, spans: Vec<Span>) -> Vec<Span> {
 /// Whether two expressions are items of one list, or rival guesses.
 fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
     let (before, gap) = (&text[..first.place.start], &text[first.place.end..second.place.start]);
+    // One step of working after another is no list.
+    let is_step = |span: &Span| match span.text.matches('=').count() {
+        0 => false,
+        1 => !span.text.starts_with(|c: char| c.is_ascii_alphabetic()),
+        _ => true,
+    };
     if gap.len() >= 70 {
         return false;
-    } else if offers_another(gap) {
-        return true;
+    } else if hedge::is_in(gap) {
+        // Before a sum, as in "half as long, or 6/2 = 3 feet", "or" explains.
+        return !is_step(second) || hedge::is_all_of(gap);
     } else if gap == " to " {
         return !ends_with(before, &["from"]);
     }
@@ -50,12 +58,6 @@ fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
     {
         return false;
     }
-    // One step of working after another is no list.
-    let is_step = |span: &Span| match span.text.matches('=').count() {
-        0 => false,
-        1 => !span.text.starts_with(|c: char| c.is_ascii_alphabetic()),
-        _ => true,
-    };
     let is_working = is_step(first)
         || is_step(second)
         || (first.text.contains('=') && (gap.contains('\n') || mentions(gap, &["then"])));
@@ -79,9 +81,14 @@ pub fn list_around(reply: &Reply, text: &str, spans: &[Span], at: usize) -> Opti
     let item = |at: usize| {
         let gap =
             if at == first { "" } else { &text[spans[at - 1].place.end..spans[at].place.start] };
-        (gap, spans[at].text.as_str())
+        (gap, spans[at].claim())
     };
-    let list = listed((first..=last).map(item))?;
+    let unit = |at: usize| hedge::known_unit(spans[at].claim(), &text[spans[at].place.end..]);
+    let own_unit = (first < last && offers_another(&text[before.len()..spans[last].place.start]))
+        .then(|| unit(at))
+        .flatten();
+    let is_other = |at: &usize| own_unit.is_none() || !hedge::restates(&own_unit, &unit(*at));
+    let list = listed((first..=last).filter(is_other).map(item))?;
     let is_changed =
         ends_with(before, BOUNDS) || qualifiers::change(reply.question, before, &list, after);
     (!is_changed).then(|| Found::new(list, after))

@@ -1,5 +1,6 @@
 //! Whether a box is only a part of a larger formula, as in `-\boxed{18}` or `\boxed{18}^2`.
 
+use super::hedge;
 use crate::is_among;
 use crate::lex::{FUNCTIONS, LOOKS, TEXT};
 
@@ -99,6 +100,12 @@ pub fn is_worked_on_from_left(before: &str, in_formula: bool) -> bool {
     }
 }
 
+/// Whether what follows `\pm` is the margin of a measurement: a number and a unit.
+fn is_margin(text: &str) -> bool {
+    let rest = text.trim_start().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    hedge::known_unit("", tail(rest)).is_some()
+}
+
 pub fn is_worked_on_from_right(after: &str, in_formula: bool) -> bool {
     let tail = tail(after);
     let skipped = &after[..after.len() - tail.len()];
@@ -117,6 +124,9 @@ pub fn is_worked_on_from_right(after: &str, in_formula: bool) -> bool {
         // `\cdot \mathrm{m}` goes on with a unit.
         let rest = &tail[1 + name.len()..];
         let has_operand = starts_with_value(rest) || starts_with_letter(rest.trim_start());
+        if name == "pm" && is_margin(rest) {
+            return false;
+        }
         let joins_sets = is_among("cup cap setminus", name);
         return is_inside
             && (is_value(name) || joins_sets || is_among(OPERATORS, name) && has_operand);

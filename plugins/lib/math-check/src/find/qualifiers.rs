@@ -4,7 +4,7 @@ use roundpen_reply::{first_bytes, last_bytes};
 
 use super::phrase::{after_phrase, before_phrase, ends_with, without};
 use super::retraction::take_back;
-use super::{mentions, prose, words};
+use super::{mentions, prose, spans, words};
 use crate::is_among;
 use crate::lex::{NUMBER_WORDS, multiplier};
 
@@ -106,14 +106,43 @@ fn ends_with_number(text: &str) -> bool {
 /// Whether the text before "answer is" shows that no answer is claimed, as "I thought the" does.
 pub fn only_supposes(before: &str) -> bool {
     let lead = without(last_bytes(before, 64), &["final", "correct", "the", "that"]);
-    lead.ends_with([' ', '*']) && (ends_with(lead, SUPPOSITIONS) || ends_with(lead, DOUBTS))
+    lead.ends_with([' ', '*']) && (ends_with(lead, SUPPOSITIONS) || doubts(lead))
+}
+
+fn doubts(lead: &str) -> bool {
+    ends_with(lead, DOUBTS) && !ends_with(lead, &["no doubt", "a doubt", "without doubt"])
 }
 
 /// Whether the words around `value` make it something other than the answer.
 pub fn change(question: &str, before: &str, value: &str, after: &str) -> bool {
-    changes_before(last_bytes(before, 80))
-        || changes_after(question, value, first_bytes(after, REACH))
+    let (before, near) = (last_bytes(before, 80), first_bytes(after, REACH));
+    changes_before(before)
+        || (!compares(before, value, near) && changes_after(question, value, near))
+        || spells_rival(before, value, near)
         || take_back(value, after)
+}
+
+/// Whether the value says how two others compare, as in "20 is 25% of 80" and "23 is 18 more than 5".
+fn compares(before: &str, value: &str, after: &str) -> bool {
+    ["of", "more than", "less than", "times"].iter().any(|link| after_phrase(after, link).is_some())
+        && before_phrase(before, "is").is_some_and(|subject| {
+            ends_with_number(subject)
+                || value.ends_with('%') && !mentions(subject, &["answer", "it"])
+        })
+}
+
+/// As in "seventeen or 18".
+fn spells_rival(before: &str, value: &str, after: &str) -> bool {
+    let earlier = before_phrase(before, "or").and_then(|rest| rest.trim_end().rsplit(' ').next());
+    let later = after_phrase(after.trim_start_matches([' ', ',']), "or")
+        .map(|rest| rest.trim_start().trim_start_matches("else "))
+        .filter(|rest| prose::ends_soon(rest))
+        .and_then(|rest| words(rest).next());
+    [earlier, later].into_iter().flatten().any(|word| {
+        let place = NUMBER_WORDS.split(' ').position(|own| own.eq_ignore_ascii_case(word));
+        let number = place.map(|at| if at < 20 { at + 1 } else { 10 * (at - 17) });
+        number.is_some_and(|number| value.parse().is_ok_and(|own: usize| own != number))
+    })
 }
 
 fn changes_before(before: &str) -> bool {
@@ -124,7 +153,7 @@ fn changes_before(before: &str) -> bool {
     let works_on = |phrase: &&str| before_phrase(before, phrase).is_some_and(ends_with_number);
     ends_with(before, BEFORE)
         || ends_with(lead, &["otherwise", "or else"])
-        || (lead.len() < before.len() && ends_with(lead, DOUBTS))
+        || (lead.len() < before.len() && doubts(lead))
         || OPERATIONS.iter().any(works_on)
 }
 
@@ -167,7 +196,7 @@ fn has_other_case(after: &str) -> bool {
         return false;
     }
     let opens_case = |text: &str| {
-        let spans = prose::expressions(text);
+        let spans = spans::expressions(text);
         let is_case = |rest: &str| words(rest).next().filter(is_condition).is_some();
         spans.iter().any(|span| {
             ends_with(&text[..span.place.start], &["and", "or", "but", ",", ";", "it is"])

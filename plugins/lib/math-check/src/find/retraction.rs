@@ -4,7 +4,7 @@ use roundpen_reply::first_bytes;
 
 use super::phrase::{after_phrase, ends_with, without};
 use super::qualifiers::REACH;
-use super::{mentions, prose, words};
+use super::{mentions, prose, spans, words};
 use crate::is_among;
 
 /// These start a correction.
@@ -59,7 +59,7 @@ pub fn take_back(value: &str, after: &str) -> bool {
         return false;
     }
     let mut start = 0;
-    prose::expressions(after).iter().any(|span| {
+    spans::expressions(after).iter().any(|span| {
         let gap = &after[std::mem::replace(&mut start, span.place.end)..span.place.start];
         let lead = without(
             gap.trim_end_matches([' ', ',', ':', '*', '\n']),
@@ -72,11 +72,21 @@ pub fn take_back(value: &str, after: &str) -> bool {
             .iter()
             .any(|phrase| after_phrase(rest, phrase).is_some());
         let claims = ends_with(lead, CLAIMS)
-            || (gap.ends_with(", ") && ends_with(lead, &["no", "sorry", "oops"]))
+            || (gap.ends_with(", ")
+                && ends_with(lead, &["no", "sorry", "oops"])
+                && prose::ends_soon(rest))
             || (ends_with(gap.trim_end_matches([' ', ',', ':']), TURNS)
                 && (stands_alone || is_offered));
         let bare =
             |text: &str| text.rsplit('=').next().unwrap_or(text).replace([' ', '$', '\\', ','], "");
-        claims && turns(gap) && !mentions(gap, &["if"]) && bare(&span.text) != bare(value)
+        // "In fact, it is 3 * 6" says more about the same value.
+        let explains = !words(gap).any(|word| word != "fact" && turns(word))
+            && gap.contains("fact")
+            && (span.text.parse::<f64>().is_err() || !prose::ends_soon(rest));
+        claims
+            && !explains
+            && turns(gap)
+            && !mentions(gap, &["if"])
+            && bare(&span.text) != bare(value)
     })
 }

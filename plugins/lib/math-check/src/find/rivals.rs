@@ -3,15 +3,19 @@
 use roundpen_reply::{Reply, first_bytes, last_bytes};
 
 use super::boxes::{self, Boxed};
-use super::prose::{self, Span};
-use super::{Found, HEDGES, listed, offers_another, operand, qualifiers, words};
+use super::hedge::{self, offers_another};
+use super::plain::plain;
+use super::spans::{self, Span};
+use super::{Found, listed, mentions, operand, prose, qualifiers, retraction, statement, words};
 use crate::is_among;
-use crate::lex::{Reading, TEXT, Token, tokens};
+use crate::lex::{Reading, Token, tokens};
 
 /// How much is read on either side of a box. The words that take it back may reach further.
 const REACH: usize = 96;
 /// Of a longer run of boxes, only the first and the last ones are looked around.
 const MAX_BOXES: usize = 16;
+/// So much of the end of a reply is searched for an answer that corrects its box.
+const MAX_CORRECTION_BYTES: usize = 2048;
 
 /// The last boxes, with the guesses beside them. `None` if the text around one changes its meaning.
 pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
@@ -36,28 +40,26 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
     let before = &text[..first.outer.start];
     let is_adjacent =
         last_bytes(before, REACH).trim_end_matches(' ').ends_with(|c: char| c.is_ascii_digit());
-    let rivals = [
-        rival_before(&lead, &tail, is_adjacent),
-        rival_after(&tail),
-        rival_option(&lead, content(last), &tail),
-    ];
-    // "2x, or \boxed{18}" and "2x = 36, or \boxed{x = 18}" are working.
-    let has_letter = |text: &str| {
-        tokens(text, Reading::Usual).iter().any(|token| matches!(token, Token::Letter(_)))
-    };
-    let rivals = rivals.iter().flatten().filter(|rival| {
-        let is_relation = |text: &str| {
-            text.contains(['=', '<', '>', '≤', '≥'])
-                || [r"\le", r"\ge", r"\in"].iter().any(|sign| text.contains(sign))
-        };
-        !is_relation(rival)
-            && !content(last).contains('=')
-            && (!has_letter(rival) || has_letter(content(last)))
-    });
-    let answers = boxes::contents(text, &boxes).chain(rivals.map(|rival| ("or", rival.as_str())));
-    let mut list = listed(answers)?;
-    if list == content(last) {
+    let own = content(last);
+    let mut rivals = Vec::new();
+    if is_adjacent || offers_another(&lead) || offers_another(&tail) {
+        let unit = hedge::any_unit(own, &tail);
+        rivals.extend(rivals_before(&lead, &tail, own, &unit, is_adjacent));
+        rivals.extend(rivals_after(&tail, own, &unit));
+        rivals.extend(rival_option(&lead, own, &tail));
+    }
+    rivals.extend(correction(reply, own, after));
+    let mut list = listed(boxes::contents(text, &boxes))?;
+    if list == own {
         list = with_marks(before, list, first_bytes(after, REACH));
+    }
+    rivals.retain(|rival| rival != own);
+    if !rivals.is_empty() {
+        // "0.25, or \boxed{25}\%" is one value.
+        if ["%", "percent"].iter().any(|mark| tail.trim_start().starts_with(mark)) {
+            list += r"\%";
+        }
+        list = listed([&list].into_iter().chain(&rivals).map(|guess| ("or", guess.as_str())))?;
     }
     Some(Found::new(list, after))
 }
@@ -78,73 +80,90 @@ fn with_marks(before: &str, mut value: String, after: &str) -> String {
     value
 }
 
-/// Text that may start or end inside a formula, without the marks of formulas and of `\text{}`.
-fn plain(text: &str) -> String {
-    let (mut plain, mut rest, mut in_text) = (String::with_capacity(text.len()), text, false);
-    while let Some(at) = rest.find(['\\', '$', '}']) {
-        plain.push_str(&rest[..at]);
-        let (mark, next) = rest[at..].split_at(1);
-        let name = &next[..next.bytes().take_while(u8::is_ascii_alphabetic).count()];
-        let (written, skipped) = match (mark, name) {
-            ("$", _) => (" ", 0),
-            ("}", _) => (if std::mem::take(&mut in_text) { " " } else { "}" }, 0),
-            (_, "") if next.starts_with(['(', ')', '[', ']', '$', ',', ';', '!', ' ']) => (" ", 1),
-            (_, "quad" | "qquad" | "displaystyle") => (" ", name.len()),
-            (_, "lor" | "vee") => (" or ", 3),
-            _ if TEXT.contains(&name) && next[name.len()..].starts_with('{') => {
-                in_text = true;
-                (" ", name.len() + 1)
-            }
-            _ => (mark, 0),
-        };
-        if written != " " || !plain.ends_with(' ') {
-            plain.push_str(written);
-        }
-        rest = &next[skipped..];
-        if plain.ends_with(' ') {
-            rest = rest.trim_start_matches(' ');
-        }
-    }
-    plain + rest
-}
-
-/// Whether only a hedge stands between two values. They may have the same `unit`.
-fn is_hedge(gap: &str, unit: Option<&str>) -> bool {
-    let is_filler = |word: &str| {
-        HEDGES.iter().any(|hedge| hedge.eq_ignore_ascii_case(word))
-            || is_among("and it is s be also else even rather but the answer", word)
-            || Some(word) == unit
+/// What an expression of `text` offers in the place of `own`, unless it is working or the same in another unit.
+fn guess(text: &str, span: &Span, own: &str, unit: &Option<String>) -> Option<String> {
+    let rest = &text[span.place.end..];
+    let value = span.text.rsplit(['=', '≈']).next()?.rsplit(r"\approx").next()?.trim();
+    let has_letter = |text: &str| {
+        tokens(text, Reading::Usual).iter().any(|token| matches!(token, Token::Letter(_)))
     };
-    let is_one_sentence =
-        !gap.contains(['.', '\n']) || words(gap).any(|word| is_among("or maybe", word));
-    offers_another(gap) && words(gap).all(is_filler) && is_one_sentence
-}
-
-fn value(span: &Span) -> String {
-    span.text.rsplit('=').next().unwrap_or_default().trim().into()
+    let is_relation = value.contains(['<', '>', '≤', '≥'])
+        || [r"\le", r"\ge", r"\in"].iter().any(|sign| value.contains(sign));
+    let their_unit = hedge::any_unit(value, rest);
+    // As in "3 hours and 20 minutes".
+    let has_parts = their_unit.is_some()
+        && (rest.split(' ').filter(|word| !matches!(*word, "" | "and")).nth(1))
+            .is_some_and(|word| word.parse::<u8>().is_ok());
+    if is_relation || has_parts || hedge::restates(unit, &their_unit) {
+        return None;
+    } else if let Some((name, _)) = own.split_once('=') {
+        // "2x = 36, or \boxed{x = 18}" is working.
+        let is_same_name = span.text.split_once('=')?.0.trim() == name.trim();
+        return (is_same_name && !has_letter(value)).then(|| format!("{name}={value}"));
+    }
+    let mark = if rest.starts_with("! ") && value.len() < 3 { "!" } else { "" };
+    (!has_letter(value) || has_letter(own)).then(|| format!("{value}{mark}"))
 }
 
 /// The 17 of "17 \boxed{18}", "17 or \boxed{18}" and "x = 17 or x = \boxed{18}".
-fn rival_before(lead: &str, tail: &str, is_adjacent: bool) -> Option<String> {
-    // "0.25, or \boxed{25}\%" is one value.
-    let is_percent = ["%", r"\%", "percent"].iter().any(|mark| tail.trim_start().starts_with(mark));
-    if is_percent || !(is_adjacent || offers_another(lead)) {
+fn rivals_before(
+    lead: &str,
+    tail: &str,
+    own: &str,
+    unit: &Option<String>,
+    is_adjacent: bool,
+) -> Vec<String> {
+    let lead = lead.rsplit("<answer>").next().unwrap_or(lead);
+    let mut spans = spans::expressions(lead);
+    let name = spans.pop_if(|last| lead[last.place.clone()].ends_with('='));
+    let mut end = name.as_ref().map_or(lead.len(), |name| name.place.start);
+    let is_offered = |span: &&Span| {
+        let is_first = is_adjacent && end == lead.len();
+        let gap = &lead[span.place.end..std::mem::replace(&mut end, span.place.start)];
+        let has_name = name.as_ref().is_none_or(|name| {
+            span.text.split_once('=').is_none_or(|(own, _)| own.trim() == name.text)
+                && name.text.len() == 1
+        });
+        // "88/5 = 17.6, or \boxed{18} buses" rounds its working.
+        let is_working = gap.replace(' ', "") == ",or"
+            && (lead.contains('=') || mentions(tail, &["rounded", "rounding"]))
+            && span.claim().contains(['.', '^']);
+        is_first || (has_name && !is_working && hedge::is_all_of(gap))
+    };
+    let offered = spans.iter().rev().take_while(is_offered);
+    offered.filter_map(|span| guess(lead, span, own, unit)).collect()
+}
+
+/// The 17 of "\boxed{18} or 17".
+fn rivals_after(tail: &str, own: &str, unit: &Option<String>) -> Vec<String> {
+    let mut start = 0;
+    let is_offered = |span: &&Span| {
+        let gap = &tail[std::mem::replace(&mut start, span.place.end)..span.place.start];
+        // A sentence of its own, as in "Alternatively, 2 of the pairs are bad", starts another solution.
+        hedge::is_all_of(gap) && (!gap.contains(['.', '\n']) || prose::ends_soon(&tail[start..]))
+    };
+    let spans = spans::expressions(tail);
+    let offered = spans.iter().take_while(is_offered);
+    offered.filter_map(|span| guess(tail, span, own, unit)).collect()
+}
+
+/// The answer that a reply states after it has found fault with its box.
+fn correction(reply: &Reply, own: &str, after: &str) -> Option<String> {
+    let after = last_bytes(after, MAX_CORRECTION_BYTES);
+    let (doubt, _) = after.rsplit_once("nswer")?;
+    let sentence = &after[prose::sentence_around(after, doubt.len()..doubt.len())];
+    let finds_fault =
+        mentions(doubt, &["wait", "actually", "oops", "mistake", "correction", "wrong"])
+            || (retraction::turns(sentence) || doubt.ends_with("correct a"));
+    // A base model may go on to a problem of its own.
+    if !finds_fault
+        || mentions(sentence, &["if", "would", "otherwise"])
+        || ["Question", "Problem", "Q:"].iter().any(|heading| doubt.contains(heading))
+    {
         return None;
     }
-    let lead = lead.rsplit("<answer>").next()?;
-    let mut spans = prose::expressions(lead);
-    let name = spans.pop_if(|last| lead[last.place.clone()].ends_with('='));
-    let rival = spans.last()?;
-    let end = name.as_ref().map_or(lead.len(), |name| name.place.start);
-    let has_name = name.is_none_or(|name| {
-        rival.text.split_once('=').is_none_or(|(own, _)| own.trim() == name.text)
-            && name.text.len() == 1
-    });
-    let (gap, value) = (&lead[rival.place.end..end], value(rival));
-    // "88/5 = 17.6, or \boxed{18} buses" rounds its working.
-    let is_working =
-        gap.replace(' ', "") == ",or" && lead.contains('=') && value.contains(['.', '^']);
-    (is_adjacent || (has_name && !is_working && is_hedge(gap, words(tail).next()))).then_some(value)
+    let stated = statement::last(reply, after)??.text;
+    [own, &stated].iter().all(|text| text.contains(|c: char| c.is_ascii_digit())).then_some(stated)
 }
 
 /// The A of "A or \boxed{B}", and the "no" of "\boxed{Yes} or no".
@@ -157,12 +176,4 @@ fn rival_option(lead: &str, content: &str, tail: &str) -> Option<String> {
         side.next().filter(|word| *word != "a" && is_among(kind, word)).map(String::from)
     };
     beside(&mut words(lead).rev()).or_else(|| beside(&mut words(tail)))
-}
-
-/// The 17 of "\boxed{18} or 17".
-fn rival_after(tail: &str) -> Option<String> {
-    let spans = offers_another(tail).then(|| prose::expressions(tail))?;
-    let rival = spans.first()?;
-    let unit = words(&tail[rival.place.end..]).next();
-    is_hedge(&tail[..rival.place.start], unit).then(|| value(rival))
 }

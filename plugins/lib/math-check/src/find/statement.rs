@@ -5,7 +5,8 @@ use std::ops::Range;
 use memchr::memmem;
 use roundpen_reply::{Reply, first_bytes};
 
-use super::{Found, HEDGES, joined, joins, mentions, neighbours, prose, qualifiers, retraction};
+use super::hedge::{HEDGES, joins};
+use super::{Found, joined, mentions, neighbours, prose, qualifiers, retraction, spans};
 
 /// How many announcements are looked at, from the end.
 const MAX_MARKERS: usize = 32;
@@ -61,9 +62,22 @@ fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
 
 /// What one announcement says, and where that ends in `text`, which starts right after it.
 fn stated(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
-    let start = text.len()
-        - text.trim_start_matches(|c: char| c.is_whitespace() || ":*#\"".contains(c)).len();
-    let spans = neighbours::without_asides(text, prose::expressions(text));
+    let start = start_of(text);
+    // At the start of a line, `> **` is Markdown's quote.
+    if text[..start].ends_with('\n') && text[start..].starts_with("> **") {
+        let (answer, end) = stated_plainly(reply, &text[start + 1..], kind)?;
+        return Some((answer, start + 1 + end));
+    }
+    stated_plainly(reply, text, kind)
+}
+
+fn start_of(text: &str) -> usize {
+    text.len() - text.trim_start_matches(|c: char| c.is_whitespace() || ":*#\"".contains(c)).len()
+}
+
+fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
+    let start = start_of(text);
+    let spans = neighbours::without_asides(text, spans::expressions(text));
     let mut end = prose::sentence_around(text, start..start).end;
     while let Some(span) = spans
         .iter()

@@ -99,6 +99,7 @@ impl Parser<'_> {
         let mut run = Run { units: Vec::new(), sign: 1, power: 1, words: 0, ended: false };
         loop {
             match self.rest {
+                [Word(word), Word(next), ..] if word == "third" && next.starts_with("grade") => {}
                 [Word(word), ..] if changes_claim(word) => {
                     return Err(Stop::Meaningless);
                 }

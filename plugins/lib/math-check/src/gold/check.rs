@@ -1,0 +1,116 @@
+//! Checks an answer against a gold answer, in each of the ways that it may be read.
+
+use super::{Gold, copied};
+use crate::compare::Comparer;
+use crate::expr::{Expr, Op};
+use crate::find::{Answer, Source};
+use crate::lex::{CURRENCIES, Reading, Token, tokens};
+use crate::parse::{leading_unit, parse};
+use crate::{MAX_ANSWER_BYTES, Stop, Work};
+
+/// How an answer compares with the gold answer.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Verdict {
+    /// It is right.
+    Equal,
+    /// It is wrong.
+    Different,
+    /// It is too long, too deep or too large to work out, and so counts as wrong.
+    OverBudget,
+}
+
+/// Whether two texts are the same, with their words in `\text{}` or bare, and in any letter case.
+fn same_text(a: &[Token], b: &[Token]) -> bool {
+    let spelled = |tokens: &[Token]| -> Vec<Token> {
+        let letters = |token: &Token| match token {
+            Token::Word(word) => word.to_lowercase().chars().map(Token::Letter).collect(),
+            Token::Letter(letter) => vec![Token::Letter(letter.to_ascii_lowercase())],
+            Token::Mark(mark) if CURRENCIES.contains(*mark) => Vec::new(),
+            other => vec![other.clone()],
+        };
+        tokens.iter().flat_map(letters).collect()
+    };
+    let stands_for =
+        |a: &Token, b: &Token| matches!((a, b), (Token::Mark(','), Token::Mark('∧' | '∨')));
+    let (a, b) = (spelled(a), spelled(b));
+    a.len() == b.len()
+        && a.iter().zip(&b).all(|(a, b)| a == b || stands_for(a, b) || stands_for(b, a))
+}
+
+/// An answer's value, with the unit that stood after its box or in its sentence.
+fn with_outer_unit(mut value: Expr, answer: &Answer) -> Expr {
+    // Whether a letter is a unit depends on what it follows.
+    let after = tokens(&format!("1 {}", answer.words_after()), Reading::Usual);
+    let has_own = value.count(|node| matches!(node.op(), Some(Op::Unit(_) | Op::List(_)))) > 0;
+    match (after.get(1..).and_then(leading_unit).filter(|_| !has_own), &mut value) {
+        (Some(unit), Expr::Node(Op::Relation(_), sides)) => {
+            let last = sides.pop().map(|last| unit.on(last));
+            sides.extend(last);
+            value
+        }
+        (Some(unit), _) => unit.on(value),
+        (None, _) => value,
+    }
+}
+
+impl Gold {
+    /// Compares an answer with this one.
+    pub fn check(&self, answer: &Answer) -> Verdict {
+        match self.equals(answer) {
+            Ok(true) => Verdict::Equal,
+            Ok(false) | Err(Stop::Meaningless) => Verdict::Different,
+            Err(Stop::TooLarge | Stop::Exhausted) => Verdict::OverBudget,
+        }
+    }
+
+    fn equals(&self, answer: &Answer) -> Work<bool> {
+        let text = answer.text();
+        if text.len() > MAX_ANSWER_BYTES {
+            return Err(Stop::TooLarge);
+        }
+        let written = tokens(text, Reading::Usual);
+        let may_be_angle =
+            answer.words_after().trim_start().starts_with("deg") && self.value.is_some();
+        if (written == self.tokens && !may_be_angle)
+            || (self.value.is_none() && same_text(&written, &self.tokens))
+        {
+            return Ok(true);
+        }
+        let (Some(gold), mut given) = (&self.value, parse(&written)?) else { return Ok(false) };
+        if copied::leaves_work_undone(answer, &written, &self.tokens) {
+            return Ok(false);
+        }
+        let is_measure = |node: &Expr| {
+            matches!(node.op(), Some(Op::Unit(_) | Op::Degrees)) || node.is_symbol("pi")
+        };
+        if gold.count(is_measure) > 0 {
+            given = with_outer_unit(given, answer);
+        }
+        let mut comparer = Comparer::new(gold);
+        if comparer.same(gold, &given)? {
+            return Ok(true);
+        } else if let Some(value) = answer.asked_value() {
+            return comparer.same(gold, &parse(&tokens(value, Reading::Usual))?);
+        }
+        // In prose, `1000,99` may have a decimal comma. In a formula it is a list.
+        if let [Token::Number(whole), Token::Mark(','), Token::Number(fraction)] = &written[..]
+            && answer.source() != Source::Boxed
+            && text == format!("{whole},{fraction}")
+            && matches!(gold, Expr::Decimal(_))
+        {
+            return comparer.same(gold, &parse(&tokens(&text.replace(',', "."), Reading::Usual))?);
+        }
+        if [text, &self.text].iter().any(|text| text.contains([',', 'e'])) {
+            let (other_gold, other) =
+                (tokens(&self.text, Reading::Other), tokens(text, Reading::Other));
+            if other_gold != self.tokens || other != written {
+                let (gold, given) = (parse(&other_gold)?, parse(&other)?);
+                // `100,100` is not the list of which 100 is the only member.
+                return Ok(
+                    gold.parts().len() == given.parts().len() && comparer.same(&gold, &given)?
+                );
+            }
+        }
+        if comparer.gave_up { Err(Stop::TooLarge) } else { Ok(false) }
+    }
+}
