@@ -108,6 +108,9 @@ def rows() -> list[Json]:
     long = {f"a megabyte of {part!r}": part * (MEGABYTE // len(part.encode())) for part in FILLINGS}
     long["a megabyte of boxes"] = joined(r"\boxed{N}", " ", MEGABYTE)
     long["a box and many corrections"] = r"\boxed{1}" + "Wait, the answer is 1 or 2 cm, but " * 30_000
+    for size in (8000, 200_000):
+        rivals = "x+1 or " * 30
+        long[f"a box of {size} bytes among guesses"] = rf"{rivals}\boxed{{{'1+' * (size // 2)}1}} or {rivals}"
     cases = [(gold, *case) for gold in GOLDS for case in boxed.items()] + [
         ("7", *case) for case in long.items()
     ]

@@ -43,7 +43,7 @@ fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
         1 => !span.text.starts_with(|c: char| c.is_ascii_alphabetic()),
         _ => true,
     };
-    if gap.len() >= 70 {
+    if gap.len() >= 70 || qualifiers::is_worked_out(before, gap) {
         return false;
     } else if hedge::is_in(gap) {
         // Before a sum, as in "half as long, or 6/2 = 3 feet", "or" explains.

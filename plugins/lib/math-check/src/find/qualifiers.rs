@@ -28,14 +28,21 @@ const BEFORE: &[&str] = &[
     "cube of",
     "half of",
     "third of",
+    "quarter of",
+    "factorial of",
     "reciprocal of",
     "twice",
     "double",
+    "triple",
+    "is between",
 ];
 const AFTER: &[&str] = &[
     "squared",
     "cubed",
     "factorial",
+    "halved",
+    "doubled",
+    "tripled",
     "halves",
     "thirds",
     "fourths",
@@ -71,6 +78,14 @@ const OPERATIONS: &[&str] = &[
     "more than",
     "less than",
     "to the power of",
+    "increased by",
+    "decreased by",
+    "reduced by",
+    "less",
+    "choose",
+    "vs",
+    "vs.",
+    "versus",
     "point",
 ];
 const DOUBTS: &[&str] = &[
@@ -145,13 +160,24 @@ fn spells_rival(before: &str, value: &str, after: &str) -> bool {
     })
 }
 
+/// Whether a value and the "or" after it are working, as in "2/3 of 27, or 18".
+pub fn is_worked_out(before: &str, gap: &str) -> bool {
+    let before = last_bytes(before, 80);
+    let is_share = |rest: &str| ends_with_number(rest.trim_end_matches([' ', '%']));
+    gap.replace(' ', "") == ",or"
+        && (changes_before(before) || before_phrase(before, "of").is_some_and(is_share))
+}
+
 fn changes_before(before: &str) -> bool {
     if !before.trim_end_matches([' ', '*']).ends_with(|c: char| c.is_ascii_alphabetic()) {
         return false;
     }
     let lead = without(before, &["is", "it's", "it", "answer", "final", "the", "that"]);
     let works_on = |phrase: &&str| before_phrase(before, phrase).is_some_and(ends_with_number);
+    let range_start = before_phrase(before, "and")
+        .map(|rest| rest.trim_end_matches(|c: char| !c.is_alphabetic()));
     ends_with(before, BEFORE)
+        || range_start.is_some_and(|rest| ends_with(rest, &["is between"]))
         || ends_with(lead, &["otherwise", "or else"])
         || (lead.len() < before.len() && doubts(lead))
         || OPERATIONS.iter().any(works_on)
@@ -167,7 +193,7 @@ fn changes_after(question: &str, value: &str, after: &str) -> bool {
         && after.starts_with(first)
         && !last_bytes(question, 400).contains(first);
     // "18 over 3" and "18% of 50" are values, and "18 over 3 days" is none.
-    let word = if value.ends_with('%') { "of" } else { "over" };
+    let word = if value.ends_with('%') || value.ends_with("percent") { "of" } else { "over" };
     let is_part = after_phrase(after, word).is_some_and(|rest| {
         let unit = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
         starts_with_number(rest) && !unit.starts_with(char::is_alphabetic)

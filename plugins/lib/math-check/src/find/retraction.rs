@@ -39,10 +39,10 @@ fn is_disowned(after: &str) -> bool {
     next_is("that this it")
         && next_is("is s was")
         && match words.next() {
-            Some("not") => {
-                words.next().is_none_or(|word| is_among("right correct", word))
-                    && !after.contains(|c: char| c.is_ascii_digit())
-            }
+            Some("not") => match words.next() {
+                None => !after.contains(|c: char| c.is_ascii_digit()),
+                Some(word) => is_among("right correct", word) && words.next() != Some("to"),
+            },
             last => {
                 last.is_some_and(|word| is_among("wrong incorrect", word))
                     && words.next() != Some("to")

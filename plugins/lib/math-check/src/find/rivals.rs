@@ -7,8 +7,8 @@ use super::hedge::{self, offers_another};
 use super::plain::plain;
 use super::spans::{self, Span};
 use super::{Found, listed, mentions, operand, prose, qualifiers, retraction, statement, words};
-use crate::is_among;
 use crate::lex::{Reading, Token, tokens};
+use crate::{MAX_ANSWER_BYTES, is_among};
 
 /// How much is read on either side of a box. The words that take it back may reach further.
 const REACH: usize = 96;
@@ -22,6 +22,10 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
     let boxes = boxes::last(text)?;
     let (first, last) = (boxes.first()?, boxes.last()?);
     let content = |found: &Boxed| text[found.inner.clone()].trim();
+    let mut list = listed(boxes::contents(text, &boxes))?;
+    if list.len() > MAX_ANSWER_BYTES {
+        return Some(list.into());
+    }
     for found in boxes.iter().skip(1).rev().take(MAX_BOXES).chain([first]) {
         let before = last_bytes(&text[..found.outer.start], REACH);
         let after = first_bytes(&text[found.outer.end..], 2 * REACH);
@@ -42,14 +46,14 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
         last_bytes(before, REACH).trim_end_matches(' ').ends_with(|c: char| c.is_ascii_digit());
     let own = content(last);
     let mut rivals = Vec::new();
-    if is_adjacent || offers_another(&lead) || offers_another(&tail) {
+    let is_listed = tail.trim_start().starts_with([',', ';']);
+    if is_adjacent || is_listed || offers_another(&lead) || offers_another(&tail) {
         let unit = hedge::any_unit(own, &tail);
         rivals.extend(rivals_before(&lead, &tail, own, &unit, is_adjacent));
         rivals.extend(rivals_after(&tail, own, &unit));
         rivals.extend(rival_option(&lead, own, &tail));
     }
     rivals.extend(correction(reply, own, after));
-    let mut list = listed(boxes::contents(text, &boxes))?;
     if list == own {
         list = with_marks(before, list, first_bytes(after, REACH));
     }
@@ -64,9 +68,12 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
     Some(Found::new(list, after))
 }
 
+fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+}
+
 /// A value with the currency, degree mark or base that was left outside its box.
 fn with_marks(before: &str, mut value: String, after: &str) -> String {
-    let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
     let script = |mark| after.strip_prefix(mark).map(|rest| rest.trim_start_matches('{'));
     if before.ends_with(r"\$") && starts_with_digit(&value) {
         value.insert_str(0, r"\$");
@@ -102,7 +109,7 @@ fn guess(text: &str, span: &Span, own: &str, unit: &Option<String>) -> Option<St
         return (is_same_name && !has_letter(value)).then(|| format!("{name}={value}"));
     }
     let mark = if rest.starts_with("! ") && value.len() < 3 { "!" } else { "" };
-    (!has_letter(value) || has_letter(own)).then(|| format!("{value}{mark}"))
+    (!has_letter(value) || own.len() > REACH || has_letter(own)).then(|| format!("{value}{mark}"))
 }
 
 /// The 17 of "17 \boxed{18}", "17 or \boxed{18}" and "x = 17 or x = \boxed{18}".
@@ -128,17 +135,25 @@ fn rivals_before(
         let is_working = gap.replace(' ', "") == ",or"
             && (lead.contains('=') || mentions(tail, &["rounded", "rounding"]))
             && span.claim().contains(['.', '^']);
+        let is_working = is_working || qualifiers::is_worked_out(&lead[..span.place.start], gap);
         is_first || (has_name && !is_working && hedge::is_all_of(gap))
     };
     let offered = spans.iter().rev().take_while(is_offered);
     offered.filter_map(|span| guess(lead, span, own, unit)).collect()
 }
 
-/// The 17 of "\boxed{18} or 17".
+/// The 17 of "\boxed{18} or 17" and "\boxed{18}, 17".
 fn rivals_after(tail: &str, own: &str, unit: &Option<String>) -> Vec<String> {
     let mut start = 0;
     let is_offered = |span: &&Span| {
         let gap = &tail[std::mem::replace(&mut start, span.place.end)..span.place.start];
+        if matches!(gap.trim(), "," | ";") {
+            let rest = tail[start..].trim_start();
+            return span.text.parse::<f64>().is_ok()
+                && (rest.is_empty()
+                    || rest.starts_with(['.', '\n'])
+                    || rest.starts_with(',') && starts_with_digit(rest[1..].trim_start()));
+        }
         // A sentence of its own, as in "Alternatively, 2 of the pairs are bad", starts another solution.
         hedge::is_all_of(gap) && (!gap.contains(['.', '\n']) || prose::ends_soon(&tail[start..]))
     };
