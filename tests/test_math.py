@@ -49,6 +49,16 @@ def test_a_gold_answer_equals_itself_and_not_one_more(data, name, answer, misses
     assert (len(rows) - paid(""), paid("1 + ")) == (misses, 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("gsm8k_test", "answer"), ("math500", "solution"), ("aime24", "solution"), ("minerva_math", "solution")],
+)
+def test_a_whole_solution_earns_its_own_answer(data, name, column):
+    rows = [row | {"completion": row[column]} for row in read_rows(data / f"math/{name}.jsonl")]
+    results = zip(rows, score("math", rows), strict=True)
+    assert [row["completion"][-80:] for row, result in results if result["reward"] != 1] == []
+
+
 def test_costly_replies_are_wrong_at_a_bounded_cost():
     rows = costly_math.rows()
     for row, result in zip(rows, score("math", rows), strict=True):
@@ -103,6 +113,11 @@ def test_strict_tags_want_a_box_inside_them():
 def test_the_problem_repeated_is_no_answer():
     row = {"problem": r"Is the larger of 3 and 4 equal to \boxed{4}?", "answer": 4}
     assert rewards("math", row, [row["problem"], row["problem"] + " It is 4."]) == [0, 1]
+
+
+def test_the_expression_to_compute_is_no_answer():
+    row = {"problem": r"Compute $12 \cdot 13$.", "answer": 156}
+    assert rewards("math", row, [r"\boxed{13 \times 12}", r"\boxed{12 \cdot 13 = 156}"]) == [0, 1]
 
 
 def test_the_transcript_ends_inside_the_thinking(tmp_path):
