@@ -45,8 +45,8 @@ class Watcher(rp.Observer):
             pass
         rp.log.metric("reward", trace["reward"])
 
-    def after_step(self, step, metrics):
-        print(f"step {step} has reward", metrics["reward"] / (not self.fails))
+    def after_step(self, event):
+        print("step", event["step"], "has reward", event["metrics"]["reward"] / (not self.fails))
 """
 
 

@@ -11,6 +11,7 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, bail};
 use roundpen_core::text::excerpt;
 use roundpen_core::{Context, Episode, Task, Trace};
+use roundpen_rollout::events;
 use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Role};
 use serde::Serialize;
 use serde_json::json;
@@ -91,15 +92,15 @@ impl Trial {
     }
 
     async fn try_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
-        let listed = async |split: &str, seed| {
-            let count = plugin.start(seed).await?.count_tasks(split).await?;
+        let listed = async |split: &str| {
+            let count = plugin.start(0).await?.count_tasks(split).await?;
             let mut rows = Vec::new();
             for index in 0..count.unwrap_or(u64::MAX).min(COMPARED_TASKS) {
                 rows.push(plugin.start(0).await?.task(split, index).await?);
             }
             Ok::<_, Failure>((count.map_or("endless".into(), |count| count.to_string()), rows))
         };
-        let both = async { Ok((listed("train", 0).await?, listed("eval", 0).await?)) };
+        let both = async { Ok((listed("train").await?, listed("eval").await?)) };
         let ((trained, train), (held_out, eval)) =
             both.await.map_err(|failure| self.fail("tasks", &failure)).ok()?;
         let seen: HashSet<_> = train.iter().map(|row| row.get()).collect();
@@ -210,21 +211,18 @@ impl Trial {
                 (roundpen_core::Outcome::Scored, Some(1.0), Some("done"));
             serde_json::to_value(Trace::new("sample", &episode)).context("cannot write a trace")
         };
+        let context = Context::alone(task.clone(), 0);
+        let episode = Episode { reward: Some(1.0), ..Episode::new(context.clone()) };
+        let standing = events::standing("sample", &episode, (0, 0), Some(0.0));
+        let metrics = ["step", "reward", "loss", "time/step"].map(|name| (name.into(), json!(1)));
+        let metrics = metrics.into_iter().collect();
         let events = [
             ("model-loaded", "", json!({"model": "sample", "device": "cpu", "adapter": null})),
-            (
-                "before-episode",
-                "",
-                json!({"env": "sample", "step": 1, "split": "train", "task_id": "0", "task": task.row}),
-            ),
+            ("before-episode", "", events::before_episode("sample", &context, (0, 0))),
             ("after-episode", "", trace(samples::ORDINARY)?),
             ("after-episode", ", empty reply", trace("")?),
             ("after-episode", ", huge reply", trace(&samples::huge())?),
-            (
-                "after-step",
-                "",
-                json!({"step": 1, "metrics": {"step": 1, "reward": 1.0, "loss": 0.0, "time/step": 1.0}}),
-            ),
+            ("after-step", "", events::after_step(1, [standing].into_iter(), &metrics)),
         ];
         let mut instance = plugin.start(0).await?;
         for (event, which, data) in

@@ -4,6 +4,7 @@ mod blame;
 mod config;
 mod env;
 mod episode;
+pub mod events;
 mod grammar;
 mod load;
 mod observers;

@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use crate::PluginConfig;
 use crate::load::load_plugin;
+use crate::{PluginConfig, events};
 
 /// After so many failures in a row an observer is spared that event, since each may take seconds.
 const MAX_FAILURES: u32 = 3;
@@ -73,15 +73,8 @@ impl Observers {
         .await;
     }
 
-    pub(crate) async fn before_episode(
-        &self,
-        env: &str,
-        context: &Context,
-        (group, sample): (usize, usize),
-    ) {
-        let Context { step, split, task, .. } = context;
-        let data = || json!({"env": env, "step": step, "split": split, "task_id": task.id, "task": task.row, "group": group, "sample": sample});
-        self.notify("before-episode", data).await;
+    pub(crate) async fn before_episode(&self, env: &str, context: &Context, place: (usize, usize)) {
+        self.notify("before-episode", || events::before_episode(env, context, place)).await;
     }
 
     pub(crate) async fn after_episode(&self, env: &str, episode: &Episode, place: (usize, usize)) {
@@ -100,11 +93,7 @@ impl Observers {
         episodes: impl Iterator<Item = Value>,
         metrics: &Map<String, Value>,
     ) -> Vec<(String, Measure)> {
-        self.notify(
-            "after-step",
-            || json!({"step": step, "metrics": metrics, "episodes": episodes.collect::<Vec<_>>()}),
-        )
-        .await;
+        self.notify("after-step", || events::after_step(step, episodes, metrics)).await;
         let mut logged = Vec::new();
         for Observer { plugin, watch } in self.0.iter() {
             for (name, measure) in watch.lock().await.metrics.drain(..) {

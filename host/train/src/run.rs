@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use roundpen_core::{Group, Outage};
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
-use roundpen_rollout::{Env, GroupPlan, Observers, Player};
+use roundpen_rollout::{Env, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -93,14 +93,19 @@ impl Environments {
 
     /// Shows a step's metrics to the observers, and adds those that they have logged.
     pub(crate) fn after_step(&self, step: u64, played: &Collected, metrics: &mut Metrics) {
-        let episodes = played.groups.iter().zip(&played.standings).flat_map(|(group, standings)| {
-            group.episodes.iter().zip(standings).enumerate().map(|(sample, (episode, standing))| {
-                json!({
-                    "env": group.env, "task_id": episode.context.task.id, "group": group.index, "sample": sample,
-                    "outcome": episode.outcome.name(), "reward": episode.reward, "advantage": standing.advantage,
-                })
-            })
-        });
+        let episodes =
+            played.groups.iter().zip(&played.standings).flat_map(|(group, standings)| {
+                group.episodes.iter().zip(standings).enumerate().map(
+                    |(sample, (episode, standing))| {
+                        events::standing(
+                            &group.env,
+                            episode,
+                            (group.index, sample),
+                            standing.advantage,
+                        )
+                    },
+                )
+            });
         let logged = self.runtime.block_on(self.observers.after_step(step, episodes, metrics));
         metrics.extend(Tally::combine(logged));
     }

@@ -118,6 +118,7 @@ static rp_context take_context(wit_context wit) {
         .split = split ? rp_show(split) : "",
         .max_new_tokens = count_or_zero(rp_get(run, "max_new_tokens")),
         .models = rp_get(run, "models"),
+        .services = rp_get(run, "services"),
     };
 }
 

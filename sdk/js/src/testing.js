@@ -164,6 +164,7 @@ function contextOf(plugin, role, start) {
     split: "train",
     maxNewTokens: 512,
     models: [],
+    services: [],
   };
   onlyKeys(start, Object.keys(usual), "the start of an episode");
   const context = { ...usual, ...start };

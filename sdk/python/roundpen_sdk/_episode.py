@@ -28,6 +28,8 @@ class Context:
     max_new_tokens: int = 512
     models: list[str] = field(default_factory=list)
     """The models that the run file grants this plugin by name."""
+    services: list[str] = field(default_factory=list)
+    """The HTTP services that it grants."""
 
 
 @dataclass(frozen=True)

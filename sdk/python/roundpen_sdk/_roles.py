@@ -107,13 +107,13 @@ class Observer:
         """`event` has `model`, `device` and `adapter`."""
 
     def before_episode(self, event: dict[str, Any]) -> None:
-        """`event` has `env`, `step`, `split`, `task_id` and `task`."""
+        """`event` has `env`, `step`, `split`, `task_id`, `task`, `group` and `sample`."""
 
     def after_episode(self, trace: dict[str, Any]) -> None:
         """An episode has been graded."""
 
-    def after_step(self, step: int, metrics: dict[str, Any]) -> None:
-        """A step is done. The metrics that the observer has logged are then added to these."""
+    def after_step(self, event: dict[str, Any]) -> None:
+        """`event` has `step`, `episodes` and `metrics`, to which those that the observer has logged are then added."""
 
 
 class ObserverRole:
@@ -132,9 +132,7 @@ class ObserverRole:
     def notify(self, settings: Settings, event: str, data: dict[str, Any]) -> None:
         if self.observer is None:
             self.observer = self.source(**self.signature.arguments(settings))
-        if event == "after-step":
-            self.observer.after_step(data["step"], data["metrics"])
-        elif event in self.events:
+        if event in self.events:
             getattr(self.observer, event.replace("-", "_"))(data)
 
 

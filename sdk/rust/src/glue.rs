@@ -253,10 +253,7 @@ impl<T: Observer> observer_role::Guest for AsObserver<T> {
             "model-loaded" => observer.model_loaded(&data),
             "before-episode" => observer.before_episode(&data),
             "after-episode" => observer.after_episode(&data),
-            "after-step" => observer.after_step(
-                data["step"].as_u64().unwrap_or_default(),
-                data["metrics"].as_object().unwrap_or(&Map::new()),
-            ),
+            "after-step" => observer.after_step(&data),
             _ => Ok(()),
         };
         OBSERVER.set(Some(observer));

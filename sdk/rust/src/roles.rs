@@ -173,7 +173,7 @@ pub trait Observer: Sized + 'static {
         Ok(())
     }
 
-    /// `event` has `env`, `step`, `split`, `task_id` and `task`.
+    /// `event` has `env`, `step`, `split`, `task_id`, `task`, `group` and `sample`.
     fn before_episode(&mut self, _event: &Value) -> Result<()> {
         Ok(())
     }
@@ -183,8 +183,9 @@ pub trait Observer: Sized + 'static {
         Ok(())
     }
 
-    /// A step is done. The metrics that the observer has logged are then added to these.
-    fn after_step(&mut self, _step: u64, _metrics: &Map<String, Value>) -> Result<()> {
+    /// `event` has `step`, `episodes` and `metrics`, to which those that the observer has logged
+    /// are then added.
+    fn after_step(&mut self, _event: &Value) -> Result<()> {
         Ok(())
     }
 }

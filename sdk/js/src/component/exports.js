@@ -58,9 +58,9 @@ export function serve(module, defaults, places) {
    * @returns {Context}
    */
   const contextOf = ({ settings, task, seed, groupSeed, run }) => {
-    const { step, split, max_new_tokens: maxNewTokens, models = [] } = fromJson(run);
+    const { step, split, max_new_tokens: maxNewTokens, models = [], services = [] } = fromJson(run);
     const given = { settings: settingsOf(settings), task: roles.readTask(plugin, fromJson(task)) };
-    return { ...given, seed, groupSeed, step, split, maxNewTokens, models };
+    return { ...given, seed, groupSeed, step, split, maxNewTokens, models, services };
   };
 
   const checkSettings = guarded((/** @type {string} */ settings) => {

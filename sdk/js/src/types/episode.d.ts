@@ -78,6 +78,8 @@ export interface Context<Settings = any, Task = any> {
   maxNewTokens: number;
   /** The models that the run file grants this plugin by name. */
   models: readonly string[];
+  /** The HTTP services that it grants. */
+  services: readonly string[];
 }
 
 /** The end of an episode, as `done` gives it. */

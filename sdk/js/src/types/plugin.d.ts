@@ -55,9 +55,20 @@ export type Split = "train" | "eval";
 /** What an observer is told, in the host's own keys. */
 export interface Events {
   modelLoaded: { model: string; device: string; adapter: string | null };
-  beforeEpisode: { env: string; step: number; split: string; task_id: string; task: any };
+  beforeEpisode: { env: string; step: number; split: string; task_id: string; task: any; group: number; sample: number };
   afterEpisode: Trace;
-  afterStep: { step: number; metrics: Record<string, number> };
+  afterStep: { step: number; metrics: Record<string, number>; episodes: Standing[] };
+}
+
+/** How an episode of a training step fared. */
+export interface Standing {
+  env: string;
+  task_id: string;
+  group: number;
+  sample: number;
+  outcome: string;
+  reward: number | null;
+  advantage: number | null;
 }
 
 /** A line of a run's traces. */

@@ -48,7 +48,7 @@ def measure(value: Any, combine: str | None = None) -> Any:
 
 def context_in(context: Any) -> Context:
     run = loads(context.run)
-    known = {key: run[key] for key in ("step", "split", "max_new_tokens", "models") if key in run}
+    known = {key: run[key] for key in ("step", "split", "max_new_tokens", "models", "services") if key in run}
     return Context(loads(context.task), context.seed, context.group_seed, **known)
 
 

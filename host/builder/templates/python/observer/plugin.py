@@ -12,6 +12,6 @@ class Counter(rp.Observer):
     def after_episode(self, trace: dict[str, Any]) -> None:
         self.episodes += 1
 
-    def after_step(self, step: int, metrics: dict[str, Any]) -> None:
-        print(f"step {step}: {self.episodes} episodes so far")
+    def after_step(self, event: dict[str, Any]) -> None:
+        print(f"step {event['step']}: {self.episodes} episodes so far")
         rp.log.metric("episodes", self.episodes)

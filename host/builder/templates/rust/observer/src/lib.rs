@@ -1,4 +1,4 @@
-use roundpen_sdk::{Map, NoSettings, Observer, Result, Value, log};
+use roundpen_sdk::{NoSettings, Observer, Result, Value, log};
 
 /// One value lasts for the whole run.
 struct Counter {
@@ -17,8 +17,8 @@ impl Observer for Counter {
         Ok(())
     }
 
-    fn after_step(&mut self, step: u64, _metrics: &Map<String, Value>) -> Result<()> {
-        log::info(format!("step {step}: {} episodes so far", self.episodes));
+    fn after_step(&mut self, event: &Value) -> Result<()> {
+        log::info(format!("step {}: {} episodes so far", event["step"], self.episodes));
         log::metric("episodes", f64::from(self.episodes));
         Ok(())
     }
