@@ -84,6 +84,17 @@ def test_the_questions_example_loads(build):
     assert [reward["weight"] for reward in tomllib.loads(done.stdout)["env"][0]["reward"]] == [1, 0.2]
 
 
+def test_the_first_turn_is_written_down_once_as_the_model_saw_it(tmp_path, tiny):
+    run = train_tiny(tmp_path, tiny(), "train.steps=2")
+    first, seen = traces(run, split="train")[0], json.loads((run / "diagnostics.json").read_text())
+    [sequence] = first["sequences"]
+    assert seen["task_id"] == first["task_id"]
+    assert seen["prompt_tokens"] == sequence["mask"].index(1)
+    assert seen["reply_tokens"] == sum(sequence["mask"])
+    assert seen["prompt"].endswith("<|im_start|>assistant\n")
+    assert (seen["sampling"]["temperature"], seen["images"]) == (0.9, [])
+
+
 def test_a_run_folder_can_be_run_again_with_its_own_plugins(tmp_path, tiny, puppet):
     plugin = shutil.copy(puppet, tmp_path / "gone.wasm")
     run = train_tiny(

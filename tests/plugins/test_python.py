@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support.binary import metrics, roundpen, write_rows, write_run_file
+from support.binary import metrics, roundpen, traces, write_rows, write_run_file
 from support.runs import tiny_run_file
 
 WITH_A_PACKAGE = """\
@@ -39,6 +39,7 @@ class Watcher(rp.Observer):
 
     def before_episode(self, event):
         rp.log.metric("begun", 1, "sum")
+        rp.log.metric("places", 10 * (event["group"] % 3) + event["sample"], "sum")
 
     def after_episode(self, trace):
         while self.fails:
@@ -46,6 +47,7 @@ class Watcher(rp.Observer):
         rp.log.metric("reward", trace["reward"])
 
     def after_step(self, event):
+        rp.log.metric("ahead", sum(episode["advantage"] > 0 for episode in event["episodes"]))
         print("step", event["step"], "has reward", event["metrics"]["reward"] / (not self.fails))
 """
 
@@ -90,6 +92,9 @@ def test_an_observer_gets_every_event(watcher, tiny, tmp_path):
     assert "loaded on cpu" in log
     assert f"step 2 has reward {last['reward']}" in log
     assert last["observer/watcher/begun"] == 18
+    assert last["observer/watcher/places"] == 6 * (0 + 10 + 20) + 3 * sum(range(6))
+    ahead = sum(trace["advantage"] > 0 for trace in traces(tmp_path / "run", step=2, split="train"))
+    assert last["observer/watcher/ahead"] == ahead > 0
     assert last["observer/watcher/reward"] == pytest.approx(last["reward"])
 
 
