@@ -8,6 +8,8 @@ use crate::operator::Operator;
 use crate::task::Kind;
 
 const LEAST_PROMPT_CHARS: usize = 5;
+/// Each prompt is sent with every call of its step, and kept with every result.
+const MAX_PROMPT_CHARS: usize = 8000;
 
 pub struct Edit {
     /// The workflow with the change made.
@@ -25,6 +27,8 @@ pub struct Edit {
 pub fn check_prompt(prompt: &str) -> Parsed<()> {
     if prompt.chars().count() < LEAST_PROMPT_CHARS {
         return Err(format!("A prompt needs at least {LEAST_PROMPT_CHARS} characters."));
+    } else if prompt.chars().nth(MAX_PROMPT_CHARS).is_some() {
+        return Err(format!("A prompt may have at most {MAX_PROMPT_CHARS} characters."));
     }
     Ok(())
 }

@@ -67,9 +67,10 @@ impl Feedback {
             Some(("Statistics", statistics(graph))),
         ];
         // On one line and without our tag, the executor's text cannot pose as feedback.
-        let lines = fields.into_iter().flatten().map(|(label, value)| {
-            format!("[{label}]: {}", one_line(&value).replace("feedback>", "feedback >"))
-        });
+        let lines = fields
+            .into_iter()
+            .flatten()
+            .map(|(label, value)| format!("[{label}]: {}", disarmed(&one_line(&value))));
         let lines = self
             .advice
             .iter()
@@ -90,6 +91,15 @@ impl Feedback {
             (None, _) => None,
         }
     }
+}
+
+fn disarmed(text: &str) -> String {
+    let mut text = text.to_owned();
+    for (at, _) in text.to_ascii_lowercase().match_indices("feedback>") {
+        let bracket = at + "feedback".len();
+        text.replace_range(bracket..=bracket, ")");
+    }
+    text
 }
 
 /// The policy would copy such a line.

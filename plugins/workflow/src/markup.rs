@@ -59,21 +59,25 @@ impl<'a> Markup<'a> {
     pub fn read(text: &'a str) -> Self {
         let mut markup = Self { text, elements: Vec::new(), unclosed: Vec::new() };
         let tags = tags(text);
-        let mut rest = &tags[..];
+        let (mut rest, mut has_action) = (&tags[..], false);
         while let [tag, after @ ..] = rest {
             rest = after;
             let start = tag.place.start;
             if tag.closes {
                 // The chat template opened this think block.
                 if tag.name == "think" {
+                    has_action = false;
                     markup.unclosed.clear();
                     markup.elements =
                         vec![Element { name: "think", content: "", place: 0..tag.place.end }];
                 }
                 continue;
             }
+            has_action |= tag.name == "action";
             let ends_it = |other: &Tag| match tag.name {
                 "think" => other.name == "think" && other.closes,
+                // Some models put their whole reply into answer tags.
+                "answer" if !has_action => true,
                 name => other.name == name || !VERBATIM.contains(&name),
             };
             match after.iter().position(ends_it) {

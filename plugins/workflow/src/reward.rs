@@ -103,7 +103,6 @@ fn graph_metrics(graph: &Graph) -> Vec<(String, Measure)> {
     let has =
         |fits: fn(Shape) -> bool| Measure::from(graph.nodes.iter().any(|node| fits(node.shape)));
     let whole = [
-        ("workflows", Measure::Sum(1.0)),
         ("unique_workflows", Measure::Distinct(graph.to_string())),
         ("operators", total.into()),
         ("distinct_operators", (graph.operators().collect::<BTreeSet<_>>().len() as f64).into()),

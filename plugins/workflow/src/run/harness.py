@@ -1,4 +1,4 @@
-"""Loads the program in a job that comes on standard input. For a job without `entry`, prints what `solve` returns."""
+"""Loads the program of the job on standard input. Without an `entry`, prints what `solve` returns."""
 
 import io
 import json
@@ -6,11 +6,12 @@ import linecache
 import sys
 import traceback
 from contextlib import redirect_stdout, suppress
-from typing import Any
+from types import ModuleType
 
 
 def outcome(job: dict[str, str]) -> str:
-    scope: dict[str, Any] = {"__name__": "program"}
+    # Dataclasses look their module up by name.
+    scope = vars(sys.modules.setdefault("program", ModuleType("program")))
     with suppress(Exception):
         exec(job.get("prelude", ""), scope)
     entry = job.get("entry", "solve")

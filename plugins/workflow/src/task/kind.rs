@@ -22,7 +22,7 @@ pub enum Kind {
 const SOURCES: [(Kind, &[&str]); 3] = [
     (Kind::Code, &["humaneval", "humanevalplus", "mbpp", "mbppplus", "bigcodebench", "code"]),
     (Kind::Math, &["gsm8k", "math", "math500"]),
-    (Kind::Qa, &["hotpotqa", "hotpot", "squad", "squad2"]),
+    (Kind::Qa, &["hotpotqa", "hotpot", "squad", "squad2", "qa"]),
 ];
 const QA_COLUMNS: [&str; 6] =
     ["context", "passage", "answers", "golden_answers", "is_impossible", "supporting_facts"];
