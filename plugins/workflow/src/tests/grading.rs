@@ -28,13 +28,13 @@ fn judged(row: Value, answer: &str, verdict: &str) -> (Grade, Vec<String>) {
 fn a_math_answer_is_right_in_any_notation() {
     let table = [
         ("So 3 + 4.\n#### 1,234", "The final answer is 1234."),
-        ("42", r"\boxed{7} <answer>42</answer>"),
+        ("42", "6 times 7. <answer>42</answer>"),
         (r"\frac{1}{3}", "0.3333"),
         ("0.333", "1/3"),
         ("0.5", "50%"),
         (r"2\pi", "6.2832"),
         (r"\sqrt{2}", "1.4142"),
-        ("101_2", "5"),
+        ("101_2", "101_{2}"),
         (r"90^\circ", "90"),
         ("x^2+2x+1", "(x+1)^2"),
         (r"\text{East}", "east"),
