@@ -7,6 +7,7 @@ import pytest
 
 from support.binary import ROOT, metrics, read_rows, roundpen, traces
 from support.hub import Revision, parquet
+from support.llm_server import LlmServer, prompt_of
 
 EXAMPLES = ROOT / "examples"
 MATH_SETS = {
@@ -84,3 +85,27 @@ def test_the_real_model_trains_on_gsm8k(tmp_path, data):
     assert any(line["grad_norm"] > 0 for line in metrics(tmp_path / "run"))
     for trace in traces(tmp_path / "run"):
         assert trace["rewards"][0]["detail"]["gold"] == trace["task"]["answer"].split("#### ")[1]
+
+
+def test_the_published_workflow_settings_run(tmp_path, hub, data, tiny):
+    files = {
+        "gsm8k": "math/gsm8k_test",
+        "math": "math/math500",
+        "mbpp": "code/mbpp",
+        "humaneval": "code/humaneval",
+        "hotpotqa": "qa/hotpotqa_dev_500",
+        "squad_v2": "qa/squad_v2_dev_500",
+    }
+    example = EXAMPLES / "workflow-gpu.toml"
+    for source in tomllib.loads(example.read_text())["env"][0]["source"]:
+        rows = read_rows(data / f"{files[source['name']]}.jsonl")[:40]
+        shard = f"{source['data'].get('subset', 'data')}/train-00000-of-00001.parquet"
+        hub.sets[source["data"]["path"]] = {"main": Revision({shard: parquet(rows)})}
+    small = ["train.steps=1", "train.samples_per_source=2", "env.settings.max_rounds=1", "eval.every=0"]
+    small += ["sampling.max_new_tokens=2", "env.settings.repair=false", "env.settings.compact=true"]
+    with LlmServer(prompt_of, models=["openai/gpt-oss-120b"]) as server:
+        urls = [f"llm.{name}.url={server.url}" for name in ("executor", "judge")]
+        roundpen("train", example, f"model.name={tiny()}", *small, *urls, "--out", tmp_path / "run")
+    scored = traces(tmp_path / "run", outcome="scored")
+    types = {trace["source"]: trace["rewards"][0]["detail"]["type"] for trace in scored}
+    assert [types[name] for name in files] == ["math", "math", "code", "code", "qa", "qa"]
