@@ -20,8 +20,9 @@ def fenced(request, name):
     return re.search(rf"(?s)<({name}[^>]*)>\n(.*?)\n?</\1>", prompt_of(request))[2]
 
 
-def fair(request):
-    return f"{label(request)} {'PASS' if fenced(request, 'response') == fenced(request, 'reference') else 'FAIL'}"
+def fair(request, accepts=str.__eq__):
+    passed = accepts(fenced(request, "response"), fenced(request, "reference"))
+    return f"{label(request)} {'PASS' if passed else 'FAIL'}"
 
 
 def score(judge, replies, *options, status=0):
@@ -64,7 +65,7 @@ def test_a_judge_that_is_down_gives_no_reward():
 
 def test_the_audit_tells_a_fair_judge_from_a_lax_one():
     def lax(request):
-        return f"{label(request)} {'PASS' if fenced(request, 'reference') in fenced(request, 'response') else 'FAIL'}"
+        return fair(request, str.__contains__)
 
     tasks = [ROOT / "examples/questions.jsonl", "--set", "reference=answer"]
     for judge, status in [(fair, 0), (lax, 1)]:
