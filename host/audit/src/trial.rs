@@ -217,7 +217,7 @@ impl Trial {
         let metrics = ["step", "reward", "loss", "time/step"].map(|name| (name.into(), json!(1)));
         let metrics = metrics.into_iter().collect();
         let events = [
-            ("model-loaded", "", json!({"model": "sample", "device": "cpu", "adapter": null})),
+            ("model-loaded", "", events::model_loaded("sample", "cpu", None, None)),
             ("before-episode", "", events::before_episode("sample", &context, (0, 0))),
             ("after-episode", "", trace(samples::ORDINARY)?),
             ("after-episode", ", empty reply", trace("")?),

@@ -1,22 +1,27 @@
 //! The token ids of a turn. Later turns append to the ids that were sampled, since tokenising the
 //! history again could give other ids than the policy wrote.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
-use roundpen_core::{Exchange, Message, Part, Request, Sampling, Turn};
+use roundpen_core::{Exchange, Message, Request, Sampling, ShownImage, Turn};
 use serde_json::Value;
 
-use crate::Chat;
 use crate::template::Template;
+use crate::{Chat, images};
 
 /// Stands in for a reply, to find what the template writes after one.
 const PLACEHOLDER: &str = "\u{fdd1}reply\u{fdd1}";
 
 /// What the model is given for one turn.
+#[derive(Default)]
 pub struct Prompt {
     /// The whole sequence so far.
     pub ids: Vec<u32>,
     /// How many of them come from earlier turns. 0 begins a new sequence.
     pub carried: usize,
+    /// The images of the whole sequence.
+    pub images: Vec<ShownImage>,
 }
 
 /// The messages and tools in the model's context, guarded.
@@ -24,18 +29,18 @@ pub struct Prompt {
 struct View {
     messages: Vec<Value>,
     tools: Vec<Value>,
+    /// The files of the messages' images.
+    images: Vec<Arc<[u8]>>,
 }
 
 impl Chat {
     /// The prompt for a turn. An error means that the model cannot be shown these messages.
     pub fn prompt(&self, request: &Request<'_>) -> Result<Prompt> {
         let Request { history, turn, sampling, .. } = *request;
-        let mut parts = turn.messages.iter().flat_map(|message| &message.content);
-        ensure!(
-            !parts.any(|part| matches!(part, Part::Image { .. })),
-            "the turn holds an image, and the model reads text only"
-        );
-
+        // Before the template, which may fail on an image with a less clear message.
+        if turn.messages.iter().flat_map(images::files).next().is_some() {
+            self.processor()?;
+        }
         if sampling.for_turn(turn).plain {
             return self.plain_prompt(request);
         }
@@ -54,27 +59,24 @@ impl Chat {
             self.show(&mut view, turn);
         }
         ensure!(!view.messages.is_empty(), "the turn holds no message");
-        let ids = self.vocabulary.encode(&self.template()?.render(
-            &view.messages,
-            &view.tools,
-            sampling.for_turn(turn).thinking,
-        )?)?;
-        ensure!(!ids.is_empty(), "the chat template makes no text of the messages");
-        Ok(Prompt { ids, carried: 0 })
+        let (mut prompt, thinking) = (Prompt::default(), sampling.for_turn(turn).thinking);
+        let rendered = self.template()?.render(&view.messages, &view.tools, thinking)?;
+        self.append(&mut prompt, &rendered, &view.images)?;
+        ensure!(!prompt.ids.is_empty(), "the chat template makes no text of the messages");
+        Ok(prompt)
     }
 
     /// The text of the messages, after all that the sequence already holds.
     fn plain_prompt(&self, request: &Request<'_>) -> Result<Prompt> {
-        let mut ids =
-            if request.turn.restart { Vec::new() } else { last_sequence(request.history) };
-        let carried = ids.len();
-        let text: String = request.turn.messages.iter().map(Message::text).collect();
-        if carried == 0 {
+        let Turn { messages, restart, .. } = request.turn;
+        let mut prompt = if *restart { Prompt::default() } else { last_sequence(request.history) };
+        let text = self.plain_text(messages)?;
+        if prompt.carried == 0 {
             ensure!(!text.is_empty(), "the turn holds no text");
-            ids.extend(self.vocabulary.opening());
+            prompt.ids.extend(self.vocabulary.opening());
         }
-        ids.extend(self.vocabulary.encode(&self.vocabulary.guard_text(&text))?);
-        Ok(Prompt { ids, carried })
+        self.append(&mut prompt, &text, &Vec::from_iter(messages.iter().flat_map(images::files)))?;
+        Ok(prompt)
     }
 
     fn template(&self) -> Result<&Template> {
@@ -124,14 +126,13 @@ impl Chat {
             }
         }
 
-        let mut ids = last_sequence(request.history);
-        let carried = ids.len();
-        let appended = self.vocabulary.encode(appended)?;
-        let already_ended = ids
-            .last()
-            .is_some_and(|id| self.end_tokens.contains(id) && appended.first() == Some(id));
-        ids.extend(&appended[usize::from(already_ended)..]);
-        Ok(Some(Prompt { ids, carried }))
+        let mut prompt = last_sequence(request.history);
+        let opening = self.vocabulary.encode(appended)?.first().copied();
+        // The template's own end of the turn takes the place of the one that was sampled.
+        prompt.ids.pop_if(|&mut id| self.end_tokens.contains(&id) && opening == Some(id));
+        let files = Vec::from_iter(request.turn.messages.iter().flat_map(images::files));
+        self.append(&mut prompt, appended, &files)?;
+        Ok(Some(prompt))
     }
 
     fn show(&self, view: &mut View, turn: &Turn) {
@@ -149,6 +150,7 @@ impl Chat {
 
     fn add(&self, view: &mut View, message: &Message) {
         view.messages.push(self.vocabulary.guard(message.to_json()));
+        view.images.extend(images::files(message));
     }
 
     /// The control token that the template closes a reply with.
@@ -160,14 +162,15 @@ impl Chat {
     }
 }
 
-/// The ids of the sequence that the last reply ended.
-fn last_sequence(history: &[Exchange]) -> Vec<u32> {
-    let mut ids = Vec::new();
+/// The sequence that the last reply ended, all of it carried.
+fn last_sequence(history: &[Exchange]) -> Prompt {
+    let mut prompt = Prompt::default();
     for tokens in history.iter().filter_map(|exchange| exchange.completion.tokens.as_ref()) {
         if tokens.new_sequence {
-            ids.clear();
+            prompt = Prompt::default();
         }
-        ids.extend(tokens.prompt.iter().chain(&tokens.sampled));
+        prompt.ids.extend(tokens.prompt.iter().chain(&tokens.sampled));
+        prompt.images.extend_from_slice(&tokens.images);
     }
-    ids
+    Prompt { carried: prompt.ids.len(), ..prompt }
 }

@@ -2,6 +2,7 @@
 
 mod conversation;
 mod describe;
+mod images;
 mod python_json;
 mod spelling;
 mod template;
@@ -15,6 +16,8 @@ use serde_json::{Map, Value};
 
 pub use conversation::Prompt;
 pub use describe::describe_image;
+use images::PROCESSOR_TEMPLATE;
+pub use images::{Frame, ImageSettings, PROCESSOR_FILES, Processor, VisionFamily};
 pub use spelling::THINK_END;
 use template::Template;
 use vocabulary::Vocabulary;
@@ -33,6 +36,8 @@ pub struct Chat {
     /// A base model may have none.
     template: Option<Template>,
     end_tokens: Vec<u32>,
+    /// Only a model that sees has one.
+    processor: Option<Processor>,
 }
 
 impl Chat {
@@ -42,6 +47,7 @@ impl Chat {
         folder: &Path,
         template: Option<&Path>,
         variables: &Map<String, Value>,
+        images: &ImageSettings,
     ) -> Result<Self> {
         let optional = |name: &str| -> Result<Value> {
             let path = folder.join(name);
@@ -62,17 +68,24 @@ impl Chat {
             end_tokens.extend(ids.iter().filter_map(Value::as_u64).map(|id| id as u32));
         }
 
+        let processor = Processor::load(folder, &optional("config.json")?, &vocabulary, images)?;
         globals.extend(variables.clone());
         let own_file = folder.join("chat_template.jinja");
         let (origin, source) = match template.or(own_file.exists().then_some(own_file.as_path())) {
             Some(path) => (path.into(), Some(text::read(path)?)),
-            None => (folder.join("tokenizer_config.json"), embedded_template(&config)),
+            // A vision model's tokenizer may have a template of its own, which drops images.
+            None => match embedded_template(&optional(PROCESSOR_TEMPLATE)?) {
+                Some(source) if processor.is_some() => {
+                    (folder.join(PROCESSOR_TEMPLATE), Some(source))
+                }
+                _ => (folder.join("tokenizer_config.json"), embedded_template(&config)),
+            },
         };
         let template = source
             .map(|source| Template::new(&source, globals))
             .transpose()
             .with_context(|| format!("the chat template in {}", origin.display()))?;
-        let mut chat = Self { vocabulary, template, end_tokens };
+        let mut chat = Self { vocabulary, template, end_tokens, processor };
         // Some models list only the end of a document, and their turns end with another token.
         chat.end_tokens.extend(chat.end_of_turn());
         Ok(chat)

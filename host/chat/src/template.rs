@@ -4,16 +4,19 @@ use anyhow::{Result, anyhow};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::python_json;
 
 /// A template comes with a download, so an endless one must end. A message takes about a hundred.
 const MAX_INSTRUCTIONS: u64 = 100_000_000;
+const PROBE: &str = "Is this shown?";
 
 pub(crate) struct Template {
     environment: Environment<'static>,
     globals: Map<String, Value>,
+    /// Some vision models' templates take only lists of parts, and silently drop a plain string.
+    needs_parts: bool,
 }
 
 impl Template {
@@ -35,7 +38,14 @@ impl Template {
         // Jinja reads any line ending as a line feed.
         environment
             .add_template_owned("chat", without_generation_tags(&source.replace("\r\n", "\n")))?;
-        Ok(Self { environment, globals })
+        let mut template = Self { environment, globals, needs_parts: false };
+        let shows = |content: Value| {
+            let rendered =
+                template.render(&[json!({"role": "user", "content": content})], &[], None);
+            rendered.is_ok_and(|text| text.contains(PROBE))
+        };
+        template.needs_parts = !shows(PROBE.into()) && shows(as_parts(PROBE));
+        Ok(template)
     }
 
     /// The conversation, up to where the assistant's next reply starts.
@@ -46,6 +56,12 @@ impl Template {
         thinking: Option<bool>,
     ) -> Result<String> {
         let mut variables = self.globals.clone();
+        let mut messages = messages.to_vec();
+        for message in messages.iter_mut().filter(|_| self.needs_parts) {
+            if let Some(parts) = message["content"].as_str().map(as_parts) {
+                message["content"] = parts;
+            }
+        }
         variables.insert("messages".into(), messages.into());
         variables.insert("tools".into(), if tools.is_empty() { Value::Null } else { tools.into() });
         variables.entry("documents").or_insert(Value::Null);
@@ -54,6 +70,10 @@ impl Template {
         let rendered = self.environment.get_template("chat")?.render(Serde(&variables));
         rendered.map_err(|error| anyhow!("the chat template refuses the messages: {error}"))
     }
+}
+
+fn as_parts(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
 }
 
 /// Transformers adds a `generation` block, which only marks its text.

@@ -159,6 +159,7 @@ impl Policy for Script {
             anyhow::Ok(Tokens {
                 new_sequence: prompt.carried == 0,
                 prompt: prompt.ids[prompt.carried..].into(),
+                images: prompt.new_images(),
                 logprobs: vec![0.0; sampled.len()],
                 sampled,
                 entropy: 0.0,

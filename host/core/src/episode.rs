@@ -173,6 +173,9 @@ pub struct Sequence {
     pub mask: Vec<u8>,
     /// The sampler's log-probability where the mask is 1, else 0.
     pub logprobs: Vec<f32>,
+    /// The images that some of the tokens stand for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<crate::ShownImage>,
     /// The replies that were held to a grammar, by their place in `tokens`.
     #[serde(skip)]
     pub constraints: Vec<(Range<usize>, Constraint)>,
@@ -219,6 +222,7 @@ impl Episode {
             let mut sequence =
                 if tokens.new_sequence { None } else { sequences.pop() }.unwrap_or_default();
             sequence.tokens.extend(&tokens.prompt);
+            sequence.images.extend_from_slice(&tokens.images);
             sequence.mask.resize(sequence.tokens.len(), 0);
             sequence.logprobs.resize(sequence.tokens.len(), 0.0);
             sequence.tokens.extend(&tokens.sampled);

@@ -11,6 +11,7 @@ mod pass;
 mod policy;
 pub mod schema;
 pub mod seed;
+mod shown;
 mod task;
 pub mod text;
 mod trace;
@@ -24,6 +25,7 @@ pub use grammar::{Grammar, TurnGrammar};
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use pass::Tries;
 pub use policy::{Completion, Constraint, Finish, Policy, PolicyError, Request, Sampling, Tokens};
+pub use shown::ShownImage;
 pub use task::Task;
 pub use trace::{StoredTrace, Trace, metrics_by_name};
 

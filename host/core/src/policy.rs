@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Grammar, Message, Part, Turn, TurnGrammar};
+use crate::{Exchange, Grammar, Message, Part, ShownImage, Turn, TurnGrammar};
 
 /// Writes replies. It keeps nothing between calls, so an episode can be played again at any turn.
 #[async_trait::async_trait]
@@ -150,6 +150,8 @@ pub struct Tokens {
     pub new_sequence: bool,
     /// What was appended before sampling.
     pub prompt: Vec<u32>,
+    /// The images among those tokens.
+    pub images: Vec<ShownImage>,
     /// What the policy drew, with the end-of-turn token.
     pub sampled: Vec<u32>,
     /// One for each sampled token.

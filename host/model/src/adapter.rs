@@ -32,9 +32,14 @@ impl Projection {
     pub(crate) const ALL: [Self; 7] =
         [Self::Query, Self::Key, Self::Value, Self::Output, Self::Gate, Self::Up, Self::Down];
 
-    /// Its name in a checkpoint, without `.weight`.
-    pub(crate) fn path(self, layer: usize) -> String {
-        let module = match self {
+    /// Its name in a checkpoint whose decoder is called `stem`, without `.weight`.
+    pub(crate) fn path(self, stem: &str, layer: usize) -> String {
+        format!("{stem}.layers.{layer}.{}", self.module())
+    }
+
+    /// Its name within a layer.
+    pub(crate) fn module(self) -> &'static str {
+        match self {
             Self::Query => "self_attn.q_proj",
             Self::Key => "self_attn.k_proj",
             Self::Value => "self_attn.v_proj",
@@ -42,8 +47,7 @@ impl Projection {
             Self::Gate => "mlp.gate_proj",
             Self::Up => "mlp.up_proj",
             Self::Down => "mlp.down_proj",
-        };
-        format!("model.layers.{layer}.{module}")
+        }
     }
 }
 
@@ -52,6 +56,8 @@ impl Projection {
 pub struct Adapter {
     /// With its targets sorted.
     pub(crate) config: LoraConfig,
+    /// What transformers calls the decoder.
+    pub(crate) stem: &'static str,
     /// In f32. For each layer and target, the `[in, rank]` factor and then the `[rank, out]` one.
     pub(crate) tensors: Vec<Tensor>,
 }
@@ -87,7 +93,7 @@ impl Adapter {
                 tensors.push(Tensor::zeros((rank, outputs), DType::F32, device)?);
             }
         }
-        Ok(Self { config, tensors })
+        Ok(Self { config, stem: architecture.stem, tensors })
     }
 
     /// Its shape.
@@ -103,7 +109,7 @@ impl Adapter {
     /// An adapter of the same shape with other weights.
     pub fn with_tensors(&self, tensors: Vec<Tensor>) -> Self {
         assert_eq!(tensors.len(), self.tensors.len());
-        Self { config: self.config.clone(), tensors }
+        Self { config: self.config.clone(), stem: self.stem, tensors }
     }
 
     pub(crate) fn scale(&self) -> f64 {

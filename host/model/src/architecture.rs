@@ -4,12 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use roundpen_chat::VisionFamily;
 use roundpen_core::text;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Projection;
 use crate::rope::Rope;
+use crate::vision::TowerShape;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Architecture {
@@ -25,6 +27,9 @@ pub(crate) struct Architecture {
     /// The longest sequence.
     pub context: usize,
     pub rope: Rope,
+    /// The module of transformers that holds the decoder.
+    pub stem: &'static str,
+    pub tower: Option<TowerShape>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,16 +68,35 @@ impl Architecture {
     }
 
     fn parse(json: &Value) -> Result<Self> {
-        let family = json["model_type"].as_str().unwrap_or("unnamed");
-        if !matches!(family, "llama" | "qwen2" | "qwen3") {
-            bail!(
-                "the architecture `{family}` is not supported; use a Llama (SmolLM2, Llama 3), Qwen2, Qwen2.5 or Qwen3 model"
-            );
-        }
         ensure!(
             json["quantization_config"].is_null(),
             "quantised weights are not supported; use the model's bf16 release"
         );
+        let Some(family) = VisionFamily::of(json) else { return Self::of_decoder(json) };
+        let tower = TowerShape::parse(family, &json["vision_config"]).context("`vision_config`")?;
+        let text = text_config(family, json);
+        let decoder = Self { tower: Some(tower), ..Self::of_decoder(&text)? };
+        let is_tied = json["tie_word_embeddings"] == true;
+        Ok(match family {
+            VisionFamily::SmolVlm => {
+                Self { stem: "model.text_model", tied_embeddings: is_tied, ..decoder }
+            }
+            VisionFamily::Qwen => Self {
+                stem: "model.language_model",
+                tied_embeddings: is_tied || decoder.tied_embeddings,
+                rope: decoder.rope.with_axes(&text)?,
+                ..decoder
+            },
+        })
+    }
+
+    fn of_decoder(json: &Value) -> Result<Self> {
+        let family = json["model_type"].as_str().unwrap_or("unnamed");
+        if !matches!(family, "llama" | "qwen2" | "qwen3") {
+            bail!(
+                "the architecture `{family}` is not supported; use a Llama (SmolLM2, Llama 3), Qwen2, Qwen2.5, Qwen3, SmolVLM or Qwen2.5-VL model"
+            );
+        }
         ensure!(
             json["hidden_act"].as_str().is_none_or(|name| name == "silu"),
             "only `hidden_act` \"silu\" is supported"
@@ -110,6 +134,8 @@ impl Architecture {
             norm_eps: config.rms_norm_eps.unwrap_or(1e-6),
             context,
             rope,
+            stem: "model",
+            tower: None,
         })
     }
 
@@ -124,4 +150,26 @@ impl Architecture {
             Projection::Down => (self.intermediate, self.hidden),
         }
     }
+}
+
+/// The decoder's part of a vision model's config. Transformers may leave its defaults out.
+fn text_config(family: VisionFamily, json: &Value) -> Value {
+    let mut text = match family {
+        VisionFamily::SmolVlm => json!({
+            "model_type": "llama", "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008,
+            "num_hidden_layers": 32, "num_attention_heads": 32, "max_position_embeddings": 2048,
+        }),
+        VisionFamily::Qwen => json!({
+            "vocab_size": 152064, "hidden_size": 8192, "intermediate_size": 29568,
+            "num_hidden_layers": 80, "num_attention_heads": 64, "num_key_value_heads": 8,
+            "max_position_embeddings": 32768, "rms_norm_eps": 1e-5, "rope_theta": 1e6,
+        }),
+    };
+    // Qwen's own releases keep these keys at the top.
+    let own = json["text_config"].as_object().or(json.as_object());
+    own.into_iter().flatten().for_each(|(key, value)| text[key] = value.clone());
+    if family == VisionFamily::Qwen {
+        text["model_type"] = "qwen2".into();
+    }
+    text
 }

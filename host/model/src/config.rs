@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device};
+use roundpen_chat::ImageSettings;
 use roundpen_core::config::{Size, Time, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -30,6 +31,9 @@ pub struct ModelConfig {
     pub(crate) kv_cache: Size,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) template_variables: Map<String, Value>,
+    /// How a vision model is shown images.
+    #[serde(skip_serializing_if = "ImageSettings::is_empty")]
+    pub images: ImageSettings,
     /// An OpenAI-compatible server to evaluate instead. `name` is then its name for the model.
     pub url: Option<String>,
     // As in an `[llm]` table.
@@ -52,6 +56,7 @@ impl Default for ModelConfig {
             kernels: KernelChoice::Auto,
             kv_cache: Size(4 << 30),
             template_variables: Map::new(),
+            images: ImageSettings::default(),
             url: None,
             key_env: None,
             concurrency: None,

@@ -8,16 +8,18 @@ use candle_core::{DType, Tensor};
 use crate::architecture::Architecture;
 use crate::config::Placement;
 use crate::grammar::Grammars;
+use crate::inputs::Inputs;
 use crate::kernels::{self, Frozen, Kernels};
 use crate::layer::{Layer, Linear, Pass};
 use crate::tree::Block;
+use crate::vision::Vision;
 use crate::weights::Weights;
 use crate::{Adapter, ModelFiles, Projection};
 
 /// So many rows of logits exist at once: each is as long as the vocabulary.
 pub(crate) const LOGIT_ROWS: usize = 256;
 
-/// A decoder of the Llama, Qwen2 or Qwen3 family, with its weights on a device.
+/// A decoder of the Llama, Qwen2 or Qwen3 family and any vision tower, with their weights on a device.
 pub struct Decoder {
     pub(crate) architecture: Architecture,
     pub(crate) placement: Placement,
@@ -27,6 +29,7 @@ pub struct Decoder {
     pub(crate) final_norm: Tensor,
     pub(crate) head: Box<dyn Frozen>,
     pub(crate) grammars: Arc<Grammars>,
+    pub(crate) vision: Option<Vision>,
 }
 
 impl Decoder {
@@ -36,9 +39,11 @@ impl Decoder {
         let Architecture { hidden, vocabulary, .. } = architecture;
         let weights = Weights::open(&files.config.name, &files.weights()?)?;
         let kernels = kernels::choose(&placement);
+        let vision = Vision::load(files, &weights, &*kernels)?;
+        let stem = weights.stem(&[architecture.stem, "model"], "embed_tokens.weight");
         let place = |tensor: Tensor, dtype| tensor.to_device(&placement.device)?.to_dtype(dtype);
         let norm = |name: &str, width| -> Result<Tensor> {
-            Ok(place(weights.get(&format!("model.{name}.weight"), &[width])?, DType::F32)?)
+            Ok(place(weights.get(&format!("{stem}.{name}.weight"), &[width])?, DType::F32)?)
         };
 
         let mut layers = Vec::new();
@@ -46,7 +51,7 @@ impl Decoder {
             let mut linears = Vec::new();
             for projection in Projection::ALL {
                 let ((inputs, outputs), path) =
-                    (architecture.widths(projection), projection.path(index));
+                    (architecture.widths(projection), projection.path(stem, index));
                 let bias = weights.optional(&format!("{path}.bias"), &[outputs])?;
                 linears.push(Linear {
                     weight: kernels
@@ -69,7 +74,8 @@ impl Decoder {
             });
         }
 
-        let mut embeddings = weights.get("model.embed_tokens.weight", &[vocabulary, hidden])?;
+        let mut embeddings =
+            weights.get(&format!("{stem}.embed_tokens.weight"), &[vocabulary, hidden])?;
         // Placed before freezing, so that a tied head shares this copy.
         if !placement.tuned {
             embeddings = place(embeddings, placement.dtype)?;
@@ -89,6 +95,7 @@ impl Decoder {
             final_norm,
             head,
             grammars,
+            vision,
         })
     }
 
@@ -108,16 +115,17 @@ impl Decoder {
         if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
     }
 
-    pub(crate) fn embed(&self, tokens: &[u32]) -> candle_core::Result<Tensor> {
-        self.embeddings
-            .index_select(&Tensor::new(tokens, &self.placement.device)?, 0)?
-            .to_dtype(self.placement.dtype)
+    pub(crate) fn embed(&self, inputs: &Inputs) -> candle_core::Result<Tensor> {
+        let tokens = Tensor::new(&inputs.tokens[..], &self.placement.device)?;
+        let embedded = self.embeddings.index_select(&tokens, 0)?.to_dtype(self.placement.dtype)?;
+        inputs.show_images(&embedded)?;
+        Ok(embedded)
     }
 
     pub(crate) fn pass<'a>(
         &'a self,
         adapter: Option<&'a Adapter>,
-        positions: &[usize],
+        inputs: &Inputs,
         blocks: &[Block],
     ) -> candle_core::Result<Pass<'a>> {
         Ok(Pass {
@@ -125,7 +133,7 @@ impl Decoder {
             adapter,
             adapted_rows: None,
             attention: self.kernels.attention(blocks, self.architecture.heads)?,
-            rotation: self.architecture.rope.at(positions, &self.placement.device)?,
+            rotation: self.architecture.rope.at(&inputs.positions, &self.placement.device)?,
             eps: self.architecture.norm_eps,
         })
     }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use roundpen_chat::{Chat, OPTIONAL_FILES};
+use roundpen_chat::{Chat, OPTIONAL_FILES, PROCESSOR_FILES, VisionFamily};
 use roundpen_core::{Constraint, Grammar, text};
 use roundpen_hub::{Snapshot, is_hub_name};
 use serde::Deserialize;
@@ -128,11 +128,19 @@ impl Place {
 
     fn chat(&self, config: &ModelConfig) -> Result<Chat> {
         // Weights come last, so with them in the cache no file is missing, and no network is needed.
-        if !self.has(WEIGHTS) && !self.has(SHARD_INDEX) {
+        let is_whole = self.has(WEIGHTS) || self.has(SHARD_INDEX);
+        if !is_whole {
             OPTIONAL_FILES.iter().try_for_each(|file| self.fetch(file))?;
         }
+        let sees = self.has("config.json")
+            && VisionFamily::of(&text::read_json(&self.folder().join("config.json"))?).is_some();
+        // Transformers may have fetched the weights without the processor.
+        if sees && !(is_whole && PROCESSOR_FILES.iter().any(|file| self.has(file))) {
+            PROCESSOR_FILES.iter().try_for_each(|file| self.fetch(file))?;
+        }
         self.require("tokenizer.json")?;
-        Chat::load(self.folder(), config.chat_template.as_deref(), &config.template_variables)
+        let ModelConfig { chat_template, template_variables, images, .. } = config;
+        Chat::load(self.folder(), chat_template.as_deref(), template_variables, images)
     }
 
     fn folder(&self) -> &Path {

@@ -5,6 +5,8 @@ use candle_core::Tensor;
 use roundpen_core::Sequence;
 
 use crate::grammar::Allowed;
+use crate::inputs::{Inputs, Symbol, symbols};
+use crate::layer::Pass;
 use crate::targets::Target;
 use crate::tree::{Tree, pack};
 use crate::{Adapter, Decoder};
@@ -38,20 +40,27 @@ impl Decoder {
         // The last sampled token predicts nothing that is trained.
         let inputs = sequences.iter().enumerate().filter_map(|(index, sequence)| {
             let last = sequence.mask.iter().rposition(|&mask| mask == 1)?;
-            Some((index, &sequence.tokens[..last]))
+            let mut symbols = symbols(&sequence.tokens, &sequence.images);
+            symbols.truncate(last);
+            Some((index, symbols))
         });
         let mut sums =
             adapter.tensors.iter().map(Tensor::zeros_like).collect::<Result<Vec<_>, _>>()?;
-        for batch in pack(inputs.collect(), budget.tokens, |(_, tokens)| tokens) {
-            let batch: Vec<_> = batch.into_iter().map(|(index, _)| index).collect();
+        for batch in pack(inputs.collect(), budget.tokens, |(_, symbols)| symbols) {
             let (tree, targets) = self.lay_out(sequences, &batch, loss)?;
             if targets.is_empty() {
                 continue;
             }
+            let mut inputs = Inputs::default();
+            for (member, places) in &tree.pieces {
+                let (index, symbols) = &batch[*member];
+                inputs.extend(symbols, &self.look_at(&sequences[*index].images)?, places.clone());
+            }
             self.on_cores(|| {
+                let pass = self.pass(Some(adapter), &inputs, &tree.blocks)?;
                 let output_grad =
                     |hidden: &Tensor| self.output_gradient(hidden, &targets, temperature, loss);
-                self.forward_and_back(adapter, &tree, budget.activations, output_grad, &mut sums)
+                self.forward_and_back(&pass, &inputs, budget.activations, output_grad, &mut sums)
             })?;
         }
         Ok(sums)
@@ -62,21 +71,21 @@ impl Decoder {
     fn lay_out(
         &self,
         sequences: &[Sequence],
-        batch: &[usize],
+        batch: &[(usize, Vec<Symbol>)],
         loss: &mut dyn TokenLoss,
     ) -> Result<(Tree, Vec<Target>)> {
-        let own: Vec<_> = batch.iter().map(|&index| &sequences[index]).collect();
+        let own: Vec<_> = batch.iter().map(|&(index, _)| &sequences[index]).collect();
         let (mut choices, mut inputs) = (self.choices(&own)?, Vec::new());
-        for (&sequence, choices) in batch.iter().zip(&mut choices) {
+        for (&(sequence, ref symbols), choices) in batch.iter().zip(&mut choices) {
             let is_forced = |(_, allowed): &mut (_, _)| matches!(allowed, Allowed::Forced(_));
             for (position, _) in choices.extract_if(.., is_forced) {
                 loss.slope(sequence, position, 0.0);
             }
             let last = choices.last().map_or(0, |&(position, _)| position);
-            inputs.push(&sequences[sequence].tokens[..last]);
+            inputs.push(&symbols[..last]);
         }
         let (tree, mut targets) = (Tree::new(&inputs), Vec::new());
-        for ((&sequence, choices), path) in batch.iter().zip(choices).zip(&tree.paths) {
+        for ((&(sequence, _), choices), path) in batch.iter().zip(choices).zip(&tree.paths) {
             let rows: Vec<_> = path.iter().cloned().flatten().collect();
             targets.extend(choices.into_iter().map(|(position, allowed)| Target {
                 sequence,
@@ -91,21 +100,20 @@ impl Decoder {
 
     fn forward_and_back(
         &self,
-        adapter: &Adapter,
-        tree: &Tree,
+        pass: &Pass<'_>,
+        inputs: &Inputs,
         activations: usize,
         output_grad: impl FnOnce(&Tensor) -> Result<Tensor>,
         sums: &mut [Tensor],
     ) -> Result<()> {
-        let pass = self.pass(Some(adapter), &tree.positions, &tree.blocks)?;
         let first_kept = self
             .layers
             .len()
-            .saturating_sub(activations / (tree.tokens.len() * self.saved_bytes_per_token()));
-        let mut hidden = self.embed(&tree.tokens)?;
+            .saturating_sub(activations / (inputs.tokens.len() * self.saved_bytes_per_token()));
+        let mut hidden = self.embed(inputs)?;
         let mut trail = Vec::new();
         for layer in &self.layers {
-            let (output, saved) = layer.forward(&pass, &hidden, None)?;
+            let (output, saved) = layer.forward(pass, &hidden, None)?;
             trail.push((
                 layer,
                 std::mem::replace(&mut hidden, output),
@@ -116,9 +124,9 @@ impl Decoder {
         for (layer, input, saved) in trail.into_iter().rev() {
             let saved = match saved {
                 Some(saved) => saved,
-                None => layer.forward(&pass, &input, None)?.1,
+                None => layer.forward(pass, &input, None)?.1,
             };
-            grad = layer.backward(&pass, &saved, &grad, sums)?;
+            grad = layer.backward(pass, &saved, &grad, sums)?;
         }
         Ok(())
     }

@@ -9,6 +9,8 @@ mod portable;
 mod tests;
 mod tuned;
 
+use std::ops::Range;
+
 use candle_core::{Result, Tensor};
 
 pub(crate) use tuned::softmax;
@@ -26,7 +28,7 @@ pub(crate) fn choose(placement: &Placement) -> Box<dyn Kernels> {
     }
 }
 
-pub(crate) trait Kernels: Send + Sync {
+pub(crate) trait Kernels: TowerKernels + Send + Sync {
     /// Prepares an `[out, in]` weight, of any float type, that is never trained.
     fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
 
@@ -76,9 +78,32 @@ pub(crate) trait Kernels: Send + Sync {
     ) -> Result<Tensor>;
 }
 
+/// What only a vision tower needs. It is frozen, so these have no gradient.
+pub(crate) trait TowerKernels {
+    /// `weight` and `bias` are in f32.
+    fn layer_norm(&self, x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32) -> Result<Tensor>;
+
+    /// GELU by its tanh formula. The memory of `x` may be reused.
+    fn gelu_tanh(&self, x: Tensor) -> Result<Tensor>;
+
+    /// Attention of queries, keys and values in which each row sees all of its window. The windows
+    /// cover the rows in order.
+    fn attend_within(
+        &self,
+        windows: &[Range<usize>],
+        heads: usize,
+        inputs: [&Tensor; 3],
+    ) -> Result<Tensor>;
+}
+
 pub(crate) trait Frozen: Send + Sync {
     /// `x · weightᵀ`.
     fn forward(&self, x: &Tensor) -> Result<Tensor>;
+
+    /// `x · weightᵀ + bias`.
+    fn forward_with_bias(&self, x: &Tensor, bias: &Tensor) -> Result<Tensor> {
+        self.forward(x)?.broadcast_add(bias)
+    }
 
     /// `grad · weight`: the input's gradient only.
     fn backward(&self, grad: &Tensor) -> Result<Tensor>;

@@ -1,5 +1,5 @@
-//! The policy in process, on candle: one decoder for the Llama and Qwen families, LoRA, sampling,
-//! and a backward pass written layer by layer.
+//! The policy in process, on candle: one decoder for the Llama and Qwen families, vision towers,
+//! LoRA, sampling, and a backward pass written layer by layer.
 
 mod adapter;
 mod architecture;
@@ -10,6 +10,7 @@ mod draw;
 mod files;
 mod gradient;
 mod grammar;
+mod inputs;
 mod kernels;
 mod layer;
 mod peft;
@@ -23,6 +24,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod vision;
 mod weights;
 
 pub use adapter::{Adapter, Projection};

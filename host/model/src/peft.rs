@@ -50,7 +50,8 @@ impl Adapter {
         let shape = Shape::deserialize(&json)
             .with_context(|| format!("{} is not a LoRA configuration", path.display()))?;
         let path = folder.join(WEIGHTS);
-        let stored = read(&path)?;
+        let stem = model.architecture.stem;
+        let stored = read(&path, stem)?;
         let config = LoraConfig {
             rank: shape.r,
             // Rank-stabilised LoRA divides by the root of the rank instead.
@@ -58,7 +59,7 @@ impl Adapter {
                 * if shape.use_rslora == Some(true) { (shape.r.get() as f64).sqrt() } else { 1.0 },
             targets: Projection::ALL
                 .into_iter()
-                .filter(|&target| stored.contains_key(&name(0, target, 'A')))
+                .filter(|&target| stored.contains_key(&name(stem, 0, target, 'A')))
                 .collect(),
         };
         ensure!(
@@ -73,6 +74,9 @@ impl Adapter {
     /// Writes it into an existing folder. `model` is named as its base.
     pub fn save(&self, folder: &Path, model: &str) -> Result<()> {
         let LoraConfig { rank, alpha, targets } = &self.config;
+        // By their last names alone, PEFT would also pick layers of a vision tower.
+        let modules = Vec::from_iter(targets.iter().map(|target| target.module())).join("|");
+        let pattern = format!(r"{}.layers.\d+.({modules})", self.stem).replace('.', r"\.");
         let config = json!({
             "peft_type": "LORA",
             "task_type": "CAUSAL_LM",
@@ -81,7 +85,7 @@ impl Adapter {
             "lora_alpha": if alpha.fract() == 0.0 { json!(*alpha as u64) } else { json!(alpha) },
             "lora_dropout": 0.0,
             "bias": "none",
-            "target_modules": targets,
+            "target_modules": if self.stem == "model" { json!(targets) } else { json!(pattern) },
         });
         std::fs::write(folder.join(CONFIG), format!("{config:#}\n"))?;
         self.write_alike(&self.tensors, &folder.join(WEIGHTS))
@@ -99,7 +103,7 @@ impl Adapter {
 
     /// Reads what [`Self::write_alike`] wrote.
     pub fn read_alike(&self, path: &Path) -> Result<Vec<Tensor>> {
-        self.arrange(read(path)?, path)
+        self.arrange(read(path, self.stem)?, path)
     }
 
     fn arrange(&self, mut stored: HashMap<String, Tensor>, path: &Path) -> Result<Vec<Tensor>> {
@@ -128,21 +132,27 @@ impl Adapter {
     }
 
     fn names(&self) -> impl Iterator<Item = String> {
-        let targets = &self.config.targets;
+        let (targets, stem) = (&self.config.targets, self.stem);
         let layers = 0..self.tensors.len() / (2 * targets.len());
         layers.flat_map(move |layer| {
             targets
                 .iter()
-                .flat_map(move |&target| ['A', 'B'].map(|factor| name(layer, target, factor)))
+                .flat_map(move |&target| ['A', 'B'].map(|factor| name(stem, layer, target, factor)))
         })
     }
 }
 
-fn name(layer: usize, target: Projection, factor: char) -> String {
-    format!("base_model.model.{}.lora_{factor}.weight", target.path(layer))
+fn name(stem: &str, layer: usize, target: Projection, factor: char) -> String {
+    format!("base_model.model.{}.lora_{factor}.weight", target.path(stem, layer))
 }
 
-fn read(path: &Path) -> Result<HashMap<String, Tensor>> {
-    safetensors::load(path, &Device::Cpu)
-        .map_err(|error| anyhow!("cannot read {}: {}", path.display(), first_line(&error)))
+/// Before transformers 4.52, the decoder of Qwen2.5-VL was called `model` too.
+fn read(path: &Path, stem: &str) -> Result<HashMap<String, Tensor>> {
+    let stored = safetensors::load(path, &Device::Cpu)
+        .map_err(|error| anyhow!("cannot read {}: {}", path.display(), first_line(&error)))?;
+    let renamed = |name: String| match name.strip_prefix("base_model.model.model.layers.") {
+        Some(rest) => format!("base_model.model.{stem}.layers.{rest}"),
+        None => name,
+    };
+    Ok(stored.into_iter().map(|(name, tensor)| (renamed(name), tensor)).collect())
 }

@@ -4,11 +4,11 @@ use std::sync::{Arc, mpsc};
 
 use roundpen_chat::Chat;
 use roundpen_core::{
-    Completion, Constraint, Finish, Message, Policy, PolicyError, Request, Tokens,
+    Completion, Constraint, Finish, Message, Policy, PolicyError, Request, ShownImage, Tokens,
 };
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
-use crate::grammar::Grammars;
+use crate::inputs::{Images, symbols};
 use crate::reply::{Order, Reply};
 use crate::scheduler::{self, Command, Job};
 use crate::{Adapter, Decoder, ModelFiles};
@@ -16,8 +16,7 @@ use crate::{Adapter, Decoder, ModelFiles};
 /// Samples from a model in this process.
 pub struct LocalPolicy {
     chat: Arc<Chat>,
-    grammars: Arc<Grammars>,
-    context: usize,
+    decoder: Arc<Decoder>,
     adapted: bool,
     commands: mpsc::Sender<Command>,
 }
@@ -27,8 +26,7 @@ impl LocalPolicy {
     pub fn new(files: &ModelFiles, decoder: Arc<Decoder>, adapter: Option<Adapter>) -> Self {
         Self {
             chat: files.chat.clone(),
-            grammars: files.grammars.clone(),
-            context: decoder.architecture.context,
+            decoder: decoder.clone(),
             adapted: true,
             commands: scheduler::start(decoder, adapter, files.config.kv_cache.0),
         }
@@ -38,8 +36,7 @@ impl LocalPolicy {
     pub fn base(&self) -> Arc<dyn Policy> {
         Arc::new(Self {
             chat: self.chat.clone(),
-            grammars: self.grammars.clone(),
-            context: self.context,
+            decoder: self.decoder.clone(),
             adapted: false,
             commands: self.commands.clone(),
         })
@@ -58,13 +55,25 @@ impl LocalPolicy {
         is_done.recv().ok();
     }
 
+    async fn look_at(&self, shown: Vec<ShownImage>) -> Result<Images, PolicyError> {
+        /// Those who wait for the tower must not take all of the runtime's threads.
+        static WAITING: Semaphore = Semaphore::const_new(64);
+
+        if shown.is_empty() {
+            return Ok(Images::default());
+        }
+        let (decoder, _permit) = (self.decoder.clone(), WAITING.acquire().await);
+        let seen = tokio::task::spawn_blocking(move || decoder.look_at(&shown)).await;
+        seen.map_err(|error| PolicyError::Failed(format!("the vision tower: {error}")))?
+    }
+
     async fn sample(
         &self,
         order: Order,
         constraint: Option<Constraint>,
     ) -> Result<Reply, PolicyError> {
         let gone = || PolicyError::Failed("the sampler has stopped".into());
-        let (chat, grammars) = (self.chat.clone(), self.grammars.clone());
+        let (chat, grammars) = (self.chat.clone(), self.decoder.grammars.clone());
         let reply = match constraint {
             None => Reply::new(chat, order, None),
             // Compiling may take long, and must hold up neither the batch nor other episodes.
@@ -89,8 +98,8 @@ impl Policy for LocalPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         let prompt = self.chat.prompt(&request).map_err(refused)?;
         let sampling = request.sampling.for_turn(request.turn);
-        let limit =
-            sampling.max_total_tokens.map_or(self.context, |most| self.context.min(most.get()));
+        let context = self.decoder.architecture.context;
+        let limit = sampling.max_total_tokens.map_or(context, |most| context.min(most.get()));
         let budget = sampling.max_new_tokens.get().min(limit.saturating_sub(prompt.ids.len()));
         if budget == 0 {
             return Err(PolicyError::ContextFull { tokens: prompt.ids.len(), limit });
@@ -99,11 +108,17 @@ impl Policy for LocalPolicy {
             Ok(Constraint { grammar, after_thinking: self.chat.will_think(&request, &prompt.ids)? })
         });
         let constraint = constraint.transpose().map_err(refused)?;
-        let appended = prompt.ids[prompt.carried..].to_vec();
-        let order = Order { prompt: prompt.ids, budget, sampling, seed: request.seed };
+        let (appended, new_images) = (prompt.ids[prompt.carried..].to_vec(), prompt.new_images());
+        let order = Order {
+            prompt: symbols(&prompt.ids, &prompt.images),
+            images: self.look_at(prompt.images).await?,
+            budget,
+            sampling,
+            seed: request.seed,
+        };
         let reply = self.sample(order, constraint.clone()).await?;
 
-        let sampled = reply.sampled().to_vec();
+        let sampled = reply.sampled;
         let decode = if constraint.is_some() { Chat::decode_exactly } else { Chat::decode };
         let text = decode(&self.chat, &sampled)
             .map_err(|error| PolicyError::Failed(format!("{error:#}")))?;
@@ -117,6 +132,7 @@ impl Policy for LocalPolicy {
             tokens: Some(Tokens {
                 new_sequence: prompt.carried == 0,
                 prompt: appended,
+                images: new_images,
                 sampled,
                 logprobs: reply.logprobs,
                 entropy: reply.entropy,
@@ -126,6 +142,6 @@ impl Policy for LocalPolicy {
     }
 }
 
-fn refused(error: anyhow::Error) -> PolicyError {
+pub(crate) fn refused(error: anyhow::Error) -> PolicyError {
     PolicyError::Refused(format!("{error:#}"))
 }

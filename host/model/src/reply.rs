@@ -9,13 +9,15 @@ use roundpen_core::{PolicyError, Sampling, seed};
 
 use crate::draw::draw;
 use crate::grammar::{Allowed, Guide};
+use crate::inputs::{Images, Symbol};
 
 const NOT_FINITE: &str =
     "the model's logits are not finite; check its weights, or lower `train.learning_rate`";
 
 /// A reply to be sampled.
 pub(crate) struct Order {
-    pub prompt: Vec<u32>,
+    pub prompt: Vec<Symbol>,
+    pub images: Images,
     /// At least 1.
     pub budget: usize,
     pub sampling: Sampling,
@@ -28,7 +30,9 @@ pub(crate) struct Reply {
     random: seed::Generator,
     guide: Option<Guide>,
     /// The prompt, and the reply so far.
-    pub tokens: Vec<u32>,
+    pub tokens: Vec<Symbol>,
+    pub images: Images,
+    pub sampled: Vec<u32>,
     /// How long `tokens` may get.
     pub longest: usize,
     /// One for each token of the reply.
@@ -48,16 +52,14 @@ impl Reply {
             guide,
             longest: order.prompt.len() + order.budget,
             tokens: order.prompt,
+            images: order.images,
+            sampled: Vec::new(),
             logprobs: Vec::new(),
             entropy: 0.0,
             choice: None,
         };
         reply.go_to_choice()?;
         Ok(reply)
-    }
-
-    pub fn sampled(&self) -> &[u32] {
-        &self.tokens[self.tokens.len() - self.logprobs.len()..]
     }
 
     /// Draws a token, and adds those that it forces. Where the choice is among few tokens,
@@ -104,11 +106,12 @@ impl Reply {
 
     /// Tells whether the reply goes on.
     fn push(&mut self, token: u32, logprob: f32) -> Result<bool> {
-        self.tokens.push(token);
+        self.tokens.push(token.into());
+        self.sampled.push(token);
         self.logprobs.push(logprob);
         let ended = self.tokens.len() == self.longest
             || self.chat.end_tokens().contains(&token)
-            || self.chat.has_stopped(self.sampled(), &self.sampling);
+            || self.chat.has_stopped(&self.sampled, &self.sampling);
         if let (Some(guide), false) = (&mut self.guide, ended) {
             guide.accept(token)?;
         }

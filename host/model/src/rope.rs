@@ -2,14 +2,20 @@
 
 use std::f64::consts::TAU;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use candle_core::{Device, Tensor};
+use serde::Deserialize;
 use serde_json::Value;
+
+/// A time, a row and a column. They are equal for text.
+pub(crate) type Position = [usize; 3];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rope {
     /// Radians for each position, one for each pair of a head's channels.
     frequencies: Vec<f32>,
+    /// Which part of a position turns each pair.
+    axes: Vec<usize>,
     amplitude: f32,
 }
 
@@ -27,11 +33,7 @@ impl Rope {
         width: usize,
         max_positions: usize,
     ) -> Result<(Self, usize)> {
-        // Transformers 5 writes `rope_parameters`, and earlier releases the other two keys.
-        let scaling = [&config["rope_scaling"], &config["rope_parameters"]]
-            .into_iter()
-            .find(|table| table.is_object());
-        let scaling = scaling.unwrap_or(&Value::Null);
+        let scaling = scaling(config);
         let optional = |key: &str| {
             [scaling, &config["rope_parameters"], config]
                 .into_iter()
@@ -56,7 +58,7 @@ impl Rope {
             .unwrap_or("default")
         {
             // Dynamic scaling only sets in past `max_positions`.
-            "default" | "dynamic" => plain.collect(),
+            "default" | "mrope" | "dynamic" => plain.collect(),
             "linear" => {
                 let factor = required("factor")?;
                 plain.map(|frequency| frequency / factor).collect()
@@ -105,12 +107,42 @@ impl Rope {
             ),
         };
         let frequencies = frequencies.into_iter().map(|frequency| frequency as f32).collect();
-        Ok((Self { frequencies, amplitude: amplitude as f32 }, context))
+        Ok((Self { frequencies, axes: vec![0; width / 2], amplitude: amplitude as f32 }, context))
     }
 
-    pub fn at(&self, positions: &[usize], device: &Device) -> candle_core::Result<Rotation> {
+    /// Qwen's M-RoPE, in which each section of the pairs follows another part of the position.
+    pub fn with_axes(self, config: &Value) -> Result<Self> {
+        let sections = Option::<Vec<u16>>::deserialize(&scaling(config)["mrope_section"]);
+        let sections = sections.context("`mrope_section`")?.unwrap_or(vec![16, 24, 24]);
+        let pairs = self.frequencies.len();
+        ensure!(
+            sections.iter().copied().map(usize::from).sum::<usize>() == pairs,
+            "`mrope_section` must add up to {pairs}, half the width of a head"
+        );
+        let axes = (0..3).cycle().zip(sections).flat_map(|(axis, count)| vec![axis; count.into()]);
+        Ok(Self { axes: axes.collect(), ..self })
+    }
+
+    /// For the patches of a picture: half of the pairs follow the row, and half the column.
+    pub fn of_plane(width: usize, theta: f64) -> Self {
+        let pairs = width / 4;
+        let half = (0..pairs).map(|pair| theta.powf(-(pair as f64) / pairs as f64) as f32);
+        Self {
+            frequencies: half.clone().chain(half).collect(),
+            axes: [vec![1; pairs], vec![2; pairs]].concat(),
+            amplitude: 1.0,
+        }
+    }
+
+    /// Whether rows and columns count.
+    pub fn has_axes(&self) -> bool {
+        self.axes.iter().any(|&axis| axis > 0)
+    }
+
+    pub fn at(&self, positions: &[Position], device: &Device) -> candle_core::Result<Rotation> {
         let angles = positions.iter().flat_map(|&position| {
-            self.frequencies.iter().map(move |frequency| position as f32 * frequency)
+            let pairs = self.frequencies.iter().zip(&self.axes);
+            pairs.map(move |(frequency, &axis)| position[axis] as f32 * frequency)
         });
         let (sin, cos): (Vec<f32>, Vec<f32>) = angles
             .map(f32::sin_cos)
@@ -122,6 +154,12 @@ impl Rope {
             sin: Tensor::from_vec(sin, shape, device)?,
         })
     }
+}
+
+/// Transformers 5 writes `rope_parameters`, and earlier releases `rope_scaling` and `rope_theta`.
+fn scaling(config: &Value) -> &Value {
+    let tables = [&config["rope_scaling"], &config["rope_parameters"]];
+    tables.into_iter().find(|table| table.is_object()).unwrap_or(&Value::Null)
 }
 
 impl Rotation {

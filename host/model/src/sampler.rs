@@ -12,6 +12,7 @@ use roundpen_core::PolicyError;
 use crate::cache::{Cache, Lease};
 use crate::decoder::LOGIT_ROWS;
 use crate::grammar::Allowed;
+use crate::inputs::Inputs;
 use crate::layer::CacheRows;
 use crate::scheduler::Job;
 use crate::shortlist::Shortlist;
@@ -37,8 +38,7 @@ impl Open {
 /// The tokens of one pass.
 #[derive(Default)]
 struct Rows {
-    tokens: Vec<u32>,
-    positions: Vec<usize>,
+    inputs: Inputs,
     slots: Vec<usize>,
     adapted: Vec<bool>,
     blocks: Vec<Block>,
@@ -53,7 +53,7 @@ pub(crate) struct Sampler<'a> {
 impl Sampler<'_> {
     pub fn step(&mut self, open: &mut [Open]) -> Result<()> {
         let rows = self.plan(open);
-        tracing::trace!(replies = open.len(), tokens = rows.tokens.len(), "sampling pass");
+        tracing::trace!(replies = open.len(), tokens = rows.slots.len(), "sampling pass");
         self.cache.grow(self.decoder)?;
         let hidden = self.forward(&rows)?;
 
@@ -93,12 +93,11 @@ impl Sampler<'_> {
         pieces.sort_by_key(|(positions, ..)| positions.len());
         let mut rows = Rows::default();
         for (positions, job, lease) in pieces {
-            let own = rows.tokens.len()..rows.tokens.len() + positions.len();
-            rows.tokens.extend(&job.reply.tokens[positions.clone()]);
+            let own = rows.slots.len()..rows.slots.len() + positions.len();
             rows.slots.extend(&lease.slots[positions.clone()]);
             rows.adapted.resize(own.end, job.adapted);
             rows.blocks.push(Block { rows: own, keys: spans(&lease.slots[..positions.end]) });
-            rows.positions.extend(positions);
+            rows.inputs.extend(&job.reply.tokens, &job.reply.images, positions);
         }
         rows
     }
@@ -106,14 +105,14 @@ impl Sampler<'_> {
     fn forward(&self, rows: &Rows) -> Result<Tensor> {
         let decoder = self.decoder;
         let adapter = self.adapter.as_ref().filter(|_| rows.adapted.contains(&true));
-        let mut pass = decoder.pass(adapter, &rows.positions, &rows.blocks)?;
+        let mut pass = decoder.pass(adapter, &rows.inputs, &rows.blocks)?;
         if adapter.is_some() && rows.adapted.contains(&false) {
             let shares = rows.adapted.iter().map(|&adapted| f32::from(adapted));
             pass.adapted_rows =
                 Some(Tensor::from_iter(shares, &decoder.placement.device)?.unsqueeze(1)?);
         }
         let slots = &decoder.indices(rows.slots.iter().copied())?;
-        let mut hidden = decoder.embed(&rows.tokens)?;
+        let mut hidden = decoder.embed(&rows.inputs)?;
         for (layer, keys_and_values) in decoder.layers.iter().zip(&self.cache.layers) {
             hidden = layer.forward(&pass, &hidden, Some(CacheRows { keys_and_values, slots }))?.0;
         }

@@ -61,7 +61,9 @@ pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
         (name + ".weight", Tensor::from_vec(values.collect(), shape, &Device::Cpu).unwrap())
     };
     let mut weights = HashMap::from([weight("model.embed_tokens".into(), &[WIDTH, WIDTH])]);
-    weights.extend(Projection::ALL.map(|projection| weight(projection.path(0), &[WIDTH, WIDTH])));
+    weights.extend(
+        Projection::ALL.map(|projection| weight(projection.path("model", 0), &[WIDTH, WIDTH])),
+    );
     let norms = ["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"];
     weights.extend(norms.map(|name| weight(format!("model.{name}"), &[WIDTH])));
     candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();

@@ -31,8 +31,8 @@ impl Block {
 
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
-    pub tokens: Vec<u32>,
-    pub positions: Vec<usize>,
+    /// For each block, the sequence that it is from, and its places in that.
+    pub pieces: Vec<(usize, Range<usize>)>,
     /// They cover the rows in order.
     pub blocks: Vec<Block>,
     /// For each sequence as given, the rows that spell it.
@@ -41,7 +41,7 @@ pub(crate) struct Tree {
 
 impl Tree {
     /// In sorted order, a sequence shares the most with the one before it.
-    pub fn new(sequences: &[&[u32]]) -> Self {
+    pub fn new<S: Ord>(sequences: &[&[S]]) -> Self {
         let mut order: Vec<usize> = (0..sequences.len()).collect();
         order.sort_by_key(|&index| sequences[index]);
         let mut tree = Self { paths: vec![Vec::new(); sequences.len()], ..Self::default() };
@@ -52,10 +52,10 @@ impl Tree {
                 previous.map_or(0, |previous| shared_length(sequences[previous], sequence));
             let mut path = previous
                 .map_or_else(Vec::new, |previous: usize| first_rows(&tree.paths[previous], shared));
-            let rows = tree.tokens.len()..tree.tokens.len() + sequence.len() - shared;
+            let start = tree.blocks.last().map_or(0, |block| block.rows.end);
+            let rows = start..start + sequence.len() - shared;
             if !rows.is_empty() {
-                tree.tokens.extend(&sequence[shared..]);
-                tree.positions.extend(shared..sequence.len());
+                tree.pieces.push((index, shared..sequence.len()));
                 path.push(rows.clone());
                 tree.blocks.push(Block { rows, keys: path.clone() });
             }
@@ -68,10 +68,10 @@ impl Tree {
 
 /// Splits items, in sorted order of their tokens, into runs whose trees fit `budget` rows. One that
 /// does not fit by itself gets a run of its own.
-pub(crate) fn pack<T>(
+pub(crate) fn pack<T, S: Ord>(
     mut items: Vec<T>,
     budget: usize,
-    tokens: impl Fn(&T) -> &[u32],
+    tokens: impl Fn(&T) -> &[S],
 ) -> Vec<Vec<T>> {
     items.sort_by(|a, b| tokens(a).cmp(tokens(b)));
     let mut runs: Vec<Vec<T>> = Vec::new();
@@ -96,7 +96,7 @@ pub(crate) fn pack<T>(
     runs
 }
 
-fn shared_length(a: &[u32], b: &[u32]) -> usize {
+fn shared_length<S: Eq>(a: &[S], b: &[S]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
@@ -129,16 +129,16 @@ mod tests {
             let owned: Vec<_> = (0..6).map(|_| sequence()).collect();
             let sequences: Vec<&[u32]> = owned.iter().map(Vec::as_slice).collect();
             let tree = Tree::new(&sequences);
+            let places = tree.pieces.iter().flat_map(|(index, places)| {
+                places.clone().map(|place| (sequences[*index][place], place))
+            });
+            let (tokens, positions): (Vec<_>, Vec<_>) = places.unzip();
 
             let prefixes: HashSet<_> =
                 sequences.iter().flat_map(|ids| (1..=ids.len()).map(|end| &ids[..end])).collect();
-            assert_eq!(tree.tokens.len(), prefixes.len());
+            assert_eq!(tokens.len(), prefixes.len());
             let spell = |spans: &[Range<usize>]| {
-                spans
-                    .iter()
-                    .flat_map(|span| &tree.tokens[span.clone()])
-                    .copied()
-                    .collect::<Vec<_>>()
+                spans.iter().flat_map(|span| &tokens[span.clone()]).copied().collect::<Vec<_>>()
             };
             for (path, sequence) in tree.paths.iter().zip(&sequences) {
                 assert_eq!(&spell(path), sequence);
@@ -146,7 +146,7 @@ mod tests {
             let rows: Vec<_> = tree.blocks.iter().flat_map(|block| block.split(1)).collect();
             for (row, block) in rows.iter().enumerate() {
                 assert_eq!((block.rows.start, block.keys.last().unwrap().end - 1), (row, row));
-                assert_eq!(block.key_count(), tree.positions[row] + 1);
+                assert_eq!(block.key_count(), positions[row] + 1);
                 assert!(prefixes.contains(&spell(&block.keys)[..]));
             }
         }

@@ -37,6 +37,13 @@ impl Weights {
         })
     }
 
+    /// The first of `stems` under which there is a tensor called `rest`, or else the first of all.
+    pub fn stem<'a>(&self, stems: &[&'a str], rest: &str) -> &'a str {
+        let has =
+            |stem: &&str| self.files.iter().any(|it| it.get(&format!("{stem}.{rest}")).is_ok());
+        stems.iter().copied().find(has).unwrap_or(stems[0])
+    }
+
     pub fn optional(&self, name: &str, shape: &[usize]) -> Result<Option<Tensor>> {
         let Some(file) = self.files.iter().find(|file| file.get(name).is_ok()) else {
             return Ok(None);

@@ -1,7 +1,20 @@
 //! The data of the events that observers get. That of `after-episode` is a trace.
 
+use std::path::Path;
+
 use roundpen_core::{Context, Episode};
 use serde_json::{Map, Value, json};
+
+/// `model-loaded`. `processor` has the settings by which a vision model is shown images.
+pub fn model_loaded(
+    model: &str,
+    device: &str,
+    adapter: Option<&Path>,
+    processor: Option<Value>,
+) -> Value {
+    let adapter = adapter.map(|path| path.display().to_string());
+    json!({"model": model, "device": device, "adapter": adapter, "processor": processor})
+}
 
 /// `before-episode`, for the episode at this place: its group, and its number in that.
 pub fn before_episode(env: &str, context: &Context, (group, sample): (usize, usize)) -> Value {

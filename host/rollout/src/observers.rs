@@ -64,13 +64,14 @@ impl Observers {
     }
 
     /// The weights are on `device`, with the adapter that the run was told to start from.
-    pub async fn model_loaded(&self, model: &str, device: &str, adapter: Option<&Path>) {
-        let adapter = adapter.map(|path| path.display().to_string());
-        self.notify(
-            "model-loaded",
-            || json!({"model": model, "device": device, "adapter": adapter}),
-        )
-        .await;
+    pub async fn model_loaded(
+        &self,
+        model: &str,
+        device: &str,
+        adapter: Option<&Path>,
+        processor: Option<serde_json::Value>,
+    ) {
+        self.notify("model-loaded", || events::model_loaded(model, device, adapter, processor)).await;
     }
 
     pub(crate) async fn before_episode(&self, env: &str, context: &Context, place: (usize, usize)) {

@@ -28,13 +28,19 @@ pub(crate) fn of_first_turn(
             Part::Image { bytes, .. } => Some(roundpen_chat::describe_image(bytes)),
             _ => None,
         });
+    // Thousands of image tokens would push the text out of the excerpt.
+    let shown = completion.tokens.iter().flat_map(|tokens| &tokens.images);
+    let mut brief = prompt.to_vec();
+    for span in shown.flat_map(|image| &image.spans).rev() {
+        brief.drain(span.start + 1..span.end);
+    }
     let start = |text: String, chars| text.chars().take(chars).collect::<String>();
     Ok(Some(json!({
         "format": crate::run_file::FORMAT,
         "env": group.env,
         "task_id": episode.context.task.id,
         "messages": turn.messages,
-        "prompt": start(chat.decode(prompt)?, PROMPT_CHARS),
+        "prompt": start(chat.decode(&brief)?, PROMPT_CHARS),
         "images": images.collect::<Result<Vec<_>>>()?,
         "sampling": sampling.for_turn(turn),
         "reply": start(completion.message.text(), REPLY_CHARS),

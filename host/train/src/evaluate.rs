@@ -30,7 +30,7 @@ impl Evaluator {
         let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.granted.policy.clone() {
             Some(server) => {
                 tracing::info!("the policy is {}", server.describe());
-                envs.model_loaded(&file, "server");
+                envs.model_loaded(&file, "server", None);
                 (file, envs, server)
             }
             None => {

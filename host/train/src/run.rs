@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use roundpen_chat::Processor;
 use roundpen_core::{Group, Outage};
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
 use roundpen_rollout::{Env, GroupPlan, Observers, Player, events};
@@ -82,12 +83,13 @@ impl Environments {
     }
 
     /// Tells the observers.
-    pub(crate) fn model_loaded(&self, file: &RunFile, device: &str) {
+    pub(crate) fn model_loaded(&self, file: &RunFile, device: &str, processor: Option<&Processor>) {
         let model = &file.model;
         self.runtime.block_on(self.observers.model_loaded(
             &model.name,
             device,
             model.adapter.as_deref(),
+            processor.map(Processor::describe),
         ));
     }
 
@@ -173,7 +175,11 @@ impl Run {
         tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
         let policy = Arc::new(LocalPolicy::new(&self.model, decoder.clone(), adapter));
         self.envs.granted.base.iter().for_each(|base| base.share(&policy));
-        self.envs.model_loaded(&self.file, decoder.device_kind());
+        self.envs.model_loaded(
+            &self.file,
+            decoder.device_kind(),
+            self.model.chat().processor().ok(),
+        );
         Ok((decoder, policy))
     }
 }

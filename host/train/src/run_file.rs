@@ -294,6 +294,10 @@ impl RunFile {
             model.url.is_none() || (model.adapter.is_none() && model.chat_template.is_none()),
             "{shown}: a server has its own adapter and chat template; remove them here, or remove `model.url`"
         );
+        ensure!(
+            model.url.is_none() || model.images.is_empty(),
+            "{shown}: a server sizes images by its own settings; remove `model.images`, or remove `model.url`"
+        );
         Ok(())
     }
 

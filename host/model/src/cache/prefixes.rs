@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use crate::inputs::Symbol;
+
 /// A reply takes so many slots at a time, since attention is fastest over neighbouring ones.
 const RUN: usize = 32;
 
@@ -10,7 +12,7 @@ const RUN: usize = 32;
 struct Key {
     adapted: bool,
     parent: Option<usize>,
-    token: u32,
+    token: Symbol,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +65,7 @@ impl Prefixes {
 
     /// A lease on `tokens`, which may grow to `longest`, if the budget has room for that. A
     /// sequence that is beyond the whole budget gets one when it is alone.
-    pub fn lease(&mut self, adapted: bool, tokens: &[u32], longest: usize) -> Option<Lease> {
+    pub fn lease(&mut self, adapted: bool, tokens: &[Symbol], longest: usize) -> Option<Lease> {
         let known = tokens.iter().scan(None, |parent, &token| {
             *parent = Some(*self.slots.get(&Key { adapted, parent: *parent, token })?);
             *parent
@@ -79,7 +81,7 @@ impl Prefixes {
     }
 
     /// Gives a slot to each of the sequence's `tokens` that has none yet.
-    pub fn extend(&mut self, lease: &mut Lease, tokens: &[u32]) {
+    pub fn extend(&mut self, lease: &mut Lease, tokens: &[Symbol]) {
         for (position, &token) in tokens.iter().enumerate().skip(lease.slots.len()) {
             let key = Key { adapted: lease.adapted, parent: lease.slots.last().copied(), token };
             let slot = match self.slots.get(&key) {

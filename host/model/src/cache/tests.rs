@@ -1,9 +1,10 @@
 use rand::RngExt;
 
 use super::prefixes::{Lease, Prefixes};
+use crate::inputs::Symbol;
 
 /// Computes a sequence, and tells how many of its tokens were there already.
-fn visit(prefixes: &mut Prefixes, adapted: bool, tokens: &[u32]) -> usize {
+fn visit(prefixes: &mut Prefixes, adapted: bool, tokens: &[Symbol]) -> usize {
     let lease = prefixes.lease(adapted, tokens, tokens.len()).unwrap();
     let found = prefixes.filled(&lease);
     prefixes.fill(&lease.slots);
@@ -14,7 +15,7 @@ fn visit(prefixes: &mut Prefixes, adapted: bool, tokens: &[u32]) -> usize {
 #[test]
 fn the_least_recently_used_tokens_are_evicted_from_their_end() {
     let mut prefixes = Prefixes::new(8);
-    let visits: [&[u32]; 6] =
+    let visits: [&[Symbol]; 6] =
         [&[1, 2, 3], &[4, 5, 6], &[1, 2, 3, 7], &[8, 9], &[1, 2, 3, 7], &[4, 5, 6]];
     assert_eq!(visits.map(|tokens| visit(&mut prefixes, true, tokens)), [0, 0, 3, 0, 4, 2]);
     assert_eq!(prefixes.extent(), 8);
@@ -43,11 +44,11 @@ fn a_filled_slot_always_holds_its_own_prefix_within_the_budget() {
     let mut random = roundpen_core::seed::generator(3);
     let mut prefixes = Prefixes::new(60);
     let mut contents = vec![(false, Vec::new()); 60];
-    let mut open: Vec<(bool, Vec<u32>, Lease)> = Vec::new();
+    let mut open: Vec<(bool, Vec<Symbol>, Lease)> = Vec::new();
     let mut hits = 0;
     for round in 1..5000 {
         let (adapted, length) = (random.random(), random.random_range(1..12));
-        let tokens: Vec<u32> = (0..length).map(|_| random.random_range(0..2)).collect();
+        let tokens: Vec<Symbol> = (0..length).map(|_| random.random_range(0..2)).collect();
         if let Some(lease) = prefixes.lease(adapted, &tokens, 16) {
             hits += prefixes.filled(&lease);
             open.push((adapted, tokens, lease));

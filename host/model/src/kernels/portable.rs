@@ -2,6 +2,7 @@
 //! the model's type, and whatever sums or exponentiates does so in f32.
 
 mod attention;
+mod tower;
 
 use candle_core::{D, DType, Device, Result, Tensor};
 

@@ -8,6 +8,7 @@ mod matmul;
 mod packed;
 mod storage;
 mod tile;
+mod tower;
 
 use std::sync::OnceLock;
 
@@ -39,6 +40,14 @@ struct Weight {
 impl Frozen for Weight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
         multiply(x, &self.forward)
+    }
+
+    fn forward_with_bias(&self, x: &Tensor, bias: &Tensor) -> Result<Tensor> {
+        let (x, bias) = (Borrowed::new(x), Borrowed::new(bias));
+        let x = x.matrix()?;
+        let mut sum = bias.values()?.repeat(x.rows);
+        matmul::add_in_parallel(&mut sum, x, Factor::Packed(&self.forward));
+        Tensor::from_vec(sum, (x.rows, self.forward.columns), &Device::Cpu)
     }
 
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {

@@ -2,6 +2,7 @@ use roundpen_core::{Constraint, Grammar, Sampling};
 
 use super::*;
 use crate::ModelFiles;
+use crate::inputs::{Images, Symbol};
 use crate::reply::Order;
 
 type Answer = oneshot::Receiver<Result<Reply, PolicyError>>;
@@ -16,11 +17,12 @@ impl Bench<'_> {
         test(&mut Bench(&files, Scheduler::new(&decoder, None, files.config.kv_cache.0)));
     }
 
-    fn order(&mut self, prompt: Vec<u32>, regex: &str, budget: usize) -> Answer {
+    fn order(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {
         let constraint =
             Constraint { grammar: Grammar::Regex(regex.into()), after_thinking: false };
         let guide = self.0.grammars.guide(&constraint).unwrap();
-        let order = Order { prompt, budget, sampling: Sampling::default(), seed: 0 };
+        let images = Images::default();
+        let order = Order { prompt, images, budget, sampling: Sampling::default(), seed: 0 };
         let reply = Reply::new(self.0.chat.clone(), order, Some(guide)).unwrap();
         let (answer, answered) = oneshot::channel();
         self.1.waiting.push_back(Command::Sample(Box::new(Job { reply, adapted: false, answer })));

@@ -1,0 +1,29 @@
+//! An image in a sequence of tokens.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+/// An image, and the tokens of a sequence that stand for it.
+#[derive(Clone, Debug, Serialize)]
+pub struct ShownImage {
+    /// The file's content.
+    #[serde(skip)]
+    pub bytes: Arc<[u8]>,
+    /// Its digest, in hex.
+    pub sha256: String,
+    /// The places in the whole sequence that get the image's features, in order. The same token id
+    /// anywhere else is an ordinary token.
+    pub spans: Vec<Range<usize>>,
+    /// How many tokens of a span lie side by side in the picture.
+    #[serde(skip)]
+    pub columns: usize,
+}
+
+impl ShownImage {
+    /// One that has no place yet.
+    pub fn new(bytes: Arc<[u8]>, columns: usize) -> Self {
+        Self { sha256: crate::blob::sha256([&*bytes]), bytes, spans: Vec::new(), columns }
+    }
+}

@@ -1,0 +1,110 @@
+//! What the first layer gets at each place of a sequence: a token or a part of an image, and its
+//! position.
+
+use std::ops::Range;
+
+use candle_core::{Result, Tensor};
+use roundpen_core::ShownImage;
+
+use crate::rope::Position;
+
+/// Sequences have the same activations for as long as they have the same symbols. A token's symbol
+/// is its id, and that of a part of an image is the top bit and 63 of the image's digest.
+pub(crate) type Symbol = u64;
+
+pub(crate) fn symbols(tokens: &[u32], images: &[ShownImage]) -> Vec<Symbol> {
+    let mut symbols: Vec<_> = tokens.iter().copied().map(Symbol::from).collect();
+    for image in images {
+        let start = Symbol::from_str_radix(&image.sha256[..16], 16).expect("a digest is in hex");
+        image.spans.iter().for_each(|span| symbols[span.clone()].fill(start | 1 << 63));
+    }
+    symbols
+}
+
+/// The images of one sequence, with their features.
+#[derive(Default)]
+pub(crate) struct Images {
+    spans: Vec<Span>,
+}
+
+struct Span {
+    places: Range<usize>,
+    features: Tensor,
+    /// The position of its first token, and of the text after it.
+    positions: Range<usize>,
+    /// Set if its tokens have positions by row and column.
+    columns: Option<usize>,
+}
+
+impl Images {
+    /// Adds an image after all others. In a `plane`, it takes as many positions as its longer side.
+    pub fn push(&mut self, image: &ShownImage, features: Vec<Tensor>, plane: bool) {
+        for (places, features) in image.spans.iter().cloned().zip(features) {
+            let start = self.at(places.start).0[0];
+            let columns = plane.then_some(image.columns);
+            let length =
+                columns.map_or(places.len(), |columns| columns.max(places.len() / columns));
+            self.spans.push(Span { places, features, positions: start..start + length, columns });
+        }
+    }
+
+    /// The position of a place, and the features and their row if it is in an image.
+    fn at(&self, place: usize) -> (Position, Option<(&Tensor, usize)>) {
+        let begun = self.spans.partition_point(|span| span.places.start <= place);
+        let Some(span) = self.spans[..begun].last() else { return ([place; 3], None) };
+        if place >= span.places.end {
+            return ([span.positions.end + place - span.places.end; 3], None);
+        }
+        let (start, row) = (span.positions.start, place - span.places.start);
+        let position = match span.columns {
+            Some(columns) => [start, start + row / columns, start + row % columns],
+            None => [start + row; 3],
+        };
+        (position, Some((&span.features, row)))
+    }
+}
+
+/// The rows of one pass.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    pub tokens: Vec<u32>,
+    pub positions: Vec<Position>,
+    patches: Vec<Patch>,
+}
+
+/// Rows of an image's features that replace embeddings, from row `at` on.
+struct Patch {
+    at: usize,
+    features: Tensor,
+    rows: Range<usize>,
+}
+
+impl Inputs {
+    /// Adds some places of a sequence.
+    pub fn extend(&mut self, symbols: &[Symbol], images: &Images, places: Range<usize>) {
+        let first = places.start;
+        for place in places {
+            let (position, seen) = images.at(place);
+            if let Some((features, row)) = seen {
+                match self.patches.last_mut() {
+                    Some(patch) if place > first && row > 0 => patch.rows.end += 1,
+                    _ => {
+                        let (at, features) = (self.tokens.len(), features.clone());
+                        self.patches.push(Patch { at, features, rows: row..row + 1 });
+                    }
+                }
+            }
+            // Any token will do where an image is.
+            self.tokens.push(u32::try_from(symbols[place]).unwrap_or_default());
+            self.positions.push(position);
+        }
+    }
+
+    /// Writes the images into the tokens' embeddings.
+    pub fn show_images(&self, embeddings: &Tensor) -> Result<()> {
+        self.patches.iter().try_for_each(|Patch { at, features, rows }| {
+            let own = features.narrow(0, rows.start, rows.len())?;
+            embeddings.slice_set(&own.to_device(embeddings.device())?, 0, *at)
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! The operations of a vision tower in plain candle operations.
+
+use std::ops::Range;
+
+use candle_core::{D, Result, Tensor};
+
+use super::{Portable, like, matmul, normalise, wide};
+use crate::kernels::TowerKernels;
+
+/// Bounds the scores that exist at once.
+const SCORES: usize = 1 << 25;
+
+impl TowerKernels for Portable {
+    fn layer_norm(&self, x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32) -> Result<Tensor> {
+        let rows = wide(x)?;
+        let (normed, _) = normalise(&rows.broadcast_sub(&rows.mean_keepdim(1)?)?, weight, eps)?;
+        like(x, &normed.broadcast_mul(weight)?.broadcast_add(bias)?)
+    }
+
+    fn gelu_tanh(&self, x: Tensor) -> Result<Tensor> {
+        like(&x, &wide(&x)?.gelu()?)
+    }
+
+    fn attend_within(
+        &self,
+        windows: &[Range<usize>],
+        heads: usize,
+        [queries, keys, values]: [&Tensor; 3],
+    ) -> Result<Tensor> {
+        let (width, mut parts) = (queries.dim(1)? / heads, Vec::new());
+        for alike in windows.chunk_by(|a, b| a.len() == b.len()) {
+            let length = alike[0].len();
+            for batch in alike.chunks((SCORES / (heads * length * length)).max(1)) {
+                // `[windows, heads, length, width]`
+                let by_head = |x: &Tensor| {
+                    let own = wide(&x.narrow(0, batch[0].start, batch.len() * length)?)?;
+                    own.reshape((batch.len(), length, heads, width))?.transpose(1, 2)?.contiguous()
+                };
+                let queries = (by_head(queries)? / (width as f64).sqrt())?;
+                let (keys, values) = (by_head(keys)?, by_head(values)?);
+                let (step, mut mixed) = ((SCORES / (heads * length)).max(1), Vec::new());
+                for start in (0..length).step_by(step) {
+                    let own = queries.narrow(2, start, step.min(length - start))?.contiguous()?;
+                    let scores = matmul(&own, &keys.t()?)?;
+                    let weights = scores.broadcast_sub(&scores.max_keepdim(D::Minus1)?)?.exp()?;
+                    let totals = weights.sum_keepdim(D::Minus1)?;
+                    mixed.push(matmul(&weights, &values)?.broadcast_div(&totals)?);
+                }
+                let mixed = Tensor::cat(&mixed, 2)?.transpose(1, 2)?.contiguous()?;
+                parts.push(mixed.reshape((batch.len() * length, heads * width))?);
+            }
+        }
+        like(queries, &Tensor::cat(&parts, 0)?)
+    }
+}

@@ -1,0 +1,119 @@
+//! The frozen vision tower, and the features that it has made of images.
+
+mod blocks;
+mod features;
+mod qwen;
+mod smolvlm;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use candle_core::{Device, Tensor};
+use roundpen_chat::{Chat, Frame, Processor, VisionFamily};
+use roundpen_core::{PolicyError, ShownImage};
+use serde::Deserialize;
+use serde_json::Value;
+
+use blocks::Loader;
+use features::Features;
+
+use crate::inputs::Images;
+use crate::kernels::Kernels;
+use crate::policy::refused;
+use crate::weights::Weights;
+use crate::{Decoder, ModelFiles};
+
+const USUAL_CACHE_BYTES: usize = 1 << 30;
+
+/// The shape of a tower, from `vision_config`.
+#[derive(Clone, Debug)]
+pub(crate) enum TowerShape {
+    SmolVlm(smolvlm::Shape),
+    Qwen(qwen::Shape),
+}
+
+impl TowerShape {
+    pub fn parse(family: VisionFamily, config: &Value) -> Result<Self> {
+        Ok(match family {
+            VisionFamily::SmolVlm => Self::SmolVlm(smolvlm::Shape::deserialize(config)?.checked()?),
+            VisionFamily::Qwen => Self::Qwen(qwen::Shape::deserialize(config)?.checked()?),
+        })
+    }
+}
+
+trait Tower: Send + Sync {
+    /// `[tokens, the decoder's width]`, row by row of the frame.
+    fn see(
+        &self,
+        kernels: &dyn Kernels,
+        processor: &Processor,
+        frame: &Frame,
+    ) -> candle_core::Result<Tensor>;
+}
+
+pub(crate) struct Vision {
+    chat: Arc<Chat>,
+    tower: Box<dyn Tower>,
+    features: Mutex<Features>,
+    /// One image is worked on at a time. That bounds memory, and lets a group share the result.
+    turn: Mutex<()>,
+}
+
+impl Vision {
+    pub fn load(
+        files: &ModelFiles,
+        weights: &Weights,
+        kernels: &dyn Kernels,
+    ) -> Result<Option<Self>> {
+        let Some(shape) = &files.architecture.tower else { return Ok(None) };
+        let loader = Loader { weights, kernels, placement: &files.placement };
+        let (processor, width) = (files.chat.processor()?, files.architecture.hidden);
+        let tower: Box<dyn Tower> = match shape {
+            TowerShape::SmolVlm(shape) => Box::new(shape.load(&loader, processor, width)?),
+            TowerShape::Qwen(shape) => Box::new(shape.load(&loader, processor, width)?),
+        };
+        let budget = files.config.images.cache.map_or(USUAL_CACHE_BYTES, |size| size.0);
+        let features = Mutex::new(Features::new(budget));
+        Ok(Some(Self { chat: files.chat.clone(), tower, features, turn: Mutex::new(()) }))
+    }
+
+    /// One tensor for each span of the image, in the host's memory.
+    fn features(&self, decoder: &Decoder, image: &ShownImage) -> Result<Vec<Tensor>, PolicyError> {
+        let known = || self.features.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(features) = known().get(&image.sha256) {
+            return Ok(features);
+        }
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(features) = known().get(&image.sha256) {
+            return Ok(features);
+        }
+        let began = std::time::Instant::now();
+        let processor = self.chat.processor().map_err(refused)?;
+        let frames = processor.frames(&image.bytes).map_err(refused)?;
+        let see = |frame: &Frame| {
+            decoder.on_cores(|| {
+                self.tower.see(&*decoder.kernels, processor, frame)?.to_device(&Device::Cpu)
+            })
+        };
+        let features = frames.iter().map(see).collect::<Result<Vec<_>, _>>();
+        let features = features.map_err(|error| PolicyError::Failed(error.to_string()))?;
+        let seconds = began.elapsed().as_secs_f32();
+        tracing::debug!(frames = frames.len(), seconds, "computed an image's features");
+        known().insert(image.sha256.clone(), features.clone());
+        Ok(features)
+    }
+}
+
+impl Decoder {
+    /// A sequence's images with their features. It may wait for the tower, so it must be called
+    /// neither from the thread pool nor from async code.
+    pub(crate) fn look_at(&self, shown: &[ShownImage]) -> Result<Images, PolicyError> {
+        let mut images = Images::default();
+        for image in shown {
+            let blind = || PolicyError::Refused("the model reads text only".into());
+            let features = self.vision.as_ref().ok_or_else(blind)?.features(self, image)?;
+            images.push(image, features, self.architecture.rope.has_axes());
+        }
+        Ok(images)
+    }
+}

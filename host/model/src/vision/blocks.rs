@@ -1,0 +1,181 @@
+//! What both towers are made of: patches in, and transformer blocks that see in all directions.
+
+use std::ops::Range;
+
+use candle_core::{DType, Device, Result, Tensor};
+use roundpen_chat::{Frame, Processor};
+
+use crate::config::Placement;
+use crate::kernels::{Frozen, Kernels};
+use crate::rope::Rotation;
+use crate::weights::Weights;
+
+/// A block's widest activations exist for so many patches at once.
+const MLP_ROWS: usize = 2048;
+
+/// A column and a row.
+pub(super) type Place = (usize, usize);
+
+pub(super) struct Dense {
+    weight: Box<dyn Frozen>,
+    bias: Tensor,
+}
+
+impl Dense {
+    pub fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        self.weight.forward_with_bias(x, &self.bias)
+    }
+}
+
+/// A layer norm if it has a bias, else an RMS norm.
+pub(super) struct Norm {
+    weight: Tensor,
+    bias: Option<Tensor>,
+    eps: f32,
+}
+
+impl Norm {
+    pub fn forward(&self, kernels: &dyn Kernels, x: &Tensor) -> Result<Tensor> {
+        match &self.bias {
+            Some(bias) => kernels.layer_norm(x, &self.weight, bias, self.eps),
+            None => kernels.rms_norm(x, &self.weight, self.eps),
+        }
+    }
+}
+
+pub(super) struct Block {
+    pub heads: usize,
+    pub attention_norm: Norm,
+    /// For the queries, keys and values.
+    pub inputs: [Dense; 3],
+    pub output: Dense,
+    pub mlp_norm: Norm,
+    /// With it the activation is SwiGLU, and without it GELU.
+    pub gate: Option<Dense>,
+    pub up: Dense,
+    pub down: Dense,
+}
+
+impl Block {
+    pub fn forward(
+        &self,
+        kernels: &dyn Kernels,
+        x: &Tensor,
+        windows: &[Range<usize>],
+        rotation: Option<&Rotation>,
+    ) -> Result<Tensor> {
+        let x = (x + self.attend(kernels, x, windows, rotation)?)?;
+        let (rows, mut parts) = (x.dim(0)?, Vec::new());
+        for start in (0..rows).step_by(MLP_ROWS) {
+            let own = x.narrow(0, start, MLP_ROWS.min(rows - start))?;
+            let normed = self.mlp_norm.forward(kernels, &own)?;
+            let up = self.up.forward(&normed)?;
+            let active = match &self.gate {
+                Some(gate) => kernels.swiglu(&gate.forward(&normed)?, &up)?,
+                None => kernels.gelu_tanh(up)?,
+            };
+            parts.push((own + self.down.forward(&active)?)?);
+        }
+        Tensor::cat(&parts, 0)
+    }
+
+    fn attend(
+        &self,
+        kernels: &dyn Kernels,
+        x: &Tensor,
+        windows: &[Range<usize>],
+        rotation: Option<&Rotation>,
+    ) -> Result<Tensor> {
+        let normed = self.attention_norm.forward(kernels, x)?;
+        let rotated = |dense: &Dense| match rotation {
+            Some(rotation) => kernels.rotate(&dense.forward(&normed)?, rotation),
+            None => dense.forward(&normed),
+        };
+        let [queries, keys, values] = &self.inputs;
+        let inputs = [&rotated(queries)?, &rotated(keys)?, &values.forward(&normed)?];
+        self.output.forward(&kernels.attend_within(windows, self.heads, inputs)?)
+    }
+}
+
+/// The patches of each token in turn, so that merging them is a change of shape.
+pub(super) fn patches_of(tokens: impl Iterator<Item = Place>, merge: usize) -> Vec<Place> {
+    let within = move |(column, row): Place| {
+        (0..merge * merge).map(move |at| (column * merge + at % merge, row * merge + at / merge))
+    };
+    tokens.flat_map(within).collect()
+}
+
+/// `[patches, channels × copies × side × side]`, as a convolution's weight is laid out.
+pub(super) fn pixels(
+    processor: &Processor,
+    frame: &Frame,
+    patches: &[Place],
+    copies: usize,
+    placement: &Placement,
+) -> Result<Tensor> {
+    let (side, stride) = (processor.patch, frame.width() as usize);
+    let all = frame.as_chunks::<3>().0;
+    let mut values = Vec::with_capacity(patches.len() * 3 * copies * side * side);
+    for &(column, row) in patches {
+        for (channel, levels) in processor.levels.iter().enumerate() {
+            for line in 0..copies * side {
+                let line = &all[(row * side + line % side) * stride + column * side..][..side];
+                values.extend(line.iter().map(|pixel| levels[usize::from(pixel[channel])]));
+            }
+        }
+    }
+    let shape = (patches.len(), 3 * copies * side * side);
+    Tensor::from_vec(values, shape, &Device::Cpu)?
+        .to_device(&placement.device)?
+        .to_dtype(placement.dtype)
+}
+
+/// Reads a tower's weights, and puts them where they are used.
+pub(super) struct Loader<'a> {
+    pub weights: &'a Weights,
+    pub kernels: &'a dyn Kernels,
+    pub placement: &'a Placement,
+}
+
+impl Loader<'_> {
+    pub fn place(&self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
+        tensor.to_device(&self.placement.device)?.to_dtype(dtype)
+    }
+
+    /// A linear layer without a bias, or a convolution whose steps do not overlap.
+    pub fn weight(&self, name: &str, shape: &[usize]) -> anyhow::Result<Box<dyn Frozen>> {
+        let weight = self.weights.get(&format!("{name}.weight"), shape)?;
+        Ok(self.kernels.freeze(&weight.flatten_from(1)?)?)
+    }
+
+    pub fn dense(&self, name: &str, shape: &[usize]) -> anyhow::Result<Dense> {
+        let bias = self.weights.get(&format!("{name}.bias"), &shape[..1])?;
+        let bias = self.place(&bias, self.placement.dtype)?;
+        Ok(Dense { weight: self.weight(name, shape)?, bias })
+    }
+
+    /// Three square layers that are stored as one.
+    pub fn thirds(&self, name: &str, width: usize) -> anyhow::Result<[Dense; 3]> {
+        let weights = self.weights.get(&format!("{name}.weight"), &[3 * width, width])?;
+        let biases = self.weights.get(&format!("{name}.bias"), &[3 * width])?;
+        let third = |index: usize| -> Result<Dense> {
+            let own = |all: &Tensor| all.narrow(0, index * width, width)?.force_contiguous();
+            let bias = self.place(&own(&biases)?, self.placement.dtype)?;
+            Ok(Dense { weight: self.kernels.freeze(&own(&weights)?)?, bias })
+        };
+        Ok([third(0)?, third(1)?, third(2)?])
+    }
+
+    pub fn rms_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<Norm> {
+        Ok(Norm { weight: self.vector(&format!("{name}.weight"), width)?, bias: None, eps })
+    }
+
+    pub fn layer_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<Norm> {
+        let bias = Some(self.vector(&format!("{name}.bias"), width)?);
+        Ok(Norm { bias, ..self.rms_norm(name, width, eps)? })
+    }
+
+    fn vector(&self, name: &str, width: usize) -> anyhow::Result<Tensor> {
+        Ok(self.place(&self.weights.get(name, &[width])?, DType::F32)?)
+    }
+}
