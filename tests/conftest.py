@@ -8,6 +8,7 @@ import torch
 
 from support.binary import ROOT, roundpen, write_rows, write_run_file
 from support.models import make_adapter, make_tiny_model
+from support.vision import make_vision_model
 
 # On a busy machine, PyTorch's threads spend most of their time waiting for each other.
 torch.set_num_threads(1)
@@ -29,6 +30,12 @@ def data():
 def tiny(tmp_path_factory):
     """Gives the folder of a family's tiny model."""
     return functools.cache(lambda family="qwen2": make_tiny_model(tmp_path_factory.mktemp("model"), family))
+
+
+@pytest.fixture(scope="session")
+def seeing(tmp_path_factory):
+    """Gives the folder of a family's tiny vision model."""
+    return functools.cache(lambda family: make_vision_model(tmp_path_factory.mktemp("model"), family))
 
 
 @pytest.fixture(scope="session")

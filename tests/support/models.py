@@ -8,7 +8,12 @@ from typing import Any
 import torch
 from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 from transformers.utils import logging
 
 logging.disable_progress_bar()
@@ -79,6 +84,12 @@ def make_model(folder: Path, shape: dict[str, Any], dtype: Any = torch.float32, 
         model = AutoModelForCausalLM.from_config(
             AutoConfig.for_model(**shape, bos_token_id=3, eos_token_id=0), dtype=dtype
         )
+    save_varied(model, folder)
+    make_tokenizer(shape["vocab_size"]).save_pretrained(folder)
+    return folder
+
+
+def save_varied(model: Any, folder: Path) -> None:
     with torch.no_grad():
         # Transformers starts biases at 0 and norms at 1, which would hide a mistake in either.
         for weight in model.parameters():
@@ -86,8 +97,12 @@ def make_model(folder: Path, shape: dict[str, Any], dtype: Any = torch.float32, 
                 weight.add_(0.2 * torch.randn_like(weight))
     size = sum(weight.nbytes for weight in model.parameters())
     model.save_pretrained(folder, max_shard_size=size if model.config.tie_word_embeddings else size // 3)
-    make_tokenizer(shape["vocab_size"]).save_pretrained(folder)
-    return folder
+
+
+def load_base(model: Path | str) -> Any:
+    sees = hasattr(AutoConfig.from_pretrained(model), "vision_config")
+    kind = AutoModelForImageTextToText if sees else AutoModelForCausalLM
+    return kind.from_pretrained(model, dtype=torch.float32)
 
 
 def make_tiny_model(folder: Path, family: str) -> Path:
@@ -101,8 +116,10 @@ def make_tiny_model(folder: Path, family: str) -> Path:
 def make_adapter(folder: Path, model: Path) -> Path:
     """A PEFT adapter with both factors random, so that every gradient is alive."""
     torch.manual_seed(1)
-    config = LoraConfig(r=4, lora_alpha=6, target_modules=LORA_TARGETS, init_lora_weights=False)
-    get_peft_model(AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32), config).save_pretrained(
-        folder
+    base = load_base(model)
+    tower = r"model\.(vision_model|visual)\..*" if hasattr(base.config, "vision_config") else None
+    config = LoraConfig(
+        r=4, lora_alpha=6, target_modules=LORA_TARGETS, exclude_modules=tower, init_lora_weights=False
     )
+    get_peft_model(base, config).save_pretrained(folder)
     return folder

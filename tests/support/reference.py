@@ -1,5 +1,6 @@
 """GRPO in plain PyTorch, one sequence at a time: what our results are checked against."""
 
+import hashlib
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ from typing import Any
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoProcessor
 
 from support.binary import Json, metrics, traces
+from support.models import load_base
 
 Tensors = dict[str, Any]
 Allowed = Callable[[list[int]], list[int]] | None
@@ -19,14 +21,60 @@ Allowed = Callable[[list[int]], list[int]] | None
 
 
 def load(model: Path | str, adapter: Path | str | None = None) -> Any:
-    base = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    base = load_base(model)
     return (PeftModel.from_pretrained(base, adapter, is_trainable=True) if adapter else base).eval()
+
+
+def settings_of(run: Path) -> Json:
+    return tomllib.loads((run / "run.toml").read_text())
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def image_file(run: Path, image: Json) -> str:
+    return str(next(run.glob(f"images/{image['sha256']}.*")))
+
+
+def image_options(model: Json) -> Json:
+    """A run's `[model.images]`, as a processor takes it."""
+    images, options = model.get("images", {}), {}
+    if "longest_edge" in images:
+        options["size"] = {"longest_edge": images["longest_edge"]}
+    if "max_pixels" in images:
+        options["size"] = {"shortest_edge": images["min_pixels"], "longest_edge": images["max_pixels"]}
+    return options | ({"do_image_splitting": images["split"]} if "split" in images else {})
+
+
+def with_pixels(run: Path, episodes: list[Json]) -> list[Json]:
+    """Gives each sequence that has images the `pixels` that the model's processor makes of them."""
+    sequences = [it for episode in episodes for it in episode["sequences"] if "images" in it]
+    if sequences:
+        model = settings_of(run)["model"]
+        processor = AutoProcessor.from_pretrained(model["name"]).image_processor
+        for sequence in sequences:
+            files = processor.fetch_images([image_file(run, image) for image in sequence["images"]])
+            sequence["pixels"] = dict(processor([files], return_tensors="pt", **image_options(model)))
+    return episodes
+
+
+def inputs_of(model: Any, sequence: Json) -> Json:
+    tokens = torch.tensor([sequence["tokens"]])
+    if "images" not in sequence:
+        return {"input_ids": tokens}
+    # A random model also writes the placeholder, so an id that it has not written marks the images.
+    mark = model.config.image_token_id = min(set(range(tokens.numel() + 1)) - set(sequence["tokens"]))
+    for span in (span for image in sequence["images"] for span in image["spans"]):
+        tokens[0, span["start"] : span["end"]] = mark
+    kinds = {"mm_token_type_ids": (tokens == mark).int()} if "image_grid_thw" in sequence["pixels"] else {}
+    return {"input_ids": tokens, **sequence["pixels"], **kinds}
 
 
 def distributions(model: Any, sequence: Json, temperature: float, allowed: Allowed = None) -> Any:
     """The log-probabilities of all tokens, at each sampled position."""
-    tokens, mask = torch.tensor(sequence["tokens"]), torch.tensor(sequence["mask"]).bool()
-    logits = model(input_ids=tokens[None]).logits[0, :-1][mask[1:]]
+    mask = torch.tensor(sequence["mask"]).bool()
+    logits = model(**inputs_of(model, sequence)).logits[0, :-1][mask[1:]]
     if allowed:
         barred, start = torch.ones_like(logits, dtype=torch.bool), 0
         for row, position in enumerate(mask.nonzero()[:, 0].tolist()):
@@ -86,8 +134,8 @@ class Gaps:
 
 def compare_first_step(run: Path, allowed: Allowed = None) -> Gaps:
     """Trains on the traces of a one-step run that started from an adapter."""
-    settings = tomllib.loads((run / "run.toml").read_text())
-    train, episodes = settings["train"], traces(run, step=1, split="train")
+    settings = settings_of(run)
+    train, episodes = settings["train"], with_pixels(run, traces(run, step=1, split="train"))
     model = load(settings["model"]["name"], settings["model"]["adapter"])
     weights = {
         name.replace(".default", ""): weight

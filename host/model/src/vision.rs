@@ -23,7 +23,7 @@ use crate::policy::refused;
 use crate::weights::Weights;
 use crate::{Decoder, ModelFiles};
 
-const USUAL_CACHE_BYTES: usize = 1 << 30;
+const USUAL_CACHE_BYTES: usize = 4 << 30;
 
 /// The shape of a tower, from `vision_config`.
 #[derive(Clone, Debug)]

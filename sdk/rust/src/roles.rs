@@ -168,7 +168,7 @@ pub trait Observer: Sized + 'static {
     /// Called before the first event, and also to check the settings.
     fn new(settings: Self::Settings) -> Result<Self>;
 
-    /// The weights are loaded. `event` has `model`, `device` and `adapter`.
+    /// The weights are loaded. `event` has `model`, `device`, `adapter` and `processor`.
     fn model_loaded(&mut self, _event: &Value) -> Result<()> {
         Ok(())
     }

@@ -86,7 +86,7 @@ fn attention_over_a_tree_agrees() {
         branch(0, &[905]),
     ];
     let tree = Tree::new(&owned.each_ref().map(Vec::as_slice));
-    let rows = tree.tokens.len();
+    let rows = tree.blocks.last().unwrap().rows.end;
     let (queries, keys, values) = (random(1, rows, 60), random(2, rows, 20), random(3, rows, 20));
     assert_twins(|kernels| {
         let attention = kernels.attention(&tree.blocks, HEADS)?;
@@ -94,6 +94,21 @@ fn attention_over_a_tree_agrees() {
             attention.backward(&queries, &keys, &values, &random(4, rows, 60))?.to_vec();
         results.push(attention.forward(&queries, &keys, &values)?);
         Ok(results)
+    });
+}
+
+#[test]
+fn the_operations_of_a_tower_agree() {
+    let [queries, keys, values] = [1, 2, 3].map(|seed| random(seed, 250, 60));
+    let [weight, bias] = [4, 5].map(|seed| random(seed, 1, 60).flatten_all().unwrap());
+    assert_twins(|kernels| {
+        let windows = [0..1, 1..37, 37..73, 73..250];
+        Ok(vec![
+            kernels.layer_norm(&queries, &weight, &bias, 1e-6)?,
+            kernels.gelu_tanh((&queries * 4.0)?)?,
+            kernels.attend_within(&windows, 3, [&queries, &keys, &values])?,
+            kernels.freeze(&random(6, 60, 60))?.forward_with_bias(&queries, &bias)?,
+        ])
     });
 }
 

@@ -8,8 +8,8 @@ mod outside;
 mod tricks;
 
 use roundpen_sdk::{
-    Context, Environment, Fault, Grade, Message, Parser, Reply, Result, Reward, Rollout,
-    Transition, Turn, Value, json,
+    Context, Environment, Fault, Grade, Message, Parser, Part, Reply, Result, Reward, Rollout,
+    Transition, Turn, Value, files, json,
 };
 use serde::Deserialize;
 
@@ -45,14 +45,27 @@ fn play(trick: Option<&str>) -> Result<Value> {
     trick.map_or(Ok(Value::Null), tricks::play)
 }
 
+/// Its content is a text, or parts that each have a `text` or the `path` of an image in `notes`.
+fn message(written: &Value) -> Message {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let part = |part: &Value| match part["path"].as_str() {
+        Some(path) => {
+            let bytes = files::read("notes", path).expect("an image");
+            Part::Image { media_type: "image/png".into(), bytes }
+        }
+        None => Part::Text(text(&part["text"])),
+    };
+    let mut message = Message::new(text(&written["role"]), text(&written["content"]));
+    if let Some(parts) = written["content"].as_array() {
+        message.content = parts.iter().map(part).collect();
+    }
+    message
+}
+
 impl Puppet {
     fn turn(&self) -> Option<Turn> {
         let written = self.task.turns.get(self.replies.len())?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let messages = written["messages"].as_array()?.iter();
-        let mut turn = Turn::new(
-            messages.map(|message| Message::new(text(&message["role"]), text(&message["content"]))),
-        );
+        let mut turn = Turn::new(written["messages"].as_array()?.iter().map(message));
         turn.restart = written["restart"] == true;
         turn.tools = written["tools"].as_array().cloned().unwrap_or_default();
         turn.max_new_tokens = written["max_new_tokens"].as_u64();

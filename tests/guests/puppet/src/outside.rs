@@ -11,6 +11,12 @@ pub fn play(name: &str, argument: &str) -> Result<Value> {
         "ask-and-carry-on" => {
             Ok(llm::ask("oracle", argument).unwrap_or_else(|fault| fault.to_string()).into())
         }
+        "show" => {
+            let message = crate::message(&json!({"role": "user", "content": [{"path": argument}]}));
+            let mut sampling = llm::Sampling::default();
+            sampling.max_new_tokens = Some(12);
+            Ok(llm::start("oracle", [message], &sampling)?.wait()?.text().into())
+        }
         "send" => send(&argument.parse().expect("a request")),
         "pause-ms" => {
             let before = Instant::now();
