@@ -91,7 +91,11 @@ impl<T: Environment> Role for AsEnvironment<T> {
     const GRANTS: &[Grant] = T::GRANTS;
 
     fn facts() -> Value {
-        json!({"step_rewards": T::STEP_REWARDS, "max_turns": T::MAX_TURNS})
+        json!({
+            "step_rewards": T::STEP_REWARDS,
+            "max_turns": T::MAX_TURNS,
+            "task_per_file": T::TASK_PER_FILE,
+        })
     }
 
     fn validate(settings: &str, task: Option<&str>) -> Result<()> {

@@ -35,6 +35,9 @@ pub trait Environment: Sized + 'static {
     /// Replaces the default of the run file's `max_turns`, for episodes that take many replies.
     const MAX_TURNS: Option<u32> = None;
 
+    /// Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task.
+    const TASK_PER_FILE: bool = false;
+
     /// What it cannot work without.
     const GRANTS: &[Grant] = &[];
 

@@ -1,0 +1,103 @@
+//! A machine that runs the server of Windows Agent Arena.
+
+mod change;
+mod frame;
+mod grade;
+mod judge;
+mod python;
+mod server;
+
+use std::time::Duration;
+
+use roundpen_sdk::{Context, Fault, Result, http};
+
+use crate::action::Action;
+use crate::desktop::{Desktop, Reached, Score};
+use crate::settings::Settings;
+use crate::task::{Plan, Step};
+use change::Changes;
+use frame::Frame;
+pub use server::Server;
+
+pub struct Live {
+    server: Server,
+    plan: Plan,
+    frame: Frame,
+    /// Absent if nobody asks whether the policy is stuck.
+    changes: Option<Changes>,
+    action_delay: Duration,
+    passed: Vec<bool>,
+}
+
+impl Live {
+    pub fn start<T>(settings: &Settings, context: &Context<T>, plan: Plan) -> Result<Self> {
+        let server = Server::granted(settings, context)?;
+        if plan.needs_judge() && !context.models.iter().any(|name| name == judge::MODEL) {
+            return Err(Fault::Task(
+                "its screenshot checks need a vision model; describe one in [llm.judge], and add \
+                 \"judge\" to `grants.models`"
+                    .into(),
+            ));
+        }
+        server.probe()?;
+        for (number, step) in (1..).zip(&plan.setup) {
+            match step {
+                Step::Sleep(time) => http::pause(*time),
+                _ => server.set_up(number, &python::set_up(step))?,
+            }
+        }
+        http::pause(settings.setup_delay.get());
+        Ok(Self {
+            frame: server.screenshot(None)?,
+            server,
+            passed: vec![false; plan.milestones.len()],
+            plan,
+            changes: (settings.stuck_threshold > 0).then(Changes::default),
+            action_delay: settings.action_delay.get(),
+        })
+    }
+
+    /// Gives the frame that it replaces.
+    fn look(&mut self) -> Result<Frame> {
+        let frame = self.server.screenshot(Some(&self.frame))?;
+        Ok(std::mem::replace(&mut self.frame, frame))
+    }
+
+    fn check_milestones(&mut self) -> Result<()> {
+        let open = self.plan.milestones.iter().zip(&mut self.passed).filter(|(_, it)| !**it);
+        let (checks, marks): (Vec<_>, Vec<_>) = open.map(|((_, check), mark)| (check, mark)).unzip();
+        let verdicts = grade::run(&self.server, &self.frame, &checks)?;
+        marks.into_iter().zip(verdicts).for_each(|(mark, passed)| *mark = passed);
+        Ok(())
+    }
+}
+
+impl Desktop for Live {
+    fn screenshot(&self) -> Vec<u8> {
+        self.frame.png.to_vec()
+    }
+
+    fn act(&mut self, action: &Action) -> Result<bool> {
+        let size = self.frame.size;
+        let seen = self.changes.is_some().then(|| self.look()).transpose()?;
+        if let Some(source) = python::act(action, size) {
+            self.server.act(&source)?;
+        } else if *action == Action::Wait {
+            http::pause(Duration::from_secs(1));
+        }
+        http::pause(self.action_delay);
+        let before = self.look()?;
+        self.check_milestones()?;
+        let compared = self.changes.as_mut().zip(seen);
+        Ok(compared.is_none_or(|(changes, seen)| changes.has_effect(&seen, &before, &self.frame)))
+    }
+
+    fn score(&mut self, said_done: bool) -> Result<Score> {
+        self.look()?;
+        self.check_milestones()?;
+        let value = grade::final_score(&self.server, &self.frame, &self.plan, said_done)?;
+        let marks = self.plan.milestones.iter().zip(&self.passed);
+        let reached = marks.map(|((name, _), &passed)| Reached { name: name.clone(), passed });
+        Ok(Score { value, milestones: reached.collect() })
+    }
+}
