@@ -120,6 +120,12 @@ use_llama() {
     fi
 }
 
+# Makes sure of a screen for the live desktop's tests: Xvfb, and Tk to draw a window on it.
+use_screen() {
+    command -v Xvfb >/dev/null || debian_install xvfb xkb-data x11-xkb-utils || fail "the tests need Xvfb; install it"
+    python -c 'import tkinter' 2>/dev/null || debian_install python3-tk || fail "the tests need Python's tkinter; install it"
+}
+
 # Finds a CUDA toolkit, or installs one from conda-forge.
 use_cuda() {
     if ! command -v nvcc >/dev/null; then

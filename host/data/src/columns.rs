@@ -54,6 +54,12 @@ impl<'a> Columns<'a> {
         })
     }
 
+    /// Replaces a column in any letter case, or adds it.
+    pub fn set(&mut self, name: &str, json: String) {
+        self.0.retain(|(column, _)| !same_name(column, name));
+        self.0.push((name.to_owned().into(), json.into()));
+    }
+
     pub fn names(&self) -> String {
         let filled = self.0.iter().filter(|(_, value)| value != "null");
         format!("`{}`", filled.map(|(name, _)| &**name).collect::<Vec<_>>().join("`, `"))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use roundpen_core::config::one_or_many;
 use roundpen_hub::is_hub_name;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::format::Format;
 
@@ -34,11 +34,21 @@ pub struct DataConfig {
     /// The only columns that are read. Empty means all.
     #[serde(default, deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
+    /// The only tasks that are kept, each by its id, `name` or `instruction`.
+    #[serde(default, deserialize_with = "some_names")]
+    pub task_ids: Option<Vec<String>>,
     /// Whether a table's cell such as `0,5` is a number. By default only between semicolons.
     pub decimal_comma: Option<bool>,
     /// A row that would be skipped is an error instead.
     #[serde(default)]
     pub strict: bool,
+    /// The environment says that a YAML file or a JSON object is one task.
+    #[serde(skip)]
+    pub task_per_file: bool,
+}
+
+fn some_names<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    one_or_many(from).map(Some)
 }
 
 impl DataConfig {
@@ -64,7 +74,10 @@ impl DataConfig {
 
     /// Writes a table that has only one path as that path.
     pub fn serialize_short<S: Serializer>(config: &Option<Self>, to: S) -> Result<S::Ok, S::Error> {
-        let only_paths = |it: &&Self| **it == Self { path: it.path.clone(), ..Self::default() };
+        let only_paths = |it: &&Self| {
+            let (path, task_per_file) = (it.path.clone(), it.task_per_file);
+            **it == Self { path, task_per_file, ..Self::default() }
+        };
         match config.as_ref().filter(only_paths).map(|it| &it.path[..]) {
             Some([path]) => to.serialize_str(path),
             _ => config.serialize(to),

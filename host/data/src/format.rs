@@ -6,6 +6,7 @@ mod json;
 mod lenient;
 mod parquet;
 mod table;
+mod yaml;
 
 use std::fs::File;
 use std::io::{Cursor, Read, Write};
@@ -17,10 +18,13 @@ use flate2::read::MultiGzDecoder;
 
 use crate::find::DataFile;
 use crate::{DataConfig, Flaw, NO_SCRATCH, Purpose, scratch_file};
+use document::Layout;
 use input::Input;
 pub(crate) use lenient::decode;
 
 const MAX_ROW_BYTES: usize = 32 << 20;
+/// A file that is one value must be held in memory to find its rows.
+const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Format {
@@ -29,9 +33,10 @@ pub(crate) enum Format {
     Csv,
     Tsv,
     Parquet,
+    Yaml,
 }
 
-const EXTENSIONS: [(&str, Format); 7] = [
+const EXTENSIONS: [(&str, Format); 9] = [
     (".jsonl", Format::JsonLines),
     (".ndjson", Format::JsonLines),
     (".json", Format::Json),
@@ -39,6 +44,8 @@ const EXTENSIONS: [(&str, Format); 7] = [
     (".tsv", Format::Tsv),
     (".parquet", Format::Parquet),
     (".pq", Format::Parquet),
+    (".yaml", Format::Yaml),
+    (".yml", Format::Yaml),
 ];
 
 /// How files start that are taken for data but cannot be read, and what to do about them.
@@ -99,6 +106,12 @@ pub(crate) trait Records: Send {
     fn read(&mut self) -> Result<Option<Record>>;
 }
 
+impl Records for std::vec::IntoIter<Record> {
+    fn read(&mut self) -> Result<Option<Record>> {
+        Ok(self.next())
+    }
+}
+
 pub(crate) type Reader = Box<dyn Records>;
 type Bytes = Box<dyn Read + Send>;
 
@@ -133,16 +146,20 @@ pub(crate) fn open(
     }
 
     let mut input = Input::new(bytes);
+    let layout = match &config.split {
+        _ if config.task_per_file => Layout::Task,
+        Some(split) => Layout::Splits(vec![split.clone()]),
+        None => Layout::Splits(purpose.splits().iter().map(ToString::to_string).collect()),
+    };
+    if named == Some(Format::Yaml) {
+        return yaml::open(input, &layout);
+    }
     let first = input.skip_preamble(matches!(named, Some(Format::Csv | Format::Tsv)))?;
-    let splits = config.split.clone().map_or_else(
-        || purpose.splits().iter().map(ToString::to_string).collect(),
-        |split| vec![split],
-    );
     match (named, first) {
         (Some(Format::Parquet), _) => bail!("it is not a Parquet file; check its name"),
         (Some(Format::Csv | Format::Tsv), Some(b'{'))
         | (Some(Format::Json | Format::JsonLines), _)
-        | (None, Some(b'{' | b'[')) => json::open(input, named == Some(Format::Json), splits),
+        | (None, Some(b'{' | b'[')) => json::open(input, named == Some(Format::Json), &layout),
         _ => {
             let expected = if named == Some(Format::Tsv) { '\t' } else { ',' };
             table::open(input, &file.name, expected, config.decimal_comma)

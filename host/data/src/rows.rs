@@ -11,7 +11,7 @@ use crate::columns::Columns;
 use crate::find::{DataFile, find};
 use crate::format::{self, Reader, Spot};
 use crate::latex::Undoubled;
-use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, shape};
+use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, one_task, shape};
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
@@ -94,6 +94,10 @@ impl Rows {
         self.open = None;
         if let Some(file) = self.waiting.pop_front() {
             let reader = format::open(&file, &self.config, self.purpose, self.read_bytes.clone())
+                .and_then(|reader| match self.config.task_per_file {
+                    true => one_task::name_after(&file.name, reader),
+                    false => Ok(reader),
+                })
                 .with_context(|| format!("cannot read {}", file.name))?;
             self.open = Some((file.name.into(), reader));
         }

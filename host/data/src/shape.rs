@@ -53,8 +53,7 @@ pub(crate) fn apply(config: &DataConfig, row: &mut Columns<'_>) -> Result<bool, 
     }
     let changed = !(added.is_empty() && config.json.is_empty() && config.columns.is_empty());
     for (name, value) in added {
-        row.0.retain(|(column, _)| !same_name(column, name));
-        row.0.push((name.to_owned().into(), value.into()));
+        row.set(name, value);
     }
     Ok(changed)
 }

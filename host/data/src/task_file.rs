@@ -12,6 +12,7 @@ use roundpen_core::text::excerpt;
 use serde_json::value::RawValue;
 
 use crate::format::Spot;
+use crate::selection::Selection;
 use crate::sourcing::Labels;
 use crate::{
     DataConfig, Flaw, NO_SCRATCH, Place, Purpose, Reasons, Rows, Sourcing, identity, scratch_file,
@@ -42,6 +43,8 @@ struct Skipped {
     reasons: Reasons,
     unreadable: u64,
     first_unreadable: Option<String>,
+    /// Sound rows that `task_ids` does not name.
+    unselected: u64,
 }
 
 impl Skipped {
@@ -55,7 +58,8 @@ impl Skipped {
 
     /// A file that is mostly not rows is the wrong file.
     fn report(self, kept: usize, shown: &str) -> Result<()> {
-        let Self { reasons, unreadable, first_unreadable } = self;
+        let Self { reasons, unreadable, first_unreadable, unselected } = self;
+        let kept = kept + unselected as usize;
         let all = kept as u64 + reasons.count();
         if let Some(first) = first_unreadable.filter(|_| 2 * unreadable >= all) {
             bail!("{first} ({unreadable} of the {all} rows that were read are not valid)");
@@ -78,6 +82,7 @@ impl TaskFile {
         let (mut files, mut skipped) = (Vec::<(usize, Arc<str>)>::new(), Skipped::default());
         let (mut end, mut checksum) = (0, crc32fast::Hasher::new());
         let (mut labels, mut count) = (Labels::default(), 0_u64);
+        let mut selection = Selection::new(config.task_ids.as_deref())?;
         while let Some(read) = rows.read()? {
             let number = count;
             count += u64::from(!read.1.as_ref().is_err_and(Flaw::is_aside));
@@ -86,18 +91,23 @@ impl TaskFile {
                 (place, Err(flaw)) if config.strict => bail!("{place}: {flaw}"),
                 (place, Err(flaw)) => {
                     skipped.add(&place, &flaw);
-                    if skipped.unreadable >= MAX_LEADING_JUNK && ends.is_empty() {
+                    if skipped.unreadable >= MAX_LEADING_JUNK && ends.is_empty() && skipped.unselected == 0 {
                         break;
                     }
                     continue;
                 }
             };
-            let id = row.id.map(|id| id.replace('\n', " "));
-            ids.extend(id.as_ref().map(|id| identity::hash(id.as_bytes())));
-            let id = id.unwrap_or_else(|| match sourcing {
-                Sourcing::Named(name) => format!("{name}/{number}"),
-                _ => number.to_string(),
-            });
+            let has_own_id = row.id.is_some();
+            let id = match (row.id, sourcing) {
+                (Some(id), _) => id.replace('\n', " "),
+                (None, Sourcing::Named(name)) => format!("{name}/{number}"),
+                (None, _) => number.to_string(),
+            };
+            if !selection.takes(&id, &row.json) {
+                skipped.unselected += 1;
+                continue;
+            }
+            ids.extend(has_own_id.then(|| identity::hash(id.as_bytes())));
             labels.add(sourcing, row.source).with_context(|| place.to_string())?;
             for piece in [&place.spot.to_bytes()[..], id.as_bytes(), b"\n", row.json.as_bytes()] {
                 spool.write_all(piece).context(NO_SCRATCH)?;
@@ -110,7 +120,9 @@ impl TaskFile {
             ends.push(end);
             fingerprints.push(row.fingerprint);
         }
-        skipped.report(ends.len(), &config.path.join(", "))?;
+        let shown = config.path.join(", ");
+        skipped.report(ends.len(), &shown)?;
+        selection.finish(&shown)?;
         ensure!(u32::try_from(ends.len()).is_ok(), "there are over 4 billion rows; use fewer");
         let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_SCRATCH)?;
         let (checksum, strict) = (checksum.finalize(), config.strict);

@@ -23,6 +23,11 @@ pub(crate) async fn load(
     plugin: &Plugin,
 ) -> Result<(Training, Vec<EvalSet>)> {
     sources::resolve(config)?;
+    let of_sources = config.source.iter_mut().map(|source| &mut source.data);
+    let of_sets = config.eval.iter_mut().map(|set| &mut set.data);
+    for data in of_sources.chain(of_sets).chain([&mut config.data]).flatten() {
+        data.task_per_file = plugin.manifest().task_per_file;
+    }
     let training = training_tasks(config, plugin).await?;
     let held_out = &training.held_out;
     let wants_own = |config: &EnvConfig| config.eval.iter().any(|set| set.data.is_none());

@@ -1,11 +1,14 @@
 //! The plugins inside the binary.
 
-pub(crate) const BUILTINS: [(&str, &[u8]); 5] = [
+pub(crate) const BUILTINS: [(&str, &[u8]); 8] = [
     ("code-tests", include_bytes!("../../../plugins/built/code-tests.wasm")),
+    ("desktop", include_bytes!("../../../plugins/built/desktop.wasm")),
+    ("llm-judge", include_bytes!("../../../plugins/built/llm-judge.wasm")),
     ("math", include_bytes!("../../../plugins/built/math.wasm")),
     ("prompt", include_bytes!("../../../plugins/built/prompt.wasm")),
     ("qa", include_bytes!("../../../plugins/built/qa.wasm")),
     ("reverse-text", include_bytes!("../../../plugins/built/reverse-text.wasm")),
+    ("workflow", include_bytes!("../../../plugins/built/workflow.wasm")),
 ];
 
 /// The names of the plugins inside the binary.

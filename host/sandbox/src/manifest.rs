@@ -60,6 +60,8 @@ pub struct Manifest {
     pub score_checks_task: bool,
     /// Replaces the default of the run file's `max_turns`.
     pub max_turns: Option<NonZeroUsize>,
+    /// A YAML file or a JSON object among the data is one task.
+    pub task_per_file: bool,
     /// Replies that the parser can read.
     pub grammar: Option<Grammar>,
     /// The host checks the settings against their schema, and fills in its defaults.

@@ -79,6 +79,7 @@ typedef struct {
     bool step_rewards;  // It pays rewards itself. That is assumed if there is no `score`,
     bool needs_reward;  // unless this says that a run must name a reward.
     uint32_t max_turns; // Replaces the default of the run file's `max_turns`.
+    bool task_per_file; // Each YAML or JSON file of the run file's `data` is one task.
 
     // Tasks, if it has `make_task`. The same arguments must give the same task.
     uint64_t (*count_tasks)(const rp_json *settings, rp_split split); // By default RP_ENDLESS.

@@ -132,6 +132,7 @@ const rp_json *rpi_describe(void) {
     rp_put(manifest, "settings", object_schema(plugin.settings));
     rp_put(manifest, "enforce_settings", rp_bool(true));
     rp_put(manifest, "step_rewards", rp_bool(plugin.reset && pays));
+    rp_put(manifest, "task_per_file", rp_bool(plugin.task_per_file));
     rp_put(manifest, "grants", grants);
     if (plugin.max_turns) rp_put(manifest, "max_turns", rp_uint(plugin.max_turns));
     if (plugin.grammar) {

@@ -12,7 +12,8 @@ const ROLES = /** @type {const} */ (["environment", "tasks", "parser", "reward",
 const KEYS = [
   ...ROLES,
   ...["name", "version", "description", "settings", "task", "grants"],
-  ...["checkSettings", "checkTask", "stepRewards", "maxTurns", "grammar", "range", "scoreChecksTask"],
+  ...["checkSettings", "checkTask", "stepRewards", "maxTurns", "taskPerFile"],
+  ...["grammar", "range", "scoreChecksTask"],
 ];
 
 /** @type {Record<string, keyof Events>} */
@@ -72,6 +73,7 @@ export function describe(plugin, defaults) {
     events: plugin.observer && Object.keys(EVENTS).filter((event) => plugin.observer?.[EVENTS[event]]),
     step_rewards: plugin.stepRewards ?? Boolean(plugin.environment && !plugin.reward),
     max_turns: plugin.maxTurns,
+    task_per_file: plugin.taskPerFile ?? false,
     grammar: grammarToHost(plugin.grammar),
     score_checks_task: plugin.scoreChecksTask ?? false,
   };

@@ -21,6 +21,8 @@ class Environment:
     """Plain functions that the policy may call, beside the methods that are marked with `@tool`."""
     max_turns: int | None = None
     """Replaces the default of the run file's `max_turns`, for episodes that take many replies."""
+    task_per_file: ClassVar[bool] = False
+    """Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task."""
     context: Context = Context()
 
     reset: Callable[..., Next]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use roundpen_core::config::suggest;
 use walkdir::WalkDir;
 
-use super::splits::{self, is_data_file, is_hidden};
+use super::splits::{self, is_data_file, is_hidden, is_task_file};
 use super::{DataFile, GLOB, Purpose};
 use crate::DataConfig;
 use crate::format::Format;
@@ -30,9 +30,21 @@ pub(super) fn find(written: &str, config: &DataConfig, purpose: Purpose) -> Resu
             "{written} is not a folder or a data set on the hub; remove `subset` and `split`"
         );
         let is_glob = !path.exists() && written.contains(['*', '?', '[']);
-        if is_glob { matching(path)? } else { vec![path.into()] }
+        if is_glob { matching_tasks(path, config)? } else { vec![path.into()] }
     };
     Ok(paths.into_iter().map(|path| DataFile { name: path.display().to_string(), path }).collect())
+}
+
+/// `data/*` does not mean the README.
+fn matching_tasks(pattern: &Path, config: &DataConfig) -> Result<Vec<PathBuf>> {
+    let mut paths = matching(pattern)?;
+    let rank = |path: &PathBuf| {
+        let format = Format::by_name(&path.display().to_string());
+        format.map(|format| config.task_per_file || format != Format::Yaml)
+    };
+    let best = paths.iter().filter_map(rank).max();
+    paths.retain(|path| rank(path) == best);
+    Ok(paths)
 }
 
 pub(crate) fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
@@ -45,11 +57,6 @@ pub(crate) fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
         glob::glob_with(&whole, GLOB).with_context(|| format!("{shown} is not a valid glob"))?;
     let mut paths = found.collect::<Result<Vec<_>, _>>()?;
     paths.retain(|path| path.is_file());
-    // `data/*` does not mean the README.
-    let is_data = |path: &PathBuf| Format::by_name(&path.display().to_string()).is_some();
-    if paths.iter().any(is_data) {
-        paths.retain(is_data);
-    }
     ensure!(!paths.is_empty(), "no file matches {shown}");
     Ok(paths)
 }
@@ -72,13 +79,16 @@ fn in_folder(folder: &Path, config: &DataConfig, purpose: Purpose) -> Result<Vec
     for entry in walk.into_iter().filter_entry(|it| !is_hidden(&it.file_name().to_string_lossy())) {
         let entry = entry.with_context(|| format!("cannot read {shown}"))?;
         let name = entry.path().strip_prefix(folder)?.display().to_string();
-        files.extend((entry.file_type().is_file() && is_data_file(&name)).then_some(name));
+        files.extend((entry.file_type().is_file() && is_task_file(&name)).then_some(name));
+    }
+    if !config.task_per_file && files.iter().any(|name| is_data_file(name)) {
+        files.retain(|name| is_data_file(name));
     }
     ensure!(
         !files.is_empty(),
-        "{shown} holds no .jsonl, .json, .csv, .tsv or .parquet file; save the rows as one of those"
+        "{shown} holds no .jsonl, .json, .csv, .tsv, .parquet or .yaml file; save the rows as one of those"
     );
-    let found = splits::by_name(&files);
+    let found = if config.task_per_file { splits::by_folder(&files) } else { splits::by_name(&files) };
     if config.split.is_some() || (found.len() > 1 && purpose != Purpose::Any) {
         let all = files.len();
         let (split, chosen) = splits::choose(found, config.split.as_deref(), purpose, &shown)?;

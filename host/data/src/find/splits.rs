@@ -22,7 +22,12 @@ pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '_']) || name.starts_with("~$")
 }
 
+/// Beside rows, a YAML file is as a rule a card or a configuration.
 pub(super) fn is_data_file(path: &str) -> bool {
+    is_task_file(path) && Format::by_name(path) != Some(Format::Yaml)
+}
+
+pub(super) fn is_task_file(path: &str) -> bool {
     Format::by_name(path).is_some()
         && !path.split('/').any(is_hidden)
         && !NOT_DATA.contains(&folder_and_name(path).1)
@@ -30,6 +35,18 @@ pub(super) fn is_data_file(path: &str) -> bool {
 
 fn folder_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// For files that are one task each, where `test-printer.yaml` names no split.
+pub(super) fn by_folder(files: &[String]) -> Splits {
+    let is_in = |file: &str, words: &[&str]| {
+        let mut folders = folder_and_name(file).0.split('/');
+        folders.any(|folder| words.iter().any(|word| folder.eq_ignore_ascii_case(word)))
+    };
+    let inside = |words| files.iter().filter(|file| is_in(file, words)).cloned().collect();
+    let mut splits: Splits = KEYWORDS.map(|(split, words)| (split.into(), inside(words))).into();
+    splits.retain(|(_, files)| !files.is_empty());
+    if splits.is_empty() { vec![("train".into(), files.into())] } else { splits }
 }
 
 /// The first rule that finds anything decides: shards, then folders, then file names, else all is `train`.

@@ -9,14 +9,24 @@ use crate::Flaw;
 use crate::columns::{Columns, items, quote, same_name};
 use crate::identity::PROMPTS;
 
-/// `splits` names the list to take, if there are several.
-pub(super) fn rows(json: &str, line: u32, splits: &[String]) -> Result<Vec<Record>> {
+/// How an object is to be taken.
+pub(super) enum Layout {
+    /// As one task, whatever it holds.
+    Task,
+    /// As what it looks like. Of several lists, the first with one of these names is read.
+    Splits(Vec<String>),
+}
+
+pub(super) fn rows(json: &str, line: u32, layout: &Layout) -> Result<Vec<Record>> {
     let checked =
         |row: String| if row.len() > MAX_ROW_BYTES { Err(Flaw::too_long()) } else { Ok(row) };
     let whole = Columns::parse(json).unwrap_or_default();
-    let found = match by_key(&whole).or_else(|| by_column(&whole)) {
-        None => in_list(&whole, splits)?,
-        found => found,
+    let found = match layout {
+        Layout::Task => None,
+        Layout::Splits(splits) => match by_key(&whole).or_else(|| by_column(&whole)) {
+            None => in_list(&whole, splits)?,
+            found => found,
+        },
     };
     Ok(match found {
         Some(rows) => (1..).map(Spot::Row).zip(rows.into_iter().map(checked)).collect(),

@@ -5,15 +5,13 @@ use std::collections::VecDeque;
 use anyhow::{Result, ensure};
 use roundpen_core::text::trim_line;
 
+use super::document::{self, Layout};
 use super::input::Input;
-use super::{MAX_ROW_BYTES, Reader, Record, Records, Spot, document, lenient};
+use super::{MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Reader, Record, Records, Spot, lenient};
 use crate::Flaw;
 
-/// A file that is one object must be held in memory to find its rows.
-const MAX_DOCUMENT_BYTES: usize = 256 << 20;
-
 /// `is_document` says that the file's name promises one JSON value, which is often not so.
-pub(super) fn open(mut input: Input, is_document: bool, splits: Vec<String>) -> Result<Reader> {
+pub(super) fn open(mut input: Input, is_document: bool, layout: &Layout) -> Result<Reader> {
     let ahead = input.ahead()?;
     let first_line = ahead.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
     // In JSON Lines, a list of anything but objects is one wrong row.
@@ -39,7 +37,7 @@ pub(super) fn open(mut input: Input, is_document: bool, splits: Vec<String>) -> 
     if values.next_value()?.is_none() {
         let text = String::from_utf8(first).map_err(|_| Flaw::not_text());
         match text.and_then(|text| lenient::check(text, line)) {
-            Ok(json) => values.waiting = document::rows(&json, line, &splits)?.into(),
+            Ok(json) => values.waiting = document::rows(&json, line, layout)?.into(),
             Err(flaw) => values.waiting.push_back((Spot::Line(line), Err(flaw))),
         }
     } else if is_one_line {

@@ -33,6 +33,8 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   stepRewards?: boolean;
   /** Replaces the default of the run file's `max_turns`, for episodes that take many replies. */
   maxTurns?: number;
+  /** Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task. */
+  taskPerFile?: boolean;
 
   /** Gives the action in a reply, or throws a `ParseError` with feedback for the policy. */
   parser?(text: string, settings: Output<Settings>): unknown;
