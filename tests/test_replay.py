@@ -24,7 +24,12 @@ def recorded(tmp_path_factory, tiny, puppet):
     rows = [{"turns": TURNS, "step_reward": 0.25, "score": f"ask-hot {n}"} for n in range(3)]
     tasks = write_rows(folder / "tasks.jsonl", [*rows, {"validate": "fault-task"}])
     plugin = shutil.copy(puppet, folder / "mine.wasm")
-    env = {"plugin": plugin, "data": tasks, "grants": {"models": ["oracle"]}, "length_penalty": {"probability": 1}}
+    env = {
+        "plugin": plugin,
+        "data": tasks,
+        "grants": {"models": ["oracle"]},
+        "length_penalty": {"probability": 1},
+    }
     with LlmServer(prompt_of) as server:
         run = train_tiny(folder, tiny(), "train.steps=2", f"llm.oracle.url={server.url}", env=env)
     tasks.unlink()
@@ -56,12 +61,18 @@ def test_a_run_folder_is_enough(run):
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        (lambda trace: trace["messages"][2].update(content="Three."), 'before reply 2 was "Three.", and is now "Two."'),
+        (
+            lambda trace: trace["messages"][2].update(content="Three."),
+            'before reply 2 was "Three.", and is now "Two."',
+        ),
         (lambda trace: trace["turns"][0].update(action={"words": 99}), "`action.words` of reply 1 was 99"),
         (lambda trace: trace.update(step_rewards=[0.25, 0]), "`[1]` of the step rewards was 0"),
         (lambda trace: trace["rewards"][0].update(value=1.75), "`mine` of the rewards was 1.75"),
         (lambda trace: trace.update(reward=9), "the reward was"),
-        (lambda trace: trace["model_calls"][0]["request"]["messages"][0].update(content="?"), 'request was "?"'),
+        (
+            lambda trace: trace["model_calls"][0]["request"]["messages"][0].update(content="?"),
+            'request was "?"',
+        ),
         (lambda trace: trace.pop("model_calls"), "it was not made"),
     ],
 )
@@ -74,13 +85,18 @@ def test_the_first_difference_is_named(run, edit, said):
 
 
 def test_changed_settings_show(run):
-    assert "the outcome was \"scored\", and is now \"rejected\"" in replay(run, "env.settings.always=panic", status=1)["log"]
+    assert (
+        'the outcome was "scored", and is now "rejected"'
+        in replay(run, "env.settings.always=panic", status=1)["log"]
+    )
 
 
 def test_a_changed_plugin_shows_wherever_it_was_changed(tmp_path, tiny, puppet, build):
     plugin = shutil.copy(build("examples/plugins/brevity"), tmp_path / "reward.wasm")
     tasks = write_rows(tmp_path / "tasks.jsonl", [{"prompt": "Go."}])
-    run = train_tiny(tmp_path, tiny(), env={"plugin": "prompt", "data": tasks, "reward": [{"plugin": plugin}]})
+    run = train_tiny(
+        tmp_path, tiny(), env={"plugin": "prompt", "data": tasks, "reward": [{"plugin": plugin}]}
+    )
     copy = next(path for path in run.glob("plugins/*") if path.read_bytes() == plugin.read_bytes())
     unset = "env.reward.settings={}"
     assert replay(run, unset)["different"] == 0

@@ -21,7 +21,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         machine, path = self.server, self.path.removeprefix("/api")
         machine.paths.append(self.path)
-        answer = machine.answers.get(path, lambda: (200, {}, f"{path} {self.headers['Authorization']}".encode()))()
+        answer = machine.answers.get(
+            path, lambda: (200, {}, f"{path} {self.headers['Authorization']}".encode())
+        )()
         if answer:
             status, headers, body = answer
             self.send_response(status)
@@ -93,7 +95,13 @@ def test_the_key_is_sent_and_never_shown(send, monkeypatch, machines):
 
 @pytest.mark.parametrize(
     "request_",
-    [{"path": "/../admin"}, {"path": "a"}, {"method": "CONNECT"}, {"headers": {"Host": "a"}}, {"headers": {"a": "b\r\nc: d"}}],
+    [
+        {"path": "/../admin"},
+        {"path": "a"},
+        {"method": "CONNECT"},
+        {"headers": {"Host": "a"}},
+        {"headers": {"a": "b\r\nc: d"}},
+    ],
 )
 def test_a_request_that_could_lead_out_is_not_sent(send, machines, request_):
     assert send(**request_)["outcome"] == "rejected"
@@ -142,7 +150,9 @@ def test_a_machine_that_dies_costs_only_its_episode(evaluate, machines):
         machines[0].answers |= dict.fromkeys(["/well", "/begin"], lambda: None)
 
     machines[0].answers["/end"] = die
-    played, log = evaluate({"api": {"urls": [it.url for it in machines], "lease": True, "health": "/well"}}, 8)
+    played, log = evaluate(
+        {"api": {"urls": [it.url for it in machines], "lease": True, "health": "/well"}}, 8
+    )
     assert [trace["outcome"] for trace in played] == ["scored"] * 8
     assert sum(trace["retries"] > 0 for trace in played) == 1
     assert machines[1].paths.count("/api/end") == 8
@@ -152,7 +162,9 @@ def test_a_machine_that_dies_costs_only_its_episode(evaluate, machines):
 def test_a_rested_machine_is_tried_again(evaluate, machines):
     health = iter([200, 503, 503])
     machines[0].answers["/well"] = lambda: (next(health, 200), {}, b"")
-    played, log = evaluate({"api": {"url": machines[0].url, "lease": True, "health": "/well", "rest": "20ms"}}, 2)
+    played, log = evaluate(
+        {"api": {"url": machines[0].url, "lease": True, "health": "/well", "rest": "20ms"}}, 2
+    )
     assert [(trace["outcome"], trace["retries"]) for trace in played] == [("scored", 0)] * 2
     assert "is well again" in log
 

@@ -22,7 +22,9 @@ def first_task(tmp_path):
 
 
 def test_scalars_keep_their_spelling(first_task):
-    task = first_task("question: |\n  a\n  b\nanswer: 007\nmore: [1.10, no, True, true, ~, 1e3, '5', !!str 6, -2]\n")
+    task = first_task(
+        "question: |\n  a\n  b\nanswer: 007\nmore: [1.10, no, True, true, ~, 1e3, '5', !!str 6, -2]\n"
+    )
     more = ["1.10", "no", "True", True, None, "1e3", "5", "6", -2]
     assert task == {"question": "a\nb\n", "answer": "007", "more": more}
 

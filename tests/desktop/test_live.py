@@ -91,7 +91,9 @@ def test_an_outage_is_never_a_reward(machine, operate, route, answer):
 
 
 def test_a_failed_set_up_step_fails_the_episode(machine, operate):
-    trace = operate(machine, EASY | {"setup": [{"download": {"url": f"{machine.url}/no", "dest": "x"}}]}, status=1)
+    trace = operate(
+        machine, EASY | {"setup": [{"download": {"url": f"{machine.url}/no", "dest": "x"}}]}, status=1
+    )
     assert trace["outcome"] == "failed"
     assert "set-up step 1" in trace["error"]
 
@@ -106,7 +108,9 @@ def test_a_broken_screenshot_is_fetched_anew(machine, operate):
 def test_the_evaluator_is_sent_the_checks_that_it_knows(machine, operate):
     machine.routes["/evaluate"] = scoring(0.75)
     checks = [command("false", "a+", "regex"), {"check": "file", "path": "f", "contains": "x"}, TRUE]
-    assert operate(machine, {"id": "t", "name": "Go", "setup": ["true"], "evaluate": checks})["reward"] == 0.75
+    assert (
+        operate(machine, {"id": "t", "name": "Go", "setup": ["true"], "evaluate": checks})["reward"] == 0.75
+    )
     assert machine.sent("/evaluate") == [
         {
             "task_id": "t",

@@ -33,7 +33,9 @@ def test_every_published_task_loads_or_names_what_it_needs(data, tmp_path):
     run_file = write_run_file(tmp_path / "run.toml", env=[{"plugin": "desktop"}])
     script, loaded = write_rows(tmp_path / "replies.jsonl", ["DONE()"]), []
     for path in files:
-        trace = json.loads(roundpen("play", run_file, f"env.data={path}", "--replies", script, status=1).stdout)
+        trace = json.loads(
+            roundpen("play", run_file, f"env.data={path}", "--replies", script, status=1).stdout
+        )
         if "it needs a live machine" in trace["error"]:
             loaded.append(path.suffix)
         else:
@@ -48,7 +50,11 @@ def test_a_folder_is_read_in_name_order_with_stable_ids(tmp_path, evaluate):
     (folder / "b-train-tickets.YML").write_bytes(b"\xef\xbb\xbfName: Book\r\n\r\nsimulated: mock\r\n")
     (folder / "a-test-printer.yaml").write_text("simulated: mock\n")
     (folder / "c.json").write_text('{"id": "own", "name": "Go", "simulated": "mock", "notes": [{"a": 1}]}')
-    assert [it["task_id"] for it in evaluate({"data": folder})] == ["a-test-printer", "b-train-tickets", "own"]
+    assert [it["task_id"] for it in evaluate({"data": folder})] == [
+        "a-test-printer",
+        "b-train-tickets",
+        "own",
+    ]
 
     def selecting(*names):
         return {"data": {"path": folder, "task_ids": list(names)}}
@@ -96,7 +102,9 @@ def test_each_step_is_trained_on_with_its_own_screenshot(tmp_path, seeing):
     run = train_tiny(tmp_path, seeing("smolvlm"), "sampling.max_new_tokens=200", env=env)
     longest = max(traces(run), key=lambda trace: len(trace["turns"]))
     shown = [it["content"][0]["sha256"] for it in longest["messages"] if it["role"] == "user"]
-    assert [[image["sha256"] for image in it["images"]] for it in longest["sequences"]] == [[it] for it in shown]
+    assert [[image["sha256"] for image in it["images"]] for it in longest["sequences"]] == [
+        [it] for it in shown
+    ]
     assert len(set(shown)) == 2
     assert metrics(run)[0]["grad_norm"] > 0
     assert metrics(run)[0]["sampling/sampling_logp_difference/max"] < 1e-3
@@ -105,7 +113,9 @@ def test_each_step_is_trained_on_with_its_own_screenshot(tmp_path, seeing):
 def test_the_cpu_example_trains(tmp_path):
     small = "train.steps=1", "train.prompts_per_step=1", "eval.every=0"
     roundpen("train", ROOT / "examples/desktop.toml", *small, "--out", tmp_path / "run")
-    assert [turn["action"]["type"] for it in traces(tmp_path / "run") for turn in it["turns"]] == ["click"] * 16
+    assert [turn["action"]["type"] for it in traces(tmp_path / "run") for turn in it["turns"]] == [
+        "click"
+    ] * 16
     assert metrics(tmp_path / "run")[0]["sampling/sampling_logp_difference/max"] < 1e-3
 
 

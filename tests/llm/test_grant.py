@@ -36,7 +36,10 @@ def test_calls_run_side_by_side_and_are_recorded(ask):
     with LlmServer(lambda request: together.wait() * "" + shout(request)) as server:
         trace = ask(server, "ask a|b|c")
     assert found(trace) == ["A", "B", "C"]
-    calls = [(it["by"], it["request"]["messages"][0]["content"], it["reply"]["text"]) for it in trace["model_calls"]]
+    calls = [
+        (it["by"], it["request"]["messages"][0]["content"], it["reply"]["text"])
+        for it in trace["model_calls"]
+    ]
     assert calls == [("reward/puppet", letter, letter.upper()) for letter in "abc"]
 
 
@@ -110,7 +113,9 @@ def test_without_a_server_it_is_the_base_model_with_the_adapter_off(tmp_path, pu
     chat = [{"role": "user", "content": "Hello there"}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     with torch.no_grad():
-        written = base.generate(**prompt, max_new_tokens=8, do_sample=False)[0, prompt["input_ids"].shape[1] :]
+        written = base.generate(**prompt, max_new_tokens=8, do_sample=False)[
+            0, prompt["input_ids"].shape[1] :
+        ]
     replies = {trace["model_calls"][0]["reply"]["text"] for trace in traces(run)}
     assert replies == {tokenizer.decode(written, skip_special_tokens=True)}
 

@@ -86,7 +86,9 @@ class Machine(ThreadingHTTPServer):
 
     def run(self, command: str | list[str], shell: bool = False) -> subprocess.CompletedProcess[str]:
         variables = os.environ | {"DISPLAY": self.display or "", "XAUTHORITY": os.devnull}
-        return subprocess.run(command, shell=shell, cwd=self.folder, env=variables, capture_output=True, text=True)
+        return subprocess.run(
+            command, shell=shell, cwd=self.folder, env=variables, capture_output=True, text=True
+        )
 
     def execute(self, body: Json) -> Answer:
         done = self.run(body["command"], body["shell"])

@@ -1,4 +1,4 @@
-"""A small editor that fills the screen. Its lowest quarter is a button that saves note.txt, as ctrl+s does."""
+"""An editor that fills the screen. Its lowest quarter is a button that saves note.txt, as ctrl+s does."""
 
 import tkinter as tk
 from pathlib import Path

@@ -11,7 +11,8 @@ pub(crate) fn name_after(file: &str, mut reader: Reader) -> Result<Reader> {
     if !matches!(Format::by_name(file), Some(Format::Json | Format::Yaml)) {
         return Ok(reader);
     }
-    let mut records = std::iter::from_fn(|| reader.read().transpose()).collect::<Result<Vec<_>>>()?;
+    let mut records =
+        std::iter::from_fn(|| reader.read().transpose()).collect::<Result<Vec<_>>>()?;
     if let [(_, Ok(json))] = &mut records[..]
         && let Some(mut row) = Columns::parse(json)
     {

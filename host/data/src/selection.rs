@@ -17,7 +17,10 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub fn new(names: Option<&[String]>) -> Result<Self> {
-        ensure!(names != Some(&[]), "`task_ids` is empty, so it selects no task; fill or remove it");
+        ensure!(
+            names != Some(&[]),
+            "`task_ids` is empty, so it selects no task; fill or remove it"
+        );
         let wanted = names.map(|names| names.iter().map(|name| (name.clone(), false)).collect());
         Ok(Self { wanted, others: Vec::new() })
     }

@@ -91,7 +91,10 @@ impl TaskFile {
                 (place, Err(flaw)) if config.strict => bail!("{place}: {flaw}"),
                 (place, Err(flaw)) => {
                     skipped.add(&place, &flaw);
-                    if skipped.unreadable >= MAX_LEADING_JUNK && ends.is_empty() && skipped.unselected == 0 {
+                    if skipped.unreadable >= MAX_LEADING_JUNK
+                        && ends.is_empty()
+                        && skipped.unselected == 0
+                    {
                         break;
                     }
                     continue;

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use roundpen_core::{Context, Episode, Measure, Trace};
 use roundpen_sandbox::{Failure, Instance, Plugin, Role, Sandbox};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::sync::Mutex;
 
 use crate::load::load_plugin;
@@ -71,7 +71,8 @@ impl Observers {
         adapter: Option<&Path>,
         processor: Option<serde_json::Value>,
     ) {
-        self.notify("model-loaded", || events::model_loaded(model, device, adapter, processor)).await;
+        self.notify("model-loaded", || events::model_loaded(model, device, adapter, processor))
+            .await;
     }
 
     pub(crate) async fn before_episode(&self, env: &str, context: &Context, place: (usize, usize)) {

@@ -9,7 +9,6 @@ use roundpen_core::{Group, Outage};
 use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
 use roundpen_rollout::{Env, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
-use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::check::{check_prompts, check_tasks};

@@ -65,7 +65,8 @@ impl Live {
 
     fn check_milestones(&mut self) -> Result<()> {
         let open = self.plan.milestones.iter().zip(&mut self.passed).filter(|(_, it)| !**it);
-        let (checks, marks): (Vec<_>, Vec<_>) = open.map(|((_, check), mark)| (check, mark)).unzip();
+        let (checks, marks): (Vec<_>, Vec<_>) =
+            open.map(|((_, check), mark)| (check, mark)).unzip();
         let verdicts = grade::run(&self.server, &self.frame, &checks)?;
         marks.into_iter().zip(verdicts).for_each(|(mark, passed)| *mark = passed);
         Ok(())

@@ -34,7 +34,11 @@ static const rp_json *current_settings(void) {
 }
 
 static rp_context checked_context(const char *role, const char *task) {
-    rp_context context = {.step = 1, .split = "train", .max_new_tokens = 512, .models = rp_list(), .services = rp_list()};
+    rp_context context = {.step = 1,
+                          .split = "train",
+                          .max_new_tokens = 512,
+                          .models = rp_list(),
+                          .services = rp_list()};
     context.settings = current_settings();
     context.task = rpi_parse_literal(task ? task : "{}", "the task");
     rpi_validate(role, context.settings, context.task);

@@ -54,7 +54,7 @@ typedef struct {
     uint64_t step;
     const char *split; // "train", or the name of an eval set.
     uint64_t max_new_tokens;
-    const rp_json *models; // A list of the names of the models that the run file grants.
+    const rp_json *models;   // A list of the names of the models that the run file grants.
     const rp_json *services; // The same for HTTP services.
 } rp_context;
 

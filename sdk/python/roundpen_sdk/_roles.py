@@ -113,7 +113,7 @@ class Observer:
         """An episode has been graded."""
 
     def after_step(self, event: dict[str, Any]) -> None:
-        """`event` has `step`, `episodes` and `metrics`, to which those that the observer has logged are then added."""
+        """`event` has `step`, `episodes` and `metrics`, which the observer's own then join."""
 
 
 class ObserverRole:

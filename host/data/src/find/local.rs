@@ -88,7 +88,8 @@ fn in_folder(folder: &Path, config: &DataConfig, purpose: Purpose) -> Result<Vec
         !files.is_empty(),
         "{shown} holds no .jsonl, .json, .csv, .tsv, .parquet or .yaml file; save the rows as one of those"
     );
-    let found = if config.task_per_file { splits::by_folder(&files) } else { splits::by_name(&files) };
+    let found =
+        if config.task_per_file { splits::by_folder(&files) } else { splits::by_name(&files) };
     if config.split.is_some() || (found.len() > 1 && purpose != Purpose::Any) {
         let all = files.len();
         let (split, chosen) = splits::choose(found, config.split.as_deref(), purpose, &shown)?;

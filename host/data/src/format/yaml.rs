@@ -35,7 +35,10 @@ pub(super) fn open(mut input: Input, layout: &Layout) -> Result<Reader> {
             Event::SequenceStart { .. } => {
                 while let Some(first) = converter.next_inside()? {
                     let (spot, row) = (Spot::Line(converter.line), converter.node(first, 1)?);
-                    records.push((spot, (row.len() <= MAX_ROW_BYTES).then_some(row).ok_or_else(Flaw::too_long)));
+                    records.push((
+                        spot,
+                        (row.len() <= MAX_ROW_BYTES).then_some(row).ok_or_else(Flaw::too_long),
+                    ));
                 }
             }
             event if event.is_node() => match (converter.line, converter.node(event, 1)?) {
@@ -43,7 +46,9 @@ pub(super) fn open(mut input: Input, layout: &Layout) -> Result<Reader> {
                 (line, json) if json.starts_with('{') => {
                     records.extend(document::rows(&json, line, layout)?);
                 }
-                (line, _) => bail!("line {line}: this is no task; write lines such as `name: value`"),
+                (line, _) => {
+                    bail!("line {line}: this is no task; write lines such as `name: value`")
+                }
             },
             _ => {}
         }
@@ -75,7 +80,8 @@ impl<'a> Converter<'a> {
 
     /// `None` at the end of a list or a mapping.
     fn next_inside(&mut self) -> Result<Option<Event<'a>>> {
-        let is_end = |it: &Event<'_>| matches!(it, Event::SequenceEnd { .. } | Event::MappingEnd { .. });
+        let is_end =
+            |it: &Event<'_>| matches!(it, Event::SequenceEnd { .. } | Event::MappingEnd { .. });
         Ok(Some(self.next()?).filter(|event| !is_end(event)))
     }
 
@@ -85,7 +91,11 @@ impl<'a> Converter<'a> {
         let json = match first {
             Event::Scalar { value, style, tag, .. } => {
                 let is_text = tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                if style == ScalarStyle::Plain && !is_text { plain(&value) } else { quote(&value) }
+                if matches!(style, ScalarStyle::Plain { .. }) && !is_text {
+                    plain(&value)
+                } else {
+                    quote(&value)
+                }
             }
             Event::SequenceStart { .. } => {
                 let mut items = Vec::new();
@@ -97,7 +107,8 @@ impl<'a> Converter<'a> {
             Event::MappingStart { .. } => self.mapping(depth)?,
             Event::Alias { anchor_id, .. } => {
                 let known = self.anchors.get(&anchor_id).cloned();
-                let json = known.with_context(|| format!("line {line}: an alias holds itself; remove it"))?;
+                let json = known
+                    .with_context(|| format!("line {line}: an alias holds itself; remove it"))?;
                 self.count_copy(&json)?;
                 return Ok(json);
             }
@@ -126,7 +137,8 @@ impl<'a> Converter<'a> {
         }
         for base in merged.iter().flat_map(|it| items(it).unwrap_or_else(|| vec![it])) {
             let base = Columns::parse(base);
-            let base = base.with_context(|| format!("line {}: `<<` must name mappings", self.line))?;
+            let base =
+                base.with_context(|| format!("line {}: `<<` must name mappings", self.line))?;
             columns.0.extend(base.0.into_iter().filter(|(name, _)| names.insert(name.to_string())));
         }
         Ok(columns.to_json())

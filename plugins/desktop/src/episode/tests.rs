@@ -93,7 +93,11 @@ fn each_step_is_a_fresh_chat_with_the_picture_first() {
     assert_eq!((turn.restart, turn.thinking, turn.messages.len()), (true, Some(false), 2));
     assert!(matches!(turn.messages[1].content[0], Part::Image { .. }));
     assert_ne!(turn.messages[1].content[0], first.messages[1].content[0]);
-    assert!(turn.messages[1].text().contains("Goal: Send it\nYour last actions:\n2. TYPE(text=\"a\")\n"));
+    assert!(
+        turn.messages[1]
+            .text()
+            .contains("Goal: Send it\nYour last actions:\n2. TYPE(text=\"a\")\n")
+    );
 }
 
 #[test]
@@ -101,7 +105,8 @@ fn every_click_that_is_made_without_looking_earns_the_same() {
     for (settings, blind) in [(json!({}), 1.0), (json!({"partial_credit": true}), 2.0)] {
         for (x, y) in [(0.0, 0.0), (0.5, 0.5), (0.49, 1.0), (1.0, 0.2)] {
             let earned = |place: u32| {
-                let task = json!({"name": "Click", "simulated": "window", "variant": 2 * place + 1});
+                let task =
+                    json!({"name": "Click", "simulated": "window", "variant": 2 * place + 1});
                 play(settings.clone(), task, &[&format!("CLICK(x={x}, y={y})")]).score.value
             };
             assert_eq!((0..4).map(earned).sum::<f64>(), blind);

@@ -13,7 +13,8 @@ pub fn run(server: &Server, frame: &Frame, checks: &[&Check]) -> Result<Vec<bool
         _ => Ok(None),
     };
     let questions = checks.iter().map(ask).collect::<Result<Vec<_>>>()?;
-    let prints_true = |code: &str| Ok(server.run_python(code)?.is_some_and(|it| it.trim() == "True"));
+    let prints_true =
+        |code: &str| Ok(server.run_python(code)?.is_some_and(|it| it.trim() == "True"));
     let passes = |(check, question): (&&Check, _)| match check {
         Check::Command { run, expectation } => {
             Ok(server.run_shell(run)?.is_some_and(|output| expectation.is_met(&output)))

@@ -50,7 +50,8 @@ fn says_yes(reply: &str) -> bool {
     reply.match_indices('{').find_map(in_json).unwrap_or_else(|| {
         let mut words = reply.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
         // The budget may have cut the JSON off in its explanation.
-        let is_frame = |word: &str| ["json", "verdict"].iter().any(|it| it.eq_ignore_ascii_case(word));
+        let is_frame =
+            |word: &str| ["json", "verdict"].iter().any(|it| it.eq_ignore_ascii_case(word));
         words.find(|word| !is_frame(word)).is_some_and(|word| word.eq_ignore_ascii_case("yes"))
     })
 }

@@ -62,7 +62,9 @@ pub fn act(action: &Action, size: (u32, u32)) -> Option<String> {
         }
         Action::Wait | Action::Noop | Action::Done => return None,
     };
-    Some(calls.iter().fold("import pyautogui".into(), |source, call| source + "\npyautogui." + call))
+    Some(
+        calls.iter().fold("import pyautogui".into(), |source, call| source + "\npyautogui." + call),
+    )
 }
 
 /// The keys of `Ctrl + S`, or of `ctrl++`.
@@ -101,16 +103,21 @@ pub fn set_up(step: &Step) -> String {
     let body = match step {
         // An exit status says little: stopping a program that is not running gives 1.
         Step::Execute(command) => {
-            format!("try:\n    {}.wait(60)\nexcept subprocess.TimeoutExpired:\n    pass", start(command))
+            format!(
+                "try:\n    {}.wait(60)\nexcept subprocess.TimeoutExpired:\n    pass",
+                start(command)
+            )
         }
         Step::Launch(command) => start(command),
         Step::Open(at) => format!(
             "path = {}\nos.startfile(path) if os.name == 'nt' else subprocess.Popen(['xdg-open', path])",
             path(at)
         ),
-        Step::Download(files) => files.iter().fold("import urllib.request\n".into(), |all, (url, at)| {
-            format!("{all}{}urllib.request.urlretrieve({}, path)\n", new_file(at), literal(url))
-        }),
+        Step::Download(files) => {
+            files.iter().fold("import urllib.request\n".into(), |all, (url, at)| {
+                format!("{all}{}urllib.request.urlretrieve({}, path)\n", new_file(at), literal(url))
+            })
+        }
         Step::CreateFolder(at) => format!("os.makedirs({}, exist_ok=True)", path(at)),
         Step::CreateFile { path: at, content } => format!(
             "{}with open(path, 'w', encoding='utf-8') as file:\n    file.write({})",

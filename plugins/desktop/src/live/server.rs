@@ -76,7 +76,9 @@ impl Server {
             }
         }
         let attempts = self.settings.screenshot_retries;
-        Err(Fault::Unavailable(format!("/screenshot gave no picture in {attempts} attempts: {flaw}")))
+        Err(Fault::Unavailable(format!(
+            "/screenshot gave no picture in {attempts} attempts: {flaw}"
+        )))
     }
 
     pub fn set_up(&self, number: u32, source: &str) -> Result<()> {
@@ -140,11 +142,15 @@ fn execute(command: &Value) -> Result<Option<String>> {
     let response = Request::new(DESKTOP, "POST", "/execute").json(command).timeout(time).send()?;
     let answer: Value = response.json().unwrap_or_default();
     if answer["status"] == "error" && !is_missing(&response) {
-        log::warn(format!("a check could not be run, and has not passed: {}", complaint(&response)));
+        log::warn(format!(
+            "a check could not be run, and has not passed: {}",
+            complaint(&response)
+        ));
         return Ok(None);
     }
     expect_success("/execute", &response)?;
-    let silent = || Fault::Unavailable(format!("/execute gave no output: {}", complaint(&response)));
+    let silent =
+        || Fault::Unavailable(format!("/execute gave no output: {}", complaint(&response)));
     Ok(Some(answer["output"].as_str().ok_or_else(silent)?.into()))
 }
 

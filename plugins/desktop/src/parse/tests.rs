@@ -14,9 +14,15 @@ fn assert_reads(cases: &[(&str, &str)]) {
 #[test]
 fn json_comes_first_in_both_of_its_forms() {
     assert_reads(&[
-        ("```json\n{\"type\": \"click\", \"x\": 0.5, \"y\": 1, \"reasoning\": \"r\"}\n```", "CLICK(x=0.5, y=1)"),
+        (
+            "```json\n{\"type\": \"click\", \"x\": 0.5, \"y\": 1, \"reasoning\": \"r\"}\n```",
+            "CLICK(x=0.5, y=1)",
+        ),
         (r#"{"action_type": "CLICK", "coordinate": [30, 40]}"#, "CLICK(x=30, y=40)"),
-        (r#"{"action_type": "Type", "coords": [3, 4], "text": "a"}"#, r#"TYPE(text="a", x=3, y=4)"#),
+        (
+            r#"{"action_type": "Type", "coords": [3, 4], "text": "a"}"#,
+            r#"TYPE(text="a", x=3, y=4)"#,
+        ),
         (r#"{"type": "key", "key": "ctrl+s"} DONE()"#, r#"KEY(key="ctrl+s")"#),
         (r#"WAIT() {"type": "scroll"} {"type": "done"}"#, r#"SCROLL(direction="down")"#),
         (r#"{"type": "done"}"#, "DONE()"),
@@ -26,7 +32,11 @@ fn json_comes_first_in_both_of_its_forms() {
 
 #[test]
 fn json_wait_and_unknown_types_are_not_done() {
-    assert_reads(&[(r#"{"type": "wait"}"#, "WAIT()"), (r#"{"type": "fly"}"#, "-"), (r#"{"x": 1}"#, "-")]);
+    assert_reads(&[
+        (r#"{"type": "wait"}"#, "WAIT()"),
+        (r#"{"type": "fly"}"#, "-"),
+        (r#"{"x": 1}"#, "-"),
+    ]);
 }
 
 #[test]
@@ -98,14 +108,17 @@ fn thoughts_and_typed_text_cannot_hijack_the_action() {
 
 #[test]
 fn a_reply_of_the_grammar_is_read_as_its_last_call() {
-    let pieces = ["{", "}", "\\\"", "'", "Action: ", "DONE()", "\\\\", "é", " ", "Thought:", "<think>", "```"];
+    let pieces = [
+        "{", "}", "\\\"", "'", "Action: ", "DONE()", "\\\\", "é", " ", "Thought:", "<think>", "```",
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut noise = |more: &str| -> String {
         let all = [&pieces[..], &[more]].concat();
         (0..random.usize(1..9)).map(|_| all[random.usize(..all.len())]).collect()
     };
     for _ in 0..5000 {
-        let (thought, call) = (noise(r#"{"type": "done"}"#), format!("TYPE(text=\"{}\")", noise("\n")));
+        let (thought, call) =
+            (noise(r#"{"type": "done"}"#), format!("TYPE(text=\"{}\")", noise("\n")));
         assert_reads(&[(&format!("Thought: {thought}\nAction: {call}"), &call), (&call, &call)]);
         _ = parse(&noise("\""));
     }

@@ -57,7 +57,8 @@ impl Desktop for Form {
                 canvas.write(inside.inset(4), &shown, 2, BLACK);
             } else {
                 let margin = 8 * (6 - label.len() as u32);
-                canvas.fill(inside, if self.hit[widget] { [170, 230, 180] } else { [205, 220, 245] });
+                canvas
+                    .fill(inside, if self.hit[widget] { [170, 230, 180] } else { [205, 220, 245] });
                 canvas.write(Area { left: inside.left + margin, ..inside }, label, 2, BLACK);
             }
         }

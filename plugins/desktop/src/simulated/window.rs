@@ -66,7 +66,7 @@ impl Desktop for Window {
         if let Action::Click(at) = action {
             let (x, y) = at.pixels((SIDE, SIDE));
             // A fraction of 1 means the last pixel.
-            let last = |at: i64| at - i64::from(at == SIDE.into());
+            let last = |at: i64| at - i64::from(at == i64::from(SIDE));
             let spans = self.area.spans((last(x), last(y)));
             if spans == [true; 2] {
                 earned = 1.0;

@@ -6,7 +6,9 @@ pub type Read<T> = Result<T, String>;
 
 /// A number or boolean is the text that it was written as.
 pub fn scalar(cell: &Cell, name: &str) -> Read<String> {
-    cell.is_scalar().then(|| cell.text()).ok_or(format!("`{name}` must be a text; put it in quotes"))
+    cell.is_scalar()
+        .then(|| cell.text())
+        .ok_or(format!("`{name}` must be a text; put it in quotes"))
 }
 
 /// A blank one counts as absent.
@@ -26,7 +28,8 @@ pub fn object(cell: &Cell) -> Read<Row> {
 pub fn each<T>(row: &Row, name: &str, read: impl Fn(&Cell) -> Read<T>) -> Read<Vec<T>> {
     let Some((_, list)) = row.first(&[name]) else { return Ok(Vec::new()) };
     let items = list.items().unwrap_or_else(|| vec![list.clone()]);
-    let placed = |(index, item)| read(item).map_err(|why| format!("`{name}`, entry {index}: {why}"));
+    let placed =
+        |(index, item)| read(item).map_err(|why| format!("`{name}`, entry {index}: {why}"));
     (1..).zip(&items).map(placed).collect()
 }
 

@@ -34,7 +34,9 @@ impl Expectation {
                 format!("`expect` is not a regular expression that can be used here: {error}")
             })?),
             "fuzzy" if text.chars().count() > MAX_FUZZY => {
-                return Err(format!("a fuzzy `expect` has at most {MAX_FUZZY} letters; shorten it"));
+                return Err(format!(
+                    "a fuzzy `expect` has at most {MAX_FUZZY} letters; shorten it"
+                ));
             }
             "fuzzy" => Way::Fuzzy,
             other => {

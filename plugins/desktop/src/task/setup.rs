@@ -17,7 +17,10 @@ pub enum Step {
     /// Each address with its path.
     Download(Vec<(String, String)>),
     CreateFolder(String),
-    CreateFile { path: String, content: String },
+    CreateFile {
+        path: String,
+        content: String,
+    },
     Sleep(Duration),
 }
 

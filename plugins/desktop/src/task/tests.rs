@@ -21,7 +21,8 @@ fn the_files_stem_is_the_default_id_and_instruction() {
 fn a_download_keeps_its_address_in_both_spellings() {
     let native = json!({"type": "download", "parameters": {"files": [{"url": "u", "path": "p"}]}});
     let setup = json!([{"download": {"url": "u", "dest": "p"}}, native]);
-    let Screen::Live(plan) = read(json!({"setup": setup, "evaluate": check()})).unwrap().screen else {
+    let Screen::Live(plan) = read(json!({"setup": setup, "evaluate": check()})).unwrap().screen
+    else {
         panic!("it is not live")
     };
     assert_eq!(plan.request["config"], json!([native, native]));
@@ -32,8 +33,14 @@ fn a_task_that_would_be_graded_wrongly_is_refused_at_its_place() {
     let command = |way: &str| json!({"check": "command", "run": "a", "expect": "(", "match": way});
     for (task, said) in [
         (json!({"name": "a"}), "nothing can grade"),
-        (json!({"evaluate": [check(), {"check": "smell"}]}), "`evaluate`, entry 2: the check `smell`"),
-        (json!({"milestones": [{"check": "file", "path": "a", "contain": "b"}]}), "`contain` is unknown"),
+        (
+            json!({"evaluate": [check(), {"check": "smell"}]}),
+            "`evaluate`, entry 2: the check `smell`",
+        ),
+        (
+            json!({"milestones": [{"check": "file", "path": "a", "contain": "b"}]}),
+            "`contain` is unknown",
+        ),
         (json!({"evaluate": command("regex")}), "not a regular expression"),
         (json!({"evaluate": command("roughly")}), "`match` is `roughly`"),
         (json!({"evaluate": check(), "combine": "xor"}), "`combine` is `xor`"),

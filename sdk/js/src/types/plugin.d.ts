@@ -57,7 +57,15 @@ export type Split = "train" | "eval";
 /** What an observer is told, in the host's own keys. */
 export interface Events {
   modelLoaded: { model: string; device: string; adapter: string | null };
-  beforeEpisode: { env: string; step: number; split: string; task_id: string; task: any; group: number; sample: number };
+  beforeEpisode: {
+    env: string;
+    step: number;
+    split: string;
+    task_id: string;
+    task: any;
+    group: number;
+    sample: number;
+  };
   afterEpisode: Trace;
   afterStep: { step: number; metrics: Record<string, number>; episodes: Standing[] };
 }

@@ -52,7 +52,8 @@ export default definePlugin({
       prompt: "go",
       tools: { divide },
       step({ text }) {
-        if (text === "digits") return { prompt: models.join(" "), grammar: { jsonSchema: { type: "integer" } } };
+        if (text === "digits")
+          return { prompt: models.join(" "), grammar: { jsonSchema: { type: "integer" } } };
         if (text === "free") return { prompt: "free", grammar: false };
         const trick = TRICKS.get(text);
         state = trick?.();
