@@ -203,7 +203,7 @@ def test_results_depend_on_neither_batch_nor_cache_over_several_turns(tmp_path, 
     [
         ({"regex": "(a"}, "unclosed group"),
         ({"lark": "start: missing"}, "missing"),
-        ({"lark": "start: <|im_start|>"}, "im_start"),
+        ({"lark": "start: <|im_start|>"}, "names a control token"),
         ({"json_schema": {"type": "array", "uniqueItems": True}}, "uniqueItems"),
         ({"json_schema": {"uniqueItems": True, "x-guidance": {"lenient": True}}}, "uniqueItems"),
         ({"json_schema": {"type": "integer", "minimum": 2, "maximum": 1}}, "Unsatisfiable"),

@@ -232,7 +232,7 @@ def test_a_plugin_shows_an_image_to_the_base_model(tmp_path, seeing, adapter, pu
     screenshot(200, 100).save(tmp_path / "a.png")
     env = showing(tmp_path, puppet, [{"reset": "show a.png"}])
     env["grants"]["models"] = ["oracle"]
-    run = train_tiny(tmp_path, model, f"model.adapter={adapter(model)}", env=env)
+    run = train_tiny(tmp_path, model, f"model.adapter={adapter(model)}", "llm.oracle={}", env=env)
 
     processor = AutoProcessor.from_pretrained(model)
     chat = [user(str(tmp_path / "a.png"))]

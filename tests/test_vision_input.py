@@ -1,9 +1,9 @@
 """Images and settings that a vision model cannot take, and who is to blame."""
 
-import os
 import shutil
 import struct
 import subprocess
+import sys
 import zlib
 
 import pytest
@@ -11,6 +11,13 @@ import pytest
 from support.binary import BINARY, roundpen, traces
 from support.runs import LETTERS, tiny_run_file
 from support.vision import one_turn, screenshot, showing, user
+
+# A child's peak starts at the size of its parent, so a small process stands between.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def chunk(kind, data):
@@ -33,12 +40,10 @@ def black_png(width, height, rows=None, extra=b""):
 def evaluate(folder, model, env, *overrides):
     """Gives the traces in the order of the tasks, and the most memory that was held, in MiB."""
     command = [BINARY, "eval", tiny_run_file(folder, model, env), *overrides, "--out", folder / "eval"]
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, (folder / "log").read_text()
-    return sorted(traces(folder / "eval"), key=lambda trace: trace["task"]["number"]), usage.ru_maxrss >> 10
+    done = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    found = sorted(traces(folder / "eval"), key=lambda trace: trace["task"]["number"])
+    return found, int(done.stdout.split()[-1]) >> 10
 
 
 def numbered(tasks):
@@ -97,10 +102,10 @@ def test_each_limit_of_a_conversation_has_its_owner(tmp_path, seeing, puppet):
     assert (filled["outcome"], filled["end"]) == ("scored", "context-full")
 
 
-@pytest.mark.parametrize("options", [["--dry-run"], []])
-def test_a_model_that_reads_text_only_says_so(tmp_path, tiny, puppet, options):
+@pytest.mark.parametrize(("options", "status"), [(["--dry-run"], 2), ([], 1)])
+def test_a_model_that_reads_text_only_says_so(tmp_path, tiny, puppet, options, status):
     run_file = tiny_run_file(tmp_path, tiny(), showing(tmp_path, puppet, [one_turn("9x9.png")]))
-    done = roundpen("train", run_file, *options, "--out", tmp_path / "run", status=2)
+    done = roundpen("train", run_file, *options, "--out", tmp_path / "run", status=status)
     assert "the model reads text only; name a SmolVLM or Qwen2.5-VL model" in done.stderr
 
 

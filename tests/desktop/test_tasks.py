@@ -96,9 +96,10 @@ def test_a_thousand_constrained_samples_parse_or_are_cut_off(tmp_path, seeing):
     assert len({turn["action"]["type"] for turn in whole}) == 8
 
 
-def test_each_step_is_trained_on_with_its_own_screenshot(tmp_path, seeing):
+def test_each_step_is_trained_on_with_its_own_screenshot(tmp_path, seeing, puppet):
     settings = {"constrained_decoding": True, "thought": False, "actions": ["click", "type"], "max_steps": 2}
-    env = {"plugin": "desktop", "settings": settings | {"system": ""}}
+    # Random clicks hit nothing, so the puppet's reward gives the gradient.
+    env = {"plugin": "desktop", "settings": settings | {"system": ""}, "reward": [{"plugin": puppet}]}
     run = train_tiny(tmp_path, seeing("smolvlm"), "sampling.max_new_tokens=200", env=env)
     longest = max(traces(run), key=lambda trace: len(trace["turns"]))
     shown = [it["content"][0]["sha256"] for it in longest["messages"] if it["role"] == "user"]

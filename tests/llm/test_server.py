@@ -20,7 +20,7 @@ OUTAGES = {
     "no choice": Status(200, {"choices": []}),
     "abort": Reply("The answer is", "abort"),
 }
-GRANT = {"grants": {"models": ["executor"]}}
+GRANT = {"grants": {"models": {"oracle": "executor"}}}
 TOO_LONG = "This model's maximum context length is 100 tokens. However, "
 
 

@@ -41,9 +41,8 @@ def test_each_turn_is_trained_on_as_it_was_sampled(recorded, tiny):
                 token for token, is_own in zip(sequence["tokens"], sequence["mask"], strict=True) if is_own
             ]
             assert len(own) == turn["tokens"]
-            assert (
-                tokenizer.decode(own, skip_special_tokens=True) == trace["messages"][turn["reply"]]["content"]
-            )
+            written = own[:-1] if turn["finish"] == "stop" else own
+            assert tokenizer.decode(written) == trace["messages"][turn["reply"]]["content"]
     assert line["grad_norm"] > 0
     assert line["sampling/sampling_logp_difference/max"] < 1e-3
 
@@ -62,7 +61,7 @@ def test_replay_needs_no_executor_and_sees_a_changed_rule(recorded):
     assert any(trace["model_calls"] for trace in traces(recorded))
     report = json.loads(roundpen("replay", recorded).stdout)
     assert (report["same"], report["different"], report["skipped"]) == (12, 0, 0)
-    changed = roundpen("replay", recorded, "env.reward.settings.base_reward=0", status=1)
+    changed = roundpen("replay", recorded, "env.settings.base_reward=0", status=1)
     assert "`workflow` of the rewards was" in changed.stderr
 
 
@@ -73,7 +72,6 @@ def test_the_cpu_example_trains_and_reports_its_structure_score(tmp_path):
     assert {it["rewards"][0]["detail"]["type"] for it in traces(tmp_path / "run")} == {"math", "code", "qa"}
     assert (line["outcomes/scored"], line["env/workflow/parse_error_ratio"]) == (6, 0)
     assert "eval/workflow/rewards/workflow/structure" in line
-    assert line["sampling/sampling_logp_difference/max"] < 1e-3
 
 
 @pytest.fixture

@@ -107,5 +107,12 @@ fn spaced(schema: &Value) -> Value {
 
 /// An error of llguidance, without what is meant for its developers.
 fn reason(error: Error) -> Error {
-    anyhow!("{}", format!("{error:#}").replace("<non-verbose/>", "").trim_end())
+    let text = format!("{error:#}").replace("<non-verbose/>", "");
+    // The lexicon has no control tokens, which llguidance does not expect.
+    if text.contains("missing special token prefix") {
+        return anyhow!(
+            "it names a control token, which no reply may hold; put `<…>` in quotes to mean text"
+        );
+    }
+    anyhow!("{}", text.split("<backtrace>").next().unwrap_or_default().trim_end())
 }

@@ -40,7 +40,7 @@ enum Total {
     Mean { sum: f64, count: u64 },
     Sum(f64),
     Max(f64),
-    Distinct(HashSet<String>),
+    Distinct { seen: HashSet<String>, count: u64 },
 }
 
 impl Total {
@@ -48,7 +48,7 @@ impl Total {
         match self {
             Self::Mean { sum, count } => (sum / count as f64).into(),
             Self::Sum(value) | Self::Max(value) => value.into(),
-            Self::Distinct(seen) => seen.len().into(),
+            Self::Distinct { seen, .. } => seen.len().into(),
         }
     }
 }
@@ -147,7 +147,7 @@ impl Tally {
             Measure::Mean(value) if value.is_finite() => Total::Mean { sum: 0.0, count: 0 },
             Measure::Sum(value) if value.is_finite() => Total::Sum(0.0),
             Measure::Max(value) if value.is_finite() => Total::Max(*value),
-            Measure::Distinct(_) => Total::Distinct(HashSet::new()),
+            Measure::Distinct(_) => Total::Distinct { seen: HashSet::new(), count: 0 },
             _ => return,
         };
         match (self.totals.entry(name).or_insert(empty), measure) {
@@ -156,7 +156,10 @@ impl Tally {
             }
             (Total::Sum(sum), Measure::Sum(value)) => *sum += value,
             (Total::Max(most), Measure::Max(value)) => *most = most.max(*value),
-            (Total::Distinct(seen), Measure::Distinct(value)) => drop(seen.insert(value.clone())),
+            (Total::Distinct { seen, count }, Measure::Distinct(value)) => {
+                seen.insert(value.clone());
+                *count += 1;
+            }
             _ => {}
         }
     }
@@ -208,6 +211,9 @@ impl Tally {
             }
         }
         for (name, total) in self.totals {
+            if let Total::Distinct { seen, count } = &total {
+                put(&format!("{name}_ratio"), (seen.len() as f64 / *count as f64).into());
+            }
             put(&name, total.value());
         }
         metrics

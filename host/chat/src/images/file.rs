@@ -31,12 +31,12 @@ pub(super) fn measure(bytes: &[u8]) -> Result<Size> {
     })
 }
 
-/// The upright image, on white where it is transparent.
+/// The upright image. Its alpha channel is dropped, as transformers drops that of a file.
 pub(super) fn decode(bytes: &[u8]) -> Result<RgbImage> {
     without_panic(|| {
         let (decoder, orientation) = open(bytes)?;
         let decoded = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-        let mut image = DynamicImage::from(to_rgb(decoded));
+        let mut image = DynamicImage::from(decoded.into_rgb8());
         image.apply_orientation(orientation);
         Ok(image.into_rgb8())
     })
@@ -113,27 +113,4 @@ fn jpeg_ends(mut rest: &[u8]) -> Option<()> {
 
 fn riff_length(bytes: &[u8]) -> Option<usize> {
     Some(8 + u32::from_le_bytes(*bytes.get(4..)?.first_chunk()?) as usize)
-}
-
-fn to_rgb(image: DynamicImage) -> RgbImage {
-    if let DynamicImage::ImageRgb8(rgb) = image {
-        return rgb;
-    }
-    let color = image.color();
-    let channels = usize::from(color.channel_count());
-    let is_deep = color.bytes_per_pixel() > color.channel_count();
-    let mut rgb = RgbImage::new(image.width(), image.height());
-    let pixels = image.as_bytes().chunks_exact(color.bytes_per_pixel().into());
-    for (out, pixel) in rgb.pixels_mut().zip(pixels) {
-        let sample = |channel: usize| match is_deep {
-            true => u16::from_ne_bytes([pixel[2 * channel], pixel[2 * channel + 1]]) >> 8,
-            false => pixel[channel].into(),
-        };
-        let alpha = if color.has_alpha() { sample(channels - 1) } else { 255 };
-        out.0 = std::array::from_fn(|channel| {
-            let value = sample(if color.has_color() { channel } else { 0 });
-            ((value * alpha + 255 * (255 - alpha) + 127) / 255) as u8
-        });
-    }
-    rgb
 }

@@ -1,8 +1,9 @@
 //! Tricks with the model `oracle` and the services that a test grants.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use roundpen_sdk::{Message, Result, Value, http, json, llm};
+use wasip2::clocks::monotonic_clock;
 
 pub fn play(name: &str, argument: &str) -> Result<Value> {
     match name {
@@ -19,9 +20,9 @@ pub fn play(name: &str, argument: &str) -> Result<Value> {
         }
         "send" => send(&argument.parse().expect("a request")),
         "pause-ms" => {
-            let before = Instant::now();
+            let before = monotonic_clock::now();
             http::pause(Duration::from_millis(argument.parse().expect("a number")));
-            Ok(json!(before.elapsed().as_millis() as u64))
+            Ok(json!((monotonic_clock::now() - before) / 1_000_000))
         }
         _ => Ok(name.into()),
     }
