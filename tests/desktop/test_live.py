@@ -1,6 +1,7 @@
 """The live adapter against servers that fail, grade and are shared."""
 
 import itertools
+import json
 import threading
 
 import pytest
@@ -41,11 +42,13 @@ def test_every_kind_of_check_passes_and_fails(machine, operate):
         ({"check": "file", "path": "none.txt", "exists": False}, True),
         ({"check": "file", "path": "none.txt"}, False),
         (TRUE, True),
+        (command("true", ""), True),
+        (command("no-such-program", ""), False),
         ({"check": "python", "code": "1 / 0"}, False),
     ]
     trace = operate(machine, {"name": "Check", "milestones": [check for check, _ in checks]})
     assert [it["passed"] for it in trace["rewards"][0]["detail"]["milestones"]] == [it for _, it in checks]
-    assert (trace["reward"], trace["found"]["milestones_total"]) == (0.5, 14)
+    assert (trace["reward"], trace["found"]["milestones_total"]) == (0.5, 16)
 
 
 @pytest.mark.parametrize(("combine", "reward"), [("and", 0), ("OR", 1)])
@@ -96,6 +99,12 @@ def test_a_failed_set_up_step_fails_the_episode(machine, operate):
     )
     assert trace["outcome"] == "failed"
     assert "set-up step 1" in trace["error"]
+
+
+def test_a_set_up_command_may_fail_but_must_exist(machine, operate):
+    trace = operate(machine, EASY | {"setup": ["false"]})
+    assert (trace["reward"], "is paid with no action" in trace["log"]) == (1, True)
+    assert "no such command" in operate(machine, EASY | {"setup": ["no-such-program"]}, status=1)["error"]
 
 
 def test_a_broken_screenshot_is_fetched_anew(machine, operate):
@@ -190,7 +199,8 @@ def play_eight(tmp_path, live_run_file):
             with LlmServer(lambda _: all(it.busy.wait(60) for it in watches) and CLICK) as policy:
                 tables = {"model": {"url": policy.url}, "eval": {"samples": 8, "temperature": 1}}
                 run_file = live_run_file([first, second], task, env={"retries": 2}, **tables)
-                roundpen("eval", run_file, "--out", tmp_path / "run")
+                found = json.loads(roundpen("eval", run_file, "--out", tmp_path / "run").stdout)
+        assert found.get("eval/desktop/retries") == (dies_at and 1)
         return traces(tmp_path / "run"), [it.events for it in watches]
 
     return play_eight

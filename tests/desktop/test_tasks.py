@@ -116,7 +116,7 @@ def test_the_cpu_example_trains(tmp_path):
     roundpen("train", ROOT / "examples/desktop.toml", *small, "--out", tmp_path / "run")
     assert [turn["action"]["type"] for it in traces(tmp_path / "run") for turn in it["turns"]] == [
         "click"
-    ] * 16
+    ] * 8
     assert metrics(tmp_path / "run")[0]["sampling/sampling_logp_difference/max"] < 1e-3
 
 

@@ -145,7 +145,9 @@ mod tests {
     #[test]
     fn an_image_is_a_data_url_and_no_plain_prompt() {
         let mut message = Message::new("user", "Look.");
-        message.content.push(Part::Image { media_type: "image/png".into(), bytes: b"PNG".into() });
+        message
+            .content
+            .push(Part::Image { media_type: "image/png".into(), bytes: (*b"PNG").into() });
         let turn = Turn { messages: vec![message], ..Turn::default() };
         let request =
             Request { history: &[], turn: &turn, sampling: &Sampling::default(), seed: 0 };

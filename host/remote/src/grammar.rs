@@ -12,24 +12,43 @@ use serde_json::Value;
 static BYTEWISE: LazyLock<Option<ParserFactory>> = LazyLock::new(|| {
     let bytes = ApproximateTokEnv::single_byte_env();
     let mut factory = ParserFactory::new(&bytes, InferenceCapabilities::default(), &[]).ok()?;
-    factory.quiet();
+    factory.quiet().limits_mut().verbose_errors = false;
     Some(factory)
 });
 
+/// Fails if a regex or a Lark grammar does not compile, whatever the model. A server may know more
+/// of JSON Schema than llguidance does.
+pub fn check_grammar(grammar: &Grammar) -> anyhow::Result<()> {
+    let Some((source, factory)) = source(grammar).zip(BYTEWISE.as_ref()) else { return Ok(()) };
+    match factory.create_parser(source).map_err(|error| format!("{error:#}")) {
+        Err(why) if !why.contains("special token") => {
+            anyhow::bail!(
+                "the grammar does not compile: {}",
+                why.replace("<non-verbose/>", "").trim_end()
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn source(grammar: &Grammar) -> Option<TopLevelGrammar> {
+    match grammar {
+        Grammar::JsonSchema(_) => None,
+        Grammar::Regex(regex) => Some(TopLevelGrammar::from_regex(regex)),
+        Grammar::Lark(lark) => Some(TopLevelGrammar::from_lark(lark.to_string())),
+    }
+}
+
 /// Whether `text` is known to be outside the grammar. Unless it is `whole`, it need only be a start.
 pub(crate) fn is_broken(grammar: &Grammar, text: &str, whole: bool) -> bool {
-    let compiled = match grammar {
-        // Servers differ in the spacing and the order of keys, which llguidance would fix.
-        Grammar::JsonSchema(wanted) => {
-            return match serde_json::from_str::<Value>(text) {
-                Ok(value) => whole && schema::check(wanted, &value, "the reply").is_err(),
-                Err(error) => whole || !error.is_eof(),
-            };
-        }
-        Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
-        Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
-    };
-    let Some(factory) = &*BYTEWISE else { return false };
+    // Servers differ in the spacing and the order of keys, which llguidance would fix.
+    if let Grammar::JsonSchema(wanted) = grammar {
+        return match serde_json::from_str::<Value>(text) {
+            Ok(value) => whole && schema::check(wanted, &value, "the reply").is_err(),
+            Err(error) => whole || !error.is_eof(),
+        };
+    }
+    let Some((compiled, factory)) = source(grammar).zip(BYTEWISE.as_ref()) else { return false };
     let matcher = Matcher::new(factory.create_parser(compiled));
     // A server that splits off thinking leaves blank lines, and one that was cut off may leave half
     // a character.
@@ -70,6 +89,13 @@ mod tests {
 
     #[test]
     fn a_grammar_with_special_tokens_is_not_judged() {
-        assert!(!is_broken(&Grammar::Lark("start: <think> \"a\"".into()), "b", true));
+        let grammar = Grammar::Lark("start: <think> \"a\"".into());
+        assert!(check_grammar(&grammar).is_ok() && !is_broken(&grammar, "b", true));
+    }
+
+    #[test]
+    fn a_broken_grammar_is_an_error_without_a_model() {
+        assert!(check_grammar(&Grammar::Regex("(".into())).is_err());
+        assert!(check_grammar(&Grammar::Lark("start: nope".into())).is_err());
     }
 }

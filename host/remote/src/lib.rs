@@ -15,5 +15,6 @@ mod service;
 mod transport;
 
 pub use config::ServerConfig;
+pub use grammar::check_grammar;
 pub use server::Server;
 pub use service::{Lease, Service, ServiceConfig, Services};

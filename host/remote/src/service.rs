@@ -26,7 +26,7 @@ pub struct ServiceConfig {
     #[serde(alias = "url", deserialize_with = "one_or_more")]
     urls: Vec<String>,
     /// A machine serves one episode at a time.
-    lease: bool,
+    lease: Option<bool>,
     /// The service that runs on the same machines, in the same order, and is leased with it.
     with: Option<String>,
     /// A path that a machine must answer with success before it is used.
@@ -46,7 +46,7 @@ impl Default for ServiceConfig {
     fn default() -> Self {
         Self {
             urls: Vec::new(),
-            lease: false,
+            lease: None,
             with: None,
             health: None,
             key_env: None,
@@ -98,7 +98,12 @@ impl Services {
         }
         let (mut all, mut leased) = (BTreeMap::new(), BTreeMap::new());
         for (name, table) in tables.iter().filter(|(_, table)| table.with.is_none()) {
-            for address in addresses[name.as_str()].iter().filter(|_| table.lease) {
+            if table.lease.is_none() {
+                tracing::warn!(
+                    "episodes share the machines of [service.{name}]; set `lease = true` if they keep state, or else `lease = false`"
+                );
+            }
+            for address in addresses[name.as_str()].iter().filter(|_| table.lease == Some(true)) {
                 if let Some(other) = leased.insert(address.base.as_str(), name) {
                     bail!(
                         "[service.{name}]: {} is also in [service.{other}], so two episodes could share it; list it once",
@@ -181,7 +186,10 @@ impl ServiceConfig {
             self.urls.len(),
             leader.urls.len()
         );
-        ensure!(leader.lease || !self.lease, "`lease` belongs in [service.{name}]; move it there");
+        ensure!(
+            leader.lease == Some(true) || self.lease != Some(true),
+            "`lease` belongs in [service.{name}]; move it there"
+        );
         Ok(())
     }
 }

@@ -68,7 +68,7 @@ async fn find_source(sandbox: &Sandbox, config: &PluginConfig, copies: &Path) ->
 pub(crate) fn check_name(name: &str) -> Result<()> {
     ensure!(
         !name.is_empty() && !name.contains(|c: char| c == '/' || c.is_control()),
-        "the `name` {name:?} cannot be part of a metric's name; use one without `/`"
+        "the `name` {name:?} cannot be part of a metric's name; use one that is not empty, and has no `/`"
     );
     Ok(())
 }

@@ -19,6 +19,8 @@ pub(crate) struct Health {
     recent: VecDeque<Signs>,
     ever_had_gradient: bool,
     given: HashSet<&'static str>,
+    /// For each granted model, the steps in which it has failed since it last answered.
+    outages: BTreeMap<String, usize>,
 }
 
 /// What is watched of some groups.
@@ -88,6 +90,7 @@ impl Health {
         let failures = signs.failures().map(|why| {
             format!("{why}. Each trace has its `error`; `roundpen play` tries one episode by hand")
         });
+        self.count_outages(metrics);
         self.ever_had_gradient |= signs.had_gradient;
         self.recent.push_back(signs);
         if self.recent.len() > WINDOW {
@@ -123,6 +126,23 @@ impl Health {
             .into_iter()
             .filter_map(|(kind, warning)| warning.filter(|_| self.given.insert(kind)))
             .collect()
+    }
+
+    /// The episodes that need a model may be few, and are often the best.
+    fn count_outages(&mut self, metrics: &Metrics) {
+        for name in
+            metrics.keys().filter_map(|key| key.strip_prefix("llm/")?.strip_suffix("/calls"))
+        {
+            let count =
+                |what| metrics.get(&format!("llm/{name}/{what}")).and_then(|it| it.as_u64());
+            let [calls, cached, failed] =
+                ["calls", "cached", "failed"].map(|it| count(it).unwrap_or(0));
+            if calls > cached + failed {
+                self.outages.remove(name);
+            } else if failed > 0 {
+                *self.outages.entry(name.into()).or_default() += 1;
+            }
+        }
     }
 
     /// A model that has learned its task gives no gradient either, and that is no fault.
@@ -161,7 +181,9 @@ impl Health {
         {
             format!("none of the last {episodes} episodes got a reward")
         } else {
-            return None;
+            let is_down = |(_, steps): &(_, &usize)| **steps >= WINDOW && max_failure_rate < 1.0;
+            let (name, steps) = self.outages.iter().find(is_down)?;
+            format!("[llm.{name}] has answered no call in {steps} steps")
         };
         Some(format!("{what}. {}", commonest(&self.recent)))
     }
@@ -174,6 +196,21 @@ impl Health {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_model_that_stays_down_stops_the_run_however_few_episodes_need_it() {
+        let mut health = Health::default();
+        let stops =
+            [(4, 3), (4, 3), (4, 1), (4, 3), (0, 0), (4, 3), (4, 3)].map(|(calls, failed)| {
+                let counts = [("calls", calls), ("cached", calls.min(1)), ("failed", failed)];
+                health.count_outages(
+                    &counts.map(|(it, n)| (format!("llm/x/{it}"), n.into())).into_iter().collect(),
+                );
+                health.recent.push_back(Signs { episodes: 9, rewarded: 9, ..Signs::default() });
+                health.reason_to_stop(0.5, false).is_some()
+            });
+        assert_eq!(stops, [false, false, false, false, false, false, true]);
+    }
 
     #[test]
     fn a_large_gap_between_sampler_and_trainer_is_reported_once() {

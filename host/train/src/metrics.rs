@@ -95,6 +95,9 @@ impl Tally {
 
     fn add_episode(&mut self, env: &str, episode: &Episode) {
         self.outcomes[episode.outcome as usize] += 1;
+        if episode.retries > 0 {
+            self.measure("retries".into(), &Measure::Sum(episode.retries as f64));
+        }
         let Some(reward) = episode.reward else { return };
         self.rewards.entry(String::new()).or_default().push(reward);
         self.measure("turns/mean".into(), &Measure::Mean(episode.exchanges.len() as f64));

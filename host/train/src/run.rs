@@ -45,6 +45,8 @@ impl Environments {
                 "{place}: two environments are called `{}`; give each a `name`",
                 env.name
             );
+            let compiled = env.grammar.iter().try_for_each(roundpen_remote::check_grammar);
+            compiled.with_context(|| format!("{place}: its `grammar`"))?;
             for set in &env.eval_sets {
                 ensure!(
                     sets.insert(set.name.clone()),

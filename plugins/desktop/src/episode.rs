@@ -129,6 +129,12 @@ impl Episode {
 
     pub fn finish(mut self) -> Result<Outcome> {
         let score = self.desktop.score(self.end == End::Done)?;
+        if self.taken.is_empty() && score.value > 0.0 {
+            log::warn(format!(
+                "{:?} is paid with no action; check its set-up and its checks",
+                self.goal
+            ));
+        }
         Ok(Outcome { score, end: self.end, steps: self.taken.len(), truncated: self.is_truncated })
     }
 }

@@ -99,8 +99,26 @@ fn object(text: &str, at: usize, found: &mut Findings) -> usize {
         }
         // It was cut off, so all that follows is inside it.
         Some(Err(error)) if error.is_eof() && rest.contains("type\"") => rest.len(),
-        _ => 1,
+        _ => broken_length(rest),
     }
+}
+
+/// Broken JSON still owns its strings, up to the next brace or label.
+fn broken_length(text: &str) -> usize {
+    let (mut in_string, mut is_escaped) = (false, false);
+    for (at, letter) in text.char_indices().skip(1) {
+        let is_label =
+            || text[at..].get(..LABEL.len()).is_some_and(|it| it.eq_ignore_ascii_case(LABEL));
+        match letter {
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            '"' => in_string = !in_string,
+            '\n' => in_string = false,
+            _ if !in_string && (matches!(letter, '{' | '}') || is_label()) => return at,
+            _ => {}
+        }
+    }
+    1
 }
 
 /// A thought runs to the next label, or else to the end of its line.

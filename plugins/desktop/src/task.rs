@@ -48,6 +48,7 @@ impl Task {
     }
 
     fn of_row(row: &Row) -> Read<Self> {
+        check_spelling(row)?;
         let stem = text(row, "file")?.map(|file| stem(&file).to_owned());
         let id = text(row, "task_id")?.or(text(row, "id")?);
         let named = text(row, "instruction")?.or(text(row, "name")?);
@@ -127,6 +128,32 @@ impl Plan {
         let mut all = self.checks.iter().chain(self.milestones.iter().map(|(_, check)| check));
         all.any(|check| matches!(check, Check::Screenshot(_)))
     }
+}
+
+/// A task may have columns of its own, but `set_up` is not meant as one.
+fn check_spelling(row: &Row) -> Read<()> {
+    const FIELDS: [&str; 8] = [
+        "name",
+        "instruction",
+        "setup",
+        "evaluate",
+        "evaluator",
+        "milestones",
+        "max_steps",
+        "combine",
+    ];
+    for (name, _) in row.columns().filter(|(name, _)| !name.starts_with('_')) {
+        let lower = name.trim().to_lowercase();
+        let is_meant = |field: &&&str| {
+            // "game" is a word, and "nmae" is not.
+            let has_letters = field.len() > 4 || field.chars().all(|letter| lower.contains(letter));
+            !row.has(field) && has_letters && strsim::osa_distance(field, &lower) == 1
+        };
+        if let Some(field) = FIELDS.iter().find(is_meant) {
+            return Err(format!("`{name}` is no field of a task; did you mean `{field}`?"));
+        }
+    }
+    Ok(())
 }
 
 fn check_evaluator(evaluator: &Cell) -> Read<()> {

@@ -64,7 +64,14 @@ impl<H: Host> Grader<'_, H> {
                 let contains = golds
                     .iter()
                     .any(|gold| gold.chars().count() >= 3 && lower.contains(&gold.to_lowercase()));
-                match overlap.f1 < if contains { 0.5 } else { 0.3 } {
+                let is_list =
+                    [", ", "; ", " or ", "/", "\n"].iter().any(|joint| lower.contains(joint));
+                let trusted_from = match (contains, is_list) {
+                    (true, true) => 1.0,
+                    (true, false) => 0.5,
+                    (false, _) => 0.3,
+                };
+                match overlap.f1 < trusted_from {
                     true => self.appeal(scored, &golds.join(" | "), &answer),
                     false => Ok(scored),
                 }

@@ -104,6 +104,12 @@ impl<'a> Markup<'a> {
         self.elements.iter().find(|element| element.name == name).map(|element| element.content)
     }
 
+    /// Whether words stand between an element and the one before it.
+    pub fn follows_prose(&self, at: usize) -> bool {
+        let gap = self.elements[at - 1].place.end..self.elements[at].place.start;
+        self.text[gap].contains(char::is_alphabetic)
+    }
+
     pub fn leaves_open(&self, name: &str) -> bool {
         self.unclosed.iter().any(|tag| tag.name == name)
     }

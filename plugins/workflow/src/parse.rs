@@ -58,9 +58,20 @@ pub fn parse(text: &str) -> Parsed<Action> {
         }
         return from_prose(&markup.without(&["think"]));
     };
-    let own = &markup.elements[first..actions.next().unwrap_or(markup.elements.len())];
-    let elements = own.iter().chain(&markup.elements[..first]);
-    Fields(elements.map(|element| (element.name, element.content)).collect()).action()
+    let (all, next) = (&markup.elements, actions.next().unwrap_or(markup.elements.len()));
+    // Once it has its operator, a structure that prose mentions is no part of the action.
+    let mut later = (first..next).skip_while(|&at| all[at].name != "operator");
+    let end = later.find(|&at| all[at].name == "structure" && markup.follows_prose(at));
+    let read = |earlier: usize| {
+        let elements = all[first..end.unwrap_or(next)].iter().chain(&all[..earlier]);
+        Fields(elements.map(|element| (element.name, element.content)).collect()).action()
+    };
+    // Arguments may come first, but tags that prose has passed are only a last resort.
+    if first == 0 || markup.follows_prose(first) {
+        read(0).or_else(|_| read(first))
+    } else {
+        read(first)
+    }
 }
 
 /// Whether a reply has an action tag outside its thinking.
@@ -69,12 +80,14 @@ pub fn has_action(text: &str) -> bool {
 }
 
 fn from_prose(text: &str) -> Parsed<Action> {
-    if text.split_inclusive(['.', '!', '?', '\n']).any(states_finish) {
+    let names = Operator::ALL.map(|operator| operator.to_string());
+    let is_operator = |word: &&str| names.iter().any(|name| name == word);
+    let from_last = text.split_inclusive(['.', '!', '?', '\n']).rev();
+    let mut after_operators = from_last.take_while(|it| !words(it).any(|word| is_operator(&word)));
+    if after_operators.any(states_finish) {
         return Ok(Action::Finish { answer: None });
     }
-    let names = Operator::ALL.map(|operator| operator.to_string());
-    let named: BTreeSet<_> =
-        words(text).filter(|word| names.iter().any(|name| name == word)).collect();
+    let named: BTreeSet<_> = words(text).filter(is_operator).collect();
     match Vec::from_iter(named)[..] {
         [name] => Fields(vec![("action", "add"), ("operator", name)]).action(),
         _ => Err("The reply holds no action. Give exactly one, in its tags.".into()),

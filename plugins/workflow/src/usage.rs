@@ -12,6 +12,7 @@ use crate::task::Kind;
 pub struct Usage<'a> {
     pub graph: &'a Graph,
     used: BTreeSet<Place>,
+    counts_all: bool,
 }
 
 /// What is known of the value between two nodes.
@@ -90,12 +91,12 @@ fn passes_on(operator: Operator) -> bool {
 impl<'a> Usage<'a> {
     pub fn of(graph: &'a Graph, kind: Kind, settings: &Settings) -> Self {
         if settings.count_unused {
-            return Self { graph, used: graph.places().collect() };
+            return Self { graph, used: graph.places().collect(), counts_all: true };
         }
         let nodes = graph.nodes.iter().enumerate();
         let result =
             nodes.fold(Value::default(), |value, (at, node)| value.through(at, node, kind));
-        Self { graph, used: result.makers }
+        Self { graph, used: result.makers, counts_all: false }
     }
 
     pub fn count(&self) -> usize {
@@ -110,13 +111,18 @@ impl<'a> Usage<'a> {
         self.used.iter().any(|&place| fits(self.graph.operator(place)))
     }
 
-    /// A parallel block needs two branches in use, and a conditional its check and a branch.
+    /// A parallel block needs two branches in use, a conditional its check and a branch, and a
+    /// loop a second pass that can change something.
     pub fn has_structure(&self) -> bool {
         self.graph.nodes.iter().enumerate().any(|(at, node)| {
-            let used = self.used.range((at, 0)..(at + 1, 0)).count();
+            let mut places = self.used.range((at, 0)..(at + 1, 0));
+            let used = places.clone().count();
             match node.shape {
                 Shape::Single => false,
-                Shape::Loop(_) => used >= 1,
+                Shape::Loop(_) if self.counts_all => true,
+                Shape::Loop(count) => {
+                    count > 1 && places.any(|&it| !passes_on(self.graph.operator(it)))
+                }
                 Shape::Parallel => used >= 2,
                 Shape::Conditional => used >= 2 && self.used.contains(&(at, 0)),
             }

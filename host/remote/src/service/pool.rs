@@ -46,7 +46,7 @@ impl Pool {
     pub fn new(name: &str, config: &ServiceConfig, addresses: Vec<Vec<Arc<Address>>>) -> Arc<Self> {
         Arc::new(Self {
             name: name.into(),
-            is_exclusive: config.lease,
+            is_exclusive: config.lease == Some(true),
             machines: Mutex::new(addresses.iter().map(|_| Machine::default()).collect()),
             addresses,
             rest: config.rest.0,
@@ -159,7 +159,9 @@ fn last_cause(machines: &[Machine]) -> String {
 impl Lease {
     /// Rests the machine, since its episode has failed, if the next try can then have another.
     pub fn blame(&self, why: &str) {
-        if self.pool.addresses.len() > 1 && self.pool.lock()[self.machine].sickness.is_none() {
+        let well: Vec<_> = self.pool.lock().iter().map(|it| it.sickness.is_none()).collect();
+        // The task may be at fault, and must not put every machine to rest.
+        if well[self.machine] && well.iter().filter(|&&it| it).count() > 1 {
             self.pool.set_sick(self.machine, format!("was in an episode that failed ({why})"));
         }
     }

@@ -70,7 +70,7 @@ fn the_steps_of_a_task_reach_the_loop() {
 fn an_unparsed_reply_is_told_from_done() {
     assert_eq!(ending(json!({}), &[OK, "Hm.", SUBMIT]), (End::Unparsed, 1));
     let metrics = play(json!({}), mock(), &["Hm."]).grade().metrics;
-    let of = |name: &str| metrics.iter().find(|(own, _)| own == name).map(|(_, it)| *it);
+    let of = |name: &str| metrics.iter().find(|(own, _)| own == name).map(|(_, it)| it.clone());
     assert_eq!((of("unparsed"), of("said_done")), (Some(Measure::from(true)), Some(false.into())));
 }
 

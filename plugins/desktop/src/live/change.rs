@@ -44,7 +44,7 @@ fn small_change(old: &Frame, new: &Frame) -> Option<BTreeMap<Cell, u8>> {
     if Rc::ptr_eq(&old.pixels, &new.pixels) {
         return Some(cells);
     }
-    if (old.size, old.pixels.len()) != (new.size, new.pixels.len()) {
+    if old.pixels.is_empty() || (old.size, old.pixels.len()) != (new.size, new.pixels.len()) {
         return None;
     }
     let (width, height) = (old.size.0 as usize, old.size.1 as usize);
@@ -79,7 +79,7 @@ mod tests {
     fn a_clock_is_no_effect_even_when_its_other_digits_turn() {
         let clock = |left| screen(&[[left, 460, 6, 10]]);
         let mut changes = Changes::default();
-        assert!(!changes.has_effect(&clock(600), &clock(601), &clock(602)));
+        assert!(!changes.has_effect(&clock(600), &clock(605), &clock(602)));
         assert!(!changes.has_effect(&clock(602), &clock(602), &clock(580)));
         assert!(changes.has_effect(&clock(580), &clock(580), &screen(&[[10, 10, 1, 1]])));
     }

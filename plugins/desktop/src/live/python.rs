@@ -10,6 +10,9 @@ use crate::task::Step;
 /// The pointer in a corner trips pyautogui's fail-safe.
 const MARGIN: i64 = 5;
 
+/// The exit statuses by which sh and cmd say so.
+pub const NO_SUCH_COMMAND: [i64; 2] = [127, 9009];
+
 pub const LEAVE_CORNER: &str =
     "import pyautogui; pyautogui.FAILSAFE = False; pyautogui.moveTo(500, 400)";
 
@@ -101,10 +104,10 @@ pub fn set_up(step: &Step) -> String {
         format!("path = {}\nos.makedirs(os.path.dirname(path) or '.', exist_ok=True)\n", path(at))
     };
     let body = match step {
-        // An exit status says little: stopping a program that is not running gives 1.
+        // Any other exit status says little: stopping a program that is not running gives 1.
         Step::Execute(command) => {
             format!(
-                "try:\n    {}.wait(60)\nexcept subprocess.TimeoutExpired:\n    pass",
+                "try:\n    if {}.wait(60) in {NO_SUCH_COMMAND:?}:\n        raise OSError('no such command')\nexcept subprocess.TimeoutExpired:\n    pass",
                 start(command)
             )
         }

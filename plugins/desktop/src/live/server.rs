@@ -1,11 +1,12 @@
 //! The routes of a machine. What goes wrong on them is an outage, and never a reward of 0.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use roundpen_sdk::http::{self, Request, Response};
 use roundpen_sdk::{Context, Fault, Result, Value, json, log};
 
-use super::frame::Frame;
+use super::frame::{DECODING_BUDGET, Frame};
 use super::python;
 use crate::settings::Settings;
 use crate::task::{Screen, Task};
@@ -18,6 +19,7 @@ pub struct Server {
     /// The service that has `/evaluate` and `/task`.
     evaluator: &'static str,
     settings: Settings,
+    decoding_left: Cell<usize>,
 }
 
 impl Server {
@@ -31,7 +33,7 @@ impl Server {
             ));
         }
         let evaluator = if has(EVALUATOR) { EVALUATOR } else { DESKTOP };
-        Ok(Self { evaluator, settings: settings.clone() })
+        Ok(Self { evaluator, settings: settings.clone(), decoding_left: DECODING_BUDGET.into() })
     }
 
     pub fn probe(&self) -> Result<()> {
@@ -68,7 +70,7 @@ impl Server {
                 _ if response.status != 200 => Err(complaint(&response)),
                 _ if response.body.len() < 100 => Err("it has under 100 bytes".into()),
                 Some(last) => Ok(last.clone()),
-                None => Frame::decode(response.body),
+                None => Frame::decode(response.body, &self.decoding_left),
             };
             match frame {
                 Ok(frame) => return Ok(frame),
@@ -141,7 +143,8 @@ fn execute(command: &Value) -> Result<Option<String>> {
     let time = COMMAND_TIME + Duration::from_secs(10);
     let response = Request::new(DESKTOP, "POST", "/execute").json(command).timeout(time).send()?;
     let answer: Value = response.json().unwrap_or_default();
-    if answer["status"] == "error" && !is_missing(&response) {
+    let is_unknown = python::NO_SUCH_COMMAND.iter().any(|&status| answer["returncode"] == status);
+    if is_unknown || (answer["status"] == "error" && !is_missing(&response)) {
         log::warn(format!(
             "a check could not be run, and has not passed: {}",
             complaint(&response)

@@ -7,6 +7,12 @@ use crate::action::{Action, Direction, Point, Verb};
 pub fn read(verb: Verb, text: &str) -> (Option<Action>, usize) {
     let mut reader = Reader { rest: text };
     let action = reader.call(verb);
+    let taken = &text[..text.len() - reader.rest.len()];
+    // A quote that was not escaped has ended the string too early.
+    if let (None, Some(quote @ ('"' | '\''))) = (&action, taken.chars().last()) {
+        let line = reader.rest.lines().next().unwrap_or_default();
+        reader.rest = &reader.rest[line.rfind(&format!("{quote})")).unwrap_or(0)..];
+    }
     (action, text.len() - reader.rest.len())
 }
 

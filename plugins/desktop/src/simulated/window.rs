@@ -43,14 +43,14 @@ impl Desktop for Window {
         let mut random = fastrand::Rng::with_seed(self.variant.into());
         let wallpaper = [random.u8(215..=235), random.u8(225..=245), random.u8(235..=255)];
         let mut canvas = Canvas::new((SIDE, SIDE), wallpaper);
-        let (area, red) = (self.area, random.u8(205..=245));
+        // Its last bit keeps the held-out screens apart from the others.
+        let (area, red) = (self.area, random.u8(205..=245) & !1 | (self.variant % 2) as u8);
         canvas.fill(area, [red, random.u8(10..40), random.u8(10..40)]);
 
         let bar = Area { bottom: area.top + 23, ..area };
         canvas.fill(bar, [red - 70, 10, 10]);
-        // Both steps can be undone, so no two variants share a title.
-        let mixed = self.variant.wrapping_mul(0x9e37_79b1);
-        canvas.write(bar.inset(4), &format!("{:08x}", mixed ^ (mixed >> 16)), 1, WHITE);
+        // A model would learn the training screens by any text that tells them apart.
+        canvas.write(bar.inset(4), "Notes", 2, WHITE);
         canvas.write(Area { left: bar.right - 19, ..bar }, "x", 2, WHITE);
         let longest = area.right - area.left - 24;
         for top in (bar.bottom + 14..area.bottom - 14).step_by(18).take(random.usize(1..=5)) {

@@ -33,6 +33,7 @@ fn a_task_that_would_be_graded_wrongly_is_refused_at_its_place() {
     let command = |way: &str| json!({"check": "command", "run": "a", "expect": "(", "match": way});
     for (task, said) in [
         (json!({"name": "a"}), "nothing can grade"),
+        (json!({"evaluate": check(), "set_up": ["a"]}), "did you mean `setup`"),
         (
             json!({"evaluate": [check(), {"check": "smell"}]}),
             "`evaluate`, entry 2: the check `smell`",

@@ -2,6 +2,7 @@
 
 mod check;
 mod copied;
+mod opposites;
 
 use std::fmt;
 

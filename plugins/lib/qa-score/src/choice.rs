@@ -12,8 +12,25 @@ pub struct Choice {
 }
 
 const LEADS: [&str; 7] = ["it is ", "it's ", "the ", "correct ", "option ", "choice ", "is "];
-const HEDGES: [&str; 10] =
-    ["or", "and", "maybe", "perhaps", "possibly", "either", "not", "isn't", "wrong", "incorrect"];
+const HEDGES: [&str; 14] = [
+    "or",
+    "and",
+    "maybe",
+    "perhaps",
+    "possibly",
+    "either",
+    "not",
+    "isn't",
+    "wrong",
+    "incorrect",
+    "wait",
+    "no",
+    "actually",
+    "but",
+];
+
+/// After "A", these make it a label and no article.
+const MODALS: [&str; 7] = ["also", "might", "could", "would", "seems", "works", "fits"];
 
 /// The place of the one option that an answer names, by its label, its text or both.
 pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
@@ -50,7 +67,9 @@ pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
     if let Some(place) = by_text(answer) {
         return Some(place);
     }
-    let place = labelled?;
+    let Some(place) = labelled else {
+        return named_option(answer).and_then(|label| only(&|choice| choice.label == label));
+    };
     let comment = after.trim_start_matches([')', ']', '.', ':', '*', ',', ' ']);
     if let Some(named) =
         by_text(comment).or_else(|| by_text(comment.trim_start_matches(['-', ' '])))
@@ -60,18 +79,47 @@ pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
     // The "A" of "A dog" is no label.
     let is_marked = after.starts_with([')', ']', '.', ':', '*', ','])
         || ["because", "since", "is correct"].iter().any(|word| comment.starts_with(word));
-    let parts = || {
-        comment.split(|c: char| !c.is_alphanumeric() && c != '\'').filter(|part| !part.is_empty())
+    let parts = parts(comment);
+    let is_label = |part: &str| {
+        let is_own = |choice: &Choice| {
+            choice.label == part || part != "a" && choice.label.eq_ignore_ascii_case(part)
+        };
+        choices.iter().position(is_own).is_some_and(|at| at != place)
     };
-    let is_other = |part: &str| {
-        choices.iter().enumerate().any(|(at, choice)| {
-            at != place
-                && (choice.label == part || part != "a" && choice.label.eq_ignore_ascii_case(part))
-        })
-    };
-    let is_hedged =
-        parts().next().is_some_and(|first| HEDGES.contains(&first.to_lowercase().as_str()));
-    (is_marked && !is_hedged && !parts().any(is_other)).then_some(place)
+    let only_denies = matches!(parts[..], ["not", other] if is_label(other));
+    let opens_with_article = after.starts_with('.')
+        && comment.starts_with("A ")
+        && parts
+            .get(1)
+            .is_some_and(|next| next.len() > 3 && !is_hedge(next) && !MODALS.contains(next));
+    let names_other = parts.iter().skip(opens_with_article.into()).any(|part| is_label(part));
+    let is_hedged = parts.first().is_some_and(|first| is_hedge(first));
+    (is_marked && (only_denies || !is_hedged && !names_other)).then_some(place)
+}
+
+fn parts(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '\'')
+        .filter(|part| !part.is_empty())
+        .collect()
+}
+
+fn is_hedge(word: &str) -> bool {
+    HEDGES.contains(&word.to_lowercase().as_str())
+}
+
+/// The label of "So option B is correct", in a sentence with no other label and no doubt.
+fn named_option(sentence: &str) -> Option<&str> {
+    let parts = parts(sentence);
+    let is_label = |part: &&str| part.len() == 1 && *part != "a" && *part != "I";
+    let at = parts.iter().position(is_label)?;
+    let is_option =
+        |word: &&str| ["option", "choice"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    let is_clear = parts[at.saturating_sub(2)..at].iter().any(is_option)
+        && parts.iter().any(|word| ["correct", "right", "best"].contains(word))
+        && !parts[at + 1..].iter().any(is_label)
+        && !parts.iter().any(|word| is_hedge(word))
+        && !sentence.contains('?');
+    is_clear.then_some(parts[at])
 }
 
 #[cfg(test)]
@@ -97,6 +145,10 @@ mod tests {
             "B - France",
             "It is France.",
             "B, because it is west",
+            "Therefore, option B is correct.",
+            "So the best option is (B).",
+            "B, not A.",
+            "B. A country in the west.",
         ] {
             assert_eq!(chosen(answer, &choices), Some(1), "{answer:?}");
         }
@@ -118,6 +170,10 @@ mod tests {
             "B. Or Greece",
             "B. Isn’t it?",
             "Cuba",
+            "B. Wait, no, Greece.",
+            "B. A might be too.",
+            "So option B is not correct.",
+            "So option B or C is correct.",
         ] {
             assert_eq!(chosen(answer, &choices), None, "{answer:?}");
         }

@@ -13,7 +13,7 @@ pub fn find(reply: &Reply) -> Option<String> {
     let answer = match reply.tagged(said).pop() {
         Some(tagged) => boxed(tagged).unwrap_or_else(|| tagged.into()),
         None => boxed(said).or_else(|| {
-            let line = labelled(said).unwrap_or_else(|| last_line(said));
+            let line = labelled(said).unwrap_or_else(|| last_line(unexplained(said)));
             // The budget may have cut "1990" to "19", and we may have cut the start.
             let is_broken = reply.cut_off && said.ends_with(line) && !line.ends_with('\n');
             (!is_broken && (whole == said.len() || line.len() < said.len())).then(|| line.into())
@@ -56,6 +56,14 @@ fn labelled(text: &str) -> Option<&str> {
     let first = lines.next().unwrap_or_default();
     let more: usize = lines.take_while(|line| is_item(first) && is_item(line)).map(str::len).sum();
     Some(&rest[..first.len() + more])
+}
+
+/// A text without the explanation that follows its only other line.
+fn unexplained(text: &str) -> &str {
+    let is_explained = |(_, rest): &(&str, &str)| {
+        rest.trim_start_matches(|c: char| c.is_whitespace() || c == '*').starts_with("Explanation")
+    };
+    text.trim_start().split_once('\n').filter(is_explained).map_or(text, |(first, _)| first)
 }
 
 /// A list of guesses is one answer.

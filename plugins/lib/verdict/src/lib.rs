@@ -82,10 +82,11 @@ impl Exhibit {
 
     /// The verdict in a judge's message, from 0 to 1. Its reasoning is read if it said nothing else.
     pub fn verdict(&self, reply: &Message) -> Option<f64> {
-        let text = reply.text();
+        let (text, is_whole) =
+            (reply.text(), reply.extra.get("finish").is_none_or(|it| it != "length"));
         match reply.extra.get("reasoning_content").and_then(|reasoning| reasoning.as_str()) {
-            Some(reasoning) if text.trim().is_empty() => self.read(reasoning),
-            _ => self.read(&text),
+            Some(reasoning) if text.trim().is_empty() => self.read_part(reasoning, is_whole),
+            _ => self.read_part(&text, is_whole),
         }
     }
 }
@@ -126,6 +127,13 @@ mod tests {
             reply.extra.insert("reasoning_content".into(), "Score: 7".into());
             assert_eq!(exhibit.verdict(&reply), verdict);
         }
+    }
+
+    #[test]
+    fn a_reply_that_is_cut_off_gives_no_points_without_the_mark() {
+        let mut reply = Message::assistant("Score: 1");
+        reply.extra.insert("finish".into(), "length".into());
+        assert_eq!(Exhibit::new([], Scale::Points(10)).verdict(&reply), None);
     }
 
     #[test]

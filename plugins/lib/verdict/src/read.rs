@@ -8,6 +8,11 @@ impl Exhibit {
     /// The last verdict that follows the mark. A judge that forgot the mark is read as well, but
     /// with suspicion: its lowest verdict counts, and none above 0 that it may have quoted.
     pub fn read(&self, reply: &str) -> Option<f64> {
+        self.read_part(reply, true)
+    }
+
+    /// Of a reply that is not whole, only a marked verdict or a 0 counts.
+    pub(crate) fn read_part(&self, reply: &str, is_whole: bool) -> Option<f64> {
         let reply = reply.replace("</think>", "\n");
         let label = format!("verdict-{}", self.mark);
         let marked = reply.lines().rev().find_map(|line| {
@@ -16,7 +21,8 @@ impl Exhibit {
         });
         marked.or_else(|| {
             let found = reply.lines().filter_map(|line| self.unmarked(line));
-            let own = found.filter(|&(value, words)| value == 0.0 || !self.holds(words));
+            let own =
+                found.filter(|&(value, words)| value == 0.0 || is_whole && !self.holds(words));
             own.map(|(value, _)| value).min_by(f64::total_cmp)
         })
     }
@@ -33,12 +39,20 @@ impl Exhibit {
             return Some((value, labelled.map_or(line, |(_, value)| value)));
         }
         let Scale::Words { pass, fail } = self.scale else { return None };
-        let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric()).collect();
+        let words: Vec<_> =
+            line.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        // "A PASS would need more" only mentions the word.
+        let opening = line
+            .trim_start_matches(['*', ' '])
+            .strip_prefix(pass)
+            .map(|rest| rest.trim_start_matches(['*', ' ']));
+        let states = opening.is_some_and(|rest| rest.starts_with(['.', ',', ':', '-', '–', '—']))
+            || matches!(words[..], [.., "is" | "so" | "therefore", last] if last == pass);
         let denies = words.iter().any(|word| word.eq_ignore_ascii_case("not") || *word == "t");
         if words.contains(&fail) {
             Some((0.0, fail))
         } else {
-            (words.contains(&pass) && !denies).then_some((1.0, pass))
+            (states && !denies).then_some((1.0, pass))
         }
     }
 
@@ -82,6 +96,9 @@ mod tests {
             ("VERDICT-MARK: CORRECT or INCORRECT", Some(0.0)),
             ("It is not CORRECT.", None),
             ("It isn't CORRECT.", None),
+            ("**CORRECT** - both are 4.", Some(1.0)),
+            ("A CORRECT answer would be 4.", None),
+            ("With a 4 it would be CORRECT.", None),
             ("The correct answer is 4.", None),
             ("", None),
         ];

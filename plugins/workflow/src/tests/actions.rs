@@ -125,9 +125,23 @@ fn an_invalid_action_is_told_why() {
 }
 
 #[test]
+fn tags_that_prose_mentions_do_not_change_the_action() {
+    let action = "<action>add</action><operator>Plan</operator>";
+    let other = "<structure>parallel</structure><operators>Custom,Revise</operators>";
+    for text in
+        [format!("{action} Later I might use {other}"), format!("Not {other} yet. {action}")]
+    {
+        assert_eq!(parsed(&text), add("Plan"), "{text}");
+    }
+}
+
+#[test]
 fn without_a_tag_only_a_clear_statement_counts() {
     for text in ["Done.", "The workflow is complete.", "Format is there. I'm done!"] {
         assert_eq!(parsed(text), json!({"action": "finish"}), "{text}");
+    }
+    for text in ["Done. Now add Verify.", "The workflow is complete except for Verify."] {
+        assert_eq!(parsed(text), add("Verify"), "{text}");
     }
     assert_eq!(parsed("<think>Plan?</think>Next comes Verify. Yes, Verify."), add("Verify"));
     for text in ["", "Plan or Custom.", "Planning is good.", "It isn't ready to finish.", "Done?"] {

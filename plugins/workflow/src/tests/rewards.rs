@@ -29,6 +29,8 @@ fn each_term_and_each_structure_is_paid() {
         ("Plan -> Custom -> Revise -> Custom -> Revise -> Custom", 0.2),
         ("[Custom, Programmer]", 0.4),
         ("(Revise) * 2", 0.4),
+        ("(Revise) * 1", 0.0),
+        ("Custom -> (Format) * 3", 0.2),
         ("Custom -> Verify ? Revise : done", 0.6),
     ];
     for (dsl, score) in table {

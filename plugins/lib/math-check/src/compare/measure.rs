@@ -23,9 +23,10 @@ fn in_radians(expr: &Expr) -> bool {
         && expr.count(|node| node.is(&Op::Invert) && pis(node) > 0) == 0
 }
 
-/// Whether one is in degrees and the other in radians.
+/// Whether one is in degrees, and the other in radians or percent.
 pub fn angles_differ(a: &Expr, b: &Expr) -> bool {
-    (in_degrees(a) && in_radians(b)) || (in_degrees(b) && in_radians(a))
+    let is_other = |expr: &Expr| in_radians(expr) || expr.is(&Op::Percent);
+    (in_degrees(a) && is_other(b)) || (in_degrees(b) && is_other(a))
 }
 
 /// Whether a value with a unit is of another kind than `other`, which is in degrees or percent.

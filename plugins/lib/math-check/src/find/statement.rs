@@ -7,11 +7,16 @@ use roundpen_reply::{Reply, first_bytes};
 
 use super::hedge::{HEDGES, joins};
 use super::{Found, joined, mentions, neighbours, prose, qualifiers, retraction, spans};
+use crate::is_among;
 
 /// How many announcements are looked at, from the end.
 const MAX_MARKERS: usize = 32;
 /// How far after one its answer may reach.
 const REACH: usize = 1024;
+const CHEERS: &str = "✅✓✔☑🎉✨😊🙂👍🎯\u{fe0f}";
+/// In "Answer: 3 books cost $15", the answer follows one of these.
+const VERBS: &str =
+    "is are was were be equals equal cost costs make makes give gives take takes weigh weighs";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -75,6 +80,20 @@ fn start_of(text: &str) -> usize {
     text.len() - text.trim_start_matches(|c: char| c.is_whitespace() || ":*#\"".contains(c)).len()
 }
 
+/// Whether numbered steps begin here, or a sum that further ones follow. `end` is that of the first sentence.
+fn opens_working(text: &str, end: usize, is_formula: bool) -> bool {
+    let is_step = |line: &str, number| {
+        line.trim_start()
+            .strip_prefix(number)
+            .is_some_and(|rest| rest.starts_with(". ") || rest.starts_with(") "))
+    };
+    let (first, rest) = text.split_at(end);
+    let is_sum =
+        !is_formula && first.starts_with(|c: char| c.is_ascii_digit()) && first.contains('=');
+    (is_step(text, '1') && text.lines().any(|line| is_step(line, '2')) && text.contains('='))
+        || (is_sum && rest.contains('='))
+}
+
 fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
     let start = start_of(text);
     let spans = neighbours::without_asides(text, spans::expressions(text));
@@ -85,8 +104,10 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
     {
         end = prose::sentence_around(text, span.place.end..span.place.end).end;
     }
+    let clause =
+        text[start..end].trim_end_matches(|c: char| c.is_whitespace() || CHEERS.contains(c));
     let (clause, inside) =
-        (text[start..end].trim(), spans.iter().take_while(|span| span.place.start < end).count());
+        (clause.trim(), spans.iter().take_while(|span| span.place.start < end).count());
     let line = text[start..].lines().next().unwrap_or_default();
     let leads = spans.first().is_some_and(|span| span.place.start <= start);
     let is_hedged = spans.len() > inside || mentions(first_bytes(&text[end..], 24), HEDGES);
@@ -102,6 +123,7 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
         {
             return None;
         }
+        Kind::Label if opens_working(&text[start..], end - start, is_formula) => return None,
         Kind::Sign | Kind::Label
             if !leads
                 && !is_formula
@@ -124,7 +146,14 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
         (!retraction::take_back(&formula, &text[end..])).then(|| formula.into())
     } else if inside > 0 {
         let is_bound = matches!(first_word, "over" | "under" | "above" | "below");
-        let at = if leads { 0 } else { inside - 1 };
+        let verb = text[..spans[inside - 1].place.start]
+            .split_whitespace()
+            .rfind(|it| !it.starts_with(['$', '*', '\\']));
+        let concludes = kind == Kind::Label
+            && !gives_reason
+            && !clause.contains([',', ';', '('])
+            && verb.is_some_and(|verb| is_among(VERBS, verb));
+        let at = if leads && !concludes { 0 } else { inside - 1 };
         neighbours::list_around(reply, text, &spans, at).filter(|_| !is_bound)
     } else {
         Some(prose::lone_phrase(clause).filter(|_| kind == Kind::Claim || !is_hedged)?.into())

@@ -1,6 +1,6 @@
 //! Checks an answer against a gold answer, in each of the ways that it may be read.
 
-use super::{Gold, copied};
+use super::{Gold, copied, opposites};
 use crate::compare::Comparer;
 use crate::expr::{Expr, Op};
 use crate::find::{Answer, Source};
@@ -68,6 +68,9 @@ impl Gold {
         if text.len() > MAX_ANSWER_BYTES {
             return Err(Stop::TooLarge);
         }
+        if opposites::differ(&self.text, text, answer.words_after()) {
+            return Ok(false);
+        }
         let written = tokens(text, Reading::Usual);
         let may_be_angle =
             answer.words_after().trim_start().starts_with("deg") && self.value.is_some();
@@ -100,7 +103,9 @@ impl Gold {
         {
             return comparer.same(gold, &parse(&tokens(&text.replace(',', "."), Reading::Usual))?);
         }
-        if [text, &self.text].iter().any(|text| text.contains([',', 'e'])) {
+        // A gold `1,200` is no list of 1 and 200.
+        let is_grouped = self.text.contains(',') && matches!(self.tokens[..], [Token::Number(_)]);
+        if !is_grouped && [text, &self.text].iter().any(|text| text.contains([',', 'e'])) {
             let (other_gold, other) =
                 (tokens(&self.text, Reading::Other), tokens(text, Reading::Other));
             if other_gold != self.tokens || other != written {

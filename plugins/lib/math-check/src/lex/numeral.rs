@@ -3,7 +3,8 @@
 use super::{Lexer, Reading, TEXT, Token};
 
 /// What can only stand inside a number.
-const SEPARATORS: [&str; 8] = [r",\!", "{,}", "{, }", " {, }", r"\,", r"\ ", "\u{202f}", " "];
+const SEPARATORS: [&str; 9] =
+    [r",\!", "{,}", "{, }", " {, }", r"\,", r"\ ", "\u{a0}", "\u{202f}", " "];
 
 fn leading_digits(text: &str) -> &str {
     &text[..text.bytes().take_while(u8::is_ascii_digit).count()]
