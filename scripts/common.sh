@@ -126,6 +126,16 @@ use_screen() {
     python -c 'import tkinter' 2>/dev/null || debian_install python3-tk || fail "the tests need Python's tkinter; install it"
 }
 
+# Makes sure of GNU time, which tells a command's peak memory.
+use_time() {
+    type -P time >/dev/null || debian_install time || fail "the benchmarks need GNU time; install it"
+}
+
+# Fails unless Open MPI is there with its headers, or can be installed.
+use_mpi() {
+    command -v mpicc >/dev/null || debian_install libopenmpi-dev openmpi-bin
+}
+
 # Finds a CUDA toolkit, or installs one from conda-forge.
 use_cuda() {
     if ! command -v nvcc >/dev/null; then

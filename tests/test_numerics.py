@@ -11,28 +11,20 @@ from support.models import FAMILIES
 from support.runs import train_tiny
 
 
-def assert_step_matches(run):
-    gaps = reference.compare_first_step(run)
-    assert gaps.loss < 1e-5
-    assert gaps.grad_norm < 1e-4
-    assert gaps.gradient < 2e-4
-    assert gaps.update < 2e-3
-
-
 @pytest.mark.parametrize("kernels", ["auto", "portable"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_one_step_matches_pytorch(tmp_path, tiny, adapter, family, kernels):
     model = tiny(family)
     run = train_tiny(tmp_path, model, f"model.adapter={adapter(model)}", f"model.kernels={kernels}")
     assert reference.logprob_gaps(reference.load(model, adapter(model)), traces(run), 0.9).max() < 1e-3
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 def test_clipping_matches_pytorch_over_several_updates(tmp_path, tiny, adapter):
     run = train_tiny(tmp_path, tiny(), f"model.adapter={adapter(tiny())}", "train.updates_per_step=3")
     assert metrics(run)[0]["clip_ratio/low_mean"] > 0
     assert metrics(run)[0]["clip_ratio/high_mean"] > 0
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 @pytest.mark.parametrize("kernels", ["auto", "portable"])
@@ -49,7 +41,7 @@ def test_long_prompts_in_small_budgets_give_the_same_step(tmp_path, tiny, adapte
         tmp_path, model, f"model.adapter={adapter(model)}", f"model.kernels={kernels}", *budgets, *long
     )
     assert reference.logprob_gaps(reference.load(model, adapter(model)), traces(run)[::7], 0.9).max() < 1e-3
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 def test_episodes_of_several_turns_and_sequences_match_pytorch(tmp_path, tiny, adapter, puppet):
@@ -58,7 +50,7 @@ def test_episodes_of_several_turns_and_sequences_match_pytorch(tmp_path, tiny, a
     run = train_tiny(tmp_path, tiny(), f"model.adapter={adapter(tiny())}", env=env)
     assert {len(trace["sequences"]) for trace in traces(run)} == {2}
     assert reference.logprob_gaps(reference.load(tiny(), adapter(tiny())), traces(run), 0.9).max() < 1e-3
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 def test_a_failed_episode_changes_neither_loss_nor_baseline(tmp_path, tiny, adapter, puppet):
@@ -81,7 +73,7 @@ def test_a_failed_episode_changes_neither_loss_nor_baseline(tmp_path, tiny, adap
     assert (line["outcomes/failed"], line["outcomes/ungradable"]) == (len(failed), 12)
     assert line["reward"] == pytest.approx(sum(trace["reward"] for trace in scored) / len(scored))
     # The reference sees only the episodes that have a reward.
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 def test_an_episode_at_the_floor_is_trained_on_and_counts_as_wrong(tmp_path, tiny, adapter, puppet):
@@ -97,7 +89,7 @@ def test_an_episode_at_the_floor_is_trained_on_and_counts_as_wrong(tmp_path, tin
     assert rejected
     assert all(trace["reward"] == -1 and trace["advantage"] < 0 for trace in rejected)
     assert metrics(run)[0]["correct"] == pytest.approx(1 - len(rejected) / 18)
-    assert_step_matches(run)
+    reference.assert_step_matches(run)
 
 
 def test_peft_loads_our_adapter_and_agrees(tmp_path, tiny):

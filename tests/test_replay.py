@@ -95,7 +95,9 @@ def test_a_changed_plugin_shows_wherever_it_was_changed(tmp_path, tiny, puppet, 
     plugin = shutil.copy(build("examples/plugins/brevity"), tmp_path / "reward.wasm")
     tasks = write_rows(tmp_path / "tasks.jsonl", [{"prompt": "Go."}])
     run = train_tiny(
-        tmp_path, tiny(), env={"plugin": "prompt", "data": tasks, "reward": [{"plugin": plugin, "settings": {"half_at": 9}}]}
+        tmp_path,
+        tiny(),
+        env={"plugin": "prompt", "data": tasks, "reward": [{"plugin": plugin, "settings": {"half_at": 9}}]},
     )
     copy = next(path for path in run.glob("plugins/*") if path.read_bytes() == plugin.read_bytes())
     unset = "env.reward.settings={}"

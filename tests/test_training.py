@@ -11,8 +11,18 @@ import tomllib
 import pytest
 
 from support import reference
-from support.binary import BINARY, QUICKSTART, ROOT, metrics, roundpen, timeless_metrics, traces, write_rows
-from support.runs import LETTERS, tiny_run_file, train_tiny
+from support.binary import (
+    BINARY,
+    QUICKSTART,
+    ROOT,
+    metrics,
+    roundpen,
+    started,
+    traces,
+    until_line,
+    write_rows,
+)
+from support.runs import LETTERS, assert_same_run, tiny_run_file, train_tiny
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -119,24 +129,19 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, tiny, stop):
     settings = ["train.steps=60", "train.checkpoint_every=7", "eval.every=5"]
     whole = train_tiny(tmp_path, tiny(), *settings)
     command = ["train", tmp_path / "tiny.toml", *settings, "--out", tmp_path / "broken"]
-    with subprocess.Popen(
-        [BINARY, *command], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    ) as process:
-        next(line for line in process.stderr if line.startswith("step 9/"))
+    with started(*command) as process:
+        until_line(process, "step 9/")
         process.send_signal(signal.SIGSTOP)
         assert "another process is using" in roundpen(*command, "--resume", status=2).stderr
         process.send_signal(stop)
         process.send_signal(signal.SIGCONT)
         process.communicate()
     if stop != signal.SIGKILL:
-        last = metrics(tmp_path / "broken")[-1]["step"]
+        last = max(trace["step"] for trace in traces(tmp_path / "broken"))
         assert (process.returncode, last < 60) == (0, True)
         assert (tmp_path / f"broken/checkpoints/step-{last}/adapter_model.safetensors").exists()
     roundpen(*command, "--resume")
-    assert timeless_metrics(tmp_path / "broken") == timeless_metrics(whole)
-    assert traces(tmp_path / "broken") == traces(whole)
-    adapter = "checkpoints/step-60/adapter_model.safetensors"
-    assert (tmp_path / "broken" / adapter).read_bytes() == (whole / adapter).read_bytes()
+    assert_same_run(tmp_path / "broken", whole)
 
 
 def test_a_terminal_gets_a_bar_with_the_reward_and_the_time_left(tmp_path, tiny):
@@ -181,7 +186,8 @@ def test_resuming_loses_nothing_and_reports_what_has_changed(tmp_path, tiny):
     run = train_tiny(tmp_path, tiny(), "train.steps=3")
     command, before = ["train", tmp_path / "tiny.toml", "--out", run, "--resume"], traces(run)
     assert "has done 3 steps, but `train.steps` is 1" in roundpen(*command, status=2).stderr
-    assert "`model.name`" in roundpen(*command, f"model.name={tiny('qwen3')}", status=2).stderr
+    other = f"model.name={tiny('qwen3')}"
+    assert "`model.name`" in roundpen(*command, "train.steps=3", other, status=2).stderr
     shutil.rmtree(run / "checkpoints")
     log = roundpen(*command).stderr
     assert "train.steps from 3 to 1" in log

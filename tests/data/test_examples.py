@@ -99,8 +99,11 @@ def test_the_published_workflow_settings_run(tmp_path, hub, data, tiny):
     example = EXAMPLES / "workflow-gpu.toml"
     for source in tomllib.loads(example.read_text())["env"][0]["source"]:
         rows = read_rows(data / f"{files[source['name']]}.jsonl")[:40]
-        shard = f"{source['data'].get('subset', 'data')}/train-00000-of-00001.parquet"
-        hub.sets[source["data"]["path"]] = {"main": Revision({shard: parquet(rows)})}
+        subset = source["data"].get("subset", "default")
+        files_of_split = [{"split": "train", "path": f"{subset}/train-*"}]
+        card = {"configs": [{"config_name": subset, "data_files": files_of_split}]}
+        shards = {f"{subset}/train-00000-of-00001.parquet": parquet(rows)}
+        hub.sets[source["data"]["path"]] = {"main": Revision(shards, card)}
     small = ["train.steps=1", "train.samples_per_source=2", "env.settings.max_rounds=1", "eval.every=0"]
     small += ["sampling.max_new_tokens=2", "env.settings.repair=false", "env.settings.compact=true"]
     with LlmServer(prompt_of, models=["openai/gpt-oss-120b"]) as server:

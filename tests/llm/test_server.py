@@ -195,6 +195,6 @@ def test_training_saves_and_stops_while_an_executor_is_down_and_then_resumes(tmp
     assert list(out.glob("checkpoints/step-*"))
 
     with LlmServer(in_order("Fine."), port=server.port):
-        roundpen("train", "--resume", out)
+        roundpen("train", out / "run.toml", "--out", out, "--resume")
     assert [line["step"] for line in metrics(out)] == [1, 2, 3, 4, 5, 6]
     assert {trace["outcome"] for trace in traces(out, step=6)} == {"scored"}

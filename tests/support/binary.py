@@ -22,6 +22,21 @@ def roundpen(*arguments: object, status: int = 0, **options: Any) -> subprocess.
     return done
 
 
+def started(*arguments: object, **options: Any) -> subprocess.Popen[str]:
+    """Starts a command, whose log can be read as it comes."""
+    command = [str(argument) for argument in (BINARY, *arguments)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, **options)
+
+
+def until_line(process: subprocess.Popen[str], words: str) -> None:
+    log = ""
+    for line in process.stderr or []:
+        if words in line and not line.startswith("warning"):
+            return
+        log += line
+    raise AssertionError(f"it ended without saying `{words}`:\n{log[-3000:]}")
+
+
 def toml(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"

@@ -4,6 +4,7 @@ import hashlib
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ from support.models import load_base
 Tensors = dict[str, Any]
 Allowed = Callable[[list[int]], list[int]] | None
 """The tokens that a grammar allows after those of a reply so far."""
+
+
+Loss = Callable[[Path, Any, list[Json]], Callable[[], Any]]
+"""From a run, a model and episodes, what gives that model's loss."""
 
 
 def load(model: Path | str, adapter: Path | str | None = None) -> Any:
@@ -132,11 +137,13 @@ class Gaps:
     update: float
 
 
-def compare_first_step(run: Path, allowed: Allowed = None) -> Gaps:
-    """Trains on the traces of a one-step run that started from an adapter."""
+def compare_first_step(
+    run: Path, allowed: Allowed = None, loss: Loss | None = None, base: Path | None = None
+) -> Gaps:
+    """Trains on the traces of a one-step run that started from an adapter, or had LoRA off."""
     settings = settings_of(run)
     train, episodes = settings["train"], with_pixels(run, traces(run, step=1, split="train"))
-    model = load(settings["model"]["name"], settings["model"]["adapter"])
+    model = load(base or settings["model"]["name"], settings["model"].get("adapter"))
     weights = {
         name.replace(".default", ""): weight
         for name, weight in model.named_parameters()
@@ -150,17 +157,21 @@ def compare_first_step(run: Path, allowed: Allowed = None) -> Gaps:
         eps=train["adam_epsilon"],
         weight_decay=train["weight_decay"],
     )
-    losses, norms = [], []
+    temperature, losses, norms = settings["sampling"]["temperature"], [], []
+    plain = partial(grpo_loss, model, episodes, temperature, train["epsilon"], allowed)
+    compute = loss(run, model, episodes) if loss else plain
     for _ in range(train["updates_per_step"]):
         optimizer.zero_grad()
-        loss = grpo_loss(model, episodes, settings["sampling"]["temperature"], train["epsilon"], allowed)
-        loss.backward()
-        losses.append(loss.item())
+        value = compute()
+        value.backward()
+        losses.append(value.item())
         norms.append(torch.nn.utils.clip_grad_norm_(weights.values(), train["max_grad_norm"]).item())
         optimizer.step()
 
     line, checkpoint = metrics(run)[-1], run / "checkpoints/step-1"
-    ours = load_file(checkpoint / "adapter_model.safetensors")
+    ours = {
+        name: it for file in checkpoint.glob("*model*.safetensors") for name, it in load_file(file).items()
+    }
     return Gaps(
         loss=abs(line["loss"] - sum(losses) / len(losses)),
         grad_norm=abs(line["grad_norm"] * len(norms) / sum(norms) - 1),
@@ -173,6 +184,15 @@ def compare_first_step(run: Path, allowed: Allowed = None) -> Gaps:
             {name: weight.detach() - before[name] for name, weight in weights.items()},
         ),
     )
+
+
+def assert_step_matches(run: Path, *options: Any, **named: Any) -> None:
+    """Takes the options of `compare_first_step`."""
+    gaps = compare_first_step(run, *options, **named)
+    assert gaps.loss < 1e-5, gaps
+    assert gaps.grad_norm < 1e-4, gaps
+    assert gaps.gradient < 2e-4, gaps
+    assert gaps.update < 2e-3, gaps
 
 
 def worst_gap(found: Tensors, wanted: Tensors) -> float:

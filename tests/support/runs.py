@@ -1,8 +1,11 @@
 """Small runs that give a random model something to learn."""
 
 from pathlib import Path
+from typing import Any
 
-from support.binary import Json, roundpen, write_run_file
+from safetensors.torch import load_file
+
+from support.binary import Json, roundpen, timeless_metrics, traces, write_run_file
 
 # Any letter of the target earns something, so even random replies differ in reward.
 LETTERS: Json = {
@@ -37,3 +40,16 @@ def train_tiny(folder: Path, model: Path, *overrides: str, env: Json = LETTERS) 
     """Trains under `folder`, and gives the run's folder."""
     roundpen("train", tiny_run_file(folder, model, env), *overrides, "--out", folder / "run")
     return folder / "run"
+
+
+def first_moments(run: Path) -> Any:
+    """The optimiser's running mean of the gradients, at the end of a run."""
+    return load_file(run / "final/optimizer_exp_avg.safetensors")
+
+
+def assert_same_run(found: Path, wanted: Path) -> None:
+    assert timeless_metrics(found) == timeless_metrics(wanted)
+    assert traces(found) == traces(wanted)
+    for file in ("adapter_model", "optimizer_exp_avg", "optimizer_exp_avg_sq"):
+        own, other = (run / f"final/{file}.safetensors" for run in (found, wanted))
+        assert own.read_bytes() == other.read_bytes(), file

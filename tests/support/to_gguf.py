@@ -1,4 +1,4 @@
-"""Writes a SmolLM2 model from the hub as a GGUF file with 8-bit weights: `to_gguf.py NAME FILE`."""
+"""Writes a SmolLM2 model from the hub as a GGUF file, by default in 8 bits: `to_gguf.py NAME FILE`."""
 
 import json
 import sys
@@ -44,7 +44,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_add_bos_token(False)
 
 
-def convert(name: str, file: Path) -> None:
+def convert(name: str, file: Path, precision: str = "Q8_0") -> None:
     wanted = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
     folder = Path(snapshot_download(name, allow_patterns=wanted))
     config = json.loads((folder / "config.json").read_bytes())
@@ -59,7 +59,7 @@ def convert(name: str, file: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     add_tokenizer(writer, folder)
     for tensor_name, tensor in weights(folder, config):
-        kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = gguf.GGMLQuantizationType[precision if tensor.ndim == 2 else "F32"]
         writer.add_tensor(tensor_name, gguf.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -53,7 +53,15 @@ def test_the_metrics_describe_the_steps_workflows(recorded):
     assert line["rewards/workflow/operator/Verify/count"] == "".join(dsls).count("Verify")
     assert line["rewards/workflow/has_loop"] == pytest.approx(sum("*" in it for it in dsls) / len(dsls))
     assert {"rewards/workflow/source/qa/f1", "rewards/workflow/source/math/accuracy"} < set(line)
-    assert line["env/workflow/parse_error_ratio"] == 0
+    turns = [
+        (trace["messages"][turn["reply"]]["content"], turn)
+        for trace in traces(recorded)
+        for turn in trace["turns"]
+    ]
+    actions = [turn for reply, turn in turns if reply.startswith("<action>")]
+    assert actions
+    assert not any(turn["parse_error"] for turn in actions)
+    assert line["env/workflow/parse_error_ratio"] == pytest.approx(1 - len(actions) / len(turns))
     assert line["llm/executor/calls"] > 0
 
 

@@ -3,6 +3,7 @@
 mod conversation;
 mod describe;
 mod images;
+mod policy;
 mod python_json;
 mod spelling;
 mod template;
@@ -18,6 +19,7 @@ pub use conversation::Prompt;
 pub use describe::describe_image;
 use images::PROCESSOR_TEMPLATE;
 pub use images::{Frame, ImageSettings, PROCESSOR_FILES, Processor, VisionFamily};
+pub use policy::TokenPolicy;
 pub use spelling::THINK_END;
 use template::Template;
 use vocabulary::Vocabulary;

@@ -1,8 +1,10 @@
-//! Standard error: log lines, which a progress bar stays below.
+//! Standard error: log lines, which a progress bar stays below, and their copy in a run's folder.
 
 use std::fmt;
+use std::fs::File;
 use std::io::{self, Write};
-use std::sync::LazyLock;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar};
 use tracing::{Event, Level, Subscriber};
@@ -12,6 +14,45 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+static LOG_FILE: Mutex<LogFile> = Mutex::new(LogFile::Nowhere);
+
+enum LogFile {
+    Nowhere,
+    /// Until there is a file.
+    Held(String),
+    To(File),
+}
+
+fn log_file() -> MutexGuard<'static, LogFile> {
+    LOG_FILE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps the lines from now on for [`log_to`].
+pub fn hold_for_log_file() {
+    *log_file() = LogFile::Held(String::new());
+}
+
+/// Adds the held lines and all later ones to a file. A run can do without it.
+pub fn log_to(path: &Path) {
+    let (mut state, file) = (log_file(), File::options().append(true).create(true).open(path));
+    if let (LogFile::Held(lines), Ok(mut file)) =
+        (std::mem::replace(&mut *state, LogFile::Nowhere), file)
+    {
+        let _ = file.write_all(lines.as_bytes());
+        *state = LogFile::To(file);
+    }
+}
+
+/// Writes to the log file alone, with the time.
+pub fn record(text: &str) {
+    let stamped = || format!("{:.0} {}\n", jiff::Timestamp::now(), text.trim_end());
+    match &mut *log_file() {
+        LogFile::Nowhere => {}
+        LogFile::Held(lines) => lines.push_str(&stamped()),
+        LogFile::To(file) => _ = file.write_all(stamped().as_bytes()),
+    }
+}
 
 /// Logs our own crates at `level`, and the errors of others.
 pub fn start(level: &str) {
@@ -40,6 +81,7 @@ struct AboveBars;
 
 impl Write for AboveBars {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        record(&String::from_utf8_lossy(bytes));
         // A closed terminal must not end a run.
         let _ = BARS.suspend(|| io::stderr().write_all(bytes));
         Ok(bytes.len())

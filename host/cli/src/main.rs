@@ -4,13 +4,16 @@ mod audit;
 mod console;
 mod eval;
 mod exec;
+mod in_order;
 mod lines;
+mod merge;
 mod options;
 mod parse;
 mod play;
 mod plugin;
 mod replay;
 mod score;
+mod signals;
 mod train;
 
 use std::io::Write;
@@ -47,6 +50,9 @@ enum Command {
         after_help = "Example:\n  roundpen eval examples/quickstart.toml --adapter runs/first/checkpoints/step-10"
     )]
     Eval(eval::Eval),
+    /// Write a checkpoint as a whole model, with its adapter merged in.
+    #[command(after_help = "Example:\n  roundpen merge runs/first/final -o my-model")]
+    Merge(merge::Merge),
     /// Play one episode yourself, in the model's place.
     #[command(after_help = "Example:\n  roundpen play examples/quickstart.toml --task eval/3")]
     Play(play::Play),
@@ -92,7 +98,7 @@ impl Settings {
 }
 
 /// Why a command stopped. Whatever goes wrong before the work starts is taken as wrong input,
-/// unless it is an outage.
+/// unless it is an outage or a full disk.
 enum Stop {
     Input(anyhow::Error),
     Work(anyhow::Error),
@@ -100,7 +106,8 @@ enum Stop {
 
 impl From<anyhow::Error> for Stop {
     fn from(error: anyhow::Error) -> Self {
-        if error.is::<Outage>() { Self::Work(error) } else { Self::Input(error) }
+        let is_ours = error.is::<Outage>() || roundpen_train::is_disk_full(&error);
+        if is_ours { Self::Work(error) } else { Self::Input(error) }
     }
 }
 
@@ -130,6 +137,7 @@ fn main() -> ExitCode {
     let result = match arguments.command {
         Command::Train(command) => command.run(),
         Command::Eval(command) => command.run(),
+        Command::Merge(command) => command.run(),
         Command::Play(command) => command.run(),
         Command::Score(command) => command.run(),
         Command::Parse(command) => command.run(),

@@ -6,10 +6,11 @@ use clap::Args;
 use roundpen_sandbox::{Failure, Plugin, Role};
 use serde_json::{Value, json};
 
+use crate::in_order::print_all;
 use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
 use crate::score::Row;
-use crate::{Stop, print, runtime};
+use crate::{Stop, runtime};
 
 #[derive(Args)]
 pub struct Parse {
@@ -32,13 +33,13 @@ impl Parse {
             parser.check(Role::Parser).await.map(|()| parser)
         })?;
         let (mut rows, mut actions) = (0, 0);
-        for line in lines {
-            let result =
-                runtime.block_on(parse_line(&parser, line?)).map_err(|it| Stop::Work(it.into()))?;
+        let work = async move |line| Ok((parse_line(&parser, line).await?, ()));
+        let count = |result: &Value, ()| {
             (rows, actions) = (rows + 1, actions + u64::from(result.get("action").is_some()));
-            print(result)?;
+        };
+        if print_all(runtime, lines, None, work, count).map_err(Stop::Work)? {
+            tracing::info!("{actions} of {rows} rows hold an action");
         }
-        tracing::info!("{actions} of {rows} rows hold an action");
         Ok(())
     }
 }

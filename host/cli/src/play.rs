@@ -164,6 +164,7 @@ impl Policy for Script {
                 sampled,
                 entropy: 0.0,
                 constraint: None,
+                lane: 0,
             })
         });
         let tokens =

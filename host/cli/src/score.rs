@@ -3,28 +3,20 @@
 mod row;
 mod summary;
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use roundpen_core::{Episode, Outcome, metrics_by_name};
 use roundpen_rollout::Rewards;
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, mpsc};
-use tokio::task::JoinHandle;
 
+use crate::in_order::print_all;
 use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
 use crate::{Stop, runtime};
 pub use row::Row;
 use summary::Summary;
-
-/// So many results may wait behind a slow row, while the cores go on with later ones.
-const REORDER_WINDOW: usize = 4096;
 
 #[derive(Args)]
 pub struct Score {
@@ -49,7 +41,8 @@ struct Scored {
     task: Option<u64>,
     outcome: Outcome,
     correct: Option<f64>,
-    result: Value,
+    /// About how many bytes have been read with it.
+    end: u64,
 }
 
 impl Score {
@@ -57,53 +50,17 @@ impl Score {
         let lines = Lines::open(&self.file, &self.fields)?;
         let runtime = runtime()?;
         let rewards = runtime.block_on(self.options.rewards(&self.reward))?;
-        let jobs = self
-            .jobs
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get)
-            .min(REORDER_WINDOW);
-        score_all(&runtime, Arc::new(rewards), lines, jobs).map_err(Stop::Work)
+        let mut summary = Summary::new(lines.bytes());
+        let work = async move |line| Ok(score_line(&rewards, line).await);
+        let count = |result: &Value, scored| summary.add(result, &scored);
+        match print_all(runtime, lines, self.jobs, work, count).map_err(Stop::Work)? {
+            true => summary.finish().map_err(Stop::Work),
+            false => Ok(()),
+        }
     }
 }
 
-/// A thread reads and starts rows, while this one prints their results in order.
-fn score_all(runtime: &Runtime, rewards: Arc<Rewards>, lines: Lines, jobs: usize) -> Result<()> {
-    let mut summary = Summary::new(lines.bytes());
-    let (started, mut pending) = mpsc::channel::<(u64, JoinHandle<Scored>)>(REORDER_WINDOW);
-    // Twice as many are read as run, so that a core never waits for the reader.
-    let (handle, reading, running) = (
-        runtime.handle().clone(),
-        Arc::new(Semaphore::new(2 * jobs + 16)),
-        Arc::new(Semaphore::new(jobs)),
-    );
-    let reader = std::thread::spawn(move || -> Result<()> {
-        for line in lines {
-            let (line, rewards, running) = (line?, rewards.clone(), running.clone());
-            let (end, held) = (line.end, handle.block_on(reading.clone().acquire_owned())?);
-            let scored = handle.spawn(async move {
-                let _turn = (running.acquire().await, held);
-                score_line(&rewards, line).await
-            });
-            if started.blocking_send((end, scored)).is_err() {
-                break;
-            }
-        }
-        Ok(())
-    });
-    let mut output = std::io::stdout().lock();
-    while let Some((end, scored)) = pending.blocking_recv() {
-        let scored = runtime.block_on(scored)?;
-        match output.write_all(format!("{}\n", scored.result).as_bytes()) {
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return Ok(()),
-            written => written.context("cannot write the results")?,
-        }
-        summary.add(&scored, end);
-    }
-    reader.join().map_err(|_| anyhow!("the reader panicked"))??;
-    summary.finish()
-}
-
-async fn score_line(rewards: &Rewards, line: Line) -> Scored {
+async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
     let (task, episode) = match line.row.and_then(|row| Row::read(row, line.run.as_deref())) {
         Ok(row) => (Some(row.task), Ok(rewards.score(row.episode).await)),
         Err(error) => (None, Err(format!("{error:#}"))),
@@ -122,11 +79,6 @@ async fn score_line(rewards: &Rewards, line: Line) -> Scored {
         "metrics": grade.map(|grade| metrics_by_name(&grade.metrics)).unwrap_or_default(),
         "detail": grade.map_or_else(|| json!({"error": error}), |grade| grade.detail.clone()),
     });
-    Scored {
-        place: line.place,
-        task,
-        outcome,
-        correct: episode.as_ref().ok().and_then(Episode::correct),
-        result,
-    }
+    let correct = episode.as_ref().ok().and_then(Episode::correct);
+    (result, Scored { place: line.place, task, outcome, correct, end: line.end })
 }

@@ -1,16 +1,13 @@
 //! `roundpen train`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use roundpen_train::{Destination, Metrics, Purpose, Run, Trainer};
+use roundpen_train::{Crew, Destination, Metrics, Purpose, Run, Trainer, work_for_first_rank};
 
-use crate::{Settings, Stop, console, print};
+use crate::{Settings, Stop, console, print, signals};
 
 #[derive(Args)]
 pub struct Train {
@@ -22,13 +19,37 @@ pub struct Train {
     /// Go on from the last checkpoint in the run's folder.
     #[arg(long, requires = "out")]
     resume: bool,
-    /// Check the settings, plugins, data and prompt lengths, and print the resolved file.
+    /// Go on from this checkpoint: in a new folder, or with --resume in its own run's.
+    #[arg(long, value_name = "CHECKPOINT")]
+    from: Option<PathBuf>,
+    /// Check the settings, plugins, data and prompt lengths, estimate the memory, and print the resolved file.
     #[arg(long)]
     dry_run: bool,
 }
 
 impl Train {
     pub fn run(self) -> Result<(), Stop> {
+        let Some(ranks) = roundpen_mpi::join()? else {
+            return self.lead(Crew::default());
+        };
+        if ranks.own() > 0 {
+            // The first rank decides when to stop, and needs the others until then.
+            signals::on_stop(|| {})
+                .and_then(|()| work_for_first_rank(&*ranks))
+                .map_err(Stop::Work)?;
+            roundpen_mpi::finish();
+            return Ok(());
+        }
+        let crew = Crew::lead(ranks);
+        let led = self.lead(crew.clone());
+        if crew.dismiss() {
+            roundpen_mpi::finish();
+        }
+        led
+    }
+
+    fn lead(self, crew: Crew) -> Result<(), Stop> {
+        console::hold_for_log_file();
         let file = self.settings.read()?;
         file.check_for_training()?;
         let folder = self.out.unwrap_or_else(|| new_folder(&self.settings.file));
@@ -36,18 +57,25 @@ impl Train {
         if self.dry_run {
             return print(Run::prepare(file, Purpose::DryRun)?.file.to_toml()?.trim_end());
         }
-        let mut trainer = Trainer::new(Run::prepare(file, Purpose::Train)?, destination)?;
+        let run = Run::prepare(file, Purpose::Train)?;
+        let mut trainer = Trainer::new(run, destination, self.from.as_deref(), crew)?;
+        console::log_to(&folder.join("log.txt"));
+        let interrupt = trainer.interrupt();
+        let stop = move || {
+            interrupt.request();
+            console::line("saving the last whole step; press Ctrl-C again to stop at once");
+        };
+        signals::on_stop(stop).map_err(Stop::Work)?;
         tracing::info!("writing to {}", folder.display());
 
-        let stop = stop_on_signal().map_err(Stop::Work)?;
         let mut progress = Progress::new(trainer.steps());
-        let trained = trainer.train(&stop, |step, metrics| progress.report(step, metrics));
+        let trained = trainer.train(&mut |step, metrics| progress.report(step, metrics));
         progress.bar.finish_and_clear();
         let checkpoint = trained.map_err(Stop::Work)?;
         match trainer.steps() {
             (done, _) if trainer.is_out_of_tasks() => {
                 tracing::info!(
-                    "the retry curriculum is finished after step {done}; the adapter is in"
+                    "the retry curriculum is finished after step {done}; the checkpoint is in"
                 );
             }
             (done, steps) if done < steps => {
@@ -56,7 +84,7 @@ impl Train {
                     folder.display()
                 );
             }
-            (done, _) => tracing::info!("all {done} steps are done; the adapter is in"),
+            (done, _) => tracing::info!("all {done} steps are done; the checkpoint is in"),
         }
         print(checkpoint.display())
     }
@@ -75,37 +103,6 @@ fn new_folder(file: &Path) -> PathBuf {
         .map(PathBuf::from)
         .find(|path| !path.exists())
         .unwrap_or_default()
-}
-
-/// The first Ctrl-C or SIGTERM sets the flag, and the second ends the process.
-fn stop_on_signal() -> Result<Arc<AtomicBool>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let listen =
-        |kind| runtime.block_on(async { signal(kind) }).context("cannot listen for signals");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let stop = Arc::new(AtomicBool::new(false));
-    let flag = stop.clone();
-    std::thread::spawn(move || {
-        let mut wait = || {
-            runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            })
-        };
-        wait();
-        flag.store(true, Ordering::Relaxed);
-        console::line("finishing this step and saving; press Ctrl-C again to stop at once");
-        // `cargo run`, `timeout` and their like may pass one signal on twice.
-        let first = Instant::now();
-        wait();
-        while first.elapsed() < Duration::from_millis(200) {
-            wait();
-        }
-        std::process::exit(130);
-    });
-    Ok(stop)
 }
 
 /// A bar on a terminal, and a line for each step elsewhere.
@@ -135,23 +132,29 @@ impl Progress {
         };
         if step == 0 {
             self.started = Instant::now();
-        } else {
-            let each = self.started.elapsed().as_secs_f64() / (step - self.first_step) as f64;
+        } else if let Some(seconds) = metrics.get("time/step").and_then(|it| it.as_f64()) {
+            let each =
+                self.started.elapsed().as_secs_f64() / (step - self.first_step).max(1) as f64;
             let left = humantime::format_duration(Duration::from_secs(
                 (each * (self.steps - step) as f64) as u64,
             ));
-            let seconds = metrics["time/step"].as_f64().unwrap_or_default();
+            let is_skipped = metrics.get("skipped_updates").is_some_and(|count| count != 0);
+            let skipped = if is_skipped { "  update skipped" } else { "" };
             let status = format!(
-                "{left} left  {}  {seconds:.1} s/step",
+                "{left} left  {}  {seconds:.1} s/step{skipped}",
                 shown(&[("reward", "reward"), ("correct", "correct"), ("loss", "loss")])
             );
-            if self.bar.is_hidden() {
-                tracing::info!("step {step}/{}  {status}", self.steps);
+            let line = format!("step {step}/{}  {status}", self.steps);
+            if self.bar.is_hidden() && tracing::enabled!(tracing::Level::INFO) {
+                tracing::info!("{line}");
+            } else {
+                console::record(&line);
             }
             self.bar.set_position(step);
             self.bar.set_message(status);
         }
         if metrics.contains_key("time/eval") {
+            let step = metrics.get("eval/step").and_then(|it| it.as_u64()).unwrap_or(step);
             tracing::info!(
                 "eval at step {step}: {}",
                 shown(&[("eval/reward", "reward"), ("eval/correct", "correct")])

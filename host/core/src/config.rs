@@ -20,6 +20,13 @@ impl fmt::Display for Size {
     }
 }
 
+impl Size {
+    /// For a figure that was measured or estimated, such as `1.5 GiB`.
+    pub fn rounded(self) -> String {
+        bytesize::ByteSize(self.0 as u64).display().iec().to_string()
+    }
+}
+
 impl Serialize for Size {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -81,6 +88,30 @@ pub fn word<'de, D: Deserializer<'de>, T>(
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<T, D::Error> {
     deserializer.deserialize_any(Written(expected, |text: &str| parse(&text.to_lowercase())))
+}
+
+/// Declares an enum that settings write as one of some words, in any letter case.
+#[macro_export]
+macro_rules! choice {
+    ($(#[$meta:meta])* $visibility:vis enum $name:ident {
+        $($(#[$own:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+        $visibility enum $name {
+            $($(#[$own])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let expected = concat!("one of" $(, " \"", $word, "\",")+).trim_end_matches(',');
+                $crate::config::word(from, expected, |text| match text {
+                    $($word $(| $alias)* => Some(Self::$variant),)+
+                    _ => None,
+                })
+            }
+        }
+    };
 }
 
 /// Reads a list of texts, or one text that stands for a list of one.

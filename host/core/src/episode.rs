@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -165,7 +165,7 @@ pub struct Episode {
 }
 
 /// An unbroken run of tokens, as the model saw and wrote it. The three lists have one length.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Sequence {
     /// Token ids.
     pub tokens: Vec<u32>,
@@ -174,10 +174,8 @@ pub struct Sequence {
     /// The sampler's log-probability where the mask is 1, else 0.
     pub logprobs: Vec<f32>,
     /// The images that some of the tokens stand for.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<crate::ShownImage>,
     /// The replies that were held to a grammar, by their place in `tokens`.
-    #[serde(skip)]
     pub constraints: Vec<(Range<usize>, Constraint)>,
 }
 

@@ -6,9 +6,12 @@ pub mod config;
 mod difference;
 mod episode;
 mod grammar;
+mod interrupt;
 mod message;
+mod order;
 mod pass;
 mod policy;
+mod ranks;
 pub mod schema;
 pub mod seed;
 mod shown;
@@ -22,9 +25,12 @@ pub use episode::{
     Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
 };
 pub use grammar::{Grammar, TurnGrammar};
+pub use interrupt::{Interrupt, Interrupted};
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
+pub use order::{Sampled, TokenOrder, TokenSampler};
 pub use pass::Tries;
 pub use policy::{Completion, Constraint, Finish, Policy, PolicyError, Request, Sampling, Tokens};
+pub use ranks::Ranks;
 pub use shown::ShownImage;
 pub use task::Task;
 pub use trace::{StoredTrace, Trace, metrics_by_name};

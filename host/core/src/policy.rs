@@ -117,7 +117,7 @@ pub struct Completion {
     pub token_count: usize,
     /// How many tokens the whole prompt had.
     pub prompt_tokens: usize,
-    /// Absent where the policy is no model in this process.
+    /// Absent where the policy is not sampled by token ids.
     pub tokens: Option<Tokens>,
 }
 
@@ -160,10 +160,12 @@ pub struct Tokens {
     pub entropy: f64,
     /// What the sampled tokens were held to. Their log-probabilities are those under its masks.
     pub constraint: Option<Constraint>,
+    /// That of its [`crate::TokenOrder`].
+    pub lane: u64,
 }
 
 /// A grammar, as it held for one reply.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Constraint {
     /// What the reply had to match.
     pub grammar: Grammar,
@@ -191,7 +193,7 @@ impl Finish {
 }
 
 /// Why a policy gave no reply.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Deserialize, Serialize, thiserror::Error)]
 pub enum PolicyError {
     /// The conversation leaves no room for a reply.
     #[error("{}", no_room(*.tokens, *.limit))]

@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// An image, and the tokens of a sequence that stand for it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct ShownImage {
     /// The file's content.
-    #[serde(skip)]
     pub bytes: Arc<[u8]>,
     /// Its digest, in hex.
     pub sha256: String,
@@ -17,7 +16,6 @@ pub struct ShownImage {
     /// anywhere else is an ordinary token.
     pub spans: Vec<Range<usize>>,
     /// How many tokens of a span lie side by side in the picture.
-    #[serde(skip)]
     pub columns: usize,
 }
 

@@ -4,7 +4,7 @@ mod stored;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{Calls, Episode, Measure, Message, RewardPart, Sequence, ToolCall, TurnSampling};
 pub use stored::StoredTrace;
@@ -53,7 +53,23 @@ pub struct Trace<'a> {
     fuel: u64,
     #[serde(flatten)]
     calls: &'a Calls,
-    sequences: Vec<Sequence>,
+    sequences: Vec<SequenceTrace>,
+}
+
+#[derive(Serialize)]
+struct SequenceTrace {
+    tokens: Vec<u32>,
+    mask: Vec<u8>,
+    logprobs: Vec<f32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Value>,
+}
+
+impl From<Sequence> for SequenceTrace {
+    fn from(Sequence { tokens, mask, logprobs, images, .. }: Sequence) -> Self {
+        let images = images.iter().map(|it| json!({"sha256": it.sha256, "spans": it.spans}));
+        Self { tokens, mask, logprobs, images: images.collect() }
+    }
 }
 
 #[derive(Serialize)]
@@ -141,7 +157,7 @@ impl<'a> Trace<'a> {
             metrics: metrics_by_name(&episode.metrics),
             fuel: episode.fuel,
             calls: &episode.calls,
-            sequences: episode.sequences(),
+            sequences: episode.sequences().into_iter().map(Into::into).collect(),
         }
     }
 }
@@ -165,7 +181,7 @@ impl<'a> RewardTrace<'a> {
 pub fn metrics_by_name(metrics: &[(String, Measure)]) -> Map<String, Value> {
     let mut lists = std::collections::BTreeMap::<&str, Vec<Value>>::new();
     for (name, measure) in metrics {
-        lists.entry(name).or_default().push(serde_json::json!(measure));
+        lists.entry(name).or_default().push(json!(measure));
     }
     let single =
         |mut values: Vec<Value>| if values.len() == 1 { values.remove(0) } else { values.into() };

@@ -131,7 +131,7 @@ impl Rows {
         let id = identity::id(&columns);
         let fingerprint = if self.takes_fingerprints { identity::fingerprint(&columns) } else { 0 };
         let (source, is_marked) = self.sourcing.apply(&mut columns)?;
-        let mut json = (changed || is_marked).then(|| columns.to_json()).unwrap_or(json);
+        let mut json = if changed || is_marked { columns.to_json() } else { json };
         // A row is copied into a line of the traces. In valid JSON, these stand only between values.
         if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
             json = json.split(['\n', '\r']).map(str::trim_ascii).collect();

@@ -13,6 +13,9 @@ use crate::Projection;
 use crate::rope::Rope;
 use crate::vision::TowerShape;
 
+/// What names the type of the weights, since transformers 4.56 and before.
+pub(crate) const DTYPE_KEYS: [&str; 2] = ["dtype", "torch_dtype"];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Architecture {
     pub layers: usize,
@@ -30,6 +33,8 @@ pub(crate) struct Architecture {
     /// The module of transformers that holds the decoder.
     pub stem: &'static str,
     pub tower: Option<TowerShape>,
+    /// Whether its config says that the weights are stored in bf16.
+    pub is_bf16: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,13 +69,14 @@ struct Config {
 impl Architecture {
     pub fn read(path: &Path) -> Result<Self> {
         let json = text::read_json(path)?;
-        Self::parse(&json).with_context(|| path.display().to_string())
+        let parsed = Self::parse(&json).with_context(|| path.display().to_string())?;
+        Ok(Self { is_bf16: DTYPE_KEYS.iter().any(|key| json[key] == "bfloat16"), ..parsed })
     }
 
     fn parse(json: &Value) -> Result<Self> {
         ensure!(
             json["quantization_config"].is_null(),
-            "quantised weights are not supported; use the model's bf16 release"
+            "quantised weights are not supported; use the model's bf16 release, with `model.quantization = \"4bit\"` if it must be small"
         );
         let Some(family) = VisionFamily::of(json) else { return Self::of_decoder(json) };
         let tower = TowerShape::parse(family, &json["vision_config"]).context("`vision_config`")?;
@@ -136,7 +142,15 @@ impl Architecture {
             rope,
             stem: "model",
             tower: None,
+            is_bf16: false,
         })
+    }
+
+    /// How many values the backward pass keeps of one layer, for each token.
+    pub fn saved_values(&self) -> usize {
+        let queries_and_keys = (self.heads.query + self.heads.key_value) * self.heads.width;
+        let copies = if self.head_norms { 3 } else { 2 };
+        4 * self.hidden + 3 * self.intermediate + copies * queries_and_keys
     }
 
     /// The widths of a linear layer's input and output.

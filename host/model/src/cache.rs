@@ -1,4 +1,4 @@
-//! The sampler's keys and values. They outlive a reply, and their memory grows as it is needed.
+//! The sampler's keys and values. They outlive a reply.
 
 mod prefixes;
 #[cfg(test)]
@@ -10,6 +10,7 @@ pub(crate) use prefixes::Lease;
 use prefixes::Prefixes;
 
 use crate::Decoder;
+use crate::config::Placement;
 
 /// While the adapter is updated, the base model keeps one part in so many of the budget.
 const RESTING_PARTS: usize = 8;
@@ -22,7 +23,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new(decoder: &Decoder, bytes: usize) -> Self {
-        let slot = 2 * decoder.layers.len() * width(decoder);
+        let slot = 2 * decoder.architecture.layers * width(decoder);
         let budget = bytes / (slot * decoder.placement.dtype.size_in_bytes());
         Self { prefixes: Prefixes::new(budget), layers: Vec::new() }
     }
@@ -31,20 +32,23 @@ impl Cache {
         *self = Self { prefixes: Prefixes::new(self.prefixes.budget()), layers: Vec::new() };
     }
 
-    /// Makes a row for every slot. One tensor is copied at a time, so growing takes little more.
+    /// Makes a row for every slot. A GPU takes its whole budget at once, and so never copies to
+    /// grow. The CPU, whose memory other programs share, doubles it one tensor at a time.
     pub fn grow(&mut self, decoder: &Decoder) -> Result<()> {
         let needed = self.prefixes.extent();
         if needed <= self.rows() {
             return Ok(());
         }
-        let shape = ((2 * needed).min(self.prefixes.budget()).max(needed), width(decoder));
-        let empty = || Tensor::zeros(shape, decoder.placement.dtype, &decoder.placement.device);
+        let Placement { device, dtype, .. } = &decoder.placement;
+        let wanted = if device.is_cpu() { 2 * needed } else { usize::MAX };
+        let shape = (wanted.min(self.prefixes.budget()).max(needed), width(decoder));
+        let empty = || Tensor::zeros(shape, *dtype, device);
         for tensor in self.layers.iter_mut().flatten() {
             let larger = empty()?;
             larger.slice_set(tensor, 0, 0)?;
             *tensor = larger;
         }
-        while self.layers.len() < decoder.layers.len() {
+        while self.layers.len() < decoder.architecture.layers {
             self.layers.push([empty()?, empty()?]);
         }
         Ok(())

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use candle_core::{DType, Device};
+use candle_core::{DType, Device, Tensor};
 use roundpen_chat::ImageSettings;
+use roundpen_core::choice;
 use roundpen_core::config::{Size, Time, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -26,9 +27,14 @@ pub struct ModelConfig {
     pub chat_template: Option<PathBuf>,
     device: DeviceChoice,
     dtype: Precision,
+    /// How the frozen weights are kept.
+    pub quantization: Quantization,
     kernels: KernelChoice,
     /// What the sampler may spend on keys and values at once.
     pub(crate) kv_cache: Size,
+    /// The place of this process among those of its run on this machine, each of which takes a GPU.
+    #[serde(skip)]
+    pub local_rank: usize,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) template_variables: Map<String, Value>,
     /// How a vision model is shown images.
@@ -53,7 +59,9 @@ impl Default for ModelConfig {
             chat_template: None,
             device: DeviceChoice::Auto,
             dtype: Precision::Auto,
+            quantization: Quantization::None,
             kernels: KernelChoice::Auto,
+            local_rank: 0,
             kv_cache: Size(4 << 30),
             template_variables: Map::new(),
             images: ImageSettings::default(),
@@ -73,36 +81,79 @@ pub(crate) struct Placement {
     pub device: Device,
     pub dtype: DType,
     pub tuned: bool,
+    /// The tuned kernels keep all else in f32.
+    pub bf16_products: bool,
 }
 
 impl ModelConfig {
+    /// Whether the frozen weights are rounded.
+    pub fn is_quantized(&self) -> bool {
+        self.quantization != Quantization::None
+    }
+
+    /// A model that is only read and written, on the CPU.
+    pub fn named(name: String, revision: Option<String>, quantization: Quantization) -> Self {
+        Self { name, revision, quantization, device: DeviceChoice::Cpu, ..Self::default() }
+    }
+
+    /// The type of its activations on a GPU, unless it is kept from one.
+    pub(crate) fn dtype_on_gpu(&self) -> Option<DType> {
+        let dtype = self.dtype.given().unwrap_or(DType::BF16);
+        (!matches!(self.device, DeviceChoice::Cpu)).then_some(dtype)
+    }
+
     pub(crate) fn placement(&self) -> Result<Placement> {
         let device = match self.device {
             DeviceChoice::Cpu => Device::Cpu,
-            DeviceChoice::Auto => Device::cuda_if_available(0).unwrap_or_else(|error| {
-                tracing::warn!("running on the CPU, since no GPU can be opened ({error})");
-                Device::Cpu
-            }),
-            DeviceChoice::Cuda(index) => {
+            DeviceChoice::Auto if !cfg!(feature = "cuda") => Device::Cpu,
+            // A launcher may show each process only its own GPU.
+            DeviceChoice::Auto => {
+                open_gpu(self.local_rank).or_else(|_| open_gpu(0)).unwrap_or_else(|error| {
+                    tracing::warn!("running on the CPU, since no GPU can be opened ({error})");
+                    Device::Cpu
+                })
+            }
+            DeviceChoice::Cuda(first) => {
+                let index = first + self.local_rank;
                 ensure!(
                     cfg!(feature = "cuda"),
                     "`model.device` asks for a GPU, but this build has no CUDA; build with `--features cuda`"
                 );
-                Device::new_cuda(index).with_context(|| {
+                open_gpu(index).with_context(|| {
                     format!("`model.device`: cannot open cuda:{index}; check `nvidia-smi`")
                 })?
             }
         };
-        let dtype = match (self.dtype, device.is_cpu()) {
-            (Precision::F32, _) | (Precision::Auto, true) => DType::F32,
-            (Precision::Bf16, _) | (Precision::Auto, false) => DType::BF16,
-        };
+        // Cards before Ampere have no bf16.
+        let has_bf16 = || Tensor::ones(1, DType::BF16, &device).and_then(|one| one.exp()).is_ok();
+        let dtype = self.dtype.given().unwrap_or_else(|| match device.is_cpu() {
+            true => DType::F32,
+            false if has_bf16() => DType::BF16,
+            false => DType::F16,
+        });
+        // TF32 holds every 16-bit value exactly, and lets tensor cores do the sums that need f32.
+        #[cfg(feature = "cuda")]
+        candle_core::cuda::set_gemm_reduced_precision_f32(dtype != DType::F32);
+        let tuned = device.is_cpu() && dtype != DType::F16 && self.kernels == KernelChoice::Auto;
         Ok(Placement {
-            tuned: device.is_cpu() && dtype == DType::F32 && self.kernels == KernelChoice::Auto,
             device,
-            dtype,
+            dtype: if tuned { DType::F32 } else { dtype },
+            tuned,
+            bf16_products: tuned && dtype == DType::BF16 && crate::kernels::has_bf16(),
         })
     }
+}
+
+/// Candle's usual device has a stream for each thread, and nothing orders them. The trainer, the
+/// sampler and the vision tower hand tensors to each other, so they share one.
+fn open_gpu(index: usize) -> candle_core::Result<Device> {
+    let device = Device::new_cuda_with_stream(index)?;
+    #[cfg(feature = "cuda")]
+    // SAFETY: the events only order several streams, and all work is on one.
+    unsafe {
+        device.as_cuda_device()?.disable_event_tracking();
+    }
+    Ok(device)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -133,59 +184,78 @@ impl Serialize for DeviceChoice {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Precision {
-    Auto,
-    F32,
-    Bf16,
-}
-
-impl<'de> Deserialize<'de> for Precision {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        word(deserializer, "\"auto\", \"f32\" or \"bf16\"", |text| match text {
-            "auto" => Some(Self::Auto),
-            "f32" | "fp32" | "float32" => Some(Self::F32),
-            "bf16" | "bfloat16" => Some(Self::Bf16),
-            _ => None,
-        })
+choice! {
+    /// A type of floating-point numbers.
+    pub enum Precision {
+        /// Whichever suits.
+        Auto = "auto",
+        /// 32 bits.
+        F32 = "f32" | "fp32" | "float32",
+        /// 16 bits, with the range of f32.
+        Bf16 = "bf16" | "bfloat16",
+        /// 16 bits, with a narrow range.
+        F16 = "f16" | "fp16" | "float16",
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum KernelChoice {
-    Auto,
-    Portable,
-}
-
-impl<'de> Deserialize<'de> for KernelChoice {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        word(deserializer, "\"auto\" or \"portable\"", |text| match text {
-            "auto" => Some(Self::Auto),
-            "portable" => Some(Self::Portable),
-            _ => None,
-        })
+impl Precision {
+    pub(crate) fn given(self) -> Option<DType> {
+        match self {
+            Self::Auto => None,
+            Self::F32 => Some(DType::F32),
+            Self::Bf16 => Some(DType::BF16),
+            Self::F16 => Some(DType::F16),
+        }
     }
 }
 
-/// The shape of the adapter that is trained.
+choice! {
+    /// How the linear layers of the frozen model are kept.
+    pub enum Quantization {
+        /// As they are.
+        None = "none" | "false",
+        /// Rounded to 4 bits.
+        FourBit = "4bit" | "4-bit" | "4" | "q4_1",
+    }
+}
+
+choice! {
+    enum KernelChoice {
+        Auto = "auto",
+        Portable = "portable",
+    }
+}
+
+/// What is trained.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoraConfig {
+    /// If not, all weights are trained, and the other fields mean nothing.
+    pub enabled: bool,
     /// The rank of each update.
     pub rank: NonZeroUsize,
     /// The update is scaled by `alpha / rank`.
     pub alpha: f64,
+    /// The share of the adapter's inputs that training drops.
+    pub dropout: f64,
     /// The linear layers that get one.
     pub targets: Vec<Projection>,
+}
+
+impl LoraConfig {
+    /// For training all weights.
+    pub fn off() -> Self {
+        Self { enabled: false, ..Self::default() }
+    }
 }
 
 impl Default for LoraConfig {
     fn default() -> Self {
         Self {
+            enabled: true,
             rank: const { NonZeroUsize::new(16).unwrap() },
             alpha: 32.0,
+            dropout: 0.0,
             targets: Projection::ALL.into(),
         }
     }

@@ -1,20 +1,20 @@
-//! The frozen model.
+//! The model as it was loaded, which stays frozen.
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use candle_core::{DType, Tensor};
+use anyhow::{Context, Result};
+use candle_core::Tensor;
 
 use crate::architecture::Architecture;
+use crate::body::Body;
 use crate::config::Placement;
 use crate::grammar::Grammars;
 use crate::inputs::Inputs;
-use crate::kernels::{self, Frozen, Kernels};
-use crate::layer::{Layer, Linear, Pass};
+use crate::kernels::{self, Kernels};
+use crate::layer::Pass;
 use crate::tree::Block;
 use crate::vision::Vision;
-use crate::weights::Weights;
-use crate::{Adapter, ModelFiles, Projection};
+use crate::{ModelFiles, Parameters};
 
 /// So many rows of logits exist at once: each is as long as the vocabulary.
 pub(crate) const LOGIT_ROWS: usize = 256;
@@ -24,10 +24,7 @@ pub struct Decoder {
     pub(crate) architecture: Architecture,
     pub(crate) placement: Placement,
     pub(crate) kernels: Box<dyn Kernels>,
-    embeddings: Tensor,
-    pub(crate) layers: Vec<Layer>,
-    pub(crate) final_norm: Tensor,
-    pub(crate) head: Box<dyn Frozen>,
+    pub(crate) base: Body,
     pub(crate) grammars: Arc<Grammars>,
     pub(crate) vision: Option<Vision>,
 }
@@ -36,78 +33,37 @@ impl Decoder {
     /// Loads the weights, and downloads them first if need be.
     pub fn load(files: &ModelFiles) -> Result<Self> {
         let (architecture, placement) = (files.architecture.clone(), files.placement.clone());
-        let Architecture { hidden, vocabulary, .. } = architecture;
-        let weights = Weights::open(&files.config.name, &files.weights()?)?;
+        let weights = files.open_weights(None)?;
         let kernels = kernels::choose(&placement);
         let vision = Vision::load(files, &weights, &*kernels)?;
-        let stem = weights.stem(&[architecture.stem, "model"], "embed_tokens.weight");
-        let place = |tensor: Tensor, dtype| tensor.to_device(&placement.device)?.to_dtype(dtype);
-        let norm = |name: &str, width| -> Result<Tensor> {
-            Ok(place(weights.get(&format!("{stem}.{name}.weight"), &[width])?, DType::F32)?)
-        };
-
-        let mut layers = Vec::new();
-        for index in 0..architecture.layers {
-            let mut linears = Vec::new();
-            for projection in Projection::ALL {
-                let ((inputs, outputs), path) =
-                    (architecture.widths(projection), projection.path(stem, index));
-                let bias = weights.optional(&format!("{path}.bias"), &[outputs])?;
-                linears.push(Linear {
-                    weight: kernels
-                        .freeze(&weights.get(&format!("{path}.weight"), &[outputs, inputs])?)?,
-                    bias: bias.map(|bias| place(bias, placement.dtype)).transpose()?,
-                });
-            }
-            let head_norm =
-                |name| norm(&format!("layers.{index}.self_attn.{name}"), architecture.heads.width);
-            layers.push(Layer {
-                index,
-                linears,
-                attention_norm: norm(&format!("layers.{index}.input_layernorm"), hidden)?,
-                mlp_norm: norm(&format!("layers.{index}.post_attention_layernorm"), hidden)?,
-                head_norms: if architecture.head_norms {
-                    Some([head_norm("q_norm")?, head_norm("k_norm")?])
-                } else {
-                    None
-                },
-            });
-        }
-
-        let mut embeddings =
-            weights.get(&format!("{stem}.embed_tokens.weight"), &[vocabulary, hidden])?;
-        // Placed before freezing, so that a tied head shares this copy.
-        if !placement.tuned {
-            embeddings = place(embeddings, placement.dtype)?;
-        }
-        let head = match architecture.tied_embeddings {
-            true => embeddings.clone(),
-            false => weights.get("lm_head.weight", &[vocabulary, hidden])?,
-        };
-        let (head, final_norm) = (kernels.freeze(&head)?, norm("norm", hidden)?);
-        let grammars = files.grammars.clone();
+        let (parts, stem) = ((&architecture, &placement, &*kernels), files.stem_in(&weights));
+        let find = |name: &str, shape: &[usize]| weights.optional(name, shape);
+        let base = Body::build(parts, stem, files.config.is_quantized(), &find)
+            .with_context(|| format!("the model {}", files.config.name))?;
         Ok(Self {
             architecture,
             placement,
             kernels,
-            embeddings,
-            layers,
-            final_norm,
-            head,
-            grammars,
+            base,
+            grammars: files.grammars.clone(),
             vision,
         })
     }
 
+    pub(crate) fn parts(&self) -> (&Architecture, &Placement, &dyn Kernels) {
+        (&self.architecture, &self.placement, &*self.kernels)
+    }
+
     /// Where and how it runs, for the log.
     pub fn describe(&self) -> String {
-        let Placement { device, dtype, tuned } = &self.placement;
+        let Placement { device, dtype, tuned, bf16_products } = &self.placement;
         let place = if device.is_cpu() {
             format!("the CPU with {} threads", rayon::current_num_threads())
         } else {
             "CUDA".into()
         };
-        format!("{place} in {}{}", dtype.as_str(), if *tuned { "" } else { ", portable kernels" })
+        let precision = if *bf16_products { "bf16" } else { dtype.as_str() };
+        format!("{place} in {precision}{}", if *tuned { "" } else { ", portable kernels" })
     }
 
     /// `cpu` or `cuda`.
@@ -115,36 +71,31 @@ impl Decoder {
         if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
     }
 
-    pub(crate) fn embed(&self, inputs: &Inputs) -> candle_core::Result<Tensor> {
+    pub(crate) fn embed(&self, body: &Body, inputs: &Inputs) -> candle_core::Result<Tensor> {
         let tokens = Tensor::new(&inputs.tokens[..], &self.placement.device)?;
-        let embedded = self.embeddings.index_select(&tokens, 0)?.to_dtype(self.placement.dtype)?;
+        let embedded = body.embeddings.value.index_select(&tokens, 0)?;
+        let embedded = embedded.to_dtype(self.placement.dtype)?;
         inputs.show_images(&embedded)?;
         Ok(embedded)
     }
 
+    /// Without `parameters`, it is a pass of the base model.
     pub(crate) fn pass<'a>(
         &'a self,
-        adapter: Option<&'a Adapter>,
+        parameters: Option<&'a Parameters>,
         inputs: &Inputs,
         blocks: &[Block],
-    ) -> candle_core::Result<Pass<'a>> {
+    ) -> Result<Pass<'a>> {
         Ok(Pass {
             kernels: &*self.kernels,
-            adapter,
+            body: parameters.map_or(Ok(&self.base), |it| it.body(self))?,
+            parameters,
             adapted_rows: None,
+            dropout: None,
             attention: self.kernels.attention(blocks, self.architecture.heads)?,
             rotation: self.architecture.rope.at(&inputs.positions, &self.placement.device)?,
             eps: self.architecture.norm_eps,
         })
-    }
-
-    /// From the last layer's output, with the model's head or a part of it.
-    pub(crate) fn logits(&self, head: &dyn Frozen, hidden: &Tensor) -> candle_core::Result<Tensor> {
-        head.forward(&self.kernels.rms_norm(
-            hidden,
-            &self.final_norm,
-            self.architecture.norm_eps,
-        )?)
     }
 
     pub(crate) fn indices(

@@ -1,9 +1,22 @@
-//! Draws one token from a row of logits.
+//! Draws one token from a row of logits, on the host.
 
 use roundpen_core::Sampling;
 
+use crate::grammar::Allowed;
 use crate::kernels::softmax;
 
+/// One token to be drawn.
+pub(crate) struct Ask<'a> {
+    /// Its row of the logits, which others may share.
+    pub row: usize,
+    /// Which columns may be drawn.
+    pub allowed: &'a Allowed,
+    pub sampling: &'a Sampling,
+    /// In `0..1`: the place of the token among those that are kept, in the order of their columns.
+    pub uniform: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Drawn {
     pub token: u32,
     /// At the sampling temperature, before `top_k` and `top_p`, as the trainer computes it. For
@@ -12,35 +25,47 @@ pub(crate) struct Drawn {
     pub entropy: f32,
 }
 
-/// `uniform` is in `0..1`. Gives nothing if the logits are not finite.
-pub(crate) fn draw(logits: &[f32], sampling: &Sampling, uniform: f64) -> Option<Drawn> {
-    let greedy = sampling.temperature == 0.0;
-    let mut weights = logits.to_vec();
-    let softmax = softmax(&mut weights, if greedy { 1.0 } else { sampling.temperature as f32 });
-    if !softmax.total.is_finite() {
-        return None;
+impl Ask<'_> {
+    pub fn is_greedy(&self) -> bool {
+        self.sampling.temperature == 0.0
     }
-    let token = if greedy {
-        (0..logits.len())
-            .reduce(|best, token| if logits[token] > logits[best] { token } else { best })?
-    } else if sampling.top_k == 0 && sampling.top_p >= 1.0 {
-        pick(weights.iter().copied().enumerate(), uniform * f64::from(softmax.total))?
-    } else {
-        let kept = likeliest(&weights, softmax.total, sampling);
-        let total: f64 = kept.iter().map(|&(_, weight)| f64::from(weight)).sum();
-        pick(kept.into_iter(), uniform * total)?
-    };
-    Some(Drawn {
-        token: token as u32,
-        logprob: softmax.logprob(logits[token]),
-        entropy: softmax.entropy,
-    })
+
+    pub fn temperature(&self) -> f32 {
+        if self.is_greedy() { 1.0 } else { self.sampling.temperature as f32 }
+    }
+
+    /// Gives nothing if the logits are not finite. `weights` is room to work in.
+    pub fn draw(&self, logits: &[f32], weights: &mut Vec<f32>) -> Option<Drawn> {
+        logits.clone_into(weights);
+        if *self.allowed != Allowed::Any {
+            let barred = (0..).zip(&mut *weights).filter(|&(at, _)| !self.allowed.contains(at));
+            barred.for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
+        }
+        let best = self.is_greedy().then(|| {
+            (0..weights.len())
+                .fold(0, |best, at| if weights[at] > weights[best] { at } else { best })
+        });
+        let softmax = softmax(weights, self.temperature());
+        if !softmax.total.is_finite() {
+            return None;
+        }
+        let token = best.or_else(|| {
+            let (least, total) = cut(weights, softmax.total, self.sampling);
+            pick(weights, least, self.uniform * total)
+        })?;
+        Some(Drawn {
+            token: token as u32,
+            logprob: softmax.logprob(logits[token]),
+            entropy: softmax.entropy,
+        })
+    }
 }
 
-/// The token at which the running sum of weights passes `point`, or else the last possible one.
-fn pick(weights: impl Iterator<Item = (usize, f32)>, mut point: f64) -> Option<usize> {
+/// The token at which the running sum of the weights from `least` up passes `point`, or else the
+/// last possible one.
+fn pick(weights: &[f32], least: f32, mut point: f64) -> Option<usize> {
     let mut last = None;
-    for (token, weight) in weights.filter(|&(_, weight)| weight > 0.0) {
+    for (token, &weight) in weights.iter().enumerate().filter(|&(_, &it)| it >= least && it > 0.0) {
         point -= f64::from(weight);
         last = Some(token);
         if point < 0.0 {
@@ -50,34 +75,41 @@ fn pick(weights: impl Iterator<Item = (usize, f32)>, mut point: f64) -> Option<u
     last
 }
 
-/// The `top_k` likeliest tokens, and of those the fewest that hold `top_p` of their weight.
-fn likeliest(weights: &[f32], total: f32, sampling: &Sampling) -> Vec<(usize, f32)> {
-    let limited = (1..weights.len()).contains(&sampling.top_k);
-    // Tokens below this hold under `1 - top_p` together, so they need no sorting.
-    let least =
-        if limited { 0.0 } else { total * (1.0 - sampling.top_p as f32) / weights.len() as f32 };
-    let mut kept: Vec<_> =
-        weights.iter().copied().enumerate().filter(|&(_, weight)| weight >= least).collect();
-    let order = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-    let mut total = f64::from(total);
-    if limited {
-        kept.select_nth_unstable_by(sampling.top_k, order);
-        kept.truncate(sampling.top_k);
-        total = kept.iter().map(|&(_, weight)| f64::from(weight)).sum();
+/// The least weight that is kept, and the sum of all that are: the `top_k` likeliest, and of those
+/// the fewest that hold `top_p` of their weight. Tokens that tie stay or go together.
+fn cut(weights: &[f32], total: f32, sampling: &Sampling) -> (f32, f64) {
+    let sum_from = |least: f32| -> f64 {
+        weights.iter().filter(|&&it| it >= least).copied().map(f64::from).sum()
+    };
+    let (mut least, mut total) = (0.0, f64::from(total));
+    if (1..weights.len()).contains(&sampling.top_k) {
+        least =
+            *weights.to_vec().select_nth_unstable_by(sampling.top_k - 1, |a, b| b.total_cmp(a)).1;
+        total = sum_from(least);
     }
-    kept.sort_unstable_by(order);
-    let mut wanted = sampling.top_p * total;
-    kept.retain(|&(_, weight)| {
-        let needed = wanted > 0.0;
-        wanted -= f64::from(weight);
-        needed
-    });
-    kept
+    if sampling.top_p < 1.0 {
+        // Tokens below this hold under `1 - top_p` together, so they need no sorting.
+        let floor = least.max((total * (1.0 - sampling.top_p) / weights.len() as f64) as f32);
+        let mut likely: Vec<_> = weights.iter().copied().filter(|&it| it >= floor).collect();
+        likely.sort_unstable_by(|a, b| b.total_cmp(a));
+        let mut wanted = sampling.top_p * total;
+        let fills = |&weight: &f32| {
+            wanted -= f64::from(weight);
+            wanted <= 0.0
+        };
+        least = likely.into_iter().find(fills).unwrap_or(floor);
+        total = sum_from(least);
+    }
+    (least, total)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn draw(logits: &[f32], sampling: &Sampling, uniform: f64) -> Option<Drawn> {
+        Ask { row: 0, allowed: &Allowed::Any, sampling, uniform }.draw(logits, &mut Vec::new())
+    }
 
     /// How many of 1,000 evenly spread draws each token gets.
     fn counts(sampling: Sampling) -> [usize; 4] {
@@ -97,7 +129,7 @@ mod tests {
         assert_eq!(counts(Sampling { temperature: 0.5, ..plain.clone() }), [33, 534, 133, 300]);
         assert_eq!(counts(Sampling { temperature: 0.0, ..plain.clone() }), [0, 1000, 0, 0]);
         assert_eq!(counts(Sampling { top_k: 2, ..plain.clone() }), [0, 571, 0, 429]);
-        assert_eq!(counts(Sampling { top_p: 0.75, ..plain.clone() }), [0, 444, 222, 334]);
+        assert_eq!(counts(Sampling { top_p: 0.75, ..plain.clone() }), [0, 444, 223, 333]);
         assert_eq!(counts(Sampling { top_k: 3, top_p: 0.75, ..plain }), [0, 571, 0, 429]);
     }
 

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use roundpen_chat::{Chat, OPTIONAL_FILES, PROCESSOR_FILES, VisionFamily};
-use roundpen_core::{Constraint, Grammar, text};
+use roundpen_chat::{Chat, OPTIONAL_FILES, PROCESSOR_FILES, TokenPolicy, VisionFamily};
+use roundpen_core::{Constraint, Grammar, Policy, TokenSampler, text};
 use roundpen_hub::{Snapshot, is_hub_name};
 use serde::Deserialize;
 
@@ -14,9 +14,10 @@ use crate::ModelConfig;
 use crate::architecture::Architecture;
 use crate::config::Placement;
 use crate::grammar::Grammars;
+use crate::weights::Weights;
 
-const WEIGHTS: &str = "model.safetensors";
-const SHARD_INDEX: &str = "model.safetensors.index.json";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+pub(crate) const SHARD_INDEX: &str = "model.safetensors.index.json";
 
 /// A model whose architecture, tokenizer and template are known to work.
 pub struct ModelFiles {
@@ -55,7 +56,7 @@ impl ModelFiles {
         let grammars = Arc::new(Grammars::new(chat.clone(), architecture.vocabulary));
         let files = Self { place, config: config.clone(), architecture, placement, chat, grammars };
         if matches!(files.place, Place::Folder(_)) {
-            files.weights()?;
+            files.place.weights(&config.name)?;
         }
         Ok(files)
     }
@@ -76,33 +77,58 @@ impl ModelFiles {
         self.architecture.context
     }
 
+    /// The number of its logits.
+    pub fn vocabulary(&self) -> usize {
+        self.architecture.vocabulary
+    }
+
+    /// This model as a policy, where `sampler` draws its tokens.
+    pub fn policy(&self, sampler: impl TokenSampler + 'static) -> Arc<dyn Policy> {
+        let (chat, context) = (self.chat.clone(), self.context());
+        Arc::new(TokenPolicy { chat, context, sampler: Arc::new(sampler) })
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.place.folder()
+    }
+
+    /// The weights in `folder`, or else its own, which are downloaded if need be.
+    pub(crate) fn open_weights(&self, folder: Option<&Path>) -> Result<Weights> {
+        let other = folder.map(|folder| Place::Folder(folder.into()));
+        let name = folder.map_or(self.config.name.clone(), |folder| folder.display().to_string());
+        Weights::open(&name, &other.as_ref().unwrap_or(&self.place).weights(&name)?)
+    }
+
+    /// What `weights` call the decoder.
+    pub(crate) fn stem_in(&self, weights: &Weights) -> &'static str {
+        weights.stem(&[self.architecture.stem, "model"], "embed_tokens.weight")
+    }
+}
+
+impl Place {
     /// The safetensors files, downloaded if need be.
-    pub(crate) fn weights(&self) -> Result<Vec<PathBuf>> {
+    fn weights(&self, name: &str) -> Result<Vec<PathBuf>> {
         #[derive(Deserialize)]
         struct Index {
             weight_map: BTreeMap<String, String>,
         }
 
-        let place = &self.place;
-        if !place.has(SHARD_INDEX) {
-            place.fetch(WEIGHTS)?;
+        if !self.has(SHARD_INDEX) {
+            self.fetch(WEIGHTS)?;
         }
-        if place.has(WEIGHTS) {
-            return Ok(vec![place.folder().join(WEIGHTS)]);
+        if self.has(WEIGHTS) {
+            return Ok(vec![self.folder().join(WEIGHTS)]);
         }
-        place.fetch(SHARD_INDEX)?;
+        self.fetch(SHARD_INDEX)?;
         ensure!(
-            place.has(SHARD_INDEX),
-            "the model {} has no {WEIGHTS}; save it in the safetensors format",
-            self.config.name
+            self.has(SHARD_INDEX),
+            "the model {name} has no {WEIGHTS}; save it in the safetensors format"
         );
-        let index: Index = text::read_json(&place.folder().join(SHARD_INDEX))?;
+        let index: Index = text::read_json(&self.folder().join(SHARD_INDEX))?;
         let shards: BTreeSet<_> = index.weight_map.into_values().collect();
-        shards.iter().map(|shard| place.require(shard)).collect()
+        shards.iter().map(|shard| self.require(shard)).collect()
     }
-}
 
-impl Place {
     fn locate(config: &mut ModelConfig) -> Result<Self> {
         let name = config.name.as_str();
         ensure!(

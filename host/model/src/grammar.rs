@@ -2,6 +2,7 @@
 
 mod guide;
 mod lexicon;
+mod mask;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 
 pub(crate) use guide::{Allowed, Guide};
 use lexicon::Lexicon;
+pub(crate) use mask::masked;
 
 /// So many compiled grammars are kept. An environment may send another in each turn.
 const KEPT: usize = 64;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use candle_core::{Result, Tensor};
+use candle_core::{DType, Result, Tensor};
 use roundpen_core::ShownImage;
 
 use crate::rope::Position;
@@ -98,6 +98,13 @@ impl Inputs {
             self.tokens.push(u32::try_from(symbols[place]).unwrap_or_default());
             self.positions.push(position);
         }
+    }
+
+    /// The gradient of the embeddings in f32, with 0 where an image stood in for a token.
+    pub fn without_images(&self, grad: &Tensor) -> Result<Tensor> {
+        let mut shares = vec![1f32; self.tokens.len()];
+        self.patches.iter().for_each(|it| shares[it.at..][..it.rows.len()].fill(0.0));
+        grad.to_dtype(DType::F32)?.broadcast_mul(&Tensor::new(shares, grad.device())?.unsqueeze(1)?)
     }
 
     /// Writes the images into the tokens' embeddings.

@@ -4,6 +4,7 @@
 //! batch. The portable one is plain candle operations, and is what CUDA runs. Activations are
 //! contiguous `[rows, width]` tensors.
 
+mod four_bit;
 mod portable;
 #[cfg(test)]
 mod tests;
@@ -13,24 +14,30 @@ use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 
-pub(crate) use tuned::softmax;
+pub(crate) use four_bit::{BITS_A_WEIGHT, rounded_to_4_bits};
+pub(crate) use portable::attention::BATCH_ELEMENTS;
+pub(crate) use tuned::{has_bf16, softmax};
 
 use crate::architecture::Heads;
 use crate::config::Placement;
+use crate::draw::{Ask, Drawn};
 use crate::rope::Rotation;
 use crate::tree::Block;
 
 pub(crate) fn choose(placement: &Placement) -> Box<dyn Kernels> {
     if placement.tuned {
-        Box::new(tuned::Tuned)
+        Box::new(tuned::Tuned { in_bf16: placement.bf16_products })
     } else {
         Box::new(portable::Portable { device: placement.device.clone(), dtype: placement.dtype })
     }
 }
 
 pub(crate) trait Kernels: TowerKernels + Send + Sync {
-    /// Prepares an `[out, in]` weight, of any float type, that is never trained.
+    /// Prepares an `[out, in]` weight, of any float type, for products that leave it as it is.
     fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
+
+    /// The same for a weight on the CPU, which is rounded to 4 bits.
+    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
 
     /// `sum + a · b`, in the type of `sum`, whose memory may be reused. The factors are
     /// multiplied in f32, and may be transposed views.
@@ -67,15 +74,24 @@ pub(crate) trait Kernels: TowerKernels + Send + Sync {
     /// Copies each of `rows` to the row of `cache` that `slots`, in u32, names.
     fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()>;
 
-    /// The gradient of the logits. `slope` gets a row and the log-probability of its target, and
-    /// gives the derivative of the loss by that.
+    /// Draws for each of `asks`. Gives nothing for one whose logits are not finite.
+    fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>>;
+
+    /// The gradient of the logits.
     fn logit_gradient(
         &self,
         logits: Tensor,
         targets: &[u32],
         temperature: f32,
-        slope: &mut dyn FnMut(usize, f32) -> f32,
+        slopes: Slopes<'_>,
     ) -> Result<Tensor>;
+}
+
+/// The derivatives of a loss by what rows of logits give.
+pub(crate) struct Slopes<'a> {
+    /// Gets a row, the log-probability of its target and, unless `by_entropy` is 0, its entropy.
+    pub by_logprob: &'a mut dyn FnMut(usize, f32, f32) -> f32,
+    pub by_entropy: f32,
 }
 
 /// What only a vision tower needs. It is frozen, so these have no gradient.

@@ -1,4 +1,4 @@
-//! Adapters on disk, in PEFT's format.
+//! Parameters on disk: adapters in PEFT's format, and tensors that are shaped like them.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -10,15 +10,15 @@ use roundpen_core::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::weights::first_line;
-use crate::{Adapter, LoraConfig, ModelFiles, Projection};
+use crate::weights::{self, first_line};
+use crate::{LoraConfig, ModelFiles, Parameters, Projection};
 
 const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
 
-impl Adapter {
+impl Parameters {
     /// Reads a PEFT adapter that was made for this model.
-    pub fn load(model: &ModelFiles, folder: &Path) -> Result<Self> {
+    pub fn load_adapter(model: &ModelFiles, folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Shape {
             r: NonZeroUsize,
@@ -61,29 +61,37 @@ impl Adapter {
                 .into_iter()
                 .filter(|&target| stored.contains_key(&name(stem, 0, target, 'A')))
                 .collect(),
+            ..LoraConfig::default()
         };
         ensure!(
             !config.targets.is_empty(),
             "{} holds no LoRA weights for the first layer; check that it was made for this model",
             path.display()
         );
-        let blank = Self::new(model, &config, 0)?;
-        Ok(blank.with_tensors(blank.arrange(stored, &path)?))
+        let mut adapter = Self::new_adapter(model, &config, 0)?;
+        adapter.tensors = adapter.arrange(stored, &path)?;
+        Ok(adapter)
     }
 
-    /// Writes it into an existing folder. `model` is named as its base.
-    pub fn save(&self, folder: &Path, model: &str) -> Result<()> {
-        let LoraConfig { rank, alpha, targets } = &self.config;
+    /// The base model that the adapter in `folder` names.
+    pub fn base_of(folder: &Path) -> Option<String> {
+        let json: Value = text::read_json(&folder.join(CONFIG)).ok()?;
+        json["base_model_name_or_path"].as_str().map(String::from)
+    }
+
+    /// Writes an adapter into an existing folder.
+    pub fn save_adapter(&self, model: &ModelFiles, folder: &Path) -> Result<()> {
+        let LoraConfig { rank, alpha, dropout, targets, .. } = &self.config;
         // By their last names alone, PEFT would also pick layers of a vision tower.
         let modules = Vec::from_iter(targets.iter().map(|target| target.module())).join("|");
         let pattern = format!(r"{}.layers.\d+.({modules})", self.stem).replace('.', r"\.");
         let config = json!({
             "peft_type": "LORA",
             "task_type": "CAUSAL_LM",
-            "base_model_name_or_path": model,
+            "base_model_name_or_path": model.config.name,
             "r": rank,
             "lora_alpha": if alpha.fract() == 0.0 { json!(*alpha as u64) } else { json!(alpha) },
-            "lora_dropout": 0.0,
+            "lora_dropout": dropout,
             "bias": "none",
             "target_modules": if self.stem == "model" { json!(targets) } else { json!(pattern) },
         });
@@ -91,14 +99,10 @@ impl Adapter {
         self.write_alike(&self.tensors, &folder.join(WEIGHTS))
     }
 
-    /// Writes tensors that are shaped like its weights, under PEFT's names and in PEFT's layout.
+    /// Writes tensors that are shaped like its own, under the names and in the layout of its file.
     pub fn write_alike(&self, tensors: &[Tensor], path: &Path) -> Result<()> {
-        let mut named = HashMap::new();
-        for (name, tensor) in self.names().zip(tensors) {
-            named.insert(name, tensor.to_device(&Device::Cpu)?.t()?.contiguous()?);
-        }
-        safetensors::save(&named, path)
-            .map_err(|error| anyhow!("cannot write {}: {}", path.display(), first_line(&error)))
+        let turned = tensors.iter().map(|tensor| self.turn(tensor)).collect::<Result<Vec<_>>>()?;
+        weights::write(self.names.iter().cloned().zip(turned).collect(), path)
     }
 
     /// Reads what [`Self::write_alike`] wrote.
@@ -111,16 +115,18 @@ impl Adapter {
             anyhow!("{} {what}; check that it was made for this model", path.display())
         };
         let mut tensors = Vec::new();
-        for (name, own) in self.names().zip(&self.tensors) {
-            let tensor = stored.remove(&name).ok_or_else(|| misfit(format!("lacks `{name}`")))?;
-            if tensor.dims() != own.t()?.dims() {
+        for (name, own) in self.names.iter().zip(&self.tensors) {
+            let tensor = stored.remove(name).ok_or_else(|| misfit(format!("lacks `{name}`")))?;
+            if tensor.dims() != self.turn(own)?.dims() {
                 return Err(misfit(format!(
                     "has `{name}` in the shape {:?}, not {:?}",
                     tensor.dims(),
-                    own.t()?.dims()
+                    self.turn(own)?.dims()
                 )));
             }
-            tensors.push(tensor.to_dtype(DType::F32)?.t()?.contiguous()?.to_device(own.device())?);
+            tensors.push(
+                self.turn(&tensor.to_dtype(DType::F32)?)?.contiguous()?.to_device(own.device())?,
+            );
         }
         if let Some(name) = stored.keys().min() {
             bail!(
@@ -131,18 +137,13 @@ impl Adapter {
         Ok(tensors)
     }
 
-    fn names(&self) -> impl Iterator<Item = String> {
-        let (targets, stem) = (&self.config.targets, self.stem);
-        let layers = 0..self.tensors.len() / (2 * targets.len());
-        layers.flat_map(move |layer| {
-            targets
-                .iter()
-                .flat_map(move |&target| ['A', 'B'].map(|factor| name(stem, layer, target, factor)))
-        })
+    /// PEFT stores the factors transposed.
+    fn turn(&self, tensor: &Tensor) -> Result<Tensor> {
+        Ok(if self.config.enabled { tensor.t()? } else { tensor.clone() })
     }
 }
 
-fn name(stem: &str, layer: usize, target: Projection, factor: char) -> String {
+pub(crate) fn name(stem: &str, layer: usize, target: Projection, factor: char) -> String {
     format!("base_model.model.{}.lora_{factor}.weight", target.path(stem, layer))
 }
 

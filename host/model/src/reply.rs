@@ -7,11 +7,12 @@ use rand::RngExt;
 use roundpen_chat::Chat;
 use roundpen_core::{PolicyError, Sampling, seed};
 
-use crate::draw::draw;
+use crate::draw::{Ask, Drawn};
 use crate::grammar::{Allowed, Guide};
 use crate::inputs::{Images, Symbol};
 
-const NOT_FINITE: &str =
+/// Why a reply failed, if the weights have diverged.
+pub const NOT_FINITE: &str =
     "the model's logits are not finite; check its weights, or lower `train.learning_rate`";
 
 /// A reply to be sampled.
@@ -62,16 +63,21 @@ impl Reply {
         Ok(reply)
     }
 
-    /// Draws a token, and adds those that it forces. Where the choice is among few tokens,
-    /// `logits` are only theirs.
-    pub fn choose(&mut self, mut logits: Vec<f32>) -> Result<(), PolicyError> {
+    /// Decides its next draw.
+    pub fn roll(&mut self) -> f64 {
+        self.random.random()
+    }
+
+    /// Where the choice is among few tokens, the row of logits is only theirs.
+    pub fn ask(&self, row: usize, uniform: f64) -> Ask<'_> {
+        let among_all = self.choice.as_ref().filter(|choice| choice.few().is_none());
+        Ask { row, allowed: among_all.unwrap_or(&Allowed::Any), sampling: &self.sampling, uniform }
+    }
+
+    /// Adds the token that was drawn for it, and those that this forces.
+    pub fn take(&mut self, drawn: Option<Drawn>) -> Result<(), PolicyError> {
         let choice = self.choice.take().unwrap_or(Allowed::Any);
-        if matches!(choice, Allowed::Many(_)) {
-            let barred = (0..).zip(&mut logits).filter(|&(token, _)| !choice.contains(token));
-            barred.for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
-        }
-        let drawn = draw(&logits, &self.sampling, self.random.random())
-            .ok_or_else(|| PolicyError::Failed(NOT_FINITE.into()))?;
+        let drawn = drawn.ok_or_else(|| PolicyError::Failed(NOT_FINITE.into()))?;
         self.entropy += f64::from(drawn.entropy);
         let token = choice.few().map_or(drawn.token, |tokens| tokens[drawn.token as usize]);
         let followed = match self.push(token, drawn.logprob) {

@@ -13,14 +13,14 @@ use crate::cache::{Cache, Lease};
 use crate::decoder::LOGIT_ROWS;
 use crate::grammar::Allowed;
 use crate::inputs::Inputs;
-use crate::layer::CacheRows;
+use crate::layer::{CacheRows, Pass};
 use crate::scheduler::Job;
 use crate::shortlist::Shortlist;
 use crate::tree::Block;
-use crate::{Adapter, Decoder};
+use crate::{Decoder, Parameters};
 
 /// A pass reads at most so many tokens beyond one for each reply, to bound the activations.
-const PROMPT_ROWS: usize = 1024;
+pub(crate) const PROMPT_ROWS: usize = 1024;
 
 /// A reply in the batch.
 pub(crate) struct Open {
@@ -46,16 +46,26 @@ struct Rows {
 
 pub(crate) struct Sampler<'a> {
     pub decoder: &'a Decoder,
-    pub adapter: Option<Adapter>,
+    pub parameters: Option<Parameters>,
     pub cache: Cache,
 }
 
 impl Sampler<'_> {
     pub fn step(&mut self, open: &mut [Open]) -> Result<()> {
+        if self.parameters.as_ref().is_none_or(|it| it.config.enabled) {
+            return self.step_together(open);
+        }
+        // With LoRA off, the base model has no weight in common with the trained one.
+        open.sort_by_key(|open| open.job.adapted);
+        let kinds = open.chunk_by_mut(|a, b| a.job.adapted == b.job.adapted);
+        kinds.into_iter().try_for_each(|alike| self.step_together(alike))
+    }
+
+    fn step_together(&mut self, open: &mut [Open]) -> Result<()> {
         let rows = self.plan(open);
         tracing::trace!(replies = open.len(), tokens = rows.slots.len(), "sampling pass");
         self.cache.grow(self.decoder)?;
-        let hidden = self.forward(&rows)?;
+        let (pass, hidden) = self.forward(&rows)?;
 
         let row_of: HashMap<usize, usize> = rows.slots.iter().copied().zip(0..).collect();
         let ready =
@@ -63,7 +73,7 @@ impl Sampler<'_> {
         let (few, many): (Vec<_>, Vec<_>) = ready.partition(|(_, open)| open.few().is_some());
         for mut ready in [few, many] {
             ready.sort_by_key(|&(row, _)| row);
-            ready.chunks_mut(LOGIT_ROWS).try_for_each(|chunk| self.draw(&hidden, chunk))?;
+            ready.chunks_mut(LOGIT_ROWS).try_for_each(|chunk| self.draw(&pass, &hidden, chunk))?;
         }
         Ok(())
     }
@@ -102,41 +112,56 @@ impl Sampler<'_> {
         rows
     }
 
-    fn forward(&self, rows: &Rows) -> Result<Tensor> {
+    fn forward(&self, rows: &Rows) -> Result<(Pass<'_>, Tensor)> {
         let decoder = self.decoder;
-        let adapter = self.adapter.as_ref().filter(|_| rows.adapted.contains(&true));
-        let mut pass = decoder.pass(adapter, &rows.inputs, &rows.blocks)?;
-        if adapter.is_some() && rows.adapted.contains(&false) {
+        let parameters = self.parameters.as_ref().filter(|_| rows.adapted.contains(&true));
+        let mut pass = decoder.pass(parameters, &rows.inputs, &rows.blocks)?;
+        if parameters.is_some() && rows.adapted.contains(&false) {
             let shares = rows.adapted.iter().map(|&adapted| f32::from(adapted));
             pass.adapted_rows =
                 Some(Tensor::from_iter(shares, &decoder.placement.device)?.unsqueeze(1)?);
         }
         let slots = &decoder.indices(rows.slots.iter().copied())?;
-        let mut hidden = decoder.embed(&rows.inputs)?;
-        for (layer, keys_and_values) in decoder.layers.iter().zip(&self.cache.layers) {
+        let mut hidden = decoder.embed(pass.body, &rows.inputs)?;
+        for (layer, keys_and_values) in pass.body.layers.iter().zip(&self.cache.layers) {
             hidden = layer.forward(&pass, &hidden, Some(CacheRows { keys_and_values, slots }))?.0;
         }
-        Ok(hidden)
+        Ok((pass, hidden))
     }
 
     /// Each reply draws from its row of `hidden`. They are sorted by that, and either all or none
     /// of them choose among few tokens.
-    fn draw(&self, hidden: &Tensor, ready: &mut [(usize, &mut Open)]) -> Result<()> {
+    fn draw(
+        &self,
+        pass: &Pass<'_>,
+        hidden: &Tensor,
+        ready: &mut [(usize, &mut Open)],
+    ) -> Result<()> {
         let decoder = self.decoder;
         let mut rows: Vec<_> = ready.iter().map(|&(row, _)| row).collect();
         rows.dedup();
         let picked = hidden.index_select(&decoder.indices(rows.iter().copied())?, 0)?;
-        let shortlist = Shortlist::new(decoder, ready.iter().filter_map(|(_, open)| open.few()))?;
-        let head = shortlist.as_ref().map_or(&*decoder.head, |shortlist| &*shortlist.head);
-        let logits = decoder.logits(head, &picked)?.to_dtype(DType::F32)?;
-        let (width, logits) = (logits.dim(1)?, logits.flatten_all()?.to_vec1::<f32>()?);
-        ready.par_iter_mut().for_each(|(row, open)| {
-            let all = &logits[rows.partition_point(|other| other < row) * width..][..width];
-            let own = match shortlist.as_ref().zip(open.few()) {
-                Some((shortlist, tokens)) => shortlist.columns(tokens).map(|at| all[at]).collect(),
-                None => all.to_vec(),
-            };
-            open.failure = open.job.reply.choose(own).err();
+        let shortlist = Shortlist::new(pass.body, ready.iter().filter_map(|(_, open)| open.few()))?;
+        let head = shortlist.as_ref().map_or(&*pass.body.head.value, |shortlist| &*shortlist.head);
+        let logits = head.forward(&pass.norm(&picked, &pass.body.final_norm)?)?;
+        let rolls: Vec<_> = ready.iter_mut().map(|(_, open)| open.job.reply.roll()).collect();
+        let asks = ready.iter().zip(rolls).map(|((row, open), uniform)| {
+            open.job.reply.ask(rows.partition_point(|other| other < row), uniform)
+        });
+        let drawn = match &shortlist {
+            None => pass.kernels.draw(&logits, &asks.collect::<Vec<_>>())?,
+            Some(shortlist) => {
+                let logits = logits.to_dtype(DType::F32)?.to_vec2::<f32>()?;
+                let drawn = asks.zip(&*ready).map(|(ask, (_, open))| {
+                    let columns = shortlist.columns(open.few().unwrap_or_default());
+                    let own: Vec<_> = columns.map(|at| logits[ask.row][at]).collect();
+                    ask.draw(&own, &mut Vec::new())
+                });
+                drawn.collect()
+            }
+        };
+        ready.par_iter_mut().zip(drawn).for_each(|((_, open), drawn)| {
+            open.failure = open.job.reply.take(drawn).err();
         });
         Ok(())
     }

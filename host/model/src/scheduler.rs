@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use crate::cache::Cache;
 use crate::reply::Reply;
 use crate::sampler::{Open, Sampler};
-use crate::{Adapter, Decoder};
+use crate::{Decoder, Parameters};
 
 /// An idle sampler starts once no order has come for this long, since a pass costs much the same
 /// for one row as for several. On the CPU this cannot change a result.
@@ -23,7 +23,7 @@ const QUIET: Duration = Duration::from_millis(4);
 
 pub(crate) struct Job {
     pub reply: Reply,
-    /// Whether it is sampled with the adapter, if there is one.
+    /// Whether it is sampled with the trained parameters, if there are any.
     pub adapted: bool,
     pub answer: oneshot::Sender<Result<Reply, PolicyError>>,
 }
@@ -31,19 +31,15 @@ pub(crate) struct Job {
 /// All but `Sample` wait for the replies before them.
 pub(crate) enum Command {
     Sample(Box<Job>),
-    SetAdapter(Adapter),
-    /// Answered once it is done.
+    SetParameters(Parameters),
+    /// Also lets go of the parameters, which are about to change. Answered once it is done.
     FreeMemory(Sender<()>),
 }
 
 /// Starts the thread, which ends when the last sender is dropped.
-pub(crate) fn start(
-    decoder: Arc<Decoder>,
-    adapter: Option<Adapter>,
-    cache_bytes: usize,
-) -> Sender<Command> {
+pub(crate) fn start(decoder: Arc<Decoder>, cache_bytes: usize) -> Sender<Command> {
     let (commands, queue) = mpsc::channel();
-    std::thread::spawn(move || Scheduler::new(&decoder, adapter, cache_bytes).serve(&queue));
+    std::thread::spawn(move || Scheduler::new(&decoder, cache_bytes).serve(&queue));
     commands
 }
 
@@ -54,8 +50,9 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    fn new(decoder: &'a Decoder, adapter: Option<Adapter>, cache_bytes: usize) -> Self {
-        let sampler = Sampler { decoder, adapter, cache: Cache::new(decoder, cache_bytes) };
+    fn new(decoder: &'a Decoder, cache_bytes: usize) -> Self {
+        let sampler =
+            Sampler { decoder, parameters: None, cache: Cache::new(decoder, cache_bytes) };
         Self { sampler, waiting: VecDeque::new(), open: Vec::new() }
     }
 
@@ -84,7 +81,7 @@ impl<'a> Scheduler<'a> {
             match command {
                 Command::Sample(job) if job.answer.is_closed() => {}
                 Command::Sample(mut job) => {
-                    job.adapted &= self.sampler.adapter.is_some();
+                    job.adapted &= self.sampler.parameters.is_some();
                     let Reply { tokens, longest, .. } = &job.reply;
                     // The last token is never read.
                     match self.sampler.cache.prefixes.lease(job.adapted, tokens, longest - 1) {
@@ -93,11 +90,12 @@ impl<'a> Scheduler<'a> {
                     }
                 }
                 command if !self.open.is_empty() => return self.waiting.push_front(command),
-                Command::SetAdapter(adapter) => {
-                    self.sampler.adapter = Some(adapter);
+                Command::SetParameters(parameters) => {
+                    self.sampler.parameters = Some(parameters);
                     self.shrink();
                 }
                 Command::FreeMemory(done) => {
+                    self.sampler.parameters = None;
                     self.shrink();
                     done.send(()).ok();
                 }

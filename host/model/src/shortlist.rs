@@ -2,28 +2,25 @@
 
 use candle_core::Result;
 
-use crate::Decoder;
+use crate::body::Body;
 use crate::kernels::Frozen;
 
 pub(crate) struct Shortlist {
     /// In rising order.
-    tokens: Vec<u32>,
+    pub tokens: Vec<u32>,
     pub head: Box<dyn Frozen>,
 }
 
 impl Shortlist {
     /// For the tokens of all `lists`, if there are any.
-    pub fn new<'a>(
-        decoder: &Decoder,
-        lists: impl Iterator<Item = &'a [u32]>,
-    ) -> Result<Option<Self>> {
+    pub fn new<'a>(body: &Body, lists: impl Iterator<Item = &'a [u32]>) -> Result<Option<Self>> {
         let mut tokens: Vec<u32> = lists.flatten().copied().collect();
         if tokens.is_empty() {
             return Ok(None);
         }
         tokens.sort_unstable();
         tokens.dedup();
-        Ok(Some(Self { head: decoder.head.select(&tokens)?, tokens }))
+        Ok(Some(Self { head: body.head.value.select(&tokens)?, tokens }))
     }
 
     /// Where each of `tokens` is among its logits.

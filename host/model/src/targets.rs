@@ -1,18 +1,21 @@
 //! The sampled tokens that are trained on, and the gradient that they give the last layer's output.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use candle_core::{DType, Tensor};
 use rayon::prelude::*;
 use roundpen_core::Sequence;
 
 use crate::decoder::LOGIT_ROWS;
-use crate::grammar::Allowed;
-use crate::kernels::softmax;
+use crate::grammar::{Allowed, masked};
+use crate::kernels::{Slopes, softmax};
+use crate::layer::Pass;
 use crate::shortlist::Shortlist;
-use crate::{Decoder, TokenLoss};
+use crate::{Decoder, Reading, TokenLoss};
+
+const OTHER_SPELLING: &str = "the sampler spelled a reply in other tokens than its grammar allows here, so such replies are trained on without the grammar's masks";
 
 /// A sampled token that was not forced, and the row of the tree that predicts it.
 pub(crate) struct Target {
@@ -41,7 +44,12 @@ impl Decoder {
                 for position in span.clone() {
                     let token = sequence.tokens[position];
                     all[position] = share(guide.allowed()?);
-                    ensure!(all[position].contains(token), "a reply does not fit its grammar");
+                    if !all[position].contains(token) {
+                        static WARNING: Once = Once::new();
+                        WARNING.call_once(|| tracing::warn!("{OTHER_SPELLING}"));
+                        all[span.clone()].fill(Allowed::Any);
+                        break;
+                    }
                     if position + 1 < span.end {
                         guide.accept(token)?;
                     }
@@ -52,64 +60,96 @@ impl Decoder {
         };
         sequences.par_iter().map(follow).collect()
     }
-
-    /// Logits are made for the targets only, and become a gradient at once.
-    pub(crate) fn output_gradient(
-        &self,
-        hidden: &Tensor,
-        targets: &[Target],
-        temperature: f32,
-        loss: &mut dyn TokenLoss,
-    ) -> Result<Tensor> {
-        let (few, many): (Vec<_>, Vec<_>) =
-            targets.iter().partition(|target| target.allowed.few().is_some());
-        let rows = self.indices(few.iter().chain(&many).map(|target| target.row))?;
-        let picked = hidden.index_select(&rows, 0)?;
-        let (mut parts, mut start) = (Vec::new(), 0);
-        for chunk in few.chunks(LOGIT_ROWS).chain(many.chunks(LOGIT_ROWS)) {
-            let mut slope =
-                |row: usize, logprob| loss.slope(chunk[row].sequence, chunk[row].position, logprob);
-            let shortlist = Shortlist::new(self, chunk.iter().filter_map(|it| it.allowed.few()))?;
-            let head = shortlist.as_ref().map_or(&*self.head, |shortlist| &*shortlist.head);
-            let logits = self.logits(head, &picked.narrow(0, start, chunk.len())?)?;
-            let grad = match &shortlist {
-                Some(shortlist) => among_few(shortlist, &logits, chunk, temperature, &mut slope)?,
-                None => {
-                    let tokens: Vec<_> = chunk.iter().map(|target| target.token).collect();
-                    let logits = masked(logits, chunk)?;
-                    self.kernels.logit_gradient(logits, &tokens, temperature, &mut slope)?
-                }
-            };
-            parts.push(head.backward(&grad)?);
-            start += chunk.len();
-        }
-        let eps = self.architecture.norm_eps;
-        let picked_grad = self.kernels.rms_norm_backward(
-            &picked,
-            &self.final_norm,
-            eps,
-            &Tensor::cat(&parts, 0)?,
-        )?;
-        // In f32, since the samples of a group all add to the last row of their prompt.
-        let zeros = Tensor::zeros(hidden.shape(), DType::F32, hidden.device())?;
-        Ok(zeros
-            .index_add(&rows, &picked_grad.to_dtype(DType::F32)?, 0)?
-            .to_dtype(hidden.dtype())?)
-    }
 }
 
-/// Whole rows of logits, with minus infinity for the tokens that were not allowed.
-fn masked(logits: Tensor, targets: &[&Target]) -> Result<Tensor> {
-    if targets.iter().all(|target| target.allowed == Allowed::Any) {
-        return Ok(logits);
+/// Turns the last layer's output into readings and, if there is a loss, into its gradient.
+pub(crate) struct Scorer<'a> {
+    pub decoder: &'a Decoder,
+    pub pass: &'a Pass<'a>,
+    pub temperature: f32,
+    pub loss: Option<&'a dyn TokenLoss>,
+    /// Multiplies the loss.
+    pub boost: f32,
+    pub readings: &'a mut [Option<Reading>],
+}
+
+impl Scorer<'_> {
+    /// Logits are made for the targets only, and become a gradient at once.
+    pub fn score(
+        &mut self,
+        hidden: &Tensor,
+        targets: &[Target],
+        sums: &mut [Tensor],
+    ) -> Result<Option<Tensor>> {
+        let (few, many): (Vec<_>, Vec<_>) =
+            targets.iter().partition(|target| target.allowed.few().is_some());
+        let rows = self.decoder.indices(few.iter().chain(&many).map(|target| target.row))?;
+        let (picked, norm) = (hidden.index_select(&rows, 0)?, &self.pass.body.final_norm);
+        let (normed, mut parts, mut start) = (self.pass.norm(&picked, norm)?, Vec::new(), 0);
+        for chunk in few.chunks(LOGIT_ROWS).chain(many.chunks(LOGIT_ROWS)) {
+            parts.extend(self.chunk(&normed.narrow(0, start, chunk.len())?, chunk, sums)?);
+            start += chunk.len();
+        }
+        if self.loss.is_none() {
+            return Ok(None);
+        }
+        let picked_grad = self.pass.norm_backward(&picked, norm, &Tensor::cat(&parts, 0)?, sums)?;
+        // In f32, since the samples of a group all add to the last row of their prompt.
+        let zeros = Tensor::zeros(hidden.shape(), DType::F32, hidden.device())?;
+        let grad = zeros.index_add(&rows, &picked_grad.to_dtype(DType::F32)?, 0)?;
+        Ok(Some(grad.to_dtype(hidden.dtype())?))
     }
-    let mut kept = vec![0u8; logits.elem_count()];
-    kept.par_chunks_mut(logits.dim(1)?).zip(targets).for_each(|(row, target)| {
-        (0..).zip(row).for_each(|(token, kept)| *kept = target.allowed.contains(token).into());
-    });
-    let (shape, device) = (logits.shape(), logits.device());
-    let barred = Tensor::new(f32::NEG_INFINITY, device)?.to_dtype(logits.dtype())?;
-    Ok(Tensor::from_vec(kept, shape, device)?.where_cond(&logits, &barred.broadcast_as(shape)?)?)
+
+    fn chunk(
+        &mut self,
+        normed: &Tensor,
+        targets: &[&Target],
+        sums: &mut [Tensor],
+    ) -> Result<Option<Tensor>> {
+        let Self { decoder, pass, temperature, loss, boost, .. } = *self;
+        let mut slope = |row: usize, logprob: f32, entropy: f32| {
+            let Target { sequence, position, .. } = *targets[row];
+            if let Some(reading) = &mut self.readings[sequence] {
+                reading.logprobs[position] = logprob;
+                reading.entropy += f64::from(entropy);
+            }
+            loss.map_or(0.0, |loss| boost * loss.slope(sequence, position, logprob))
+        };
+        let by_entropy = loss.map_or(0.0, |loss| boost * loss.entropy_slope());
+        let slopes = Slopes { by_logprob: &mut slope, by_entropy };
+
+        let shortlist =
+            Shortlist::new(pass.body, targets.iter().filter_map(|it| it.allowed.few()))?;
+        let head = shortlist.as_ref().map_or(&*pass.body.head.value, |it| &*it.head);
+        let logits = head.forward(normed)?;
+        let grad = match &shortlist {
+            Some(shortlist) => among_few(shortlist, &logits, targets, temperature, slopes)?,
+            None => {
+                let tokens: Vec<_> = targets.iter().map(|target| target.token).collect();
+                pass.kernels.logit_gradient(
+                    masked(logits, &Vec::from_iter(targets.iter().map(|it| &it.allowed)))?,
+                    &tokens,
+                    temperature,
+                    slopes,
+                )?
+            }
+        };
+        if loss.is_none() {
+            return Ok(None);
+        }
+        if pass.trains_body() {
+            let sum = &mut sums[pass.body.head.at];
+            *sum = match &shortlist {
+                Some(Shortlist { tokens, .. }) => {
+                    let own = sum.narrow(0, 0, tokens.len())?.zeros_like()?;
+                    let rows = decoder.indices(tokens.iter().map(|&token| token as usize))?;
+                    sum.index_add(&rows, &pass.kernels.add_product(own, &grad.t()?, normed)?, 0)?
+                }
+                None => pass.kernels.add_product(sum.clone(), &grad.t()?, normed)?,
+            };
+        }
+        Ok(Some(head.backward(&grad)?))
+    }
 }
 
 /// The gradient of a shortlist's logits. Each row's softmax is over its own tokens alone, as in
@@ -119,21 +159,19 @@ fn among_few(
     logits: &Tensor,
     targets: &[&Target],
     temperature: f32,
-    slope: &mut dyn FnMut(usize, f32) -> f32,
+    Slopes { by_logprob, by_entropy }: Slopes<'_>,
 ) -> Result<Tensor> {
     let mut values = logits.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?;
     for (index, (row, target)) in values.chunks_mut(logits.dim(1)?).zip(targets).enumerate() {
         let tokens = target.allowed.few().unwrap_or_default();
         let columns: Vec<_> = shortlist.columns(tokens).collect();
-        let chosen = columns[tokens.partition_point(|&token| token < target.token)];
+        let chosen = tokens.partition_point(|&token| token < target.token);
         let mut weights: Vec<_> = columns.iter().map(|&column| row[column]).collect();
         let softmax = softmax(&mut weights, temperature);
-        let slope = slope(index, softmax.logprob(row[chosen])) / temperature;
+        let slope = by_logprob(index, softmax.logprob(row[columns[chosen]]), softmax.entropy);
+        softmax.pull_back(&mut weights, chosen, slope, by_entropy);
         row.fill(0.0);
-        for (column, weight) in columns.into_iter().zip(weights) {
-            row[column] = -slope * weight / softmax.total;
-        }
-        row[chosen] += slope;
+        columns.into_iter().zip(weights).for_each(|(column, grad)| row[column] = grad);
     }
     Ok(Tensor::from_vec(values, logits.shape(), logits.device())?.to_dtype(logits.dtype())?)
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::grammar::Allowed;
-use crate::{Adapter, Decoder, LocalPolicy, LoraConfig, ModelFiles, Projection};
+use crate::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters, Projection};
 
 const WORDS: [&str; 14] = [
     "<|end|>",
@@ -72,9 +72,9 @@ pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
     (folder, files)
 }
 
-fn adapter(files: &ModelFiles, shift: f64) -> Adapter {
-    let fresh = Adapter::new(files, &LoraConfig::default(), 1).unwrap();
-    fresh.with_tensors(fresh.tensors().iter().map(|tensor| (tensor + shift).unwrap()).collect())
+pub(crate) fn shifted(mut parameters: Parameters, shift: f64) -> Parameters {
+    parameters.tensors_mut().iter_mut().for_each(|tensor| *tensor = (&*tensor + shift).unwrap());
+    parameters
 }
 
 async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {
@@ -86,20 +86,23 @@ async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {
 }
 
 #[tokio::test]
-async fn the_base_and_each_adapter_give_in_one_batch_what_they_give_alone() {
+async fn the_base_and_the_trained_model_give_in_one_batch_what_they_give_alone() {
     let (_folder, files) = model("1MiB");
     let decoder = Arc::new(Decoder::load(&files).unwrap());
-    let start = |adapter| Arc::new(LocalPolicy::new(&files, decoder.clone(), adapter));
-    let shared = start(None);
-    for shift in [0.05, -0.03] {
-        shared.set_adapter(adapter(&files, shift));
-        let both =
-            |seed| [shared.clone(), shared.base()].map(|it| tokio::spawn(logprobs(it, seed)));
-        for (seed, [adapted, base]) in (0..).zip((0..8).map(both).collect::<Vec<_>>()) {
-            let (adapted, base) = (adapted.await.unwrap(), base.await.unwrap());
-            assert_ne!(adapted, base);
-            assert_eq!(base, logprobs(start(None), seed).await);
-            assert_eq!(adapted, logprobs(start(Some(adapter(&files, shift))), seed).await);
+    let start = || LocalSampler::new(&files, decoder.clone());
+    let adapter = Parameters::new_adapter(&files, &LoraConfig::default(), 1).unwrap();
+    let (shared, all) = (start(), Parameters::all_weights(&files, &decoder, None).unwrap());
+    for parameters in [shifted(adapter.clone(), 0.05), shifted(all, 0.1), shifted(adapter, -0.03)] {
+        shared.set_parameters(parameters.clone());
+        let both = |seed| {
+            [shared.clone(), shared.base()].map(|it| tokio::spawn(logprobs(files.policy(it), seed)))
+        };
+        for (seed, [trained, base]) in (0..).zip((0..8).map(both).collect::<Vec<_>>()) {
+            let (trained, base, alone) = (trained.await.unwrap(), base.await.unwrap(), start());
+            assert_ne!(trained, base);
+            assert_eq!(base, logprobs(files.policy(alone.clone()), seed).await);
+            alone.set_parameters(parameters.clone());
+            assert_eq!(trained, logprobs(files.policy(alone), seed).await);
         }
         shared.free_memory();
     }

@@ -19,7 +19,7 @@ use features::Features;
 
 use crate::inputs::Images;
 use crate::kernels::Kernels;
-use crate::policy::refused;
+use crate::local::refused;
 use crate::weights::Weights;
 use crate::{Decoder, ModelFiles};
 
@@ -33,6 +33,14 @@ pub(crate) enum TowerShape {
 }
 
 impl TowerShape {
+    /// About how many weights its blocks have.
+    pub fn weight_count(&self) -> usize {
+        match self {
+            Self::SmolVlm(shape) => shape.weight_count(),
+            Self::Qwen(shape) => shape.weight_count(),
+        }
+    }
+
     pub fn parse(family: VisionFamily, config: &Value) -> Result<Self> {
         Ok(match family {
             VisionFamily::SmolVlm => Self::SmolVlm(smolvlm::Shape::deserialize(config)?.checked()?),

@@ -1,6 +1,7 @@
-//! Reads a checkpoint's tensors by name, and checks their shapes.
+//! Files of tensors: reading them by name, with their shapes checked, and writing them.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::safetensors::MmapedSafetensors;
@@ -8,13 +9,13 @@ use candle_core::{DType, Device, Tensor};
 
 pub(crate) struct Weights {
     model: String,
-    files: Vec<MmapedSafetensors>,
+    pub files: Vec<MmapedSafetensors>,
 }
 
 impl Weights {
     pub fn open(model: &str, paths: &[PathBuf]) -> Result<Self> {
         let open = |path: &PathBuf| {
-            // SAFETY: the files are only mapped while the model loads, and nothing here writes to them.
+            // SAFETY: the files are only mapped while the model is read, and nothing here writes to them.
             let file = unsafe { MmapedSafetensors::new(path) };
             file.map_err(|error| {
                 anyhow!(
@@ -62,6 +63,21 @@ impl Weights {
         );
         Ok(Some(tensor))
     }
+}
+
+/// Writes a safetensors file.
+pub(crate) fn write(tensors: Vec<(String, Tensor)>, path: &Path) -> Result<()> {
+    let write = || -> Result<()> {
+        // The library writes a private file, which a server under another user could not read.
+        let usual = fs::File::create(path)?.metadata()?.permissions();
+        let about = [("format".into(), "pt".into())].into();
+        match safetensors::serialize_to_file(tensors, Some(about), path) {
+            Err(safetensors::SafeTensorError::IoError(error)) => Err(error)?,
+            other => other?,
+        }
+        Ok(fs::set_permissions(path, usual)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Candle appends a backtrace to its messages when RUST_BACKTRACE is set.

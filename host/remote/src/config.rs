@@ -68,7 +68,7 @@ impl ServerConfig {
         let url = Url::parse(self.url.trim()).ok();
         let mut url = url
             .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .context("`url` must be an HTTP or HTTPS address such as http://localhost:8000/v1")?;
+            .context("`url` must be one HTTP or HTTPS address such as http://localhost:8000/v1")?;
         ensure!(
             url.username().is_empty() && url.password().is_none(),
             "`url` holds credentials, which would be saved with the run; {REMEDY}"

@@ -13,8 +13,10 @@ mod request;
 mod server;
 mod service;
 mod transport;
+mod vllm;
 
 pub use config::ServerConfig;
 pub use grammar::check_grammar;
 pub use server::Server;
 pub use service::{Lease, Service, ServiceConfig, Services};
+pub use vllm::{Fleet, ServedAdapter};

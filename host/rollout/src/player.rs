@@ -56,6 +56,11 @@ impl Player {
         }
     }
 
+    /// A player for another policy. The two share the bound on open episodes.
+    pub fn with_policy(&self, policy: Arc<dyn Policy>) -> Self {
+        Self { policy, ..self.clone() }
+    }
+
     /// The same player, telling these observers of each episode.
     pub fn observed_by(&self, observers: &Observers) -> Self {
         Self { observers: observers.clone(), ..self.clone() }

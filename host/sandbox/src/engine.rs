@@ -17,7 +17,7 @@ use crate::imports::PluginState;
 use crate::{Outside, bindings, wasi};
 
 /// So many instances may be alive at once. Further ones wait.
-pub const MAX_INSTANCES: usize = 1024;
+pub const MAX_INSTANCES: usize = 4160;
 
 // For one component. They hold with or without the pool, so a verdict does not depend on it.
 pub(crate) const MAX_CORE_INSTANCES: u32 = 64;

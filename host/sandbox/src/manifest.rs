@@ -99,14 +99,17 @@ impl Manifest {
         self.roles.as_ref().is_none_or(|roles| roles.iter().any(|it| it == role.name()))
     }
 
+    /// A run's folder keeps the settings with their defaults, in TOML's order. Read from there, they
+    /// must give the same text, or a resumed run would use other amounts of fuel.
     pub(crate) fn complete(&self, settings: &mut Map<String, Value>) {
         for (key, schema) in self.each_setting() {
             settings.get_mut(key).into_iter().for_each(|given| crate::fit::setting(schema, given));
         }
-        for (key, schema) in self.each_setting().filter(|_| self.enforce_settings) {
+        for (key, schema) in self.each_setting() {
             if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
                 settings.entry(key).or_insert_with(|| default.clone());
             }
         }
+        settings.sort_keys();
     }
 }

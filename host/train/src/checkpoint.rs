@@ -1,27 +1,33 @@
-//! What training has made so far: a PEFT adapter, and all that resuming needs.
+//! What training has made so far, and all that resuming needs.
 //!
 //! No random state is stored, since all randomness is keyed by the seed and the step.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::text;
-use roundpen_model::{Adapter, ModelFiles};
+use roundpen_model::{Decoder, ModelConfig, ModelFiles, Parameters, Quantization};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::optimizer::AdamW;
 use crate::prompts::Prompts;
 use crate::run_file::FORMAT;
+use crate::{Metrics, Run};
 
 const STATE: &str = "state.json";
-const EXP_AVG: &str = "optimizer_exp_avg.safetensors";
-const EXP_AVG_SQ: &str = "optimizer_exp_avg_sq.safetensors";
+const CHECKSUMS: &str = "checksums.json";
+const MOMENTS: [&str; 2] = ["optimizer_exp_avg.safetensors", "optimizer_exp_avg_sq.safetensors"];
 
 pub(crate) struct Checkpoint {
-    pub adapter: Adapter,
+    pub parameters: Parameters,
     pub optimizer: AdamW,
     pub progress: Progress,
+    /// Set while the weights are ahead of `progress`, when it must not be saved.
+    pub is_torn: bool,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -29,86 +35,193 @@ pub(crate) struct Progress {
     /// The last step that is done.
     pub step: u64,
     pub num_tokens: u64,
+    /// The metrics of that step, while they wait for its evaluation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<Metrics>,
     #[serde(flatten)]
     pub prompts: Prompts,
 }
 
+/// The model that was trained on.
 #[derive(Deserialize, Serialize)]
-struct State {
+pub(crate) struct BaseModel {
+    pub name: String,
+    pub revision: Option<String>,
+    pub quantization: Quantization,
+}
+
+/// A checkpoint on disk whose files are as they were written. Its fields are those of `state.json`.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Saved {
+    #[serde(skip)]
+    pub folder: PathBuf,
     format: u32,
+    pub model: BaseModel,
     updates: u64,
     #[serde(flatten)]
-    progress: Progress,
+    pub progress: Progress,
+}
+
+/// Marks a checkpoint that has changed since it was written.
+#[derive(Debug)]
+pub(crate) struct Damaged(PathBuf);
+
+impl std::fmt::Display for Damaged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the checkpoint {} is damaged", self.0.display())
+    }
+}
+
+impl Saved {
+    /// Whether `folder` claims to be a checkpoint, and not only an adapter.
+    pub fn is_at(folder: &Path) -> bool {
+        folder.join(STATE).exists() || folder.join(CHECKSUMS).exists()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let damaged = || Damaged(folder.into());
+        let state: Value = text::read_json(&folder.join(STATE)).with_context(damaged)?;
+        ensure!(
+            state["format"].as_u64().is_none_or(|format| format <= FORMAT.into()),
+            "{} has format {}, and this release reads format {FORMAT}; upgrade roundpen",
+            folder.display(),
+            state["format"]
+        );
+        verify(folder).with_context(damaged)?;
+        Ok(Self { folder: folder.into(), ..Self::deserialize(state).with_context(damaged)? })
+    }
+
+    /// If `folder` is a checkpoint, it must be whole, and should have been trained on such a base.
+    pub fn check_for(base: &ModelConfig, folder: &Path) -> Result<()> {
+        if Self::is_at(folder) && Self::open(folder)?.model.quantization != base.quantization {
+            let (trained, setting) =
+                if base.is_quantized() { ("unrounded", "none") } else { ("4-bit", "4bit") };
+            tracing::warn!(
+                "{} was trained on {trained} weights, and behaves otherwise on these; set `model.quantization={setting}`",
+                folder.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Its adapter, unless it holds a whole model.
+    pub fn adapter(&self, model: &ModelFiles) -> Result<Option<Parameters>> {
+        let load = || Parameters::load_adapter(model, &self.folder).with_context(|| self.misfit());
+        (!Parameters::is_whole_model(&self.folder)).then(load).transpose()
+    }
+
+    /// `adapter` is what [`Self::adapter`] gave.
+    pub fn load(
+        self,
+        adapter: Option<Parameters>,
+        model: &ModelFiles,
+        decoder: &Decoder,
+    ) -> Result<Checkpoint> {
+        let all = || {
+            Parameters::all_weights(model, decoder, Some(&self.folder))
+                .with_context(|| self.misfit())
+        };
+        let (parameters, paths) =
+            (adapter.map_or_else(all, Ok)?, MOMENTS.map(|name| self.folder.join(name)));
+        let optimizer = if has_moments(&self.folder) {
+            let [exp_avg, exp_avg_sq] = paths.map(|path| parameters.read_alike(&path));
+            AdamW { exp_avg: exp_avg?, exp_avg_sq: exp_avg_sq?, updates: self.updates }
+        } else {
+            tracing::warn!(
+                "{} holds weights only, so the optimiser starts afresh, while the schedule goes on from step {}",
+                self.folder.display(),
+                self.progress.step
+            );
+            AdamW::new(&parameters)?
+        };
+        Ok(Checkpoint { parameters, optimizer, progress: self.progress, is_torn: false })
+    }
+
+    fn misfit(&self) -> String {
+        format!(
+            "cannot resume from {} (check that `model.name` is the run's own)",
+            self.folder.display()
+        )
+    }
 }
 
 impl Checkpoint {
-    pub fn first(adapter: Adapter) -> Result<Self> {
-        Ok(Self { optimizer: AdamW::new(&adapter)?, adapter, progress: Progress::default() })
+    pub fn first(parameters: Parameters) -> Result<Self> {
+        let progress = Progress { unreported: Some(Metrics::new()), ..Progress::default() };
+        Ok(Self { optimizer: AdamW::new(&parameters)?, parameters, progress, is_torn: false })
     }
 
-    /// The last checkpoint of a run, if it has one.
-    pub fn latest(run: &Path, model: &ModelFiles) -> Result<Option<Self>> {
-        let names = run
-            .join("checkpoints")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
-        let last =
-            names.filter_map(|name| name.to_str()?.strip_prefix("step-")?.parse().ok()).max();
-        let read = |folder: PathBuf| {
-            let remedy = || {
-                format!(
-                    "cannot resume from {} (check that `model.name` is the run's own; if the folder is damaged, move it away to go on from the one before it)",
-                    folder.display()
-                )
-            };
-            Self::read(&folder, model).with_context(remedy)
+    /// Writes all its files into an empty folder, and onto the disk.
+    pub fn write(&self, run: &Run, folder: &Path) -> Result<()> {
+        let (Self { parameters, optimizer, .. }, model) = (self, &run.file.model);
+        parameters.save(&run.model, folder)?;
+        for (name, moments) in MOMENTS.into_iter().zip([&optimizer.exp_avg, &optimizer.exp_avg_sq])
+        {
+            parameters.write_alike(moments, &folder.join(name))?;
+        }
+        let (name, revision) = (model.name.clone(), model.revision.clone());
+        let state = Saved {
+            folder: folder.into(),
+            format: FORMAT,
+            model: BaseModel { name, revision, quantization: model.quantization },
+            updates: optimizer.updates,
+            progress: self.progress.clone(),
         };
-        last.map(|step| read(Self::folder(run, step))).transpose()
-    }
-
-    pub fn folder(run: &Path, step: u64) -> PathBuf {
-        run.join(format!("checkpoints/step-{step}"))
-    }
-
-    fn read(folder: &Path, model: &ModelFiles) -> Result<Self> {
-        let state: serde_json::Value = text::read_json(&folder.join(STATE))?;
-        ensure!(
-            state["format"] == FORMAT,
-            "it has format {}, and this release reads format {FORMAT}; upgrade roundpen",
-            state["format"]
-        );
-        let State { updates, progress, .. } = State::deserialize(state)?;
-        let adapter = Adapter::load(model, folder)?;
-        let (exp_avg, exp_avg_sq) = (
-            adapter.read_alike(&folder.join(EXP_AVG))?,
-            adapter.read_alike(&folder.join(EXP_AVG_SQ))?,
-        );
-        Ok(Self { adapter, optimizer: AdamW { exp_avg, exp_avg_sq, updates }, progress })
-    }
-
-    /// The folder gets its name only once it is whole.
-    pub fn save(&self, run: &Path, model: &str) -> Result<()> {
-        let (partial, folder) =
-            (run.join("checkpoints/.partial"), Self::folder(run, self.progress.step));
-        let save = || -> Result<()> {
-            fs::create_dir_all(&partial)?;
-            self.adapter.save(&partial, model)?;
-            self.adapter.write_alike(&self.optimizer.exp_avg, &partial.join(EXP_AVG))?;
-            self.adapter.write_alike(&self.optimizer.exp_avg_sq, &partial.join(EXP_AVG_SQ))?;
-            let state = State {
-                format: FORMAT,
-                updates: self.optimizer.updates,
-                progress: self.progress.clone(),
-            };
-            fs::write(partial.join(STATE), serde_json::to_string_pretty(&state)? + "\n")?;
-            for entry in partial.read_dir()? {
-                fs::File::open(entry?.path())?.sync_all()?;
+        fs::write(folder.join(STATE), serde_json::to_string_pretty(&state)? + "\n")?;
+        // The other files may be edited, as when the base model has moved.
+        let mut checksums = BTreeMap::new();
+        for entry in folder.read_dir()? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name == STATE || name.ends_with(".safetensors") {
+                checksums.insert(name.clone(), checksum(&folder.join(name))?);
             }
-            Ok(fs::rename(&partial, &folder)?)
-        };
-        save().with_context(|| format!("cannot save {}", folder.display()))
+        }
+        fs::write(folder.join(CHECKSUMS), serde_json::to_string_pretty(&checksums)? + "\n")?;
+        Ok(sync_folder(folder)?)
     }
+}
+
+/// Both files of the optimiser may be removed, to save space.
+fn has_moments(folder: &Path) -> bool {
+    MOMENTS.iter().any(|name| folder.join(name).exists())
+}
+
+fn verify(folder: &Path) -> Result<()> {
+    let checksums: BTreeMap<String, String> = text::read_json(&folder.join(CHECKSUMS))?;
+    ensure!(checksums.contains_key(STATE), "{CHECKSUMS} is not whole");
+    for (name, wanted) in checksums {
+        if has_moments(folder) || !MOMENTS.contains(&&*name) {
+            let found =
+                checksum(&folder.join(&name)).with_context(|| format!("cannot read {name}"))?;
+            ensure!(found == wanted, "{name} has changed since it was written");
+        }
+    }
+    let config =
+        if Parameters::is_whole_model(folder) { "config.json" } else { "adapter_config.json" };
+    text::read_json::<Value>(&folder.join(config)).map(drop)
+}
+
+fn checksum(path: &Path) -> io::Result<String> {
+    let (mut file, mut sum) =
+        (BufReader::with_capacity(1 << 20, File::open(path)?), crc32fast::Hasher::new());
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        sum.update(bytes);
+        let read = bytes.len();
+        file.consume(read);
+    }
+    Ok(format!("crc32:{:08x}", sum.finalize()))
+}
+
+/// Waits until a folder and its files are on the disk.
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    for entry in folder.read_dir()? {
+        File::open(entry?.path())?.sync_all()?;
+    }
+    sync_names(folder);
+    Ok(())
+}
+
+/// Some network file systems cannot do this for a folder, and need not.
+pub(crate) fn sync_names(folder: &Path) {
+    drop(File::open(folder).and_then(|folder| folder.sync_all()));
 }

@@ -12,7 +12,7 @@ use roundpen_rollout::{Env, GroupPlan, Player};
 use crate::metrics::Tally;
 use crate::prompts::{Draw, Origin, Prompts};
 use crate::standing::{Standing, has_signal, judge};
-use crate::{Metrics, Run, RunFile};
+use crate::{Metrics, Run, RunFile, advantage};
 
 /// All groups of a step, also those that were dropped.
 #[derive(Default)]
@@ -25,17 +25,24 @@ pub(crate) struct Collected {
     unfilled: usize,
 }
 
-/// Each round plays only as many groups as are missing, so none with a signal is ever thrown away.
 pub(crate) fn collect(
     run: &Run,
     player: &Player,
     prompts: &mut Prompts,
     step: u64,
 ) -> Result<Collected> {
+    let mut all = match run.file.train.samples_per_source {
+        Some(size) => by_source::collect(run, player, prompts, step, size)?,
+        None => by_prompt(run, player, prompts, step)?,
+    };
+    advantage::scale(&run.file.train, &all.groups, &mut all.standings);
+    Ok(all)
+}
+
+/// Each round plays only as many groups as are missing, so none with a signal is ever thrown away.
+fn by_prompt(run: &Run, player: &Player, prompts: &mut Prompts, step: u64) -> Result<Collected> {
     let (train, mut all) = (&run.file.train, Collected::default());
-    if let Some(size) = train.samples_per_source {
-        return by_source::collect(run, player, prompts, step, size);
-    }
+
     let cap = (train.max_refill * train.prompts_per_step as f64).ceil() as usize;
     let mut draws = prompts.draw_step(run);
     while !draws.is_empty() {
@@ -76,7 +83,12 @@ fn plan(run: &Run, draw: &Draw, step: u64, index: usize) -> GroupPlan {
         seed: seed::derive(file.seed, "group", &[step, index as u64]),
         step,
         split: "train".into(),
-        sampling: Sampling { max_new_tokens, cap, ..file.sampling.clone() },
+        sampling: Sampling {
+            max_new_tokens,
+            cap,
+            temperature: file.train.temperature(file.sampling.temperature, step),
+            ..file.sampling.clone()
+        },
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use roundpen_core::{Policy, Tries, seed};
+use roundpen_model::LocalSampler;
 use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 
 use crate::folder::RunFolder;
@@ -12,7 +13,7 @@ use crate::metrics::Tally;
 use crate::{Destination, Environments, Metrics, Purpose, Run, RunFile};
 
 /// So many episodes are held in memory at once.
-const EPISODES_AT_ONCE: usize = 1024;
+pub(crate) const EPISODES_AT_ONCE: usize = 2048;
 
 /// A run that is ready to be evaluated.
 pub struct Evaluator {
@@ -34,9 +35,15 @@ impl Evaluator {
                 (file, envs, server)
             }
             None => {
-                let run = Run::with_model(file, envs, Purpose::Eval)?;
-                let adapter = run.file.model.adapter.is_some().then(|| run.adapter.clone());
-                let (_, policy) = run.load_policy(adapter)?;
+                let mut run = Run::with_model(file, envs, Purpose::Eval)?;
+                let decoder = run.load_model()?;
+                let sampler = LocalSampler::new(&run.model, decoder.clone());
+                if run.file.model.adapter.is_some() {
+                    sampler.set_parameters(run.take_parameters(&decoder)?);
+                }
+                run.envs.granted.share_base(run.model.policy(sampler.base()));
+                run.announce(&decoder);
+                let policy = run.model.policy(sampler);
                 (run.file, run.envs, policy)
             }
         };
@@ -45,14 +52,14 @@ impl Evaluator {
     }
 
     /// Evaluates once. An environment with no eval set is evaluated on its own tasks.
-    pub fn evaluate(mut self) -> Result<Metrics> {
+    pub fn evaluate(self) -> Result<Metrics> {
         let fallbacks: Vec<_> =
             self.envs.all.iter().filter(|env| env.eval_sets.is_empty()).map(own_tasks).collect();
         let sets = eval_sets(&self.envs).chain(fallbacks.iter().map(|(env, set)| (*env, set)));
         let mut metrics =
             evaluate(&self.file, &self.envs, &self.player, sets, 0, self.folder.as_ref())?;
         self.envs.after_step(0, &Default::default(), &mut metrics);
-        if let Some(folder) = &mut self.folder {
+        if let Some(folder) = &self.folder {
             folder.append_metrics(0, &metrics)?;
         }
         ensure!(

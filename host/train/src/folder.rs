@@ -1,8 +1,11 @@
 //! A run's folder: its settings, plugins, metrics and traces.
 
+mod rewind;
+
 use std::fs::{self, File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::{Group, Trace, blob};
@@ -11,6 +14,7 @@ use serde_json::Value;
 
 use crate::run_file::{FORMAT, changes};
 use crate::standing::Standing;
+use crate::tensorboard::Events;
 use crate::{Environments, Metrics, RunFile};
 
 pub(crate) const SETTINGS: &str = "run.toml";
@@ -45,7 +49,9 @@ impl Destination {
             }
             return Ok(Self { path, lock: None });
         }
-        let holds_run = path.join(SETTINGS).is_file() && path.join(METRICS).is_file();
+        // A run that was killed while its folder was set up has no more than an empty file of metrics.
+        let metrics = path.join(METRICS).metadata();
+        let holds_run = metrics.is_ok_and(|it| it.len() == 0 || path.join(SETTINGS).is_file());
         ensure!(
             holds_run,
             "{shown} already exists, and is never overwritten; name a new folder with --out"
@@ -58,6 +64,10 @@ impl Destination {
         Ok(Self { path, lock: Some(lock) })
     }
 
+    pub(crate) fn holds_run(&self) -> bool {
+        self.lock.is_some()
+    }
+
     /// `checkpoint` is the step that the run goes on from. What was written after it is set aside.
     pub(crate) fn open(
         self,
@@ -68,16 +78,18 @@ impl Destination {
         let Self { path, lock: held } = self;
         let shown = path.display().to_string();
         let open = || -> Result<RunFolder> {
-            for folder in ["traces", "plugins"] {
-                fs::create_dir_all(path.join(folder))?;
-            }
+            fs::create_dir_all(&path)?;
             let resumed = held.is_some();
             let metrics = held
                 .map_or_else(|| lock(&path, File::options().append(true).create_new(true)), Ok)?;
-            let folder = RunFolder { path, metrics };
-            if resumed {
-                folder.rewind(checkpoint)?;
+            for folder in ["traces", "plugins"] {
+                fs::create_dir_all(path.join(folder))?;
             }
+            if resumed {
+                rewind::rewind(&path, &metrics, checkpoint)?;
+            }
+            let events = Events::open(&path.join("tensorboard"), checkpoint)?;
+            let folder = RunFolder { path, metrics, events, tracing: Mutex::default() };
             for source in envs.plugins().map(Plugin::source) {
                 folder.write_whole(&format!("plugins/{}.wasm", source.sha256()), source.bytes())?;
             }
@@ -86,6 +98,22 @@ impl Destination {
         };
         open().with_context(|| format!("cannot set up the run folder {shown}"))
     }
+}
+
+/// Whether a write failed for want of room.
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|it| matches!(it.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+}
+
+/// Warns if `settings` are not those of the run in `folder`, and then gives that run's.
+pub(crate) fn report_changes(folder: &Path, settings: &str) -> Option<String> {
+    let before = fs::read_to_string(folder.join(SETTINGS)).ok().filter(|it| it != settings)?;
+    let changed = changes(&before, settings).join(", ");
+    tracing::warn!("the run goes on with changed settings: {changed}");
+    Some(before)
 }
 
 fn lock(folder: &Path, options: &fs::OpenOptions) -> Result<File> {
@@ -105,15 +133,38 @@ fn lock(folder: &Path, options: &fs::OpenOptions) -> Result<File> {
 pub(crate) struct RunFolder {
     pub path: PathBuf,
     metrics: File,
+    events: Events,
+    /// Held while traces are written, since an evaluation may go on beside training.
+    tracing: Mutex<()>,
 }
 
 impl RunFolder {
-    pub fn append_metrics(&mut self, step: u64, metrics: &Metrics) -> Result<()> {
+    pub fn append_metrics(&self, step: u64, metrics: &Metrics) -> Result<()> {
         let mut line =
             Metrics::from_iter([("step".into(), step.into()), ("format".into(), FORMAT.into())]);
         line.extend(metrics.clone());
-        let written = self.metrics.write_all(format!("{}\n", Value::Object(line)).as_bytes());
-        written.with_context(|| format!("cannot write {}", self.path.join(METRICS).display()))
+        let write = || {
+            (&self.metrics).write_all(format!("{}\n", Value::Object(line)).as_bytes())?;
+            self.metrics.sync_data()?;
+            self.events.write(step, metrics)
+        };
+        write().with_context(|| format!("cannot write the metrics in {}", self.path.display()))
+    }
+
+    /// The lines so far, each with its step.
+    pub fn metrics(&self) -> Result<Vec<(u64, Metrics)>> {
+        let lines = fs::read_to_string(self.path.join(METRICS))?;
+        let lines = lines.lines().filter_map(|line| serde_json::from_str::<Metrics>(line).ok());
+        Ok(lines.filter_map(|line| Some((line.get("step")?.as_u64()?, line))).collect())
+    }
+
+    /// Removes the traces of an evaluation that did not come to its end.
+    pub fn forget_eval(&self, step: u64) {
+        drop(fs::remove_file(self.traces(step, "eval")));
+    }
+
+    fn traces(&self, step: u64, kind: &str) -> PathBuf {
+        self.path.join(format!("traces/step-{step:06}-{kind}.jsonl"))
     }
 
     /// Writes and logs what `find` gives, unless the folder has diagnostics already.
@@ -127,17 +178,16 @@ impl RunFolder {
         Ok(())
     }
 
-    /// `standings` are given for the groups of a training step, and not for an evaluation.
+    /// `trained` is given for a training step: the standings of its groups, and the steps that the
+    /// model had been trained when it played them.
     pub fn append_traces(
         &self,
         step: u64,
         groups: &[Group],
-        standings: Option<&[Vec<Standing>]>,
+        trained: Option<(&[Vec<Standing>], u64)>,
     ) -> Result<()> {
-        let path = self.path.join(format!(
-            "traces/step-{step:06}-{}.jsonl",
-            if standings.is_some() { "train" } else { "eval" }
-        ));
+        let _alone = self.tracing.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = self.traces(step, if trained.is_some() { "train" } else { "eval" });
         let write = || -> Result<()> {
             let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
             for (place, group) in groups.iter().enumerate() {
@@ -147,69 +197,23 @@ impl RunFolder {
                     (trace.group, trace.sample, trace.adapter_version) =
                         (group.index, sample, step);
                     trace.source = group.source.as_deref();
-                    if let Some(standings) = standings {
+                    if let Some((standings, version)) = trained {
                         let Standing { advantage, dropped } = standings[place][sample];
                         (trace.adapter_version, trace.advantage, trace.dropped) =
-                            (step - 1, advantage, dropped);
+                            (version, advantage, dropped);
                     }
                     serde_json::to_writer(&mut file, &trace)?;
                     file.write_all(b"\n")?;
                 }
             }
-            Ok(file.flush()?)
+            Ok(file.into_inner().map_err(|error| error.into_error())?.sync_data()?)
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Sets aside the metrics and traces of the steps that will be played again.
-    fn rewind(&self, checkpoint: Option<u64>) -> Result<()> {
-        let is_kept = |step: u64| checkpoint.is_some_and(|last| step <= last);
-        let lines = fs::read(self.path.join(METRICS))?;
-        let step_of = |line: &[u8]| serde_json::from_slice::<Value>(line).ok()?["step"].as_u64();
-        let kept = lines
-            .split_inclusive(|&byte| byte == b'\n')
-            .take_while(|line| step_of(line).is_some_and(is_kept));
-        let kept: usize = kept.map(<[u8]>::len).sum();
-        let mut traces = self
-            .path
-            .join("traces")
-            .read_dir()?
-            .map(|entry| Ok(entry?.file_name()))
-            .collect::<Result<Vec<_>>>()?;
-        traces.retain(|name| {
-            name.to_str().and_then(step_of_traces).is_some_and(|step| !is_kept(step))
-        });
-        if kept == lines.len() && traces.is_empty() {
-            return Ok(());
-        }
-        let aside = (1..)
-            .map(|number| self.path.join(format!("replaced/{number}")))
-            .find(|path| !path.exists())
-            .unwrap_or_default();
-        fs::create_dir_all(aside.join("traces"))?;
-        fs::write(aside.join(METRICS), &lines[kept..])?;
-        self.metrics.set_len(kept as u64)?;
-        for name in traces {
-            fs::rename(self.path.join("traces").join(&name), aside.join("traces").join(&name))?;
-        }
-        let from = checkpoint
-            .map_or("the start, since it has no checkpoint".into(), |step| format!("step {step}"));
-        tracing::warn!(
-            "the run goes on from {from}; what it had written after that is now in {}",
-            aside.display()
-        );
-        Ok(())
-    }
-
     /// Settings that a resumed run changes are reported, and the earlier ones are kept beside them.
     fn write_settings(&self, settings: &str, step: u64) -> Result<()> {
-        if let Some(before) =
-            fs::read_to_string(self.path.join(SETTINGS)).ok().filter(|before| before != settings)
-        {
-            tracing::warn!(
-                "the run goes on with changed settings: {}",
-                changes(&before, settings).join(", ")
-            );
+        if let Some(before) = report_changes(&self.path, settings) {
             let earlier = format!("{EARLIER_SETTINGS}{step}.toml");
             if !self.path.join(&earlier).exists() {
                 self.write_whole(&earlier, before.as_bytes())?;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{Metrics, RunFile};
-pub(crate) use base::Base;
+use base::Base;
 
 /// Names the policy's base model in metrics, where no `[llm]` table does.
 const DEFAULT_NAME: &str = "base";
@@ -82,7 +82,7 @@ pub struct Granted {
     servers: Vec<(String, Arc<Server>)>,
     /// The policy, if that is on a server.
     pub(crate) policy: Option<Arc<Server>>,
-    pub(crate) base: Option<Arc<Base>>,
+    base: Option<Arc<Base>>,
 }
 
 impl Granted {
@@ -153,6 +153,11 @@ impl Granted {
             policy,
             ModelSampling { max_new_tokens, temperature, thinking, stop: Vec::new() },
         ))
+    }
+
+    /// Plugins that call the base model get `policy`.
+    pub(crate) fn share_base(&self, policy: Arc<dyn Policy>) {
+        self.base.iter().for_each(|base| base.share(policy.clone()));
     }
 
     /// A slip in a name must not leave a plugin with the base model, or a table without effect.

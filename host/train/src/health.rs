@@ -10,6 +10,8 @@ use crate::standing::TOO_SHORT;
 
 /// So many of the last steps are judged together before a run is stopped, or called flat.
 const WINDOW: usize = 3;
+/// A run is stopped after so many steps on end with a skipped update.
+const MAX_SKIPS: usize = 10;
 const MANY_FAILURES: f64 = 0.2;
 /// In nats a token. Rounding in bf16 gives a few hundredths.
 const LARGE_GAP: f64 = 0.1;
@@ -18,6 +20,7 @@ const LARGE_GAP: f64 = 0.1;
 pub(crate) struct Health {
     recent: VecDeque<Signs>,
     ever_had_gradient: bool,
+    skips_on_end: usize,
     given: HashSet<&'static str>,
     /// For each granted model, the steps in which it has failed since it last answered.
     outages: BTreeMap<String, usize>,
@@ -102,10 +105,18 @@ impl Health {
             format!("{:.0}% of the replies were cut off by the token budget; raise `sampling.max_new_tokens`, or ask for shorter replies", 100.0 * share)
         });
         let gap = above("sampling/sampling_logp_difference/mean", LARGE_GAP).map(|gap| {
-            format!("the sampler and the trainer disagree by {gap:.2} in log-probability a token, which biases the updates; try `model.dtype = \"f32\"`")
+            let remedy = match metrics.contains_key("sampling/staleness") {
+                true => "check that the servers have the same model and that `model.quantization` is off, or turn `vllm.overlap` off",
+                false => "try `model.dtype = \"f32\"`, or less `lora.dropout`",
+            };
+            format!("the sampler and the trainer disagree by {gap:.2} in log-probability a token, which biases the updates; {remedy}")
         });
         let skipped = above("skipped_updates", 0.0)
-            .map(|_| "an update was skipped, since its gradient was not finite; lower `train.learning_rate`".to_owned());
+            .map(|_| "an update was skipped, since its loss or gradient was not finite; lower `train.learning_rate`, or the weight of a term of the loss".to_owned());
+        self.skips_on_end = if skipped.is_some() { self.skips_on_end + 1 } else { 0 };
+        let large = above("skipped_sequences", 0.0).map(|count| {
+            format!("{count} sequences were skipped, since they do not fit the GPU's memory; `train --dry-run` names the setting to change")
+        });
         let unfilled = above("groups/unfilled", 0.0).filter(|_| self.ever_had_gradient).map(|count| {
             format!("refilling reached its cap, and left the step {count} groups short; raise `train.max_refill`, or use tasks that the model solves only sometimes")
         });
@@ -121,6 +132,7 @@ impl Health {
             ("cut off", cut_off),
             ("gap", gap),
             ("skipped", skipped),
+            ("large", large),
         ];
         warnings
             .into_iter()
@@ -167,8 +179,22 @@ impl Health {
         ))
     }
 
+    /// Whether the weights are past saving, as the last step's replies show.
+    pub fn has_diverged(&self) -> bool {
+        self.recent.back().is_some_and(|signs| {
+            let lost =
+                signs.causes.iter().filter(|(cause, _)| cause.contains(roundpen_model::NOT_FINITE));
+            2 * lost.map(|(_, count)| count).sum::<usize>() > signs.episodes
+        })
+    }
+
     /// Why the run must stop, if it must. A run that ends now is judged on the steps that it had.
     pub fn reason_to_stop(&self, max_failure_rate: f64, is_last_step: bool) -> Option<String> {
+        if self.skips_on_end >= MAX_SKIPS {
+            return Some(format!(
+                "the loss or its gradient was not finite in {MAX_SKIPS} steps on end"
+            ));
+        }
         let (episodes, broken) =
             (self.total(|signs| signs.episodes), self.total(|signs| signs.broken));
         let what = if self.recent.len() < WINDOW && !is_last_step {

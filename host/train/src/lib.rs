@@ -1,13 +1,18 @@
 //! The GRPO loop, with its run file, its metrics and its run folder.
 
+mod advantage;
+mod batch;
 mod check;
 mod checkpoint;
 mod collect;
+mod crew;
 mod diagnostics;
 mod evaluate;
 mod folder;
 mod granted;
 mod health;
+mod memory;
+mod merge;
 mod metrics;
 mod mix;
 mod objective;
@@ -15,15 +20,22 @@ mod optimizer;
 mod penalty;
 mod prompts;
 mod replay;
+mod rollout;
 mod run;
 mod run_file;
+mod samplers;
+mod shelf;
 mod standing;
+mod tensorboard;
 mod trainer;
+mod update;
 
 pub use check::Purpose;
+pub use crew::{Crew, work_for_first_rank};
 pub use evaluate::Evaluator;
-pub use folder::Destination;
+pub use folder::{Destination, is_disk_full};
 pub use granted::{Granted, LlmConfig};
+pub use merge::merge;
 pub use metrics::Metrics;
 pub use replay::{PluginChoice, Replay, ReplayReport};
 pub use roundpen_remote::ServiceConfig;

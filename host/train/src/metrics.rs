@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use roundpen_core::{Episode, Finish, Group, Measure, Outcome, Tries};
 use serde_json::{Map, Value};
 
-use crate::objective::mean_and_deviation;
+use crate::advantage::mean_and_deviation;
 
 /// Values by name, as on a line of `metrics.jsonl`.
 pub type Metrics = Map<String, Value>;
@@ -21,6 +21,7 @@ pub(crate) struct Tally {
     outcomes: [u64; Outcome::ALL.len()],
     /// All rewards under the empty name, and each reward's values under its own.
     rewards: BTreeMap<String, Vec<f64>>,
+    turns: Vec<usize>,
     lengths: Vec<usize>,
     /// One for each group.
     pub tries: Vec<Tries>,
@@ -100,7 +101,7 @@ impl Tally {
         }
         let Some(reward) = episode.reward else { return };
         self.rewards.entry(String::new()).or_default().push(reward);
-        self.measure("turns/mean".into(), &Measure::Mean(episode.exchanges.len() as f64));
+        self.turns.push(episode.exchanges.len());
         self.lengths.push(episode.sampled_tokens());
         for exchange in &episode.exchanges {
             let cut_off = exchange.completion.finish == Finish::Length;
@@ -185,6 +186,14 @@ impl Tally {
             let (mean, deviation) = mean_and_deviation(&correct);
             put("correct", mean.into());
             put("correct_std", deviation.into());
+        }
+        if let (Some(&fewest), Some(&most)) = (self.turns.iter().min(), self.turns.iter().max()) {
+            put(
+                "turns/mean",
+                (self.turns.iter().sum::<usize>() as f64 / self.turns.len() as f64).into(),
+            );
+            put("turns/min", fewest.into());
+            put("turns/max", most.into());
         }
         let tokens: usize = self.lengths.iter().sum();
         if let (Some(&shortest), Some(&longest @ 1..)) =

@@ -1,119 +1,234 @@
-//! GRPO's advantages and its clipped loss, both as TRL defines them by default.
+//! The losses, as TRL defines them, and their gradients for one rank's part of a batch.
 
-use roundpen_core::Sequence;
-use roundpen_model::TokenLoss;
+mod figures;
 
-use crate::collect::Collected;
+use std::ops::Range;
 
-/// `(reward - mean) / (deviation + 1e-4)` within a group, over the episodes that have a reward.
-pub(crate) fn advantages(rewards: &[Option<f64>]) -> Vec<Option<f64>> {
-    let known: Vec<f64> = rewards.iter().flatten().copied().collect();
-    // Tested by equality, since the mean of equal rewards can differ from them by rounding.
-    if known.iter().all(|&reward| reward == known[0]) {
-        return rewards.iter().map(|reward| reward.map(|_| 0.0)).collect();
+use anyhow::Result;
+use candle_core::Tensor;
+use roundpen_core::{Interrupt, Sequence};
+use roundpen_model::{Decoder, Parameters, Reading, TokenLoss, Work};
+
+use crate::batch::{Batch, Rules};
+use crate::run_file::{Correction, Level, LossType};
+pub(crate) use figures::Figures;
+
+/// A log-probability for each token of each sequence.
+type Logprobs = Vec<Vec<f32>>;
+
+/// A batch, with what has been read of it in earlier passes.
+pub(crate) struct Objective {
+    rules: Rules,
+    sequences: Vec<Sequence>,
+    /// For each sequence, the place of its episode.
+    owners: Vec<usize>,
+    episodes: Vec<Episode>,
+    /// Those of the policy before the step. While they are absent, that policy is the one at work.
+    old: Option<Logprobs>,
+    /// Those of the base model, for the KL divergence.
+    base: Option<Logprobs>,
+}
+
+struct Episode {
+    sequences: Range<usize>,
+    advantage: f64,
+    share: f64,
+    /// The logarithm of its probability before the step over that by the sampler.
+    drift: f64,
+    /// Where ratios are of sequences: its ratio, and the mean importance weight of its tokens.
+    whole: Option<(f64, f64)>,
+}
+
+/// One token's part in the loss, before its episode's share.
+struct Term {
+    value: f64,
+    slope: f64,
+    kl: f64,
+    weight: f64,
+    is_clipped: bool,
+}
+
+impl Objective {
+    pub fn new(Batch { rules, lessons }: Batch) -> Self {
+        let (mut sequences, mut owners, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
+        for lesson in lessons {
+            let own = sequences.len()..sequences.len() + lesson.sequences.len();
+            owners.resize(own.end, episodes.len());
+            sequences.extend(lesson.sequences);
+            let (advantage, share) = (lesson.advantage, lesson.share);
+            episodes.push(Episode { sequences: own, advantage, share, drift: 0.0, whole: None });
+        }
+        let sampled = || sequences.iter().map(|it| it.logprobs.clone()).collect();
+        Self {
+            rules,
+            old: rules.trusts_sampler.then(sampled),
+            base: None,
+            sequences,
+            owners,
+            episodes,
+        }
     }
-    let (mean, deviation) = mean_and_deviation(&known);
-    rewards.iter().map(|reward| reward.map(|reward| (reward - mean) / (deviation + 1e-4))).collect()
-}
 
-/// The deviation divides by one less than the count, and is 0 for one value.
-pub(crate) fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    (
-        mean,
-        (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0))
-            .sqrt(),
-    )
-}
+    /// The gradient for one update. `seed` decides its dropout.
+    pub fn gradient(
+        &mut self,
+        decoder: &Decoder,
+        parameters: &Parameters,
+        seed: u64,
+        interrupt: &Interrupt,
+    ) -> Result<(Vec<Tensor>, Figures)> {
+        if self.rules.beta != 0.0 && self.base.is_none() {
+            let readings = decoder.read(None, self.work(seed, interrupt))?;
+            self.base = Some(self.logprobs(readings));
+        }
+        // What depends on a whole episode must be known before any of its tokens has a slope.
+        if self.rules.level == Level::Sequence || (self.corrects_sequences() && self.old.is_none())
+        {
+            let readings = decoder.read(Some(parameters), self.work(seed, interrupt))?;
+            let now = self.logprobs(readings);
+            self.old.get_or_insert_with(|| now.clone());
+            self.sum_up_episodes(&now);
+        }
+        let (gradient, readings) =
+            decoder.gradient(parameters, self.work(seed, interrupt), self)?;
+        let figures = self.figures(&readings);
+        if self.old.is_none() {
+            self.old = Some(self.logprobs(readings));
+        }
+        Ok((gradient, figures))
+    }
 
-/// What one step trains on.
-pub(crate) struct Batch {
-    /// Only those with an advantage, since the rest add nothing to the gradient.
-    pub sequences: Vec<Sequence>,
-    sequence_advantages: Vec<f64>,
-    /// The sampled tokens of all episodes that no rule has dropped. The loss is a mean over them.
-    tokens: usize,
-}
+    fn work<'a>(&'a self, seed: u64, interrupt: &'a Interrupt) -> Work<'a> {
+        let Rules { temperature, budget, .. } = self.rules;
+        Work {
+            sequences: &self.sequences,
+            temperature: temperature as f32,
+            budget,
+            seed,
+            interrupt,
+        }
+    }
 
-impl Batch {
-    pub fn new(step: &Collected) -> Self {
-        let mut batch = Self { sequences: Vec::new(), sequence_advantages: Vec::new(), tokens: 0 };
-        let episodes = step.groups.iter().flat_map(|group| &group.episodes);
-        for (episode, standing) in episodes.zip(step.standings.iter().flatten()) {
-            if standing.is_in_loss() {
-                batch.tokens += episode.sampled_tokens();
+    /// An episode that could not be read takes no further part.
+    fn logprobs(&mut self, readings: Vec<Option<Reading>>) -> Logprobs {
+        let take = |(at, reading): (usize, Option<Reading>)| match reading {
+            Some(reading) => reading.logprobs,
+            None => {
+                self.episodes[self.owners[at]].share = 0.0;
+                self.sequences[at].logprobs.clone()
             }
-            if let (Some(advantage), None) = (standing.advantage, standing.dropped) {
-                batch.sequences.extend(episode.sequences());
-                batch.sequence_advantages.resize(batch.sequences.len(), advantage);
+        };
+        readings.into_iter().enumerate().map(take).collect()
+    }
+
+    /// The sequence and position of each sampled token of some sequences.
+    fn sampled(&self, sequences: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        sequences.flat_map(|at| {
+            let masks = self.sequences[at].mask.iter().enumerate();
+            masks.filter(|&(_, &mask)| mask == 1).map(move |(position, _)| (at, position))
+        })
+    }
+
+    fn sum_up_episodes(&mut self, now: &Logprobs) {
+        for place in 0..self.episodes.len() {
+            let tokens: Vec<_> = self.sampled(self.episodes[place].sequences.clone()).collect();
+            let olds: Vec<_> =
+                tokens.iter().map(|&(at, it)| self.old(at, it, now[at][it])).collect();
+            let each = || tokens.iter().copied().zip(&olds);
+            let drift =
+                each().map(|((at, it), old)| old - f64::from(self.sequences[at].logprobs[it]));
+            self.episodes[place].drift = drift.sum();
+            if self.rules.level == Level::Sequence {
+                let count = tokens.len() as f64;
+                let moved: f64 = each().map(|((at, it), old)| f64::from(now[at][it]) - old).sum();
+                let weights: f64 = each().map(|((at, it), &old)| self.weight(at, it, old)).sum();
+                self.episodes[place].whole = Some(((moved / count).exp(), weights / count));
             }
         }
-        batch
     }
 
-    pub fn loss(&self, epsilon: f64) -> ClippedLoss<'_> {
-        ClippedLoss {
-            batch: self,
-            epsilon,
-            value: 0.0,
-            clipped_low: 0.0,
-            clipped_high: 0.0,
-            gaps: Vec::new(),
+    fn old(&self, sequence: usize, position: usize, now: f32) -> f64 {
+        self.old.as_ref().map_or(now, |old| old[sequence][position]).into()
+    }
+
+    fn corrects_sequences(&self) -> bool {
+        matches!(self.rules.correction, Correction::SequenceMask | Correction::SequenceTruncate)
+    }
+
+    /// How much likelier the policy before the step finds a token, or its episode, than the sampler did.
+    fn weight(&self, sequence: usize, position: usize, old: f64) -> f64 {
+        let ratio = match self.corrects_sequences() {
+            true => self.episodes[self.owners[sequence]].drift.exp(),
+            false => (old - f64::from(self.sequences[sequence].logprobs[position])).exp(),
+        };
+        match self.rules.correction {
+            Correction::None => 1.0,
+            _ if ratio <= self.rules.correction_limit => ratio,
+            Correction::TokenTruncate | Correction::SequenceTruncate => self.rules.correction_limit,
+            Correction::TokenMask | Correction::SequenceMask => 0.0,
         }
     }
-}
 
-/// The mean of `-min(ratio * advantage, clip(ratio) * advantage)`. The ratio is taken against the
-/// sampler's own log-probability, which saves a pass and corrects for any gap between the two.
-pub(crate) struct ClippedLoss<'a> {
-    batch: &'a Batch,
-    epsilon: f64,
-    pub value: f64,
-    /// The shares of tokens that were clipped at each bound.
-    pub clipped_low: f64,
-    pub clipped_high: f64,
-    /// How far each log-probability is from the sampler's.
-    pub gaps: Vec<f64>,
-}
-
-impl TokenLoss for ClippedLoss<'_> {
-    fn slope(&mut self, sequence: usize, position: usize, logprob: f32) -> f32 {
-        let (advantage, share) =
-            (self.batch.sequence_advantages[sequence], (self.batch.tokens as f64).recip());
-        let gap = f64::from(logprob) - f64::from(self.batch.sequences[sequence].logprobs[position]);
-        self.gaps.push(gap.abs());
-        let ratio = gap.exp();
-        let clipped = ratio.clamp(1.0 - self.epsilon, 1.0 + self.epsilon);
-        if clipped * advantage < ratio * advantage {
-            *(if advantage < 0.0 { &mut self.clipped_low } else { &mut self.clipped_high }) +=
-                share;
-            self.value -= clipped * advantage * share;
-            return 0.0;
+    fn term(&self, sequence: usize, position: usize, logprob: f32) -> Term {
+        let Rules { loss_type, epsilon, epsilon_high, beta, .. } = self.rules;
+        let Episode { advantage, whole, .. } = self.episodes[self.owners[sequence]];
+        let (old, logprob) = (self.old(sequence, position, logprob), f64::from(logprob));
+        let (own_ratio, weight) = ((logprob - old).exp(), self.weight(sequence, position, old));
+        // A token moves the ratio of its whole episode, and with that every token's term.
+        let (ratio, moved_weight) = whole.unwrap_or((own_ratio, weight));
+        let (value, slope, is_clipped) = if loss_type == LossType::Cispo {
+            let factor = -ratio.min(epsilon_high) * advantage * weight;
+            (factor * logprob, factor, ratio > epsilon_high && advantage > 0.0)
+        } else {
+            match ratio.clamp(1.0 - epsilon, 1.0 + epsilon_high) * advantage {
+                bounded if bounded < ratio * advantage => (-bounded * weight, 0.0, true),
+                _ => (-ratio * advantage * weight, -ratio * advantage * moved_weight, false),
+            }
+        };
+        let gap =
+            self.base.as_ref().map_or(0.0, |base| f64::from(base[sequence][position]) - logprob);
+        let kl = (gap.exp_m1() - gap) * own_ratio;
+        Term {
+            value: value + beta * kl,
+            slope: slope - beta * gap * own_ratio,
+            kl,
+            weight,
+            is_clipped,
         }
-        let term = -ratio * advantage * share;
-        self.value += term;
-        term as f32
+    }
+
+    fn figures(&self, readings: &[Option<Reading>]) -> Figures {
+        let mut figures = Figures::default();
+        for (at, reading) in readings.iter().enumerate() {
+            let Episode { advantage, share, .. } = self.episodes[self.owners[at]];
+            let Some(Reading { logprobs, entropy }) = reading.as_ref().filter(|_| share > 0.0)
+            else {
+                figures.skipped += 1;
+                continue;
+            };
+            figures.loss += f64::from(self.entropy_slope()) * entropy;
+            for (_, position) in self.sampled(at..at + 1) {
+                let term = self.term(at, position, logprobs[position]);
+                figures.loss += term.value * share;
+                figures.kl += term.kl;
+                figures.clipped[usize::from(advantage > 0.0)] += usize::from(term.is_clipped);
+                figures.weights.note(term.weight);
+                figures.gaps.note(
+                    (logprobs[position] - self.sequences[at].logprobs[position]).abs().into(),
+                );
+            }
+        }
+        figures
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    // r = torch.tensor([1., 0., 0.5]); (r - r.mean()) / (r.std() + 1e-4) gives ±0.9998 and 0.
-    #[test]
-    fn an_episode_without_a_reward_is_not_in_the_baseline() {
-        let found = advantages(&[Some(1.0), None, Some(0.0), Some(0.5)]);
-        let rounded: Vec<_> =
-            found.iter().map(|advantage| advantage.map(|it| (it * 1e4).round())).collect();
-        assert_eq!(rounded, [Some(9998.0), None, Some(-9998.0), Some(0.0)]);
+impl TokenLoss for Objective {
+    fn slope(&self, sequence: usize, position: usize, logprob: f32) -> f32 {
+        (self.term(sequence, position, logprob).slope * self.episodes[self.owners[sequence]].share)
+            as f32
     }
 
-    #[test]
-    fn equal_rewards_give_exactly_no_advantage() {
-        assert_eq!(advantages(&[Some(0.1); 3]), [Some(0.0); 3]);
-        assert_eq!(advantages(&[None, Some(0.7)]), [None, Some(0.0)]);
-        assert_eq!(advantages(&[None, None]), [None, None]);
+    fn entropy_slope(&self) -> f32 {
+        (-self.rules.entropy_coef / self.rules.tokens as f64) as f32
     }
 }

@@ -2,8 +2,8 @@
 //! its state private, so a run could not be resumed with it.
 
 use anyhow::Result;
-use candle_core::Tensor;
-use roundpen_model::Adapter;
+use candle_core::{DType, Tensor};
+use roundpen_model::Parameters;
 
 use crate::run_file::{Schedule, TrainConfig};
 
@@ -16,21 +16,21 @@ pub(crate) struct AdamW {
 }
 
 impl AdamW {
-    pub fn new(adapter: &Adapter) -> Result<Self> {
+    pub fn new(parameters: &Parameters) -> Result<Self> {
         let zeros =
-            adapter.tensors().iter().map(Tensor::zeros_like).collect::<Result<Vec<_>, _>>()?;
+            parameters.tensors().iter().map(Tensor::zeros_like).collect::<Result<Vec<_>, _>>()?;
         Ok(Self { exp_avg: zeros.clone(), exp_avg_sq: zeros, updates: 0 })
     }
 
     /// `norm` is that of all `gradients` together.
     pub fn update(
         &mut self,
-        adapter: &Adapter,
-        gradients: &[Tensor],
+        parameters: &mut Parameters,
+        gradients: Vec<Tensor>,
         norm: f64,
         rate: f64,
         config: &TrainConfig,
-    ) -> Result<Adapter> {
+    ) -> Result<()> {
         let TrainConfig {
             adam_beta1: beta1,
             adam_beta2: beta2,
@@ -44,26 +44,26 @@ impl AdamW {
         let unbias = |beta: f64| (1.0 - beta.powf(self.updates as f64)).recip();
         let (step_size, spread_scale) = (rate * unbias(beta1), unbias(beta2).sqrt());
         let moments = self.exp_avg.iter_mut().zip(&mut self.exp_avg_sq);
-        let mut updated = Vec::new();
         for ((weight, gradient), (mean, square)) in
-            adapter.tensors().iter().zip(gradients).zip(moments)
+            parameters.tensors_mut().iter_mut().zip(gradients).zip(moments)
         {
-            *mean = ((&*mean * beta1)? + (gradient * (clip * (1.0 - beta1)))?)?;
+            *mean = ((&*mean * beta1)? + (&gradient * (clip * (1.0 - beta1)))?)?;
             *square = ((&*square * beta2)? + (gradient.sqr()? * (clip * clip * (1.0 - beta2)))?)?;
             let change =
                 ((&*mean * step_size)? / square.sqrt()?.affine(spread_scale, adam_epsilon)?)?;
-            updated.push(((weight * (1.0 - rate * weight_decay))? - change)?);
+            *weight = ((&*weight * (1.0 - rate * weight_decay))? - change)?;
         }
-        Ok(adapter.with_tensors(updated))
+        Ok(())
     }
 }
 
+/// Rows are summed in f32 and the rest in f64, since a sum of millions would drift.
 pub(crate) fn norm(gradients: &[Tensor]) -> Result<f64> {
     let squares = gradients
         .iter()
-        .map(|gradient| gradient.sqr()?.sum_all())
+        .map(|gradient| gradient.sqr()?.sum(gradient.rank() - 1)?.to_dtype(DType::F64)?.sum_all())
         .collect::<Result<Vec<_>, _>>()?;
-    Ok(Tensor::stack(&squares, 0)?.to_vec1::<f32>()?.into_iter().map(f64::from).sum::<f64>().sqrt())
+    Ok(Tensor::stack(&squares, 0)?.to_vec1::<f64>()?.into_iter().sum::<f64>().sqrt())
 }
 
 /// The rate of a step, counted from 1. Transformers starts its warm-up at 0, which wastes a step.

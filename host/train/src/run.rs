@@ -2,19 +2,24 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_chat::Processor;
-use roundpen_core::{Group, Outage};
-use roundpen_model::{Adapter, Decoder, LocalPolicy, ModelFiles};
+use roundpen_core::{Group, Interrupt, Interrupted, Outage};
+use roundpen_model::{Decoder, LoraConfig, ModelFiles, Parameters};
 use roundpen_rollout::{Env, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
 use tokio::runtime::Runtime;
 
 use crate::check::{check_prompts, check_tasks};
+use crate::checkpoint::Saved;
 use crate::collect::Collected;
 use crate::metrics::Tally;
-use crate::{Granted, Metrics, Purpose, RunFile};
+use crate::{Granted, Metrics, Purpose, RunFile, memory, samplers};
+
+/// How often waiting work looks whether it should stop.
+const GLANCE: Duration = Duration::from_millis(20);
 
 /// The environments of a run file, and the runtime that their episodes are played on.
 pub struct Environments {
@@ -23,6 +28,7 @@ pub struct Environments {
     observers: Observers,
     pub(crate) granted: Granted,
     pub(crate) runtime: Runtime,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl Environments {
@@ -57,7 +63,13 @@ impl Environments {
             all.push(Arc::new(env));
         }
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
-        let envs = Self { all, observers: observers.context(shown.clone())?, granted, runtime };
+        let envs = Self {
+            all,
+            observers: observers.context(shown.clone())?,
+            granted,
+            runtime,
+            interrupt: Interrupt::default(),
+        };
         envs.granted.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
         Ok(envs)
     }
@@ -67,13 +79,8 @@ impl Environments {
         file.check_policy(purpose)?;
         file.env.iter_mut().for_each(|env| env.only_evaluated = purpose == Purpose::Eval);
         let envs = Self::load(file)?;
-        match envs.runtime.block_on(envs.granted.check_servers()) {
-            // A run is often checked before its servers are started.
-            Err(error) if purpose == Purpose::DryRun && error.is::<Outage>() => {
-                tracing::warn!("{error:#}")
-            }
-            checked => checked.with_context(|| file.path.display().to_string())?,
-        }
+        let checked = envs.runtime.block_on(envs.granted.check_servers());
+        forgive_outage(checked, purpose).with_context(|| file.path.display().to_string())?;
         check_tasks(&envs, file, purpose)?;
         Ok(envs)
     }
@@ -119,7 +126,39 @@ impl Environments {
         player: &Player,
         plans: impl IntoIterator<Item = GroupPlan>,
     ) -> Result<Vec<Group>> {
-        self.runtime.block_on(player.observed_by(&self.observers).play(plans))
+        self.wait(player.observed_by(&self.observers).play(plans))?
+    }
+
+    /// Waits for `work`, unless the run is interrupted.
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
+        self.wait_unless(&self.interrupt, work)
+    }
+
+    pub(crate) fn wait_unless<T>(
+        &self,
+        interrupt: &Interrupt,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Interrupted> {
+        let mut work = std::pin::pin!(work);
+        self.runtime.block_on(async {
+            loop {
+                match tokio::time::timeout(GLANCE, &mut work).await {
+                    Ok(done) => return Ok(done),
+                    Err(_) => interrupt.check()?,
+                }
+            }
+        })
+    }
+}
+
+/// A run is often checked before its servers are started.
+fn forgive_outage(checked: Result<()>, purpose: Purpose) -> Result<()> {
+    match checked {
+        Err(error) if purpose == Purpose::DryRun && error.is::<Outage>() => {
+            tracing::warn!("{error:#}");
+            Ok(())
+        }
+        other => other,
     }
 }
 
@@ -129,7 +168,8 @@ pub struct Run {
     pub file: RunFile,
     pub(crate) envs: Environments,
     pub(crate) model: ModelFiles,
-    pub(crate) adapter: Adapter,
+    /// The adapter to start from, unless LoRA is off.
+    adapter: Option<Parameters>,
 }
 
 impl Run {
@@ -150,37 +190,60 @@ impl Run {
             let checked = env.grammar.iter().try_for_each(|grammar| model.check_grammar(grammar));
             checked.with_context(|| format!("{place}, env `{}`: its `grammar`", env.name))?;
         }
-        check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
-        let adapter = match &file.model.adapter {
-            Some(folder) => Adapter::load(&model, folder)?,
-            None => Adapter::new(&model, &file.lora.clone().unwrap_or_default(), file.seed)
-                .context(place)?,
-        };
-        if file.model.adapter.is_some()
-            && file.lora.as_ref().is_some_and(|lora| lora != adapter.config())
-        {
-            tracing::warn!(
-                "[lora] is ignored, since the adapter brings its own rank, alpha and targets"
+        let prompt = check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
+        let lora = file.lora.clone().unwrap_or_default();
+        if let Some(folder) = &file.model.adapter {
+            ensure!(
+                lora.enabled || purpose == Purpose::Eval || Parameters::is_whole_model(folder),
+                "{place}: with LoRA off, `model.adapter` cannot be trained; turn LoRA on, or give what `roundpen merge` makes of it as `model.name`"
             );
+            Saved::check_for(&file.model, folder)?;
         }
-        file.lora = Some(adapter.config().clone());
-        Ok(Self { file, envs, model, adapter })
+        let adapter = match &file.model.adapter {
+            Some(folder) if Parameters::is_whole_model(folder) => None,
+            Some(folder) => Some(Parameters::load_adapter(&model, folder)?),
+            None if !lora.enabled => None,
+            None => Some(Parameters::new_adapter(&model, &lora, file.seed).context(place)?),
+        };
+        let trained = adapter.as_ref().map_or_else(LoraConfig::off, |it| it.config().clone());
+        file.resolve_lora(trained, "adapter")?;
+        let run = Self { file, envs, model, adapter };
+        if purpose == Purpose::DryRun {
+            forgive_outage(samplers::connect(&run).map(drop), purpose)?;
+            memory::report(&run, prompt);
+        }
+        Ok(run)
     }
 
-    /// Loads the weights, and starts sampling with `adapter`.
-    pub(crate) fn load_policy(
-        &self,
-        adapter: Option<Adapter>,
-    ) -> Result<(Arc<Decoder>, Arc<LocalPolicy>)> {
+    /// The steps between evaluations, or 0 if there are none.
+    pub(crate) fn eval_every(&self) -> u64 {
+        if crate::evaluate::eval_sets(&self.envs).next().is_some() {
+            self.file.eval.every
+        } else {
+            0
+        }
+    }
+
+    /// Loads the weights.
+    pub(crate) fn load_model(&self) -> Result<Arc<Decoder>> {
         let decoder = Arc::new(Decoder::load(&self.model)?);
         tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
-        let policy = Arc::new(LocalPolicy::new(&self.model, decoder.clone(), adapter));
-        self.envs.granted.base.iter().for_each(|base| base.share(&policy));
+        Ok(decoder)
+    }
+
+    /// Tells the observers, once plugins can call the model.
+    pub(crate) fn announce(&self, decoder: &Decoder) {
         self.envs.model_loaded(
             &self.file,
             decoder.device_kind(),
             self.model.chat().processor().ok(),
         );
-        Ok((decoder, policy))
+    }
+
+    /// What training starts from. It can be taken once.
+    pub(crate) fn take_parameters(&mut self, decoder: &Decoder) -> Result<Parameters> {
+        let all =
+            || Parameters::all_weights(&self.model, decoder, self.file.model.adapter.as_deref());
+        self.adapter.take().map_or_else(all, Ok)
     }
 }

@@ -7,6 +7,8 @@ mod paths;
 mod ranges;
 mod read;
 mod tidy;
+mod train;
+mod vllm;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -14,13 +16,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use roundpen_core::Sampling;
-use roundpen_core::config::{Size, word};
 use roundpen_model::{LoraConfig, ModelConfig};
 use roundpen_rollout::{EnvConfig, EvalSet, PluginConfig};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{LlmConfig, Purpose, ServiceConfig};
 pub(crate) use changes::changes;
+pub(crate) use train::{Level, LossType, Scaling, Schedule, TrainConfig};
+pub(crate) use vllm::{Correction, VllmConfig};
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
 pub(crate) const FORMAT: u32 = 1;
@@ -37,11 +40,13 @@ pub struct RunFile {
     /// The policy.
     pub model: ModelConfig,
     /// Absent until it is resolved, since an adapter to start from brings its own.
+    #[serde(serialize_with = "without_idle_keys")]
     pub(crate) lora: Option<LoraConfig>,
     /// How replies are drawn in training.
     pub sampling: Sampling,
     pub(crate) train: TrainConfig,
     pub(crate) eval: EvalConfig,
+    pub(crate) vllm: Option<VllmConfig>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) llm: BTreeMap<String, LlmConfig>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -62,90 +67,12 @@ impl Default for RunFile {
             sampling: Sampling::default(),
             train: TrainConfig::default(),
             eval: EvalConfig::default(),
+            vllm: None,
             llm: BTreeMap::new(),
             service: BTreeMap::new(),
             env: Vec::new(),
             observer: Vec::new(),
         }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct TrainConfig {
-    pub steps: u64,
-    pub prompts_per_step: usize,
-    pub group_size: usize,
-    /// Makes each source a group of so many tasks, with one episode each.
-    pub samples_per_source: Option<usize>,
-    /// A group without a gradient is left out of the loss, and another is played in its place.
-    pub drop_flat_groups: bool,
-    /// The most groups that a step plays in the place of others, in times `prompts_per_step`.
-    pub max_refill: f64,
-    pub learning_rate: f64,
-    pub warmup_steps: u64,
-    pub schedule: Schedule,
-    pub weight_decay: f64,
-    pub adam_beta1: f64,
-    pub adam_beta2: f64,
-    pub adam_epsilon: f64,
-    /// 0 turns clipping off.
-    pub max_grad_norm: f64,
-    /// How far a token's probability ratio may move before its gradient stops.
-    pub epsilon: f64,
-    pub updates_per_step: NonZeroUsize,
-    pub micro_batch_tokens: NonZeroUsize,
-    pub activation_memory: Size,
-    /// 0 saves only at the end.
-    pub checkpoint_every: u64,
-    /// The share of `rejected` and `failed` episodes above which the run stops.
-    pub max_failure_rate: f64,
-}
-
-impl Default for TrainConfig {
-    fn default() -> Self {
-        Self {
-            steps: 300,
-            prompts_per_step: 8,
-            group_size: 8,
-            samples_per_source: None,
-            drop_flat_groups: false,
-            max_refill: 3.0,
-            learning_rate: 1e-5,
-            warmup_steps: 10,
-            schedule: Schedule::Cosine,
-            weight_decay: 0.01,
-            adam_beta1: 0.9,
-            adam_beta2: 0.999,
-            adam_epsilon: 1e-8,
-            max_grad_norm: 1.0,
-            epsilon: 0.2,
-            updates_per_step: NonZeroUsize::MIN,
-            micro_batch_tokens: const { NonZeroUsize::new(4096).unwrap() },
-            activation_memory: Size(4 << 30),
-            checkpoint_every: 50,
-            max_failure_rate: 0.5,
-        }
-    }
-}
-
-/// How the learning rate falls after the warm-up.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Schedule {
-    Constant,
-    Linear,
-    Cosine,
-}
-
-impl<'de> Deserialize<'de> for Schedule {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        word(deserializer, "\"constant\", \"linear\" or \"cosine\"", |text| match text {
-            "constant" => Some(Self::Constant),
-            "linear" => Some(Self::Linear),
-            "cosine" => Some(Self::Cosine),
-            _ => None,
-        })
     }
 }
 
@@ -191,8 +118,12 @@ impl EvalConfig {
     }
 }
 
-/// A mistyped size should be an error, and not a machine that swaps.
-const MAX_EPISODES_PER_STEP: usize = 1 << 20;
+fn without_idle_keys<S: Serializer>(lora: &Option<LoraConfig>, to: S) -> Result<S::Ok, S::Error> {
+    match lora {
+        Some(LoraConfig { enabled: false, .. }) => to.collect_map([("enabled", false)]),
+        other => other.serialize(to),
+    }
+}
 
 impl RunFile {
     /// As TOML, with every default spelled out. It can be run again.
@@ -237,50 +168,63 @@ impl RunFile {
     /// The first key whose value is out of range, and what it must be.
     fn first_out_of_range(&self) -> Option<(String, &'static str)> {
         let Self { sampling, train, eval, .. } = self;
-        let at_least_0 = |value: f64| value.is_finite() && value >= 0.0;
-        let episodes = train.prompts_per_step.saturating_mul(train.group_size);
-        let rules = [
-            ("train.steps", train.steps > 0, "at least 1"),
-            ("train.prompts_per_step", train.prompts_per_step > 0, "at least 1"),
+        let is_dropout = |lora: &LoraConfig| (0.0..1.0).contains(&lora.dropout);
+        let tables = [
+            ("train", train.rules()),
+            ("vllm", self.vllm.as_ref().map(VllmConfig::rules).unwrap_or_default()),
             (
-                "train.group_size",
-                train.group_size > 1,
-                "at least 2, since the episodes of a group are compared",
+                "lora",
+                vec![(
+                    "dropout",
+                    self.lora.as_ref().is_none_or(is_dropout),
+                    "at least 0 and below 1",
+                )],
             ),
-            (
-                "train.prompts_per_step",
-                episodes <= MAX_EPISODES_PER_STEP,
-                "so small that a step has at most 1,048,576 episodes",
-            ),
-            (
-                "train.samples_per_source",
-                train.samples_per_source.is_none_or(|samples| (2..=4096).contains(&samples)),
-                "from 2 to 4096, since the episodes of a source are compared",
-            ),
-            ("train.learning_rate", at_least_0(train.learning_rate), "0 or more"),
-            ("train.weight_decay", at_least_0(train.weight_decay), "0 or more"),
-            ("train.adam_beta1", (0.0..1.0).contains(&train.adam_beta1), "at least 0 and below 1"),
-            ("train.adam_beta2", (0.0..1.0).contains(&train.adam_beta2), "at least 0 and below 1"),
-            ("train.adam_epsilon", (1e-30..=1.0).contains(&train.adam_epsilon), "from 1e-30 to 1"),
-            ("train.max_grad_norm", at_least_0(train.max_grad_norm), "0 or more"),
-            ("train.epsilon", train.epsilon > 0.0, "above 0"),
-            (
-                "train.max_failure_rate",
-                (0.0..=1.0).contains(&train.max_failure_rate),
-                "from 0 to 1",
-            ),
-            ("train.max_refill", (0.0..=100.0).contains(&train.max_refill), "from 0 to 100"),
-            ("eval.samples", eval.samples.get() <= 4096, "at most 4096"),
+            ("eval", vec![("samples", eval.samples.get() <= 4096, "at most 4096")]),
         ];
+        let of_tables = tables.into_iter().flat_map(|(table, rules)| {
+            rules
+                .into_iter()
+                .map(move |(key, holds, remedy)| (format!("{table}.{key}"), holds, remedy))
+        });
         let of_envs =
             self.env.iter().enumerate().flat_map(|(at, env)| ranges::of_env(self, at, env));
         let mut rules =
             ranges::sampling("sampling", Some(sampling.temperature), Some(sampling.top_p))
                 .into_iter()
-                .chain(rules.map(|(key, holds, remedy)| (key.to_owned(), holds, remedy)))
+                .chain(of_tables)
                 .chain(ranges::sampling("eval", Some(eval.temperature), eval.top_p))
                 .chain(of_envs);
         rules.find(|(_, holds, _)| !holds).map(|(key, _, remedy)| (key, remedy))
+    }
+
+    /// Takes up the shape of what is trained, which an adapter or a checkpoint may have brought.
+    pub(crate) fn resolve_lora(&mut self, mut trained: LoraConfig, origin: &str) -> Result<()> {
+        let written = self.lora.take();
+        if trained.enabled {
+            trained.dropout = written.as_ref().map_or(0.0, |lora| lora.dropout);
+        }
+        let is_same = |mut lora: LoraConfig| {
+            lora.targets.sort_unstable();
+            lora.targets.dedup();
+            lora == trained || !(lora.enabled || trained.enabled)
+        };
+        if !written.is_none_or(is_same) {
+            tracing::warn!(
+                "[lora] is ignored, since the {origin} brings its own rank, alpha and targets"
+            );
+        }
+        let shown = self.path.display();
+        ensure!(
+            trained.enabled || !self.model.is_quantized(),
+            "{shown}: weights in 4 bits cannot be trained; turn LoRA on, or remove `model.quantization`"
+        );
+        ensure!(
+            trained.enabled || self.vllm.is_none(),
+            "{shown}: servers are sent adapters, and not whole models; turn LoRA on, or remove [vllm]"
+        );
+        self.lora = Some(trained);
+        Ok(())
     }
 
     /// A policy on a server has no weights here.
@@ -309,6 +253,17 @@ impl RunFile {
              set `sampling.temperature` above 0, and `sampling.top_k` to anything but 1",
             self.path.display()
         );
+        let TrainConfig { loss_type, epsilon, epsilon_high, learning_rate, .. } = self.train;
+        if loss_type == LossType::Cispo && epsilon_high.unwrap_or(epsilon) < 1.0 {
+            tracing::warn!(
+                "`cispo` caps the ratio itself at `train.epsilon_high`, so below 1 every token is capped; 5 is usual"
+            );
+        }
+        if self.lora.as_ref().is_some_and(|lora| !lora.enabled) && learning_rate > 1e-4 {
+            tracing::warn!(
+                "with LoRA off, a `train.learning_rate` above 1e-4 wrecks most models; try 1e-5"
+            );
+        }
         crate::mix::check_shares(self)
     }
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use roundpen_core::{Episode, Group};
 use roundpen_rollout::EnvConfig;
 
-use crate::objective::advantages;
+use crate::advantage::centred;
 use crate::penalty;
 
 const NO_ADVANTAGE: &str = "no-advantage";
+pub(crate) const FLAT_GROUP: &str = "flat-group";
 pub(crate) const TOO_SHORT: &str = "too-short";
 
 /// An episode's part in a step.
@@ -31,6 +32,7 @@ pub(crate) fn has_signal(group: &[Standing]) -> bool {
 }
 
 /// Applies the length penalties to `group`, and compares its episodes. It is complete with `size`.
+/// The advantages are not yet scaled.
 pub(crate) fn judge(
     config: &EnvConfig,
     drop_flat: bool,
@@ -62,10 +64,10 @@ pub(crate) fn judge(
         }
         Some(value) => Standing { advantage, dropped: (value == 0.0).then_some(NO_ADVANTAGE) },
     };
-    let mut standings: Vec<_> = episodes().zip(advantages(&rewards)).map(stand).collect();
+    let mut standings: Vec<_> = episodes().zip(centred(&rewards)).map(stand).collect();
     if drop_flat && !has_signal(&standings) {
         for standing in standings.iter_mut().filter(|standing| standing.is_in_loss()) {
-            standing.dropped = Some("flat-group");
+            standing.dropped = Some(FLAT_GROUP);
         }
     }
     Ok(standings)

@@ -36,7 +36,7 @@ type Run<E> = dyn Fn(&mut E, &Value) -> ToolResult<Output>;
 
 enum Output {
     Text(String),
-    End(Transition),
+    End(Box<Transition>),
 }
 
 impl<E: 'static> Tool<E> {
@@ -62,10 +62,8 @@ impl<E: 'static> Tool<E> {
         run: fn(&mut E, A) -> ToolResult<Option<f64>>,
     ) -> Self {
         Self::of(name, description, move |environment, arguments| {
-            Ok(Output::End(Transition {
-                reward: run(environment, arguments)?,
-                ..Transition::done()
-            }))
+            let reward = run(environment, arguments)?;
+            Ok(Output::End(Box::new(Transition { reward, ..Transition::done() })))
         })
     }
 
@@ -118,7 +116,7 @@ pub(crate) fn answer<E: Environment>(environment: &mut E, reply: Reply) -> Resul
         };
         let (text, is_error) = match result.map_err(<dyn Error>::downcast::<Fault>) {
             Ok(Output::Text(text)) => (text, false),
-            Ok(Output::End(end)) => return Ok(Transition { next: turn, ..end }),
+            Ok(Output::End(end)) => return Ok(Transition { next: turn, ..*end }),
             Err(Ok(fault)) => return Err(*fault),
             Err(Err(error)) => (format!("error: {error}"), true),
         };

@@ -8,7 +8,7 @@ use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{
     CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, Elements, EntityType,
     ExportKind, ExportSection, Function, FunctionSection, GlobalSection, ImportSection,
-    MemorySection, Module, RefType, TableSection, TableType, TypeSection,
+    Instruction, MemorySection, Module, RefType, TableSection, TableType, TypeSection,
 };
 use wasmparser::{ExternalKind, FuncType, Operator, Parser, Payload, TypeRef};
 
@@ -60,6 +60,8 @@ struct Renumbering {
     items: [Vec<u32>; 6],
     /// Of the module's own globals.
     values: Vec<Option<i32>>,
+    /// The globals that hold the address of a symbol. They are mutable only for the linker's sake.
+    addresses: HashSet<u32>,
     first_type: u32,
     first_element: u32,
     first_data: u32,
@@ -93,6 +95,9 @@ impl Fused {
                 Payload::ImportSection(imports) => {
                     for wanted in imports.into_imports() {
                         let wanted = wanted?;
+                        if wanted.module.starts_with("GOT.") {
+                            new.addresses.insert(new.values.len() as u32);
+                        }
                         self.link(
                             &mut new,
                             wanted.ty,
@@ -251,6 +256,16 @@ impl Reencode for Renumbering {
             Some(value) => Ok(ConstExpr::i32_const(value)),
             None => wasm_encoder::reencode::utils::const_expr(self, expression),
         }
+    }
+
+    fn instruction<'a>(&mut self, operator: Operator<'a>) -> Result<Instruction<'a>, Error> {
+        if let Operator::GlobalGet { global_index } = operator
+            && self.addresses.contains(&global_index)
+            && let Some(address) = self.values[global_index as usize]
+        {
+            return Ok(Instruction::I32Const(address));
+        }
+        wasm_encoder::reencode::utils::instruction(self, operator)
     }
 
     fn function_index(&mut self, index: u32) -> Result<u32, Error> {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use roundpen_core::text::excerpt;
 use roundpen_core::{Outcome, Tries};
+use serde_json::Value;
 
 use super::Scored;
 use crate::console;
@@ -54,10 +55,9 @@ impl Summary {
         }
     }
 
-    /// `end` is how many bytes have been read.
-    pub fn add(&mut self, scored: &Scored, end: u64) {
+    pub fn add(&mut self, result: &Value, scored: &Scored) {
         self.outcomes[scored.outcome as usize] += 1;
-        match (scored.result["reward"].as_f64(), scored.task) {
+        match (result["reward"].as_f64(), scored.task) {
             (Some(reward), Some(task)) => {
                 self.rewards += reward;
                 self.knows_correct |= scored.correct.is_some();
@@ -65,7 +65,7 @@ impl Summary {
                 (*graded, *right) = (*graded + 1, *right + u32::from(scored.correct == Some(1.0)));
             }
             _ if self.unrewarded() <= MAX_WARNINGS => {
-                let error = scored.result["detail"]["error"].as_str().unwrap_or_default();
+                let error = result["detail"]["error"].as_str().unwrap_or_default();
                 let why = error
                     .strip_prefix(&scored.place)
                     .map_or(error, |rest| rest.trim_start_matches(": "));
@@ -73,7 +73,7 @@ impl Summary {
             }
             _ => {}
         }
-        for (name, value) in scored.result["metrics"]
+        for (name, value) in result["metrics"]
             .as_object()
             .into_iter()
             .flatten()
@@ -88,7 +88,7 @@ impl Summary {
             }
         }
         if !self.bar.is_hidden() {
-            self.bar.set_position(end);
+            self.bar.set_position(scored.end);
             self.bar.set_message(self.status());
         } else if self.reported.elapsed() > PLAIN_PROGRESS_EVERY {
             self.reported = Instant::now();

@@ -2,10 +2,12 @@
 
 use candle_core::{DType, Device, Tensor};
 use rand::RngExt;
+use roundpen_core::Sampling;
 
 use super::portable::Portable;
 use super::tuned::Tuned;
 use super::*;
+use crate::grammar::Allowed;
 use crate::tree::Tree;
 
 const HEADS: Heads = Heads { query: 6, key_value: 2, width: 10 };
@@ -18,7 +20,9 @@ fn random(seed: u64, rows: usize, columns: usize) -> Tensor {
 
 fn assert_twins(operation: impl Fn(&dyn Kernels) -> Result<Vec<Tensor>>) {
     let portable = operation(&Portable { device: Device::Cpu, dtype: DType::F32 }).unwrap();
-    for (index, (tuned, portable)) in operation(&Tuned).unwrap().iter().zip(&portable).enumerate() {
+    for (index, (tuned, portable)) in
+        operation(&Tuned::default()).unwrap().iter().zip(&portable).enumerate()
+    {
         let largest = |x: &Tensor| x.abs().unwrap().max_all().unwrap().to_scalar::<f32>().unwrap();
         let (gap, size) = (largest(&(tuned - portable).unwrap()), largest(portable));
         assert!(size > 0.0 && gap < 1e-5 * size, "result {index} differs by {gap} in {size}");
@@ -32,6 +36,9 @@ fn products_agree() {
         Ok(vec![
             frozen.forward(&random(2, 13, 45))?,
             frozen.backward(&random(3, 13, 70))?,
+            kernels.freeze_in_4_bits(&random(1, 70, 45))?.forward(&random(2, 13, 45))?,
+            kernels.freeze_in_4_bits(&random(1, 70, 45))?.backward(&random(3, 13, 70))?,
+            kernels.add_product(random(4, 2100, 5), &random(5, 3, 2100).t()?, &random(6, 3, 5))?,
             frozen.select(&[3, 20, 69])?.forward(&random(2, 13, 45))?,
             frozen.select(&[3, 20, 69])?.backward(&random(3, 13, 3))?,
             kernels.add_product(
@@ -61,6 +68,7 @@ fn operations_on_rows_agree() {
             kernels.rms_norm_backward(&x, &weight, 1e-5, &grad)?,
             kernels.rotate(&x, &Rotation { cos: random(5, 7, 5), sin: random(6, 7, 5) })?,
             kernels.swiglu(&x, &y)?,
+            kernels.swiglu(&random(1, 2100, 3), &random(2, 2100, 3))?,
             gate_grad,
             up_grad,
             cache,
@@ -68,10 +76,55 @@ fn operations_on_rows_agree() {
                 random(8, 3, 2100),
                 &[0, 2099, 7],
                 0.7,
-                &mut |row, logprob| logprob + row as f32,
+                Slopes {
+                    by_logprob: &mut |row, logprob, entropy| logprob + entropy + row as f32,
+                    by_entropy: 30.0,
+                },
             )?,
         ])
     });
+}
+
+#[test]
+fn the_same_tokens_are_drawn() {
+    // Rounded, so that many tie, as they do in 16 bits.
+    let logits = (random(1, 3, 1300) * 30.0).unwrap().round().unwrap().affine(0.1, 0.0).unwrap();
+    let broken = Tensor::full(f32::NAN, (1, 1300), &Device::Cpu).unwrap();
+    let logits = Tensor::cat(&[logits, broken], 0).unwrap();
+    let mut generator = roundpen_core::seed::generator(2);
+    let masks = [Allowed::Any, Allowed::Many((0..41).map(|_| generator.random()).collect())];
+    let ways = [(1.0, 0, 1.0), (0.0, 0, 1.0), (0.0, 3, 0.5), (0.5, 1, 1.0), (2.0, 40, 1.0)];
+    let ways = ways.into_iter().chain([(0.7, 0, 0.9), (1.0, 300, 0.3), (1.0, 5000, 1e-9)]);
+    let ways: Vec<_> = ways
+        .map(|(temperature, top_k, top_p)| Sampling {
+            temperature,
+            top_k,
+            top_p,
+            ..Sampling::default()
+        })
+        .collect();
+    let mut ask = |at: usize| Ask {
+        row: at % 4,
+        allowed: &masks[at / 4 % 2],
+        sampling: &ways[at / 8 % ways.len()],
+        uniform: [0.0, generator.random(), generator.random()][at / 64],
+    };
+    let asks: Vec<_> = (0..192).map(&mut ask).collect();
+    let portable =
+        Portable { device: Device::Cpu, dtype: DType::F32 }.draw(&logits, &asks).unwrap();
+    for (at, pair) in
+        Tuned::default().draw(&logits, &asks).unwrap().into_iter().zip(portable).enumerate()
+    {
+        match pair {
+            (Some(tuned), Some(portable)) if at % 4 < 3 => {
+                assert_eq!(tuned.token, portable.token, "draw {at}");
+                assert!((tuned.logprob - portable.logprob).abs() < 1e-4, "draw {at}");
+                assert!((tuned.entropy - portable.entropy).abs() < 1e-4, "draw {at}");
+            }
+            (None, None) if at % 4 == 3 => {}
+            other => panic!("draw {at}: {other:?}"),
+        }
+    }
 }
 
 #[test]
@@ -115,10 +168,13 @@ fn the_operations_of_a_tower_agree() {
 #[test]
 fn a_tuned_row_has_the_same_bits_in_any_batch() {
     let (queries, keys, values) = (random(1, 50, 60), random(2, 50, 20), random(3, 50, 20));
-    let frozen = Tuned.freeze(&random(4, 33, 60)).unwrap();
+    let frozen = Tuned::default().freeze(&random(4, 33, 60)).unwrap();
     let last_row = |blocks: &[Block], queries: &Tensor| {
-        let mixed =
-            Tuned.attention(blocks, HEADS).unwrap().forward(queries, &keys, &values).unwrap();
+        let mixed = Tuned::default()
+            .attention(blocks, HEADS)
+            .unwrap()
+            .forward(queries, &keys, &values)
+            .unwrap();
         frozen.forward(&mixed).unwrap().to_vec2::<f32>().unwrap().pop()
     };
     let together = last_row(&[Block { rows: 0..50, keys: vec![0..20, 20..50] }], &queries);

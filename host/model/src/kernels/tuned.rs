@@ -5,7 +5,9 @@
 mod attention;
 mod math;
 mod matmul;
+mod nibbles;
 mod packed;
+mod pairs;
 mod storage;
 mod tile;
 mod tower;
@@ -17,19 +19,27 @@ use rayon::prelude::*;
 
 pub(crate) use math::softmax;
 use math::{dot, sigmoid, vectorised};
-use matmul::Factor;
+use matmul::{Factor, Matrix};
+use nibbles::Nibbles;
 use packed::Packed;
+pub(crate) use pairs::has_bf16;
 use storage::{Borrowed, modify};
 
-use super::{Attention, Frozen, Kernels};
+use super::four_bit::FourBit;
+use super::{Attention, Frozen, Kernels, Slopes};
 use crate::architecture::Heads;
+use crate::draw::{Ask, Drawn};
 use crate::rope::Rotation;
 use crate::tree::Block;
 
 /// Handing another core fewer values than this costs more than it saves.
 const VALUES_PER_TASK: usize = 16 << 10;
 
-pub(super) struct Tuned;
+#[derive(Default)]
+pub(super) struct Tuned {
+    /// Whether products with frozen weights are in bf16.
+    pub in_bf16: bool,
+}
 
 struct Weight {
     forward: Packed,
@@ -39,7 +49,7 @@ struct Weight {
 
 impl Frozen for Weight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        multiply(x, &self.forward)
+        multiply(x, Factor::Packed(&self.forward))
     }
 
     fn forward_with_bias(&self, x: &Tensor, bias: &Tensor) -> Result<Tensor> {
@@ -51,7 +61,7 @@ impl Frozen for Weight {
     }
 
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {
-        multiply(grad, self.backward.get_or_init(|| self.forward.transposed()))
+        multiply(grad, Factor::Packed(self.backward.get_or_init(|| self.forward.transposed())))
     }
 
     fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
@@ -59,12 +69,29 @@ impl Frozen for Weight {
     }
 }
 
-fn multiply(x: &Tensor, weight: &Packed) -> Result<Tensor> {
+impl Frozen for Nibbles {
+    fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        multiply(x, Factor::Nibbles(self))
+    }
+
+    /// A backward pass has many rows, which pay for expanding the weight each time.
+    fn backward(&self, grad: &Tensor) -> Result<Tensor> {
+        let values = self.expand();
+        multiply(grad, Factor::Plain(Matrix::new(&values, self.columns, self.depth, self.depth)))
+    }
+
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+        let whole = Tensor::from_vec(self.expand(), (self.columns, self.depth), &Device::Cpu)?;
+        Tuned::default().freeze(&whole)?.select(outputs)
+    }
+}
+
+fn multiply(x: &Tensor, weight: Factor<'_>) -> Result<Tensor> {
     let x = Borrowed::new(x);
-    let x = x.matrix()?;
-    let mut product = vec![0.0; x.rows * weight.columns];
-    matmul::add_in_parallel(&mut product, x, Factor::Packed(weight));
-    Tensor::from_vec(product, (x.rows, weight.columns), &Device::Cpu)
+    let (x, (_, columns, _)) = (x.matrix()?, weight.shape());
+    let mut product = vec![0.0; x.rows * columns];
+    matmul::add_in_parallel(&mut product, x, weight);
+    Tensor::from_vec(product, (x.rows, columns), &Device::Cpu)
 }
 
 /// A tensor shaped like `model`. `fill` gets the index of each run of `width` values, and fills it.
@@ -91,9 +118,13 @@ macro_rules! values_of {
 impl Kernels for Tuned {
     fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
         Ok(Box::new(Weight {
-            forward: Packed::from_weight(weight, math::arch())?,
+            forward: Packed::from_weight(weight, math::arch(), self.in_bf16)?,
             backward: OnceLock::new(),
         }))
+    }
+
+    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
+        Ok(Box::new(Nibbles::new(&FourBit::new(weight, &Device::Cpu)?, math::arch())?))
     }
 
     fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -214,31 +245,37 @@ impl Kernels for Tuned {
         })
     }
 
+    fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>> {
+        let width = logits.dim(1)?;
+        values_of!(logits);
+        let draw = |room: &mut Vec<f32>, ask: &Ask<'_>| {
+            ask.draw(&logits[ask.row * width..][..width], room)
+        };
+        Ok(asks.par_iter().map_init(Vec::new, draw).collect())
+    }
+
     fn logit_gradient(
         &self,
         logits: Tensor,
         targets: &[u32],
         temperature: f32,
-        slope: &mut dyn FnMut(usize, f32) -> f32,
+        Slopes { by_logprob, by_entropy }: Slopes<'_>,
     ) -> Result<Tensor> {
         let width = logits.dim(1)?;
         modify(&logits, |logits| {
             let normalise = |(row, &target): (&mut [f32], &u32)| {
                 let logit = row[target as usize];
                 let softmax = softmax(row, temperature);
-                (softmax.logprob(logit), softmax.total)
+                (softmax.logprob(logit), softmax)
             };
             let found: Vec<_> = logits.par_chunks_mut(width).zip(targets).map(normalise).collect();
-            let slopes: Vec<_> = found
-                .iter()
-                .enumerate()
-                .map(|(row, &(logprob, total))| (slope(row, logprob) / temperature, total))
-                .collect();
+            let slope = |(row, (logprob, softmax)): (usize, (f32, math::Softmax))| {
+                (by_logprob(row, logprob, softmax.entropy), softmax)
+            };
+            let slopes: Vec<_> = found.into_iter().enumerate().map(slope).collect();
             logits.par_chunks_mut(width).zip(targets).zip(slopes).for_each(
-                |((row, &target), (slope, total))| {
-                    let factor = -slope / total;
-                    vectorised!({ row.iter_mut().for_each(|weight| *weight *= factor) });
-                    row[target as usize] += slope;
+                |((row, &target), (slope, softmax))| {
+                    softmax.pull_back(row, target as usize, slope, by_entropy)
                 },
             );
         })?;

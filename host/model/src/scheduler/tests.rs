@@ -14,7 +14,7 @@ impl Bench<'_> {
     fn run(test: impl FnOnce(&mut Bench<'_>)) {
         let (_folder, files) = crate::tests::model("256KiB");
         let decoder = Decoder::load(&files).unwrap();
-        test(&mut Bench(&files, Scheduler::new(&decoder, None, files.config.kv_cache.0)));
+        test(&mut Bench(&files, Scheduler::new(&decoder, files.config.kv_cache.0)));
     }
 
     fn order(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {

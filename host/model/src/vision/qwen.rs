@@ -60,6 +60,10 @@ pub(super) struct Qwen {
 }
 
 impl Shape {
+    pub fn weight_count(&self) -> usize {
+        self.depth * self.hidden_size * (4 * self.hidden_size + 3 * self.intermediate_size)
+    }
+
     pub(super) fn checked(self) -> Result<Self> {
         ensure!(self.hidden_act == "silu", "only `hidden_act` \"silu\" is supported");
         ensure!(

@@ -49,6 +49,12 @@ pub(super) struct SmolVlm {
 }
 
 impl Shape {
+    pub fn weight_count(&self) -> usize {
+        self.num_hidden_layers
+            * self.hidden_size
+            * (4 * self.hidden_size + 2 * self.intermediate_size)
+    }
+
     pub(super) fn checked(self) -> Result<Self> {
         ensure!(
             matches!(&*self.hidden_act, "gelu_pytorch_tanh" | "gelu_new"),

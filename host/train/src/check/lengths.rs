@@ -12,18 +12,19 @@ use super::{AT_ONCE, Purpose, Set, sets};
 use crate::{Environments, RunFile};
 
 /// A dry run measures the prompts. Otherwise this only finds out whether a model without a chat
-/// template can be shown them.
+/// template can be shown them. Gives the tokens of the longest that it has seen.
 pub(crate) fn check_prompts(
     envs: &Environments,
     file: &RunFile,
     model: &ModelFiles,
     purpose: Purpose,
-) -> Result<()> {
+) -> Result<usize> {
     let effort = match purpose {
         Purpose::DryRun => (2_000, Duration::from_secs(1)),
-        _ if model.chat().has_template() => return Ok(()),
+        _ if model.chat().has_template() => return Ok(0),
         _ => (AT_ONCE, Duration::ZERO),
     };
+    let mut longest = 0;
     for set in &sets(envs, file, purpose) {
         let sampling = set.eval().map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
         let split = set.eval().map_or("train", |eval| &eval.name);
@@ -60,11 +61,12 @@ pub(crate) fn check_prompts(
             ),
             None => {}
         }
+        longest = lengths.iter().fold(longest, |most, &(tokens, _)| most.max(tokens));
         if purpose == Purpose::DryRun {
             report(set, lengths, &sampling, model.context())?;
         }
     }
-    Ok(())
+    Ok(longest)
 }
 
 /// `least` tasks, and then more while `time` lasts. The longest rows come first, and the rest in a

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use roundpen_core::{Completion, Policy, PolicyError, Request};
-use roundpen_model::{Decoder, LocalPolicy, ModelConfig, ModelFiles};
+use roundpen_model::{Decoder, LocalSampler, ModelConfig, ModelFiles};
 use tokio::sync::OnceCell;
 
 /// It shares the policy's weights. Where a person is the policy, they are loaded at the first call.
@@ -18,16 +18,16 @@ impl Base {
         Self { config: config.clone(), loaded: OnceCell::new() }
     }
 
-    pub fn share(&self, policy: &LocalPolicy) {
+    pub fn share(&self, policy: Arc<dyn Policy>) {
         // A plugin that called it while it was being checked has loaded weights of its own.
-        drop(self.loaded.set(Ok(policy.base())));
+        drop(self.loaded.set(Ok(policy)));
     }
 }
 
 fn load(mut config: ModelConfig) -> Result<Arc<dyn Policy>> {
     tracing::info!("a plugin calls a model that has no server, so {} is loaded", config.name);
     let files = ModelFiles::find(&mut config)?;
-    Ok(Arc::new(LocalPolicy::new(&files, Arc::new(Decoder::load(&files)?), None)))
+    Ok(files.policy(LocalSampler::new(&files, Arc::new(Decoder::load(&files)?))))
 }
 
 #[async_trait::async_trait]

@@ -48,7 +48,7 @@ impl RunFile {
         let mut table = normalise(table).with_context(|| shown.to_string())?;
         if let Some(format) = table
             .get("format")
-            .and_then(|format| format.as_integer().or(format.as_str()?.trim().parse().ok()))
+            .and_then(|format| format.as_integer().or_else(|| format.as_str()?.trim().parse().ok()))
             .filter(|&format| format != i64::from(FORMAT))
         {
             bail!(
@@ -56,12 +56,13 @@ impl RunFile {
             );
         }
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        let applied =
-            overrides.iter().map(|written| overrides::apply(&mut table, written, &folder));
-        let applied = applied.collect::<Result<Vec<_>>>()?;
+        let mut applied = Vec::new();
+        for written in overrides {
+            applied.push(overrides::apply(&mut table, written, &folder)?);
+            table = normalise(table)?;
+        }
         let origins = Origins { path, source: &source, overrides: &applied };
 
-        let table = normalise(table)?;
         let mut file = origins.deserialize(table.clone())?;
         origins.refuse_idle(&mut file, &table)?;
         if let Some((key, remedy)) = file.first_out_of_range() {
@@ -81,9 +82,13 @@ impl RunFile {
 }
 
 /// Lowers the case of our own keys, and spells out the short forms: `[env]` for `[[env]]`,
-/// `parser = "name"` for a table with only a `plugin`, and `true` for a penalty's defaults.
+/// `parser = "name"` for a table with only a `plugin`, `true` for a penalty's defaults, and
+/// `lora = false`.
 fn normalise(table: Table) -> Result<Table> {
     let mut normal = lower_keys(table)?;
+    if let Some(lora) = normal.get_mut("lora").filter(|lora| lora.is_bool()) {
+        *lora = Table::from_iter([("enabled".to_owned(), lora.clone())]).into();
+    }
     for env in tables_under(&mut normal, "env", "plugin") {
         tables_under(env, "reward", "plugin");
         tables_under(env, "eval", "data").into_iter().for_each(widen_data);

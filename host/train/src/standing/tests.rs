@@ -74,8 +74,7 @@ fn the_length_penalty_meets_its_share_of_groups_and_the_rest_are_flat() {
 fn a_masked_reply_is_in_the_baseline_but_has_no_advantage() {
     let mut group = group(-1.0, &[("a", 1.0), ("a", 1.0), ("a…", -1.0)]);
     let (plain, masked) = (judged("", &mut group), judged("group.mask_cut_off = true", &mut group));
-    // (1 - 1/3) / (sqrt(4/3) + 1e-4)
-    assert!((masked[0].advantage.unwrap() - 0.5773).abs() < 1e-4);
+    assert!((masked[0].advantage.unwrap() - 2.0 / 3.0).abs() < 1e-9);
     assert_eq!(masked[..2], plain[..2]);
     assert_eq!(masked[2], Standing { advantage: Some(0.0), dropped: Some("cut-off") });
     assert!(plain[2].advantage.unwrap() < -1.0);

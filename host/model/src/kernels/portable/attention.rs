@@ -10,7 +10,7 @@ use crate::tree::Block;
 
 const BLOCK_ROWS: usize = 256;
 /// Bounds the scores and the gathered keys of one batch of blocks.
-const BATCH_ELEMENTS: usize = 1 << 27;
+pub(crate) const BATCH_ELEMENTS: usize = 1 << 27;
 
 pub(super) struct Plan {
     batches: Vec<Batch>,
@@ -19,8 +19,8 @@ pub(super) struct Plan {
 
 struct Batch {
     blocks: Vec<Block>,
-    /// `[blocks * keys]`: the row of each key.
-    key_rows: Tensor,
+    /// `[blocks * key heads * keys]`: the place of each among the heads of all rows.
+    key_heads: Tensor,
     /// `[1, 1, 1, keys]`: 0, 1, 2 and so on.
     key_places: Tensor,
     /// `[blocks, 1, rows * group, 1]`: the place of the last key that a query sees.
@@ -30,7 +30,8 @@ struct Batch {
 impl Plan {
     pub fn new(blocks: &[Block], heads: Heads, device: &Device) -> Result<Self> {
         let mut runs: Vec<(Vec<Block>, usize)> = Vec::new();
-        for block in blocks.iter().flat_map(|block| block.split(BLOCK_ROWS)) {
+        let fitting = |block: &Block| BATCH_ELEMENTS / (block.key_count() * heads.query);
+        for block in blocks.iter().flat_map(|it| it.split(fitting(it).clamp(16, BLOCK_ROWS))) {
             let (rows, keys) = (block.rows.len(), block.key_count());
             let for_each_key = (rows * heads.query).max(heads.key_value * heads.width);
             match runs.last_mut() {
@@ -77,8 +78,9 @@ impl Plan {
 
     /// The keys or values that a batch sees: `[blocks, key heads, keys, width]`.
     fn gather(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
-        let shape = (batch.blocks.len(), (), self.heads.key_value, self.heads.width);
-        wide(&x.index_select(&batch.key_rows, 0)?.reshape(shape)?.transpose(1, 2)?.contiguous()?)
+        let Heads { key_value, width, .. } = self.heads;
+        let seen = x.reshape(((), width))?.index_select(&batch.key_heads, 0)?;
+        wide(&seen.reshape((batch.blocks.len(), key_value, (), width))?)
     }
 
     /// The reverse of `gather`: adds `part` to the rows of `sum` that it came from.
@@ -100,8 +102,7 @@ impl Plan {
         let hidden = wide(&batch.key_places.broadcast_gt(&batch.last_seen)?)?;
         let scores =
             (matmul(queries, &keys.t()?)? * self.scale())?.broadcast_add(&(hidden * -1e30)?)?;
-        let weights = scores.broadcast_sub(&scores.max_keepdim(D::Minus1)?)?.exp()?;
-        weights.broadcast_div(&weights.sum_keepdim(D::Minus1)?)
+        candle_nn::ops::softmax_last_dim(&scores)
     }
 }
 
@@ -112,13 +113,16 @@ impl Batch {
             // Padding repeats a real row, since another slot of the cache may hold anything.
             let rows =
                 block.keys.iter().cloned().flatten().chain(std::iter::repeat(block.keys[0].start));
-            key_rows.extend(rows.take(keys).map(|row| row as u32));
+            key_rows.extend(rows.take(keys).map(|row| (row * heads.key_value) as u32));
             let own = block.key_count() - block.rows.len()..block.key_count();
             last_seen
                 .extend(own.flat_map(|place| std::iter::repeat_n(place as u32, heads.group())));
         }
+        let count = heads.key_value as u32;
+        let firsts = Tensor::from_vec(key_rows, (blocks.len(), 1, keys), device)?;
+        let own_heads = Tensor::arange(0, count, device)?.reshape((1, (), 1))?;
         Ok(Self {
-            key_rows: Tensor::new(key_rows, device)?,
+            key_heads: firsts.broadcast_add(&own_heads)?.flatten_all()?,
             key_places: Tensor::arange(0, keys as u32, device)?.reshape((1, 1, 1, keys))?,
             last_seen: Tensor::new(last_seen, device)?.reshape((blocks.len(), 1, (), 1))?,
             blocks,

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use candle_core::{D, Result, Tensor};
+use candle_core::{Result, Tensor};
+use candle_nn::ops::softmax_last_dim;
 
-use super::{Portable, like, matmul, normalise, wide};
+use super::{Portable, like, matmul, wide};
 use crate::kernels::TowerKernels;
 
 /// Bounds the scores that exist at once.
@@ -12,9 +13,7 @@ const SCORES: usize = 1 << 25;
 
 impl TowerKernels for Portable {
     fn layer_norm(&self, x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32) -> Result<Tensor> {
-        let rows = wide(x)?;
-        let (normed, _) = normalise(&rows.broadcast_sub(&rows.mean_keepdim(1)?)?, weight, eps)?;
-        like(x, &normed.broadcast_mul(weight)?.broadcast_add(bias)?)
+        like(x, &candle_nn::ops::layer_norm(&wide(x)?, weight, bias, eps)?)
     }
 
     fn gelu_tanh(&self, x: Tensor) -> Result<Tensor> {
@@ -41,10 +40,7 @@ impl TowerKernels for Portable {
                 let (step, mut mixed) = ((SCORES / (heads * length)).max(1), Vec::new());
                 for start in (0..length).step_by(step) {
                     let own = queries.narrow(2, start, step.min(length - start))?.contiguous()?;
-                    let scores = matmul(&own, &keys.t()?)?;
-                    let weights = scores.broadcast_sub(&scores.max_keepdim(D::Minus1)?)?.exp()?;
-                    let totals = weights.sum_keepdim(D::Minus1)?;
-                    mixed.push(matmul(&weights, &values)?.broadcast_div(&totals)?);
+                    mixed.push(matmul(&softmax_last_dim(&matmul(&own, &keys.t()?)?)?, &values)?);
                 }
                 let mixed = Tensor::cat(&mixed, 2)?.transpose(1, 2)?.contiguous()?;
                 parts.push(mixed.reshape((batch.len() * length, heads * width))?);

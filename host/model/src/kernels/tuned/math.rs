@@ -78,6 +78,20 @@ impl Softmax {
     pub fn logprob(&self, logit: f32) -> f32 {
         (logit - self.largest) * self.coldness - self.total.ln()
     }
+
+    /// Turns its weights into the gradient of the logits, from the derivatives of a loss by the
+    /// log-probability of the `chosen` one and by the entropy.
+    pub fn pull_back(&self, weights: &mut [f32], chosen: usize, slope: f32, by_entropy: f32) {
+        let (factor, offset) = (-self.coldness / self.total, self.entropy - self.total.ln());
+        if by_entropy == 0.0 {
+            vectorised!({ weights.iter_mut().for_each(|weight| *weight *= factor * slope) });
+        } else {
+            for weight in weights.iter_mut().filter(|weight| **weight > 0.0) {
+                *weight *= factor * (slope + by_entropy * (weight.ln() + offset));
+            }
+        }
+        weights[chosen] += slope * self.coldness;
+    }
 }
 
 /// Turns logits into weights, of which the largest is 1. The sampler and the trainer share this,

@@ -9,8 +9,11 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::math::arch;
-use super::packed::{Packed, lanes};
+use super::nibbles::Nibbles;
+use super::packed::{Packed, Word, lanes};
+use super::pairs;
 use super::tile::{Floats, Halves, Strip};
+use crate::kernels::four_bit::RUN;
 
 /// A block of the left factor of this size stays in the second-level cache.
 const BLOCK_ROWS: usize = 96;
@@ -57,6 +60,18 @@ impl<'a> Matrix<'a> {
 pub(super) enum Factor<'a> {
     Plain(Matrix<'a>),
     Packed(&'a Packed),
+    Nibbles(&'a Nibbles),
+}
+
+impl Factor<'_> {
+    /// Its depth and columns, and the instructions that it is laid out for.
+    pub fn shape(self) -> (usize, usize, Arch) {
+        match self {
+            Self::Plain(matrix) => (matrix.rows, matrix.columns, arch()),
+            Self::Packed(packed) => (packed.steps(), packed.columns, packed.arch),
+            Self::Nibbles(nibbles) => (nibbles.depth, nibbles.columns, nibbles.arch),
+        }
+    }
 }
 
 /// `out += left · right` on this core. The rows of `out` start `stride` values apart.
@@ -71,6 +86,15 @@ pub(super) fn add(out: &mut [f32], stride: usize, left: Matrix<'_>, right: Matri
 
 /// `out += left · right` on all cores. `out` is dense.
 pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'_>) {
+    let paired;
+    let left = match right {
+        Factor::Packed(packed) if packed.word == Word::Pair => {
+            paired = pairs::of_rows(left);
+            let steps = left.columns.div_ceil(2);
+            Matrix::new(&paired, left.rows, steps, steps)
+        }
+        _ => left,
+    };
     let product = Product::new(out, out.len() / left.rows.max(1), left, right);
     let work = left.rows * left.columns * product.columns.max(lanes(product.arch));
     let tasks = (work / TASK_WORK).clamp(1, 4 * rayon::current_num_threads());
@@ -103,10 +127,7 @@ unsafe impl Sync for Product<'_> {}
 
 impl<'a> Product<'a> {
     fn new(out: &'a mut [f32], stride: usize, left: Matrix<'a>, right: Factor<'a>) -> Self {
-        let (depth, columns, arch) = match right {
-            Factor::Plain(matrix) => (matrix.rows, matrix.columns, arch()),
-            Factor::Packed(packed) => (packed.depth, packed.columns, packed.arch),
-        };
+        let (depth, columns, arch) = right.shape();
         assert!(
             left.columns == depth && (columns <= stride || left.rows == 0),
             "the factors do not fit"
@@ -140,11 +161,11 @@ impl WithSimd for Part<'_> {
         let mut copied = Vec::new();
         for k in (0..left.columns).step_by(BLOCK_DEPTH) {
             let depth = BLOCK_DEPTH.min(left.columns - k);
-            // A plain factor is small, and may need copying: it is read once for all rows.
-            let blocks = if matches!(right, Factor::Packed(_)) {
-                self.rows.len().div_ceil(BLOCK_ROWS)
-            } else {
+            // A plain factor may need copying, so it is read once for all rows.
+            let blocks = if matches!(right, Factor::Plain(_)) {
                 1
+            } else {
+                self.rows.len().div_ceil(BLOCK_ROWS)
             };
             let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(8).max(8);
             for row in self.rows.clone().step_by(block_rows) {
@@ -164,22 +185,31 @@ impl WithSimd for Part<'_> {
                         depth,
                     };
                     // SAFETY: `Product::new` checked the bounds of all three matrices, a packed panel
-                    // is whole, `plain_panel` makes its panel whole, and no other part has this strip.
+                    // is whole, the others are made whole, and no other part has this strip. Weights are
+                    // in pairs only where the processor can multiply those.
                     unsafe {
                         let floats = match right {
                             Factor::Packed(packed) => {
                                 let (words, step) = packed.panel(panel, k);
-                                if packed.halved {
-                                    strip.add(
-                                        simd,
-                                        Halves {
-                                            start: words.as_ptr(),
-                                            ahead: packed.depth * step,
-                                        },
-                                    );
-                                    continue;
+                                let (start, ahead) = (words.as_ptr(), packed.steps() * step);
+                                match packed.word {
+                                    Word::Halves => {
+                                        strip.add(simd, Halves { start, ahead });
+                                        continue;
+                                    }
+                                    #[cfg(target_arch = "x86_64")]
+                                    Word::Pair => {
+                                        pairs::x86::add(strip, start, ahead);
+                                        continue;
+                                    }
+                                    _ => Floats { start: start.cast(), stride: step },
                                 }
-                                Floats { start: words.as_ptr().cast(), stride: step }
+                            }
+                            Factor::Nibbles(nibbles) => {
+                                let stride = 2 * S::F32_LANES;
+                                copied.resize(depth.next_multiple_of(RUN) * stride, 0.0);
+                                nibbles.expand_panel(panel, k, S::F32_LANES, &mut copied);
+                                Floats { start: copied.as_ptr(), stride }
                             }
                             Factor::Plain(matrix) => {
                                 plain_panel(matrix, k, column, &strip, S::F32_LANES, &mut copied)
@@ -237,6 +267,27 @@ mod tests {
     }
 
     #[test]
+    fn every_instruction_set_expands_4_bits_as_candle_does() {
+        let values = (0..37 * 1100).map(|at| (at as f32).sin());
+        let weight = Tensor::from_vec(values.collect(), (37, 1100), &Device::Cpu).unwrap();
+        let small = crate::kernels::four_bit::FourBit::new(&weight, &Device::Cpu).unwrap();
+        let (wanted, x) = (small.expand().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
+        let product = |right: Factor<'_>| {
+            let mut out = vec![0.0; 37];
+            add_in_parallel(&mut out, Matrix::new(&x, 1, 1100, 1100), right);
+            out
+        };
+        for arch in instruction_sets() {
+            let (nibbles, packed) = (
+                Nibbles::new(&small, arch).unwrap(),
+                Packed::from_weight(&wanted, arch, false).unwrap(),
+            );
+            assert_eq!(nibbles.expand(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
+            assert_eq!(product(Factor::Nibbles(&nibbles)), product(Factor::Packed(&packed)));
+        }
+    }
+
+    #[test]
     fn every_instruction_set_multiplies_any_shape_in_both_directions() {
         let mut random = roundpen_core::seed::generator(2);
         for case in 0..40 {
@@ -251,9 +302,14 @@ mod tests {
                 .to_dtype(dtype)
                 .unwrap();
             let exact = weight.to_dtype(DType::F64).unwrap().to_vec2::<f64>().unwrap();
-            for arch in instruction_sets() {
-                let forward = Packed::from_weight(&weight, arch).unwrap();
-                let turned = Packed::from_weight(&weight.t().unwrap(), arch).unwrap().transposed();
+            let in_bf16 = (dtype == DType::BF16 && pairs::has_bf16()).then(|| (arch(), true));
+            let in_f32 = instruction_sets().into_iter().map(|arch| (arch, false));
+            for (arch, in_pairs) in in_f32.chain(in_bf16) {
+                let taken =
+                    |x: f32| if in_pairs { half::bf16::from_f32(x).to_f64() } else { x.into() };
+                let forward = Packed::from_weight(&weight, arch, in_pairs).unwrap();
+                let turned =
+                    Packed::from_weight(&weight.t().unwrap(), arch, in_pairs).unwrap().transposed();
                 for packed in [forward, turned] {
                     let mut out = vec![1.0; rows * columns];
                     add_in_parallel(
@@ -263,8 +319,7 @@ mod tests {
                     );
                     for (at, &found) in out.iter().enumerate() {
                         let terms = x[at / columns * depth..].iter().zip(&exact[at % columns]);
-                        let wanted =
-                            1.0 + terms.map(|(&x, weight)| f64::from(x) * weight).sum::<f64>();
+                        let wanted = 1.0 + terms.map(|(&x, weight)| taken(x) * weight).sum::<f64>();
                         assert!(
                             (f64::from(found) - wanted).abs() < 2e-4,
                             "{rows}x{depth}x{columns} at {at}"

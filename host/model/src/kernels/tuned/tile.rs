@@ -6,7 +6,7 @@
 use pulp::Simd;
 
 /// The widest panel: two AVX-512 vectors.
-const MAX_WIDTH: usize = 32;
+pub(super) const MAX_WIDTH: usize = 32;
 const MAX_ROWS: usize = 8;
 
 /// `VECTORS` vectors of the right factor for each step along the depth.
@@ -14,6 +14,11 @@ pub(super) trait Panel<const VECTORS: usize>: Copy {
     /// # Safety
     /// The panel must have a step `k`.
     unsafe fn load<S: Simd>(self, simd: S, k: usize) -> [S::f32s; VECTORS];
+
+    #[inline(always)]
+    fn mul_add<S: Simd>(simd: S, left: S::f32s, right: S::f32s, sum: S::f32s) -> S::f32s {
+        simd.mul_add_e_f32s(left, right, sum)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +58,7 @@ impl Panel<2> for Halves {
 }
 
 #[inline(always)]
-fn prefetch(_address: *const u32) {
+pub(super) fn prefetch(_address: *const u32) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch reads nothing, so any address will do.
     unsafe {
@@ -89,12 +94,12 @@ impl Strip {
             // SAFETY: each tile has no more rows than are left.
             let done = unsafe {
                 match self.rows {
-                    8.. if S::REGISTER_COUNT >= 32 => self.tile::<S, 8, VECTORS>(simd, panel),
-                    6.. => self.tile::<S, 6, VECTORS>(simd, panel),
-                    4.. => self.tile::<S, 4, VECTORS>(simd, panel),
-                    3 => self.tile::<S, 3, VECTORS>(simd, panel),
-                    2 => self.tile::<S, 2, VECTORS>(simd, panel),
-                    _ => self.tile::<S, 1, VECTORS>(simd, panel),
+                    8.. if S::REGISTER_COUNT >= 32 => self.tile::<S, _, 8, VECTORS>(simd, panel),
+                    6.. => self.tile::<S, _, 6, VECTORS>(simd, panel),
+                    4.. => self.tile::<S, _, 4, VECTORS>(simd, panel),
+                    3 => self.tile::<S, _, 3, VECTORS>(simd, panel),
+                    2 => self.tile::<S, _, 2, VECTORS>(simd, panel),
+                    _ => self.tile::<S, _, 1, VECTORS>(simd, panel),
                 }
             };
             self.out = self.out.wrapping_add(done * self.out_stride);
@@ -106,10 +111,10 @@ impl Strip {
     /// # Safety
     /// As for `add`, with at least `ROWS` rows.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tile<S: Simd, P: Panel<VECTORS>, const ROWS: usize, const VECTORS: usize>(
         self,
         simd: S,
-        panel: impl Panel<VECTORS>,
+        panel: P,
     ) -> usize {
         const { assert!(VECTORS * S::F32_LANES <= MAX_WIDTH && ROWS <= MAX_ROWS) };
         let whole = self.width == VECTORS * S::F32_LANES;
@@ -137,7 +142,7 @@ impl Strip {
                     let left = simd
                         .splat_f32s(*self.left.add(row * self.row_stride + k * self.depth_stride));
                     for (sum, &right) in sums.iter_mut().zip(&right) {
-                        *sum = simd.mul_add_e_f32s(left, right, *sum);
+                        *sum = P::mul_add(simd, left, right, *sum);
                     }
                 }
             }

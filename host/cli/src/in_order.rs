@@ -1,0 +1,74 @@
+//! Works on rows side by side, and prints their results in the order of the rows.
+//!
+//! Each thread reads its own rows, and results are fetched in heaps: waking another thread for
+//! each row would cost as much as a quick plugin's call.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+
+use crate::lines::{Line, Lines};
+
+/// So many results may wait behind a slow row, while the cores go on with later ones.
+const WINDOW: usize = 4096;
+const BETWEEN_HEAPS: Duration = Duration::from_millis(2);
+
+/// Prints what `work` gives for each row, and shows it to `count` with the rest of its result. An
+/// error ends it at its row. Tells whether the output was read to its end.
+pub fn print_all<T: Send + 'static>(
+    runtime: Runtime,
+    lines: Lines,
+    jobs: Option<NonZeroUsize>,
+    work: impl AsyncFn(Line) -> Result<(Value, T)> + Send + Sync + 'static,
+    mut count: impl FnMut(&Value, T),
+) -> Result<bool> {
+    let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let (room, (sender, results)) = (Arc::new(Semaphore::new(WINDOW)), mpsc::channel());
+    let shared = Arc::new((runtime, work, Mutex::new(lines.fuse().enumerate())));
+    for _ in 0..jobs.min(WINDOW) {
+        let (shared, room, sender) = (shared.clone(), room.clone(), sender.clone());
+        let serve = move || {
+            let (runtime, work, lines) = &*shared;
+            loop {
+                runtime.block_on(room.acquire()).ok()?.forget();
+                let (number, line) = lines.lock().unwrap_or_else(PoisonError::into_inner).next()?;
+                let found = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work(line?))));
+                let found = found.unwrap_or_else(|_| Err(anyhow!("a row's thread panicked")));
+                let worded = found.map(|(result, rest)| (format!("{result}\n"), result, rest));
+                sender.send((number, worded)).ok()?;
+            }
+        };
+        // It is never joined, since it may be waiting for standard input.
+        let started = std::thread::Builder::new().spawn::<_, Option<()>>(serve);
+        started.context("cannot start a thread; lower --jobs")?;
+    }
+    drop(sender);
+
+    let (mut early, mut next) = (BTreeMap::new(), 0);
+    while let Ok(first) = results.recv() {
+        early.extend([first].into_iter().chain(results.try_iter()));
+        let (mut text, mut stop) = (String::new(), Ok(()));
+        while let Some(found) = early.remove(&next) {
+            stop = found.map(|(line, result, rest)| {
+                text += &line;
+                count(&result, rest);
+                next += 1;
+                room.add_permits(1);
+            });
+        }
+        match std::io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
+            written => written.context("cannot write the results").and(stop)?,
+        }
+        std::thread::sleep(BETWEEN_HEAPS);
+    }
+    Ok(true)
+}

@@ -1,0 +1,25 @@
+//! The processes of one run.
+
+/// Moves bytes and numbers between ranks. One thread at a time may use it.
+pub trait Ranks: Send {
+    /// This process's place, from 0.
+    fn own(&self) -> usize;
+
+    /// Its place among those on its machine.
+    fn local(&self) -> usize;
+
+    /// How many there are.
+    fn count(&self) -> usize;
+
+    /// May wait until the other receives.
+    fn send(&self, to: usize, bytes: &[u8]);
+
+    /// A message, if one has begun to arrive.
+    fn receive(&self, from: usize) -> Option<Vec<u8>>;
+
+    /// All call it, and rank 0 gets the sum.
+    fn sum_to_first(&self, values: &mut [f32]);
+
+    /// All call it, and get the values of rank 0.
+    fn spread_from_first(&self, values: &mut [f32]);
+}

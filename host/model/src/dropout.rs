@@ -1,0 +1,54 @@
+//! Dropout on the adapter's inputs, in training only.
+//!
+//! A row takes one of a pool of masks, chosen by its token, its position and the linear layer. So
+//! masks need no randomness on the device, and neither batching nor recomputing changes them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use candle_core::{Result, Tensor};
+use rand::RngExt;
+use roundpen_core::seed;
+
+use crate::inputs::Inputs;
+use crate::{Decoder, LoraConfig, Projection};
+
+const POOL: usize = 509;
+
+/// For each width of an input, `[POOL, width]` factors with the mean 1.
+pub(crate) struct Masks(HashMap<usize, Tensor>);
+
+impl Masks {
+    pub fn new(decoder: &Decoder, config: &LoraConfig, seed: u64) -> Result<Self> {
+        let widths = config.targets.iter().map(|&target| decoder.architecture.widths(target).0);
+        let (mut random, kept) = (seed::generator(seed), (1.0 - config.dropout).recip() as f32);
+        let pool = |width: usize| {
+            let draw = |_| if random.random_bool(config.dropout) { 0.0 } else { kept };
+            let masks = Tensor::from_iter((0..POOL * width).map(draw), &decoder.placement.device)?;
+            Ok((width, masks.reshape((POOL, width))?.to_dtype(decoder.placement.dtype)?))
+        };
+        widths.collect::<BTreeSet<_>>().into_iter().map(pool).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn for_rows<'a>(&'a self, inputs: &'a Inputs) -> Dropout<'a> {
+        Dropout { masks: self, inputs }
+    }
+}
+
+pub(crate) struct Dropout<'a> {
+    masks: &'a Masks,
+    inputs: &'a Inputs,
+}
+
+impl Dropout<'_> {
+    pub fn apply(&self, layer: usize, projection: Projection, x: &Tensor) -> Result<Tensor> {
+        let pick = |(&token, position): (&u32, &[usize; 3])| {
+            let key = [token as usize, layer, projection as usize].into_iter().chain(*position);
+            let mix = |hash: u64, part: usize| {
+                (hash ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+            };
+            (key.fold(1, mix) % POOL as u64) as u32
+        };
+        let picks = self.inputs.tokens.iter().zip(&self.inputs.positions).map(pick);
+        x * self.masks.0[&x.dim(1)?].index_select(&Tensor::from_iter(picks, x.device())?, 0)?
+    }
+}

@@ -1,0 +1,121 @@
+//! Whole models on disk, as transformers loads them.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use candle_core::{DType, Device, Tensor};
+use roundpen_chat::{OPTIONAL_FILES, PROCESSOR_FILES};
+use roundpen_core::text;
+use serde_json::{Map, Value, json};
+
+use crate::architecture::DTYPE_KEYS;
+use crate::files::{SHARD_INDEX, WEIGHTS};
+use crate::kernels::rounded_to_4_bits;
+use crate::{ModelFiles, Parameters, Precision, Projection, weights};
+
+const TOKENIZER_FILES: [&str; 5] =
+    ["tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json"];
+
+impl Parameters {
+    /// Writes them into an existing folder, with the tokenizer: as a PEFT adapter or, with LoRA
+    /// off, as a whole model in f32.
+    pub fn save(&self, model: &ModelFiles, folder: &Path) -> Result<()> {
+        if !self.config.enabled {
+            return self.save_merged(model, Precision::F32, folder);
+        }
+        self.save_adapter(model, folder)?;
+        model.copy_tokenizer(folder)
+    }
+
+    /// Writes the model that they make into an existing folder. A base that was trained on in 4 bits
+    /// keeps its rounding, since the adapter was fitted to that.
+    pub fn save_merged(&self, model: &ModelFiles, dtype: Precision, folder: &Path) -> Result<()> {
+        let (base, dtype) = (model.open_weights(None)?, dtype.given().unwrap_or(DType::F32));
+        let stem = model.stem_in(&base);
+        let linears = (0..model.architecture.layers).flat_map(|layer| {
+            Projection::ALL
+                .map(|it| (format!("{}.weight", it.path(stem, layer)), self.index(layer, it)))
+        });
+        let linears: std::collections::HashMap<_, _> = linears.collect();
+        let merge =
+            |name: &str, stored: &dyn Fn() -> candle_core::Result<Tensor>| -> Result<Tensor> {
+                if let Some(at) = self.find(name) {
+                    return Ok(self.tensors[at].clone());
+                }
+                let (mut weight, factors) = (stored()?, linears.get(name));
+                if factors.is_some() && model.config.is_quantized() {
+                    weight = rounded_to_4_bits(&weight)?;
+                }
+                if let Some(&Some(at)) = factors {
+                    let update =
+                        (self.tensors[at + 1].t()?.matmul(&self.tensors[at].t()?)? * self.scale())?;
+                    weight = (weight.to_dtype(DType::F32)? + update.to_device(&Device::Cpu)?)?;
+                }
+                Ok(weight)
+            };
+
+        // One shard at a time, to bound the memory.
+        let (mut places, mut bytes, count) = (Map::new(), 0, base.files.len());
+        for (number, shard) in (1..).zip(&base.files) {
+            let file = match count {
+                1 => WEIGHTS.into(),
+                _ => format!("model-{number:05}-of-{count:05}.safetensors"),
+            };
+            let mut tensors = Vec::new();
+            for (name, _) in shard.tensors() {
+                // A stored copy of a tied head would be stale.
+                if name == "lm_head.weight" && model.architecture.tied_embeddings {
+                    continue;
+                }
+                let tensor = merge(&name, &|| shard.load(&name, &Device::Cpu))?;
+                let tensor =
+                    if tensor.dtype().is_float() { tensor.to_dtype(dtype)? } else { tensor };
+                bytes += tensor.elem_count() * tensor.dtype().size_in_bytes();
+                places.insert(name.clone(), file.clone().into());
+                tensors.push((name, tensor));
+            }
+            weights::write(tensors, &folder.join(file))?;
+        }
+        if count > 1 {
+            places.sort_keys();
+            let index = json!({"metadata": {"total_size": bytes}, "weight_map": places});
+            fs::write(folder.join(SHARD_INDEX), format!("{index:#}\n"))?;
+        }
+        model.copy_config(dtype, folder)?;
+        model.copy_tokenizer(folder)
+    }
+}
+
+impl ModelFiles {
+    fn copy_config(&self, dtype: DType, folder: &Path) -> Result<()> {
+        let name = match dtype {
+            DType::BF16 => "bfloat16",
+            DType::F16 => "float16",
+            _ => "float32",
+        };
+        let mut config: Value = text::read_json(&self.folder().join("config.json"))?;
+        for part in ["", "/text_config", "/vision_config"] {
+            for key in DTYPE_KEYS {
+                config
+                    .pointer_mut(&format!("{part}/{key}"))
+                    .into_iter()
+                    .for_each(|it| *it = name.into());
+            }
+        }
+        Ok(fs::write(folder.join("config.json"), format!("{config:#}\n"))?)
+    }
+
+    /// With the chat template that is in use. The files are written anew, since those in the hub's
+    /// cache may be read-only.
+    fn copy_tokenizer(&self, folder: &Path) -> Result<()> {
+        let names = TOKENIZER_FILES.iter().chain(&OPTIONAL_FILES).chain(&PROCESSOR_FILES);
+        let own =
+            names.map(|&name| (self.folder().join(name), name)).filter(|(it, _)| it.is_file());
+        let template = self.config.chat_template.clone().map(|path| (path, "chat_template.jinja"));
+        own.chain(template).try_for_each(|(path, name)| {
+            let copied = fs::read(&path).and_then(|bytes| fs::write(folder.join(name), bytes));
+            copied.with_context(|| format!("cannot copy {}", path.display()))
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Sampling in this process. Episodes ask for replies one by one, and a thread samples them together.
+
+use std::sync::{Arc, mpsc};
+
+use roundpen_chat::Chat;
+use roundpen_core::{PolicyError, Sampled, Sampling, ShownImage, TokenOrder, TokenSampler};
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::inputs::{Images, symbols};
+use crate::reply::{Order, Reply};
+use crate::scheduler::{self, Command, Job};
+use crate::{Decoder, ModelFiles, Parameters};
+
+/// Samples from a model in this process. Clones share one thread, which ends with the last.
+#[derive(Clone)]
+pub struct LocalSampler {
+    chat: Arc<Chat>,
+    decoder: Arc<Decoder>,
+    adapted: bool,
+    commands: mpsc::Sender<Command>,
+}
+
+impl LocalSampler {
+    /// It samples from the base model until it is given parameters.
+    pub fn new(files: &ModelFiles, decoder: Arc<Decoder>) -> Self {
+        Self {
+            chat: files.chat.clone(),
+            decoder: decoder.clone(),
+            adapted: true,
+            commands: scheduler::start(decoder, files.config.kv_cache.0),
+        }
+    }
+
+    /// The base model, whatever this one is given. Their replies share passes and the cache.
+    pub fn base(&self) -> Self {
+        Self { adapted: false, ..self.clone() }
+    }
+
+    /// Replies that are asked for from now on are sampled with these.
+    pub fn set_parameters(&self, parameters: Parameters) {
+        // If the thread has stopped, the next reply says so.
+        self.commands.send(Command::SetParameters(parameters)).ok();
+    }
+
+    /// Waits for the replies under way, and frees the parameters and most of the cache, to make
+    /// room for an update.
+    pub fn free_memory(&self) {
+        let (done, is_done) = mpsc::channel();
+        self.commands.send(Command::FreeMemory(done)).ok();
+        is_done.recv().ok();
+    }
+
+    async fn look_at(&self, shown: Vec<ShownImage>) -> Result<Images, PolicyError> {
+        /// Those who wait for the tower must not take all of the runtime's threads.
+        static WAITING: Semaphore = Semaphore::const_new(64);
+
+        if shown.is_empty() {
+            return Ok(Images::default());
+        }
+        let (decoder, _permit) = (self.decoder.clone(), WAITING.acquire().await);
+        let seen = tokio::task::spawn_blocking(move || decoder.look_at(&shown)).await;
+        seen.map_err(|error| PolicyError::Failed(format!("the vision tower: {error}")))?
+    }
+}
+
+#[async_trait::async_trait]
+impl TokenSampler for LocalSampler {
+    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError> {
+        let TokenOrder {
+            prompt,
+            images,
+            budget,
+            temperature,
+            top_p,
+            top_k,
+            stop,
+            constraint,
+            seed,
+            ..
+        } = order;
+        let order = Order {
+            prompt: symbols(&prompt, &images),
+            images: self.look_at(images).await?,
+            budget,
+            sampling: Sampling { temperature, top_p, top_k, stop, ..Sampling::default() },
+            seed,
+        };
+        let gone = || PolicyError::Failed("the sampler has stopped".into());
+        let (chat, grammars) = (self.chat.clone(), self.decoder.grammars.clone());
+        let reply = match constraint {
+            None => Reply::new(chat, order, None),
+            // Compiling may take long, and must hold up neither the batch nor other episodes.
+            Some(constraint) => {
+                let begin = move || Reply::new(chat, order, Some(grammars.guide(&constraint)?));
+                tokio::task::spawn_blocking(begin).await.map_err(|_| gone())?
+            }
+        };
+        let mut reply = reply.map_err(refused)?;
+        if reply.choice.is_some() {
+            let (answer, answered) = oneshot::channel();
+            let job = Job { reply, adapted: self.adapted, answer };
+            self.commands.send(Command::Sample(Box::new(job))).map_err(|_| gone())?;
+            reply = answered.await.map_err(|_| gone())??;
+        }
+        Ok(Sampled { tokens: reply.sampled, logprobs: reply.logprobs, entropy: reply.entropy })
+    }
+}
+
+pub(crate) fn refused(error: anyhow::Error) -> PolicyError {
+    PolicyError::Refused(format!("{error:#}"))
+}

@@ -1,0 +1,111 @@
+//! vLLM servers that sample for training: by token ids, with the adapters that they are sent.
+
+mod completion;
+mod member;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use futures::future::{join_all, try_join_all};
+use roundpen_core::{PolicyError, Sampled, TokenOrder, TokenSampler};
+
+use crate::ServerConfig;
+use completion::Tokenizer;
+use member::Member;
+
+/// An adapter, as the servers know it.
+#[derive(Clone)]
+pub struct ServedAdapter {
+    /// Never used for other weights, since vLLM caches prefixes by it.
+    pub name: String,
+    /// A PEFT folder that the servers can read.
+    pub folder: PathBuf,
+}
+
+/// Servers of one base model. Clones share them.
+#[derive(Clone)]
+pub struct Fleet {
+    members: Arc<[Member]>,
+    tokenizer: Arc<Tokenizer>,
+    /// Without it, the base model is sampled.
+    adapter: Option<ServedAdapter>,
+}
+
+impl Fleet {
+    /// Reaches each server. `end_tokens` end a reply, and `vocabulary` is the number of logits.
+    pub async fn connect(
+        configs: &[ServerConfig],
+        end_tokens: &[u32],
+        vocabulary: usize,
+    ) -> Result<Self> {
+        let members = try_join_all(configs.iter().map(Member::connect)).await?;
+        let tokenizer = Tokenizer { end_tokens: end_tokens.into(), vocabulary };
+        Ok(Self { members: members.into(), tokenizer: tokenizer.into(), adapter: None })
+    }
+
+    /// The most tokens of a sequence that all servers take, if any says.
+    pub fn context(&self) -> Option<usize> {
+        self.members.iter().filter_map(|member| member.context).min()
+    }
+
+    /// Fails unless the log-probabilities are those after the temperature and any grammar.
+    pub async fn check_logprobs_are_processed(&self) -> Result<()> {
+        let check = async |member: &Member| {
+            // With one token left to draw from, its processed log-probability is 0.
+            let order = TokenOrder {
+                prompt: vec![self.tokenizer.vocabulary as u32 / 3],
+                images: Vec::new(),
+                budget: 4,
+                temperature: 1.0,
+                top_p: 1.0,
+                top_k: 1,
+                stop: Vec::new(),
+                constraint: None,
+                seed: 0,
+                lane: 0,
+            };
+            let sampled = member.sample(&order, None, &self.tokenizer).await;
+            let sampled = sampled.map_err(|error| roundpen_core::Outage(error.to_string()))?;
+            ensure!(
+                sampled.logprobs.iter().all(|logprob| logprob.abs() < 1e-4),
+                member.says(
+                    "gives log-probabilities from before the temperature and the grammar, which would \
+                     bias the importance correction; start it with `--logprobs-mode processed_logprobs`"
+                )
+            );
+            Ok(())
+        };
+        try_join_all(self.members.iter().map(check)).await.map(drop)
+    }
+
+    /// The same servers, sampling with `adapter`. It is an error unless each of them has it.
+    pub async fn load(&self, adapter: &ServedAdapter) -> Result<Self> {
+        let loaded = join_all(self.members.iter().map(|member| member.load(adapter))).await;
+        loaded.into_iter().collect::<Result<()>>()?;
+        Ok(Self { adapter: Some(adapter.clone()), ..self.clone() })
+    }
+
+    /// A server that does not have the adapter, or is down, has nothing to free.
+    pub async fn unload(&self, name: &str) {
+        join_all(self.members.iter().map(|member| member.unload(name))).await;
+    }
+}
+
+#[async_trait::async_trait]
+impl TokenSampler for Fleet {
+    /// An episode stays with one server, and moves on only while that is down.
+    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError> {
+        let count = self.members.len();
+        let mut result = Err(PolicyError::Unavailable("no server is named".into()));
+        for member in
+            self.members.iter().cycle().skip((order.lane % count as u64) as usize).take(count)
+        {
+            result = member.sample(&order, self.adapter.as_ref(), &self.tokenizer).await;
+            if !matches!(result, Err(PolicyError::Unavailable(_))) {
+                break;
+            }
+        }
+        result
+    }
+}

@@ -1,0 +1,89 @@
+//! A request for a reply by token ids, and what its answer must hold to be trained on.
+
+use roundpen_core::{Constraint, Grammar, PolicyError, Sampled, TokenOrder};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::endpoint::Fault;
+use crate::grammar;
+
+/// What must be known of the model's tokens.
+pub(super) struct Tokenizer {
+    pub end_tokens: Vec<u32>,
+    pub vocabulary: usize,
+}
+
+/// Every sampling field is given, since the server fills the others from the model's own defaults.
+pub(super) fn request(
+    order: &TokenOrder,
+    model: &str,
+    tokenizer: &Tokenizer,
+) -> Result<Value, PolicyError> {
+    let mut body = json!({
+        "model": model,
+        "prompt": order.prompt,
+        "n": 1,
+        "seed": order.seed >> 1,
+        "max_tokens": order.budget,
+        "temperature": order.temperature,
+        "top_p": order.top_p,
+        "top_k": order.top_k,
+        "min_p": 0,
+        "repetition_penalty": 1,
+        "stop": order.stop,
+        "stop_token_ids": tokenizer.end_tokens,
+        "skip_special_tokens": false,
+        "logprobs": 0,
+        "return_token_ids": true,
+    });
+    if let Some(Constraint { grammar, after_thinking }) = &order.constraint {
+        if *after_thinking {
+            let why = "a server cannot hold a reply to a grammar only after its thinking; turn one of the two off, or remove [vllm]";
+            return Err(PolicyError::Failed(why.into()));
+        }
+        body["structured_outputs"] = match grammar {
+            Grammar::Regex(regex) => json!({"regex": regex}),
+            Grammar::JsonSchema(schema) => json!({"json": schema}),
+            Grammar::Lark(lark) => json!({"grammar": lark}),
+        };
+    }
+    Ok(body)
+}
+
+pub(super) fn read(
+    answer: &Value,
+    order: &TokenOrder,
+    tokenizer: &Tokenizer,
+) -> Result<Sampled, Fault> {
+    let choice = &answer["choices"][0];
+    let Some(finish @ ("stop" | "length")) = choice["finish_reason"].as_str() else {
+        return Err(Fault::passing("answers without a whole reply"));
+    };
+    let lasting = |why: &str| Err(Fault::Lasting { why: why.into(), status: None });
+    let ids = |field: &str| Vec::<u32>::deserialize(&choice[field]).ok();
+    let (Some(tokens), Ok(logprobs)) =
+        (ids("token_ids"), Vec::<f32>::deserialize(&choice["logprobs"]["token_logprobs"]))
+    else {
+        return lasting(
+            "gives no `token_ids` with log-probabilities; use a vLLM that has `return_token_ids`",
+        );
+    };
+    if logprobs.len() != tokens.len() || !(1..=order.budget).contains(&tokens.len()) {
+        return Err(Fault::passing("answers with a wrong number of tokens or log-probabilities"));
+    }
+    if tokens.iter().any(|&token| token as usize >= tokenizer.vocabulary) {
+        return lasting("gives tokens that `model.name` does not have; serve that same model");
+    }
+    if ids("prompt_token_ids").is_some_and(|read| read != order.prompt) {
+        return lasting("has changed the prompt's tokens, so its replies cannot be trained on");
+    }
+    if let (Some(Constraint { grammar, .. }), Some(text)) =
+        (&order.constraint, choice["text"].as_str())
+        && grammar::is_broken(grammar, text, finish == "stop" && order.stop.is_empty())
+    {
+        return lasting("does not hold replies to the grammar; upgrade it, or remove `grammar`");
+    }
+    // The surprise of what was drawn is an unbiased estimate of the entropy.
+    let entropy = -logprobs.iter().copied().map(f64::from).sum::<f64>();
+    Ok(Sampled { tokens, logprobs, entropy })
+}

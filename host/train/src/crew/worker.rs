@@ -1,0 +1,124 @@
+//! A rank other than the first. It keeps nothing that the first could not send it again.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+
+use anyhow::{Context, Result};
+use roundpen_core::{Interrupt, Ranks, TokenSampler};
+use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelConfig, ModelFiles, Parameters};
+use tokio::runtime::Runtime;
+use tokio::task::spawn_blocking;
+
+use super::letters::{self, Answer, Letter, Request};
+use crate::batch::Batch;
+use crate::objective::Objective;
+
+struct Model {
+    decoder: Arc<Decoder>,
+    sampler: LocalSampler,
+    training: Mutex<Training>,
+}
+
+struct Training {
+    parameters: Parameters,
+    objective: Option<Objective>,
+    /// The last one, until it is summed.
+    gradient: Vec<f32>,
+}
+
+/// Does what rank 0 asks, until that ends the run.
+pub fn work_for_first_rank(ranks: &dyn Ranks) -> Result<()> {
+    let runtime = Runtime::new()?;
+    let served = serve(ranks, &runtime).with_context(|| format!("rank {}", ranks.own()));
+    runtime.shutdown_background();
+    served
+}
+
+/// The work is done on other threads, so that this one always answers.
+fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
+    let (model, (answers, ready)) = (Arc::new(OnceLock::new()), mpsc::channel());
+    loop {
+        match letters::receive(ranks, 0)? {
+            Letter::Requests(requests) => {
+                for (number, request) in requests {
+                    let (answers, working) = (
+                        answers.clone(),
+                        runtime.spawn(answer(model.clone(), request, ranks.local())),
+                    );
+                    runtime.spawn(async move {
+                        let answer = async { working.await? }.await;
+                        let answer =
+                            answer.unwrap_or_else(|error| Answer::Failed(format!("{error:#}")));
+                        drop(answers.send((number, answer)));
+                    });
+                }
+                letters::send(ranks, 0, &ready.try_iter().collect::<Vec<_>>())?;
+            }
+            Letter::Sum => {
+                ranks.sum_to_first(&mut std::mem::take(&mut loaded(&model)?.training().gradient))
+            }
+            Letter::Spread(count) => {
+                let (model, mut values) = (loaded(&model)?, vec![0.0; count]);
+                ranks.spread_from_first(&mut values);
+                let parameters = &mut model.training().parameters;
+                Parameters::unflatten(&values, parameters.tensors_mut())?;
+                model.sampler.set_parameters(parameters.clone());
+            }
+            Letter::End => return Ok(()),
+        }
+    }
+}
+
+fn loaded(model: &OnceLock<Model>) -> Result<&Model> {
+    model.get().context("the model is not loaded")
+}
+
+async fn answer(
+    model: Arc<OnceLock<Model>>,
+    request: Request,
+    local_rank: usize,
+) -> Result<Answer> {
+    match request {
+        Request::Load(mut config, lora) => {
+            config.local_rank = local_rank;
+            let own = spawn_blocking(move || Model::load(&mut config, &lora)).await??;
+            model.get_or_init(|| own);
+            Ok(Answer::Loaded)
+        }
+        Request::Sample(order, is_base) => {
+            let sampler = &loaded(&model)?.sampler;
+            let sampler = if is_base { sampler.base() } else { sampler.clone() };
+            Ok(Answer::Sampled(sampler.sample(order).await))
+        }
+        Request::Gradient(batch, seed) => {
+            spawn_blocking(move || loaded(&model)?.gradient(batch, seed)).await?
+        }
+    }
+}
+
+impl Model {
+    fn load(config: &mut ModelConfig, lora: &LoraConfig) -> Result<Self> {
+        let files = ModelFiles::find(config)?;
+        let decoder = Arc::new(Decoder::load(&files)?);
+        let parameters = match lora.enabled {
+            true => Parameters::new_adapter(&files, lora, 0)?,
+            false => Parameters::all_weights(&files, &decoder, None)?,
+        };
+        let training = Mutex::new(Training { parameters, objective: None, gradient: Vec::new() });
+        Ok(Self { sampler: LocalSampler::new(&files, decoder.clone()), decoder, training })
+    }
+
+    fn gradient(&self, batch: Option<Batch>, seed: u64) -> Result<Answer> {
+        self.sampler.free_memory();
+        let training = &mut *self.training();
+        training.objective = batch.map(Objective::new).or(training.objective.take());
+        let objective = training.objective.as_mut().context("no batch was sent")?;
+        let (gradient, figures) =
+            objective.gradient(&self.decoder, &training.parameters, seed, &Interrupt::default())?;
+        training.gradient = Parameters::flatten(&gradient)?;
+        Ok(Answer::Figures(figures))
+    }
+
+    fn training(&self) -> MutexGuard<'_, Training> {
+        self.training.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,197 @@
+//! The `[train]` table.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use roundpen_core::config::Size;
+use roundpen_core::{Sampling, choice};
+use roundpen_model::Budget;
+use serde::{Deserialize, Serialize};
+
+/// A mistyped size should be an error, and not a machine that swaps.
+const MAX_EPISODES_PER_STEP: usize = 1 << 20;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TrainConfig {
+    pub steps: u64,
+    pub prompts_per_step: usize,
+    pub group_size: usize,
+    /// Makes each source a group of so many tasks, with one episode each.
+    pub samples_per_source: Option<usize>,
+    /// A group without a gradient is left out of the loss, and another is played in its place.
+    pub drop_flat_groups: bool,
+    /// The most groups that a step plays in the place of others, in times `prompts_per_step`.
+    pub max_refill: f64,
+    pub learning_rate: f64,
+    pub warmup_steps: u64,
+    pub schedule: Schedule,
+    pub weight_decay: f64,
+    pub adam_beta1: f64,
+    pub adam_beta2: f64,
+    pub adam_epsilon: f64,
+    /// 0 turns clipping off.
+    pub max_grad_norm: f64,
+    pub loss_type: LossType,
+    pub importance_sampling_level: Level,
+    /// How far a token's probability ratio may move before its gradient stops.
+    pub epsilon: f64,
+    /// The same upward, if that differs. For `cispo` it is the cap of the ratio itself.
+    pub epsilon_high: Option<f64>,
+    /// The weight of the KL divergence from the base model.
+    pub beta: f64,
+    pub entropy_coef: f64,
+    pub scale_rewards: Scaling,
+    /// Divides by the deviation of the population, and at least by this.
+    pub std_floor: Option<f64>,
+    pub final_temperature: Option<f64>,
+    pub temperature_steps: Option<NonZeroU64>,
+    pub updates_per_step: NonZeroUsize,
+    pub micro_batch_tokens: NonZeroUsize,
+    pub activation_memory: Size,
+    /// 0 saves only at the end.
+    pub checkpoint_every: u64,
+    /// How many of the last are kept beside the best. 0 keeps all.
+    pub keep_checkpoints: usize,
+    /// The metric whose highest value marks the best checkpoint.
+    pub best_by: Option<String>,
+    /// The share of `rejected` and `failed` episodes above which the run stops.
+    pub max_failure_rate: f64,
+}
+
+impl Default for TrainConfig {
+    fn default() -> Self {
+        Self {
+            steps: 300,
+            prompts_per_step: 8,
+            group_size: 8,
+            samples_per_source: None,
+            drop_flat_groups: false,
+            max_refill: 3.0,
+            learning_rate: 1e-5,
+            warmup_steps: 10,
+            schedule: Schedule::Cosine,
+            weight_decay: 0.01,
+            adam_beta1: 0.9,
+            adam_beta2: 0.999,
+            adam_epsilon: 1e-8,
+            max_grad_norm: 1.0,
+            loss_type: LossType::Dapo,
+            importance_sampling_level: Level::Token,
+            epsilon: 0.2,
+            epsilon_high: None,
+            beta: 0.0,
+            entropy_coef: 0.0,
+            scale_rewards: Scaling::Group,
+            std_floor: None,
+            final_temperature: None,
+            temperature_steps: None,
+            updates_per_step: NonZeroUsize::MIN,
+            micro_batch_tokens: const { NonZeroUsize::new(4096).unwrap() },
+            activation_memory: Size(4 << 30),
+            checkpoint_every: 50,
+            keep_checkpoints: 0,
+            best_by: None,
+            max_failure_rate: 0.5,
+        }
+    }
+}
+
+choice! {
+    /// How the learning rate falls after the warm-up.
+    pub(crate) enum Schedule {
+        Constant = "constant",
+        Linear = "linear",
+        Cosine = "cosine",
+    }
+}
+
+choice! {
+    /// As TRL names them.
+    pub(crate) enum LossType {
+        Dapo = "dapo",
+        Grpo = "grpo",
+        DrGrpo = "dr_grpo",
+        Bnpo = "bnpo",
+        Cispo = "cispo",
+    }
+}
+
+choice! {
+    /// What a probability ratio is taken of.
+    pub(crate) enum Level {
+        Token = "token",
+        Sequence = "sequence",
+    }
+}
+
+choice! {
+    /// Whose deviation divides an advantage.
+    pub(crate) enum Scaling {
+        Group = "group" | "true",
+        Batch = "batch",
+        None = "none" | "false",
+    }
+}
+
+impl TrainConfig {
+    pub fn budget(&self) -> Budget {
+        Budget { tokens: self.micro_batch_tokens.get(), activations: self.activation_memory.0 }
+    }
+
+    /// The temperature of a step, counted from 1, where that of the first is `first`.
+    pub fn temperature(&self, first: f64, step: u64) -> f64 {
+        let over = self.temperature_steps.map_or(self.steps - 1, NonZeroU64::get).max(1);
+        let progress = (step - 1).min(over) as f64 / over as f64;
+        self.final_temperature.map_or(first, |last| first + (last - first) * progress)
+    }
+
+    /// Each key, whether its value is in range, and what it must be.
+    pub(super) fn rules(&self) -> Vec<(&'static str, bool, &'static str)> {
+        let at_least_0 = |value: f64| value.is_finite() && value >= 0.0;
+        let episodes = self.prompts_per_step.saturating_mul(self.group_size);
+        let is_warm = |value: f64| value > 0.0 && Sampling::is_temperature(value);
+        vec![
+            ("steps", self.steps > 0, "at least 1"),
+            ("prompts_per_step", self.prompts_per_step > 0, "at least 1"),
+            (
+                "group_size",
+                self.group_size > 1,
+                "at least 2, since the episodes of a group are compared",
+            ),
+            (
+                "prompts_per_step",
+                episodes <= MAX_EPISODES_PER_STEP,
+                "so small that a step has at most 1,048,576 episodes",
+            ),
+            (
+                "samples_per_source",
+                self.samples_per_source.is_none_or(|samples| (2..=4096).contains(&samples)),
+                "from 2 to 4096, since the episodes of a source are compared",
+            ),
+            ("learning_rate", at_least_0(self.learning_rate), "0 or more"),
+            ("weight_decay", at_least_0(self.weight_decay), "0 or more"),
+            ("adam_beta1", (0.0..1.0).contains(&self.adam_beta1), "at least 0 and below 1"),
+            ("adam_beta2", (0.0..1.0).contains(&self.adam_beta2), "at least 0 and below 1"),
+            ("adam_epsilon", (1e-30..=1.0).contains(&self.adam_epsilon), "from 1e-30 to 1"),
+            ("max_grad_norm", at_least_0(self.max_grad_norm), "0 or more"),
+            ("epsilon", self.epsilon > 0.0, "above 0"),
+            ("epsilon_high", self.epsilon_high.is_none_or(|it| it > 0.0), "above 0"),
+            ("beta", at_least_0(self.beta), "0 or more"),
+            ("entropy_coef", self.entropy_coef.is_finite(), "a finite number"),
+            ("std_floor", self.std_floor.is_none_or(|it| it > 0.0 && it.is_finite()), "above 0"),
+            (
+                "std_floor",
+                self.std_floor.is_none() || self.scale_rewards != Scaling::None,
+                "left out where `scale_rewards` is \"none\", since nothing is divided",
+            ),
+            ("final_temperature", self.final_temperature.is_none_or(is_warm), "from 0.001 to 100"),
+            (
+                "temperature_steps",
+                self.temperature_steps.is_none() || self.final_temperature.is_some(),
+                "left out, unless `final_temperature` says where they lead",
+            ),
+            ("max_failure_rate", (0.0..=1.0).contains(&self.max_failure_rate), "from 0 to 1"),
+            ("max_refill", (0.0..=100.0).contains(&self.max_refill), "from 0 to 100"),
+        ]
+    }
+}

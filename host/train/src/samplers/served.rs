@@ -1,0 +1,62 @@
+//! The adapters that servers are sent. Each has a name and a folder of its own, since vLLM would
+//! otherwise go on with prefixes that it has cached for the one before.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use roundpen_model::Parameters;
+use roundpen_remote::{Fleet, ServedAdapter};
+
+use crate::Run;
+
+/// How long a run that is stopping waits for a server to unload an adapter.
+const HASTY: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) struct Adapters {
+    run: Arc<Run>,
+    fleet: Fleet,
+    folder: PathBuf,
+    /// Sets this process's names apart from those of other runs, and of its own run's earlier starts.
+    mark: u64,
+}
+
+/// Dropping it unloads the adapter and removes its folder.
+pub(super) struct Loaded(Adapters, String);
+
+impl Adapters {
+    /// Clears away what a killed run has left.
+    pub fn new(run: &Arc<Run>, fleet: Fleet, of_run: &Path) -> Result<Self> {
+        let folder = std::path::absolute(of_run.join("serving"))?;
+        let adapters = Self { run: run.clone(), fleet, folder, mark: fastrand::u64(..) };
+        for entry in adapters.folder.read_dir().into_iter().flatten().flatten() {
+            drop(Loaded(adapters.clone(), entry.file_name().to_string_lossy().into()));
+        }
+        Ok(adapters)
+    }
+
+    /// The servers, sampling with `adapter`. They hear of its folder only once that is whole.
+    pub fn send(&self, adapter: &Parameters, step: u64) -> Result<(Fleet, Loaded)> {
+        let name = format!("roundpen-{:016x}-step-{step}", self.mark);
+        let (folder, loaded) = (self.folder.join(&name), Loaded(self.clone(), name.clone()));
+        fs::create_dir_all(&folder)?;
+        adapter.save_adapter(&self.run.model, &folder)?;
+        crate::checkpoint::sync_folder(&folder)?;
+        Ok((self.run.envs.wait(self.fleet.load(&ServedAdapter { name, folder }))??, loaded))
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let Self(Adapters { run, fleet, folder, .. }, name) = self;
+        if run.envs.wait(fleet.unload(name)).is_err() {
+            let hasty = async { tokio::time::timeout(HASTY, fleet.unload(name)).await.ok() };
+            run.envs.runtime.block_on(hasty);
+        }
+        // What cannot be removed costs only space, and the parent goes only once it is empty.
+        drop(fs::remove_dir_all(folder.join(name)).and_then(|()| fs::remove_dir(folder)));
+    }
+}

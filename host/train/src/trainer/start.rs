@@ -1,0 +1,108 @@
+//! Sets a run up, from its beginning or from a checkpoint.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use roundpen_model::LoraConfig;
+
+use super::Trainer;
+use crate::checkpoint::{Checkpoint, Saved};
+use crate::folder::report_changes;
+use crate::health::Health;
+use crate::samplers::{self, Samplers};
+use crate::shelf::{self, Shelf};
+use crate::{Crew, Destination, Run};
+
+impl Trainer {
+    /// Loads the weights and sets up the run folder. A run in that folder goes on from its last good
+    /// checkpoint, unless `from` names one.
+    pub fn new(
+        mut run: Run,
+        destination: Destination,
+        from: Option<&Path>,
+        crew: Crew,
+    ) -> Result<Self> {
+        let saved = match from {
+            Some(from) => Some(open_named(from, &destination)?),
+            None => shelf::last_good(&destination.path)?,
+        };
+        let (resumed, steps) = (saved.as_ref().map(|it| it.progress.step), run.file.train.steps);
+        let done = resumed.unwrap_or_default();
+        ensure!(
+            done <= steps,
+            "the run has done {done} steps, but `train.steps` is {steps}; raise it to go on"
+        );
+        let adapter = saved.as_ref().map(|saved| saved.adapter(&run.model)).transpose()?;
+        if let Some(adapter) = &adapter {
+            let trained = adapter.as_ref().map_or_else(LoraConfig::off, |it| it.config().clone());
+            run.file.resolve_lora(trained, "checkpoint")?;
+        }
+
+        let (fleet, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
+        let decoder = run.load_model()?;
+        let mut state = match saved.zip(adapter) {
+            Some((saved, adapter)) => saved.load(adapter, &run.model, &decoder)?,
+            None => Checkpoint::first(run.take_parameters(&decoder)?)?,
+        };
+        state.parameters.set_dropout(run.file.lora.as_ref().map_or(0.0, |lora| lora.dropout));
+        state.progress.prompts.begin(&run);
+        run.envs.runtime.block_on(crew.answers(loading))?;
+        if crew.size() > 1 {
+            tracing::info!("{} ranks share the work", crew.size());
+        }
+
+        let run = Arc::new(run);
+        let samplers = Samplers::new(&run, &decoder, &crew, fleet, &destination.path)?;
+        run.announce(&decoder);
+        if let Some(from) = from.filter(|_| !destination.holds_run()) {
+            report_changes(&from.join("../.."), &run.file.to_toml()?);
+        }
+        let folder = Arc::new(destination.open(&run.file, &run.envs, resumed)?);
+        let (train, is_evaluated) = (&run.file.train, run.eval_every() > 0);
+        let lines = folder.metrics()?;
+        // The best so far stays so if evaluation is turned off.
+        let has_scores = is_evaluated || lines.iter().any(|(_, it)| it.contains_key("eval/reward"));
+        let usual = if has_scores { "eval/reward" } else { "reward" };
+        let best_by = train.best_by.clone().unwrap_or(usual.into());
+        let mut shelf = Shelf::new(&folder.path, train.keep_checkpoints, best_by);
+        for (step, metrics) in lines {
+            shelf.note(step, &metrics);
+            state.progress.unreported.take_if(|_| step == done);
+        }
+        state.progress.unreported.take_if(|_| done == 0 && !is_evaluated);
+        shelf.mark("final", None);
+        let (health, published, ahead, meanwhile) = (Health::default(), None, None, None);
+        Ok(Self {
+            run,
+            decoder,
+            crew,
+            samplers,
+            folder,
+            shelf,
+            state,
+            health,
+            published,
+            ahead,
+            meanwhile,
+        })
+    }
+}
+
+/// Another run's checkpoint would not fit the metrics and traces that a folder holds.
+fn open_named(from: &Path, destination: &Destination) -> Result<Saved> {
+    ensure!(
+        Saved::is_at(from),
+        "{} is no checkpoint; name a run's checkpoints/step-N, or give an adapter as `model.adapter`",
+        from.display()
+    );
+    let saved = Saved::open(from)?;
+    let own = shelf::folder(&destination.path, saved.progress.step).canonicalize().ok();
+    ensure!(
+        !destination.holds_run() || own == Some(from.canonicalize()?),
+        "{} holds a run, and {} is none of its checkpoints; name a new folder with --out, or leave --from out",
+        destination.path.display(),
+        from.display()
+    );
+    Ok(saved)
+}
