@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -24,29 +24,19 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from support import reference
-from support.binary import Json, metrics, prompt_ids, roundpen, traces
+from support.binary import Json, metrics, prompt_ids, roundpen, started, traces, write_rows
+from support.memory import SHAPES, estimate
 from support.models import LORA_TARGETS, TINY, make_adapter, make_model, make_tiny_model
-from support.runs import train_tiny
+from support.runs import LETTERS, first_moments, tiny_run_file, train_tiny
+from support.vision import VISION_FAMILIES, make_vision_model
 
-QWEN: Json = {"model_type": "qwen2", "max_position_embeddings": 32768}
-SHAPE_KEYS = [
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-    "vocab_size",
-]
-SIZES: dict[str, Json] = {
-    "Qwen2.5-0.5B": dict(
-        zip(SHAPE_KEYS, [896, 4864, 24, 14, 2, 151936], strict=True), tie_word_embeddings=True
-    ),
-    "Qwen2.5-7B": dict(zip(SHAPE_KEYS, [3584, 18944, 28, 28, 4, 152064], strict=True)),
-}
+WINDOW: Json = {"plugin": "desktop", "settings": {"tasks": "window", "system": ""}}
+REGULARISED = ["train.beta=0.1", "train.entropy_coef=0.1"]
 # The most that a figure may be, by precision. bf16 keeps 8 bits, and these models amplify rounding.
 BOUNDS = {
     "f32": {"logprob_max": 1e-3, "loss": 1e-4, "grad_norm": 1e-3, "gradient": 1e-3, "update": 1e-2},
     "bf16": {"logprob_mean": 0.05, "loss": 0.02, "grad_norm": 0.05, "gradient": 0.15},
+    "f16": {"logprob_mean": 0.01, "loss": 0.005, "grad_norm": 0.01, "gradient": 0.03},
 }
 
 
@@ -69,17 +59,17 @@ class Check:
         found |= asdict(reference.compare_first_step(run))
         return found | {"passed": all(found[name] <= bound for name, bound in BOUNDS[dtype].items())}
 
-    def against_cpu(self, folder: Path) -> Json:
-        model = make_tiny_model(folder / "model", "qwen3")
-        start = f"model.adapter={make_adapter(folder / 'adapter', model)}"
+    def against_cpu(self, settings: list[str], folder: Path, family: str = "qwen3") -> Json:
+        sees = family in VISION_FAMILIES
+        model = (make_vision_model if sees else make_tiny_model)(folder / "model", family)
+        if "lora=false" not in settings:
+            settings = [f"model.adapter={make_adapter(folder / 'adapter', model)}", *settings]
         runs = [
-            train_tiny(folder / "cpu", model, start),
-            train_tiny(folder / "device", model, start, *self.on_device("f32")),
+            train_tiny(folder / name, model, *settings, *device, env=WINDOW if sees else LETTERS)
+            for name, device in [("cpu", []), ("device", self.on_device("f32"))]
         ]
         tokens = [[trace["sequences"][0]["tokens"] for trace in traces(run)] for run in runs]
-        gap = reference.worst_gap(
-            *(load_file(run / "checkpoints/step-1/optimizer_exp_avg.safetensors") for run in runs)
-        )
+        gap = reference.worst_gap(*map(first_moments, runs))
         return {
             "same_tokens": tokens[0] == tokens[1],
             "gradient": gap,
@@ -117,14 +107,49 @@ class Check:
             "passed": gap <= 1e-3 and [line["step"] for line in metrics(run)] == [1, 2, 3, 4],
         }
 
-    def speed(self, size: str, folder: Path) -> Json:
-        shape, new_tokens = QWEN | SIZES[size], 128
+    def real_size(self, size: str, folder: Path) -> Path:
+        shape = dict(SHAPES[f"Qwen/{size}"])
         if self.stand_in:
             shape |= {"num_hidden_layers": 2, "vocab_size": 4096}
             shape |= {key: shape[key] // 8 for key in ("hidden_size", "intermediate_size")}
-            new_tokens = 8
         model = make_model(folder / "model", shape, torch.bfloat16, self.device)
         torch.cuda.empty_cache()
+        return model
+
+    def long_step(self, folder: Path) -> Json:
+        """A letter is a token. The entropy term trains on both episodes, whatever their rewards."""
+        tokens = 2_200 if self.stand_in else 31_000
+        rows = write_rows(folder / "rows.jsonl", [{"question": "a" * (tokens - 10), "answer": "a"}])
+        env = {"plugin": "prompt", "data": rows, "reward": [{"plugin": "qa"}]}
+        command = [
+            "train",
+            tiny_run_file(folder, self.real_size("Qwen2.5-7B", folder), env),
+            *self.on_device(),
+        ]
+        command += [
+            "sampling.plain=true",
+            "train.prompts_per_step=1",
+            "train.group_size=2",
+            "train.entropy_coef=0.1",
+        ]
+        expected = estimate(roundpen(*command, "--dry-run").stderr, "the CPU" if self.stand_in else "a GPU")
+        with started(*command, "--out", folder / "run") as process:
+            free = []
+            while process.poll() is None and not self.stand_in:
+                free.append(torch.cuda.mem_get_info(self.device)[0])
+                time.sleep(0.02)
+            if (log := process.communicate()[1]) and process.returncode:
+                raise RuntimeError(log)
+        [line] = metrics(folder / "run")
+        found = {"tokens": tokens, "seconds": line["time/step"], "estimate_gib": expected / 2**30}
+        passed = line["grad_norm"] > 0 and "skipped_sequences" not in line
+        if free:
+            found["peak_gib"] = (max(free) - min(free)) / 2**30
+            passed &= abs(found["estimate_gib"] / found["peak_gib"] - 1) <= 0.25
+        return found | {"shrunk": self.stand_in, "passed": passed}
+
+    def speed(self, size: str, folder: Path) -> Json:
+        model, new_tokens = self.real_size(size, folder), 8 if self.stand_in else 128
         sizes = [
             "train.steps=3",
             "train.prompts_per_step=4",
@@ -164,7 +189,7 @@ class Check:
         }
         seconds = []
         for _ in range(3):
-            started = time.perf_counter()
+            began = time.perf_counter()
             for batch in model.generate(
                 input_ids=ids, attention_mask=torch.ones_like(ids), pad_token_id=0, **options
             ).split(8):
@@ -176,7 +201,7 @@ class Check:
             optimizer.zero_grad()
             if not self.stand_in:
                 torch.cuda.synchronize()
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.perf_counter() - began)
         return seconds
 
     def parts(self) -> dict[str, Callable[[Path], Json]]:
@@ -186,10 +211,15 @@ class Check:
                 for family in ("llama3", "qwen2", "qwen3")
                 for dtype in BOUNDS
             },
-            "cpu": self.against_cpu,
+            "cpu/lora": partial(self.against_cpu, []),
+            "cpu/4bit": partial(self.against_cpu, ["model.quantization=4bit"]),
+            "cpu/dropout-kl-entropy": partial(self.against_cpu, ["lora.dropout=0.1", *REGULARISED]),
+            "cpu/all-weights": partial(self.against_cpu, ["lora=false"]),
+            **{f"cpu/{it}": partial(self.against_cpu, REGULARISED, family=it) for it in VISION_FAMILIES},
             "learning": self.learning,
             "resume": self.resuming,
-            **{f"speed/{size}": partial(self.speed, size) for size in SIZES},
+            **{f"speed/{size}": partial(self.speed, size) for size in ("Qwen2.5-0.5B", "Qwen2.5-7B")},
+            "long": self.long_step,
         }
 
 
@@ -205,6 +235,10 @@ def main() -> int:
     }
     if not parts:
         parser.error(f"no part's name starts with {arguments.only}")
+    return run_parts(parts, arguments.device)
+
+
+def run_parts(parts: Mapping[str, Callable[[Path], Json]], device: str) -> int:
     failed = 0
     for name, part in parts.items():
         try:
@@ -216,7 +250,7 @@ def main() -> int:
         rounded = {
             key: float(f"{value:.3g}") if isinstance(value, float) else value for key, value in found.items()
         }
-        print(json.dumps({"part": name, "device": arguments.device} | rounded), flush=True)
+        print(json.dumps({"part": name, "device": device} | rounded), flush=True)
     print(f"{len(parts) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

@@ -1,8 +1,4 @@
-"""Checks a second on HumanEval beside native Python, and what the sandbox costs a busy program.
-
-All contenders run in turn on the same cores. Each round makes every task's tests differ, so that
-nothing that roundpen keeps of a task helps it.
-"""
+"""What the sandbox costs a busy program beside native Python, and its memory over many checks."""
 
 import argparse
 import json
@@ -10,30 +6,13 @@ import os
 import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from contests.code import distinct_rows
+from contests.measure import seconds
 from support.binary import BINARY, Json, read_rows, roundpen, write_rows
 
-CORES = len(os.sched_getaffinity(0))
 FUEL_PER_SECOND = 5e10
-# Forks one child for each check, from as many parents as there are cores.
-FORK_SERVER = """
-import collections, hashlib, json, math, os, random, re, string, sys, typing
-programs, cores = json.load(open(sys.argv[1])), int(sys.argv[2])
-running = 0
-for program in programs:
-    if running == cores:
-        assert os.wait()[1] == 0
-        running -= 1
-    if os.fork() == 0:
-        exec(program, {})
-        os._exit(0)
-    running += 1
-assert all(os.wait()[1] == 0 for _ in range(running))
-"""
 BUSY = {
     "recursion": "def f(n):\n    return n if n < 2 else f(n - 1) + f(n - 2)\nf(33)",
     "table": """
@@ -70,62 +49,6 @@ for _ in range(30):
     " ".join(text.upper().replace("B", "x").split()).count("x")
 """,
 }
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def distinct_rows(tasks: list[Json], copies: int) -> list[Json]:
-    return [
-        task | {"completion": task["canonical_solution"], "test": f"{task['test']}\n# {copy}\n"}
-        for copy in range(copies)
-        for task in tasks
-    ]
-
-
-def compare_checks(rows: list[Json], python: str, rounds: int, folder: Path) -> None:
-    programs = [
-        f"{row['prompt']}{row['completion']}\n{row['test']}\ncheck({row['entry_point']})" for row in rows
-    ]
-    (folder / "programs.json").write_text(json.dumps(programs))
-    file = write_rows(folder / "rows.jsonl", rows)
-
-    def ours() -> None:
-        rewards = {
-            json.loads(line)["reward"]
-            for line in roundpen("score", "--reward", "code-tests", file).stdout.splitlines()
-        }
-        if rewards != {1}:
-            raise AssertionError("a reference solution failed")
-
-    def processes(*flags: str) -> None:
-        with ThreadPoolExecutor(CORES) as pool:
-            list(
-                pool.map(
-                    lambda program: subprocess.run([python, *flags, "-c", program], check=True), programs
-                )
-            )
-
-    contenders: dict[str, Callable[[], object]] = {
-        "roundpen": ours,
-        "a process for each": processes,
-        "the same with -I -S": lambda: processes("-I", "-S"),
-        "a warm fork for each": lambda: subprocess.run(
-            [python, "-c", FORK_SERVER, folder / "programs.json", str(CORES)], check=True
-        ),
-    }
-    rates = [{name: len(rows) / seconds(work) for name, work in contenders.items()} for _ in range(rounds)]
-    print(f"\n{len(rows)} checks on {CORES} cores, median of {rounds} rounds")
-    for name in contenders:
-        ratios = [rate["roundpen"] / rate[name] for rate in rates]
-        spread = (
-            f"ours is {statistics.median(ratios):.2f} times that ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
-        median = statistics.median(rate[name] for rate in rates)
-        print(f"{name:<24}{median:7.0f} a second  {spread * (name != 'roundpen')}")
 
 
 def compare_programs(python: str, folder: Path) -> None:
@@ -165,7 +88,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("humaneval", type=Path, help="HumanEval, as JSON Lines")
     parser.add_argument("--python", default="/usr/bin/python3")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--memory", type=int, metavar="CHECKS", help="only watch the memory over so many checks"
     )
@@ -177,7 +99,6 @@ def main() -> None:
         if arguments.memory:
             watch_memory(tasks, arguments.memory, folder)
         else:
-            compare_checks(distinct_rows(tasks, 5), arguments.python, arguments.rounds, folder)
             compare_programs(arguments.python, folder)
 
 
