@@ -3,6 +3,8 @@
 //! Scores are held as `[keys, queries]`. A vector then spans queries, and each query sums over its
 //! keys in the order of their positions, wherever the prefix tree has put them.
 
+use std::array::from_fn;
+
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
@@ -210,26 +212,28 @@ impl<'a> Task<'a> {
             key[..row * self.heads.group()].fill(f32::NEG_INFINITY);
         }
         let (chunks, step) = (scores.as_chunks_mut::<LANES>().0, self.padded / LANES);
+        // Key by key, since the scores of a long context outgrow the cache.
         vectorised!({
-            for first in 0..step {
-                let (mut tops, mut totals) = ([f32::NEG_INFINITY; LANES], [0.0; LANES]);
-                for key in chunks[first..].iter().step_by(step) {
-                    for lane in 0..LANES {
-                        tops[lane] = if key[lane] > tops[lane] { key[lane] } else { tops[lane] };
-                    }
+            let mut columns = vec![([f32::NEG_INFINITY; LANES], [0.0; LANES]); step];
+            for key in chunks.chunks_exact(step) {
+                for (scores, (tops, _)) in key.iter().zip(&mut columns) {
+                    let (scores, old) = (*scores, *tops);
+                    *tops = from_fn(|at| if scores[at] > old[at] { scores[at] } else { old[at] });
                 }
-                for key in chunks[first..].iter_mut().step_by(step) {
+            }
+            for key in chunks.chunks_exact_mut(step) {
+                for (scores, column) in key.iter_mut().zip(&mut columns) {
+                    let (mut weights, (tops, mut totals)) = (*scores, *column);
                     for lane in 0..LANES {
-                        key[lane] = exp(key[lane] - tops[lane]);
-                        totals[lane] += key[lane];
+                        weights[lane] = exp(weights[lane] - tops[lane]);
+                        totals[lane] += weights[lane];
                     }
+                    (*scores, column.1) = (weights, totals);
                 }
-                let shares = totals.map(f32::recip);
-                for key in chunks[first..].iter_mut().step_by(step) {
-                    for lane in 0..LANES {
-                        key[lane] *= shares[lane];
-                    }
-                }
+            }
+            let shares: Vec<_> = columns.iter().flat_map(|it| it.1.map(f32::recip)).collect();
+            for key in chunks.as_flattened_mut().chunks_exact_mut(self.padded) {
+                key.iter_mut().zip(&shares).for_each(|(weight, share)| *weight *= share);
             }
         });
         scores

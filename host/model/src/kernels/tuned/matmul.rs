@@ -18,6 +18,8 @@ use crate::kernels::four_bit::RUN;
 /// A block of the left factor of this size stays in the second-level cache.
 const BLOCK_ROWS: usize = 96;
 const BLOCK_DEPTH: usize = 1024;
+/// A plain factor's rows lie far apart, so fewer of them stay in the first-level cache.
+const PLAIN_DEPTH: usize = 128;
 /// Multiply-adds below which another core is not worth waking.
 const TASK_WORK: usize = 1 << 19;
 
@@ -159,15 +161,15 @@ impl WithSimd for Part<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Product { out, stride, left, right, columns, .. } = *self.product;
         let mut copied = Vec::new();
-        for k in (0..left.columns).step_by(BLOCK_DEPTH) {
-            let depth = BLOCK_DEPTH.min(left.columns - k);
+        let (blocks, block_depth) = match right {
             // A plain factor may need copying, so it is read once for all rows.
-            let blocks = if matches!(right, Factor::Plain(_)) {
-                1
-            } else {
-                self.rows.len().div_ceil(BLOCK_ROWS)
-            };
-            let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(8).max(8);
+            Factor::Plain(_) if columns < 2 * S::F32_LANES => (1, BLOCK_DEPTH),
+            Factor::Plain(_) => (1, PLAIN_DEPTH),
+            _ => (self.rows.len().div_ceil(BLOCK_ROWS), BLOCK_DEPTH),
+        };
+        let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(8).max(8);
+        for k in (0..left.columns).step_by(block_depth) {
+            let depth = block_depth.min(left.columns - k);
             for row in self.rows.clone().step_by(block_rows) {
                 for panel in self.panels.clone() {
                     let column = panel * 2 * S::F32_LANES;
