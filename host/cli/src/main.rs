@@ -24,6 +24,10 @@ use clap::{Args, Parser, Subcommand};
 use roundpen_core::Outage;
 use roundpen_train::RunFile;
 
+/// The system's allocator hands each large activation back to the kernel, and faults it in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Reinforcement learning for language models, with environments and rewards in a sandbox.
 #[derive(Parser)]
 #[command(version, after_help = "Example:\n  roundpen train examples/quickstart.toml")]

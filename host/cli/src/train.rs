@@ -9,6 +9,8 @@ use roundpen_train::{Crew, Destination, Metrics, Purpose, Run, Trainer, work_for
 
 use crate::{Settings, Stop, console, print, signals};
 
+const KEEP_FREED_MEMORY_MS: std::ffi::c_long = 60_000;
+
 #[derive(Args)]
 pub struct Train {
     #[command(flatten)]
@@ -29,6 +31,8 @@ pub struct Train {
 
 impl Train {
     pub fn run(self) -> Result<(), Stop> {
+        // The next step needs this one's memory again, and fresh pages are slow.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY_MS);
         let Some(ranks) = roundpen_mpi::join()? else {
             return self.lead(Crew::default());
         };

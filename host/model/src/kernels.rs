@@ -39,6 +39,11 @@ pub(crate) trait Kernels: TowerKernels + Send + Sync {
     /// The same for a weight on the CPU, which is rounded to 4 bits.
     fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
 
+    /// `sum + term`. The memory of `sum` may be reused.
+    fn add(&self, sum: Tensor, term: &Tensor) -> Result<Tensor> {
+        sum + term
+    }
+
     /// `sum + a · b`, in the type of `sum`, whose memory may be reused. The factors are
     /// multiplied in f32, and may be transposed views.
     fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor>;

@@ -95,13 +95,13 @@ impl Layer {
             }
             None => pass.attention.forward(&queries, &keys, &values)?,
         };
-        let middle = (input + project(Projection::Output, &mixed)?)?;
+        let middle = kernels.add(project(Projection::Output, &mixed)?, input)?;
 
         let mlp_input = pass.norm(&middle, &self.mlp_norm)?;
         let (gate, up) =
             (project(Projection::Gate, &mlp_input)?, project(Projection::Up, &mlp_input)?);
         let gated = kernels.swiglu(&gate, &up)?;
-        let output = (&middle + project(Projection::Down, &gated)?)?;
+        let output = kernels.add(project(Projection::Down, &gated)?, &middle)?;
 
         let input = input.clone();
         let saved = Saved {
@@ -139,11 +139,13 @@ impl Layer {
             let gated_grad = pull(Projection::Down, &saved.gated, grad, sums)?;
             kernels.swiglu_backward(&saved.gate, &saved.up, &gated_grad)?
         };
-        let mlp_grad = (pull(Projection::Gate, &saved.mlp_input, &gate_grad, sums)?
-            + pull(Projection::Up, &saved.mlp_input, &up_grad, sums)?)?;
+        let mlp_grad = kernels.add(
+            pull(Projection::Gate, &saved.mlp_input, &gate_grad, sums)?,
+            &pull(Projection::Up, &saved.mlp_input, &up_grad, sums)?,
+        )?;
         drop((gate_grad, up_grad));
-        let middle_grad =
-            (grad + pass.norm_backward(&saved.middle, &self.mlp_norm, &mlp_grad, sums)?)?;
+        let middle_grad = kernels
+            .add(pass.norm_backward(&saved.middle, &self.mlp_norm, &mlp_grad, sums)?, grad)?;
 
         let mixed_grad = pull(Projection::Output, &saved.mixed, &middle_grad, sums)?;
         let [query_grad, key_grad, value_grad] =
@@ -158,11 +160,14 @@ impl Layer {
             if let (Some(raw), Some(norms)) = (&saved.raw_heads, &self.head_norms) {
                 head_grad = pass.norm_backward(&raw[which], &norms[which], &head_grad, sums)?;
             }
-            attention_grad =
-                (attention_grad + pull(projection, &saved.attention_input, &head_grad, sums)?)?;
+            attention_grad = kernels.add(
+                attention_grad,
+                &pull(projection, &saved.attention_input, &head_grad, sums)?,
+            )?;
         }
-        middle_grad
-            + pass.norm_backward(&saved.input, &self.attention_norm, &attention_grad, sums)?
+        let through =
+            pass.norm_backward(&saved.input, &self.attention_norm, &attention_grad, sums)?;
+        kernels.add(through, &middle_grad)
     }
 
     fn project(
@@ -173,10 +178,10 @@ impl Layer {
         narrowed: &mut Narrowed,
     ) -> Result<Tensor> {
         let Linear { weight, bias } = &self.linears[projection as usize];
-        let mut y = weight.value.forward(x)?;
-        if let Some(bias) = bias {
-            y = y.broadcast_add(&bias.value)?;
-        }
+        let y = match bias {
+            Some(bias) => weight.value.forward_with_bias(x, &bias.value)?,
+            None => weight.value.forward(x)?,
+        };
         let Some((adapter, at)) = self.adapted(pass, projection) else {
             return Ok(y);
         };

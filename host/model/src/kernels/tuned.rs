@@ -127,6 +127,18 @@ impl Kernels for Tuned {
         Ok(Box::new(Nibbles::new(&FourBit::new(weight, &Device::Cpu)?, math::arch())?))
     }
 
+    /// candle's own sum wakes a second pool of threads, which then spins on our cores.
+    fn add(&self, sum: Tensor, term: &Tensor) -> Result<Tensor> {
+        values_of!(term);
+        modify(&sum, |sum| {
+            let parts = sum.par_chunks_mut(VALUES_PER_TASK).zip(term.par_chunks(VALUES_PER_TASK));
+            parts.for_each(|(sum, term)| {
+                vectorised!({ sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += term) })
+            });
+        })?;
+        Ok(sum)
+    }
+
     fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
         let (a, b) = (Borrowed::new(a), Borrowed::new(b));
         let (a, b) = (a.matrix()?, b.matrix()?);

@@ -13,10 +13,17 @@ pub(super) fn arch() -> Arch {
     *BEST
 }
 
+/// The bound makes a closure `FnOnce` alone. Any other would be called through a shim that is not
+/// inlined, and so has only the oldest instructions.
+#[inline(always)]
+pub(super) fn dispatch<T>(work: impl FnOnce() -> T) -> T {
+    arch().dispatch(work)
+}
+
 /// Compiles a block for each instruction set, and runs the best that the machine has.
 macro_rules! vectorised {
     ($body:block) => {
-        $crate::kernels::tuned::math::arch().dispatch(
+        $crate::kernels::tuned::math::dispatch(
             #[inline(always)]
             || $body,
         )

@@ -69,7 +69,7 @@ impl Packed {
     }
 
     /// One weight, as an f32.
-    #[inline]
+    #[inline(always)]
     fn bits(&self, k: usize, column: usize) -> u32 {
         let (panel, place) = (column >> (self.lanes.ilog2() + 1), column & (2 * self.lanes - 1));
         let at = |step| self.start + (panel * self.steps() + step) * self.words_per_step();
