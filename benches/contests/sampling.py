@@ -38,7 +38,7 @@ def our_rate(setting: Setting, precision: str, name: str) -> float:
         run = setting.folder / f"{name}-{tokens}"
         roundpen("eval", run_file, f"sampling.max_new_tokens={tokens}", "--out", run)
         [line] = metrics(run)
-        return line["eval/qa/tokens/policy"], line["time/eval"]
+        return SEQUENCES * line["eval/qa/completions/mean_length"], line["time/eval"]
 
     (few, short), (many, long) = evaluate(1), evaluate(1 + REPLY)
     return (many - few) / (long - short)

@@ -10,6 +10,7 @@ mod interpreter;
 mod plugin;
 mod repeatable;
 mod sections;
+mod spare;
 mod stack;
 
 pub use command::{COMMAND_INPUTS, command};

@@ -42,7 +42,9 @@ pub fn print_all<T: Send + 'static>(
                 let (number, line) = lines.lock().unwrap_or_else(PoisonError::into_inner).next()?;
                 let found = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work(line?))));
                 let found = found.unwrap_or_else(|_| Err(anyhow!("a row's thread panicked")));
-                let worded = found.map(|(result, rest)| (format!("{result}\n"), result, rest));
+                let worded = found.and_then(|(result, rest)| {
+                    Ok((serde_json::to_string(&result)? + "\n", result, rest))
+                });
                 sender.send((number, worded)).ok()?;
             }
         };

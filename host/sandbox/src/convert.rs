@@ -3,8 +3,9 @@
 use roundpen_core::config::explain;
 use roundpen_core::text::excerpt;
 use roundpen_core::{Context, Exchange, Measure, Message, Part, ToolCall, Turn};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::bindings::types as wit;
 use crate::plugin::Linked;
@@ -96,15 +97,36 @@ pub(crate) fn message(message: wit::Message) -> Result<Message, Failure> {
     })
 }
 
+/// Writes JSON for a guest. None of our types has a key that is not text, so it cannot fail.
+fn for_guest(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    step: u64,
+    split: &'a str,
+    max_new_tokens: usize,
+    models: Vec<&'a String>,
+    services: Vec<&'a String>,
+}
+
 pub(crate) fn context_for_guest(context: &Context, plugin: &Linked) -> wit::Context {
     let Grants { models, services, .. } = &plugin.access.grants;
-    let [models, services] = [models, services].map(|names| names.keys().collect::<Vec<_>>());
+    let [models, services] = [models, services].map(|names| names.keys().collect());
+    let Context { step, split, max_new_tokens, .. } = context;
     wit::Context {
         settings: plugin.settings.clone(),
         task: fit::task(&plugin.manifest.task, &context.task.row),
         seed: context.seed,
         group_seed: context.group_seed,
-        run: json!({"step": context.step, "split": context.split, "max_new_tokens": context.max_new_tokens, "models": models, "services": services}).to_string(),
+        run: for_guest(&Run {
+            step: *step,
+            split,
+            max_new_tokens: *max_new_tokens,
+            models,
+            services,
+        }),
     }
 }
 
@@ -113,8 +135,8 @@ pub(crate) fn turn_for_guest(turn: &Turn) -> wit::Turn {
         messages: turn.messages.iter().map(message_for_guest).collect(),
         restart: turn.restart,
         tools: turn.tools.iter().map(Value::to_string).collect(),
-        sampling: json!(turn.sampling).to_string(),
-        extra: json!(turn.extra).to_string(),
+        sampling: for_guest(&turn.sampling),
+        extra: for_guest(&turn.extra),
     }
 }
 
@@ -143,7 +165,7 @@ fn message_for_guest(message: &Message) -> wit::Message {
     wit::Message {
         role: message.role.clone(),
         content: parts.collect(),
-        extra: json!(message.extra).to_string(),
+        extra: for_guest(&message.extra),
     }
 }
 

@@ -44,13 +44,14 @@ pub struct Transition {
 }
 
 /// Runs a call when a core is free, within the wall time that is left.
-async fn on_a_core<T>(
+fn on_a_core<T>(
     plugin: &Linked,
     seat: &Seat,
     stopwatch: &Stopwatch,
     call: impl Future<Output = T>,
-) -> Option<T> {
-    seat.occupy(stopwatch.time(plugin.limits.time.0, call)).await
+) -> impl Future<Output = Option<T>> {
+    // Unboxed, its kilobytes would be copied by every future around it.
+    seat.occupy(stopwatch.time(plugin.limits.time.0, Box::pin(call)))
 }
 
 /// Calls a function of an exported interface, and sorts out every way that it can fail.

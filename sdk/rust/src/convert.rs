@@ -35,17 +35,27 @@ pub(crate) fn typed<T: DeserializeOwned>(json: &str) -> std::result::Result<T, S
     )
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Run {
+    step: u64,
+    split: String,
+    max_new_tokens: u64,
+    models: Vec<String>,
+    services: Vec<String>,
+}
+
 pub(crate) fn context<T: DeserializeOwned>(context: &wit::Context) -> Result<Context<T>> {
-    let run: Value = from_host(&context.run);
+    let Run { step, split, max_new_tokens, models, services } = from_host(&context.run);
     Ok(Context {
         task: task(&context.task)?,
         seed: context.seed,
         group_seed: context.group_seed,
-        step: run["step"].as_u64().unwrap_or_default(),
-        split: run["split"].as_str().unwrap_or_default().into(),
-        max_new_tokens: run["max_new_tokens"].as_u64().unwrap_or_default(),
-        models: Vec::deserialize(&run["models"]).unwrap_or_default(),
-        services: Vec::deserialize(&run["services"]).unwrap_or_default(),
+        step,
+        split,
+        max_new_tokens,
+        models,
+        services,
     })
 }
 

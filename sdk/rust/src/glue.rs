@@ -229,7 +229,8 @@ impl<T: Reward> reward_role::Guest for AsReward<T> {
         let grade = T::score(&settings, &rollout)?;
         let metrics =
             grade.metrics.into_iter().map(|(name, measure)| (name, measure.into())).collect();
-        Ok(reward_role::Grade { value: grade.value, metrics, detail: grade.detail.to_string() })
+        let detail = serde_json::to_string(&grade.detail).unwrap_or_default();
+        Ok(reward_role::Grade { value: grade.value, metrics, detail })
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::sources::{self, Files};
 use super::tools::{find, run};
 use super::{Language, Project, Tools};
-use crate::embedded;
+use crate::{embedded, spare};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: [(&str, &str); 6] = [
@@ -98,7 +98,7 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     let made =
         made.context("it builds no .wasm file; give its [lib] table crate-type = [\"cdylib\"]")?;
     wit_component::ComponentEncoder::default()
-        .module(&std::fs::read(made)?)
+        .module(&spare::add_pages(&std::fs::read(made)?)?)
         .and_then(|encoder| encoder.validate(true).encode())
         .context("it calls something outside the contract; leave out crates that need a browser or a C library")
 }
