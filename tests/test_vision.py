@@ -180,8 +180,10 @@ def test_peft_loads_the_adapter_into_the_language_part_alone(tmp_path, train, se
     assert trained == load_file(weights).keys()
     # Older adapters have no name for the language part.
     stem = re.compile(r"(text|language)_model\.")
-    save_file({stem.sub("", name): it.clone() for name, it in load_file(weights).items()}, weights)
-    roundpen("eval", run / "run.toml", "--adapter", checkpoint, "--out", tmp_path / "eval")
+    (older := tmp_path / "older").mkdir()
+    shutil.copy(checkpoint / "adapter_config.json", older)
+    save_file({stem.sub("", name): it for name, it in load_file(weights).items()}, older / weights.name)
+    roundpen("eval", run / "run.toml", "--adapter", older, "--out", tmp_path / "eval")
     episodes = reference.with_pixels(tmp_path / "eval", traces(tmp_path / "eval"))
     assert reference.logprob_gaps(adapted, episodes).max() < 1e-3
     assert reference.logprob_gaps(reference.load(model), episodes).max() > 0.02
