@@ -1,0 +1,1 @@
+//! What the servers share: who may call, and how connections begin and end.

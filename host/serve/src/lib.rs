@@ -1,0 +1,1 @@
+//! The HTTP service: running code, scoring, and environments.
