@@ -28,8 +28,7 @@ impl App {
     pub fn componentize(self) -> Result<Vec<u8>> {
         let (sender, result) = mpsc::channel();
         std::thread::Builder::new()
-            .stack_size(64 << 20)
-            .spawn(move || sender.send(self.generate()))?;
+            .spawn(move || sender.send(crate::on_own_threads(|| self.generate()).flatten()))?;
         match result.recv_timeout(PATIENCE) {
             Ok(component) => component,
             Err(RecvTimeoutError::Disconnected) => bail!("componentize-py panicked"),

@@ -12,7 +12,9 @@ mod repeatable;
 mod sections;
 mod spare;
 mod stack;
+mod threads;
 
 pub use command::{COMMAND_INPUTS, command};
 pub use interpreter::{INTERPRETER_STACK, interpreter, interpreter_inputs};
 pub use plugin::{Kind, Language, Project, component, scaffold, write_contract};
+pub use threads::on_own_threads;

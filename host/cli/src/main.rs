@@ -1,11 +1,14 @@
 //! The `roundpen` binary: arguments and printing.
 
+mod atropos;
 mod audit;
 mod console;
 mod eval;
 mod exec;
 mod in_order;
+mod init;
 mod lines;
+mod listen;
 mod merge;
 mod options;
 mod parse;
@@ -13,6 +16,7 @@ mod play;
 mod plugin;
 mod replay;
 mod score;
+mod serve;
 mod signals;
 mod train;
 
@@ -20,7 +24,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use roundpen_core::Outage;
 use roundpen_train::RunFile;
 
@@ -44,6 +48,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write the quickstart's run file, to train or to start from.
+    #[command(after_help = "Example:\n  roundpen init quickstart.toml")]
+    Init(init::Init),
     /// Train a model with GRPO.
     #[command(
         after_help = "Example:\n  roundpen train examples/quickstart.toml seed=1 train.steps=10 --out runs/first"
@@ -83,6 +90,24 @@ enum Command {
         after_help = "Example:\n  roundpen plugin new my-game --lang python --kind environment"
     )]
     Plugin(plugin::Plugin),
+    /// Run code, score completions and play environments over HTTP, for any trainer.
+    #[command(
+        after_help = "Example:\n  roundpen serve examples/quickstart.toml --listen 127.0.0.1:8080"
+    )]
+    Serve(serve::Serve),
+    /// Play a run file's environments, and feed the scored groups to an Atropos API server.
+    #[command(
+        after_help = "Example:\n  roundpen atropos examples/quickstart.toml vllm.urls=http://localhost:9001 --url http://localhost:8000"
+    )]
+    Atropos(atropos::Atropos),
+    /// Print the completions for a shell.
+    #[command(
+        after_help = "Example:\n  roundpen completions bash > ~/.local/share/bash-completion/completions/roundpen"
+    )]
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -129,6 +154,12 @@ fn runtime() -> Result<tokio::runtime::Runtime, Stop> {
     tokio::runtime::Runtime::new().map_err(|error| Stop::Work(error.into()))
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "roundpen", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
+}
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     console::start(if arguments.verbose {
@@ -139,6 +170,7 @@ fn main() -> ExitCode {
         "info"
     });
     let result = match arguments.command {
+        Command::Init(command) => command.run(),
         Command::Train(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Merge(command) => command.run(),
@@ -152,6 +184,9 @@ fn main() -> ExitCode {
             Err(stop) => Err(stop),
         },
         Command::Plugin(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Atropos(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
     };
     let (error, status) = match result {
         Ok(()) => return ExitCode::SUCCESS,

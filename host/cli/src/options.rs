@@ -8,9 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use roundpen_core::Policy;
 use roundpen_core::config::explain;
-use roundpen_rollout::{PluginConfig, Rewards};
-use roundpen_sandbox::{Plugin, Role, Sandbox};
-use roundpen_train::Granted;
+use roundpen_rollout::{Granted, PluginConfig, Rewards};
+use roundpen_sandbox::{Plugin, Sandbox};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -51,15 +50,8 @@ impl PluginOptions {
     pub async fn rewards(&self, plugin: &str) -> Result<Rewards> {
         let (sandbox, config) = self.set_up(plugin, None).await?;
         let rewards = Rewards::load(&sandbox, config).await?;
-        // An environment may want its models only for playing.
-        for plugin in rewards.plugins().filter(|plugin| !plugin.has(Role::Environment)) {
-            let mut wanted = plugin.manifest().grants.models.iter();
-            if let Some(name) = wanted.find(|&name| !plugin.grants().models.contains_key(name)) {
-                bail!(
-                    "{} wants a model `{name}`; name a server with --llm {name}.url=URL",
-                    plugin.name()
-                );
-            }
+        if let Some((plugin, name)) = rewards.lacking_model() {
+            bail!("{plugin} wants a model `{name}`; name a server with --llm {name}.url=URL");
         }
         Ok(rewards)
     }
@@ -69,7 +61,7 @@ impl PluginOptions {
         plugin: &str,
         default: Option<Arc<dyn Policy>>,
     ) -> Result<(Sandbox, PluginConfig)> {
-        let granted = Granted::of_command(
+        let granted = Granted::new(
             &tables("--llm", &self.llm)?,
             &tables("--service", &self.service)?,
             default,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use roundpen_rollout::Saved;
 use roundpen_sandbox::{Failure, Plugin, Role};
 use serde_json::{Value, json};
 
 use crate::in_order::print_all;
 use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
-use crate::score::Row;
 use crate::{Stop, runtime};
 
 #[derive(Args)]
@@ -46,7 +46,7 @@ impl Parse {
 
 /// The error is a failure that is not the row's.
 async fn parse_line(parser: &Plugin, Line { place, row, .. }: Line) -> Result<Value, Failure> {
-    let reply = match row.and_then(|row| Row::read(row, None)) {
+    let reply = match row.and_then(|row| Saved::read(row, None)) {
         Ok(row) => {
             row.episode.exchanges.last().map(|it| it.completion.message.text()).unwrap_or_default()
         }

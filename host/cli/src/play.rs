@@ -4,15 +4,14 @@ use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use roundpen_chat::Chat;
-use roundpen_core::config::suggest;
 use roundpen_core::{
     Completion, Episode, Message, Policy, PolicyError, Request, Tokens, Trace, seed, text,
 };
 use roundpen_model::ModelFiles;
-use roundpen_rollout::{Env, GroupPlan, Player, TaskSet};
+use roundpen_rollout::{Env, GroupPlan, Player};
 use roundpen_train::Environments;
 
 use crate::{Settings, Stop, console, print};
@@ -46,8 +45,8 @@ impl Play {
             None => Arc::new(Keyboard),
         };
         let envs = Environments::load(&mut file)?;
-        let env = find_env(&envs.all, self.env.as_deref())?;
-        let (split, tasks, task) = find_task(env, self.task.as_deref())?;
+        let env = Env::find(&envs.all, self.env.as_deref())?;
+        let (split, tasks, task) = env.find_task(self.task.as_deref())?;
         let plan = GroupPlan {
             env: env.clone(),
             tasks: tasks.clone(),
@@ -77,36 +76,6 @@ impl Play {
             _ => Ok(()),
         }
     }
-}
-
-fn find_env<'a>(envs: &'a [Arc<Env>], name: Option<&str>) -> Result<&'a Arc<Env>> {
-    let Some(name) = name else {
-        return Ok(&envs[0]);
-    };
-    let unknown = || {
-        format!(
-            "no environment is called `{name}`; {}",
-            suggest(name, envs.iter().map(|env| env.name.as_str()))
-        )
-    };
-    envs.iter().find(|env| env.name == name).with_context(unknown)
-}
-
-/// Looks among the training tasks first, and then in the eval sets.
-fn find_task<'a>(env: &'a Env, id: Option<&str>) -> Result<(&'a str, &'a TaskSet, u64)> {
-    let mut sets = [("train", &env.tasks)]
-        .into_iter()
-        .chain(env.eval_sets.iter().map(|set| (set.name.as_str(), &set.tasks)));
-    let index =
-        |tasks: &TaskSet| id.map_or((tasks.count() != Some(0)).then_some(0), |id| tasks.find(id));
-    sets.find_map(|(split, tasks)| Some((split, tasks, index(tasks)?))).with_context(|| {
-        format!(
-            "env `{}` has no task `{}`; a task's id is its `task_id` or `id` column, else its row counted from 0, \
-             or `train/N` or `eval/N` if it is generated",
-            env.name,
-            id.unwrap_or("0")
-        )
-    })
 }
 
 fn summary(episode: &Episode) -> String {

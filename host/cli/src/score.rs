@@ -1,21 +1,19 @@
 //! `roundpen score`.
 
-mod row;
 mod summary;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use roundpen_core::{Episode, Outcome, metrics_by_name};
-use roundpen_rollout::Rewards;
+use roundpen_core::Outcome;
+use roundpen_rollout::{Rewards, Saved, Verdict};
 use serde_json::{Value, json};
 
 use crate::in_order::print_all;
 use crate::lines::{Fields, Line, Lines};
 use crate::options::PluginOptions;
 use crate::{Stop, runtime};
-pub use row::Row;
 use summary::Summary;
 
 #[derive(Args)]
@@ -61,24 +59,14 @@ impl Score {
 }
 
 async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
-    let (task, episode) = match line.row.and_then(|row| Row::read(row, line.run.as_deref())) {
-        Ok(row) => (Some(row.task), Ok(rewards.score(row.episode).await)),
-        Err(error) => (None, Err(format!("{error:#}"))),
-    };
-    let outcome = episode.as_ref().map_or(Outcome::Ungradable, |episode| episode.outcome);
-    let part = episode.as_ref().ok().and_then(|episode| episode.rewards.first());
-    let grade = part.and_then(|part| part.grade.as_ref().ok());
-    let error = episode.as_ref().map_or_else(
-        |error| Some(format!("{}: {error}", line.place)),
-        |episode| episode.error.clone(),
-    );
-    let result = json!({
-        "outcome": outcome.name(),
-        "reward": episode.as_ref().ok().and_then(|episode| episode.reward),
-        "fuel": part.map_or(0, |part| part.fuel),
-        "metrics": grade.map(|grade| metrics_by_name(&grade.metrics)).unwrap_or_default(),
-        "detail": grade.map_or_else(|| json!({"error": error}), |grade| grade.detail.clone()),
-    });
-    let correct = episode.as_ref().ok().and_then(Episode::correct);
-    (result, Scored { place: line.place, task, outcome, correct, end: line.end })
+    let (place, end) = (line.place, line.end);
+    let (verdict, task, correct) =
+        match line.row.and_then(|row| Saved::read(row, line.run.as_deref())) {
+            Ok(Saved { task, episode }) => {
+                let episode = rewards.score(episode).await;
+                (Verdict::of(&episode), Some(task), episode.correct())
+            }
+            Err(error) => (Verdict::ungradable(&format!("{place}: {error:#}")), None, None),
+        };
+    (json!(verdict), Scored { place, task, outcome: verdict.outcome, correct, end })
 }

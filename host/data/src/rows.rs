@@ -122,15 +122,31 @@ impl Rows {
     }
 
     fn shape(&self, json: String) -> Result<Row, Flaw> {
+        Row::shaped(json, &self.config, &self.sourcing, self.takes_fingerprints)
+    }
+}
+
+impl Row {
+    /// A row that comes from no file.
+    pub fn parse(json: String) -> Result<Self, Flaw> {
+        Self::shaped(json, &DataConfig::of("".as_ref()), &Sourcing::None, false)
+    }
+
+    fn shaped(
+        json: String,
+        config: &DataConfig,
+        sourcing: &Sourcing,
+        takes_fingerprint: bool,
+    ) -> Result<Self, Flaw> {
         let mut columns = Columns::parse(&json).ok_or_else(|| {
             Flaw::unreadable(
                 r#"the row is not a JSON object; write one object on each line, such as {"prompt": "…"}"#,
             )
         })?;
-        let changed = shape::apply(&self.config, &mut columns)?;
+        let changed = shape::apply(config, &mut columns)?;
         let id = identity::id(&columns);
-        let fingerprint = if self.takes_fingerprints { identity::fingerprint(&columns) } else { 0 };
-        let (source, is_marked) = self.sourcing.apply(&mut columns)?;
+        let fingerprint = if takes_fingerprint { identity::fingerprint(&columns) } else { 0 };
+        let (source, is_marked) = sourcing.apply(&mut columns)?;
         let mut json = if changed || is_marked { columns.to_json() } else { json };
         // A row is copied into a line of the traces. In valid JSON, these stand only between values.
         if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {

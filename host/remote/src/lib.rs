@@ -1,5 +1,6 @@
 //! Models on OpenAI-compatible servers, as a policy or as a plugin's model, and plugins' HTTP services.
 
+mod atropos;
 mod complaint;
 mod config;
 mod conversation;
@@ -15,6 +16,7 @@ mod service;
 mod transport;
 mod vllm;
 
+pub use atropos::{AtroposApi, EnvRequest, QueueStatus, Registered, TrainerInfo};
 pub use config::ServerConfig;
 pub use grammar::check_grammar;
 pub use server::Server;

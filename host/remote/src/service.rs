@@ -200,11 +200,6 @@ impl Service {
         &self.pool.name
     }
 
-    /// Whether an episode has its machine to itself.
-    pub fn is_exclusive(&self) -> bool {
-        self.pool.is_exclusive
-    }
-
     /// Waits for a healthy machine. The error says why there is none.
     pub async fn lease(&self) -> Result<Lease, String> {
         self.pool.lease().await

@@ -1,10 +1,13 @@
 //! An environment with all its plugins loaded and checked.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::Grammar;
+use roundpen_core::config::suggest;
 use roundpen_sandbox::{Plugin, Role, Sandbox};
 
 use crate::load::load_plugin;
@@ -33,6 +36,51 @@ pub struct Env {
 }
 
 impl Env {
+    /// Loads the environments of the file that is `shown`, each as [`Self::load`] does.
+    pub async fn load_all(
+        sandbox: &Sandbox,
+        configs: &mut [EnvConfig],
+        copies: &Path,
+        shown: &str,
+    ) -> Result<Vec<Arc<Self>>> {
+        let mut all = Vec::new();
+        let (mut names, mut sets) = (HashSet::new(), HashSet::new());
+        for (index, config) in configs.iter_mut().enumerate() {
+            let label =
+                config.name.clone().map_or(format!("env[{index}]"), |name| format!("env `{name}`"));
+            let place = format!("{shown}, {label}");
+            let env = Self::load(sandbox, config, copies).await.context(place.clone())?;
+            ensure!(
+                names.insert(env.name.clone()),
+                "{place}: two environments are called `{}`; give each a `name`",
+                env.name
+            );
+            let compiled = env.grammar.iter().try_for_each(roundpen_remote::check_grammar);
+            compiled.with_context(|| format!("{place}: its `grammar`"))?;
+            for set in &env.eval_sets {
+                ensure!(
+                    sets.insert(set.name.clone()),
+                    "{place}: two eval sets are called `{}`; give each a `name`",
+                    set.name
+                );
+            }
+            all.push(Arc::new(env));
+        }
+        Ok(all)
+    }
+
+    /// The one of this name, or by default the first.
+    pub fn find<'a>(all: &'a [Arc<Self>], name: Option<&str>) -> Result<&'a Arc<Self>> {
+        let first = all.first().context("there is no environment; name a run file that has one")?;
+        let Some(name) = name else {
+            return Ok(first);
+        };
+        all.iter().find(|env| env.name == name).with_context(|| {
+            let names = all.iter().map(|env| env.name.as_str());
+            format!("no environment is called `{name}`; {}", suggest(name, names))
+        })
+    }
+
     /// Loads and checks an environment, and writes the names, digests and defaults that it
     /// resolves back into `config`. A plugin that no longer has its `sha256` is looked for in `copies`.
     pub async fn load(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {

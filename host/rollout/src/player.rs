@@ -12,7 +12,7 @@ use crate::blame::Setback;
 use crate::{Env, Observers, TaskSet, episode};
 
 /// An open episode holds up to two instances. Some are left over for checking tasks.
-const MAX_OPEN_EPISODES: usize = MAX_INSTANCES / 2 - 32;
+pub const MAX_OPEN_EPISODES: usize = MAX_INSTANCES / 2 - 32;
 
 /// One task, to be played several times.
 pub struct GroupPlan {
@@ -76,7 +76,7 @@ impl Player {
 
     async fn play_group(self, plan: GroupPlan) -> Result<Group> {
         let env = &plan.env;
-        let (task, checked) = checked_task(&plan).await;
+        let (task, checked) = checked_task(env, &plan.tasks, plan.task).await;
         let task = Arc::new(task);
         let contexts = (plan.first_sample as u64..).take(plan.size).map(|sample| Context {
             task: task.clone(),
@@ -115,22 +115,26 @@ impl Player {
 }
 
 /// The task, as far as it could be had, and whether it can be played.
-async fn checked_task(plan: &GroupPlan) -> (Task, Result<(), Setback>) {
+pub(crate) async fn checked_task(
+    env: &Env,
+    tasks: &TaskSet,
+    index: u64,
+) -> (Task, Result<(), Setback>) {
     let mut tried = 0;
     loop {
-        let (task, mut checked) = match plan.tasks.get(plan.task).await {
+        let (task, mut checked) = match tasks.get(index).await {
             Ok(task) => {
-                let checked = plan.env.validate(&task).await;
+                let checked = env.validate(&task).await;
                 (task, checked)
             }
-            Err(setback) => (Task { id: plan.task.to_string(), row: Box::default() }, Err(setback)),
+            Err(setback) => (Task { id: index.to_string(), row: Box::default() }, Err(setback)),
         };
         if let Err(setback) = &mut checked {
-            if setback.retry(tried, plan.env.rewards.retries).await {
+            if setback.retry(tried, env.rewards.retries).await {
                 tried += 1;
                 continue;
             }
-            setback.why = format!("{}: {}", plan.tasks.place(plan.task), setback.why);
+            setback.why = format!("{}: {}", tasks.place(index), setback.why);
         }
         return (task, checked);
     }

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use roundpen_core::{Episode, Grade, Outcome, RewardPart, Task};
 use roundpen_sandbox::{Failure, Leases, Plugin, Role, Sandbox};
 
-use crate::PluginConfig;
 use crate::blame::Setback;
 use crate::config::default_retries;
 use crate::load::load_plugin;
 use crate::tasks::validate;
+use crate::{PluginConfig, Saved, Verdict};
 
 /// Reward plugins that grade together.
 pub struct Rewards {
@@ -29,8 +29,25 @@ struct Reward {
 impl Rewards {
     /// One reward by itself, for episodes that were played elsewhere.
     pub async fn load(sandbox: &Sandbox, mut config: PluginConfig) -> Result<Self> {
-        let plugin = load_plugin(sandbox, &mut config, Role::Reward, Path::new("")).await?;
+        Self::resolve(sandbox, &mut config, Path::new("")).await
+    }
+
+    /// The same, but as [`crate::Env::load`] does it.
+    pub async fn resolve(
+        sandbox: &Sandbox,
+        config: &mut PluginConfig,
+        copies: &Path,
+    ) -> Result<Self> {
+        let plugin = load_plugin(sandbox, config, Role::Reward, copies).await?;
         Self::new(vec![(plugin, 1.0)], default_retries()).await
+    }
+
+    /// Grades a task with a `completion`, or a trace, given as JSON.
+    pub async fn score_row(&self, row: String) -> Verdict {
+        match Saved::parse(row) {
+            Ok(saved) => Verdict::of(&self.score(saved.episode).await),
+            Err(error) => Verdict::ungradable(&format!("{error:#}")),
+        }
     }
 
     /// Checks the task of an episode that was played elsewhere, and grades it.
@@ -72,6 +89,16 @@ impl Rewards {
     /// Their plugins.
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
         self.all.iter().map(|reward| &reward.plugin)
+    }
+
+    /// A reward and a model that it wants but is not granted, if there is one.
+    pub fn lacking_model(&self) -> Option<(&str, &str)> {
+        // An environment may want its models only for playing.
+        self.plugins().filter(|plugin| !plugin.has(Role::Environment)).find_map(|plugin| {
+            let mut wanted = plugin.manifest().grants.models.iter();
+            let name = wanted.find(|&name| !plugin.grants().models.contains_key(name))?;
+            Some((plugin.name(), name.as_str()))
+        })
     }
 
     /// The least and the most that the weighted rewards can add up to.

@@ -16,12 +16,19 @@ pub struct TaskSet(Origin);
 enum Origin {
     Nothing,
     Rows(Tasks),
+    Given(Task),
     Plugin { plugin: Plugin, split: &'static str, count: Option<u64> },
 }
 
 impl From<Tasks> for TaskSet {
     fn from(rows: Tasks) -> Self {
         Self(Origin::Rows(rows))
+    }
+}
+
+impl From<Task> for TaskSet {
+    fn from(task: Task) -> Self {
+        Self(Origin::Given(task))
     }
 }
 
@@ -52,6 +59,7 @@ impl TaskSet {
     pub fn count(&self) -> Option<u64> {
         match &self.0 {
             Origin::Nothing => Some(0),
+            Origin::Given(_) => Some(1),
             Origin::Rows(rows) => Some(rows.count() as u64),
             Origin::Plugin { count, .. } => *count,
         }
@@ -65,7 +73,7 @@ impl TaskSet {
     /// The index of the task with this id.
     pub fn find(&self, id: &str) -> Option<u64> {
         match &self.0 {
-            Origin::Nothing => None,
+            Origin::Nothing | Origin::Given(_) => None,
             Origin::Rows(rows) => rows.find(id).map(|index| index as u64),
             Origin::Plugin { split, count, .. } => {
                 let bare =
@@ -75,9 +83,15 @@ impl TaskSet {
         }
     }
 
+    /// The task at an index below its count.
+    pub async fn task(&self, index: u64) -> Result<Task> {
+        self.get(index).await.map_err(|setback| anyhow::anyhow!(setback.why))
+    }
+
     pub(crate) async fn get(&self, index: u64) -> Result<Task, Setback> {
         match &self.0 {
             Origin::Nothing => Err(Setback::ours("the data", &"there are no tasks")),
+            Origin::Given(task) => Ok(task.clone()),
             Origin::Rows(rows) => {
                 rows.get(index as usize).map_err(|error| Setback::ours("the data", &error))
             }
@@ -94,6 +108,7 @@ impl TaskSet {
     pub fn place(&self, index: u64) -> String {
         match &self.0 {
             Origin::Nothing => format!("task {index}"),
+            Origin::Given(_) => "the given task".into(),
             Origin::Rows(rows) => rows.place(index as usize),
             Origin::Plugin { split, .. } => format!("task {split}/{index}"),
         }
@@ -107,6 +122,29 @@ impl crate::Env {
             Some(name) => format!("the source `{name}` of env `{}`", self.name),
             None => format!("env `{}`", self.name),
         }
+    }
+
+    /// Its tasks by their splits: `train`, and then each eval set.
+    pub fn splits(&self) -> impl Iterator<Item = (&str, &TaskSet)> {
+        let of_eval = self.eval_sets.iter().map(|set| (set.name.as_str(), &set.tasks));
+        [("train", &self.tasks)].into_iter().chain(of_eval)
+    }
+
+    /// The split, set and index of the first task with this id, or by default of the first of all.
+    pub fn find_task(&self, id: Option<&str>) -> Result<(&str, &TaskSet, u64)> {
+        let index = |tasks: &TaskSet| {
+            id.map_or((tasks.count() != Some(0)).then_some(0), |id| tasks.find(id))
+        };
+        let found = self.splits().find_map(|(split, tasks)| Some((split, tasks, index(tasks)?)));
+        found.with_context(|| self.lacks_task(id.unwrap_or("0")))
+    }
+
+    pub(crate) fn lacks_task(&self, id: &str) -> String {
+        format!(
+            "env `{}` has no task `{id}`; a task's id is its `task_id` or `id` column, else its row counted from 0, \
+             or `train/N` or `eval/N` if it is generated",
+            self.name
+        )
     }
 
     /// Why the environment or a reward cannot use a task, if so.

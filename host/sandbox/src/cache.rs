@@ -58,7 +58,9 @@ impl Cache {
         if let Some(component) = stored() {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, make()?.as_ref())?;
+        let made = make()?;
+        let wasm = made.as_ref();
+        let component = roundpen_builder::on_own_threads(|| Component::from_binary(engine, wasm))??;
         self.put(&name, &component.serialize()?);
         Ok(component)
     }
@@ -88,7 +90,7 @@ impl Cache {
     }
 }
 
-fn is_intact(path: &Path) -> io::Result<bool> {
+pub(crate) fn is_intact(path: &Path) -> io::Result<bool> {
     let (mut reader, mut checksum) =
         (BufReader::with_capacity(1 << 18, File::open(path)?), crc32fast::Hasher::new());
     while let read @ [_, ..] = reader.fill_buf()? {
@@ -99,7 +101,7 @@ fn is_intact(path: &Path) -> io::Result<bool> {
     Ok(checksum.finalize() == INTACT)
 }
 
-fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
     file.write_all(&crc32fast::hash(bytes).to_le_bytes())?;

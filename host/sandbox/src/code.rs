@@ -9,6 +9,7 @@ mod message;
 mod packages;
 mod program;
 mod python;
+mod ready;
 mod scratch;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use std::time::Duration;
 use anyhow::Result;
 use roundpen_core::config::{Size, Time};
 
-pub use program::{Ending, Program, Run, Streams};
+pub use program::{Ending, Files, Program, Run, Streams};
 pub(crate) use python::Interpreter;
 
 use crate::meter::FUEL_PER_NANOSECOND;

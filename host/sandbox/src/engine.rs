@@ -25,14 +25,18 @@ pub(crate) const MAX_MEMORIES: u32 = 4;
 pub(crate) const MAX_TABLES: u32 = 8;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 17;
 
+/// A check has the tests, the candidate, and perhaps an instance that compiles a package.
+const PROGRAMS_PER_CORE: usize = 3;
+
 /// Our own functions run on the guest's stack, above its limit, and an overflow there aborts.
 const HOST_STACK: usize = 2 << 20;
 
 /// Loads plugins, and shares the machine among their instances.
+#[derive(Clone)]
 pub struct Sandbox {
     pub(crate) cache: Cache,
     /// The stack limit is a setting of the engine, so each size has one.
-    linkers: Mutex<HashMap<Size, Arc<Linker<PluginState>>>>,
+    linkers: Arc<Mutex<HashMap<Size, Arc<Linker<PluginState>>>>>,
     pub(crate) queues: Arc<Queues>,
     pub(crate) interpreter: Arc<Interpreter>,
     pub(crate) outside: Arc<Outside>,
@@ -48,16 +52,20 @@ pub(crate) struct Queues {
 impl Sandbox {
     /// A sandbox that keeps compiled plugins under `ROUNDPEN_CACHE`, else in the user's cache folder.
     pub fn new() -> Self {
+        Self::on_cores(std::thread::available_parallelism().map_or(1, NonZeroUsize::get))
+    }
+
+    /// The same for a process that has only a share of the machine.
+    pub fn on_cores(cores: usize) -> Self {
         use etcetera::BaseStrategy;
         let named =
             std::env::var_os("ROUNDPEN_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
         let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("roundpen"));
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let cache = Cache::new(named.or_else(usual).map(|root| root.join("compiled")));
         Self {
-            interpreter: Arc::new(Interpreter::new(cache.clone(), cores)),
+            interpreter: Arc::new(Interpreter::new(cache.clone(), PROGRAMS_PER_CORE * cores, None)),
             cache,
-            linkers: Mutex::default(),
+            linkers: Arc::default(),
             outside: Arc::default(),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
@@ -67,8 +75,28 @@ impl Sandbox {
     }
 
     /// The same, with models and services that its plugins may be granted.
-    pub fn reaching(self, outside: Arc<Outside>) -> Self {
-        Self { outside, ..self }
+    pub fn reaching(&self, outside: Arc<Outside>) -> Self {
+        Self { outside, ..self.clone() }
+    }
+
+    /// The same, where so many programs may be [run](crate::Runner::run) at once beside those of plugins.
+    pub fn with_programs(self, programs: usize) -> Self {
+        let Interpreter { instances, ready, .. } = &*self.interpreter;
+        // Each may need a second instance to compile a package.
+        let interpreter =
+            Interpreter::new(self.cache.clone(), instances + 2 * programs, ready.clone());
+        Self { interpreter: interpreter.into(), ..self }
+    }
+
+    /// The same, with the file of [`Self::write_interpreter`]. One that does not suit this build
+    /// or machine is passed over.
+    ///
+    /// # Safety
+    /// The file is native code, so it must be as trusted as this program is.
+    pub unsafe fn with_interpreter(self, ready: PathBuf) -> Self {
+        let interpreter =
+            Interpreter::new(self.cache.clone(), self.interpreter.instances, Some(ready));
+        Self { interpreter: interpreter.into(), ..self }
     }
 
     pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<PluginState>>> {
@@ -90,7 +118,7 @@ impl Default for Sandbox {
 }
 
 /// Fuel also makes a guest yield, so there are no epochs: they would slow every loop again.
-pub(crate) fn engine(stack: Size, instances: usize) -> wasmtime::Result<Engine> {
+pub(crate) fn config(stack: Size) -> Config {
     let unwanted = WasmFeatures::THREADS
         | WasmFeatures::MEMORY64
         | WasmFeatures::GC
@@ -108,6 +136,11 @@ pub(crate) fn engine(stack: Size, instances: usize) -> wasmtime::Result<Engine> 
         .async_stack_zeroing(stack.0 > 16 << 20)
         .max_wasm_stack(stack.0)
         .async_stack_size(stack.0 + HOST_STACK);
+    config
+}
+
+pub(crate) fn engine(stack: Size, instances: usize) -> wasmtime::Result<Engine> {
+    let config = config(stack);
     Engine::new(config.clone().allocation_strategy(pool(instances as u32))).or_else(|error| {
         tracing::debug!(
             "no address space for a pool of instances ({error:#}); allocating each on demand"

@@ -31,7 +31,7 @@ mod stopwatch;
 mod wasi;
 
 pub use builtins::builtin_names;
-pub use code::{CodeLimits, Ending, Program, Run, Runner, Streams, fuel_for};
+pub use code::{CodeLimits, Ending, Files, Program, Run, Runner, Streams, fuel_for};
 pub use engine::{MAX_INSTANCES, Sandbox};
 pub use failure::{Failure, Fault, Limit};
 pub use instance::{Instance, Transition};

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use roundpen_core::{Policy, Tries, seed};
-use roundpen_model::LocalSampler;
 use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 
 use crate::folder::RunFolder;
@@ -28,7 +27,7 @@ impl Evaluator {
     /// the traces and metrics are kept there.
     pub fn new(mut file: RunFile, destination: Option<Destination>) -> Result<Self> {
         let envs = Environments::prepare(&mut file, Purpose::Eval)?;
-        let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.granted.policy.clone() {
+        let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.server.clone() {
             Some(server) => {
                 tracing::info!("the policy is {}", server.describe());
                 envs.model_loaded(&file, "server", None);
@@ -36,13 +35,7 @@ impl Evaluator {
             }
             None => {
                 let mut run = Run::with_model(file, envs, Purpose::Eval)?;
-                let decoder = run.load_model()?;
-                let sampler = LocalSampler::new(&run.model, decoder.clone());
-                if run.file.model.adapter.is_some() {
-                    sampler.set_parameters(run.take_parameters(&decoder)?);
-                }
-                run.envs.granted.share_base(run.model.policy(sampler.base()));
-                run.announce(&decoder);
+                let sampler = run.local_sampler()?;
                 let policy = run.model.policy(sampler);
                 (run.file, run.envs, policy)
             }

@@ -1,6 +1,7 @@
 //! The GRPO loop, with its run file, its metrics and its run folder.
 
 mod advantage;
+mod base;
 mod batch;
 mod check;
 mod checkpoint;
@@ -8,8 +9,8 @@ mod collect;
 mod crew;
 mod diagnostics;
 mod evaluate;
+mod feeder;
 mod folder;
-mod granted;
 mod health;
 mod memory;
 mod merge;
@@ -33,12 +34,11 @@ mod update;
 pub use check::Purpose;
 pub use crew::{Crew, work_for_first_rank};
 pub use evaluate::Evaluator;
+pub use feeder::{Fed, Feeder};
 pub use folder::{Destination, is_disk_full};
-pub use granted::{Granted, LlmConfig};
 pub use merge::merge;
 pub use metrics::Metrics;
 pub use replay::{PluginChoice, Replay, ReplayReport};
-pub use roundpen_remote::ServiceConfig;
 pub use run::{Environments, Run};
 pub use run_file::RunFile;
 pub use trainer::Trainer;

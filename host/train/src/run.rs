@@ -1,22 +1,23 @@
 //! Everything that a run file names, loaded and checked before any work starts.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_chat::Processor;
-use roundpen_core::{Group, Interrupt, Interrupted, Outage};
-use roundpen_model::{Decoder, LoraConfig, ModelFiles, Parameters};
-use roundpen_rollout::{Env, GroupPlan, Observers, Player, events};
+use roundpen_core::{Group, Interrupt, Interrupted, Outage, Policy};
+use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters};
+use roundpen_remote::Server;
+use roundpen_rollout::{Env, Granted, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
 use tokio::runtime::Runtime;
 
+use crate::base::Base;
 use crate::check::{check_prompts, check_tasks};
 use crate::checkpoint::Saved;
 use crate::collect::Collected;
 use crate::metrics::Tally;
-use crate::{Granted, Metrics, Purpose, RunFile, memory, samplers};
+use crate::{Metrics, Purpose, RunFile, memory, samplers};
 
 /// How often waiting work looks whether it should stop.
 const GLANCE: Duration = Duration::from_millis(20);
@@ -26,8 +27,14 @@ pub struct Environments {
     /// In the order of the file.
     pub all: Vec<Arc<Env>>,
     observers: Observers,
+    /// What they were loaded in.
+    pub sandbox: Sandbox,
     pub(crate) granted: Granted,
-    pub(crate) runtime: Runtime,
+    /// The policy, if that is on a server.
+    pub(crate) server: Option<Arc<Server>>,
+    pub(crate) base: Arc<Base>,
+    /// Where their episodes are played.
+    pub runtime: Runtime,
     pub(crate) interrupt: Interrupt,
 }
 
@@ -36,37 +43,21 @@ impl Environments {
     pub fn load(file: &mut RunFile) -> Result<Self> {
         let runtime = Runtime::new()?;
         let (shown, copies) = (file.path.display().to_string(), file.folder().join("plugins"));
-        let granted = Granted::of_run(file).context(shown.clone())?;
+        let (mut granted, base) = (Granted::default(), Arc::new(Base::new(&file.model)));
+        let server = granted.policy_server(&file.model, &file.model.name).context(shown.clone())?;
+        let default = server.clone().map_or(base.clone() as Arc<dyn Policy>, |server| server);
+        let granted = granted.with(&file.llm, &file.service, Some(default));
+        let granted = granted.context(shown.clone())?;
         let sandbox = Sandbox::new().reaching(granted.outside.clone());
-        let mut all = Vec::new();
-        let (mut names, mut sets) = (HashSet::new(), HashSet::new());
-        for (index, config) in file.env.iter_mut().enumerate() {
-            let label =
-                config.name.clone().map_or(format!("env[{index}]"), |name| format!("env `{name}`"));
-            let place = format!("{shown}, {label}");
-            let env =
-                runtime.block_on(Env::load(&sandbox, config, &copies)).context(place.clone())?;
-            ensure!(
-                names.insert(env.name.clone()),
-                "{place}: two environments are called `{}`; give each a `name`",
-                env.name
-            );
-            let compiled = env.grammar.iter().try_for_each(roundpen_remote::check_grammar);
-            compiled.with_context(|| format!("{place}: its `grammar`"))?;
-            for set in &env.eval_sets {
-                ensure!(
-                    sets.insert(set.name.clone()),
-                    "{place}: two eval sets are called `{}`; give each a `name`",
-                    set.name
-                );
-            }
-            all.push(Arc::new(env));
-        }
+        let all = runtime.block_on(Env::load_all(&sandbox, &mut file.env, &copies, &shown))?;
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
         let envs = Self {
             all,
             observers: observers.context(shown.clone())?,
+            sandbox,
             granted,
+            server,
+            base,
             runtime,
             interrupt: Interrupt::default(),
         };
@@ -229,6 +220,18 @@ impl Run {
         let decoder = Arc::new(Decoder::load(&self.model)?);
         tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
         Ok(decoder)
+    }
+
+    /// Loads the weights and any adapter, for a command that does not train.
+    pub(crate) fn local_sampler(&mut self) -> Result<LocalSampler> {
+        let decoder = self.load_model()?;
+        let sampler = LocalSampler::new(&self.model, decoder.clone());
+        if self.file.model.adapter.is_some() {
+            sampler.set_parameters(self.take_parameters(&decoder)?);
+        }
+        self.envs.base.share(self.model.policy(sampler.base()));
+        self.announce(&decoder);
+        Ok(sampler)
     }
 
     /// Tells the observers, once plugins can call the model.

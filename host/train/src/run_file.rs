@@ -2,11 +2,9 @@
 
 mod by_source;
 mod changes;
-mod overrides;
 mod paths;
 mod ranges;
 mod read;
-mod tidy;
 mod train;
 mod vllm;
 
@@ -17,16 +15,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use roundpen_core::Sampling;
 use roundpen_model::{LoraConfig, ModelConfig};
-use roundpen_rollout::{EnvConfig, EvalSet, PluginConfig};
+use roundpen_remote::ServiceConfig;
+use roundpen_rollout::{EnvConfig, EvalSet, LlmConfig, PluginConfig};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{LlmConfig, Purpose, ServiceConfig};
+use crate::Purpose;
 pub(crate) use changes::changes;
+pub(crate) use roundpen_rollout::FORMAT;
 pub(crate) use train::{Level, LossType, Scaling, Schedule, TrainConfig};
 pub(crate) use vllm::{Correction, VllmConfig};
-
-/// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
-pub(crate) const FORMAT: u32 = 1;
 
 /// A run file, with its overrides applied and its paths made absolute.
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -84,7 +84,7 @@ impl Samplers {
             }
         };
         let base = Arc::new(TokenPolicy { chat: run.model.chat().clone(), context, sampler: base });
-        run.envs.granted.share_base(base.clone());
+        run.envs.base.share(base.clone());
         let meter = Arc::new(Meter::new(run.file.vllm.as_ref().map(VllmConfig::places)));
         Ok(Self {
             run: run.clone(),

@@ -8,6 +8,7 @@ use crate::advantage::centred;
 use crate::penalty;
 
 const NO_ADVANTAGE: &str = "no-advantage";
+pub(crate) const CUT_OFF: &str = "cut-off";
 pub(crate) const FLAT_GROUP: &str = "flat-group";
 pub(crate) const TOO_SHORT: &str = "too-short";
 
@@ -60,7 +61,7 @@ pub(crate) fn judge(
     let stand = |((episode, &lost), advantage): ((&Episode, _), Option<f64>)| match advantage {
         None => Standing { advantage, dropped: lost },
         Some(_) if rules.mask_cut_off && episode.is_cut_off() => {
-            Standing { advantage: Some(0.0), dropped: Some("cut-off") }
+            Standing { advantage: Some(0.0), dropped: Some(CUT_OFF) }
         }
         Some(value) => Standing { advantage, dropped: (value == 0.0).then_some(NO_ADVANTAGE) },
     };

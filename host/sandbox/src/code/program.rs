@@ -1,5 +1,6 @@
 //! Runs one program from start to exit.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
 use super::guest::GuestState;
 use super::input::WholeInput;
+use super::scratch::Scratch;
 use super::{CodeLimits, Runner};
 use crate::output::Destination;
 use crate::source::is_component;
@@ -25,7 +27,14 @@ const ABORTED: i32 = 134;
 const UNKNOWN_INPUT_SIZE: u64 = 32 << 20;
 
 /// Something to run.
-pub struct Program(Kind);
+pub struct Program {
+    kind: Kind,
+    files: Files,
+    fetch: Vec<String>,
+}
+
+/// Contents by their paths.
+pub type Files = BTreeMap<String, Bytes>;
 
 enum Kind {
     Python(Vec<u8>),
@@ -35,7 +44,17 @@ enum Kind {
 impl Program {
     /// The source of a Python program, in its own encoding.
     pub fn python(source: impl Into<Vec<u8>>) -> Self {
-        Self(Kind::Python(source.into()))
+        Self::new(Kind::Python(source.into()))
+    }
+
+    /// The same, starting among `files`. Those of `fetch` are kept when it ends.
+    pub fn with_files(self, files: Files, fetch: Vec<String>) -> Result<Self> {
+        Scratch::new().put_all(&files)?;
+        Ok(Self { files, fetch, ..self })
+    }
+
+    fn new(kind: Kind) -> Self {
+        Self { kind, files: Files::new(), fetch: Vec::new() }
     }
 }
 
@@ -70,6 +89,8 @@ pub struct Run {
     pub fuel: u64,
     /// The modules for want of which it failed.
     pub missing_modules: Vec<String>,
+    /// Those that were asked for and exist.
+    pub files: Files,
 }
 
 impl Runner {
@@ -98,7 +119,7 @@ impl Runner {
                 error.root_cause()
             )
         };
-        link().map(|command| Program(Kind::Command(command))).map_err(unfit)
+        link().map(|command| Program::new(Kind::Command(command))).map_err(unfit)
     }
 
     /// Runs a program. `arguments` start with its name. An error is our own failure.
@@ -124,10 +145,11 @@ impl Runner {
             .args(arguments);
         };
         let mut store = self.store(limits, seed, printed, configure)?;
+        store.data_mut().own.scratch.put_all(&program.files).map_err(Failure::ours)?;
         if matches!(streams, Streams::Inherited) {
             store.data_mut().limits.time.0 = Duration::from_secs(u32::MAX.into());
         }
-        let result = match &program.0 {
+        let result = match &program.kind {
             Kind::Python(source) => {
                 self.in_python(&mut store, async |python, store| {
                     python.call_run(store, source, arguments, input_size).await
@@ -163,6 +185,7 @@ impl Runner {
             stderr,
             fuel,
             missing_modules: std::mem::take(&mut state.own.missing_modules),
+            files: state.own.scratch.fetch(&program.fetch),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The engine for generated code, and the Python interpreter on it. Both are made at first use.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
@@ -9,18 +10,17 @@ use roundpen_core::config::Size;
 use tokio::sync::OnceCell;
 use wasmtime::component::{Component, HasSelf, Linker};
 
-use super::filesystem;
 use super::guest::{GuestState, bindings};
+use super::{filesystem, ready};
 use crate::cache::Cache;
 use crate::engine::engine;
 use crate::{Failure, wasi};
 
-/// A check has the tests, the candidate, and perhaps an instance that compiles a package.
-const INSTANCES_PER_CORE: usize = 3;
-
 pub(crate) struct Interpreter {
     pub(super) cache: Cache,
-    cores: usize,
+    pub instances: usize,
+    /// A file that holds it compiled.
+    pub ready: Option<PathBuf>,
     linker: OnceLock<Result<Linker<GuestState>, String>>,
     python: OnceCell<Result<Python, Failure>>,
 }
@@ -33,15 +33,18 @@ pub(super) struct Python {
     pub initial_memory: usize,
 }
 
+pub(super) fn key() -> String {
+    sha256(roundpen_builder::interpreter_inputs().map(str::as_bytes))
+}
+
 impl Interpreter {
-    pub fn new(cache: Cache, cores: usize) -> Self {
-        Self { cache, cores, linker: OnceLock::new(), python: OnceCell::new() }
+    pub fn new(cache: Cache, instances: usize, ready: Option<PathBuf>) -> Self {
+        Self { cache, instances, ready, linker: OnceLock::new(), python: OnceCell::new() }
     }
 
     pub(super) fn linker(&self) -> Result<&Linker<GuestState>, Failure> {
         let link = || -> wasmtime::Result<_> {
-            let mut linker =
-                Linker::new(&engine(Size(INTERPRETER_STACK), INSTANCES_PER_CORE * self.cores)?);
+            let mut linker = Linker::new(&engine(Size(INTERPRETER_STACK), self.instances)?);
             bindings::Interpreter::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             wasi::add_to_linker(&mut linker)?;
             filesystem::add_to_linker(&mut linker)?;
@@ -65,11 +68,14 @@ impl Interpreter {
     }
 
     fn load(&self) -> Result<Python> {
-        let key = sha256(roundpen_builder::interpreter_inputs().map(str::as_bytes));
-        let component = self.compile(&format!("python-{key}"), || {
-            tracing::info!("making the Python interpreter; this takes up to a minute, once");
-            roundpen_builder::interpreter().context("cannot make the Python interpreter")
-        })?;
+        let (key, engine) = (key(), self.linker()?.engine());
+        let component = match self.ready.as_ref().and_then(|path| ready::read(engine, path)) {
+            Some(component) => component,
+            None => self.compile(&format!("python-{key}"), || {
+                tracing::info!("making the Python interpreter; this takes up to a minute, once");
+                roundpen_builder::interpreter().context("cannot make the Python interpreter")
+            })?,
+        };
         let initial_pages =
             component.resources_required().and_then(|required| required.max_initial_memory_size);
         Ok(Python {

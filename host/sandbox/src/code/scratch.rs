@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::{FsError, FsResult};
 
+use super::Files;
 use crate::Limit;
 use crate::failure::{SCRATCH_BYTES, SCRATCH_ENTRIES};
 
@@ -90,6 +93,40 @@ pub(super) fn join(base: &str, path: &str) -> FsResult<String> {
 impl Scratch {
     pub fn new() -> Self {
         Self { entries: [(String::new(), None), ("tmp".into(), None)].into(), used: Arc::default() }
+    }
+
+    /// Adds files, and the folders that they are in.
+    pub fn put_all(&mut self, files: &Files) -> Result<()> {
+        for (name, bytes) in files {
+            self.put(name, bytes).map_err(|_| {
+                anyhow!(
+                    "the file {:?} cannot be made; files need paths of their own, of up to {MAX_PATH} bytes, \
+                     and are limited to {SCRATCH_ENTRIES} names and {} MiB",
+                    roundpen_core::text::excerpt(name, 100),
+                    SCRATCH_BYTES >> 20
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, name: &str, bytes: &[u8]) -> FsResult<()> {
+        let path = join("", name)?;
+        for (end, _) in path.match_indices('/') {
+            if !self.entries.contains_key(&path[..end]) {
+                self.create(path[..end].into(), None)?;
+            }
+        }
+        self.create(path, Some(self.content(bytes)?))
+    }
+
+    /// The files at these paths. Each is given once, however many paths lead to it.
+    pub fn fetch(&mut self, names: &[String]) -> Files {
+        let mut take = |name: &str| {
+            let content = self.entries.remove(&join("", name).ok()?)??;
+            Some(Bytes::from(content.read(0, u64::MAX)))
+        };
+        names.iter().filter_map(|name| Some((name.clone(), take(name)?))).collect()
     }
 
     pub fn count(&self) -> usize {

@@ -10,9 +10,11 @@ use roundpen_core::{Context, Episode, StoredTrace, Task};
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-pub struct Row {
+/// An episode that was played elsewhere.
+pub struct Saved {
     /// The same for all completions of one task.
     pub task: u64,
+    /// Not yet graded.
     pub episode: Episode,
 }
 
@@ -21,7 +23,8 @@ struct StoredMessage {
     content: String,
 }
 
-impl Row {
+impl Saved {
+    /// `run` is the folder of the run, if the row is one of its traces.
     pub fn read(row: roundpen_data::Row, run: Option<&Path>) -> Result<Self> {
         let (line, id) = (row.json.as_str(), row.id);
         let mut columns: BTreeMap<String, &RawValue> = serde_json::from_str(line)?;
@@ -29,7 +32,7 @@ impl Row {
         let Some(completion) = name.and_then(|name| columns.remove(&name)) else {
             ensure!(
                 columns.contains_key("sequences"),
-                "the row has no `completion`; add the model's reply under that name, or name its column with --field completion=NAME"
+                "the row has no `completion`; add the model's reply under that name, or on the command line name its column with --field completion=NAME"
             );
             return Self::of_trace(StoredTrace::read(line, run)?);
         };
@@ -47,6 +50,10 @@ impl Row {
         // One seed for all rows, so that a verdict does not depend on a row's place.
         let context = Context::alone(Arc::new(Task { id: id.unwrap_or_default(), row }), 0);
         Ok(Self { task, episode: Episode::of_reply(context, &reply) })
+    }
+
+    pub(crate) fn parse(row: String) -> Result<Self> {
+        Self::read(roundpen_data::Row::parse(row)?, None)
     }
 
     fn of_trace(StoredTrace { env, episode, .. }: StoredTrace) -> Result<Self> {

@@ -8,7 +8,7 @@ use roundpen_data::DataConfig;
 use roundpen_sandbox::Source;
 use toml::{Table, Value};
 
-use super::read::FREE_TABLES;
+use super::normal::FREE_TABLES;
 
 /// The keys that hold lists of tables, below the top.
 const LISTS: [&str; 3] = ["reward", "eval", "source"];
@@ -30,20 +30,16 @@ const TEXTS: [&str; 14] = [
     "plugin",
 ];
 
-pub(super) struct Override<'a> {
-    pub written: &'a str,
+pub(super) struct Override {
+    pub written: String,
     /// With the index of each list's table spelled out.
     pub keys: Vec<String>,
 }
 
 /// `folder` is the run file's.
-pub(super) fn apply<'a>(
-    table: &mut Table,
-    written: &'a str,
-    folder: &Path,
-) -> Result<Override<'a>> {
+pub(super) fn apply(table: &mut Table, written: &str, folder: &Path) -> Result<Override> {
     let keys = set(table, written, folder).with_context(|| format!("the argument `{written}`"))?;
-    Ok(Override { written, keys })
+    Ok(Override { written: written.into(), keys })
 }
 
 fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String>> {

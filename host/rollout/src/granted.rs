@@ -1,7 +1,5 @@
 //! The models and services that a run file grants to plugins, and the server that may stand for its policy.
 
-mod base;
-
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -13,9 +11,6 @@ use roundpen_remote::{Server, ServerConfig, ServiceConfig, Services};
 use roundpen_sandbox::{Model, ModelSampling, Models, Outside, Plugin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-
-use crate::{Metrics, RunFile};
-use base::Base;
 
 /// Names the policy's base model in metrics, where no `[llm]` table does.
 const DEFAULT_NAME: &str = "base";
@@ -80,14 +75,11 @@ pub struct Granted {
     pub outside: Arc<Outside>,
     /// Each with the name of its table.
     servers: Vec<(String, Arc<Server>)>,
-    /// The policy, if that is on a server.
-    pub(crate) policy: Option<Arc<Server>>,
-    base: Option<Arc<Base>>,
 }
 
 impl Granted {
-    /// For a command that has no policy. `default` stands for it.
-    pub fn of_command(
+    /// `default` answers for each model that has no server.
+    pub fn new(
         llm: &BTreeMap<String, LlmConfig>,
         services: &BTreeMap<String, ServiceConfig>,
         default: Option<Arc<dyn Policy>>,
@@ -95,20 +87,19 @@ impl Granted {
         Self::default().with(llm, services, default)
     }
 
-    pub(crate) fn of_run(file: &RunFile) -> Result<Self> {
-        let mut granted = Self::default();
-        let default: Arc<dyn Policy> =
-            match server(&file.model, Some(&file.model.name)).context("[model]")? {
-                Some(server) => {
-                    granted.servers.push(("model".into(), server.clone()));
-                    granted.policy.insert(server).clone()
-                }
-                None => granted.base.insert(Arc::new(Base::new(&file.model))).clone(),
-            };
-        granted.with(&file.llm, &file.service, Some(default))
+    /// The client for the `[model]` table, if that has a `url`. It is checked with the other servers.
+    pub fn policy_server(
+        &mut self,
+        table: &impl Serialize,
+        name: &String,
+    ) -> Result<Option<Arc<Server>>> {
+        let server = server(table, Some(name)).context("[model]")?;
+        self.servers.extend(server.clone().map(|server| ("model".into(), server)));
+        Ok(server)
     }
 
-    fn with(
+    /// Adds what [`Self::new`] takes.
+    pub fn with(
         mut self,
         tables: &BTreeMap<String, LlmConfig>,
         services: &BTreeMap<String, ServiceConfig>,
@@ -155,13 +146,8 @@ impl Granted {
         ))
     }
 
-    /// Plugins that call the base model get `policy`.
-    pub(crate) fn share_base(&self, policy: Arc<dyn Policy>) {
-        self.base.iter().for_each(|base| base.share(policy.clone()));
-    }
-
     /// A slip in a name must not leave a plugin with the base model, or a table without effect.
-    pub(crate) fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
+    pub fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
         let models: Vec<_> = self.outside.models.named.keys().collect();
         for plugin in plugins {
             let mut wanted = plugin.manifest().grants.models.iter();
@@ -204,9 +190,9 @@ impl Granted {
     }
 
     /// What the models have been asked since the last time, under `<prefix>llm/<name>/`.
-    pub(crate) fn take_metrics(&self, prefix: &str) -> Metrics {
+    pub fn take_metrics(&self, prefix: &str) -> Map<String, Value> {
         let named = self.outside.models.named.iter().map(|(name, model)| (name.as_str(), model));
-        let mut metrics = Metrics::new();
+        let mut metrics = Map::new();
         for (name, model) in
             named.chain(self.outside.models.default.iter().map(|it| (DEFAULT_NAME, it)))
         {

@@ -1,0 +1,229 @@
+//! One episode whose replies come from outside, a turn at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::future::BoxFuture;
+use roundpen_core::config::suggest;
+use roundpen_core::{
+    Completion, Context, Episode, Message, Part, Policy, PolicyError, Request, Sampling, Task, Turn,
+};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::player::checked_task;
+use crate::{Env, Saved, TaskSet, Verdict, episode};
+
+/// Keeps the index of a task that a seed picks small enough for a JavaScript number.
+const ENDLESS: u64 = 1 << 48;
+
+/// Which episode is to be played.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    /// A task of the caller's own: a JSON object.
+    pub task: Option<String>,
+    /// One of the environment's tasks. Without either, the seed is taken as a task's index.
+    pub task_id: Option<String>,
+    /// `train` or an eval set. By default the first that has the task.
+    pub split: Option<String>,
+    /// All the randomness of the episode.
+    pub seed: u64,
+    /// What episodes that are compared have in common. By default the seed.
+    pub group_seed: Option<u64>,
+    /// The training step.
+    pub step: u64,
+}
+
+/// Where an episode stands.
+pub enum Progress {
+    /// It waits for a reply to this.
+    Turn(Turn),
+    /// It is graded.
+    Done(Box<Episode>),
+}
+
+type Answer = oneshot::Sender<Result<Completion, PolicyError>>;
+
+/// It makes progress only while it is awaited, and dropping it frees its instances.
+pub struct Session {
+    playing: Option<BoxFuture<'static, Episode>>,
+    asked: mpsc::UnboundedReceiver<(Turn, Answer)>,
+    waiting: Option<Answer>,
+    /// As traces have it.
+    pub task_id: String,
+}
+
+impl Session {
+    /// Plays up to the first turn. It is an error only if there is no such task.
+    pub async fn start(
+        env: &Arc<Env>,
+        sampling: &Sampling,
+        opening: Opening,
+    ) -> Result<(Self, Progress)> {
+        let (split, tasks, index) = opening.find(env)?;
+        let (task, checked) = checked_task(env, &tasks, index).await;
+        let task_id = task.id.clone();
+        let episode = Episode::new(Context {
+            task: Arc::new(task),
+            seed: opening.seed,
+            group_seed: opening.group_seed.unwrap_or(opening.seed),
+            step: opening.step.max(1),
+            split,
+            max_new_tokens: sampling.max_new_tokens.get(),
+        });
+        let (env, sampling, (ask, asked)) =
+            (env.clone(), sampling.clone(), mpsc::unbounded_channel());
+        let playing = async move {
+            let policy = Outsider { ask, replies: AtomicUsize::new(0) };
+            match checked {
+                Ok(()) => episode::play(&env, &policy, &sampling, episode).await,
+                Err(setback) => env.rewards.settle(episode, Err(setback)),
+            }
+        };
+        let mut session = Self { playing: Some(Box::pin(playing)), asked, waiting: None, task_id };
+        let progress = session.advance().await?;
+        Ok((session, progress))
+    }
+
+    /// Answers the turn. It is an error only if none is waiting.
+    pub async fn step(&mut self, reply: Completion) -> Result<Progress> {
+        self.answer(Ok(reply)).await
+    }
+
+    /// Gives no reply. After the first turn, [`PolicyError::Stopped`] and
+    /// [`PolicyError::ContextFull`] have the episode graded as it stands.
+    pub async fn stop(&mut self, why: PolicyError) -> Result<Box<Episode>> {
+        loop {
+            if let Progress::Done(episode) = self.answer(Err(why.clone())).await? {
+                return Ok(episode);
+            }
+        }
+    }
+
+    async fn answer(&mut self, reply: Result<Completion, PolicyError>) -> Result<Progress> {
+        let waiting = self.waiting.take().context("the episode is over; begin another")?;
+        drop(waiting.send(reply));
+        self.advance().await
+    }
+
+    async fn advance(&mut self) -> Result<Progress> {
+        let playing = self.playing.as_mut().context("the episode is over; begin another")?;
+        tokio::select! {
+            biased;
+            episode = playing => {
+                self.playing = None;
+                Ok(Progress::Done(Box::new(episode)))
+            }
+            Some((turn, answer)) = self.asked.recv() => {
+                self.waiting = Some(answer);
+                Ok(Progress::Turn(turn))
+            }
+        }
+    }
+}
+
+impl Env {
+    /// Plays a task whose `completion` is the one reply, or a trace's replies, and grades the episode.
+    pub async fn score_row(self: &Arc<Self>, sampling: &Sampling, row: String) -> Verdict {
+        let played = async {
+            let Episode { context, exchanges, .. } = Saved::parse(row)?.episode;
+            let opening = Opening {
+                task: Some(context.task.row.get().into()),
+                seed: context.seed,
+                group_seed: Some(context.group_seed),
+                step: context.step,
+                ..Opening::default()
+            };
+            let (mut session, mut progress) = Session::start(self, sampling, opening).await?;
+            let mut replies = exchanges.into_iter().map(|exchange| exchange.completion);
+            loop {
+                progress = match (progress, replies.next()) {
+                    (Progress::Done(episode), _) => return Ok(episode),
+                    (_, Some(reply)) => session.step(reply).await?,
+                    (_, None) => return session.stop(PolicyError::Stopped).await,
+                }
+            }
+        };
+        played.await.map_or_else(
+            |error| Verdict::ungradable(&format!("{error:#}")),
+            |episode| Verdict::of(&episode),
+        )
+    }
+}
+
+impl Opening {
+    fn find(&self, env: &Env) -> Result<(String, TaskSet, u64)> {
+        if let Some(row) = &self.task {
+            ensure!(self.task_id.is_none(), "give `task` or `task_id`, but not both");
+            let row = roundpen_data::Row::parse(row.clone()).context("the `task`")?;
+            let task =
+                Task { id: row.id.unwrap_or_default(), row: RawValue::from_string(row.json)? };
+            return Ok((self.split.as_deref().unwrap_or("train").into(), task.into(), 0));
+        }
+        let split = self.split.as_deref();
+        if let Some(split) = split.filter(|&split| env.splits().all(|(name, _)| name != split)) {
+            let remedy = suggest(split, env.splits().map(|(name, _)| name));
+            return Err(anyhow!("env `{}` has no split `{split}`; {remedy}", env.name));
+        }
+        let index = |tasks: &TaskSet| match &self.task_id {
+            Some(id) => tasks.find(id),
+            None => self.seed.checked_rem(tasks.count().unwrap_or(ENDLESS)),
+        };
+        let mut sets = env.splits().filter(|&(name, _)| split.is_none_or(|split| split == name));
+        let found =
+            sets.find_map(|(name, tasks)| Some((name.into(), tasks.clone(), index(tasks)?)));
+        found.with_context(|| match &self.task_id {
+            Some(id) => env.lacks_task(id),
+            None => format!("env `{}` has no tasks; give one as `task`", env.name),
+        })
+    }
+}
+
+/// Passes each turn to whoever holds the session.
+struct Outsider {
+    ask: mpsc::UnboundedSender<(Turn, Answer)>,
+    replies: AtomicUsize,
+}
+
+#[async_trait::async_trait]
+impl Policy for Outsider {
+    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
+        if request.history.len() != self.replies.load(Ordering::Relaxed) {
+            let why = "a second try of the episode showed other turns than the first";
+            return Err(PolicyError::Failed(why.into()));
+        }
+        let (answer, answered) = oneshot::channel();
+        self.ask.send((request.turn.clone(), answer)).map_err(|_| PolicyError::Stopped)?;
+        let reply = answered.await.map_err(|_| PolicyError::Stopped)??;
+        self.replies.fetch_add(1, Ordering::Relaxed);
+        Ok(reply)
+    }
+}
+
+/// What a policy may see of a turn. Pictures are data URLs, as chat APIs take them.
+pub fn observation(turn: &Turn) -> Value {
+    let texts: Vec<_> = turn.messages.iter().map(Message::text).collect();
+    json!({
+        "messages": turn.messages.iter().map(with_pictures).collect::<Vec<_>>(),
+        "text": texts.join("\n\n"),
+        "restart": turn.restart,
+        "tools": turn.tools,
+        "sampling": turn.sampling,
+    })
+}
+
+fn with_pictures(message: &Message) -> Value {
+    let inline = |part: &Part| match part {
+        Part::Image { media_type, bytes } => {
+            let url = format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes));
+            Part::Other(json!({"type": "image_url", "image_url": {"url": url}}))
+        }
+        other => other.clone(),
+    };
+    let content = message.content.iter().map(inline).collect();
+    Message { role: message.role.clone(), content, extra: message.extra.clone() }.to_json()
+}

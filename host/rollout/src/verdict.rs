@@ -1,0 +1,59 @@
+//! What became of an episode, for those outside a run.
+
+use roundpen_core::{Episode, Outcome, RewardPart, metrics_by_name};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value, json};
+
+/// A line of `roundpen score`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verdict {
+    /// Who answers for it.
+    #[serde(serialize_with = "by_name")]
+    pub outcome: Outcome,
+    /// Absent for `ungradable` and `failed`.
+    pub reward: Option<f64>,
+    /// What its plugins used.
+    pub fuel: u64,
+    /// Of several rewards, each has its name in front, and its value under its name alone.
+    pub metrics: Map<String, Value>,
+    /// The reward's, or of several rewards each under its name. Unless `scored`, it is an `error`.
+    pub detail: Value,
+}
+
+fn by_name<S: Serializer>(outcome: &Outcome, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(outcome.name())
+}
+
+impl Verdict {
+    /// That of an episode which has its outcome.
+    pub fn of(episode: &Episode) -> Self {
+        let mut metrics = metrics_by_name(&episode.metrics);
+        let mut details = Map::new();
+        let is_alone = episode.rewards.len() == 1;
+        for RewardPart { name, grade, .. } in &episode.rewards {
+            let Ok(grade) = grade else { continue };
+            let own = metrics_by_name(&grade.metrics);
+            if is_alone {
+                metrics.extend(own);
+            } else {
+                metrics.insert(name.clone(), grade.value.into());
+                metrics.extend(own.into_iter().map(|(key, it)| (format!("{name}/{key}"), it)));
+                metrics.extend(episode.correct().map(|it| ("correct".into(), it.into())));
+            }
+            details.insert(name.clone(), grade.detail.clone());
+        }
+        let detail = match episode.outcome {
+            Outcome::Scored if is_alone => details.into_values().next().unwrap_or_default(),
+            Outcome::Scored => details.into(),
+            _ => json!({"error": episode.error}),
+        };
+        let fuel = episode.fuel + episode.rewards.iter().map(|part| part.fuel).sum::<u64>();
+        Self { outcome: episode.outcome, reward: episode.reward, fuel, metrics, detail }
+    }
+
+    /// For a row that cannot be read.
+    pub fn ungradable(why: &str) -> Self {
+        let detail = json!({"error": why});
+        Self { outcome: Outcome::Ungradable, reward: None, fuel: 0, metrics: Map::new(), detail }
+    }
+}

@@ -1,0 +1,127 @@
+//! OpenEnv's routes for each environment.
+
+mod socket;
+mod table;
+mod wire;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use roundpen_http::Refusal;
+use roundpen_rollout::Env;
+use schemars::schema_for;
+use serde_json::{Value, json};
+
+use crate::body::Body;
+use crate::{Service, Shared, openapi, task};
+use table::Table;
+pub(crate) use wire::{EpisodeState, Reset, Step, StepResult};
+
+type Chosen = Extension<Arc<Env>>;
+
+/// Each environment's are below its [`path`], and the first one's also at the root.
+pub(crate) fn routes(envs: &[Arc<Env>]) -> Router<Arc<Service>> {
+    let of = |env: &Arc<Env>| {
+        Router::new()
+            .route("/ws", get(socket::open))
+            .route("/reset", post(reset))
+            .route("/step", post(step))
+            .route("/state", get(async || Json(EpisodeState::default())))
+            .route("/schema", get(Json(schemas())))
+            .route("/metadata", get(Json(metadata(env))))
+            .route("/mcp", post(mcp))
+            .layer(Extension(env.clone()))
+    };
+    let described = openapi::of_one_env();
+    envs.iter().fold(envs.first().map(of).unwrap_or_default(), |routes, env| {
+        let own = of(env)
+            .route("/health", get(Json(json!({"status": "healthy"}))))
+            .route("/openapi.json", get(Json(openapi::below(&described, &path(env)))));
+        routes.nest(&path(env), own)
+    })
+}
+
+/// Any character of the name that a URL would change is percent-encoded.
+pub(crate) fn path(env: &Env) -> String {
+    let is_dots = env.name.bytes().all(|byte| byte == b'.');
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
+        true if !is_dots => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    format!("/envs/{}", env.name.bytes().map(encode).collect::<String>())
+}
+
+pub(crate) async fn list(State(service): Shared) -> Json<Vec<Value>> {
+    Json(service.envs.iter().map(|env| metadata(env)).collect())
+}
+
+fn metadata(env: &Env) -> Value {
+    let own = env.plugins().next();
+    let splits = env.splits().map(|(name, tasks)| (name.to_owned(), json!(tasks.count())));
+    json!({
+        "name": env.name,
+        "description": own.map_or("", |plugin| &plugin.manifest().description),
+        "version": env!("CARGO_PKG_VERSION"),
+        "path": path(env),
+        "sha256": env.config.sha256,
+        "max_turns": env.config.max_turns,
+        "splits": splits.collect::<serde_json::Map<_, _>>(),
+    })
+}
+
+fn schemas() -> Value {
+    let observation = wire::observation_schema(&mut schemars::SchemaGenerator::default());
+    json!({"action": schema_for!(wire::Action), "observation": observation, "state": schema_for!(EpisodeState)})
+}
+
+async fn reset(
+    State(service): Shared,
+    Extension(env): Chosen,
+    body: Body,
+) -> Result<Response, Refusal> {
+    play(service, env, &body, None).await
+}
+
+async fn step(
+    State(service): Shared,
+    Extension(env): Chosen,
+    body: Body,
+) -> Result<Response, Refusal> {
+    play(service, env, &body, Some(body.parse()?)).await
+}
+
+/// HTTP keeps no episode. With one default seed, a step still meets the task that a reset has shown.
+async fn play(
+    service: Arc<Service>,
+    env: Arc<Env>,
+    body: &Body,
+    step: Option<Step>,
+) -> Result<Response, Refusal> {
+    let (reset, mut table) = (body.parse()?, Table::new(service.clone(), env));
+    let playing = async move {
+        let _turn = table.service.clone().graders.turn().await;
+        let first = table.reset(reset, 0).await?;
+        let result = match step.filter(|_| !first.done) {
+            Some(step) => table.step(step.action).await?,
+            None => first,
+        };
+        anyhow::Ok(Json(result).into_response())
+    };
+    task::on(&service.workers, playing).await?.map_err(Refusal::invalid)
+}
+
+/// OpenEnv's validator wants JSON-RPC here. Tools belong to an episode's turns, so none is listed.
+async fn mcp(body: Body) -> Json<Value> {
+    let request = body.parse::<Value>().unwrap_or_default();
+    let (key, value) = match request["method"].as_str() {
+        Some("tools/list") => ("result", json!({"tools": []})),
+        Some(_) => {
+            ("error", json!({"code": -32601, "message": "only tools/list is known; play over /ws"}))
+        }
+        None => ("error", json!({"code": -32600, "message": "the request has no `method`"})),
+    };
+    Json(json!({"jsonrpc": "2.0", "id": request["id"], key: value}))
+}

@@ -1,0 +1,181 @@
+//! A WebSocket session: one reply for each message.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::response::Response;
+use roundpen_core::config::Size;
+use roundpen_core::text::excerpt;
+use roundpen_rollout::Env;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::table::Table;
+use crate::Shared;
+use crate::body::parse;
+
+const MAX_MESSAGE: Size = Size(4 << 20);
+/// The library's own would take a quarter of a gigabyte for all sessions.
+const BUFFER_BYTES: usize = 4 << 10;
+/// Once the server is stopping, an open episode may go on with pauses of up to this.
+const IDLE_WHILE_DRAINING: Duration = Duration::from_secs(5);
+const LAST_WORDS: Duration = Duration::from_secs(2);
+/// A JavaScript number holds it.
+const SEEDS: u64 = 1 << 48;
+
+#[derive(Deserialize)]
+struct Frame {
+    r#type: Option<String>,
+    data: Option<Box<RawValue>>,
+}
+
+/// A code of OpenEnv's, and the cause.
+type Complaint = (&'static str, String);
+
+pub(super) async fn open(
+    State(service): Shared,
+    Extension(env): Extension<Arc<Env>>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let (place, stopping) = (service.sessions.clone().try_acquire_owned(), service.drain.hold());
+    let upgrade = upgrade
+        .read_buffer_size(BUFFER_BYTES)
+        .max_frame_size(MAX_MESSAGE.0)
+        .max_message_size(MAX_MESSAGE.0);
+    upgrade.on_upgrade(async move |socket| {
+        let Ok(place) = place else {
+            let most = service.bounds.sessions;
+            let why = format!(
+                "all {most} sessions are taken; close one, or raise the server's --max-sessions"
+            );
+            let mut last = error(("CAPACITY_REACHED", why));
+            last["data"]["active_sessions"] = most.into();
+            last["data"]["max_sessions"] = most.into();
+            return close(socket, Some(last)).await;
+        };
+        service.workers.clone().spawn(async move {
+            let mut line = Line { socket, ahead: None, stopping };
+            let last = line.converse(Table::new(service, env)).await;
+            drop(place);
+            close(line.socket, last.map(|why| error(("SESSION_ERROR", why)))).await;
+        });
+    })
+}
+
+/// Waits for the client's own close, so that it can still send, and then read why.
+async fn close(mut socket: WebSocket, last: Option<Value>) {
+    let closing = async {
+        if let Some(last) = last {
+            socket.send(last.to_string().into()).await?;
+            drop(tokio::time::timeout(LAST_WORDS / 2, socket.recv()).await);
+        }
+        let frame = CloseFrame { code: close_code::NORMAL, reason: "".into() };
+        drop(socket.send(Message::Close(Some(frame))).await);
+        while socket.recv().await.transpose()?.is_some() {}
+        Ok::<_, axum::Error>(())
+    };
+    drop(tokio::time::timeout(LAST_WORDS, closing).await);
+}
+
+fn error((code, message): Complaint) -> Value {
+    json!({"type": "error", "data": {"message": excerpt(&message, 2000), "code": code}})
+}
+
+struct Line {
+    socket: WebSocket,
+    /// A message that came before the last one was answered.
+    ahead: Option<Message>,
+    stopping: watch::Receiver<bool>,
+}
+
+/// Why a session ends, unless its client has ended it.
+type End = Option<String>;
+
+impl Line {
+    async fn converse(&mut self, mut table: Table) -> End {
+        loop {
+            if let Err(end) = self.exchange(&mut table).await {
+                return end;
+            }
+        }
+    }
+
+    async fn exchange(&mut self, table: &mut Table) -> Result<(), End> {
+        let message = match self.ahead.take() {
+            Some(message) => message,
+            None => self.wait(table).await?,
+        };
+        let bytes = message.into_data();
+        let mut answering = pin!(answer(table, &bytes));
+        // Reading on answers pings, and notices a client that has gone.
+        let answer = loop {
+            tokio::select! {
+                biased;
+                answer = &mut answering => break answer,
+                next = receive(&mut self.socket), if self.ahead.is_none() => self.ahead = Some(next?),
+            }
+        };
+        let text =
+            answer.unwrap_or_else(|complaint| Some(error(complaint).to_string())).ok_or(None)?;
+        self.socket.send(text.into()).await.map_err(|_| None)
+    }
+
+    async fn wait(&mut self, table: &mut Table) -> Result<Message, End> {
+        let (idle, is_playing) = (table.service.bounds.idle, table.is_playing());
+        let drained = async {
+            drop(self.stopping.wait_for(|&it| it).await);
+            if is_playing {
+                tokio::time::sleep(IDLE_WHILE_DRAINING).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = drained => Err(Some("the server is stopping".into())),
+            message = receive(&mut self.socket) => message,
+            () = tokio::time::sleep(idle.0) => {
+                Err(Some(format!("no message came for {idle}; connect again, or raise the server's --max-idle")))
+            }
+        }
+    }
+}
+
+async fn receive(socket: &mut WebSocket) -> Result<Message, End> {
+    loop {
+        match socket.recv().await {
+            Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
+            None | Some(Ok(Message::Close(_))) => return Err(None),
+            Some(Ok(message)) => return Ok(message),
+            Some(Err(error)) => {
+                return Err(Some(format!("{error}; a message may have up to {MAX_MESSAGE}")));
+            }
+        }
+    }
+}
+
+/// Gives nothing for `close`.
+async fn answer(table: &mut Table, message: &[u8]) -> Result<Option<String>, Complaint> {
+    let frame: Frame = parse(message).map_err(|why| ("INVALID_JSON", why))?;
+    let data = frame.data.as_ref().map_or("{}", |data| data.get()).as_bytes();
+    let invalid = |why| ("VALIDATION_ERROR", why);
+    let result = match frame.r#type.as_deref().unwrap_or_default() {
+        "reset" => table.reset(parse(data).map_err(invalid)?, fastrand::u64(..SEEDS)).await,
+        "step" => table.step(parse(data).map_err(invalid)?).await,
+        "state" => return Ok(Some(json!({"type": "state", "data": table.state}).to_string())),
+        "close" => return Ok(None),
+        other => {
+            return Err((
+                "UNKNOWN_TYPE",
+                format!("`type` is {other:?}; send reset, step, state or close"),
+            ));
+        }
+    };
+    let data = result.and_then(|result| Ok(serde_json::to_string(&result)?));
+    let data = data.map_err(|error| ("EXECUTION_ERROR", format!("{error:#}")))?;
+    Ok(Some(format!(r#"{{"type":"observation","data":{data}}}"#)))
+}

@@ -1,0 +1,170 @@
+//! `/score`: grades a batch of completions.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use futures::{StreamExt, TryStreamExt, stream};
+use roundpen_core::config::suggest;
+use roundpen_core::text::excerpt;
+use roundpen_http::Refusal;
+use roundpen_rollout::{Env, PluginConfig, Rewards, Verdict};
+use roundpen_sandbox::{Sandbox, Source, builtin_names};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+
+use crate::body::Body;
+use crate::metrics::Counted;
+use crate::{Offer, Service, Shared, task};
+
+const MAX_ROWS: usize = 65_536;
+const MAX_LOADED: usize = 64;
+const MAX_SETTINGS_BYTES: usize = 64 << 10;
+/// Rows that wait for a model or a service need no core.
+const LEAST_ROWS_AT_ONCE: usize = 32;
+
+/// Completions to grade, with either a `reward` or an `env`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ScoreRequest {
+    /// A built-in, or the name of a reward that the server was started with.
+    #[schemars(example = &"math")]
+    reward: Option<String>,
+    /// The reward's settings.
+    #[serde(default)]
+    settings: Map<String, Value>,
+    /// An environment, whose parser and rewards then get each completion as a reply.
+    env: Option<String>,
+    /// Tasks with a `completion`, or traces.
+    #[schemars(with = "Vec<Value>", length(max = MAX_ROWS))]
+    #[schemars(example = [json!({"answer": "1/2", "completion": "\\boxed{0.5}"})])]
+    rows: Vec<Box<RawValue>>,
+}
+
+/// The rewards that clients may name. A name is never a path or a URL.
+pub(crate) struct Graders {
+    sandbox: Sandbox,
+    offered: BTreeMap<String, PluginConfig>,
+    /// By their name and settings.
+    loaded: Mutex<HashMap<String, Arc<Rewards>>>,
+    rows: Arc<Semaphore>,
+    rows_at_once: usize,
+}
+
+#[derive(Clone)]
+enum Grader {
+    Reward(Arc<Rewards>),
+    Env(Arc<Env>),
+}
+
+impl Graders {
+    pub async fn new(offer: &Offer) -> Result<Self> {
+        let config = |plugin: &str| {
+            PluginConfig::deserialize(
+                json!({"plugin": plugin, "grants": {"packages": offer.packages}}),
+            )
+        };
+        let mut offered = BTreeMap::new();
+        for name in builtin_names() {
+            offered.insert(name.to_owned(), config(name)?);
+        }
+        // Where two environments have a reward of one name, the first has the say.
+        for reward in offer.envs.iter().rev().flat_map(|env| &env.config.reward) {
+            offered.insert(reward.name.clone().unwrap_or_default(), reward.clone());
+        }
+        for plugin in &offer.rewards {
+            let mut config = config(plugin)?;
+            Rewards::resolve(&offer.sandbox, &mut config, "".as_ref()).await?;
+            offered.insert(Source::default_name(plugin), config);
+        }
+        let rows_at_once = LEAST_ROWS_AT_ONCE.max(crate::cores());
+        let (sandbox, rows) = (offer.sandbox.clone(), Semaphore::new(rows_at_once).into());
+        let graders = Self { sandbox, offered, loaded: Mutex::default(), rows, rows_at_once };
+        for plugin in &offer.rewards {
+            graders.load(&Source::default_name(plugin), Map::new()).await?;
+        }
+        Ok(graders)
+    }
+
+    /// Bounds the episodes that are open beside those of sessions.
+    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        self.rows.clone().acquire_owned().await.ok()
+    }
+
+    async fn load(&self, name: &str, settings: Map<String, Value>) -> Result<Arc<Rewards>> {
+        let name = excerpt(name, 200);
+        let mut config = self.offered.get(&name).cloned().with_context(|| {
+            let known = self.offered.keys().map(String::as_str);
+            format!("no reward is called `{name}`; {}", suggest(&name, known))
+        })?;
+        let key = json!([name, settings]).to_string();
+        ensure!(key.len() <= MAX_SETTINGS_BYTES, "`settings` is over the limit of 64 KiB");
+        if let Some(rewards) = self.loaded.lock().await.get(&key) {
+            return Ok(rewards.clone());
+        }
+        config.settings.extend(settings);
+        let rewards = Arc::new(Rewards::load(&self.sandbox, config).await?);
+        if let Some((plugin, model)) = rewards.lacking_model() {
+            bail!("{plugin} wants a model `{model}`; serve a run file that grants it one");
+        }
+        let mut loaded = self.loaded.lock().await;
+        if loaded.len() == MAX_LOADED {
+            loaded.clear();
+        }
+        Ok(loaded.entry(key).or_insert(rewards).clone())
+    }
+}
+
+pub(crate) async fn score(
+    State(service): Shared,
+    body: Body,
+) -> Result<impl IntoResponse, Refusal> {
+    let (request, _place) = (body.parse()?, { body }.place);
+    let answer = task::on(&service.workers, score_all(service.clone(), request)).await??;
+    Ok(([(CONTENT_TYPE, "application/json")], answer))
+}
+
+async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<String, Refusal> {
+    let ScoreRequest { reward, settings, env, rows } = request;
+    let grader = async {
+        ensure!(rows.len() <= MAX_ROWS, "there are over {MAX_ROWS} rows; send fewer at once");
+        Ok(match (reward, env) {
+            (Some(name), None) => Grader::Reward(service.graders.load(&name, settings).await?),
+            (None, Some(_)) if !settings.is_empty() => {
+                bail!("an `env` has the settings of its run file; remove `settings`")
+            }
+            (None, Some(name)) => {
+                Grader::Env(Env::find(&service.envs, Some(&excerpt(&name, 200)))?.clone())
+            }
+            _ => bail!("name either a `reward` or an `env`"),
+        })
+    };
+    let grader = grader.await.map_err(Refusal::invalid)?;
+    let start = |(at, row): (usize, Box<RawValue>)| {
+        let scoring = score_row(service.clone(), grader.clone(), row);
+        task::on(&service.workers, async move { (at, json!(scoring.await).to_string()) })
+    };
+    let scoring = stream::iter(rows.into_iter().enumerate()).map(start);
+    let mut results: Vec<_> =
+        scoring.buffer_unordered(service.graders.rows_at_once).try_collect().await?;
+    results.sort_unstable_by_key(|&(at, _)| at);
+    let results: Vec<_> = results.into_iter().map(|(_, result)| result).collect();
+    Ok(format!(r#"{{"results":[{}]}}"#, results.join(",")))
+}
+
+async fn score_row(service: Arc<Service>, grader: Grader, row: Box<RawValue>) -> Verdict {
+    let _turn = service.graders.turn().await;
+    let (_open, row) = (Counted::new(&service.metrics.episodes), row.get().to_owned());
+    let verdict = match grader {
+        Grader::Reward(rewards) => rewards.score_row(row).await,
+        Grader::Env(env) => env.score_row(&service.sampling, row).await,
+    };
+    service.metrics.verdict(&verdict);
+    verdict
+}

@@ -1,0 +1,29 @@
+//! Work on another runtime, which ends when nobody waits for it any longer.
+
+use axum::http::StatusCode;
+use roundpen_http::Refusal;
+use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
+
+struct AbortOnDrop(AbortHandle);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Starts `work` at once. Dropping the future stops it.
+pub(crate) fn on<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+    runtime: &Handle,
+    work: F,
+) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
+    let task = runtime.spawn(work);
+    let guard = AbortOnDrop(task.abort_handle());
+    async move {
+        let _guard = guard;
+        task.await.map_err(|error| {
+            Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("the host failed: {error}"))
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! Plays a run's groups for an Atropos trainer, in the place of training on them.
+
+mod scored;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use roundpen_chat::TokenPolicy;
+use roundpen_core::{Interrupt, Interrupted, TokenSampler, seed};
+use roundpen_remote::{AtroposApi, EnvRequest, Registered};
+use roundpen_rollout::Player;
+use serde::Serialize;
+
+use crate::collect::collect;
+use crate::prompts::Prompts;
+use crate::{Run, samplers};
+
+const PAUSE: Duration = Duration::from_millis(500);
+/// After so many rounds without a group to send, something is wrong.
+const MAX_EMPTY_ROUNDS: u32 = 20;
+
+/// A run whose sampler is ready.
+pub struct Feeder {
+    run: Run,
+    api: AtroposApi,
+    sampler: Arc<dyn TokenSampler>,
+    context: usize,
+    /// In the order of the environments.
+    registered: Vec<Registered>,
+    fed: Fed,
+}
+
+/// What was done.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Fed {
+    groups: u64,
+    /// Groups that lacked a reward, or that a rule has dropped.
+    skipped: u64,
+}
+
+impl Feeder {
+    /// Samples on the run's vLLM servers, which the trainer keeps up to date, else on this machine.
+    pub fn new(mut run: Run, url: &str) -> Result<Self> {
+        let (api, shown) = (AtroposApi::new(url)?, run.file.path.display().to_string());
+        ensure!(
+            run.model.chat().processor().is_err(),
+            "{shown}: Atropos is sent token ids, which cannot carry images; use a text model"
+        );
+        run.envs.runtime.block_on(api.info())?;
+        let mut context = run.model.context();
+        let sampler: Arc<dyn TokenSampler> = match samplers::connect(&run)? {
+            Some(fleet) => {
+                ensure!(
+                    run.file.model.adapter.is_none(),
+                    "{shown}: the servers' own model is sampled; name an adapter there with `vllm.model`, and remove `model.adapter`"
+                );
+                context = context.min(fleet.context().unwrap_or(usize::MAX));
+                let (chat, sampler) = (run.model.chat().clone(), Arc::new(fleet));
+                run.envs.base.share(Arc::new(TokenPolicy {
+                    chat,
+                    context,
+                    sampler: sampler.clone(),
+                }));
+                sampler
+            }
+            None => {
+                tracing::warn!(
+                    "without [vllm], the model that samples never gets the trainer's updates"
+                );
+                Arc::new(run.local_sampler()?)
+            }
+        };
+        Ok(Self { run, api, sampler, context, registered: Vec::new(), fed: Fed::default() })
+    }
+
+    /// Ends [`Self::feed`] without an error.
+    pub fn interrupt(&self) -> Interrupt {
+        self.run.envs.interrupt.clone()
+    }
+
+    /// Sends up to `groups`, and pauses while the queue holds `batches` of the trainer's.
+    pub fn feed(mut self, groups: u64, batches: u64) -> Result<Fed> {
+        let fed =
+            self.register().and_then(|batch| self.play(groups, batches.saturating_mul(batch)));
+        for env in &self.registered {
+            if let Err(error) = self.run.envs.runtime.block_on(self.api.disconnect(env.env_id)) {
+                tracing::debug!("{error:#}");
+                break;
+            }
+        }
+        fed.or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })?;
+        Ok(self.fed)
+    }
+
+    fn group_size(&self) -> usize {
+        self.run.file.train.samples_per_source.unwrap_or(self.run.file.train.group_size)
+    }
+
+    fn pause(&self) -> Result<()> {
+        Ok(self.run.envs.wait(async { tokio::time::sleep(PAUSE).await })?)
+    }
+
+    /// Waits for the trainer, and gives the size of its batches.
+    fn register(&mut self) -> Result<u64> {
+        tracing::info!("waiting for the trainer to ask for its first batch");
+        let (envs, group_size) = (&self.run.envs, self.group_size());
+        let info = loop {
+            match envs.wait(self.api.info())?? {
+                info if info.batch_size > 0 => break info,
+                _ => self.pause()?,
+            }
+        };
+        ensure!(
+            (info.batch_size as usize).is_multiple_of(group_size),
+            "the trainer's batches of {} cannot be made of groups of {group_size}; change `train.group_size`",
+            info.batch_size
+        );
+        self.context = self.context.min(usize::try_from(info.max_token_len).unwrap_or(usize::MAX));
+        while let Some(env) = envs.all.get(self.registered.len()) {
+            let request = EnvRequest {
+                desired_name: &env.name,
+                max_token_length: self.context,
+                weight: env.config.weight,
+                group_size,
+                min_batch_allocation: env.config.min_share,
+            };
+            match envs.wait(self.api.register(&request))?? {
+                Some(registered) => self.registered.push(registered),
+                None => self.pause()?,
+            }
+        }
+        Ok(info.batch_size as u64)
+    }
+
+    fn play(&mut self, groups: u64, most_queued: u64) -> Result<()> {
+        let Registered { env_id, starting_step, num_steps } = self.registered[0];
+        // Otherwise a second feeder, or one that is started again, would repeat the first one's groups.
+        self.run.file.seed =
+            seed::derive(self.run.file.seed, "atropos", &[env_id, starting_step as u64]);
+        let (run, size) = (&self.run, self.group_size());
+        let (chat, sampler) = (run.model.chat().clone(), self.sampler.clone());
+        let player = Player::new(Arc::new(TokenPolicy { chat, context: self.context, sampler }));
+        let mut prompts = Prompts::default();
+        prompts.begin(run);
+        let (mut round, mut empty_rounds) = (0, 0);
+        while self.fed.groups < groups && !prompts.is_finished(run) {
+            let status = run.envs.wait(self.api.status())??;
+            if (1..=status.current_step).contains(&num_steps) {
+                break;
+            } else if status.queue_size.saturating_mul(size as u64) >= most_queued {
+                self.pause()?;
+                continue;
+            }
+            round += 1;
+            empty_rounds += 1;
+            let played = collect(run, &player, &mut prompts, round)?;
+            for (group, standings) in played.groups.iter().zip(&played.standings) {
+                let at =
+                    run.envs.all.iter().position(|env| env.name == group.env).unwrap_or_default();
+                match scored::group(group, standings, size, self.registered[at].env_id) {
+                    Ok(_) if self.fed.groups == groups => break,
+                    Ok(scored) => {
+                        run.envs.runtime.block_on(self.api.send(scored))?;
+                        (self.fed.groups, empty_rounds) = (self.fed.groups + 1, 0);
+                    }
+                    Err(why) => {
+                        tracing::info!("a group of env `{}` is skipped: {why}", group.env);
+                        self.fed.skipped += 1;
+                    }
+                }
+            }
+            ensure!(
+                empty_rounds < MAX_EMPTY_ROUNDS,
+                "every group of the last {MAX_EMPTY_ROUNDS} rounds was skipped; see the causes above"
+            );
+            tracing::info!(
+                "{} groups sent; the trainer is at step {}",
+                self.fed.groups,
+                status.current_step
+            );
+        }
+        Ok(())
+    }
+}
