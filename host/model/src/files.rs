@@ -66,6 +66,11 @@ impl ModelFiles {
         &self.chat
     }
 
+    /// Its `tokenizer.json`.
+    pub fn tokenizer_file(&self) -> PathBuf {
+        self.folder().join("tokenizer.json")
+    }
+
     /// Fails, with the reason, unless replies of this model can be held to `grammar`.
     pub fn check_grammar(&self, grammar: &Grammar) -> Result<()> {
         let constraint = Constraint { grammar: grammar.clone(), after_thinking: false };

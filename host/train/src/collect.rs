@@ -124,6 +124,7 @@ impl Collected {
         metrics
             .insert("frac_reward_zero_std".into(), (1.0 - trained as f64 / played as f64).into());
         metrics.extend(solved.map(|share| ("frac_groups_solved".into(), share.into())));
+        metrics.extend(self.share_at_ceiling().map(|it| ("frac_reward_max".into(), it.into())));
         for (name, count) in [
             ("played", played),
             ("trained", trained),
@@ -146,6 +147,18 @@ impl Collected {
             }
         }
         metrics
+    }
+
+    /// Of the episodes with a reward. A ceiling of 0 is no sign of a solved task.
+    fn share_at_ceiling(&self) -> Option<f64> {
+        let (mut rewarded, mut at_ceiling) = (0, 0);
+        for Group { episodes, ceiling, .. } in &self.groups {
+            for reward in episodes.iter().filter_map(|episode| episode.reward) {
+                rewarded += 1;
+                at_ceiling += u32::from(reward >= *ceiling && *ceiling != 0.0);
+            }
+        }
+        (rewarded > 0).then(|| f64::from(at_ceiling) / f64::from(rewarded))
     }
 }
 

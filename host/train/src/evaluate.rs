@@ -27,6 +27,7 @@ impl Evaluator {
     /// the traces and metrics are kept there.
     pub fn new(mut file: RunFile, destination: Option<Destination>) -> Result<Self> {
         let envs = Environments::prepare(&mut file, Purpose::Eval)?;
+        let mut tokenizer = None;
         let (file, envs, policy): (_, _, Arc<dyn Policy>) = match envs.server.clone() {
             Some(server) => {
                 tracing::info!("the policy is {}", server.describe());
@@ -36,11 +37,15 @@ impl Evaluator {
             None => {
                 let mut run = Run::with_model(file, envs, Purpose::Eval)?;
                 let sampler = run.local_sampler()?;
+                tokenizer = Some(run.model.tokenizer_file());
                 let policy = run.model.policy(sampler);
                 (run.file, run.envs, policy)
             }
         };
         let folder = destination.map(|it| it.open(&file, &envs, None)).transpose()?;
+        if let Some((folder, tokenizer)) = folder.as_ref().zip(tokenizer) {
+            folder.keep_tokenizer(&tokenizer)?;
+        }
         Ok(Self { file, envs, player: Player::new(policy), folder })
     }
 
@@ -123,10 +128,11 @@ pub(crate) fn evaluate<'a>(
             tally.add(&groups);
             signs.add(&groups);
         }
-        if let Some(failures) = signs.failures() {
-            tracing::warn!("eval set `{}`: {failures}", set.name);
+        let found = scores(tally, samples);
+        if let Some(warning) = roundpen_health::check_eval_set(&set.name, step, &found) {
+            tracing::warn!("{}", signs.word(&warning));
         }
-        results.push((env, set, scores(tally, samples)));
+        results.push((env, set, found));
     }
 
     let mut metrics = overall(&results.iter().map(|(_, _, found)| found).collect::<Vec<_>>());

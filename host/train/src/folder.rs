@@ -167,6 +167,12 @@ impl RunFolder {
         self.path.join(format!("traces/step-{step:06}-{kind}.jsonl"))
     }
 
+    /// The ids in the traces can then be read without the model, and before any checkpoint.
+    pub fn keep_tokenizer(&self, file: &Path) -> Result<()> {
+        let copy = || self.write_whole("tokenizer.json", &fs::read(file)?);
+        copy().with_context(|| format!("cannot copy {} to {}", file.display(), self.path.display()))
+    }
+
     /// Writes and logs what `find` gives, unless the folder has diagnostics already.
     pub fn diagnose(&self, find: impl FnOnce() -> Result<Option<Value>>) -> Result<()> {
         if !self.path.join(DIAGNOSTICS).exists()

@@ -1,27 +1,25 @@
-//! Watches a run for the signs that it is wasting its time. Each warning is given once.
+//! Words each warning of a run once, and decides when the run must stop. `roundpen_health` says
+//! which warnings are due.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use roundpen_core::text::excerpt;
 use roundpen_core::{Episode, Group, Outcome};
+use roundpen_health::{Kind, Warning, Watch};
 
 use crate::Metrics;
-use crate::standing::TOO_SHORT;
 
-/// So many of the last steps are judged together before a run is stopped, or called flat.
+/// So many of the last steps are judged together before a run is stopped.
 const WINDOW: usize = 3;
 /// A run is stopped after so many steps on end with a skipped update.
 const MAX_SKIPS: usize = 10;
-const MANY_FAILURES: f64 = 0.2;
-/// In nats a token. Rounding in bf16 gives a few hundredths.
-const LARGE_GAP: f64 = 0.1;
 
 #[derive(Default)]
 pub(crate) struct Health {
     recent: VecDeque<Signs>,
-    ever_had_gradient: bool,
     skips_on_end: usize,
-    given: HashSet<&'static str>,
+    watch: Watch,
+    given: HashSet<Kind>,
     /// For each granted model, the steps in which it has failed since it last answered.
     outages: BTreeMap<String, usize>,
 }
@@ -31,10 +29,8 @@ pub(crate) struct Health {
 pub(crate) struct Signs {
     episodes: usize,
     rewarded: usize,
-    at_ceiling: usize,
     /// `rejected` or `failed`.
     broken: usize,
-    had_gradient: bool,
     /// How often each error ended an episode.
     causes: BTreeMap<String, usize>,
 }
@@ -42,15 +38,8 @@ pub(crate) struct Signs {
 impl Signs {
     pub fn add(&mut self, groups: &[Group]) {
         for group in groups {
-            let rewards: Vec<_> =
-                group.episodes.iter().filter_map(|episode| episode.reward).collect();
             self.episodes += group.episodes.len();
-            self.rewarded += rewards.len();
-            self.at_ceiling += rewards
-                .iter()
-                .filter(|&&reward| reward >= group.ceiling && group.ceiling != 0.0)
-                .count();
-            self.had_gradient |= rewards.iter().any(|&reward| reward != rewards[0]);
+            self.rewarded += group.episodes.iter().filter(|it| it.reward.is_some()).count();
             for Episode { outcome, error, .. } in &group.episodes {
                 self.broken += usize::from(matches!(outcome, Outcome::Rejected | Outcome::Failed));
                 if let Some(error) = error {
@@ -63,16 +52,14 @@ impl Signs {
         }
     }
 
-    /// What to say if many episodes were not scored.
-    pub fn failures(&self) -> Option<String> {
-        let unscored: usize = self.causes.values().sum();
-        (unscored as f64 > MANY_FAILURES * self.episodes as f64).then(|| {
-            format!(
-                "{unscored} of {} episodes were not scored. {}",
-                self.episodes,
-                commonest([self])
-            )
-        })
+    /// The warning for the log. Metrics do not hold the errors of episodes, so their cause is added here.
+    pub fn word(&self, Warning { kind, finding, remedy, .. }: &Warning) -> String {
+        match kind {
+            Kind::Unscored | Kind::UnscoredInEval if !self.causes.is_empty() => {
+                format!("{finding}; {remedy}. {}", commonest([self]))
+            }
+            _ => format!("{finding}; {remedy}"),
+        }
     }
 }
 
@@ -86,58 +73,31 @@ fn commonest<'a>(signs: impl IntoIterator<Item = &'a Signs>) -> String {
 }
 
 impl Health {
-    /// The warnings that this step is the first to deserve.
-    pub fn observe(&mut self, groups: &[Group], metrics: &Metrics) -> Vec<String> {
+    /// Takes in a training step.
+    pub fn observe(&mut self, groups: &[Group], metrics: &Metrics) {
         let mut signs = Signs::default();
         signs.add(groups);
-        let failures = signs.failures().map(|why| {
-            format!("{why}. Each trace has its `error`; `roundpen play` tries one episode by hand")
-        });
-        self.count_outages(metrics);
-        self.ever_had_gradient |= signs.had_gradient;
         self.recent.push_back(signs);
         if self.recent.len() > WINDOW {
             self.recent.pop_front();
         }
-        let above =
-            |name: &str, limit: f64| metrics.get(name)?.as_f64().filter(|&value| value > limit);
-        let cut_off = above("completions/clipped_ratio", 0.5).map(|share| {
-            format!("{:.0}% of the replies were cut off by the token budget; raise `sampling.max_new_tokens`, or ask for shorter replies", 100.0 * share)
-        });
-        let gap = above("sampling/sampling_logp_difference/mean", LARGE_GAP).map(|gap| {
-            let remedy = match metrics.contains_key("sampling/staleness") {
-                true => "check that the servers have the same model and that `model.quantization` is off, or turn `vllm.overlap` off",
-                false => "try `model.dtype = \"f32\"`, or less `lora.dropout`",
-            };
-            format!("the sampler and the trainer disagree by {gap:.2} in log-probability a token, which biases the updates; {remedy}")
-        });
-        let skipped = above("skipped_updates", 0.0)
-            .map(|_| "an update was skipped, since its loss or gradient was not finite; lower `train.learning_rate`, or the weight of a term of the loss".to_owned());
-        self.skips_on_end = if skipped.is_some() { self.skips_on_end + 1 } else { 0 };
-        let large = above("skipped_sequences", 0.0).map(|count| {
-            format!("{count} sequences were skipped, since they do not fit the GPU's memory; `train --dry-run` names the setting to change")
-        });
-        let unfilled = above("groups/unfilled", 0.0).filter(|_| self.ever_had_gradient).map(|count| {
-            format!("refilling reached its cap, and left the step {count} groups short; raise `train.max_refill`, or use tasks that the model solves only sometimes")
-        });
-        let episodes = self.recent.back().map_or(0, |signs| signs.episodes);
-        let short = above(&format!("dropped/{TOO_SHORT}"), MANY_FAILURES * episodes as f64).map(|count| {
-            format!("{count} of {episodes} episodes were dropped as too short; lower `group.min_tokens`")
-        });
-        let warnings = [
-            ("unfilled", unfilled),
-            ("short", short),
-            ("failures", failures),
-            ("flat", self.flatness()),
-            ("cut off", cut_off),
-            ("gap", gap),
-            ("skipped", skipped),
-            ("large", large),
-        ];
-        warnings
-            .into_iter()
-            .filter_map(|(kind, warning)| warning.filter(|_| self.given.insert(kind)))
-            .collect()
+        self.count_outages(metrics);
+        let skipped = metrics.get("skipped_updates").is_some_and(|count| count != 0);
+        self.skips_on_end = if skipped { self.skips_on_end + 1 } else { 0 };
+    }
+
+    /// Takes in a line from before the run was resumed.
+    pub fn recall(&mut self, step: u64, line: &Metrics) {
+        self.watch.observe(step, line);
+    }
+
+    /// The warnings that this line is the first to deserve.
+    pub fn new_warnings(&mut self, step: u64, line: &Metrics) -> Vec<String> {
+        let mut due = self.watch.observe(step, line);
+        // An evaluation reports its own failures, with their cause.
+        due.retain(|it| it.kind != Kind::UnscoredInEval && self.given.insert(it.kind));
+        let none = Signs::default();
+        due.iter().map(|warning| self.recent.back().unwrap_or(&none).word(warning)).collect()
     }
 
     /// The episodes that need a model may be few, and are often the best.
@@ -155,28 +115,6 @@ impl Health {
                 *self.outages.entry(name.into()).or_default() += 1;
             }
         }
-    }
-
-    /// A model that has learned its task gives no gradient either, and that is no fault.
-    fn flatness(&self) -> Option<String> {
-        let rewarded = self.total(|signs| signs.rewarded);
-        // Where plugins break, the warning about that names the cause.
-        if rewarded == 0
-            || self.recent.iter().any(|signs| signs.failures().is_some())
-            || self.recent.iter().any(|signs| signs.had_gradient)
-        {
-            return None;
-        }
-        let remedy = match 2 * self.total(|signs| signs.at_ceiling) > rewarded {
-            true if self.ever_had_gradient => return None,
-            true => "The model already solves these tasks; use harder ones",
-            false => {
-                "Use easier tasks or partial credit, or raise `train.group_size` or `sampling.temperature`"
-            }
-        };
-        Some(format!(
-            "no group gives a gradient, since all episodes of each got the same reward. {remedy}"
-        ))
     }
 
     /// Whether the weights are past saving, as the last step's replies show.
@@ -247,8 +185,8 @@ mod tests {
             )])
         };
         let mut health = Health::default();
-        assert_eq!(health.observe(&[], &gap(0.02)), [""; 0]);
-        assert!(health.observe(&[], &gap(0.3))[0].contains("disagree by 0.30"));
-        assert_eq!(health.observe(&[], &gap(0.3)), [""; 0]);
+        assert_eq!(health.new_warnings(1, &gap(0.02)), [""; 0]);
+        assert!(health.new_warnings(1, &gap(0.3))[0].contains("disagree by 0.30"));
+        assert_eq!(health.new_warnings(1, &gap(0.3)), [""; 0]);
     }
 }

@@ -99,6 +99,9 @@ impl Tally {
         if episode.retries > 0 {
             self.measure("retries".into(), &Measure::Sum(episode.retries as f64));
         }
+        if episode.limit == Some("tokens") {
+            self.measure("completions/clipped_ungraded".into(), &Measure::Sum(1.0));
+        }
         let Some(reward) = episode.reward else { return };
         self.rewards.entry(String::new()).or_default().push(reward);
         self.turns.push(episode.exchanges.len());

@@ -10,7 +10,7 @@ use crate::penalty;
 const NO_ADVANTAGE: &str = "no-advantage";
 pub(crate) const CUT_OFF: &str = "cut-off";
 pub(crate) const FLAT_GROUP: &str = "flat-group";
-pub(crate) const TOO_SHORT: &str = "too-short";
+const TOO_SHORT: &str = "too-short";
 
 /// An episode's part in a step.
 #[derive(Clone, Copy, Debug, PartialEq)]

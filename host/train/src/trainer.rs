@@ -106,11 +106,10 @@ impl Trainer {
         self.close_step(&Collected::default(), true, report)?;
         while !self.is_over() {
             self.run.envs.interrupt.check()?;
-            let (played, warnings) = self.step()?;
+            let played = self.step()?;
             let trouble =
                 self.health.reason_to_stop(self.run.file.train.max_failure_rate, self.is_over());
             self.close_step(&played, trouble.is_none(), report)?;
-            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             if let Some(why) = trouble {
                 bail!(why);
             }
@@ -133,8 +132,8 @@ impl Trainer {
         Ok(self.published.insert(Arc::new(version)).clone())
     }
 
-    /// Plays and trains the next step. Gives its episodes, and the warnings that it deserves.
-    fn step(&mut self) -> Result<(Collected, Vec<String>)> {
+    /// Plays and trains the next step. Gives its episodes.
+    fn step(&mut self) -> Result<Collected> {
         let (started, step) = (Instant::now(), self.state.progress.step + 1);
         let (policy, run, meter) = (self.policy()?, &*self.run, &*self.samplers.meter);
         let play =
@@ -167,10 +166,10 @@ impl Trainer {
         let num_tokens = self.state.progress.num_tokens + tokens;
         metrics.insert("num_tokens".into(), num_tokens.into());
         add_time(&mut metrics, "step", started.elapsed());
-        let warnings = self.health.observe(&played.groups, &metrics);
+        self.health.observe(&played.groups, &metrics);
         self.state.progress = Progress { step, num_tokens, unreported: Some(metrics), prompts };
         self.state.is_torn = false;
-        Ok((played, warnings))
+        Ok(played)
     }
 
     fn save(&mut self, hopeful: bool) -> Result<PathBuf> {

@@ -73,6 +73,9 @@ impl Trainer {
     fn write_line(&mut self, step: u64, metrics: &Metrics, report: Report<'_>) -> Result<bool> {
         self.folder.append_metrics(step, metrics)?;
         report(step, metrics);
+        for warning in self.health.new_warnings(step, metrics) {
+            tracing::warn!("{warning}");
+        }
         Ok(self.shelf.note(step, metrics))
     }
 

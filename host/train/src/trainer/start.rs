@@ -59,6 +59,7 @@ impl Trainer {
             report_changes(&from.join("../.."), &run.file.to_toml()?);
         }
         let folder = Arc::new(destination.open(&run.file, &run.envs, resumed)?);
+        folder.keep_tokenizer(&run.model.tokenizer_file())?;
         let (train, is_evaluated) = (&run.file.train, run.eval_every() > 0);
         let lines = folder.metrics()?;
         // The best so far stays so if evaluation is turned off.
@@ -66,13 +67,15 @@ impl Trainer {
         let usual = if has_scores { "eval/reward" } else { "reward" };
         let best_by = train.best_by.clone().unwrap_or(usual.into());
         let mut shelf = Shelf::new(&folder.path, train.keep_checkpoints, best_by);
+        let mut health = Health::default();
         for (step, metrics) in lines {
+            health.recall(step, &metrics);
             shelf.note(step, &metrics);
             state.progress.unreported.take_if(|_| step == done);
         }
         state.progress.unreported.take_if(|_| done == 0 && !is_evaluated);
         shelf.mark("final", None);
-        let (health, published, ahead, meanwhile) = (Health::default(), None, None, None);
+        let (published, ahead, meanwhile) = (None, None, None);
         Ok(Self {
             run,
             decoder,

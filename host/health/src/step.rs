@@ -1,0 +1,113 @@
+//! The warnings that one line shows by itself.
+
+use crate::line::{Line, UNSCORED};
+use crate::{Evidence, Kind, Order, Warning};
+
+/// A share of a step's episodes.
+const MANY: f64 = 0.2;
+/// In nats a token. Rounding in bf16 gives a few hundredths.
+const LARGE_GAP: f64 = 0.1;
+
+pub(crate) fn unscored(line: Line<'_>) -> Option<Warning> {
+    let (unscored, episodes) = (line.unscored(), line.episodes());
+    (unscored > MANY * episodes).then(|| Warning {
+        kind: Kind::Unscored,
+        step: line.step,
+        set: None,
+        finding: format!("{unscored} of {episodes} episodes were not scored"),
+        remedy: "each trace has its `error`, and `roundpen play` tries one episode by hand",
+        metrics: UNSCORED.iter().map(|name| line.full_name(name)).collect(),
+        evidence: vec![Evidence {
+            outcome: Some("error"),
+            ..Evidence::trained("the episodes that were not scored", line.step)
+        }],
+    })
+}
+
+pub(crate) fn unscored_in(name: &str, set: Line<'_>) -> Option<Warning> {
+    let mut warning = unscored(set)?;
+    warning.finding = format!("eval set `{name}`: {}", warning.finding);
+    warning.evidence[0].split = name.into();
+    Some(Warning { kind: Kind::UnscoredInEval, set: Some(name.into()), ..warning })
+}
+
+pub(crate) fn cut_off(line: Line<'_>) -> Option<Warning> {
+    let metric = "completions/clipped_ratio";
+    let percent = 100.0 * line.above(metric, 0.5)?;
+    let episodes = Evidence::trained("the episodes that were cut off", line.step);
+    Some(Warning::new(
+        Kind::CutOff,
+        metric,
+        format!("{percent:.0}% of the replies were cut off by the token budget"),
+        "raise `sampling.max_new_tokens`, or ask for shorter replies",
+        Evidence { finish: Some("length"), ..episodes },
+    ))
+}
+
+pub(crate) fn sampler_gap(line: Line<'_>) -> Option<Warning> {
+    let metric = "sampling/sampling_logp_difference/mean";
+    let gap = line.above(metric, LARGE_GAP)?;
+    let remedy = match line.get("sampling/staleness") {
+        Some(_) => {
+            "check that the servers have the same model and that `model.quantization` is off, or turn `vllm.overlap` off"
+        }
+        None => "try `model.dtype = \"f32\"`, or less `lora.dropout`",
+    };
+    let finding = format!(
+        "the sampler and the trainer disagree by {gap:.2} in log-probability a token, which biases the updates"
+    );
+    let episodes = Evidence::trained("the step's episodes", line.step);
+    Some(Warning::new(Kind::SamplerGap, metric, finding, remedy, episodes))
+}
+
+pub(crate) fn skipped_update(line: Line<'_>) -> Option<Warning> {
+    let metric = "skipped_updates";
+    line.above(metric, 0.0)?;
+    let episodes = Evidence::trained("the step's episodes, by reward", line.step);
+    Some(Warning::new(
+        Kind::SkippedUpdate,
+        metric,
+        "an update was skipped, since its loss or gradient was not finite".into(),
+        "lower `train.learning_rate`, or the weight of a term of the loss",
+        Evidence { sort: Some(Order::Best), ..episodes },
+    ))
+}
+
+pub(crate) fn skipped_sequences(line: Line<'_>) -> Option<Warning> {
+    let metric = "skipped_sequences";
+    let count = line.above(metric, 0.0)?;
+    let episodes = Evidence::trained("the step's longest episodes", line.step);
+    Some(Warning::new(
+        Kind::SkippedSequences,
+        metric,
+        format!("{count} sequences were skipped, since they do not fit the GPU's memory"),
+        "`train --dry-run` names the setting to change",
+        Evidence { sort: Some(Order::Longest), ..episodes },
+    ))
+}
+
+pub(crate) fn unfilled(line: Line<'_>) -> Option<Warning> {
+    let metric = "groups/unfilled";
+    let count = line.above(metric, 0.0)?;
+    let episodes = Evidence::trained("the episodes that were left out", line.step);
+    Some(Warning::new(
+        Kind::Unfilled,
+        metric,
+        format!("refilling reached its cap, and left the step {count} groups short"),
+        "raise `train.max_refill`, or use tasks that the model solves only sometimes",
+        Evidence { dropped: Some("any"), ..episodes },
+    ))
+}
+
+pub(crate) fn too_short(line: Line<'_>) -> Option<Warning> {
+    let (metric, all) = ("dropped/too-short", line.episodes());
+    let count = line.above(metric, MANY * all)?;
+    let episodes = Evidence::trained("the episodes that were too short", line.step);
+    Some(Warning::new(
+        Kind::TooShort,
+        metric,
+        format!("{count} of {all} episodes were dropped as too short"),
+        "lower `group.min_tokens`",
+        Evidence { dropped: Some("too-short"), ..episodes },
+    ))
+}

@@ -1,0 +1,85 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+/// The warnings of a run whose lines are those of steps 0, 1 and so on.
+fn warnings(lines: impl IntoIterator<Item = Value>) -> Vec<Warning> {
+    let mut watch = Watch::default();
+    let observe = |(step, line): (u64, Value)| watch.observe(step, line.as_object().unwrap());
+    (0..).zip(lines).flat_map(observe).collect()
+}
+
+fn kinds(lines: impl IntoIterator<Item = Value>) -> Vec<(u64, Kind)> {
+    warnings(lines).iter().map(|it| (it.step, it.kind)).collect()
+}
+
+#[test]
+fn each_threshold_holds_from_both_sides() {
+    let cases = [
+        ("completions/clipped_ratio", 0.5, 0.51, Kind::CutOff),
+        ("sampling/sampling_logp_difference/mean", 0.1, 0.11, Kind::SamplerGap),
+        ("skipped_updates", 0.0, 1.0, Kind::SkippedUpdate),
+        ("skipped_sequences", 0.0, 1.0, Kind::SkippedSequences),
+        ("groups/unfilled", 0.0, 1.0, Kind::Unfilled),
+        ("dropped/too-short", 4.0, 5.0, Kind::TooShort),
+        ("outcomes/limit", 5.0, 6.0, Kind::Unscored),
+        ("eval/a/outcomes/failed", 5.0, 6.0, Kind::UnscoredInEval),
+    ];
+    for (name, fine, too_much, kind) in cases {
+        let line = |value| json!({"outcomes/scored": 20, "eval/a/outcomes/scored": 20, "frac_reward_zero_std": 0.5, name: value});
+        assert_eq!(kinds([line(fine), line(too_much)]), [(1, kind)]);
+    }
+}
+
+#[test]
+fn replies_that_are_meant_to_go_ungraded_are_no_failures() {
+    assert_eq!(kinds([json!({"outcomes/limit": 4, "completions/clipped_ungraded": 4})]), []);
+}
+
+#[test]
+fn flat_groups_are_no_fault_once_the_task_is_learned() {
+    let line = |flat: f64, at_ceiling: f64| json!({"outcomes/scored": 8, "frac_reward_zero_std": flat, "frac_reward_max": at_ceiling});
+    let run = |at_ceiling| [0.5, 1.0, 1.0, 1.0].map(|flat| line(flat, at_ceiling));
+    assert_eq!(kinds(run(1.0)), []);
+    assert_eq!(kinds(run(0.0)), [(3, Kind::NoGradient)]);
+    assert!(warnings([line(1.0, 1.0)])[0].remedy.contains("harder"));
+}
+
+/// Twenty steps, with an evaluation of `tasks` tasks at every tenth.
+fn run(reward: fn(f64) -> f64, scores: [f64; 3], tasks: u32) -> Vec<Value> {
+    let line = |step: usize| match step % 10 {
+        0 => json!({
+            "reward": (step > 0).then(|| reward(step as f64)),
+            "eval/a/correct": scores[step / 10],
+            "eval/a/correct_std": 0.5,
+            "eval/a/graded_tasks": tasks,
+            "eval/a/outcomes/scored": tasks,
+        }),
+        _ => json!({"reward": reward(step as f64)}),
+    };
+    (0..=20).map(line).collect()
+}
+
+#[test]
+fn eval_must_fall_and_reward_must_rise_beyond_their_noise() {
+    let rising: fn(f64) -> f64 = |step| step / 20.0;
+    assert_eq!(kinds(run(rising, [0.5, 0.6, 0.4], 100)), [(20, Kind::EvalFalls)]);
+    assert_eq!(kinds(run(rising, [0.5, 0.6, 0.4], 20)), []);
+    assert_eq!(kinds(run(rising, [0.5, 0.6, 0.59], 1_000_000)), []);
+    assert_eq!(kinds(run(rising, [0.2, 0.4, 0.6], 100)), []);
+    let sudden = |step| if step < 2.0 { 0.0 } else { 1.0 };
+    assert_eq!(kinds(run(sudden, [0.6, 0.3, 0.6], 100)), [(10, Kind::EvalFalls)]);
+    let others: [fn(f64) -> f64; 3] = [|_| 0.1, |step| -step, |step| step % 2.0 + step / 100.0];
+    for reward in others {
+        assert_eq!(kinds(run(reward, [0.5, 0.6, 0.4], 100)), []);
+    }
+}
+
+#[test]
+fn an_evaluation_beside_training_counts_for_the_step_that_it_began_at() {
+    let mut lines = run(|step| step, [0.5, 0.6, 0.4], 100);
+    lines[20]["eval/step"] = 18.into();
+    let [warning] = &warnings(lines)[..] else { panic!("one warning is due") };
+    let sources: Vec<_> = warning.evidence.iter().map(|it| (&*it.split, it.from, it.to)).collect();
+    assert_eq!(sources, [("train", 15, 18), ("a", 18, 18)]);
+}
