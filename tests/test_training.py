@@ -23,6 +23,7 @@ from support.binary import (
     write_rows,
 )
 from support.runs import LETTERS, assert_same_run, tiny_run_file, train_tiny
+from support.viewer import viewing
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -45,6 +46,12 @@ def test_the_quickstart_learns_tasks_that_it_never_trained_on(quickstart):
     assert "warning" not in done.stderr
     assert "step 20/20  0s left  reward" in done.stderr
     assert done.stdout == f"{run}/checkpoints/step-20\n"
+
+
+def test_the_viewer_has_no_warning_for_the_quickstart(quickstart):
+    with viewing(quickstart[0]) as viewer:
+        found = viewer.get("run", run="run")
+    assert (found["last_step"], found["warnings"]) == (20, [])
 
 
 def test_the_real_model_matches_transformers_and_peft(quickstart):

@@ -19,6 +19,7 @@ mod score;
 mod serve;
 mod signals;
 mod train;
+mod view;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -61,6 +62,9 @@ enum Command {
         after_help = "Example:\n  roundpen eval examples/quickstart.toml --adapter runs/first/checkpoints/step-10"
     )]
     Eval(eval::Eval),
+    /// Look at runs in a browser: their curves, episodes and warnings, live while they go on.
+    #[command(after_help = "Example:\n  roundpen view runs/first runs/second")]
+    View(view::View),
     /// Write a checkpoint as a whole model, with its adapter merged in.
     #[command(after_help = "Example:\n  roundpen merge runs/first/final -o my-model")]
     Merge(merge::Merge),
@@ -173,6 +177,7 @@ fn main() -> ExitCode {
         Command::Init(command) => command.run(),
         Command::Train(command) => command.run(),
         Command::Eval(command) => command.run(),
+        Command::View(command) => command.run(),
         Command::Merge(command) => command.run(),
         Command::Play(command) => command.run(),
         Command::Score(command) => command.run(),

@@ -1,0 +1,83 @@
+//! The page's own files, which are inside the binary, and the headers that confine it.
+
+use axum::Router;
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderName, HeaderValue};
+use axum::response::Response;
+use axum::routing::get;
+
+/// Should a run's text ever be taken for markup, it can neither run nor reach another address.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+macro_rules! embed {
+    ($($name:literal,)*) => { [$(($name, include_str!(concat!("../web/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = &embed![
+    "api.js",
+    "dom.js",
+    "format.js",
+    "header.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "pages/curve-plan.js",
+    "pages/curves.js",
+    "pages/episodes.js",
+    "pages/filters.js",
+    "pages/group.js",
+    "pages/settings.js",
+    "pages/step.js",
+    "pages/task.js",
+    "pages/warnings.js",
+    "parts/chart.js",
+    "parts/controls.js",
+    "parts/episode.js",
+    "parts/plot.js",
+    "parts/rewards.js",
+    "parts/screenshot.js",
+    "parts/tables.js",
+    "parts/tokens.js",
+    "parts/transcript.js",
+    "parts/value.js",
+    "parts/workflow.js",
+    "place.js",
+    "styles/base.css",
+    "styles/episode.css",
+    "styles/pages.css",
+    "vendor/uplot-LICENSE",
+    "vendor/uplot.css",
+    "vendor/uplot.js",
+];
+
+pub(crate) fn router() -> Router {
+    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+        let media_type = match name.rsplit('.').next() {
+            Some("html") => "text/html; charset=utf-8",
+            Some("js") => "text/javascript; charset=utf-8",
+            Some("css") => "text/css; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/plain; charset=utf-8",
+        };
+        let path = format!("/{}", name.trim_end_matches("index.html"));
+        router.route(&path, get(move || async move { ([(CONTENT_TYPE, media_type)], text) }))
+    })
+}
+
+/// For every response.
+pub(crate) async fn confine(mut response: Response) -> Response {
+    for (name, value) in [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+        (CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

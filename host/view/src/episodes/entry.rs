@@ -1,0 +1,158 @@
+//! What is kept in memory of a trace, and the way back to its line.
+//!
+//! Most of a line is its last field, `sequences`. The *head* is the line without that.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::FORMAT;
+use crate::folder::{Folder, read_part};
+
+const KEPT_ERROR_CHARS: usize = 200;
+
+static SEQUENCES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#","sequences":["#));
+
+#[derive(Serialize)]
+pub(crate) struct Entry {
+    pub step: u64,
+    pub split: Arc<str>,
+    pub env: Arc<str>,
+    pub source: Option<Arc<str>>,
+    pub task_id: Arc<str>,
+    pub group: u32,
+    pub sample: u32,
+    pub outcome: Arc<str>,
+    pub reward: Option<f64>,
+    pub advantage: Option<f64>,
+    pub dropped: Option<Arc<str>>,
+    /// Its start.
+    pub error: Option<Arc<str>>,
+    /// Sampled, over all turns.
+    pub tokens: u32,
+    /// Whether the token budget ended any reply.
+    pub is_cut_off: bool,
+    #[serde(skip)]
+    offset: u64,
+    #[serde(skip)]
+    length: u32,
+    #[serde(skip)]
+    head_length: u32,
+}
+
+#[derive(Deserialize)]
+struct Head<'a> {
+    format: Option<u64>,
+    step: u64,
+    split: String,
+    env: String,
+    source: Option<String>,
+    task_id: String,
+    group: u32,
+    sample: u32,
+    outcome: String,
+    reward: Option<f64>,
+    advantage: Option<f64>,
+    dropped: Option<String>,
+    error: Option<String>,
+    #[serde(borrow)]
+    turns: Vec<Turn<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Turn<'a> {
+    tokens: u32,
+    #[serde(borrow)]
+    finish: Cow<'a, str>,
+}
+
+impl Entry {
+    pub(super) fn parse(
+        offset: u64,
+        line: &mut [u8],
+        names: &mut HashSet<Arc<str>>,
+    ) -> Option<Self> {
+        let length = line.len();
+        let mut read = |head: &[u8]| {
+            let parsed: Head<'_> = serde_json::from_slice(head).ok()?;
+            let place = (offset, length as u32, head.len() as u32);
+            parsed.format.is_none_or(|it| it <= FORMAT).then(|| Self::new(parsed, place, names))
+        };
+        if let Some(end) = SEQUENCES.find(line).filter(|_| line.ends_with(b"]}")) {
+            line[end] = b'}';
+            if let Some(entry) = read(&line[..=end]) {
+                return Some(entry);
+            }
+            // The task has a column of that name, or another program wrote the line.
+            line[end] = b',';
+        }
+        read(line)
+    }
+
+    fn new(
+        head: Head<'_>,
+        (offset, length, head_length): (u64, u32, u32),
+        names: &mut HashSet<Arc<str>>,
+    ) -> Self {
+        let mut share = |name: String| {
+            names.get(&*name).cloned().unwrap_or_else(|| {
+                let name = Arc::<str>::from(name);
+                names.insert(name.clone());
+                name
+            })
+        };
+        Self {
+            step: head.step,
+            split: share(head.split),
+            env: share(head.env),
+            source: head.source.map(&mut share),
+            task_id: share(head.task_id),
+            group: head.group,
+            sample: head.sample,
+            outcome: share(head.outcome),
+            reward: head.reward,
+            advantage: head.advantage,
+            dropped: head.dropped.map(&mut share),
+            error: head.error.map(|it| share(it.chars().take(KEPT_ERROR_CHARS).collect())),
+            tokens: head.turns.iter().fold(0, |sum, turn| turn.tokens.saturating_add(sum)),
+            is_cut_off: head.turns.iter().any(|turn| turn.finish == "length"),
+            offset,
+            length,
+            head_length,
+        }
+    }
+
+    pub(super) fn read_head(&self, file: &File) -> io::Result<Vec<u8>> {
+        let mut head = read_part(file, self.offset, self.head_length.into())?;
+        if let (true, Some(last)) = (self.head_length < self.length, head.last_mut()) {
+            *last = b'}';
+        }
+        Ok(head)
+    }
+}
+
+/// An episode that was found.
+pub(crate) struct Hit {
+    pub(super) file: Arc<str>,
+    pub entry: Arc<Entry>,
+}
+
+impl Hit {
+    /// Its trace without `sequences`.
+    pub fn head(&self, folder: &Folder) -> io::Result<Value> {
+        let bytes = self.entry.read_head(&folder.file(&self.file)?)?;
+        let mut head: Map<_, _> = serde_json::from_slice(&bytes)?;
+        head.shift_remove("sequences");
+        Ok(head.into())
+    }
+
+    pub fn line(&self, folder: &Folder) -> io::Result<Vec<u8>> {
+        folder.read(&self.file, self.entry.offset, self.entry.length.into())
+    }
+}

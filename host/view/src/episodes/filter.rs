@@ -1,0 +1,107 @@
+//! Which episodes are wanted, and in what order.
+
+use serde::Deserialize;
+
+use super::text::{Scope, Search};
+use super::{Entry, Hit};
+
+/// A field that is absent admits all.
+#[derive(Deserialize)]
+pub(crate) struct Filter {
+    from: Option<u64>,
+    to: Option<u64>,
+    split: Option<String>,
+    env: Option<String>,
+    source: Option<String>,
+    pub task: Option<String>,
+    group: Option<u32>,
+    sample: Option<u32>,
+    /// An outcome, or `error` for all that ended with one.
+    outcome: Option<String>,
+    /// A reason, `any`, or `none` for the episodes that were trained on.
+    dropped: Option<String>,
+    finish: Option<Finish>,
+    /// Bounds of the reward.
+    min: Option<f64>,
+    max: Option<f64>,
+    text: Option<String>,
+    #[serde(default, rename = "in")]
+    scope: Scope,
+    #[serde(default)]
+    sort: Order,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Finish {
+    Stop,
+    Length,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Order {
+    #[default]
+    Oldest,
+    Newest,
+    Best,
+    Worst,
+    Advantage,
+    Longest,
+}
+
+impl Filter {
+    pub(super) fn has_step(&self, step: u64) -> bool {
+        (self.from.unwrap_or(0)..=self.to.unwrap_or(u64::MAX)).contains(&step)
+    }
+
+    /// Whether it names one group.
+    pub fn is_of_group(&self) -> bool {
+        self.from.is_some() && self.from == self.to && self.split.is_some() && self.group.is_some()
+    }
+
+    /// By all but the text.
+    pub(super) fn admits(&self, entry: &Entry) -> bool {
+        let is =
+            |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|it| it == found);
+        let has_outcome = match self.outcome.as_deref() {
+            Some("error") => entry.error.is_some(),
+            _ => is(&self.outcome, &entry.outcome),
+        };
+        let is_dropped_so = match self.dropped.as_deref() {
+            None => true,
+            Some("any") => entry.dropped.is_some(),
+            Some("none") => entry.dropped.is_none() && entry.advantage.is_some(),
+            why => entry.dropped.as_deref() == why,
+        };
+        has_outcome
+            && is_dropped_so
+            && is(&self.split, &entry.split)
+            && is(&self.env, &entry.env)
+            && is(&self.source, entry.source.as_deref().unwrap_or_default())
+            && is(&self.task, &entry.task_id)
+            && self.group.is_none_or(|it| it == entry.group)
+            && self.sample.is_none_or(|it| it == entry.sample)
+            && self.finish.is_none_or(|it| (it == Finish::Length) == entry.is_cut_off)
+            && self.min.is_none_or(|min| entry.reward.is_some_and(|it| it >= min))
+            && self.max.is_none_or(|max| entry.reward.is_some_and(|it| it <= max))
+    }
+
+    pub(super) fn search(&self) -> Option<Search> {
+        self.text.as_deref().filter(|text| !text.is_empty()).map(|it| Search::new(it, self.scope))
+    }
+
+    /// `hits` are in the order of play, which ties keep. Episodes without the figure come last.
+    pub fn sort(&self, hits: &mut [Hit]) {
+        let figure: fn(&Entry) -> Option<f64> = match self.sort {
+            Order::Oldest => return,
+            Order::Newest => |it| Some(it.step as f64),
+            Order::Best => |it| it.reward,
+            Order::Worst => |it| it.reward.map(|reward| -reward),
+            Order::Advantage => |it| it.advantage,
+            Order::Longest => |it| Some(it.tokens.into()),
+        };
+        let of = |hit: &Hit| figure(&hit.entry).unwrap_or(f64::NEG_INFINITY);
+        hits.sort_by(|one, other| of(other).total_cmp(&of(one)));
+    }
+}

@@ -1,0 +1,133 @@
+//! Episodes: in a list, by their groups, and token by token. Each route takes a [`Filter`].
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+
+use axum::http::{StatusCode, Uri};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Refusal, Reply, json, query};
+use crate::episodes::{Filter, Found, Hit};
+use crate::folder::Folder;
+use crate::run::Run;
+
+const MAX_PAGE: usize = 200;
+
+#[derive(Deserialize)]
+struct Page {
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl Page {
+    fn of<T>(self, all: &[T]) -> impl Iterator<Item = &T> {
+        let limit = self.limit.unwrap_or(MAX_PAGE).min(MAX_PAGE);
+        all.iter().skip(self.offset.unwrap_or(0)).take(limit)
+    }
+}
+
+pub(super) fn list(run: &Run, uri: &Uri) -> Reply {
+    let (folder, filter, page): (_, Filter, Page) = (run.folder()?, query(uri)?, query(uri)?);
+    let Found { mut hits, unreadable } = run.index.find(&folder, &filter)?;
+    filter.sort(&mut hits);
+    let row = |hit: &Hit| {
+        let mut row = json!(hit.entry);
+        let (prompt, reply) = hit.excerpts(&folder);
+        (row["prompt"], row["reply"]) = (prompt.into(), reply.into());
+        row
+    };
+    json(json!({
+        "total": hits.len(),
+        "mean_reward": mean_reward(&hits),
+        "commonest_error": commonest_error(&hits),
+        "unreadable": unreadable,
+        "episodes": page.of(&hits).map(row).collect::<Vec<_>>(),
+    }))
+}
+
+pub(super) fn groups(run: &Run, uri: &Uri) -> Reply {
+    let (folder, filter, page): (_, Filter, Page) = (run.folder()?, query(uri)?, query(uri)?);
+    let Found { hits, unreadable } = run.index.find(&folder, &filter)?;
+    let in_one_group = |Hit { entry: one, .. }: &Hit, Hit { entry: other, .. }: &Hit| {
+        (one.step, &one.split, one.group) == (other.step, &other.split, other.group)
+    };
+    let groups: Vec<_> = hits.chunk_by(in_one_group).collect();
+    let row = |group: &&[Hit]| {
+        let (prompt, reply) = group[0].excerpts(&folder);
+        let episodes: Vec<_> = group.iter().map(|hit| &hit.entry).collect();
+        json!({"prompt": prompt, "reply": reply, "mean_reward": mean_reward(group), "episodes": episodes})
+    };
+    // One task's curve is of all its steps, whatever the page.
+    let curve = filter.task.is_some().then(|| {
+        let steps = hits.chunk_by(|one, other| one.entry.step == other.entry.step);
+        let points = steps.filter_map(|step| Some((step[0].entry.step, mean_reward(step)?)));
+        let (steps, values): (Vec<_>, Vec<_>) = points.unzip();
+        json!({"steps": steps, "values": values})
+    });
+    json(json!({
+        "total": groups.len(),
+        "unreadable": unreadable,
+        "curve": curve,
+        "groups": page.of(&groups).map(row).collect::<Vec<_>>(),
+    }))
+}
+
+/// The traces of one group, without their tokens.
+pub(super) fn group(run: &Run, uri: &Uri) -> Reply {
+    let folder = run.folder()?;
+    let heads = in_group(run, &folder, uri)?.into_iter().map(|hit| hit.head(&folder));
+    json(heads.collect::<io::Result<Vec<_>>>()?)
+}
+
+/// The sequences of one episode, with the text of each token if the run has its tokenizer.
+pub(super) fn tokens(run: &Run, uri: &Uri) -> Reply {
+    #[derive(Deserialize)]
+    struct Trace {
+        #[serde(default)]
+        sequences: Vec<Sequence>,
+    }
+    #[derive(Deserialize)]
+    struct Sequence {
+        tokens: Vec<u32>,
+        mask: Vec<u8>,
+        logprobs: Vec<Option<f64>>,
+    }
+
+    let folder = run.folder()?;
+    let line = in_group(run, &folder, uri)?[0].line(&folder)?;
+    let Trace { sequences } = serde_json::from_slice(&line).map_err(io::Error::from)?;
+    let vocabulary = run.vocabulary(&folder);
+    let spelled = sequences.into_iter().map(|Sequence { tokens, mask, logprobs }| {
+        let texts = vocabulary.as_ref().map(|it| it.spell(&tokens));
+        json!({"tokens": tokens, "mask": mask, "logprobs": logprobs, "texts": texts})
+    });
+    json(spelled.collect::<Vec<_>>())
+}
+
+/// At least one episode.
+pub(super) fn in_group(run: &Run, folder: &Folder, uri: &Uri) -> Result<Vec<Hit>, Refusal> {
+    let filter: Filter = query(uri)?;
+    if !filter.is_of_group() {
+        let why = "a group is named by its step, split and number";
+        return Err(Refusal(StatusCode::BAD_REQUEST, why.into()));
+    }
+    let hits = Some(run.index.find(folder, &filter)?.hits).filter(|hits| !hits.is_empty());
+    hits.ok_or_else(|| Refusal::missing("the run has no such group, or not yet"))
+}
+
+fn mean_reward(hits: &[Hit]) -> Option<f64> {
+    let rewards = hits.iter().filter_map(|hit| hit.entry.reward);
+    let (sum, count) = rewards.fold((0.0, 0), |(sum, count), reward| (sum + reward, count + 1));
+    (count > 0).then(|| sum / f64::from(count))
+}
+
+fn commonest_error(hits: &[Hit]) -> Option<Value> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for error in hits.iter().filter_map(|hit| hit.entry.error.as_deref()) {
+        *counts.entry(error).or_default() += 1;
+    }
+    let (text, count) = counts.into_iter().min_by_key(|&(_, count)| Reverse(count))?;
+    Some(json!({"text": text, "count": count}))
+}

@@ -1,0 +1,103 @@
+//! One run, and what has been read of it so far.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+use crate::curves::Curves;
+use crate::episodes::{Index, trace_files};
+use crate::folder::{Folder, Stamp};
+use crate::lock;
+use crate::tail::Tail;
+use crate::vocabulary::Vocabulary;
+
+pub(crate) const METRICS: &str = "metrics.jsonl";
+const SETTINGS: &str = "run.toml";
+const LOG: &str = "log.txt";
+const TOKENIZER: &str = "tokenizer.json";
+/// Of the settings and of the end of the log.
+const MAX_TEXT_BYTES: u64 = 256 << 10;
+
+pub(crate) struct Run {
+    pub name: String,
+    pub path: PathBuf,
+    pub index: Index,
+    curves: Mutex<Tail<Curves>>,
+    vocabulary: Mutex<Option<(Stamp, Arc<Vocabulary>)>>,
+}
+
+/// What the page asks for every second, to learn whether there is news.
+#[derive(Serialize)]
+pub(crate) struct Status {
+    name: String,
+    /// Changes whenever the run has written something.
+    version: String,
+    is_finished: bool,
+    /// Seconds since its last line of metrics.
+    idle: Option<u64>,
+}
+
+impl Run {
+    pub fn new(name: String, path: PathBuf) -> Self {
+        let (index, curves, vocabulary) = Default::default();
+        Self { name, path, index, curves, vocabulary }
+    }
+
+    /// Opened for each request, since a run may be removed and started again under its name.
+    pub fn folder(&self) -> io::Result<Folder> {
+        Folder::open(&self.path)
+    }
+
+    pub fn status(&self) -> io::Result<Status> {
+        let (folder, mut hasher) = (self.folder()?, DefaultHasher::new());
+        let (traces, is_finished) = (trace_files(&folder), folder.has("final"));
+        // A step writes two files at most. Any other change comes with a line of metrics.
+        let newest = traces.iter().rev().take(2).map(|(_, name)| name.as_str());
+        for name in newest.chain([METRICS, SETTINGS, LOG]) {
+            folder.stamp(name).hash(&mut hasher);
+        }
+        (traces.len(), is_finished).hash(&mut hasher);
+        let idle = folder.stamp(METRICS).and_then(|it| it.modified?.elapsed().ok());
+        Ok(Status {
+            name: self.name.clone(),
+            version: format!("{:x}", hasher.finish()),
+            is_finished,
+            idle: idle.map(|time| time.as_secs()),
+        })
+    }
+
+    pub fn with_curves<T>(&self, look: impl FnOnce(&Curves) -> T) -> io::Result<T> {
+        Ok(look(lock(&self.curves).follow(&self.folder()?, METRICS)?))
+    }
+
+    pub fn settings(&self) -> io::Result<String> {
+        let bytes = self.folder()?.read(SETTINGS, 0, MAX_TEXT_BYTES).unwrap_or_default();
+        Ok(String::from_utf8_lossy(&bytes).into())
+    }
+
+    pub fn end_of_log(&self) -> io::Result<String> {
+        let folder = self.folder()?;
+        let start = folder.stamp(LOG).map_or(0, |it| it.length.saturating_sub(MAX_TEXT_BYTES));
+        let bytes = folder.read(LOG, start, MAX_TEXT_BYTES).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let whole_lines = text.split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest);
+        Ok(whole_lines.unwrap_or(&text).into())
+    }
+
+    /// From the run's own tokenizer, or else from a checkpoint's.
+    pub fn vocabulary(&self, folder: &Folder) -> Option<Arc<Vocabulary>> {
+        let saved =
+            folder.names_in("checkpoints").map(|it| format!("checkpoints/{it}/{TOKENIZER}"));
+        let mut known = lock(&self.vocabulary);
+        [TOKENIZER.to_owned()].into_iter().chain(saved).find_map(|name| {
+            let stamp = folder.stamp(&name)?;
+            if known.as_ref().is_none_or(|(old, _)| *old != stamp) {
+                *known = Some((stamp, Arc::new(Vocabulary::read(folder.file(&name).ok()?).ok()?)));
+            }
+            known.as_ref().map(|(_, vocabulary)| vocabulary.clone())
+        })
+    }
+}
