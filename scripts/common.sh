@@ -33,6 +33,17 @@ use_python() {
     export PATH=$folder/bin:$PATH
 }
 
+# Adds the real clients of `roundpen serve` to that Python.
+use_clients() {
+    use_python
+    local folder=$cache/python wanted=$root/tests/serve/requirements
+    cat "$wanted"*.txt | cmp -s - "$folder/clients.txt" && return
+    local install=(env UV_NATIVE_TLS=1 uv pip install --quiet --no-cache --python "$folder/bin/python")
+    "${install[@]}" -r "$root/tests/requirements.txt" -r "$wanted.txt"
+    "${install[@]}" --no-deps -r "$wanted-bare.txt"
+    cat "$wanted"*.txt >"$folder/clients.txt"
+}
+
 # Puts Node.js 20 or later on PATH, with npm.
 use_node() {
     if ! node --version 2>/dev/null | grep -qE '^v[2-9][0-9]\.' || ! command -v npm >/dev/null; then
@@ -71,6 +82,15 @@ use_clang_format() {
         conda_install "$cache/clang-format" clang-format-14 ||
             fail "no clang-format-14; put it on PATH, or install micromamba so that it can be fetched"
         export PATH=$PATH:$cache/clang-format/bin
+    }
+}
+
+# Puts cargo-deny on PATH.
+use_deny() {
+    command -v cargo-deny >/dev/null || {
+        conda_install "$cache/deny" cargo-deny=0.19 ||
+            fail "no cargo-deny; put it on PATH, or install micromamba so that it can be fetched"
+        export PATH=$PATH:$cache/deny/bin
     }
 }
 

@@ -1,0 +1,43 @@
+"""The environment of tests/guests/echo, on OpenEnv's own server."""
+
+from typing import Any
+
+from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
+
+TURNS = 10
+
+
+class Reply(Action):  # type: ignore[misc]
+    reply: str
+
+
+class Seen(Observation):  # type: ignore[misc]
+    text: str
+
+
+class Echo(Environment):  # type: ignore[misc]
+    """With the async methods too, which spare the server a thread for each call."""
+
+    SUPPORTS_CONCURRENT_SESSIONS = True
+    replies = 0
+
+    def reset(self, seed: int | None = None, episode_id: str | None = None, **_: Any) -> Seen:
+        self.replies = 0
+        return Seen(text="Go.")
+
+    def step(self, action: Reply, timeout_s: float | None = None, **_: Any) -> Seen:
+        self.replies += 1
+        return Seen(text=action.reply, reward=len(action.reply), done=self.replies == TURNS)
+
+    async def reset_async(self, seed: int | None = None, episode_id: str | None = None, **_: Any) -> Seen:
+        return self.reset()
+
+    async def step_async(self, action: Reply, timeout_s: float | None = None, **_: Any) -> Seen:
+        return self.step(action)
+
+    @property
+    def state(self) -> State:
+        return State(step_count=self.replies)
+
+
+app = create_fastapi_app(Echo, Reply, Seen, max_concurrent_envs=2048)
