@@ -1,0 +1,110 @@
+//! One episode, stepped from Python.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use pyo3::prelude::*;
+use roundpen_core::{Completion, Finish, PolicyError, Turn};
+use roundpen_rollout::{Opening, Progress, Verdict, observation};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use crate::host::{Job, Owned, Process};
+use crate::plugins::Loaded;
+
+#[derive(Deserialize)]
+struct Wanted {
+    task: Box<RawValue>,
+    split: String,
+    seed: u64,
+    group_seed: u64,
+    step: u64,
+}
+
+/// What the policy does with a turn.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+enum Move {
+    Reply { text: String, cut_off: bool, tokens: usize },
+    Stop,
+    ContextFull { tokens: usize, limit: usize },
+}
+
+struct Game {
+    loaded: Arc<Loaded>,
+    opening: String,
+    started: Option<roundpen_rollout::Session>,
+}
+
+impl Game {
+    /// Gives the state after the start, if that is now, and after each move until it is done.
+    async fn advance(&mut self, moves: Vec<Move>) -> Result<Vec<Value>> {
+        let mut states = Vec::new();
+        let session = match &mut self.started {
+            Some(session) => session,
+            None => {
+                let Wanted { task, split, seed, group_seed, step } =
+                    serde_json::from_str(&self.opening)?;
+                let (task, split) = (Some(task.get().into()), Some(split));
+                let group_seed = Some(group_seed);
+                let opening = Opening { task, split, seed, group_seed, step, ..Opening::default() };
+                let (env, sampling) = self.loaded.env()?;
+                let (session, progress) =
+                    roundpen_rollout::Session::start(env, sampling, opening).await?;
+                states.push(progress);
+                self.started.insert(session)
+            }
+        };
+        for next in moves {
+            if matches!(states.last(), Some(Progress::Done(_))) {
+                break;
+            }
+            states.push(match next {
+                Move::Reply { text, cut_off, tokens } => {
+                    let finish = if cut_off { Finish::Length } else { Finish::Stop };
+                    let written = Completion::written(&text);
+                    session.step(Completion { finish, token_count: tokens, ..written }).await?
+                }
+                Move::Stop => Progress::Done(session.stop(PolicyError::Stopped).await?),
+                Move::ContextFull { tokens, limit } => {
+                    Progress::Done(session.stop(PolicyError::ContextFull { tokens, limit }).await?)
+                }
+            });
+        }
+        Ok(states.into_iter().map(state).collect())
+    }
+}
+
+fn state(progress: Progress) -> Value {
+    match progress {
+        Progress::Turn(turn) => json!({"observation": observation(&turn), "verdict": null}),
+        Progress::Done(mut episode) => {
+            let messages = std::mem::take(&mut episode.last_messages);
+            let last = observation(&Turn { messages, ..Turn::default() });
+            json!({"observation": last, "verdict": Verdict::of(&episode)})
+        }
+    }
+}
+
+/// Dropping it frees the episode's instances and leases.
+#[pyclass(frozen, module = "roundpen._native")]
+pub struct Session(Owned<Arc<Mutex<Game>>>);
+
+impl Session {
+    pub fn new(process: &'static Process, loaded: Arc<Loaded>, opening: String) -> Self {
+        Self(process.own(Arc::new(Mutex::new(Game { loaded, opening, started: None }))))
+    }
+}
+
+#[pymethods]
+impl Session {
+    fn advance(&self, token: Py<PyAny>, moves: String) -> Job {
+        let game = self.0.clone();
+        self.0.process.spawn(token, async move {
+            let states = game.lock().await.advance(serde_json::from_str(&moves)?).await?;
+            Ok(serde_json::to_string(&states)?)
+        })
+    }
+}
