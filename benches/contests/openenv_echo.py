@@ -16,7 +16,7 @@ class Seen(Observation):  # type: ignore[misc]
 
 
 class Echo(Environment):  # type: ignore[misc]
-    """With the async methods too, which spare the server a thread for each call."""
+    """As OpenEnv's template has it."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
     replies = 0
@@ -29,15 +29,20 @@ class Echo(Environment):  # type: ignore[misc]
         self.replies += 1
         return Seen(text=action.reply, reward=len(action.reply), done=self.replies == TURNS)
 
+    @property
+    def state(self) -> State:
+        return State(step_count=self.replies)
+
+
+class AsyncEcho(Echo):
+    """Spares the server a thread for each call. Only an environment that never computes for long can."""
+
     async def reset_async(self, seed: int | None = None, episode_id: str | None = None, **_: Any) -> Seen:
         return self.reset()
 
     async def step_async(self, action: Reply, timeout_s: float | None = None, **_: Any) -> Seen:
         return self.step(action)
 
-    @property
-    def state(self) -> State:
-        return State(step_count=self.replies)
 
-
-app = create_fastapi_app(Echo, Reply, Seen, max_concurrent_envs=2048)
+plain = create_fastapi_app(Echo, Reply, Seen, max_concurrent_envs=2048)
+asynchronous = create_fastapi_app(AsyncEcho, Reply, Seen, max_concurrent_envs=2048)

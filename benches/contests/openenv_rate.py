@@ -1,16 +1,20 @@
 """Requests a second on a trivial environment, beside OpenEnv's server. The client shares the cores."""
 
 import json
+import os
 import select
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from contests.measure import CORES, over, show
 from support.binary import ROOT, write_run_file
-from support.service import Service
+from support.service import Service, wait_for
 
 CONNECTIONS, SECONDS, TURNS = 64, 4, 10
 HANDSHAKE = (
@@ -64,31 +68,43 @@ def rate(port: int, script: list[tuple[bytes, bytes]]) -> float:
     return count / took
 
 
-def compare(folder: Path, rounds: int) -> None:
-    run_file = write_run_file(folder / "echo.toml", env=[{"plugin": ROOT / "tests/guests/echo"}])
+@contextmanager
+def peer(app: str, workers: int) -> Iterator[int]:
+    """OpenEnv's server, on uvloop and httptools. Gives its port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [
         sys.executable,
         "-m",
         "uvicorn",
-        "contests.openenv_echo:app",
+        f"contests.openenv_echo:{app}",
         "--app-dir",
         str(ROOT / "benches"),
     ]
-    options = ["--port", str(port), "--workers", str(len(CORES)), "--log-level", "critical"]
-    peer = subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL)
-    try:
-        with Service(run_file) as ours:
-            # Each of the peer's workers must have started.
-            time.sleep(30)
-            for name, script in [("WebSocket, episodes of ten steps", EPISODE), ("HTTP", OVER_HTTP)]:
-                rates = [(rate(ours.port, script), rate(port, script)) for _ in range(rounds)]
-                own, peers = zip(*rates, strict=True)
-                print(f"{name}, {CONNECTIONS} connections")
-                show("roundpen, requests a second", own)
-                show(f"OpenEnv, with {len(CORES)} workers", peers)
-                show("ratio", over(own, peers))
-    finally:
-        peer.terminate()
-        peer.wait()
+    options = ["--port", str(port), "--workers", str(workers), "--no-access-log"]
+    with tempfile.TemporaryFile() as log, subprocess.Popen([*command, *options], stderr=log) as server:
+        try:
+            wait_for(lambda: os.pread(log.fileno(), 1 << 16, 0).count(b"startup complete") == workers, app)
+            time.sleep(1)
+            yield port
+        finally:
+            server.terminate()
+
+
+def compare(folder: Path, rounds: int) -> None:
+    run_file = write_run_file(folder / "echo.toml", env=[{"plugin": ROOT / "tests/guests/echo"}])
+    peers = {
+        "OpenEnv as its template runs it": ("plain", 1),
+        "with a worker for each core": ("plain", len(CORES)),
+        "and with async methods": ("asynchronous", len(CORES)),
+    }
+    with ExitStack() as servers:
+        ports = [servers.enter_context(Service(run_file)).port]
+        ports += [servers.enter_context(peer(*how)) for how in peers.values()]
+        for name, script in [("WebSocket, episodes of ten steps", EPISODE), ("HTTP", OVER_HTTP)]:
+            own, *others = zip(*([rate(port, script) for port in ports] for _ in range(rounds)), strict=True)
+            print(f"{name}, {CONNECTIONS} connections, requests a second")
+            show("roundpen", own)
+            for label, rates in zip(peers, others, strict=True):
+                show(label, rates)
+                show("  roundpen over that", over(own, rates))

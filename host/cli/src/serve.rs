@@ -33,7 +33,7 @@ pub struct Serve {
     #[arg(long, value_name = "DIR")]
     packages: Option<PathBuf>,
     /// The most time that /run_code gives a program, whatever the request asks for.
-    #[arg(long, value_name = "TIME", value_parser = argument::<Time>, default_value = "2m")]
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "2m")]
     max_time: Time,
     /// The same for memory.
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB")]
@@ -48,15 +48,22 @@ pub struct Serve {
     #[arg(long, value_name = "N", value_parser = up_to(MAX_OPEN_EPISODES), default_value_t = MAX_OPEN_EPISODES)]
     max_sessions: usize,
     /// A session is closed after this long without a message.
-    #[arg(long, value_name = "TIME", value_parser = argument::<Time>, default_value = "30m")]
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "30m")]
     max_idle: Time,
     /// How long open requests and episodes may go on after SIGTERM.
-    #[arg(long, value_name = "TIME", value_parser = argument::<Time>, default_value = "30s")]
+    #[arg(long, value_name = "TIME", value_parser = time, default_value = "30s")]
     max_drain: Time,
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+fn time(text: &str) -> Result<Time, String> {
+    const YEAR: u64 = 365 * 24 * 3600;
+
+    let fits = |time: &Time| time.0.as_secs() <= YEAR;
+    Some(argument(text)?).filter(fits).ok_or("give at most a year".into())
 }
 
 fn size(text: &str) -> Result<Size, String> {

@@ -96,7 +96,13 @@ impl Message {
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().serialize(serializer)
+        match &self.content[..] {
+            // Most are of this kind, and need no tree of values.
+            [Part::Text(text)] if self.extra.is_empty() => {
+                serializer.collect_map([("role", &self.role), ("content", text)])
+            }
+            _ => self.to_json().serialize(serializer),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use roundpen_core::config::suggest;
 use roundpen_sandbox::{Plugin, Role, Sandbox};
 
 use crate::load::load_plugin;
+use crate::session::RecentTasks;
 use crate::{EnvConfig, EvalSet, Rewards, TaskSet, TaskSource, sets};
 
 const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
@@ -33,6 +34,7 @@ pub struct Env {
     pub(crate) parser: Option<Plugin>,
     pub(crate) rewards: Rewards,
     pub(crate) max_turns: usize,
+    pub(crate) recent: RecentTasks,
 }
 
 impl Env {
@@ -127,6 +129,7 @@ impl Env {
             parser,
             rewards,
             max_turns,
+            recent: RecentTasks::default(),
         })
     }
 

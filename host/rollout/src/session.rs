@@ -1,22 +1,24 @@
 //! One episode whose replies come from outside, a turn at a time.
 
+mod observation;
+mod recent;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use futures::future::BoxFuture;
 use roundpen_core::config::suggest;
 use roundpen_core::{
-    Completion, Context, Episode, Message, Part, Policy, PolicyError, Request, Sampling, Task, Turn,
+    Completion, Context, Episode, Policy, PolicyError, Request, Sampling, Task, Turn,
 };
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::player::checked_task;
 use crate::{Env, Saved, TaskSet, Verdict, episode};
+pub use observation::observation;
+pub(crate) use recent::RecentTasks;
 
 /// Keeps the index of a task that a seed picks small enough for a JavaScript number.
 const ENDLESS: u64 = 1 << 48;
@@ -65,10 +67,21 @@ impl Session {
         opening: Opening,
     ) -> Result<(Self, Progress)> {
         let (split, tasks, index) = opening.find(env)?;
-        let (task, checked) = checked_task(env, &tasks, index).await;
+        let is_own = opening.task.is_none();
+        let (task, checked) = match env.recent.get(&split, index).filter(|_| is_own) {
+            Some(task) => (task, Ok(())),
+            None => {
+                let (task, checked) = checked_task(env, &tasks, index).await;
+                let task = Arc::new(task);
+                if is_own && checked.is_ok() {
+                    env.recent.put(&split, index, &task);
+                }
+                (task, checked)
+            }
+        };
         let task_id = task.id.clone();
         let episode = Episode::new(Context {
-            task: Arc::new(task),
+            task,
             seed: opening.seed,
             group_seed: opening.group_seed.unwrap_or(opening.seed),
             step: opening.step.max(1),
@@ -202,28 +215,4 @@ impl Policy for Outsider {
         self.replies.fetch_add(1, Ordering::Relaxed);
         Ok(reply)
     }
-}
-
-/// What a policy may see of a turn. Pictures are data URLs, as chat APIs take them.
-pub fn observation(turn: &Turn) -> Value {
-    let texts: Vec<_> = turn.messages.iter().map(Message::text).collect();
-    json!({
-        "messages": turn.messages.iter().map(with_pictures).collect::<Vec<_>>(),
-        "text": texts.join("\n\n"),
-        "restart": turn.restart,
-        "tools": turn.tools,
-        "sampling": turn.sampling,
-    })
-}
-
-fn with_pictures(message: &Message) -> Value {
-    let inline = |part: &Part| match part {
-        Part::Image { media_type, bytes } => {
-            let url = format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes));
-            Part::Other(json!({"type": "image_url", "image_url": {"url": url}}))
-        }
-        other => other.clone(),
-    };
-    let content = message.content.iter().map(inline).collect();
-    Message { role: message.role.clone(), content, extra: message.extra.clone() }.to_json()
 }

@@ -1,6 +1,6 @@
 //! A WebSocket session: one reply for each message.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +8,8 @@ use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::response::Response;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Fuse, FusedFuture};
 use roundpen_core::config::Size;
 use roundpen_core::text::excerpt;
 use roundpen_rollout::Env;
@@ -15,6 +17,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio::time::{Instant, Sleep};
 
 use super::table::Table;
 use crate::Shared;
@@ -60,10 +63,11 @@ pub(super) async fn open(
             return close(socket, Some(last)).await;
         };
         service.workers.clone().spawn(async move {
-            let mut line = Line { socket, ahead: None, stopping };
+            let mut line = Line::new(socket, stopping.clone());
             let last = line.converse(Table::new(service, env)).await;
             drop(place);
             close(line.socket, last.map(|why| error(("SESSION_ERROR", why)))).await;
+            drop(stopping);
         });
     })
 }
@@ -91,13 +95,20 @@ struct Line {
     socket: WebSocket,
     /// A message that came before the last one was answered.
     ahead: Option<Message>,
-    stopping: watch::Receiver<bool>,
+    // These two outlast a message, since setting them up for each would take a lock.
+    stopped: Fuse<BoxFuture<'static, ()>>,
+    idle: Pin<Box<Sleep>>,
 }
 
 /// Why a session ends, unless its client has ended it.
 type End = Option<String>;
 
 impl Line {
+    fn new(socket: WebSocket, mut stopping: watch::Receiver<bool>) -> Self {
+        let stopped = async move { drop(stopping.wait_for(|&it| it).await) }.boxed().fuse();
+        Self { socket, ahead: None, stopped, idle: Box::pin(tokio::time::sleep(Duration::ZERO)) }
+    }
+
     async fn converse(&mut self, mut table: Table) -> End {
         loop {
             if let Err(end) = self.exchange(&mut table).await {
@@ -128,8 +139,11 @@ impl Line {
 
     async fn wait(&mut self, table: &mut Table) -> Result<Message, End> {
         let (idle, is_playing) = (table.service.bounds.idle, table.is_playing());
+        self.idle.as_mut().reset(Instant::now() + idle.0);
         let drained = async {
-            drop(self.stopping.wait_for(|&it| it).await);
+            if !self.stopped.is_terminated() {
+                (&mut self.stopped).await;
+            }
             if is_playing {
                 tokio::time::sleep(IDLE_WHILE_DRAINING).await;
             }
@@ -138,7 +152,7 @@ impl Line {
             biased;
             () = drained => Err(Some("the server is stopping".into())),
             message = receive(&mut self.socket) => message,
-            () = tokio::time::sleep(idle.0) => {
+            () = &mut self.idle => {
                 Err(Some(format!("no message came for {idle}; connect again, or raise the server's --max-idle")))
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::Turn;
-use roundpen_rollout::{Env, Progress, Session, Verdict, observation};
+use roundpen_rollout::{Env, Progress, Session, Verdict};
 use serde_json::json;
 
 use super::wire::{Action, EpisodeState, Reset, StepResult};
@@ -82,10 +82,6 @@ impl Table {
                 )
             }
         };
-        let mut observation = observation(&turn);
-        if let Some(metadata) = &metadata {
-            observation["metadata"] = metadata.clone();
-        }
-        StepResult { observation, reward, done: self.state.done, metadata }
+        StepResult { turn, reward, done: self.state.done, metadata }
     }
 }

@@ -1,9 +1,9 @@
 //! OpenEnv's messages, as our environments fill them in.
 
-use roundpen_core::{Completion, Finish};
-use roundpen_rollout::Opening;
+use roundpen_core::{Completion, Finish, Turn};
+use roundpen_rollout::{Opening, observation};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -78,18 +78,41 @@ pub(crate) struct Step {
 }
 
 /// Where an episode stands.
-#[derive(JsonSchema, Serialize)]
+#[derive(JsonSchema)]
 pub(crate) struct StepResult {
-    #[schemars(schema_with = "observation_schema")]
-    pub observation: Value,
+    #[schemars(rename = "observation", schema_with = "observation_schema")]
+    pub turn: Turn,
     /// The whole reward at the end, and 0 before. Null after a reset, and where the episode is
     /// `ungradable` or `failed`.
     pub reward: Option<f64>,
     pub done: bool,
     /// After a reset, `task_id` and `seed`. At the end also `outcome`, `end`, `step_rewards`,
     /// `fuel`, `metrics` and `detail`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Value>,
+}
+
+impl Serialize for StepResult {
+    /// OpenEnv has the metadata both in the observation and beside it.
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct With<'a, T> {
+            #[serde(flatten)]
+            fields: T,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            metadata: &'a Option<Value>,
+        }
+        #[derive(Serialize)]
+        struct Fields<T> {
+            observation: T,
+            reward: Option<f64>,
+            done: bool,
+        }
+
+        let Self { turn, reward, done, metadata } = self;
+        let observation = With { fields: observation(turn), metadata };
+        With { fields: Fields { observation, reward: *reward, done: *done }, metadata }
+            .serialize(to)
+    }
 }
 
 pub(crate) fn observation_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
