@@ -197,3 +197,12 @@ def test_with_a_token_a_browser_needs_it_as_its_password(tmp_path, page, view):
     expect(page.locator(".legend b").first).to_have_text("0.25")
     page.get_by_role("link", name="Episodes", exact=True).click()
     expect(page.locator(".summary b")).to_have_text("1 episode")
+
+
+def test_traces_of_several_steps_may_share_a_file_of_any_name(tmp_path, view):
+    run = write_step(tmp_path / "run", 2, {})
+    append(run / "traces/mine.jsonl", "".join(json.dumps(trace(it, reply=f"{it}")) + "\n" for it in (3, 1)))
+    viewer = view(run)
+    assert replies(viewer) == (["1", "a reply", "3"], 0)
+    assert viewer.get("run", run="run")["traced_steps"] == [1, 2, 3]
+    assert viewer.get("episodes", run="run", to=1)["total"] == 1

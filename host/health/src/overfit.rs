@@ -75,7 +75,7 @@ impl Trends {
             step: now.step,
             set: name.map(Into::into),
             finding: format!(
-                "reward rises while eval falls: from step {} to {}, `reward` went from {before:.3} to {after:.3}, and `{metric}` from {:.3} to {:.3}",
+                "reward rises while eval falls: from step {} to {}, the smoothed `reward` went from {before:.3} to {after:.3}, and `{metric}` from {:.3} to {:.3}",
                 best.step, now.step, best.mean, now.mean
             ),
             remedy: "the model may be gaming a reward or overfitting, so read the best-paid episodes, try `roundpen audit`, or use more tasks",

@@ -5,7 +5,7 @@ use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderName, HeaderValue};
-use axum::response::Response;
+use axum::response::{Html, Response};
 use axum::routing::get;
 
 /// Should a run's text ever be taken for markup, it can neither run nor reach another address.
@@ -23,7 +23,6 @@ const FILES: &[(&str, &str)] = &embed![
     "format.js",
     "header.js",
     "icon.svg",
-    "index.html",
     "main.js",
     "pages/curve-plan.js",
     "pages/curves.js",
@@ -55,17 +54,25 @@ const FILES: &[(&str, &str)] = &embed![
 ];
 
 pub(crate) fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+    let page = Html(index());
+    FILES.iter().fold(Router::new().route("/", get(page)), |router, &(name, text)| {
         let media_type = match name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
             Some("js") => "text/javascript; charset=utf-8",
             Some("css") => "text/css; charset=utf-8",
             Some("svg") => "image/svg+xml",
             _ => "text/plain; charset=utf-8",
         };
-        let path = format!("/{}", name.trim_end_matches("index.html"));
+        let path = format!("/{name}");
         router.route(&path, get(move || async move { ([(CONTENT_TYPE, media_type)], text) }))
     })
+}
+
+/// It names every module, or the browser would find them one level of imports at a time.
+fn index() -> String {
+    let modules = FILES.iter().filter(|(name, _)| name.ends_with(".js"));
+    let links: String =
+        modules.map(|(name, _)| format!(r#"<link rel="modulepreload" href="{name}" />"#)).collect();
+    include_str!("../web/index.html").replace("<!-- modules -->", &links)
 }
 
 /// For every response.

@@ -4,7 +4,7 @@ mod entry;
 mod filter;
 mod text;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -21,13 +21,14 @@ const MAX_READERS: usize = 4;
 /// The results of so many searches are kept, for further pages and for live updates.
 const KEPT_SEARCHES: usize = 4;
 
-/// The files of traces with their steps, in the order that they were played.
-pub(crate) fn trace_files(folder: &Folder) -> Vec<(u64, String)> {
-    let with_step = |name: String| {
-        let step = name.strip_suffix(".jsonl")?.strip_prefix("step-")?.split('-').next()?;
-        Some((step.parse::<u64>().ok()?, format!("traces/{name}")))
-    };
-    let mut files: Vec<_> = folder.names_in("traces").filter_map(with_step).collect();
+pub(crate) const TRACES: &str = "traces";
+
+/// The files of traces, in the order that they were played. One whose name has no step, such as
+/// a user's own collection, comes first, and may hold any.
+pub(crate) fn trace_files(folder: &Folder) -> Vec<(Option<u64>, String)> {
+    let step_of = |name: &str| name.strip_prefix("step-")?.split('-').next()?.parse::<u64>().ok();
+    let names = folder.names_in(TRACES).filter(|it| it.ends_with(".jsonl") && !it.starts_with('.'));
+    let mut files: Vec<_> = names.map(|it| (step_of(&it), format!("{TRACES}/{it}"))).collect();
     // A step's `train` comes before its `eval`.
     files.sort_unstable_by(|one, other| one.0.cmp(&other.0).then(other.1.cmp(&one.1)));
     files
@@ -81,7 +82,21 @@ impl Index {
                 }
             }
         }
+        all.hits.sort_by_key(|hit| hit.entry.step);
         Ok(all)
+    }
+
+    /// The steps that have episodes, as a rule by the names of the files alone.
+    pub fn steps(&self, folder: &Folder) -> io::Result<BTreeSet<u64>> {
+        match trace_files(folder).into_iter().map(|(step, _)| step).collect() {
+            Some(steps) => Ok(steps),
+            None => Ok(self
+                .find(folder, &Filter::default())?
+                .hits
+                .iter()
+                .map(|it| it.entry.step)
+                .collect()),
+        }
     }
 
     fn files_for(&self, folder: &Folder, filter: &Filter) -> Vec<(String, Shared)> {
@@ -89,7 +104,8 @@ impl Index {
         let names: HashSet<_> = present.iter().map(|(_, name)| name).collect();
         let mut known = lock(&self.files);
         known.retain(|name, _| names.contains(name));
-        let wanted = present.into_iter().filter(|(step, _)| filter.has_step(*step));
+        let wanted =
+            present.into_iter().filter(|(step, _)| step.is_none_or(|it| filter.has_step(it)));
         wanted.map(|(_, name)| (name.clone(), known.entry(name).or_default().clone())).collect()
     }
 }

@@ -29,6 +29,10 @@ impl Folder {
         Some(Stamp { length: found.len(), modified, inode: cap_std::fs::MetadataExt::ino(&found) })
     }
 
+    pub fn modified(&self, name: &str) -> Option<SystemTime> {
+        Some(self.0.metadata(name).ok()?.modified().ok()?.into_std())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.exists(name)
     }

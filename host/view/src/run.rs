@@ -4,11 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use serde::Serialize;
 
 use crate::curves::Curves;
-use crate::episodes::{Index, trace_files};
+use crate::episodes::{Index, TRACES, trace_files};
 use crate::folder::{Folder, Stamp};
 use crate::lock;
 use crate::tail::Tail;
@@ -26,6 +27,8 @@ pub(crate) struct Run {
     pub path: PathBuf,
     pub index: Index,
     curves: Mutex<Tail<Curves>>,
+    /// With the time of their folder when it was listed.
+    newest_traces: Mutex<(Option<SystemTime>, Vec<String>)>,
     vocabulary: Mutex<Option<(Stamp, Arc<Vocabulary>)>>,
 }
 
@@ -42,8 +45,8 @@ pub(crate) struct Status {
 
 impl Run {
     pub fn new(name: String, path: PathBuf) -> Self {
-        let (index, curves, vocabulary) = Default::default();
-        Self { name, path, index, curves, vocabulary }
+        let (index, curves, newest_traces, vocabulary) = Default::default();
+        Self { name, path, index, curves, newest_traces, vocabulary }
     }
 
     /// Opened for each request, since a run may be removed and started again under its name.
@@ -53,13 +56,18 @@ impl Run {
 
     pub fn status(&self) -> io::Result<Status> {
         let (folder, mut hasher) = (self.folder()?, DefaultHasher::new());
-        let (traces, is_finished) = (trace_files(&folder), folder.has("final"));
-        // A step writes two files at most. Any other change comes with a line of metrics.
-        let newest = traces.iter().rev().take(2).map(|(_, name)| name.as_str());
-        for name in newest.chain([METRICS, SETTINGS, LOG]) {
+        let (listed, is_finished) = (folder.modified(TRACES), folder.has("final"));
+        // Listing thousands of files every second, for every run, would keep a core busy.
+        let mut newest = lock(&self.newest_traces);
+        if newest.0 != listed {
+            // A step writes two files at most. Any other change comes with a line of metrics.
+            *newest =
+                (listed, trace_files(&folder).into_iter().rev().take(2).map(|it| it.1).collect());
+        }
+        for name in newest.1.iter().map(String::as_str).chain([METRICS, SETTINGS, LOG]) {
             folder.stamp(name).hash(&mut hasher);
         }
-        (traces.len(), is_finished).hash(&mut hasher);
+        (listed, is_finished).hash(&mut hasher);
         let idle = folder.stamp(METRICS).and_then(|it| it.modified?.elapsed().ok());
         Ok(Status {
             name: self.name.clone(),

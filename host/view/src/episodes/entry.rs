@@ -17,7 +17,7 @@ use crate::folder::{Folder, read_part};
 
 const KEPT_ERROR_CHARS: usize = 200;
 
-static SEQUENCES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#","sequences":["#));
+static SEQUENCES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""sequences":"#));
 
 #[derive(Serialize)]
 pub(crate) struct Entry {
@@ -84,7 +84,9 @@ impl Entry {
             let place = (offset, length as u32, head.len() as u32);
             parsed.format.is_none_or(|it| it <= FORMAT).then(|| Self::new(parsed, place, names))
         };
-        if let Some(end) = SEQUENCES.find(line).filter(|_| line.ends_with(b"]}")) {
+        let before =
+            SEQUENCES.find(line).and_then(|at| line[..at].trim_ascii_end().strip_suffix(b","));
+        if let Some(end) = before.map(<[u8]>::len).filter(|_| line.ends_with(b"]}")) {
             line[end] = b'}';
             if let Some(entry) = read(&line[..=end]) {
                 return Some(entry);

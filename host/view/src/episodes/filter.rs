@@ -6,7 +6,7 @@ use super::text::{Scope, Search};
 use super::{Entry, Hit};
 
 /// A field that is absent admits all.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(crate) struct Filter {
     from: Option<u64>,
     to: Option<u64>,
@@ -75,6 +75,7 @@ impl Filter {
             why => entry.dropped.as_deref() == why,
         };
         has_outcome
+            && self.has_step(entry.step)
             && is_dropped_so
             && is(&self.split, &entry.split)
             && is(&self.env, &entry.env)

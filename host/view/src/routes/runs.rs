@@ -5,7 +5,6 @@ use serde_json::json;
 
 use super::{Reply, json, query};
 use crate::catalog::Catalog;
-use crate::episodes::trace_files;
 use crate::run::Run;
 
 pub(super) fn list(catalog: &Catalog, _: &Uri) -> Reply {
@@ -13,8 +12,7 @@ pub(super) fn list(catalog: &Catalog, _: &Uri) -> Reply {
 }
 
 pub(super) fn overview(run: &Run, _: &Uri) -> Reply {
-    let mut traced: Vec<_> = trace_files(&run.folder()?).iter().map(|(step, _)| *step).collect();
-    traced.dedup();
+    let traced = run.index.steps(&run.folder()?)?;
     let settings = run.settings()?.parse::<toml::Table>().unwrap_or_default();
     json(run.with_curves(|curves| {
         json!({

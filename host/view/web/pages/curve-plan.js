@@ -19,7 +19,7 @@ const USUAL = [
       ["Reward by eval set", /^eval\/[^/]+\/reward$/, 2],
       ["Correct by eval set", /^eval\/[^/]+\/correct$/, 2],
       ["pass@k", /^eval\/pass@\d+$/],
-      ["Groups solved, and without a gradient", /^frac_(groups_solved|reward_zero_std)$/],
+      ["Solved and flat groups", /^frac_(groups_solved|reward_zero_std)$/],
     ],
   ],
   [

@@ -121,7 +121,7 @@ function runToggle(context, run, chosen) {
     context.change({ runs: box.checked ? [...others, run] : others });
   };
   const box = html("input", { type: "checkbox", checked, disabled: checked && chosen.length === 1, change });
-  box.style.accentColor = colourOfRun(context, run);
+  if (checked) box.style.accentColor = colourOfRun(context, run, chosen);
   return html("label", { class: "toggle" }, box, run);
 }
 

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { html, watchSight } from "../dom.js";
 import { link } from "../place.js";
-import { colourAt, plot } from "./plot.js";
+import { COLOURS, colourAt, plot } from "./plot.js";
 
 /** @import { Context, Curve, Run } from "../types.js" */
 /** @import { Line, Span } from "./plot.js" */
@@ -61,15 +61,20 @@ export function chart(context, title, { zoom, pick } = {}) {
   };
 }
 
-/** The same in every chart, whichever runs are shown. @param {Context} context @param {string} run */
-export function colourOfRun(context, run) {
-  return colourAt(context.statuses().findIndex((it) => it.name === run));
+/**
+ * A run keeps its colour whichever others are shown, unless there are more runs than colours.
+ * @param {Context} context @param {string} run @param {string[]} shown
+ */
+export function colourOfRun(context, run, shown) {
+  const all = context.statuses().map((it) => it.name);
+  return colourAt((all.length > COLOURS.length ? shown : all).indexOf(run));
 }
 
 /** @param {Context} context @param {Content} content @param {(Curve | null)[][]} curves @returns {Line[]} */
 function linesOf(context, { runs, metrics, smoothing }, curves) {
   const prefix = metrics.length > 1 ? commonPrefix(metrics) : "";
-  return runs.flatMap(({ name }, ofRun) =>
+  const names = runs.map((it) => it.name);
+  return names.flatMap((name, ofRun) =>
     metrics.flatMap((metric, place) => {
       const curve = curves[ofRun][place];
       if (!curve) return [];
@@ -78,7 +83,12 @@ function linesOf(context, { runs, metrics, smoothing }, curves) {
       const short = metric.slice(prefix.length);
       if (runs.length === 1) return { ...line, label: short, title: metric, colour: colourAt(place) };
       const label = metrics.length === 1 ? name : `${name} · ${short}`;
-      return { ...line, label, colour: colourOfRun(context, name), dash: place % 2 ? DASH : undefined };
+      return {
+        ...line,
+        label,
+        colour: colourOfRun(context, name, names),
+        dash: place % 2 ? DASH : undefined,
+      };
     }),
   );
 }

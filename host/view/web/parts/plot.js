@@ -9,7 +9,16 @@ import uPlot from "../vendor/uplot.js";
 /** @typedef {[number, number] | null} Span */
 
 /** These and the axes' grey are legible on light and on dark, so a change of theme needs no redrawing. */
-const COLOURS = ["#3b82f6", "#e8800c", "#12a474", "#d9467e", "#9061f0", "#0ea5c4", "#b59a10", "#8a7f78"];
+export const COLOURS = [
+  "#3b82f6",
+  "#e8800c",
+  "#12a474",
+  "#d9467e",
+  "#9061f0",
+  "#0ea5c4",
+  "#b59a10",
+  "#8a7f78",
+];
 const AXIS = {
   stroke: "#7f8896",
   font: "11px system-ui, sans-serif",
@@ -36,7 +45,7 @@ function smooth(values, keep) {
 function seriesOf({ colour, dash, smoothing, curve }) {
   const points = { show: curve.steps.length <= 12, size: 5, fill: colour };
   return [
-    { stroke: smoothing ? `${colour}45` : "transparent", width: 1, spanGaps: true, points: { show: false } },
+    { show: !!smoothing, stroke: `${colour}45`, width: 1, spanGaps: true, points: { show: false } },
     { stroke: colour, width: 1.75, dash, spanGaps: true, points },
   ];
 }
