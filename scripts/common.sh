@@ -146,6 +146,12 @@ use_screen() {
     python -c 'import tkinter' 2>/dev/null || debian_install python3-tk || fail "the tests need Python's tkinter; install it"
 }
 
+# Makes sure of a browser for the viewer's tests.
+use_chromium() {
+    command -v chromium chromium-browser google-chrome >/dev/null || debian_install chromium fonts-dejavu-core ||
+        fail "the viewer's tests need Chromium; put it on PATH"
+}
+
 # Makes sure of GNU time, which tells a command's peak memory.
 use_time() {
     type -P time >/dev/null || debian_install time || fail "the benchmarks need GNU time; install it"
