@@ -4,7 +4,7 @@ import pytest
 
 from support.binary import read_rows
 from support.scoring import score
-from support.service import Service
+from support.service import Service, wait_for
 
 
 def test_a_batch_gets_what_the_command_gives(service, data):
@@ -57,3 +57,12 @@ def test_only_offered_rewards_can_be_named_and_leaving_ends_the_work(service, pu
         service.until("episodes", 5)
     service.until("episodes", 0)
     service.until("queue", 0)
+
+
+def test_slow_code_holds_up_neither_another_reward_nor_an_environment(service):
+    rows = [{"test_list": ["assert f()"], "completion": "def f():\n  while True: pass"}] * 100
+    with service.begin("/score", reward="code-tests", settings={"time": "9m"}, rows=rows):
+        wait_for(lambda: service.metric("episodes") >= 32, "the loops")
+        [result] = service.post("/score", reward="math", rows=[{"answer": 1, "completion": "1"}])["results"]
+        assert (result["outcome"], service.post("/reset")["done"]) == ("scored", False)
+    service.until("episodes", 0)

@@ -51,14 +51,15 @@ class Service:
     def log(self) -> str:
         return os.pread(self.log_file.fileno(), 1 << 20, 0).decode()
 
-    def post(self, route: str, status: int = 200, **body: object) -> Any:
+    def post(self, route: str, status: int = 200, **body: Any) -> Any:
         response = requests.post(self.url + route, json=body, timeout=PATIENCE)
         if response.status_code != status:
             raise AssertionError(f"status {response.status_code}, not {status}: {response.text[:1000]}")
         return response.json()
 
     def run(self, code: str, **fields: Any) -> Any:
-        return self.post("/run_code", **{"code": code, "language": "python", "compile_timeout": 200} | fields)
+        usual: Json = {"code": code, "language": "python", "compile_timeout": 200}
+        return self.post("/run_code", **usual | fields)
 
     def begin(self, route: str, **body: object) -> socket.socket:
         """Sends a request without waiting for its answer."""

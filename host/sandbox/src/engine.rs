@@ -47,6 +47,7 @@ pub(crate) struct Queues {
     pub instances: Arc<Semaphore>,
     /// One running call for each core, so that waiting for a core is not counted as a guest's time.
     pub calls: Arc<Semaphore>,
+    cores: usize,
 }
 
 impl Sandbox {
@@ -70,6 +71,7 @@ impl Sandbox {
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
                 calls: Arc::new(Semaphore::new(cores)),
+                cores,
             }),
         }
     }
@@ -77,6 +79,14 @@ impl Sandbox {
     /// The same, with models and services that its plugins may be granted.
     pub fn reaching(&self, outside: Arc<Outside>) -> Self {
         Self { outside, ..self.clone() }
+    }
+
+    /// The same, but its plugins do not wait for the calls of this one's.
+    pub fn apart(&self) -> Self {
+        let (instances, cores) = (self.queues.instances.clone(), self.queues.cores);
+        let queues = Queues { instances, calls: Semaphore::new(cores).into(), cores }.into();
+        // The new interpreter has a pool of its own, for the code that those calls run.
+        Self { queues, ..self.clone().with_programs(0) }
     }
 
     /// The same, where so many programs may be [run](crate::Runner::run) at once beside those of plugins.

@@ -102,7 +102,7 @@ async fn play(
 ) -> Result<Response, Refusal> {
     let (reset, mut table) = (body.parse()?, Table::new(service.clone(), env));
     let playing = async move {
-        let _turn = table.service.clone().graders.turn().await;
+        let _place = table.service.graders.episodes.clone().acquire_owned().await;
         let first = table.reset(reset, 0).await?;
         let result = match step.filter(|_| !first.done) {
             Some(step) => table.step(step.action).await?,

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, Semaphore};
 
 use crate::body::Body;
 use crate::metrics::Counted;
@@ -49,18 +49,28 @@ pub(crate) struct ScoreRequest {
 
 /// The rewards that clients may name. A name is never a path or a URL.
 pub(crate) struct Graders {
-    sandbox: Sandbox,
-    offered: BTreeMap<String, PluginConfig>,
+    offered: BTreeMap<String, Offered>,
     /// By their name and settings.
     loaded: Mutex<HashMap<String, Arc<Rewards>>>,
+    /// Bounds the episodes that are open beside those of sessions.
+    pub episodes: Arc<Semaphore>,
+}
+
+/// Each has its own queues, so that slow code holds up neither other rewards nor sessions.
+struct Offered {
+    config: PluginConfig,
+    sandbox: Sandbox,
     rows: Arc<Semaphore>,
-    rows_at_once: usize,
 }
 
 #[derive(Clone)]
 enum Grader {
     Reward(Arc<Rewards>),
     Env(Arc<Env>),
+}
+
+fn rows_at_once() -> usize {
+    LEAST_ROWS_AT_ONCE.max(crate::cores())
 }
 
 impl Graders {
@@ -83,33 +93,35 @@ impl Graders {
             Rewards::resolve(&offer.sandbox, &mut config, "".as_ref()).await?;
             offered.insert(Source::default_name(plugin), config);
         }
-        let rows_at_once = LEAST_ROWS_AT_ONCE.max(crate::cores());
-        let (sandbox, rows) = (offer.sandbox.clone(), Semaphore::new(rows_at_once).into());
-        let graders = Self { sandbox, offered, loaded: Mutex::default(), rows, rows_at_once };
+        let places = || Arc::new(Semaphore::new(rows_at_once()));
+        let offered = offered.into_iter().map(|(name, config)| {
+            (name, Offered { config, sandbox: offer.sandbox.apart(), rows: places() })
+        });
+        let graders =
+            Self { offered: offered.collect(), loaded: Mutex::default(), episodes: places() };
         for plugin in &offer.rewards {
             graders.load(&Source::default_name(plugin), Map::new()).await?;
         }
         Ok(graders)
     }
 
-    /// Bounds the episodes that are open beside those of sessions.
-    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
-        self.rows.clone().acquire_owned().await.ok()
+    fn find(&self, name: &str) -> Result<&Offered> {
+        self.offered.get(name).with_context(|| {
+            let (name, known) = (excerpt(name, 200), self.offered.keys().map(String::as_str));
+            format!("no reward is called `{name}`; {}", suggest(&name, known))
+        })
     }
 
     async fn load(&self, name: &str, settings: Map<String, Value>) -> Result<Arc<Rewards>> {
-        let name = excerpt(name, 200);
-        let mut config = self.offered.get(&name).cloned().with_context(|| {
-            let known = self.offered.keys().map(String::as_str);
-            format!("no reward is called `{name}`; {}", suggest(&name, known))
-        })?;
+        let Offered { config, sandbox, .. } = self.find(name)?;
         let key = json!([name, settings]).to_string();
         ensure!(key.len() <= MAX_SETTINGS_BYTES, "`settings` is over the limit of 64 KiB");
         if let Some(rewards) = self.loaded.lock().await.get(&key) {
             return Ok(rewards.clone());
         }
+        let mut config = config.clone();
         config.settings.extend(settings);
-        let rewards = Arc::new(Rewards::load(&self.sandbox, config).await?);
+        let rewards = Arc::new(Rewards::load(sandbox, config).await?);
         if let Some((plugin, model)) = rewards.lacking_model() {
             bail!("{plugin} wants a model `{model}`; serve a run file that grants it one");
         }
@@ -132,34 +144,42 @@ pub(crate) async fn score(
 
 async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<String, Refusal> {
     let ScoreRequest { reward, settings, env, rows } = request;
+    let graders = &service.graders;
     let grader = async {
         ensure!(rows.len() <= MAX_ROWS, "there are over {MAX_ROWS} rows; send fewer at once");
         Ok(match (reward, env) {
-            (Some(name), None) => Grader::Reward(service.graders.load(&name, settings).await?),
+            (Some(name), None) => {
+                (Grader::Reward(graders.load(&name, settings).await?), &graders.find(&name)?.rows)
+            }
             (None, Some(_)) if !settings.is_empty() => {
                 bail!("an `env` has the settings of its run file; remove `settings`")
             }
             (None, Some(name)) => {
-                Grader::Env(Env::find(&service.envs, Some(&excerpt(&name, 200)))?.clone())
+                let env = Env::find(&service.envs, Some(&excerpt(&name, 200)))?;
+                (Grader::Env(env.clone()), &graders.episodes)
             }
             _ => bail!("name either a `reward` or an `env`"),
         })
     };
-    let grader = grader.await.map_err(Refusal::invalid)?;
+    let (grader, places) = grader.await.map_err(Refusal::invalid)?;
     let start = |(at, row): (usize, Box<RawValue>)| {
-        let scoring = score_row(service.clone(), grader.clone(), row);
+        let scoring = score_row(service.clone(), grader.clone(), places.clone(), row);
         task::on(&service.workers, async move { (at, json!(scoring.await).to_string()) })
     };
     let scoring = stream::iter(rows.into_iter().enumerate()).map(start);
-    let mut results: Vec<_> =
-        scoring.buffer_unordered(service.graders.rows_at_once).try_collect().await?;
+    let mut results: Vec<_> = scoring.buffer_unordered(rows_at_once()).try_collect().await?;
     results.sort_unstable_by_key(|&(at, _)| at);
     let results: Vec<_> = results.into_iter().map(|(_, result)| result).collect();
     Ok(format!(r#"{{"results":[{}]}}"#, results.join(",")))
 }
 
-async fn score_row(service: Arc<Service>, grader: Grader, row: Box<RawValue>) -> Verdict {
-    let _turn = service.graders.turn().await;
+async fn score_row(
+    service: Arc<Service>,
+    grader: Grader,
+    places: Arc<Semaphore>,
+    row: Box<RawValue>,
+) -> Verdict {
+    let _place = places.acquire().await;
     let (_open, row) = (Counted::new(&service.metrics.episodes), row.get().to_owned());
     let verdict = match grader {
         Grader::Reward(rewards) => rewards.score_row(row).await,
