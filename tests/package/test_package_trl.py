@@ -139,6 +139,16 @@ def test_rollouts_train_on_the_tokens_that_were_sampled(trainer, puppet, turns):
     assert not torch.equal(before, made.model.lm_head.weight)
 
 
+def test_rollouts_learn_what_the_last_turn_pays_for(trainer, puppet, turns):
+    rollout = RolloutFunc(Env(puppet, sampling={"max_new_tokens": 1}))
+    config = {"max_steps": 20, "num_generations": 16, "per_device_train_batch_size": 16}
+    data = rollout.dataset([turns("1", "2")])
+    made = trainer(config, rollout_func=rollout, reward_funcs=rollout.reward_func, train_dataset=data)
+    made.train()
+    rewards = [log["reward"] for log in made.state.log_history if "reward" in log]
+    assert sum(rewards[:2]) / 2 < 0.7 < 0.9 < sum(rewards[-2:]) / 2, rewards
+
+
 def test_rollouts_keep_to_stop_strings_and_budgets(trainer, puppet, turns):
     rollout = RolloutFunc(Env(puppet, sampling={"max_new_tokens": 6, "stop": "!"}))
     task = turns("1", "2", "3", "4" * 100)
@@ -147,7 +157,8 @@ def test_rollouts_keep_to_stop_strings_and_budgets(trainer, puppet, turns):
         reward_funcs=rollout.reward_func,
         train_dataset=rollout.dataset([task]),
     )
-    made.script = ["a b<|im_end|>", "cd!ef", "0123456789"]
+    made.eos_token_ids = [made.processing_class.convert_tokens_to_ids("<|endoftext|>")]
+    made.script = ["a b<|im_end|>x", "cd!ef", "0123456789"]
     played = rollout([json.dumps(task)], made)
     [ids], [mask], [messages], [verdict] = (
         played[key] for key in ("completion_ids", "env_mask", "messages", "verdict")

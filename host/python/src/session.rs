@@ -82,8 +82,8 @@ fn state(progress: Progress) -> Value {
         Progress::Turn(turn) => json!({"observation": observation(&turn), "verdict": null}),
         Progress::Done(mut episode) => {
             let messages = std::mem::take(&mut episode.last_messages);
-            let last = observation(&Turn { messages, ..Turn::default() });
-            json!({"observation": last, "verdict": Verdict::of(&episode)})
+            let last = Turn { messages, ..Turn::default() };
+            json!({"observation": observation(&last), "verdict": Verdict::of(&episode)})
         }
     }
 }

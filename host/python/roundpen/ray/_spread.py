@@ -28,12 +28,11 @@ class Spread:
 
     async def check(self) -> None:
         """Loads it on the workers that are there, so that a mistake shows at once."""
-
-        async def load(member: Member) -> None:
-            with suppress(Lost):
-                await member.load(self.shipment)
-
-        await _all([load(member) for member in await self.crew.members()])
+        loads = [member.load(self.shipment) for member in await self.crew.members()]
+        # All are waited for, so that none fails after the user has put it right.
+        for error in await asyncio.gather(*loads, return_exceptions=True):
+            if error is not None and not isinstance(error, Lost):
+                raise error
 
     def score(self, rows: list[str]) -> Future[list[Json]]:
         return self.submit(self._score(rows))
@@ -60,7 +59,12 @@ class Spread:
                         # One by one, so that a row which ends its worker takes few others with it.
                         batches.extend((range(at, at + 1), tries + 1) for at in batch)
 
-        await _all([work() for _ in range(min(len(batches), 2 * self.crew.size))])
+        tasks = [asyncio.create_task(work()) for _ in range(min(len(batches), 2 * self.crew.size))]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
         return [verdicts[at] for at in range(len(rows))]
 
 
@@ -108,13 +112,3 @@ async def _forget(member: Member, number: int) -> None:
 
 def _gave_up(lost: Lost) -> str:
     return f"{_TRIES} workers were lost while they had it; the last: {lost}"
-
-
-async def _all(work: list[Coroutine[Any, Any, None]]) -> None:
-    """As `asyncio.gather`, but an error stops the rest."""
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()

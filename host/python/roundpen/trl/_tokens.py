@@ -37,9 +37,14 @@ class Chat:
     """The trainer's tokenizer and chat template."""
 
     def __init__(self, trainer: Any) -> None:
+        from trl.chat_template_utils import get_chat_template_end_of_turn_token_id as end_of_turn
+
         self._tokenizer = getattr(trainer.processing_class, "tokenizer", trainer.processing_class)
         self._options = {"chat_template": trainer.chat_template, **trainer.chat_template_kwargs}
         self.ends: list[int] = list(trainer.eos_token_ids)
+        # A base model does not list the end of a turn, and TRL adds it only if the prompts are chats.
+        if self._tokenizer.chat_template and (end := end_of_turn(self._tokenizer)) is not None:
+            self.ends.append(end)
 
     def turn(self, tokens: Tokens, shown: Observation, sampling: Json) -> list[int]:
         """The ids that a turn adds. Control tokens in its messages stay text."""
@@ -67,7 +72,8 @@ class Chat:
 
     def reply(self, sampled: list[int], budget: int, stops: list[str]) -> tuple[list[int], Reply]:
         """Cuts what a batch has drawn down to this episode's budget and stop strings."""
-        sampled = sampled[:budget]
+        end = next((at + 1 for at, token in enumerate(sampled) if token in self.ends), budget)
+        sampled = sampled[: min(end, budget)]
         stopped = self._length_until(sampled, stops)
         sampled = sampled[:stopped]
         ended = sampled[-1] in self.ends
