@@ -84,12 +84,18 @@ impl Programs {
             self.runner.run(&order.program, &arguments, Streams::Given(input), limits, 0)
         };
         let (most, small) = (order.limits.memory, Size(order.limits.memory.0.min(SMALL_MEMORY.0)));
-        let run = self.lanes.run(false, || start(small)).await?;
+        let run_in = async |is_large, memory| match self.lanes.run(is_large, || start(memory)).await
+        {
+            // The wall clock has run on while it waited.
+            Err(Failure::Timeout(_)) => self.lanes.run(is_large, || start(memory)).await,
+            result => result,
+        };
+        let run = run_in(false, small).await?;
         if small == most || !matches!(run.ending, Ending::Limit(Limit::Memory(_))) {
             return Ok(run);
         }
         drop(run);
-        self.lanes.run(true, || start(most)).await
+        run_in(true, most).await
     }
 
     fn warn_of(&self, modules: &[String]) {

@@ -1,4 +1,4 @@
-//! Shares the cores among the levels of programs, so that each gets three times the share of the next.
+//! Shares the cores among the levels of programs, so that each gets three times the share of the next one in use.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-pub(super) const LEVELS: usize = 5;
+pub(super) const LEVELS: usize = 7;
 const SHARE_RATIO: u32 = 3;
 
 pub(super) struct Cores(Mutex<Queues>);
@@ -14,6 +14,7 @@ pub(super) struct Cores(Mutex<Queues>);
 #[derive(Default)]
 struct Queues {
     free: usize,
+    seats: [usize; LEVELS],
     waiting: [VecDeque<oneshot::Sender<()>>; LEVELS],
     /// The time that each level has had, divided by its share. The least goes next.
     served: [Duration; LEVELS],
@@ -48,8 +49,9 @@ impl Cores {
     }
 
     /// It holds no core before its first [`Seat::take_turn`].
-    pub fn seat(&self) -> Seat<'_> {
-        Seat { cores: self, has_core: false, called: None }
+    pub fn seat(&self, level: usize) -> Seat<'_> {
+        self.lock().seats[level] += 1;
+        Seat { cores: self, level, has_core: false, called: None }
     }
 
     fn lock(&self) -> MutexGuard<'_, Queues> {
@@ -60,16 +62,18 @@ impl Cores {
 /// One program's claim on a core.
 pub(super) struct Seat<'a> {
     cores: &'a Cores,
+    level: usize,
     has_core: bool,
     called: Option<oneshot::Receiver<()>>,
 }
 
 impl Seat<'_> {
     /// Gives back the core that it has had for `spent`, and waits for one.
-    pub async fn take_turn(&mut self, level: usize, spent: Duration) {
+    pub async fn take_turn(&mut self, spent: Duration) {
         let called = {
-            let mut queues = self.cores.lock();
-            queues.served[level] += spent * SHARE_RATIO.pow(level as u32);
+            let (mut queues, level) = (self.cores.lock(), self.level);
+            let ahead = queues.seats[..level].iter().filter(|&&seats| seats > 0).count();
+            queues.served[level] += spent * SHARE_RATIO.pow(ahead as u32);
             queues.free += usize::from(std::mem::take(&mut self.has_core));
             self.called.insert(queues.join(level))
         };
@@ -81,6 +85,7 @@ impl Seat<'_> {
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
         let mut queues = self.cores.lock();
+        queues.seats[self.level] -= 1;
         let was_called = self.called.take().is_some_and(|mut called| called.try_recv().is_ok());
         queues.free += usize::from(self.has_core || was_called);
         queues.hand_out();
@@ -100,16 +105,16 @@ mod tests {
     async fn each_level_gets_three_times_the_next_and_none_starves() {
         let (cores, left) = (Cores::new(1), Cell::new(1300));
         let play = async |level| {
-            let (mut seat, mut turns) = (cores.seat(), 0);
+            let (mut seat, mut turns) = (cores.seat(level), 0);
             loop {
-                seat.take_turn(level, Duration::from_millis(1)).await;
+                seat.take_turn(Duration::from_millis(1)).await;
                 let Some(rest) = u32::checked_sub(left.get(), 1) else { return turns };
                 left.set(rest);
                 turns += 1;
                 tokio::task::yield_now().await;
             }
         };
-        let turns = join_all([0, 1, 2].map(play)).await;
+        let turns = join_all([0, 2, 6].map(play)).await;
         for (found, wanted) in turns.into_iter().zip([900, 300, 100]) {
             assert!(u32::abs_diff(found, wanted) <= 5, "{found} turns, not {wanted}");
         }
@@ -118,9 +123,9 @@ mod tests {
     #[test]
     fn a_core_is_not_lost_with_a_seat_that_was_called_but_never_took_it() {
         let cores = Cores::new(1);
-        let (mut first, mut second) = (cores.seat(), cores.seat());
-        assert!(first.take_turn(0, Duration::ZERO).now_or_never().is_some());
-        assert!(second.take_turn(0, Duration::ZERO).now_or_never().is_none());
+        let (mut first, mut second) = (cores.seat(0), cores.seat(0));
+        assert!(first.take_turn(Duration::ZERO).now_or_never().is_some());
+        assert!(second.take_turn(Duration::ZERO).now_or_never().is_none());
         drop((first, second));
         assert_eq!(cores.lock().free, 1);
     }
