@@ -35,6 +35,8 @@ def main(package: str) -> None:
                 crates_by_text[text.strip()].append(f"{crate['name']} {crate['version']}")
     print("componentize-py brings CPython, under the Python Software Foundation's licence:")
     print("https://docs.python.org/3.14/license.html")
+    if any(name == "roundpen-view" for name, _ in used):
+        crates_by_text[Path("host/view/web/vendor/uplot-LICENSE").read_text().strip()].append("uPlot")
     for text, crates in crates_by_text.items():
         print(f"\n{'=' * 80}\n{', '.join(crates)}\n\n{text}")
 

@@ -57,7 +57,7 @@ def test_the_viewer_opens_the_run(frozen):
     command = [BINARY, "view", frozen / "run", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            found = requests.get(server.stdout.readline().strip() + "/api/runs").json()
+            found = requests.get(server.stdout.readline().strip() + "/api/episodes?run=run").json()
         finally:
             server.kill()
-    assert "run" in json.dumps(found)
+    assert found["total"] == len(traces(frozen / "run"))
