@@ -52,7 +52,8 @@ def test_a_seed_repeats_the_task_and_the_first_environment_is_at_the_root(servic
     with client(service, "") as root, client(service, "/envs/words") as named:
         texts = [env.reset(seed=seed).observation["text"] for env, seed in [(root, 5), (named, 5), (root, 6)]]
         assert texts[0] == texts[1] != texts[2]
-        assert root.reset(split="words", seed=2).metadata["task_id"] == "eval/2"
+        for split in ("words", "eval"):
+            assert root.reset(split=split, seed=2).metadata["task_id"] == "eval/2"
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use roundpen_core::Request;
+use roundpen_core::piece::{byte_of_name, byte_of_symbol};
 use serde_json::Value;
 
 use crate::Chat;
@@ -74,19 +75,4 @@ impl Chat {
 fn has_step(decoder: &Value, kind: &str) -> bool {
     let steps = decoder["decoders"].as_array();
     decoder["type"] == kind || steps.into_iter().flatten().any(|step| has_step(step, kind))
-}
-
-/// Byte-level BPE writes a printable byte as itself, and numbers the others from U+0100.
-fn byte_of_symbol(symbol: char) -> Option<u8> {
-    let is_printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..=0xff);
-    match u8::try_from(symbol) {
-        Ok(byte) => Some(byte).filter(is_printable),
-        Err(_) => (0..=u8::MAX).filter(|byte| !is_printable(byte)).nth(symbol as usize - 0x100),
-    }
-}
-
-/// SentencePiece writes a byte as `<0x0A>`.
-fn byte_of_name(name: &str) -> Option<u8> {
-    let digits = name.strip_prefix("<0x")?.strip_suffix('>').filter(|digits| digits.len() == 2)?;
-    u8::from_str_radix(digits, 16).ok()
 }

@@ -12,11 +12,11 @@ use crate::{Settings, Stop, print};
 pub struct Eval {
     #[command(flatten)]
     settings: Settings,
-    /// A PEFT adapter, such as a run's checkpoints/step-N.
+    /// A PEFT adapter, such as a run's checkpoints/step-N, or a run's folder for its last one.
     #[arg(long, value_name = "DIR")]
     adapter: Option<PathBuf>,
     /// A new folder to keep the traces and metrics in.
-    #[arg(long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 

@@ -66,7 +66,10 @@ impl Play {
             trace.source = tasks.source(task);
             print(serde_json::to_string(&trace).map_err(|error| Stop::Work(error.into()))?)?;
         } else {
-            show(&episode.last_messages);
+            // Those that got no reply have been shown with their turn.
+            if episode.end.is_some_and(|end| end != "stopped") {
+                show(&episode.last_messages);
+            }
             print(summary(episode))?;
         }
         match (&episode.error, episode.reward) {

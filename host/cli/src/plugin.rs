@@ -26,8 +26,8 @@ pub enum Plugin {
         /// The language. TypeScript counts as js.
         #[arg(long, default_value = "python", ignore_case = true, value_parser = one_of(Language::ALL, Language::name))]
         lang: Language,
-        /// What the plugin does.
-        #[arg(long, default_value = "environment", ignore_case = true, value_parser = one_of(Kind::ALL, Kind::name))]
+        /// The plugin's role.
+        #[arg(long, visible_alias = "role", default_value = "environment", ignore_case = true, value_parser = one_of(Kind::ALL, Kind::name))]
         kind: Kind,
     },
     /// Build a plugin's source into one .wasm file.
@@ -42,6 +42,7 @@ pub enum Plugin {
     /// Write the contract into a folder, for a language that has no SDK.
     #[command(after_help = "Example:\n  roundpen plugin wit wit")]
     Wit {
+        /// A folder for the .wit files.
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },

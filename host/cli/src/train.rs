@@ -16,7 +16,7 @@ pub struct Train {
     #[command(flatten)]
     settings: Settings,
     /// The run's folder. By default a new one under runs/.
-    #[arg(long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Go on from the last checkpoint in the run's folder.
     #[arg(long, requires = "out")]

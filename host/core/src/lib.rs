@@ -10,6 +10,7 @@ mod interrupt;
 mod message;
 mod order;
 mod pass;
+pub mod piece;
 mod policy;
 mod ranks;
 pub mod schema;

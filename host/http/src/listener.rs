@@ -54,7 +54,7 @@ impl Listener {
         let found =
             address.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
         let found = found.with_context(|| {
-            format!("`{address}` is no address to listen on; write it as 127.0.0.1:8080")
+            format!("`{address}` is no address to listen on; write it as HOST:PORT, such as 127.0.0.1:9000")
         })?;
         ensure!(
             found.ip().to_canonical().is_loopback() || !matches!(access, Access::Local),

@@ -30,7 +30,7 @@ pub struct Opening {
     pub task: Option<String>,
     /// One of the environment's tasks. Without either, the seed is taken as a task's index.
     pub task_id: Option<String>,
-    /// `train` or an eval set. By default the first that has the task.
+    /// `train`, an eval set, or `eval` for the first of those. By default the first that has the task.
     pub split: Option<String>,
     /// All the randomness of the episode.
     pub seed: u64,
@@ -177,7 +177,12 @@ impl Opening {
                 Task { id: row.id.unwrap_or_default(), row: RawValue::from_string(row.json)? };
             return Ok((self.split.as_deref().unwrap_or("train").into(), task.into(), 0));
         }
-        let split = self.split.as_deref();
+        let split = self.split.as_deref().map(|split| match env.eval_sets.first() {
+            Some(first) if split == "eval" && env.splits().all(|(name, _)| name != split) => {
+                &first.name
+            }
+            _ => split,
+        });
         if let Some(split) = split.filter(|&split| env.splits().all(|(name, _)| name != split)) {
             let remedy = suggest(split, env.splits().map(|(name, _)| name));
             return Err(anyhow!("env `{}` has no split `{split}`; {remedy}", env.name));

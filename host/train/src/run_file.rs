@@ -131,8 +131,10 @@ impl RunFile {
         Ok(toml::to_string(self)?)
     }
 
-    /// Starts from the PEFT adapter in `folder`, whatever the file says of adapters.
+    /// Starts from the PEFT adapter in `folder`, or the last of that run, whatever the file says of adapters.
     pub fn use_adapter(&mut self, folder: &Path) -> Result<()> {
+        let last = crate::shelf::last_good(folder)?;
+        let folder = last.as_ref().map_or(folder, |saved| &saved.folder);
         (self.model.adapter, self.lora) = (Some(std::path::absolute(folder)?), None);
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::{BufReader, Read};
 
+use roundpen_core::piece::{byte_of_name, byte_of_symbol};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -77,20 +78,6 @@ impl Vocabulary {
             (None, None) => format!("[{id}]").into(),
         }
     }
-}
-
-/// Byte-level BPE writes a printable byte as itself, and numbers the others from U+0100.
-fn byte_of_symbol(symbol: char) -> Option<u8> {
-    let is_printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..=0xff);
-    match u8::try_from(symbol) {
-        Ok(byte) => Some(byte).filter(is_printable),
-        Err(_) => (0..=u8::MAX).filter(|byte| !is_printable(byte)).nth(symbol as usize - 0x100),
-    }
-}
-
-/// SentencePiece writes a byte as `<0x0A>`.
-fn byte_of_name(name: &str) -> Option<u8> {
-    u8::from_str_radix(name.strip_prefix("<0x")?.strip_suffix('>')?, 16).ok()
 }
 
 /// BPE maps names to ids, and Unigram lists names with their scores.

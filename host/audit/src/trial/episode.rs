@@ -90,7 +90,8 @@ impl Table<'_> {
         let context = self.episode.context.clone();
         let mut turn = self.instance(Role::Environment).await?.reset(&context).await?;
         self.start_seconds = Some(self.began.elapsed().as_secs_f64());
-        for text in replies {
+        let most = self.plugin.manifest().max_turns.map_or(usize::MAX, usize::from);
+        for text in replies.iter().take(most) {
             let exchange = self.reply(turn, text).await?;
             let transition = self.instance(Role::Environment).await?.step(&exchange).await?;
             self.episode.step_rewards.extend(transition.reward);

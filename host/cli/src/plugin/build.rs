@@ -16,17 +16,17 @@ pub struct Build {
     #[arg(value_name = "SOURCE", default_value = ".")]
     source: PathBuf,
     /// Where the plugin goes. By default NAME.wasm, here.
-    #[arg(short, long, value_name = "FILE.wasm")]
-    output: Option<PathBuf>,
+    #[arg(short, long, alias = "output", value_name = "FILE.wasm")]
+    out: Option<PathBuf>,
     /// The world of the contract that a core module implements, such as reward-plugin.
-    #[arg(long, value_name = "NAME", requires = "output")]
+    #[arg(long, value_name = "NAME", requires = "out")]
     world: Option<String>,
 }
 
 impl Build {
     pub fn run(self) -> Result<(), Stop> {
         let shown = self.source.display();
-        if self.output.as_ref().is_some_and(|path| path.is_dir() || !has_wasm_name(path)) {
+        if self.out.as_ref().is_some_and(|path| path.is_dir() || !has_wasm_name(path)) {
             return Err(Stop::Input(anyhow!("-o must name a file that ends in .wasm")));
         }
         let (bytes, name) = match &self.world {
@@ -46,7 +46,7 @@ impl Build {
                 (built.bytes().to_vec(), name)
             }
         };
-        let output = self.output.unwrap_or_else(|| format!("{name}.wasm").into());
+        let output = self.out.unwrap_or_else(|| format!("{name}.wasm").into());
         write_whole(&output, &bytes)
             .with_context(|| format!("cannot write {}", output.display()))
             .map_err(Stop::Work)?;

@@ -21,7 +21,7 @@ pub(crate) struct Reset {
     /// A task of the client's own.
     #[schemars(with = "Option<Map<String, Value>>")]
     task: Option<Box<RawValue>>,
-    /// `train`, or an eval set.
+    /// `train`, an eval set, or `eval` for the first of those.
     split: Option<String>,
     /// What episodes that are compared have in common. By default the seed.
     group_seed: Option<u64>,
