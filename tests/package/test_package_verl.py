@@ -89,3 +89,33 @@ def test_what_is_not_the_models_doing_is_never_scored_in_silence(puppet, caplog)
         broken = score("apps", ADDS, truth)
         assert (broken["score"], broken["ungradable"], broken.keys()) == (0, 1, failed.keys())
     assert caplog.text.count("a response of `apps` is ungradable") == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "printed", "wanted"),
+    [
+        ("bin(x)[2:]", "101", 1),
+        ("x * 20 + 1", "101", 1),
+        ("bin(x)", "101", 0),
+        ("'true'", "true", 1),
+        ("1", "true", 0),
+        ("inf", "inf", 1),
+        ("{x}", "{5}", 1),
+        ("(x, 'a')", '[5,"a"]', 1),
+        ("floor(sqrt(deepcopy(x))) + pow(2, 3, 5)", "5", 1),
+    ],
+)
+def test_a_call_is_compared_as_verl_prints_it_and_has_verls_imports(body, printed, wanted):
+    truth = {"fn_name": "f", "inputs": ["5"], "outputs": [printed]}
+    assert score("taco", code(f"def f(x): return {body}"), truth)["score"] == wanted
+
+
+def test_an_imported_function_does_not_stand_in_for_the_solution():
+    truth = {"fn_name": "add", "inputs": ["1\n2"], "outputs": ["3"]}
+    replies = ["x = 1", "class Solution:\n    def add(self, a, b): return a + b"]
+    assert [score("taco", code(reply), truth)["score"] for reply in replies] == [0, 1]
+
+
+def test_a_missing_module_is_flagged(caplog):
+    result = score("taco", code("import numpy\nprint(input())"), STDIO)
+    assert (result["missing_import"], "numpy" in caplog.text) == (1, True)

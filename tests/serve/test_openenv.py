@@ -103,6 +103,7 @@ def test_pings_are_answered_during_a_step_and_leaving_ends_it(service):
     with connect(service.ws + "/envs/puppet/ws") as socket:
         ask(socket, "reset", task_id="plain")
         socket.send(json.dumps({"type": "step", "data": {"reply": "step loop"}}))
+        socket.send('{"type": "close"}')
         assert socket.ping().wait(30)
         assert (service.metric("episodes"), service.metric("sessions")) == (1, 1)
     service.until("episodes", 0)

@@ -4,7 +4,7 @@ import pytest
 
 from support.binary import read_rows
 from support.scoring import score
-from support.service import Service, wait_for
+from support.service import Service, answer, wait_for
 
 
 def test_a_batch_gets_what_the_command_gives(service, data):
@@ -66,3 +66,21 @@ def test_slow_code_holds_up_neither_another_reward_nor_an_environment(service):
         [result] = service.post("/score", reward="math", rows=[{"answer": 1, "completion": "1"}])["results"]
         assert (result["outcome"], service.post("/reset")["done"]) == ("scored", False)
     service.until("episodes", 0)
+
+
+def test_no_form_of_a_reply_escapes_its_grading(service):
+    def chat(*messages):
+        return [{"role": role, "content": content} for role, content in messages]
+
+    right = "\\boxed{1}"
+    completions = [
+        "\ud83d \\boxed{2}",
+        chat(("assistant", "no idea"), ("tool", right)),
+        chat(("assistant", None)),
+        chat(("assistant", None), ("tool", "2"), ("assistant", [{"type": "text", "text": right}])),
+    ]
+    rows = [{"answer": "1", "completion": it, "level": float("nan")} for it in completions]
+    _, found = answer(service.begin("/score", reward="math", settings=None, rows=rows))
+    assert [it["reward"] for it in found["results"]] == [0, 0, 0, 1]
+    assert service.run("print(len(input())) # \ud83d", stdin="\ud83d")["run_result"]["stdout"] == "1\n"
+    assert service.post("/step", action={"reply": "\ud83d", "tokens": None})["reward"] == 0

@@ -131,3 +131,9 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completions_know_the_commands(shell):
     assert "max-sessions" in roundpen("completions", shell).stdout
+
+
+@pytest.mark.parametrize("option", ["--packages=nope", "--max-memory=1024", "--max-time=0s"])
+def test_a_wrong_option_is_refused(option):
+    log = roundpen("serve", "--listen", "127.0.0.1:0", option, status=2, timeout=300).stderr
+    assert option.split("=")[1] in log

@@ -36,10 +36,10 @@ pub struct Serve {
     #[arg(long, value_name = "TIME", value_parser = time, default_value = "2m")]
     max_time: Time,
     /// The same for memory.
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB")]
+    #[arg(long, value_name = "SIZE", value_parser = size_from(Size(1 << 20)), default_value = "1GiB")]
     max_memory: Size,
     /// The largest request.
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "32MiB")]
+    #[arg(long, value_name = "SIZE", value_parser = size_from(Size(1 << 10)), default_value = "32MiB")]
     max_body: Size,
     /// How many requests may wait or be worked on. Further ones get a 504.
     #[arg(long, value_name = "N", value_parser = up_to(1 << 20), default_value_t = 1024)]
@@ -62,13 +62,17 @@ fn up_to(most: usize) -> RangedU64ValueParser<usize> {
 fn time(text: &str) -> Result<Time, String> {
     const YEAR: u64 = 365 * 24 * 3600;
 
-    let fits = |time: &Time| time.0.as_secs() <= YEAR;
-    Some(argument(text)?).filter(fits).ok_or("give at most a year".into())
+    let fits = |time: &Time| !time.0.is_zero() && time.0.as_secs() <= YEAR;
+    Some(argument(text)?).filter(fits).ok_or("give a time above 0, and at most a year".into())
 }
 
-fn size(text: &str) -> Result<Size, String> {
-    let fits = |size: &Size| (1 << 10..=3 << 30).contains(&size.0);
-    Some(argument(text)?).filter(fits).ok_or("give a size from 1KiB to 3GiB".into())
+fn size_from(least: Size) -> impl Clone + Fn(&str) -> Result<Size, String> {
+    move |text| {
+        let fits = |size: &Size| (least.0..=3 << 30).contains(&size.0);
+        Some(argument(text)?)
+            .filter(fits)
+            .ok_or(format!("give a size from {least} to 3GiB, with its unit"))
+    }
 }
 
 impl Serve {

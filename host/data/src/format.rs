@@ -20,7 +20,7 @@ use crate::find::DataFile;
 use crate::{DataConfig, Flaw, NO_SCRATCH, Purpose, scratch_file};
 use document::Layout;
 use input::Input;
-pub(crate) use lenient::decode;
+pub use lenient::decode;
 
 const MAX_ROW_BYTES: usize = 32 << 20;
 /// A file that is one value must be held in memory to find its rows.

@@ -18,6 +18,7 @@ mod tasks;
 pub use config::DataConfig;
 pub use find::Purpose;
 pub use flaw::{Flaw, Reasons};
+pub use format::decode as mend_json;
 pub use rows::{Place, Row, Rows};
 pub use sourcing::Sourcing;
 pub use tasks::Tasks;

@@ -127,8 +127,9 @@ impl Rows {
 }
 
 impl Row {
-    /// A row that comes from no file.
+    /// A row that comes from no file. It is mended as a file's would be.
     pub fn parse(json: String) -> Result<Self, Flaw> {
+        let json = format::decode(&json).unwrap_or(json);
         Self::shaped(json, &DataConfig::of("".as_ref()), &Sourcing::None, false)
     }
 

@@ -27,6 +27,8 @@ def dumps(value: object, what: str) -> str:
 def _plain(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, os.PathLike):

@@ -16,6 +16,7 @@ from roundpen._host import log
 from roundpen._json import dumps
 from roundpen._reward import Reward
 from roundpen._values import Error, Json, Verdict
+from roundpen._verl_calls import are_printed_calls, row_of_calls
 
 __all__ = ["compute_score"]
 
@@ -34,7 +35,7 @@ def compute_score(
     ground_truth: Any,
     extra_info: Mapping[str, Any] | None = None,
     *,
-    sources: Mapping[str, Mapping[str, Any]] | None = None,
+    sources: Mapping[str, Mapping[str, Any] | str] | None = None,
     on_failure: float | None = None,
     **reward: Any,
 ) -> dict[str, float]:
@@ -45,7 +46,8 @@ def compute_score(
     `on_failure` gives the score for it. A task that cannot be graded scores 0 for its whole group.
     """
     table = {key: value for key, value in reward.items() if key not in _OF_VERL}
-    table |= (sources or {}).get(data_source, {})
+    own = (sources or {}).get(data_source, {})
+    table |= {"plugin": own} if isinstance(own, str) else own
     if unknown := table.keys() - _REWARD_KEYS:
         known = "`, `".join(sorted(_REWARD_KEYS | {"sources", "on_failure"}))
         raise Error(f"unknown key `{min(unknown)}` in `reward_kwargs`; use one of `{known}`")
@@ -57,8 +59,7 @@ def compute_score(
     row = _plain_columns(extra_info or {}) | {"data_source": data_source, "ground_truth": ground_truth}
     if table["plugin"] in ("code-tests", "math", "qa"):
         row = _for_built_in(row, tests)
-    if tests is not None and _mixes_asserts_with_streams(tests) and table["plugin"] == "code-tests":
-        why = "`assert_case` comes with inputs or outputs; keep only one kind of test"
+    if tests is not None and table["plugin"] == "code-tests" and (why := _flaw(tests)):
         verdict = Verdict(outcome="ungradable", reward=None, fuel=0, metrics={}, detail={"error": why})
     else:
         [verdict] = scorer.score([row | {"completion": solution_str}])
@@ -111,21 +112,20 @@ def _for_built_in(row: Json, tests: Json | None) -> Json:
         return kept | {"ground_truth": truth.get("target") if isinstance(truth, Mapping) else truth}
     if any(tests.get("assert_case", [])):
         return kept | {"test_list": [case for case in tests["assert_case"] if case]}
-    if tests.get("fn_name") and all(isinstance(given, str) for given in tests.get("inputs", [])):
-        tests = tests | {"outputs": [_as_json(wanted) for wanted in tests.get("outputs", [])]}
+    if are_printed_calls(tests):
+        return kept | row_of_calls(tests)
     return kept | {"input_output": json.dumps(tests, default=lambda array: array.tolist())}
 
 
-def _as_json(printed: Any) -> str:
-    """verl expects what its wrapper prints, which is JSON except for a string."""
-    with suppress(TypeError, ValueError):
-        json.loads(printed)
-        return str(printed)
-    return json.dumps(printed)
-
-
-def _mixes_asserts_with_streams(tests: Json) -> bool:
-    return any(tests.get("assert_case", [])) and any([*tests.get("inputs", []), *tests.get("outputs", [])])
+def _flaw(tests: Json) -> str | None:
+    """What verl can run, and `code-tests` cannot."""
+    outputs = tests.get("outputs", [])
+    if any(tests.get("assert_case", [])):
+        is_mixed = any([*tests.get("inputs", []), *outputs])
+        return "`assert_case` comes with inputs or outputs; keep only one kind of test" if is_mixed else None
+    if not tests.get("fn_name") and any(wanted is None for wanted in outputs):
+        return "a case has no expected output, so any program would pass it; remove that case"
+    return None
 
 
 def _result(verdict: Verdict, source: str, on_failure: float | None) -> dict[str, float]:
@@ -142,4 +142,10 @@ def _result(verdict: Verdict, source: str, on_failure: float | None) -> dict[str
     outcomes = {
         name: float(verdict.outcome == name) for name in ("limit", "rejected", "ungradable", "failed")
     }
-    return {"score": float(score), "acc": float(correct), **outcomes}
+    if missing := float(verdict.metrics.get("missing_import", 0)):
+        log.warning(
+            "a response of `%s` needs %s, which the sandbox lacks",
+            source,
+            verdict.detail.get("missing_modules"),
+        )
+    return {"score": float(score), "acc": float(correct), "missing_import": missing, **outcomes}

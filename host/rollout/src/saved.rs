@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, ensure};
 use roundpen_core::{Context, Episode, StoredTrace, Task};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 /// An episode that was played elsewhere.
@@ -20,7 +21,23 @@ pub struct Saved {
 
 #[derive(Deserialize)]
 struct StoredMessage {
-    content: String,
+    role: Option<String>,
+    #[serde(default)]
+    content: Value,
+}
+
+/// What the policy wrote last. A chat in which it wrote nothing is graded all the same.
+fn last_reply(chat: Vec<StoredMessage>) -> String {
+    let is_reply = |it: &StoredMessage| {
+        it.role.as_ref().is_none_or(|role| role.eq_ignore_ascii_case("assistant"))
+    };
+    match chat.into_iter().rfind(is_reply).map(|message| message.content) {
+        Some(Value::String(text)) => text,
+        Some(Value::Array(parts)) => {
+            parts.iter().filter_map(|part| part["text"].as_str()).collect()
+        }
+        _ => String::new(),
+    }
 }
 
 impl Saved {
@@ -36,12 +53,7 @@ impl Saved {
             );
             return Self::of_trace(StoredTrace::read(line, run)?);
         };
-        let as_chat = |_| {
-            serde_json::from_str::<Vec<StoredMessage>>(completion.get())
-                .ok()?
-                .pop()
-                .map(|message| message.content)
-        };
+        let as_chat = |_| serde_json::from_str(completion.get()).ok().map(last_reply);
         let reply = serde_json::from_str(completion.get()).map_or_else(as_chat, Some);
         let reply: String = reply.context("`completion` must be a text, or a list of messages")?;
 

@@ -80,7 +80,7 @@ impl llm::Host for PluginState {
         let mut running = None;
         if caller.earlier.is_none() {
             let model = access.outside.models.find(granted).ok_or_else(|| {
-                Failure::Host(format!("it calls the model `{name}`, and none is given; name a server with --llm {name}.url=URL"))
+                Failure::Host(format!("it calls the model `{name}`, and none is given; name a server with --llm {name}.url=URL, or as the `url` of `llm.{name}`, and grant it"))
             })?;
             let seed = seed::derive(caller.seed, &caller.by, &[number.into()]);
             running = Some(Running(tokio::spawn(model.clone().answer(messages, sampling, seed))));

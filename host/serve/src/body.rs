@@ -10,6 +10,7 @@ use roundpen_core::config::Size;
 use roundpen_core::text::excerpt;
 use roundpen_http::Refusal;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{Bounds, Service};
@@ -102,10 +103,24 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     if !json.trim_ascii_start().starts_with(b"{") {
         return Err("a JSON object is expected".into());
     }
-    let mut reader = serde_json::Deserializer::from_slice(json);
-    let value = serde_path_to_error::deserialize(&mut reader);
-    let value = value.map_err(|error| excerpt(&error.to_string(), 500))?;
-    reader.end().map(|()| value).map_err(|error| error.to_string())
+    let read = |json: &[u8]| {
+        let mut reader = serde_json::Deserializer::from_slice(json);
+        let value = serde_path_to_error::deserialize(&mut reader);
+        let value = value.map_err(|error| excerpt(&error.to_string(), 500))?;
+        reader.end().map(|()| value).map_err(|error| error.to_string())
+    };
+    // Python writes NaN and halves of surrogate pairs, and a reply must not escape its grading by one.
+    read(json).or_else(|why| {
+        let mended = roundpen_data::mend_json(&String::from_utf8_lossy(json));
+        read(mended.ok_or(why)?.as_bytes())
+    })
+}
+
+/// For a field that Python's clients may send as null.
+pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
 impl FromRequest<Arc<Service>> for Body {

@@ -60,9 +60,10 @@ impl Programs {
     /// Makes the interpreter if need be, so that no request waits for that.
     pub async fn new(packages: Option<&Path>) -> Result<Self> {
         let lanes = Lanes::new(crate::cores());
+        let runner = Sandbox::new().with_programs(lanes.count).runner(packages)?;
         let threads = tokio::runtime::Builder::new_multi_thread().enable_time().build()?;
         let programs = Self {
-            runner: Sandbox::new().with_programs(lanes.count).runner(packages)?,
+            runner,
             threads: Box::leak(Box::new(threads)).handle().clone(),
             lanes,
             jobs: Jobs::default(),

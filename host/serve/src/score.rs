@@ -37,7 +37,7 @@ pub(crate) struct ScoreRequest {
     #[schemars(example = &"math")]
     reward: Option<String>,
     /// The reward's settings.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
     settings: Map<String, Value>,
     /// An environment, whose parser and rewards then get each completion as a reply.
     env: Option<String>,

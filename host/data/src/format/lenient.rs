@@ -41,8 +41,8 @@ pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
     Err(Flaw::unreadable(format!("not valid JSON {place} ({cause}); {remedy}")))
 }
 
-/// The JSON that the text of a cell stands for.
-pub(crate) fn decode(text: &str) -> Option<String> {
+/// The JSON that a text stands for, such as that of a cell.
+pub fn decode(text: &str) -> Option<String> {
     check(text.trim().into(), 1).ok()
 }
 

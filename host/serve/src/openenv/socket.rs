@@ -1,10 +1,12 @@
 //! A WebSocket session: one reply for each message.
 
+use std::collections::VecDeque;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
+use axum::body::Bytes;
 use axum::extract::State;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::response::Response;
@@ -24,6 +26,7 @@ use crate::Shared;
 use crate::body::parse;
 
 const MAX_MESSAGE: Size = Size(4 << 20);
+const MAX_AHEAD: usize = 64;
 /// The library's own would take a quarter of a gigabyte for all sessions.
 const BUFFER_BYTES: usize = 4 << 10;
 /// Once the server is stopping, an open episode may go on with pauses of up to this.
@@ -93,8 +96,8 @@ fn error((code, message): Complaint) -> Value {
 
 struct Line {
     socket: WebSocket,
-    /// A message that came before the last one was answered.
-    ahead: Option<Message>,
+    /// Messages that came before the last one was answered.
+    ahead: VecDeque<Bytes>,
     // These two outlast a message, since setting them up for each would take a lock.
     stopped: Fuse<BoxFuture<'static, ()>>,
     idle: Pin<Box<Sleep>>,
@@ -106,7 +109,12 @@ type End = Option<String>;
 impl Line {
     fn new(socket: WebSocket, mut stopping: watch::Receiver<bool>) -> Self {
         let stopped = async move { drop(stopping.wait_for(|&it| it).await) }.boxed().fuse();
-        Self { socket, ahead: None, stopped, idle: Box::pin(tokio::time::sleep(Duration::ZERO)) }
+        Self {
+            socket,
+            ahead: VecDeque::new(),
+            stopped,
+            idle: Box::pin(tokio::time::sleep(Duration::ZERO)),
+        }
     }
 
     async fn converse(&mut self, mut table: Table) -> End {
@@ -118,26 +126,30 @@ impl Line {
     }
 
     async fn exchange(&mut self, table: &mut Table) -> Result<(), End> {
-        let message = match self.ahead.take() {
+        let message = match self.ahead.pop_front() {
             Some(message) => message,
             None => self.wait(table).await?,
         };
-        let bytes = message.into_data();
-        let mut answering = pin!(answer(table, &bytes));
+        let idle = table.service.bounds.idle.0;
+        let mut answering = pin!(answer(table, &message));
         // Reading on answers pings, and notices a client that has gone.
         let answer = loop {
+            let has_room = self.ahead.len() < MAX_AHEAD
+                && self.ahead.iter().map(Bytes::len).sum::<usize>() < MAX_MESSAGE.0;
             tokio::select! {
                 biased;
                 answer = &mut answering => break answer,
-                next = receive(&mut self.socket), if self.ahead.is_none() => self.ahead = Some(next?),
+                next = receive(&mut self.socket), if has_room => self.ahead.push_back(next?),
             }
         };
         let text =
             answer.unwrap_or_else(|complaint| Some(error(complaint).to_string())).ok_or(None)?;
-        self.socket.send(text.into()).await.map_err(|_| None)
+        // A client that reads nothing is as idle as one that sends nothing.
+        let sent = tokio::time::timeout(idle, self.socket.send(text.into())).await;
+        sent.ok().and_then(Result::ok).ok_or(None)
     }
 
-    async fn wait(&mut self, table: &mut Table) -> Result<Message, End> {
+    async fn wait(&mut self, table: &mut Table) -> Result<Bytes, End> {
         let (idle, is_playing) = (table.service.bounds.idle, table.is_playing());
         self.idle.as_mut().reset(Instant::now() + idle.0);
         let drained = async {
@@ -159,12 +171,12 @@ impl Line {
     }
 }
 
-async fn receive(socket: &mut WebSocket) -> Result<Message, End> {
+async fn receive(socket: &mut WebSocket) -> Result<Bytes, End> {
     loop {
         match socket.recv().await {
             Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
             None | Some(Ok(Message::Close(_))) => return Err(None),
-            Some(Ok(message)) => return Ok(message),
+            Some(Ok(message)) => return Ok(message.into_data()),
             Some(Err(error)) => {
                 return Err(Some(format!("{error}; a message may have up to {MAX_MESSAGE}")));
             }

@@ -57,10 +57,10 @@ pub(crate) struct Action {
     #[serde(alias = "message")]
     reply: String,
     /// Whether a token budget ended it.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
     cut_off: bool,
     /// How many tokens it had, for rewards that count them.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
     tokens: u32,
 }
 

@@ -41,10 +41,10 @@ pub(crate) struct RunCodeRequest {
     #[serde(default, rename = "memory_limit_MB")]
     pub memory_limit_mb: Option<f64>,
     /// Contents in base64, by their paths. Those that are null are left out.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
     files: BTreeMap<String, Option<String>>,
     /// The paths of files to send back.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
     pub fetch_files: Vec<String>,
 }
 
