@@ -5,7 +5,7 @@ from typing import Any
 from roundpen._values import Json
 
 # In the wrapper's order, which decides what a name such as `pow` means.
-_STARRED = (
+_STARRED = (  # noqa: SIM905
     "string re datetime collections heapq bisect copy math random statistics itertools functools "
     "operator io sys json builtins typing"
 ).split()
