@@ -30,7 +30,7 @@ PAGES: dict[str, tuple[str, Json, str]] = {
     "a step's groups": ("step", {}, ".chip"),
     "a group, as tokens": ("group", {"step": 1, "split": "train", "group": 0, "show": "tokens"}, ".trained"),
     "all episodes, by reward": ("episodes", {"sort": "worst"}, ".excerpt"),
-    "one task across all steps": ("task", {"task": "task-7"}, ".chip"),
+    "one task across all steps": ("task", {"task_id": "task-7"}, ".chip"),
     "a search of all text": ("episodes", {"text": "needle"}, ".excerpt"),
 }
 

@@ -43,7 +43,7 @@ def test_markup_anywhere_in_a_run_shows_as_text(tmp_path, page, view):
         (viewer.link("curves", metric="<img"), ["figcaption", ".legend"]),
         (viewer.link("step", step=1), [".task", ".excerpt", ".switcher"]),
         (viewer.link("episodes", text=MARKUP), [".excerpt", ".summary"]),
-        (viewer.link("task", task=MARKUP), ["h1", ".excerpt"]),
+        (viewer.link("task", task_id=MARKUP), ["h1", ".excerpt"]),
         (viewer.link("warnings"), [".warning code"]),
         (viewer.link("settings"), [".settings", ".log"]),
         (viewer.link("group", **group, show="tokens"), [".token"]),

@@ -109,7 +109,7 @@ def test_sequences_that_a_gpu_had_no_room_for(tmp_path, page, view):
 @pytest.mark.parametrize("eval_answer", ["no", "yes"])
 def test_reward_that_rises_while_eval_falls(tmp_path, tiny, page, view, eval_answer):
     """Training pays for yes. The evaluation that it is compared with is from before a resume."""
-    env, title = yes_or_no(tmp_path, ["yes"], eval_answer), "reward rises while eval falls"
+    env, title = yes_or_no(tmp_path, ["yes"], eval_answer), "eval falls while reward holds or rises"
     settings = [
         "eval.every=12",
         "train.learning_rate=0.002",

@@ -1,12 +1,14 @@
 //! The signs that a run is wasting its time. They follow from its lines of metrics alone, so the
 //! trainer, which logs them, and the viewer, which reads them from the folder, always agree.
 
+mod cause;
 mod flat;
 mod line;
 mod overfit;
 mod step;
 mod warning;
 
+pub use cause::Cause;
 use flat::Flatness;
 use line::Line;
 use overfit::Trends;

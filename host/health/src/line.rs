@@ -36,7 +36,7 @@ impl<'a> Line<'a> {
 
     /// Without the episodes that the run file gives the floor for being cut off, which are no surprise.
     pub fn unscored(self) -> f64 {
-        self.episodes() - self.count("outcomes/scored") - self.count("completions/clipped_ungraded")
+        self.episodes() - self.count("outcomes/scored") - self.count("completions/cut_off_ungraded")
     }
 
     pub fn episodes(self) -> f64 {

@@ -1,12 +1,15 @@
-//! Reward rises while eval falls. Both must move by more than their noise.
+//! Eval falls by more than its noise, while the reward of training holds or rises.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use crate::line::Line;
 use crate::{Evidence, Kind, Order, Warning};
 
-const STANDARD_ERRORS: f64 = 2.0;
-/// As a share of the best score. On a large set, even a fall that matters to nobody is beyond noise.
+/// By so many standard errors the second evaluation must fall. Later ones must fall further.
+const EVAL_ERRORS: f64 = 2.5;
+const REWARD_ERRORS: f64 = 2.0;
+/// As a share of the earlier figure. On a large set, even a fall that matters to nobody is beyond noise.
 const LEAST_FALL: f64 = 0.05;
 /// The reward at an evaluation is the mean over at most so many steps on a side.
 const MAX_REACH: u64 = 10;
@@ -14,8 +17,8 @@ const MAX_REACH: u64 = 10;
 #[derive(Default)]
 pub(crate) struct Trends {
     rewards: BTreeMap<u64, f64>,
-    /// The best so far, by the full name of the metric.
-    best: BTreeMap<String, Score>,
+    /// The best so far and the number of evaluations, by the full name of the metric.
+    best: BTreeMap<String, (Score, f64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,11 +29,17 @@ struct Score {
     variance: f64,
 }
 
-struct Rise {
-    before: f64,
-    after: f64,
-    /// The first of the steps that `after` is the mean of.
+/// The mean reward of some steps.
+struct Level {
+    mean: f64,
     from: u64,
+    to: u64,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:.3} in steps {}–{}", self.mean, self.from, self.to)
+    }
 }
 
 impl Trends {
@@ -53,18 +62,21 @@ impl Trends {
             set.count(&format!("{score}_std")).powi(2) / set.count("graded_tasks").max(1.0);
         let (now, metric) =
             (Score { step: set.step, mean: set.get(score)?, variance }, set.full_name(score));
-        let best = self.best.entry(metric.clone()).or_insert(now);
+        let (best, count) = self.best.entry(metric.clone()).or_insert((now, 0.0));
+        *count += 1.0;
         if now.mean > best.mean {
             *best = now;
         }
-        let best = *best;
-        let noise = STANDARD_ERRORS * (best.variance + now.variance).sqrt();
+        // Any two evaluations can differ by chance. This keeps the odds of a whole run about level.
+        let (best, pairs) = (*best, (*count * (*count - 1.0) / 2.0).max(1.0));
+        let errors = (EVAL_ERRORS.powi(2) + 2.0 * pairs.ln()).sqrt();
+        let noise = errors * (best.variance + now.variance).sqrt();
         if best.mean - now.mean <= noise.max(LEAST_FALL * best.mean.abs()) {
             return None;
         }
-        let Rise { before, after, from } = self.rise(best.step, now.step)?;
+        let [before, after] = self.unfallen_reward(best.step, now.step)?;
         let paid = Evidence::trained("the best-paid episodes of training", now.step);
-        let mut evidence = vec![Evidence { from, sort: Some(Order::Best), ..paid }];
+        let mut evidence = vec![Evidence { from: after.from, sort: Some(Order::Best), ..paid }];
         evidence.extend(name.map(|name| Evidence {
             split: name.into(),
             sort: Some(Order::Worst),
@@ -75,8 +87,12 @@ impl Trends {
             step: now.step,
             set: name.map(Into::into),
             finding: format!(
-                "reward rises while eval falls: from step {} to {}, the smoothed `reward` went from {before:.3} to {after:.3}, and `{metric}` from {:.3} to {:.3}",
-                best.step, now.step, best.mean, now.mean
+                "{}: `{metric}` went from {:.3} at step {} to {:.3} at step {}, and the mean `reward` from {before} to {after}",
+                Kind::EvalFalls.title(),
+                best.mean,
+                best.step,
+                now.mean,
+                now.step
             ),
             remedy: "the model may be gaming a reward or overfitting, so read the best-paid episodes, try `roundpen audit`, or use more tasks",
             metrics: vec!["reward".into(), metric],
@@ -84,17 +100,21 @@ impl Trends {
         })
     }
 
-    /// How the training reward rose between two evaluations, if it clearly did.
-    fn rise(&self, first: u64, last: u64) -> Option<Rise> {
+    /// The training reward around one evaluation and before a later one, unless it clearly fell.
+    fn unfallen_reward(&self, first: u64, last: u64) -> Option<[Level; 2]> {
         let reach = (last.saturating_sub(first) / 2).min(MAX_REACH);
         if reach == 0 {
             return None;
         }
-        let between = |from: u64, to: u64| -> Vec<f64> {
-            self.rewards.range(from..=to).map(|(_, &reward)| reward).collect()
+        let between = |from: u64, to: u64| {
+            let (steps, rewards): (Vec<u64>, Vec<f64>) = self.rewards.range(from..=to).unzip();
+            Some((
+                Level { mean: mean(&rewards), from: *steps.first()?, to: *steps.last()? },
+                rewards,
+            ))
         };
-        let (start, from) = ((first + 1).saturating_sub(reach), last - reach + 1);
-        let (early, late) = (between(start, first + reach), between(from, last));
+        let (before, early) = between((first + 1).saturating_sub(reach), first + reach)?;
+        let (after, late) = between(last - reach + 1, last)?;
         if early.len() < 2 || late.len() < 2 {
             return None;
         }
@@ -105,13 +125,8 @@ impl Trends {
         jumps.sort_by(f64::total_cmp);
         let variance = mean(&jumps[..jumps.len() - 1]) / 2.0;
         let error = (variance / early.len() as f64 + variance / late.len() as f64).sqrt();
-        let (before, after) = (mean(&early), mean(&late));
-        let rounding = 1e-9 * before.abs();
-        (after - before > STANDARD_ERRORS * error + rounding).then_some(Rise {
-            before,
-            after,
-            from,
-        })
+        let slack = (REWARD_ERRORS * error).max(LEAST_FALL * before.mean.abs());
+        (before.mean - after.mean <= slack).then_some([before, after])
     }
 }
 

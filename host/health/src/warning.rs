@@ -32,7 +32,7 @@ impl Kind {
             Self::TooShort => "many episodes are too short",
             Self::SkippedUpdate => "an update was skipped",
             Self::SkippedSequences => "sequences were skipped",
-            Self::EvalFalls => "reward rises while eval falls",
+            Self::EvalFalls => "eval falls while reward holds or rises",
         }
     }
 }

@@ -115,6 +115,17 @@ impl Collected {
         Ok(is_missing)
     }
 
+    /// What the length penalties took off the mean episode, if the run has any.
+    fn mean_penalty(&self, run: &Run) -> Option<f64> {
+        let mut configs = run.envs.all.iter().map(|env| &env.config);
+        let has_any =
+            configs.any(|it| it.length_penalty.is_some() || it.thinking_penalty.is_some());
+        let episodes = self.groups.iter().flat_map(|group| &group.episodes);
+        let taken: Vec<_> =
+            episodes.filter_map(|it| it.reward.and(Some(it.length_penalty))).collect();
+        (has_any && !taken.is_empty()).then(|| taken.iter().sum::<f64>() / taken.len() as f64)
+    }
+
     pub fn metrics(&self, run: &Run, prompts: &Prompts, step: u64) -> Metrics {
         let tally = Tally::of(&self.groups, run.envs.all.len() > 1);
         let solved = tally.solved();
@@ -125,6 +136,7 @@ impl Collected {
             .insert("frac_reward_zero_std".into(), (1.0 - trained as f64 / played as f64).into());
         metrics.extend(solved.map(|share| ("frac_groups_solved".into(), share.into())));
         metrics.extend(self.share_at_ceiling().map(|it| ("frac_reward_max".into(), it.into())));
+        metrics.extend(self.mean_penalty(run).map(|it| ("length_penalty".into(), it.into())));
         for (name, count) in [
             ("played", played),
             ("trained", trained),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use roundpen_core::text::excerpt;
 use roundpen_core::{Episode, Group, Outcome};
-use roundpen_health::{Kind, Warning, Watch};
+use roundpen_health::{Cause, Kind, Warning, Watch};
 
 use crate::Metrics;
 
@@ -31,8 +31,8 @@ pub(crate) struct Signs {
     rewarded: usize,
     /// `rejected` or `failed`.
     broken: usize,
-    /// How often each error ended an episode.
-    causes: BTreeMap<String, usize>,
+    /// The first error of each cause, and how many episodes it ended.
+    causes: BTreeMap<Cause, (String, usize)>,
 }
 
 impl Signs {
@@ -43,10 +43,8 @@ impl Signs {
             for Episode { outcome, error, .. } in &group.episodes {
                 self.broken += usize::from(matches!(outcome, Outcome::Rejected | Outcome::Failed));
                 if let Some(error) = error {
-                    *self
-                        .causes
-                        .entry(format!("`{}`: {}", outcome.name(), excerpt(error, 400)))
-                        .or_default() += 1;
+                    let worded = || (format!("`{}`: {}", outcome.name(), excerpt(error, 400)), 0);
+                    self.causes.entry(Cause::of(error)).or_insert_with(worded).1 += 1;
                 }
             }
         }
@@ -64,11 +62,12 @@ impl Signs {
 }
 
 fn commonest<'a>(signs: impl IntoIterator<Item = &'a Signs>) -> String {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for (cause, count) in signs.into_iter().flat_map(|signs| &signs.causes) {
-        *counts.entry(cause).or_default() += count;
+    let mut counts = BTreeMap::<Cause, (&str, usize)>::new();
+    for (cause, (error, count)) in signs.into_iter().flat_map(|signs| &signs.causes) {
+        counts.entry(*cause).or_insert((error, 0)).1 += count;
     }
-    let (cause, _) = counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default();
+    let (cause, _) =
+        counts.into_values().max_by_key(|&(error, count)| (count, error)).unwrap_or_default();
     format!("The commonest cause is {cause}")
 }
 

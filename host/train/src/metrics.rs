@@ -21,6 +21,10 @@ pub(crate) struct Tally {
     outcomes: [u64; Outcome::ALL.len()],
     /// All rewards under the empty name, and each reward's values under its own.
     rewards: BTreeMap<String, Vec<f64>>,
+    /// For each reward, how many episodes it failed on, and how many it was given.
+    errors: BTreeMap<String, (u64, u64)>,
+    /// The sum of those that counted, if an environment paid any.
+    step_rewards: Option<f64>,
     turns: Vec<usize>,
     lengths: Vec<usize>,
     /// One for each group.
@@ -100,10 +104,14 @@ impl Tally {
             self.measure("retries".into(), &Measure::Sum(episode.retries as f64));
         }
         if episode.limit == Some("tokens") {
-            self.measure("completions/clipped_ungraded".into(), &Measure::Sum(1.0));
+            self.measure("completions/cut_off_ungraded".into(), &Measure::Sum(1.0));
         }
         let Some(reward) = episode.reward else { return };
         self.rewards.entry(String::new()).or_default().push(reward);
+        for &paid in &episode.step_rewards {
+            let kept = if episode.outcome.is_floor() { paid.min(0.0) } else { paid };
+            *self.step_rewards.get_or_insert(0.0) += kept;
+        }
         self.turns.push(episode.exchanges.len());
         self.lengths.push(episode.sampled_tokens());
         for exchange in &episode.exchanges {
@@ -134,6 +142,8 @@ impl Tally {
             self.plugin_measure(format!("env/{env}/{name}"), measure);
         }
         for part in &episode.rewards {
+            let (failed, given) = self.errors.entry(part.name.clone()).or_default();
+            (*failed, *given) = (*failed + u64::from(part.grade.is_err()), *given + 1);
             let Ok(grade) = &part.grade else { continue };
             self.rewards.entry(part.name.clone()).or_default().push(grade.value);
             for (name, measure) in &grade.metrics {
@@ -183,6 +193,12 @@ impl Tally {
             };
             put(&names[0], mean.into());
             put(&names[1], deviation.into());
+        }
+        for (name, &(failed, given)) in &self.errors {
+            put(&format!("rewards/{name}/error_ratio"), (failed as f64 / given as f64).into());
+        }
+        if let Some(sum) = self.step_rewards {
+            put("step_rewards", (sum / self.turns.len() as f64).into());
         }
         let correct = self.all_correct();
         if !correct.is_empty() {

@@ -66,7 +66,24 @@ fn json(value: impl serde::Serialize) -> Reply {
 /// Takes what it knows from the query, and leaves the rest.
 fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
     let found = Query::try_from_uri(uri).map(|Query(found)| found);
-    found.map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.body_text()))
+    found.map_err(|error| {
+        let text = error.body_text();
+        Refusal(StatusCode::BAD_REQUEST, misfit(uri, &text).unwrap_or(text))
+    })
+}
+
+/// Rewords a complaint of the form `…: field: why`. It names the value, since the page's address
+/// may have that under another key.
+fn misfit(uri: &Uri, complaint: &str) -> Option<String> {
+    let (key, why) = complaint.split_once(": ")?.1.split_once(": ")?;
+    let Query(fields) = Query::<Vec<(String, String)>>::try_from_uri(uri).ok()?;
+    let (_, value) = fields.iter().find(|(name, _)| name == key)?;
+    let wanted = match why.rsplit_once(", expected ") {
+        Some((_, choices)) => choices,
+        None if why.contains("float") => "a number",
+        None => "a whole number from 0 up",
+    };
+    Some(format!("the address has `{value}` where it needs {wanted}"))
 }
 
 /// Files are read on threads that may wait.

@@ -56,7 +56,7 @@ impl Run {
 
     pub fn status(&self) -> io::Result<Status> {
         let (folder, mut hasher) = (self.folder()?, DefaultHasher::new());
-        let (listed, is_finished) = (folder.modified(TRACES), folder.has("final"));
+        let (listed, is_finished) = (folder.modified(TRACES), self.is_finished(&folder));
         // Listing thousands of files every second, for every run, would keep a core busy.
         let mut newest = lock(&self.newest_traces);
         if newest.0 != listed {
@@ -75,6 +75,12 @@ impl Run {
             is_finished,
             idle: idle.map(|time| time.as_secs()),
         })
+    }
+
+    /// Training keeps a log, and ends with `final`. An evaluation has neither, and ends with its one line.
+    fn is_finished(&self, folder: &Folder) -> bool {
+        folder.has("final")
+            || (!folder.has(LOG) && self.with_curves(|it| it.last_step == Some(0)).unwrap_or(false))
     }
 
     pub fn with_curves<T>(&self, look: impl FnOnce(&Curves) -> T) -> io::Result<T> {

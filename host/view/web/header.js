@@ -2,7 +2,7 @@
 
 import { html, redraw } from "./dom.js";
 import { duration } from "./format.js";
-import { currentPage, link, linkHere } from "./place.js";
+import { currentPage, currentQuery, link, linkHere, toQuery } from "./place.js";
 
 /** @import { Run, Status } from "./types.js" */
 
@@ -19,6 +19,8 @@ export function header() {
   const [progress, activity] = [html("span", { id: "progress" }), html("span", { id: "activity" })];
   const name = html("span", { class: "brand" }, html("img", { src: "icon.svg", alt: "" }), "roundpen");
   const standing = html("span", { class: "standing" }, progress, activity);
+  /** The run that is told of, and the address that Curves last had. */
+  const last = { run: "", curves: new URLSearchParams() };
   return {
     element: html("header", {}, name, tabs, standing, picker, themeButton()),
 
@@ -27,9 +29,14 @@ export function header() {
       const [page, names] = [currentPage(), statuses.map((it) => it.name)];
       const warnings = found?.warnings.length ?? 0;
       document.title = `${run} · ${page} · roundpen`;
-      redraw(tabs, [page, run, warnings], () => TABS.map((it) => tab(it, run, warnings)));
+      if (page === "curves") last.curves = currentQuery();
+      const curves = curvesLink(last.curves, run);
+      const hrefOf = (/** @type {string} */ to) => (to === "curves" ? curves : link(to, { run }));
+      redraw(tabs, [page, run, warnings, curves], () => TABS.map((it) => tab(it, hrefOf(it.page), warnings)));
       redraw(picker, [run, names], () => runPicker(run, names));
-      if (found) progress.textContent = progressOf(found);
+      if (found || run !== last.run) progress.textContent = found ? progressOf(found) : "";
+      if (run !== last.run && !this.isOffline()) this.tick(statuses.find((it) => it.name === run));
+      last.run = run;
     },
 
     /** @param {Status | undefined} status */
@@ -55,17 +62,29 @@ function progressOf({ last_step, settings, metrics }) {
   return steps && metrics.includes("time/step") ? `step ${last_step} of ${steps}` : `step ${last_step}`;
 }
 
-/** @param {typeof TABS[number]} tab @param {string} run @param {number} warnings */
-function tab({ page, label, below }, run, warnings) {
+/** @param {typeof TABS[number]} tab @param {string} href @param {number} warnings */
+function tab({ page, label, below }, href, warnings) {
   const isCurrent = [page, below].includes(currentPage());
   const count = page === "warnings" && warnings > 0 && html("span", { class: "count" }, warnings);
-  return html("a", { href: link(page, { run }), "aria-current": isCurrent && "page" }, label, count);
+  return html("a", { href, "aria-current": isCurrent && "page" }, label, count);
+}
+
+/** Curves as `query` has them. Another run joins those that are ticked. @param {URLSearchParams} query @param {string} run */
+function curvesLink(query, run) {
+  const ticked = query.getAll("runs");
+  const runs = ticked.length && run !== query.get("run") ? [...new Set([...ticked, run])] : ticked;
+  return `#/curves?${toQuery({ run, runs }, new URLSearchParams(query))}`;
 }
 
 /** The view stays, so that one step or task can be compared between runs. @param {string} run @param {string[]} names */
 function runPicker(run, names) {
   const options = [...new Set([...names, run])].map((it) => new Option(it, it, false, it === run));
-  const change = () => location.assign(linkHere({ run: picker.value, offset: null }));
+  const change = () => {
+    const isCurves = currentPage() === "curves";
+    location.assign(
+      isCurves ? curvesLink(currentQuery(), picker.value) : linkHere({ run: picker.value, offset: null }),
+    );
+  };
   const picker = html("select", { "aria-label": "Run", change }, options);
   return picker;
 }

@@ -108,6 +108,7 @@ function show() {
       })
       .catch((error) => error);
     context.report(failure);
+    if (failure) page.element.querySelector(".pending")?.remove();
     if (!leave.signal.aborted) main.ariaBusy = "false";
   });
   shown = { leave, update, run };

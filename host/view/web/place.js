@@ -49,5 +49,5 @@ export function groupLink(run, { step, split, group }, more = {}) {
 
 /** @param {string} run @param {Entry} entry */
 export function taskLink(run, { env, source, split, task_id }) {
-  return link("task", { run, env, source, split, task: task_id });
+  return link("task", { run, env, source, split, task_id });
 }

@@ -55,7 +55,7 @@ export type Counted = Entry & { tokens: number; is_cut_off: boolean };
 export interface EpisodeList {
   total: number;
   mean_reward: number | null;
-  commonest_error: { text: string; count: number } | null;
+  commonest_error: { text: string; count: number; varies: boolean } | null;
   unreadable: number;
   episodes: (Counted & { prompt: string; reply: string })[];
 }

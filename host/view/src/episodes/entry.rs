@@ -9,6 +9,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
+use roundpen_health::Cause;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -34,6 +35,8 @@ pub(crate) struct Entry {
     pub dropped: Option<Arc<str>>,
     /// Its start.
     pub error: Option<Arc<str>>,
+    #[serde(skip)]
+    pub cause: Option<Cause>,
     /// Sampled, over all turns.
     pub tokens: u32,
     /// Whether the token budget ended any reply.
@@ -121,6 +124,7 @@ impl Entry {
             reward: head.reward,
             advantage: head.advantage,
             dropped: head.dropped.map(&mut share),
+            cause: head.error.as_deref().map(Cause::of),
             error: head.error.map(|it| share(it.chars().take(KEPT_ERROR_CHARS).collect())),
             tokens: head.turns.iter().fold(0, |sum, turn| turn.tokens.saturating_add(sum)),
             is_cut_off: head.turns.iter().any(|turn| turn.finish == "length"),

@@ -10,10 +10,11 @@ use super::{Entry, Hit};
 pub(crate) struct Filter {
     from: Option<u64>,
     to: Option<u64>,
+    /// `train`, an eval set, or `eval` for all of those.
     split: Option<String>,
     env: Option<String>,
     source: Option<String>,
-    pub task: Option<String>,
+    pub task_id: Option<String>,
     group: Option<u32>,
     sample: Option<u32>,
     /// An outcome, or `error` for all that ended with one.
@@ -74,13 +75,18 @@ impl Filter {
             Some("none") => entry.dropped.is_none() && entry.advantage.is_some(),
             why => entry.dropped.as_deref() == why,
         };
+        let is_in_split = match self.split.as_deref() {
+            // A group's number holds within one set, which may itself be called so.
+            Some("eval") if self.group.is_none() => &*entry.split != "train",
+            _ => is(&self.split, &entry.split),
+        };
         has_outcome
             && self.has_step(entry.step)
             && is_dropped_so
-            && is(&self.split, &entry.split)
+            && is_in_split
             && is(&self.env, &entry.env)
             && is(&self.source, entry.source.as_deref().unwrap_or_default())
-            && is(&self.task, &entry.task_id)
+            && is(&self.task_id, &entry.task_id)
             && self.group.is_none_or(|it| it == entry.group)
             && self.sample.is_none_or(|it| it == entry.sample)
             && self.finish.is_none_or(|it| (it == Finish::Length) == entry.is_cut_off)

@@ -60,7 +60,7 @@ pub(super) fn groups(run: &Run, uri: &Uri) -> Reply {
         json!({"prompt": prompt, "reply": reply, "mean_reward": mean_reward(group), "episodes": episodes})
     };
     // One task's curve is of all its steps, whatever the page.
-    let curve = filter.task.is_some().then(|| {
+    let curve = filter.task_id.is_some().then(|| {
         let steps = hits.chunk_by(|one, other| one.entry.step == other.entry.step);
         let points = steps.filter_map(|step| Some((step[0].entry.step, mean_reward(step)?)));
         let (steps, values): (Vec<_>, Vec<_>) = points.unzip();
@@ -123,11 +123,14 @@ fn mean_reward(hits: &[Hit]) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
+/// The first error of the commonest cause.
 fn commonest_error(hits: &[Hit]) -> Option<Value> {
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for error in hits.iter().filter_map(|hit| hit.entry.error.as_deref()) {
-        *counts.entry(error).or_default() += 1;
+    let mut by_cause = BTreeMap::<_, Vec<&str>>::new();
+    for (cause, error) in hits.iter().filter_map(|it| it.entry.cause.zip(it.entry.error.as_deref()))
+    {
+        by_cause.entry(cause).or_default().push(error);
     }
-    let (text, count) = counts.into_iter().min_by_key(|&(_, count)| Reverse(count))?;
-    Some(json!({"text": text, "count": count}))
+    let errors = by_cause.into_values().min_by_key(|errors| (Reverse(errors.len()), errors[0]))?;
+    let varies = errors.iter().any(|&it| it != errors[0]);
+    Some(json!({"text": errors[0], "count": errors.len(), "varies": varies}))
 }

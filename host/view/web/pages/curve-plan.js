@@ -13,7 +13,7 @@ const USUAL = [
     [
       ["Reward", /^(eval\/)?reward$/],
       ["Correct", /^(eval\/)?correct$/],
-      ["Parts of the reward", /^rewards\/[^/]+\/mean$/, 2],
+      ["Parts of the reward", /^(rewards\/[^/]+\/(mean|error_ratio)|step_rewards|length_penalty)$/, 2],
       ["Reward by environment", /^env\/[^/]+\/reward$/, 2],
       ["Reward by source", /^env\/[^/]+\/source\/[^/]+\/reward$/, 2],
       ["Reward by eval set", /^eval\/[^/]+\/reward$/, 2],

@@ -1,9 +1,8 @@
 // The episodes of the whole run that pass some filters.
 
-import { get } from "../api.js";
 import { html, redraw } from "../dom.js";
 import { counted, number } from "../format.js";
-import { currentOffset, notice, PAGE_SIZE, pager, unreadable } from "../parts/controls.js";
+import { currentOffset, getPage, notice, pager, reading, unreadable } from "../parts/controls.js";
 import { episodeTable } from "../parts/tables.js";
 import { currentFilter, filterForm } from "./filters.js";
 
@@ -11,14 +10,13 @@ import { currentFilter, filterForm } from "./filters.js";
 
 /** @param {Context} context @returns {Page} */
 export function episodesPage(context) {
-  const [form, list] = [filterForm(context), html("div", {}, notice("Reading the traces…"))];
+  const [form, list] = [filterForm(context), html("div", {}, reading())];
 
   async function update() {
     form.update(await context.load(context.run));
-    const page = { offset: currentOffset(), limit: PAGE_SIZE };
     /** @type {EpisodeList} */
-    const found = await get("episodes", { run: context.run, ...currentFilter(), ...page });
-    redraw(list, [found, page], () => [
+    const found = await getPage(context, "episodes", { run: context.run, ...currentFilter() });
+    redraw(list, [found, currentOffset()], () => [
       unreadable(found.unreadable),
       summary(found),
       found.episodes.length
@@ -39,7 +37,7 @@ export function summary({ total, mean_reward, commonest_error: error }) {
     html("b", {}, counted(total, "episode")),
     mean_reward != null && ` · mean reward ${number(mean_reward)}`,
     error && [
-      ` · commonest error, ${counted(error.count, "time")}: `,
+      ` · commonest error, ${counted(error.count, "time")}${error.varies ? ", such as" : ""}: `,
       html("code", { class: "bad" }, error.text),
     ],
   );

@@ -7,7 +7,7 @@ import { field, link } from "../place.js";
 /** @import { Context, Fields, Run } from "../types.js" */
 /** @typedef {(string | [value: string, label: string])[]} Options */
 
-const KEYS = "text in env source split outcome dropped finish min max from to task sort".split(" ");
+const KEYS = "text in env source split outcome dropped finish min max from to task_id sort".split(" ");
 const TYPING_PAUSE_MS = 300;
 
 /** @type {Record<string, Options>} */
@@ -57,7 +57,7 @@ function optionsOf(run) {
     ...FIXED,
     env: [["", "any"], ...new Set([...envs, ...namesIn(run, /^env\/([^/]+)\/episodes$/)])],
     source: [["", "any"], ...namesIn(run, /^(?:env|eval)\/[^/]+\/source\/(.+)\/episodes$/)],
-    split: [["", "any"], "train", ...evalSets(run)],
+    split: [["", "any"], "train", ["eval", "any eval set"], ...evalSets(run).filter((it) => it !== "eval")],
   };
 }
 
@@ -100,7 +100,11 @@ export function filterForm(context) {
     [select("Environment", "env"), select("Source", "source"), select("Split", "split")],
     [select("Outcome", "outcome"), select("Training", "dropped"), select("Replies", "finish")],
     [input("Least reward", "min", reward), input("Most reward", "max", reward)],
-    [input("From step", "from", step), input("To step", "to", step), input("Task id", "task", { size: 10 })],
+    [
+      input("From step", "from", step),
+      input("To step", "to", step),
+      input("Task id", "task_id", { size: 10 }),
+    ],
     [select("First", "sort"), html("a", { href: link("episodes", { run: context.run }) }, "Clear")],
   ]);
 

@@ -1,10 +1,9 @@
 // The groups of one step. Without a step in the address, it follows the latest.
 
-import { get } from "../api.js";
 import { html, redraw } from "../dom.js";
 import { counted } from "../format.js";
 import { chart } from "../parts/chart.js";
-import { currentOffset, notice, PAGE_SIZE, pager, switcher, unreadable } from "../parts/controls.js";
+import { getPage, notice, pager, switcher, unreadable } from "../parts/controls.js";
 import { groupTable } from "../parts/tables.js";
 import { field, link, numberField } from "../place.js";
 import { evalSets } from "./filters.js";
@@ -53,7 +52,7 @@ export function stepPage(context) {
     const filter = { run: run.name, from: step, to: step, split };
     /** @type {[GroupList, void]} */
     const [found] = await Promise.all([
-      get("groups", { ...filter, offset: currentOffset(), limit: PAGE_SIZE }),
+      getPage(context, "groups", filter),
       overview.show({ runs: [run], metrics: ["reward", "eval/reward"], mark: step }),
     ]);
     redraw(list, [found, filter], () => [

@@ -1,9 +1,8 @@
 // One task, across the steps at which it was played.
 
-import { get } from "../api.js";
 import { html, redraw } from "../dom.js";
 import { counted } from "../format.js";
-import { currentOffset, notice, PAGE_SIZE, pager } from "../parts/controls.js";
+import { getPage, notice, pager, reading } from "../parts/controls.js";
 import { colourAt, plot } from "../parts/plot.js";
 import { groupTable } from "../parts/tables.js";
 import { field, link } from "../place.js";
@@ -12,8 +11,8 @@ import { field, link } from "../place.js";
 
 /** @param {Context} context @returns {Page} */
 export function taskPage(context) {
-  const [env, source, split, task] = ["env", "source", "split", "task"].map(field);
-  const filter = { run: context.run, env, source, split, task };
+  const [env, source, split, task_id] = ["env", "source", "split", "task_id"].map(field);
+  const filter = { run: context.run, env, source, split, task_id };
   const pick = (/** @type {number} */ step) =>
     location.assign(link("episodes", { ...filter, from: step, to: step }));
   const drawing = plot({ signal: context.signal, pick });
@@ -23,11 +22,11 @@ export function taskPage(context) {
     html("figcaption", {}, "Reward"),
     drawing.element,
   );
-  const [prompt, list] = [html("div"), html("div", {}, notice("Reading the traces…"))];
+  const [prompt, list] = [html("div"), html("div", {}, reading())];
 
   async function update() {
     /** @type {GroupList} */
-    const found = await get("groups", { ...filter, offset: currentOffset(), limit: PAGE_SIZE });
+    const found = await getPage(context, "groups", filter);
     const text = found.groups[0]?.prompt;
     redraw(prompt, [text], () => text && html("pre", { class: "card padded" }, text));
     figure.hidden = !found.curve?.steps.length;
@@ -41,6 +40,6 @@ export function taskPage(context) {
   }
 
   const origin = html("span", { class: "faint" }, [env, source, split].filter(Boolean).join(" · "));
-  const title = html("div", { class: "bar" }, html("h1", {}, `Task ${task}`), origin);
+  const title = html("div", { class: "bar" }, html("h1", {}, `Task ${task_id}`), origin);
   return { element: html("div", { class: "stack" }, title, prompt, figure, list), update };
 }

@@ -20,11 +20,8 @@ export function chart(context, title, { zoom, pick } = {}) {
   const fetched = new Map();
   let isNear = false;
 
-  /** @param {number} step */
-  const openStep = (step) => {
-    const run = content?.runs.find((it) => it.name === context.run) ?? content?.runs[0];
-    location.assign(link("step", { run: run?.name, step }));
-  };
+  /** @param {number} step @param {Line} [line] */
+  const openStep = (step, line) => location.assign(link("step", { run: line?.run ?? context.run, step }));
   const drawing = plot({ signal: context.signal, pick: pick ?? openStep, zoom });
   const element = html("figure", { class: "card chart" }, html("figcaption", {}, title), drawing.element);
 
@@ -79,7 +76,7 @@ function linesOf(context, { runs, metrics, smoothing }, curves) {
       const curve = curves[ofRun][place];
       if (!curve) return [];
       // Evaluations are few, and an average would only make them late.
-      const line = { curve, smoothing: /^(eval\/|time\/eval$)/.test(metric) ? 0 : smoothing };
+      const line = { run: name, curve, smoothing: /^(eval\/|time\/eval$)/.test(metric) ? 0 : smoothing };
       const short = metric.slice(prefix.length);
       if (runs.length === 1) return { ...line, label: short, title: metric, colour: colourAt(place) };
       const label = metrics.length === 1 ? name : `${name} · ${short}`;

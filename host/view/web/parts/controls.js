@@ -1,17 +1,23 @@
 // Small parts that several pages have.
 
+import { get } from "../api.js";
 import { html } from "../dom.js";
 import { counted } from "../format.js";
-import { numberField } from "../place.js";
+import { linkHere, numberField } from "../place.js";
 
 /** @import { Child } from "../dom.js" */
-/** @import { Context } from "../types.js" */
+/** @import { Context, Fields } from "../types.js" */
 
-export const PAGE_SIZE = 50;
+const PAGE_SIZE = 50;
 
 /** @param {Child} text */
 export function notice(text) {
   return html("p", { class: "notice" }, text);
+}
+
+/** Stands until the page has its answer, or has failed. */
+export function reading() {
+  return html("p", { class: "notice pending" }, "Reading the traces…");
 }
 
 /** @param {number} count */
@@ -57,6 +63,19 @@ export function currentOffset() {
   return Math.max(0, Math.floor(numberField("offset") ?? 0));
 }
 
+/**
+ * The page of a list that the address names, or the last if that lies beyond the end.
+ * @param {Context} context @param {string} route @param {Fields} filter @returns {Promise<any>}
+ */
+export async function getPage(context, route, filter) {
+  const [offset, asked] = [currentOffset(), location.hash];
+  const found = await get(route, { ...filter, offset, limit: PAGE_SIZE });
+  if (offset === 0 || offset < found.total || context.signal.aborted || location.hash !== asked) return found;
+  const last = Math.max(0, Math.ceil(found.total / PAGE_SIZE) - 1) * PAGE_SIZE;
+  history.replaceState(null, "", linkHere({ offset: last || null }));
+  return getPage(context, route, filter);
+}
+
 /** @param {Context} context @param {number} total */
 export function pager(context, total) {
   const offset = currentOffset();
@@ -72,7 +91,7 @@ export function pager(context, total) {
   return html(
     "div",
     { class: "bar pager" },
-    button("Previous", Math.max(0, Math.min(offset, total) - PAGE_SIZE), offset === 0),
+    button("Previous", Math.max(0, offset - PAGE_SIZE), offset === 0),
     `Page ${Math.floor(offset / PAGE_SIZE) + 1} of ${Math.max(1, Math.ceil(total / PAGE_SIZE))}`,
     button("Next", offset + PAGE_SIZE, offset + PAGE_SIZE >= total),
   );

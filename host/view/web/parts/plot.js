@@ -1,11 +1,11 @@
-// Draws lines over steps with uPlot, with a legend that gives their values under the pointer.
+// Draws lines over steps with uPlot, with a legend that gives their values at one step.
 
 import { html, redraw } from "../dom.js";
 import { number } from "../format.js";
 import uPlot from "../vendor/uplot.js";
 
 /** @import { Curve } from "../types.js" */
-/** @typedef {{ label: string, title?: string, colour: string, dash?: number[], smoothing?: number, curve: Curve }} Line */
+/** @typedef {{ label: string, title?: string, run?: string, colour: string, dash?: number[], smoothing?: number, curve: Curve }} Line */
 /** @typedef {[number, number] | null} Span */
 
 /** These and the axes' grey are legible on light and on dark, so a change of theme needs no redrawing. */
@@ -53,7 +53,7 @@ function seriesOf({ colour, dash, smoothing, curve }) {
 /**
  * @param {object} options
  * @param {AbortSignal} options.signal
- * @param {(step: number) => void} options.pick A step was clicked.
+ * @param {(step: number, line?: Line) => void} options.pick A step was clicked, nearest to this line.
  * @param {(span: Span) => void} [options.zoom] Steps were dragged over.
  */
 export function plot({ signal, pick, zoom }) {
@@ -75,11 +75,26 @@ export function plot({ signal, pick, zoom }) {
     return place == null ? undefined : now.chart?.data[0][place];
   }
 
+  /** Of the lines that have the step under the pointer. @param {uPlot} chart */
+  function nearestLine(chart) {
+    const { idx, top = 0 } = chart.cursor;
+    const distances = visibleLines().flatMap((line, place) => {
+      const value = idx == null ? null : chart.data[2 * place + 2][idx];
+      return value == null ? [] : { line, distance: Math.abs(chart.valToPos(value, "y") - top) };
+    });
+    return distances.sort((one, other) => one.distance - other.distance)[0]?.line;
+  }
+
+  const visibleLines = () => now.lines.filter((line) => !hidden.has(line.label));
+
+  /** Those under the pointer, else at the mark, else the last in sight. */
   function drawValues() {
-    const step = pointedStep();
+    const step = pointedStep() ?? now.mark;
+    const [from, to] = now.span ?? [0, Number.POSITIVE_INFINITY];
     legend.querySelectorAll("b").forEach((cell, place) => {
       const { steps, values } = now.lines[place].curve;
-      cell.textContent = number(step == null ? values.at(-1) : values[steps.indexOf(step)]);
+      const at = step == null ? steps.findLastIndex((it) => from <= it && it <= to) : steps.indexOf(step);
+      cell.textContent = number(values[at]);
     });
     canvas.dataset.step = step == null ? "" : `step ${step}`;
   }
@@ -137,7 +152,7 @@ export function plot({ signal, pick, zoom }) {
     });
     chart.over.addEventListener("click", () => {
       const step = pointedStep();
-      if (step != null && !hasDragged) pick(step);
+      if (step != null && !hasDragged) pick(step, nearestLine(chart));
     });
     return chart;
   }
@@ -147,7 +162,7 @@ export function plot({ signal, pick, zoom }) {
     if (signal.aborted) return;
     Object.assign(now, { lines, span, mark });
     redrawLegend(lines);
-    const visible = lines.filter((line) => !hidden.has(line.label));
+    const visible = visibleLines();
     const tables = visible.map(({ curve: { steps, values }, smoothing }) => [
       steps,
       values,

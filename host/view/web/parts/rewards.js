@@ -11,11 +11,17 @@ import { abridged, valueView } from "./value.js";
 const OPEN_METRICS = 4;
 
 /** @param {string} run @param {Trace} trace */
-export function rewardsView(run, { rewards, step_rewards, length_penalty, error }) {
-  const paidOnTheWay = step_rewards.reduce((sum, it) => sum + it, 0);
+export function rewardsView(run, { outcome, reward, rewards, step_rewards, length_penalty, error }) {
+  const isAtFloor = reward != null && (outcome === "limit" || outcome === "rejected");
+  const isLost = (/** @type {number} */ paid) => isAtFloor && paid > 0;
+  const kept = step_rewards.reduce((sum, it) => (isLost(it) ? sum : sum + it), 0);
+  const paid = step_rewards.map((it) => (isLost(it) ? `${signed(it)} (lost at the floor)` : signed(it)));
+  // Rounded, since taking the step rewards off again leaves a trace of them in the last digits.
+  const least = isAtFloor && number(Number((reward - kept).toFixed(9)));
   return [
     rewards.map((part) => partView(run, part, error)),
-    step_rewards.length > 0 && line("step rewards", number(paidOnTheWay), step_rewards.map(signed).join(" ")),
+    least && line("floor", least, "the least that the rewards can give, in place of their values"),
+    step_rewards.length > 0 && line("step rewards", number(kept), paid.join(" ")),
     length_penalty != null && line("length penalty", number(-length_penalty)),
   ];
 }
