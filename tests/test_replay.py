@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support.binary import roundpen, traces, write_rows
+from support.binary import metrics, roundpen, traces, write_rows
 from support.llm_server import LlmServer, prompt_of
 from support.runs import tiny_run_file, train_tiny
 
@@ -49,6 +49,13 @@ def edit_first_trace(run, edit):
     edit(lines[at])
     write_rows(path, lines)
     return f"step-000002-train.jsonl, line {at + 1}"
+
+
+def test_the_parts_of_the_reward_add_up(run):
+    line = metrics(run)[-1]
+    assert line["length_penalty"] != 0
+    parts = line["rewards/puppet/mean"] + line["step_rewards"] - line["length_penalty"]
+    assert line["reward"] == pytest.approx(parts)
 
 
 def test_a_run_folder_is_enough(run):

@@ -1,6 +1,7 @@
 """The curves in a browser, and how the pages follow a run that goes on."""
 
 import math
+import re
 
 from playwright.sync_api import expect
 
@@ -78,6 +79,18 @@ def test_runs_are_overlaid_and_a_click_leads_to_the_step(tmp_path, page, view):
     page.mouse.up()
     expect(page.get_by_role("spinbutton", name="Step")).to_have_value("4")
     assert page.url.endswith("#/step?run=slow&step=4")
+
+
+def test_a_click_opens_the_run_of_the_nearest_line_and_the_tab_leads_back(tmp_path, page, view):
+    page.goto(view(two_runs(tmp_path)).link("curves", run="slow", runs=["fast", "slow"]))
+    reward = chart(page, "Reward")
+    expect(reward.locator(".legend b")).to_have_count(2)
+    curves, box = page.url, reward.locator(".u-over").bounding_box()
+    page.mouse.click(box["x"] + 0.8 * box["width"], box["y"] + 5)
+    expect(page).to_have_url(re.compile(r"#/step\?run=fast&step=9$"))
+    expect(page.locator(".legend b")).to_have_text("2.25")
+    page.get_by_role("link", name="Curves").click()
+    assert page.url.partition("&")[2] == curves.partition("&")[2]
 
 
 def test_zoom_smoothing_and_search_are_kept_in_the_link(tmp_path, page, view):

@@ -69,6 +69,8 @@ def test_filters_narrow_the_list_and_are_kept_in_the_link(page, viewer):
         ({"outcome": "error", "to": 20}, 2),
         ({"finish": "length"}, 30),
         ({"dropped": "any"}, 0),
+        ({"split": "eval"}, 0),
+        ({"task_id": "task-1"}, 30),
     ],
 )
 def test_what_a_filter_finds(viewer, fields, total):
@@ -89,3 +91,8 @@ def test_a_link_to_what_is_not_there_says_so(page, viewer):
     expect(page.get_by_role("alert")).to_contain_text("no such group")
     page.goto(viewer.link("curves", run="gone"))
     expect(page.get_by_role("alert")).to_contain_text("no run called `gone`")
+    page.goto(viewer.link("episodes", min="much"))
+    expect(page.get_by_role("alert")).to_contain_text("`much` where it needs a number")
+    expect(page.get_by_text("Reading the traces")).to_have_count(0)
+    page.goto(viewer.link("episodes", offset=500))
+    expect(page.locator(".pager")).to_contain_text("Page 2 of 2")

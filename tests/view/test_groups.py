@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from transformers import AutoTokenizer
 
-from support.binary import roundpen, traces, write_rows, write_run_file
+from support.binary import metrics, roundpen, traces, write_rows, write_run_file
 from support.llm_server import LlmServer, in_order
 from support.runs import train_tiny
 from support.viewer import trace, write_step
@@ -69,6 +69,18 @@ def test_tokens_of_a_dropped_episode_are_not_shown_as_trained(tmp_path, page, vi
     expect(page.locator(".episode .token")).to_have_text(["6", "7", "6", "7"])
     expect(page.locator(".episode .trained")).to_have_count(2)
     expect(page.locator(".episode").last).to_contain_text("not trained on (too-short)")
+
+
+def test_the_floor_is_told_apart_in_the_metrics_and_on_the_card(tmp_path, puppet, page, view):
+    env = {"plugin": puppet, "data": write_rows(tmp_path / "rows.jsonl", [{"step_reward": 0.5}])}
+    run = evaluate(tmp_path, ["fine", "score panic"], env, samples=2)
+    [line] = metrics(run)
+    assert (line["eval/set/rewards/puppet/error_ratio"], line["eval/set/step_rewards"]) == (0.5, 0.25)
+    open_first_group(page, view(run))
+    expect(page.locator("#activity")).to_have_text("finished")
+    broken = page.locator(".episode", has_text="the least that the rewards can give")
+    expect(broken).to_contain_text("score panic")
+    expect(broken).to_contain_text("+0.5 (lost at the floor)")
 
 
 def test_code_shows_its_failing_test_and_the_limit_that_it_met(tmp_path, page, view):

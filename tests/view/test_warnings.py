@@ -109,7 +109,7 @@ def test_sequences_that_a_gpu_had_no_room_for(tmp_path, page, view):
 @pytest.mark.parametrize("eval_answer", ["no", "yes"])
 def test_reward_that_rises_while_eval_falls(tmp_path, tiny, page, view, eval_answer):
     """Training pays for yes. The evaluation that it is compared with is from before a resume."""
-    env, title = yes_or_no(tmp_path, ["yes"], eval_answer), "eval falls while reward holds or rises"
+    env, title = yes_or_no(tmp_path, ["yes"], eval_answer), "reward holds or rises while eval falls"
     settings = [
         "eval.every=12",
         "train.learning_rate=0.002",
@@ -120,10 +120,10 @@ def test_reward_that_rises_while_eval_falls(tmp_path, tiny, page, view, eval_ans
     log = train(tmp_path, tiny(), *settings, "train.steps=12", env=env)
     viewer = view(tmp_path / "run")
     if eval_answer == "yes":
-        assert title not in log
+        assert "while eval falls" not in log
         assert viewer.get("run", run="run")["warnings"] == []
         return
-    assert log.count(f"warning: {title}") == 1
+    assert log.count("warning: reward rises while eval falls") == 1
     assert episodes_behind(page, viewer, title, "of the evaluation") == 60
     assert episodes_behind(page, viewer, title, "best-paid") >= 5 * 3 * 16
     expect(page.locator("tbody td:last-child").first).to_have_text("yes")

@@ -87,8 +87,8 @@ impl Trends {
             step: now.step,
             set: name.map(Into::into),
             finding: format!(
-                "{}: `{metric}` went from {:.3} at step {} to {:.3} at step {}, and the mean `reward` from {before} to {after}",
-                Kind::EvalFalls.title(),
+                "reward {} while eval falls: `{metric}` went from {:.3} at step {} to {:.3} at step {}, and the mean `reward` from {before} to {after}",
+                if after.mean > before.mean + 5e-4 { "rises" } else { "holds" },
                 best.mean,
                 best.step,
                 now.mean,

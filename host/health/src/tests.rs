@@ -73,7 +73,7 @@ fn eval_must_fall_beyond_its_noise_and_reward_must_not() {
     let [warning] = &warnings(run(|_| 0.1, [0.5, 0.6, 0.4], 150))[..] else { panic!("one is due") };
     assert_eq!(
         warning.finding,
-        "eval falls while reward holds or rises: `eval/a/correct` went from 0.600 at step 10 to 0.400 at step 20, and the mean `reward` from 0.100 in steps 6–15 to 0.100 in steps 16–20"
+        "reward holds while eval falls: `eval/a/correct` went from 0.600 at step 10 to 0.400 at step 20, and the mean `reward` from 0.100 in steps 6–15 to 0.100 in steps 16–20"
     );
 }
 

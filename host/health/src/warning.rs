@@ -32,7 +32,7 @@ impl Kind {
             Self::TooShort => "many episodes are too short",
             Self::SkippedUpdate => "an update was skipped",
             Self::SkippedSequences => "sequences were skipped",
-            Self::EvalFalls => "eval falls while reward holds or rises",
+            Self::EvalFalls => "reward holds or rises while eval falls",
         }
     }
 }
