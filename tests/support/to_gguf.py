@@ -9,7 +9,7 @@ from typing import Any
 import gguf
 import numpy as np
 import safetensors
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 
 def weights(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -46,7 +46,8 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
 
 def convert(name: str, file: Path, precision: str = "Q8_0") -> None:
     wanted = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    folder = Path(snapshot_download(name, allow_patterns=wanted))
+    # File by file, since a mirror of the hub need not list them.
+    [folder] = {Path(hf_hub_download(name, it)).parent for it in wanted}
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(file, "llama")
     writer.add_block_count(config["num_hidden_layers"])
