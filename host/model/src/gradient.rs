@@ -205,6 +205,7 @@ impl<'a> Sweep<'a> {
                 allowed,
             }));
         }
+        targets.sort_by_key(|target| target.row);
         Ok((tree, targets))
     }
 

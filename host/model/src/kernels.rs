@@ -82,11 +82,11 @@ pub(crate) trait Kernels: TowerKernels + Send + Sync {
     /// Draws for each of `asks`. Gives nothing for one whose logits are not finite.
     fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>>;
 
-    /// The gradient of the logits.
+    /// The gradient of the logits. Each row has one or more targets, which are numbered through.
     fn logit_gradient(
         &self,
         logits: Tensor,
-        targets: &[u32],
+        targets: &[Vec<u32>],
         temperature: f32,
         slopes: Slopes<'_>,
     ) -> Result<Tensor>;
@@ -94,8 +94,9 @@ pub(crate) trait Kernels: TowerKernels + Send + Sync {
 
 /// The derivatives of a loss by what rows of logits give.
 pub(crate) struct Slopes<'a> {
-    /// Gets a row, the log-probability of its target and, unless `by_entropy` is 0, its entropy.
+    /// Gets a target's number, its log-probability and, unless `by_entropy` is 0, its row's entropy.
     pub by_logprob: &'a mut dyn FnMut(usize, f32, f32) -> f32,
+    /// For each target.
     pub by_entropy: f32,
 }
 

@@ -74,16 +74,17 @@ pub(crate) struct Scorer<'a> {
 }
 
 impl Scorer<'_> {
-    /// Logits are made for the targets only, and become a gradient at once.
+    /// Logits are made only for the rows with targets, once for all that share a row, and become a
+    /// gradient at once. `targets` are in the order of their rows.
     pub fn score(
         &mut self,
         hidden: &Tensor,
         targets: &[Target],
         sums: &mut [Tensor],
     ) -> Result<Option<Tensor>> {
-        let (few, many): (Vec<_>, Vec<_>) =
-            targets.iter().partition(|target| target.allowed.few().is_some());
-        let rows = self.decoder.indices(few.iter().chain(&many).map(|target| target.row))?;
+        let alike = targets.chunk_by(|a, b| a.row == b.row && a.allowed == b.allowed);
+        let (few, many): (Vec<_>, Vec<_>) = alike.partition(|own| own[0].allowed.few().is_some());
+        let rows = self.decoder.indices(few.iter().chain(&many).map(|own| own[0].row))?;
         let (picked, norm) = (hidden.index_select(&rows, 0)?, &self.pass.body.final_norm);
         let (normed, mut parts, mut start) = (self.pass.norm(&picked, norm)?, Vec::new(), 0);
         for chunk in few.chunks(LOGIT_ROWS).chain(many.chunks(LOGIT_ROWS)) {
@@ -94,7 +95,7 @@ impl Scorer<'_> {
             return Ok(None);
         }
         let picked_grad = self.pass.norm_backward(&picked, norm, &Tensor::cat(&parts, 0)?, sums)?;
-        // In f32, since the samples of a group all add to the last row of their prompt.
+        // Targets under different grammars can share a row.
         let zeros = Tensor::zeros(hidden.shape(), DType::F32, hidden.device())?;
         let grad = zeros.index_add(&rows, &picked_grad.to_dtype(DType::F32)?, 0)?;
         Ok(Some(grad.to_dtype(hidden.dtype())?))
@@ -103,12 +104,13 @@ impl Scorer<'_> {
     fn chunk(
         &mut self,
         normed: &Tensor,
-        targets: &[&Target],
+        rows: &[&[Target]],
         sums: &mut [Tensor],
     ) -> Result<Option<Tensor>> {
         let Self { decoder, pass, temperature, loss, boost, .. } = *self;
-        let mut slope = |row: usize, logprob: f32, entropy: f32| {
-            let Target { sequence, position, .. } = *targets[row];
+        let targets: Vec<_> = rows.iter().copied().flatten().collect();
+        let mut slope = |target: usize, logprob: f32, entropy: f32| {
+            let Target { sequence, position, .. } = *targets[target];
             if let Some(reading) = &mut self.readings[sequence] {
                 reading.logprobs[position] = logprob;
                 reading.entropy += f64::from(entropy);
@@ -118,16 +120,17 @@ impl Scorer<'_> {
         let by_entropy = loss.map_or(0.0, |loss| boost * loss.entropy_slope());
         let slopes = Slopes { by_logprob: &mut slope, by_entropy };
 
-        let shortlist =
-            Shortlist::new(pass.body, targets.iter().filter_map(|it| it.allowed.few()))?;
+        let allowed: Vec<_> = rows.iter().map(|own| &own[0].allowed).collect();
+        let shortlist = Shortlist::new(pass.body, allowed.iter().filter_map(|it| it.few()))?;
         let head = shortlist.as_ref().map_or(&*pass.body.head.value, |it| &*it.head);
         let logits = head.forward(normed)?;
         let grad = match &shortlist {
-            Some(shortlist) => among_few(shortlist, &logits, targets, temperature, slopes)?,
+            Some(shortlist) => among_few(shortlist, &logits, rows, temperature, slopes)?,
             None => {
-                let tokens: Vec<_> = targets.iter().map(|target| target.token).collect();
+                let tokens: Vec<_> =
+                    rows.iter().map(|own| own.iter().map(|it| it.token).collect()).collect();
                 pass.kernels.logit_gradient(
-                    masked(logits, &Vec::from_iter(targets.iter().map(|it| &it.allowed)))?,
+                    masked(logits, &allowed)?,
                     &tokens,
                     temperature,
                     slopes,
@@ -157,19 +160,22 @@ impl Scorer<'_> {
 fn among_few(
     shortlist: &Shortlist,
     logits: &Tensor,
-    targets: &[&Target],
+    rows: &[&[Target]],
     temperature: f32,
     Slopes { by_logprob, by_entropy }: Slopes<'_>,
 ) -> Result<Tensor> {
     let mut values = logits.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?;
-    for (index, (row, target)) in values.chunks_mut(logits.dim(1)?).zip(targets).enumerate() {
-        let tokens = target.allowed.few().unwrap_or_default();
+    let mut numbers = 0..;
+    for (row, targets) in values.chunks_mut(logits.dim(1)?).zip(rows) {
+        let tokens = targets[0].allowed.few().unwrap_or_default();
         let columns: Vec<_> = shortlist.columns(tokens).collect();
-        let chosen = tokens.partition_point(|&token| token < target.token);
         let mut weights: Vec<_> = columns.iter().map(|&column| row[column]).collect();
         let softmax = softmax(&mut weights, temperature);
-        let slope = by_logprob(index, softmax.logprob(row[columns[chosen]]), softmax.entropy);
-        softmax.pull_back(&mut weights, chosen, slope, by_entropy);
+        let slopes = targets.iter().zip(&mut numbers).map(|(target, number)| {
+            let chosen = tokens.partition_point(|&token| token < target.token);
+            (chosen, by_logprob(number, softmax.logprob(row[columns[chosen]]), softmax.entropy))
+        });
+        softmax.pull_back(&mut weights, &Vec::from_iter(slopes), by_entropy);
         row.fill(0.0);
         columns.into_iter().zip(weights).for_each(|(column, grad)| row[column] = grad);
     }

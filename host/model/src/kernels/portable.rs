@@ -141,12 +141,17 @@ impl Kernels for Portable {
     fn logit_gradient(
         &self,
         logits: Tensor,
-        targets: &[u32],
+        targets: &[Vec<u32>],
         temperature: f32,
         Slopes { by_logprob, by_entropy }: Slopes<'_>,
     ) -> Result<Tensor> {
-        let column = (targets.len(), 1);
-        let targets = Tensor::from_slice(targets, column, &self.device)?;
+        let (rows, width) = logits.dims2()?;
+        let column = |values: Vec<f32>| Tensor::from_vec(values, (rows, 1), &self.device);
+        let of_rows = targets.iter().enumerate();
+        let picks: Vec<_> =
+            of_rows.flat_map(|(row, own)| own.iter().map(move |&it| (row, it))).collect();
+        let places = picks.iter().map(|&(row, token)| (row * width) as u32 + token);
+        let places = Tensor::from_iter(places, &self.device)?;
         let shifted = {
             let scaled = (wide(&logits)? / f64::from(temperature))?;
             scaled.broadcast_sub(&scaled.max_keepdim(1)?)?
@@ -154,20 +159,25 @@ impl Kernels for Portable {
         let logprobs = shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)?;
         drop(shifted);
         let (shares, values) = (logprobs.exp()?, |x: Tensor| x.flatten_all()?.to_vec1::<f32>());
-        let (mut entropies, mut pull) = (vec![0.0; column.0], None);
+        let (mut entropies, mut pull) = (vec![0.0; rows], None);
         if by_entropy != 0.0 {
             // A masked logit is minus infinity, whose product with its share of 0 is no number.
             let logprobs = logprobs.maximum(f32::MIN)?;
             let entropy = (&shares * &logprobs)?.sum_keepdim(1)?.neg()?;
             let surprise = (&shares * logprobs.broadcast_add(&entropy)?)?;
-            (entropies, pull) =
-                (values(entropy)?, Some((surprise * f64::from(by_entropy / temperature))?));
+            let factors = targets.iter().map(|own| own.len() as f32 * by_entropy / temperature);
+            pull = Some(surprise.broadcast_mul(&column(factors.collect())?)?);
+            entropies = values(entropy)?;
         }
-        let found = values(logprobs.gather(&targets, 1)?)?.into_iter().zip(entropies).enumerate();
-        let slopes =
-            found.map(|(row, (logprob, entropy))| by_logprob(row, logprob, entropy) / temperature);
-        let slopes = Tensor::from_vec(slopes.collect(), column, &self.device)?;
-        let grad = shares.broadcast_mul(&slopes.neg()?)?.scatter_add(&targets, &slopes, 1)?;
+        let (mut slopes, mut totals) =
+            (values(logprobs.flatten_all()?.gather(&places, 0)?)?, vec![0.0; rows]);
+        for (target, (value, &(row, _))) in slopes.iter_mut().zip(&picks).enumerate() {
+            *value = by_logprob(target, *value, entropies[row]) / temperature;
+            totals[row] -= *value;
+        }
+        let slopes = Tensor::from_vec(slopes, picks.len(), &self.device)?;
+        let grad = shares.broadcast_mul(&column(totals)?)?.flatten_all()?;
+        let grad = grad.index_add(&places, &slopes, 0)?.reshape((rows, width))?;
         like(&logits, &pull.map_or(Ok(grad.clone()), |pull| &grad - pull)?)
     }
 }

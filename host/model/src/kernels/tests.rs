@@ -74,7 +74,7 @@ fn operations_on_rows_agree() {
             cache,
             kernels.logit_gradient(
                 random(8, 3, 2100),
-                &[0, 2099, 7],
+                &[vec![0], vec![2099, 5, 2099], vec![7, 8]],
                 0.7,
                 Slopes {
                     by_logprob: &mut |row, logprob, entropy| logprob + entropy + row as f32,

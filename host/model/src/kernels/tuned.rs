@@ -269,27 +269,26 @@ impl Kernels for Tuned {
     fn logit_gradient(
         &self,
         logits: Tensor,
-        targets: &[u32],
+        targets: &[Vec<u32>],
         temperature: f32,
         Slopes { by_logprob, by_entropy }: Slopes<'_>,
     ) -> Result<Tensor> {
         let width = logits.dim(1)?;
         modify(&logits, |logits| {
-            let normalise = |(row, &target): (&mut [f32], &u32)| {
-                let logit = row[target as usize];
-                let softmax = softmax(row, temperature);
-                (softmax.logprob(logit), softmax)
+            let normalise = |(row, tokens): (&mut [f32], &Vec<u32>)| {
+                let own = tokens.iter().map(|&token| (token as usize, row[token as usize]));
+                (Vec::from_iter(own), softmax(row, temperature))
             };
-            let found: Vec<_> = logits.par_chunks_mut(width).zip(targets).map(normalise).collect();
-            let slope = |(row, (logprob, softmax)): (usize, (f32, math::Softmax))| {
-                (by_logprob(row, logprob, softmax.entropy), softmax)
-            };
-            let slopes: Vec<_> = found.into_iter().enumerate().map(slope).collect();
-            logits.par_chunks_mut(width).zip(targets).zip(slopes).for_each(
-                |((row, &target), (slope, softmax))| {
-                    softmax.pull_back(row, target as usize, slope, by_entropy)
-                },
-            );
+            let mut found: Vec<_> =
+                logits.par_chunks_mut(width).zip(targets).map(normalise).collect();
+            let mut numbers = 0..;
+            for (chosen, softmax) in &mut found {
+                for ((_, value), target) in chosen.iter_mut().zip(&mut numbers) {
+                    *value = by_logprob(target, softmax.logprob(*value), softmax.entropy);
+                }
+            }
+            let rows = logits.par_chunks_mut(width).zip(found);
+            rows.for_each(|(row, (slopes, softmax))| softmax.pull_back(row, &slopes, by_entropy));
         })?;
         Ok(logits)
     }

@@ -87,8 +87,10 @@ impl Softmax {
     }
 
     /// Turns its weights into the gradient of the logits, from the derivatives of a loss by the
-    /// log-probability of the `chosen` one and by the entropy.
-    pub fn pull_back(&self, weights: &mut [f32], chosen: usize, slope: f32, by_entropy: f32) {
+    /// log-probability of each `chosen` place, and by the entropy for each of those.
+    pub fn pull_back(&self, weights: &mut [f32], chosen: &[(usize, f32)], by_entropy: f32) {
+        let slope: f32 = chosen.iter().map(|&(_, slope)| slope).sum();
+        let by_entropy = by_entropy * chosen.len() as f32;
         let (factor, offset) = (-self.coldness / self.total, self.entropy - self.total.ln());
         if by_entropy == 0.0 {
             vectorised!({ weights.iter_mut().for_each(|weight| *weight *= factor * slope) });
@@ -97,7 +99,7 @@ impl Softmax {
                 *weight *= factor * (slope + by_entropy * (weight.ln() + offset));
             }
         }
-        weights[chosen] += slope * self.coldness;
+        chosen.iter().for_each(|&(place, slope)| weights[place] += slope * self.coldness);
     }
 }
 
