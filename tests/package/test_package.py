@@ -221,6 +221,7 @@ def test_warnings_reach_logging(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
+        (lambda: roundpen.run("", memory=512), Error, "give a unit"),
         (lambda: Reward("maths"), Error, "did you mean `math`"),
         (lambda: Reward("math", settings={"extact": "any"}), Error, "did you mean `extract`"),
         (lambda: Reward("math", limits={"memory": "lots"}), Error, "limits.memory.*256MiB"),

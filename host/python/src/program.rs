@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use roundpen_core::config::{Size, Time, big_number};
 use roundpen_sandbox::{CodeLimits, Ending, Program, Streams, fuel_for};
 use serde::Deserialize;
@@ -32,9 +32,15 @@ impl Options {
         let fuel = self.fuel.as_ref().map(big_number).transpose().context("`fuel`")?;
         let size =
             |given: &Option<Value>, usual| given.as_ref().map_or(Ok(usual), Size::deserialize);
+        let memory = size(&self.memory, usual.memory).context("`memory`")?;
+        // Other sandboxes count megabytes, and such a number would fail honest programs.
+        ensure!(
+            memory >= Size(64 << 10),
+            "`memory` is only {memory}; give a unit, as in \"512MiB\""
+        );
         Ok(CodeLimits {
             fuel: fuel.into_iter().chain(time.map(fuel_for)).min().unwrap_or(usual.fuel),
-            memory: size(&self.memory, usual.memory).context("`memory`")?,
+            memory,
             output: size(&self.output, usual.output).context("`output`")?,
         })
     }
