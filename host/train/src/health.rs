@@ -119,8 +119,10 @@ impl Health {
     /// Whether the weights are past saving, as the last step's replies show.
     pub fn has_diverged(&self) -> bool {
         self.recent.back().is_some_and(|signs| {
-            let lost =
-                signs.causes.iter().filter(|(cause, _)| cause.contains(roundpen_model::NOT_FINITE));
+            let lost = signs
+                .causes
+                .values()
+                .filter(|(error, _)| error.contains(roundpen_model::NOT_FINITE));
             2 * lost.map(|(_, count)| count).sum::<usize>() > signs.episodes
         })
     }
