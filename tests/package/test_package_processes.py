@@ -82,6 +82,8 @@ def test_ctrl_c_ends_the_wait_and_frees_the_core(python):
     script = """
 import os, signal, threading, roundpen
 
+# A shell's background job inherits that the signal is ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 reward = roundpen.Reward("code-tests", settings={"time": "5m"})
 endless = {"test_list": ["assert f()"], "completion": "def f():\\n while True: pass"}
 for work in (lambda: roundpen.run("while True: pass", time="1h"), lambda: reward.score([endless] * 9)):

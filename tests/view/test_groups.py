@@ -75,7 +75,7 @@ def test_the_floor_is_told_apart_in_the_metrics_and_on_the_card(tmp_path, puppet
     env = {"plugin": puppet, "data": write_rows(tmp_path / "rows.jsonl", [{"step_reward": 0.5}])}
     run = evaluate(tmp_path, ["fine", "score panic"], env, samples=2)
     [line] = metrics(run)
-    assert (line["eval/set/rewards/puppet/error_ratio"], line["eval/set/step_rewards"]) == (0.5, 0.25)
+    assert (line["eval/set/rewards/set/error_ratio"], line["eval/set/step_rewards"]) == (0.5, 0.25)
     open_first_group(page, view(run))
     expect(page.locator("#activity")).to_have_text("finished")
     broken = page.locator(".episode", has_text="the least that the rewards can give")
