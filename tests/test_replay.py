@@ -54,7 +54,7 @@ def edit_first_trace(run, edit):
 def test_the_parts_of_the_reward_add_up(run):
     line = metrics(run)[-1]
     assert line["length_penalty"] != 0
-    parts = line["rewards/puppet/mean"] + line["step_rewards"] - line["length_penalty"]
+    parts = line["rewards/mine/mean"] + line["step_rewards"] - line["length_penalty"]
     assert line["reward"] == pytest.approx(parts)
 
 
