@@ -67,9 +67,10 @@ impl Trends {
         if now.mean > best.mean {
             *best = now;
         }
-        // Any two evaluations can differ by chance. This keeps the odds of a whole run about level.
-        let (best, pairs) = (*best, (*count * (*count - 1.0) / 2.0).max(1.0));
-        let errors = (EVAL_ERRORS.powi(2) + 2.0 * pairs.ln()).sqrt();
+        // Each evaluation can differ by chance from any before it. The odds of each such pair are
+        // divided so that those of a whole run, however long, stay about 1 in 100.
+        let (best, divisor) = (*best, (*count * (*count - 1.0).powi(2) / 2.0).max(1.0));
+        let errors = (EVAL_ERRORS.powi(2) + 2.0 * divisor.ln()).sqrt();
         let noise = errors * (best.variance + now.variance).sqrt();
         if best.mean - now.mean <= noise.max(LEAST_FALL * best.mean.abs()) {
             return None;
