@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
+use rayon::prelude::*;
 use roundpen_model::Parameters;
 
 use crate::run_file::{Schedule, TrainConfig};
@@ -43,24 +44,32 @@ impl AdamW {
         self.updates += 1;
         let unbias = |beta: f64| (1.0 - beta.powf(self.updates as f64)).recip();
         let (step_size, spread_scale) = (rate * unbias(beta1), unbias(beta2).sqrt());
-        let moments = self.exp_avg.iter_mut().zip(&mut self.exp_avg_sq);
-        for ((weight, gradient), (mean, square)) in
-            parameters.tensors_mut().iter_mut().zip(gradients).zip(moments)
-        {
+        let (moments, share) =
+            (self.exp_avg.par_iter_mut().zip(&mut self.exp_avg_sq), share(&gradients));
+        let all = parameters.tensors_mut().par_iter_mut().zip(gradients).zip(moments);
+        all.with_min_len(share).try_for_each(|((weight, gradient), (mean, square))| {
             *mean = ((&*mean * beta1)? + (&gradient * (clip * (1.0 - beta1)))?)?;
             *square = ((&*square * beta2)? + (gradient.sqr()? * (clip * clip * (1.0 - beta2)))?)?;
             let change =
                 ((&*mean * step_size)? / square.sqrt()?.affine(spread_scale, adam_epsilon)?)?;
             *weight = ((&*weight * (1.0 - rate * weight_decay))? - change)?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
+}
+
+/// The fewest tensors for one core. Only small ones on the CPU are shared out, since each under way
+/// takes several times its size.
+fn share(tensors: &[Tensor]) -> usize {
+    let is_small = |it: &Tensor| it.device().is_cpu() && it.elem_count() <= 1 << 20;
+    if tensors.iter().all(is_small) { 1 } else { tensors.len() }
 }
 
 /// Rows are summed in f32 and the rest in f64, since a sum of millions would drift.
 pub(crate) fn norm(gradients: &[Tensor]) -> Result<f64> {
     let squares = gradients
-        .iter()
+        .par_iter()
+        .with_min_len(share(gradients))
         .map(|gradient| gradient.sqr()?.sum(gradient.rank() - 1)?.to_dtype(DType::F64)?.sum_all())
         .collect::<Result<Vec<_>, _>>()?;
     Ok(Tensor::stack(&squares, 0)?.to_vec1::<f64>()?.into_iter().sum::<f64>().sqrt())

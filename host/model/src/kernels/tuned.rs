@@ -12,6 +12,7 @@ mod storage;
 mod tile;
 mod tower;
 
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use candle_core::{Device, Result, Tensor};
@@ -89,9 +90,7 @@ impl Frozen for Nibbles {
 fn multiply(x: &Tensor, weight: Factor<'_>) -> Result<Tensor> {
     let x = Borrowed::new(x);
     let (x, (_, columns, _)) = (x.matrix()?, weight.shape());
-    let mut product = vec![0.0; x.rows * columns];
-    matmul::add_in_parallel(&mut product, x, weight);
-    Tensor::from_vec(product, (x.rows, columns), &Device::Cpu)
+    Tensor::from_vec(matmul::product(x, weight), (x.rows, columns), &Device::Cpu)
 }
 
 /// A tensor shaped like `model`. `fill` gets the index of each run of `width` values, and fills it.
@@ -100,10 +99,17 @@ fn map_runs(
     width: usize,
     fill: impl Fn(usize, &mut [f32]) + Sync,
 ) -> Result<Tensor> {
-    let mut values = vec![0.0; model.elem_count()];
-    let runs =
-        values.par_chunks_mut(width).enumerate().with_min_len(VALUES_PER_TASK.div_ceil(width));
-    runs.for_each(|(index, run)| fill(index, run));
+    let count = model.elem_count();
+    let mut values = Vec::with_capacity(count);
+    let runs = values.spare_capacity_mut()[..count].par_chunks_mut(width).enumerate();
+    // Zeros that one core wrote for all would keep the others waiting.
+    runs.with_min_len(VALUES_PER_TASK.div_ceil(width)).for_each(|(index, run)| {
+        run.fill(MaybeUninit::new(0.0));
+        // SAFETY: it was filled just now.
+        fill(index, unsafe { run.assume_init_mut() })
+    });
+    // SAFETY: the runs are all of it.
+    unsafe { values.set_len(count) };
     Tensor::from_vec(values, model.shape(), &Device::Cpu)
 }
 

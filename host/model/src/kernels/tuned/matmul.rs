@@ -3,6 +3,7 @@
 //! This is our own code because no crate is both fast for the few rows of a decoding step and
 //! gives a row the same bits in any batch.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
@@ -20,6 +21,8 @@ const BLOCK_ROWS: usize = 96;
 const BLOCK_DEPTH: usize = 1024;
 /// A plain factor's rows lie far apart, so fewer of them stay in the first-level cache.
 const PLAIN_DEPTH: usize = 128;
+/// With so little depth, a product's time goes into reading and writing its result.
+const SHALLOW: usize = 32;
 /// Multiply-adds below which another core is not worth waking.
 const TASK_WORK: usize = 1 << 19;
 
@@ -47,6 +50,15 @@ impl<'a> Matrix<'a> {
             column_stride: self.row_stride,
             ..self
         }
+    }
+
+    fn to_dense(self) -> Vec<f32> {
+        let mut dense = Vec::with_capacity(self.rows * self.columns);
+        for row in 0..self.rows {
+            let values = &self.values[row * self.row_stride..];
+            dense.extend((0..self.columns).map(|column| values[column * self.column_stride]));
+        }
+        dense
     }
 
     fn is_in_bounds(&self) -> bool {
@@ -78,7 +90,7 @@ impl Factor<'_> {
 
 /// `out += left · right` on this core. The rows of `out` start `stride` values apart.
 pub(super) fn add(out: &mut [f32], stride: usize, left: Matrix<'_>, right: Matrix<'_>) {
-    let product = Product::new(out, stride, left, Factor::Plain(right));
+    let product = Product::new(Out::Sum(out), stride, left, Factor::Plain(right));
     product.arch.dispatch(Part {
         product: &product,
         rows: 0..left.rows,
@@ -88,6 +100,26 @@ pub(super) fn add(out: &mut [f32], stride: usize, left: Matrix<'_>, right: Matri
 
 /// `out += left · right` on all cores. `out` is dense.
 pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'_>) {
+    in_parallel(Out::Sum(out), left, right);
+}
+
+/// `left · right` on all cores, without one of them writing zeros first.
+pub(super) fn product(left: Matrix<'_>, right: Factor<'_>) -> Vec<f32> {
+    assert!(left.columns > 0, "a product needs a depth");
+    let length = left.rows * right.shape().1;
+    let mut values = Vec::with_capacity(length);
+    in_parallel(Out::Fresh(&mut values.spare_capacity_mut()[..length]), left, right);
+    // SAFETY: the first block of the depth has written every row of every panel.
+    unsafe { values.set_len(length) };
+    values
+}
+
+enum Out<'a> {
+    Sum(&'a mut [f32]),
+    Fresh(&'a mut [MaybeUninit<f32>]),
+}
+
+fn in_parallel(out: Out<'_>, left: Matrix<'_>, right: Factor<'_>) {
     let paired;
     let left = match right {
         Factor::Packed(packed) if packed.word == Word::Pair => {
@@ -97,13 +129,26 @@ pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'
         }
         _ => left,
     };
-    let product = Product::new(out, out.len() / left.rows.max(1), left, right);
+    let copied;
+    let right = match right {
+        // Its panels are read again for each block of rows.
+        Factor::Plain(matrix) if matrix.rows <= SHALLOW && matrix.column_stride != 1 => {
+            copied = matrix.to_dense();
+            Factor::Plain(Matrix::new(&copied, matrix.rows, matrix.columns, matrix.columns))
+        }
+        _ => right,
+    };
+    let product = Product::new(out, right.shape().1, left, right);
     let work = left.rows * left.columns * product.columns.max(lanes(product.arch));
-    let tasks = (work / TASK_WORK).clamp(1, 4 * rayon::current_num_threads());
+    // Each task copies a narrow factor for itself.
+    let for_each_core = if product.panels == 1 { 1 } else { 4 };
+    let tasks = (work / TASK_WORK).clamp(1, for_each_core * rayon::current_num_threads());
+
     // Panels are divided first, since cores that share a panel each read it from memory.
-    let panel_step = product.panels.div_ceil(tasks).max(1);
+    let by_rows = matches!(right, Factor::Plain(_)) && left.columns <= SHALLOW;
+    let panel_step = product.panels.div_ceil(if by_rows { 1 } else { tasks }).max(1);
     let panel_parts = product.panels.div_ceil(panel_step);
-    let row_parts = if panel_step > 1 { 1 } else { tasks / panel_parts.max(1) };
+    let row_parts = if panel_step > 1 && !by_rows { 1 } else { tasks / panel_parts.max(1) };
     let row_step = left.rows.div_ceil(row_parts).next_multiple_of(8).max(8);
     (0..panel_parts * left.rows.div_ceil(row_step)).into_par_iter().for_each(|task| {
         let (row, panel) = (task / panel_parts * row_step, task % panel_parts * panel_step);
@@ -116,6 +161,7 @@ pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'
 /// A product whose shapes have been checked.
 struct Product<'a> {
     out: *mut f32,
+    is_fresh: bool,
     stride: usize,
     left: Matrix<'a>,
     right: Factor<'a>,
@@ -128,16 +174,23 @@ struct Product<'a> {
 unsafe impl Sync for Product<'_> {}
 
 impl<'a> Product<'a> {
-    fn new(out: &'a mut [f32], stride: usize, left: Matrix<'a>, right: Factor<'a>) -> Self {
+    fn new(out: Out<'a>, stride: usize, left: Matrix<'a>, right: Factor<'a>) -> Self {
         let (depth, columns, arch) = right.shape();
         assert!(
             left.columns == depth && (columns <= stride || left.rows == 0),
             "the factors do not fit"
         );
-        assert!(left.is_in_bounds() && Matrix::new(out, left.rows, columns, stride).is_in_bounds());
+        let (length, out, is_fresh) = match out {
+            Out::Sum(out) => (out.len(), out.as_mut_ptr(), false),
+            Out::Fresh(out) => (out.len(), out.as_mut_ptr().cast(), true),
+        };
+        assert!(
+            left.is_in_bounds() && (left.rows == 0 || (left.rows - 1) * stride + columns <= length)
+        );
         assert!(!matches!(right, Factor::Plain(matrix) if !matrix.is_in_bounds()));
         Self {
-            out: out.as_mut_ptr(),
+            out,
+            is_fresh,
             stride,
             left,
             right,
@@ -159,11 +212,14 @@ impl WithSimd for Part<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Product { out, stride, left, right, columns, .. } = *self.product;
+        let Product { out, is_fresh, stride, left, right, columns, .. } = *self.product;
         let mut copied = Vec::new();
         let (blocks, block_depth) = match right {
             // A plain factor may need copying, so it is read once for all rows.
             Factor::Plain(_) if columns < 2 * S::F32_LANES => (1, BLOCK_DEPTH),
+            Factor::Plain(matrix) if matrix.rows <= SHALLOW && matrix.column_stride == 1 => {
+                (self.rows.len().div_ceil(8), SHALLOW)
+            }
             Factor::Plain(_) => (1, PLAIN_DEPTH),
             _ => (self.rows.len().div_ceil(BLOCK_ROWS), BLOCK_DEPTH),
         };
@@ -176,6 +232,7 @@ impl WithSimd for Part<'_> {
                     let strip = Strip {
                         out: out.wrapping_add(row * stride + column),
                         out_stride: stride,
+                        is_fresh: is_fresh && k == 0,
                         width: (2 * S::F32_LANES).min(columns - column),
                         left: left
                             .values
@@ -274,11 +331,7 @@ mod tests {
         let weight = Tensor::from_vec(values.collect(), (37, 1100), &Device::Cpu).unwrap();
         let small = crate::kernels::four_bit::FourBit::new(&weight, &Device::Cpu).unwrap();
         let (wanted, x) = (small.expand().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
-        let product = |right: Factor<'_>| {
-            let mut out = vec![0.0; 37];
-            add_in_parallel(&mut out, Matrix::new(&x, 1, 1100, 1100), right);
-            out
-        };
+        let product = |right: Factor<'_>| product(Matrix::new(&x, 1, 1100, 1100), right);
         for arch in instruction_sets() {
             let (nibbles, packed) = (
                 Nibbles::new(&small, arch).unwrap(),
@@ -313,12 +366,13 @@ mod tests {
                 let turned =
                     Packed::from_weight(&weight.t().unwrap(), arch, in_pairs).unwrap().transposed();
                 for packed in [forward, turned] {
-                    let mut out = vec![1.0; rows * columns];
-                    add_in_parallel(
-                        &mut out,
-                        Matrix::new(&x, rows, depth, depth),
-                        Factor::Packed(&packed),
-                    );
+                    let (left, right) =
+                        (Matrix::new(&x, rows, depth, depth), Factor::Packed(&packed));
+                    let mut out = vec![0.0; rows * columns];
+                    add_in_parallel(&mut out, left, right);
+                    assert_eq!(product(left, right), out);
+                    out.fill(1.0);
+                    add_in_parallel(&mut out, left, right);
                     for (at, &found) in out.iter().enumerate() {
                         let terms = x[at / columns * depth..].iter().zip(&exact[at % columns]);
                         let wanted = 1.0 + terms.map(|(&x, weight)| taken(x) * weight).sum::<f64>();

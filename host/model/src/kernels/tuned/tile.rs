@@ -7,7 +7,7 @@ use pulp::Simd;
 
 /// The widest panel: two AVX-512 vectors.
 pub(super) const MAX_WIDTH: usize = 32;
-const MAX_ROWS: usize = 8;
+const MAX_ROWS: usize = 12;
 
 /// `VECTORS` vectors of the right factor for each step along the depth.
 pub(super) trait Panel<const VECTORS: usize>: Copy {
@@ -71,6 +71,8 @@ pub(super) fn prefetch(_address: *const u32) {
 pub(super) struct Strip {
     pub out: *mut f32,
     pub out_stride: usize,
+    /// Whether `out` holds nothing yet, and counts as zeros.
+    pub is_fresh: bool,
     /// How many of the panel's columns are real.
     pub width: usize,
     pub left: *const f32,
@@ -90,11 +92,13 @@ impl Strip {
         simd: S,
         panel: impl Panel<VECTORS>,
     ) {
+        let is_roomy = S::REGISTER_COUNT >= 32;
         while self.rows > 0 {
             // SAFETY: each tile has no more rows than are left.
             let done = unsafe {
                 match self.rows {
-                    8.. if S::REGISTER_COUNT >= 32 => self.tile::<S, _, 8, VECTORS>(simd, panel),
+                    12 | 18.. if is_roomy => self.tile::<S, _, 12, VECTORS>(simd, panel),
+                    8.. if is_roomy => self.tile::<S, _, 8, VECTORS>(simd, panel),
                     6.. => self.tile::<S, _, 6, VECTORS>(simd, panel),
                     4.. => self.tile::<S, _, 4, VECTORS>(simd, panel),
                     3 => self.tile::<S, _, 3, VECTORS>(simd, panel),
@@ -128,13 +132,15 @@ impl Strip {
         // SAFETY: all accesses stay within the rows, depth and width that the caller vouches for,
         // or within the buffer.
         unsafe {
-            for row in 0..if whole { 0 } else { ROWS } {
+            for row in 0..if whole || self.is_fresh { 0 } else { ROWS } {
                 out.add(row * stride)
                     .copy_from_nonoverlapping(self.out.add(row * self.out_stride), self.width);
             }
             let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
-            for (row, sums) in sums.iter_mut().enumerate() {
-                *sums = out.add(row * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+            if !self.is_fresh {
+                for (row, sums) in sums.iter_mut().enumerate() {
+                    *sums = out.add(row * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+                }
             }
             for k in 0..self.depth {
                 let right = panel.load(simd, k);
