@@ -5,6 +5,7 @@
 mod attention;
 mod math;
 mod matmul;
+mod matrix;
 mod nibbles;
 mod packed;
 mod pairs;
@@ -20,7 +21,8 @@ use rayon::prelude::*;
 
 pub(crate) use math::softmax;
 use math::{dot, sigmoid, vectorised};
-use matmul::{Factor, Matrix};
+use matmul::Factor;
+use matrix::Matrix;
 use nibbles::Nibbles;
 use packed::Packed;
 pub(crate) use pairs::has_bf16;

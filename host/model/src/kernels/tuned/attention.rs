@@ -9,7 +9,8 @@ use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
 use super::math::{exp, vectorised};
-use super::matmul::{Matrix, add};
+use super::matmul::add;
+use super::matrix::Matrix;
 use super::storage::Borrowed;
 use crate::architecture::Heads;
 use crate::kernels::Attention;

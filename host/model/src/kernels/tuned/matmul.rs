@@ -3,6 +3,9 @@
 //! This is our own code because no crate is both fast for the few rows of a decoding step and
 //! gives a row the same bits in any batch.
 
+#[cfg(test)]
+mod tests;
+
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -10,6 +13,7 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::math::arch;
+use super::matrix::Matrix;
 use super::nibbles::Nibbles;
 use super::packed::{Packed, Word, lanes};
 use super::pairs;
@@ -25,49 +29,6 @@ const PLAIN_DEPTH: usize = 128;
 const SHALLOW: usize = 32;
 /// Multiply-adds below which another core is not worth waking.
 const TASK_WORK: usize = 1 << 19;
-
-/// A borrowed matrix with any strides.
-#[derive(Clone, Copy)]
-pub(super) struct Matrix<'a> {
-    pub values: &'a [f32],
-    pub rows: usize,
-    pub columns: usize,
-    pub row_stride: usize,
-    pub column_stride: usize,
-}
-
-impl<'a> Matrix<'a> {
-    /// Rows that start `stride` values apart.
-    pub fn new(values: &'a [f32], rows: usize, columns: usize, stride: usize) -> Self {
-        Self { values, rows, columns, row_stride: stride, column_stride: 1 }
-    }
-
-    pub fn transposed(self) -> Self {
-        Self {
-            rows: self.columns,
-            columns: self.rows,
-            row_stride: self.column_stride,
-            column_stride: self.row_stride,
-            ..self
-        }
-    }
-
-    fn to_dense(self) -> Vec<f32> {
-        let mut dense = Vec::with_capacity(self.rows * self.columns);
-        for row in 0..self.rows {
-            let values = &self.values[row * self.row_stride..];
-            dense.extend((0..self.columns).map(|column| values[column * self.column_stride]));
-        }
-        dense
-    }
-
-    fn is_in_bounds(&self) -> bool {
-        self.rows == 0
-            || self.columns == 0
-            || (self.rows - 1) * self.row_stride + (self.columns - 1) * self.column_stride
-                < self.values.len()
-    }
-}
 
 /// The right factor of a product.
 #[derive(Clone, Copy)]
@@ -309,80 +270,4 @@ fn plain_panel(
         }
     }
     Floats { start: copied.as_ptr(), stride: padded }
-}
-
-#[cfg(test)]
-mod tests {
-    use candle_core::{DType, Device, Tensor};
-    use rand::RngExt;
-
-    use super::*;
-
-    fn instruction_sets() -> Vec<Arch> {
-        let mut sets = vec![Arch::Scalar, arch()];
-        #[cfg(target_arch = "x86_64")]
-        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
-        sets
-    }
-
-    #[test]
-    fn every_instruction_set_expands_4_bits_as_candle_does() {
-        let values = (0..37 * 1100).map(|at| (at as f32).sin());
-        let weight = Tensor::from_vec(values.collect(), (37, 1100), &Device::Cpu).unwrap();
-        let small = crate::kernels::four_bit::FourBit::new(&weight, &Device::Cpu).unwrap();
-        let (wanted, x) = (small.expand().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
-        let product = |right: Factor<'_>| product(Matrix::new(&x, 1, 1100, 1100), right);
-        for arch in instruction_sets() {
-            let (nibbles, packed) = (
-                Nibbles::new(&small, arch).unwrap(),
-                Packed::from_weight(&wanted, arch, false).unwrap(),
-            );
-            assert_eq!(nibbles.expand(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
-            assert_eq!(product(Factor::Nibbles(&nibbles)), product(Factor::Packed(&packed)));
-        }
-    }
-
-    #[test]
-    fn every_instruction_set_multiplies_any_shape_in_both_directions() {
-        let mut random = roundpen_core::seed::generator(2);
-        for case in 0..40 {
-            let (rows, columns) = (random.random_range(1..120), random.random_range(1..70));
-            let depth = if case % 8 < 2 { 1100 } else { random.random_range(1..50) };
-            let mut draw =
-                |count| (0..count).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f32>>();
-            let x = draw(rows * depth);
-            let dtype = if case % 2 == 0 { DType::BF16 } else { DType::F32 };
-            let weight = Tensor::from_vec(draw(columns * depth), (columns, depth), &Device::Cpu)
-                .unwrap()
-                .to_dtype(dtype)
-                .unwrap();
-            let exact = weight.to_dtype(DType::F64).unwrap().to_vec2::<f64>().unwrap();
-            let in_bf16 = (dtype == DType::BF16 && pairs::has_bf16()).then(|| (arch(), true));
-            let in_f32 = instruction_sets().into_iter().map(|arch| (arch, false));
-            for (arch, in_pairs) in in_f32.chain(in_bf16) {
-                let taken =
-                    |x: f32| if in_pairs { half::bf16::from_f32(x).to_f64() } else { x.into() };
-                let forward = Packed::from_weight(&weight, arch, in_pairs).unwrap();
-                let turned =
-                    Packed::from_weight(&weight.t().unwrap(), arch, in_pairs).unwrap().transposed();
-                for packed in [forward, turned] {
-                    let (left, right) =
-                        (Matrix::new(&x, rows, depth, depth), Factor::Packed(&packed));
-                    let mut out = vec![0.0; rows * columns];
-                    add_in_parallel(&mut out, left, right);
-                    assert_eq!(product(left, right), out);
-                    out.fill(1.0);
-                    add_in_parallel(&mut out, left, right);
-                    for (at, &found) in out.iter().enumerate() {
-                        let terms = x[at / columns * depth..].iter().zip(&exact[at % columns]);
-                        let wanted = 1.0 + terms.map(|(&x, weight)| taken(x) * weight).sum::<f64>();
-                        assert!(
-                            (f64::from(found) - wanted).abs() < 2e-4,
-                            "{rows}x{depth}x{columns} at {at}"
-                        );
-                    }
-                }
-            }
-        }
-    }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::VALUES_PER_TASK;
 use super::math::vectorised;
-use super::matmul::Matrix;
+use super::matrix::Matrix;
 
 /// Whether this processor has the instruction.
 pub(crate) fn has_bf16() -> bool {

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use candle_core::{CpuStorage, InplaceOp1, Layout, Result, Storage, Tensor, bail};
 
-use super::matmul::Matrix;
+use super::matrix::Matrix;
 
 pub(super) struct Borrowed<'a> {
     storage: Box<dyn Deref<Target = Storage> + 'a>,

@@ -6,7 +6,8 @@ use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
 use super::math::{dot, exp, sigmoid, vectorised};
-use super::matmul::{Matrix, add};
+use super::matmul::add;
+use super::matrix::Matrix;
 use super::storage::{Borrowed, modify};
 use super::{Tuned, VALUES_PER_TASK, map_runs};
 use crate::kernels::TowerKernels;
