@@ -78,6 +78,19 @@ def test_it_waits_for_the_trainer_keeps_the_queue_short_and_ends_with_it(api, ti
     assert requests.get(api + "/status").json()["queue_size"] <= 2
 
 
+def test_after_a_reset_of_the_server_the_next_trainer_is_fed(api, tiny, tmp_path):
+    begin_training(api)
+    arguments = [tiny_run_file(tmp_path, tiny()), "train.prompts_per_step=2", "--url", api]
+    feeder = started("atropos", *arguments, "--max-batches", 1)
+    until_line(feeder, "2 groups sent")
+    requests.get(api + "/reset_data").raise_for_status()
+    until_line(feeder, "waiting for the trainer")
+    begin_training(api, batch_size=6, num_steps=1)
+    wait_for(lambda: requests.get(api + "/status").json()["queue_size"] == 2, "a round")
+    assert len(batch(api)) == 1
+    assert feeder.wait(60) == 0
+
+
 def test_our_failures_are_never_sent(api, tiny, tmp_path, puppet):
     env = {
         "plugin": puppet,

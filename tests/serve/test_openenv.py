@@ -92,6 +92,8 @@ def test_mistakes_leave_the_socket_open(service):
         assert "no task `nine`" in ask(socket, "reset", task_id="nine")["message"]
         assert ask(socket, "reset", task_id="plain")["done"] is False
         assert ask(socket, "step", words="x")["code"] == "VALIDATION_ERROR"
+        assert ask(socket, "reset", split="none")["code"] == "EXECUTION_ERROR"
+        assert ask(socket, "state")["task_id"] == "plain"
         assert ask(socket, "step", reply="x")["done"] is True
         assert ask(socket, "step", reply="x")["code"] == "EXECUTION_ERROR"
         socket.send('{"type": "close"}')

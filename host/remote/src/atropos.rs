@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Url};
+use reqwest::{Client, Method, StatusCode, Url};
 use roundpen_core::Outage;
 use roundpen_core::text::excerpt;
 use serde::de::DeserializeOwned;
@@ -92,6 +92,12 @@ impl AtroposApi {
         self.call("status", None).await
     }
 
+    /// A reset or a restart makes the server forget its environments, and it then fails when asked about one.
+    pub async fn knows(&self, env_id: u64) -> Result<bool> {
+        let asked = self.exchange(Method::GET, "status-env", Some(json!({"env_id": env_id})));
+        Ok(asked.await?.0 != StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
     /// Posts one group.
     pub async fn send(&self, group: Value) -> Result<()> {
         self.call::<Value>("scored_data", Some(group)).await.map(drop)
@@ -103,40 +109,8 @@ impl AtroposApi {
     }
 
     async fn call<T: DeserializeOwned>(&self, route: &str, body: Option<Value>) -> Result<T> {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
-        let server = format!("the Atropos server at {}", self.base.origin().ascii_serialization());
-        let (body, mut tried) = (body.map(|body| body.to_string()), 0);
-        let (status, bytes) = loop {
-            let request = match body.clone() {
-                Some(body) => self
-                    .client
-                    .post(url.clone())
-                    .header(CONTENT_TYPE, "application/json")
-                    .body(body),
-                None => self.client.get(url.clone()),
-            };
-            let exchange = async {
-                let mut response = request.timeout(TIMEOUT).send().await?;
-                let bytes = transport::read_body(&mut response, MAX_ANSWER_BYTES).await?;
-                reqwest::Result::Ok((response.status(), bytes.unwrap_or_default()))
-            };
-            match exchange.await {
-                Ok(answer) => break answer,
-                // A post that may have arrived is not sent twice.
-                Err(error) if tried < RETRIES && (error.is_connect() || body.is_none()) => {
-                    tokio::time::sleep(Duration::from_millis(250 << tried)).await;
-                    tried += 1;
-                }
-                Err(error) => {
-                    let (what, cause) = transport::breakdown(error);
-                    let why = format!(
-                        "{server} {what} ({cause}); start it with `run-api`, or correct --url"
-                    );
-                    return Err(Outage(why).into());
-                }
-            }
-        };
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let ((status, bytes), server) = (self.exchange(method, route, body).await?, self.name());
         let said = || excerpt(&String::from_utf8_lossy(&bytes), 300);
         ensure!(
             status.is_success(),
@@ -145,5 +119,46 @@ impl AtroposApi {
         );
         serde_json::from_slice(&bytes)
             .map_err(|_| anyhow!("{server} answers /{route} with `{}`; check --url", said()))
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        route: &str,
+        body: Option<Value>,
+    ) -> Result<(StatusCode, Vec<u8>)> {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
+        let (body, mut tried) = (body.map(|body| body.to_string()), 0);
+        loop {
+            let mut request = self.client.request(method.clone(), url.clone()).timeout(TIMEOUT);
+            if let Some(body) = body.clone() {
+                request = request.header(CONTENT_TYPE, "application/json").body(body);
+            }
+            let exchange = async {
+                let mut response = request.send().await?;
+                let bytes = transport::read_body(&mut response, MAX_ANSWER_BYTES).await?;
+                reqwest::Result::Ok((response.status(), bytes.unwrap_or_default()))
+            };
+            match exchange.await {
+                Ok(answer) => return Ok(answer),
+                // A post that may have arrived is not sent twice.
+                Err(error) if tried < RETRIES && (error.is_connect() || method == Method::GET) => {
+                    tokio::time::sleep(Duration::from_millis(250 << tried)).await;
+                    tried += 1;
+                }
+                Err(error) => {
+                    let ((what, cause), server) = (transport::breakdown(error), self.name());
+                    let why = format!(
+                        "{server} {what} ({cause}); start it with `run-api`, or correct --url"
+                    );
+                    return Err(Outage(why).into());
+                }
+            }
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("the Atropos server at {}", self.base.origin().ascii_serialization())
     }
 }

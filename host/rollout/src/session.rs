@@ -169,6 +169,11 @@ impl Env {
 }
 
 impl Opening {
+    /// Gives the error that [`Session::start`] would, and plays nothing.
+    pub fn check(&self, env: &Env) -> Result<()> {
+        self.find(env).map(drop)
+    }
+
     fn find(&self, env: &Env) -> Result<(String, TaskSet, u64)> {
         if let Some(row) = &self.task {
             ensure!(self.task_id.is_none(), "give `task` or `task_id`, but not both");

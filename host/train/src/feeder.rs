@@ -39,6 +39,14 @@ pub struct Fed {
     skipped: u64,
 }
 
+/// What a trainer takes.
+struct Wishes {
+    /// In sequences.
+    batch: u64,
+    /// The most tokens of one.
+    context: usize,
+}
+
 impl Feeder {
     /// Samples on the run's vLLM servers, which the trainer keeps up to date, else on this machine.
     pub fn new(mut run: Run, url: &str) -> Result<Self> {
@@ -81,8 +89,7 @@ impl Feeder {
 
     /// Sends up to `groups`, and pauses while the queue holds `batches` of the trainer's.
     pub fn feed(mut self, groups: u64, batches: u64) -> Result<Fed> {
-        let fed =
-            self.register().and_then(|batch| self.play(groups, batches.saturating_mul(batch)));
+        let fed = self.feed_each_trainer(groups, batches);
         for env in &self.registered {
             if let Err(error) = self.run.envs.runtime.block_on(self.api.disconnect(env.env_id)) {
                 tracing::debug!("{error:#}");
@@ -93,6 +100,14 @@ impl Feeder {
         Ok(self.fed)
     }
 
+    fn feed_each_trainer(&mut self, groups: u64, batches: u64) -> Result<()> {
+        while self.registered.is_empty() {
+            let wishes = self.register()?;
+            self.play(groups, wishes.context, batches.saturating_mul(wishes.batch))?;
+        }
+        Ok(())
+    }
+
     fn group_size(&self) -> usize {
         self.run.file.train.samples_per_source.unwrap_or(self.run.file.train.group_size)
     }
@@ -101,8 +116,8 @@ impl Feeder {
         Ok(self.run.envs.wait(async { tokio::time::sleep(PAUSE).await })?)
     }
 
-    /// Waits for the trainer, and gives the size of its batches.
-    fn register(&mut self) -> Result<u64> {
+    /// Waits for the trainer.
+    fn register(&mut self) -> Result<Wishes> {
         tracing::info!("waiting for the trainer to ask for its first batch");
         let (envs, group_size) = (&self.run.envs, self.group_size());
         let info = loop {
@@ -116,11 +131,11 @@ impl Feeder {
             "the trainer's batches of {} cannot be made of groups of {group_size}; change `train.group_size`",
             info.batch_size
         );
-        self.context = self.context.min(usize::try_from(info.max_token_len).unwrap_or(usize::MAX));
+        let context = self.context.min(usize::try_from(info.max_token_len).unwrap_or(usize::MAX));
         while let Some(env) = envs.all.get(self.registered.len()) {
             let request = EnvRequest {
                 desired_name: &env.name,
-                max_token_length: self.context,
+                max_token_length: context,
                 weight: env.config.weight,
                 group_size,
                 min_batch_allocation: env.config.min_share,
@@ -130,17 +145,18 @@ impl Feeder {
                 None => self.pause()?,
             }
         }
-        Ok(info.batch_size as u64)
+        Ok(Wishes { batch: info.batch_size as u64, context })
     }
 
-    fn play(&mut self, groups: u64, most_queued: u64) -> Result<()> {
+    /// If the server forgets the environments, it ends with none registered.
+    fn play(&mut self, groups: u64, context: usize, most_queued: u64) -> Result<()> {
         let Registered { env_id, starting_step, num_steps } = self.registered[0];
         // Otherwise a second feeder, or one that is started again, would repeat the first one's groups.
         self.run.file.seed =
             seed::derive(self.run.file.seed, "atropos", &[env_id, starting_step as u64]);
         let (run, size) = (&self.run, self.group_size());
         let (chat, sampler) = (run.model.chat().clone(), self.sampler.clone());
-        let player = Player::new(Arc::new(TokenPolicy { chat, context: self.context, sampler }));
+        let player = Player::new(Arc::new(TokenPolicy { chat, context, sampler }));
         let mut prompts = Prompts::default();
         prompts.begin(run);
         let (mut round, mut empty_rounds) = (0, 0);
@@ -155,6 +171,12 @@ impl Feeder {
             round += 1;
             empty_rounds += 1;
             let played = collect(run, &player, &mut prompts, round)?;
+            // A post to a server that was reset would make it ignore the next trainer's settings.
+            if !run.envs.wait(self.api.knows(env_id))?? {
+                tracing::warn!("the Atropos server was reset; the last round's groups are dropped");
+                self.registered.clear();
+                break;
+            }
             for (group, standings) in played.groups.iter().zip(&played.standings) {
                 let at =
                     run.envs.all.iter().position(|env| env.name == group.env).unwrap_or_default();

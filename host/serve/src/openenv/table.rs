@@ -29,17 +29,20 @@ impl Table {
         self.open.is_some()
     }
 
-    /// Ends any episode that is open, and begins another.
+    /// Ends any episode that is open, and begins another. If it is refused, the open one goes on.
     pub async fn reset(&mut self, mut reset: Reset, default_seed: u64) -> Result<StepResult> {
         let episode_id = reset.episode_id.take();
         ensure!(
             episode_id.as_ref().is_none_or(|id| id.chars().count() <= MAX_EPISODE_ID),
             "`episode_id` has over {MAX_EPISODE_ID} characters"
         );
+        let opening = reset.opening(default_seed);
+        if self.is_playing() {
+            opening.check(&self.env)?;
+        }
+        // The old instance goes first, since a full server has no room for both.
         (self.open, self.state) = Default::default();
-        let (opening, counted) =
-            (reset.opening(default_seed), Counted::new(&self.service.metrics.episodes));
-        let seed = opening.seed;
+        let (seed, counted) = (opening.seed, Counted::new(&self.service.metrics.episodes));
         let (session, progress) =
             Session::start(&self.env, &self.service.sampling, opening).await?;
         self.state = EpisodeState {
