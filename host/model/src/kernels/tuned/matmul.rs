@@ -23,6 +23,8 @@ use crate::kernels::four_bit::RUN;
 /// A block of the left factor of this size stays in the second-level cache.
 const BLOCK_ROWS: usize = 96;
 const BLOCK_DEPTH: usize = 1024;
+/// So many rows divide into the tallest tiles of each instruction set.
+const WHOLE_TILES: usize = 12;
 /// A plain factor's rows lie far apart, so fewer of them stay in the first-level cache.
 const PLAIN_DEPTH: usize = 128;
 /// With so little depth, a product's time goes into reading and writing its result.
@@ -184,7 +186,8 @@ impl WithSimd for Part<'_> {
             Factor::Plain(_) => (1, PLAIN_DEPTH),
             _ => (self.rows.len().div_ceil(BLOCK_ROWS), BLOCK_DEPTH),
         };
-        let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(8).max(8);
+        let unit = if matches!(right, Factor::Plain(_)) { 8 } else { WHOLE_TILES };
+        let block_rows = self.rows.len().div_ceil(blocks.max(1)).next_multiple_of(unit).max(unit);
         for k in (0..left.columns).step_by(block_depth) {
             let depth = block_depth.min(left.columns - k);
             for row in self.rows.clone().step_by(block_rows) {

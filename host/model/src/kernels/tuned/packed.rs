@@ -45,40 +45,49 @@ impl Packed {
         };
         if weight.dtype() == DType::BF16 {
             let values = flat.to_vec1::<bf16>()?;
-            return Ok(Self::build(arch, depth, columns, word(true), |k, column| {
-                u32::from(values[column * depth + k].to_bits()) << 16
+            return Ok(Self::build(arch, depth, columns, word(true), |column, out| {
+                for (out, value) in out.iter_mut().zip(&values[column * depth..]) {
+                    *out = u32::from(value.to_bits()) << 16;
+                }
             }));
         }
         let values = flat.to_dtype(DType::F32)?.to_vec1::<f32>()?;
         let is_bf16 = values.iter().all(|value| value.to_bits() as u16 == 0);
-        Ok(Self::build(arch, depth, columns, word(is_bf16), |k, column| {
-            values[column * depth + k].to_bits()
+        Ok(Self::build(arch, depth, columns, word(is_bf16), |column, out| {
+            for (out, value) in out.iter_mut().zip(&values[column * depth..]) {
+                *out = value.to_bits();
+            }
         }))
     }
 
     pub fn transposed(&self) -> Self {
-        Self::build(self.arch, self.columns, self.depth, self.word, |column, k| {
-            self.bits(k, column)
+        Self::build(self.arch, self.columns, self.depth, self.word, |k, out| {
+            for (panel, out) in out.chunks_mut(2 * self.lanes).enumerate() {
+                let bits = self.row(panel, k);
+                out.iter_mut().enumerate().for_each(|(place, out)| *out = bits(place));
+            }
         })
     }
 
     pub fn select(&self, columns: &[u32]) -> Self {
-        Self::build(self.arch, self.depth, columns.len(), self.word, |k, place| {
-            self.bits(k, columns[place] as usize)
+        Self::build(self.arch, self.depth, columns.len(), self.word, |at, out| {
+            let (column, width) = (columns[at] as usize, 2 * self.lanes);
+            let (panel, place) = (column / width, column % width);
+            out.iter_mut().enumerate().for_each(|(k, out)| *out = self.row(panel, k)(place));
         })
     }
 
-    /// One weight, as an f32.
+    /// The weights of a panel at one depth, by their place in it, each as an f32.
     #[inline(always)]
-    fn bits(&self, k: usize, column: usize) -> u32 {
-        let (panel, place) = (column >> (self.lanes.ilog2() + 1), column & (2 * self.lanes - 1));
-        let at = |step| self.start + (panel * self.steps() + step) * self.words_per_step();
-        let (word, is_low) = match self.word {
-            Word::Float => return self.words[at(k) + place],
-            Word::Halves => (at(k) + (place & (self.lanes - 1)), place < self.lanes),
-            Word::Pair => (at(k / 2) + place, k.is_multiple_of(2)),
-        };
-        if is_low { self.words[word] << 16 } else { self.words[word] & 0xffff_0000 }
+    fn row(&self, panel: usize, k: usize) -> impl Fn(usize) -> u32 {
+        let (word, lanes) = (self.word, self.lanes);
+        let (words, _) = self.panel(panel, if word == Word::Pair { k / 2 } else { k });
+        let half = |word: u32, is_low| if is_low { word << 16 } else { word & 0xffff_0000 };
+        move |place| match word {
+            Word::Float => words[place],
+            Word::Halves => half(words[place & (lanes - 1)], place < lanes),
+            Word::Pair => half(words[place], k.is_multiple_of(2)),
+        }
     }
 
     /// A panel from a step along the depth on, and how many words a step takes.
@@ -96,12 +105,13 @@ impl Packed {
         if self.word == Word::Halves { self.lanes } else { 2 * self.lanes }
     }
 
+    /// `read` gives the weights of a column, each as an f32.
     fn build(
         arch: Arch,
         depth: usize,
         columns: usize,
         word: Word,
-        bits: impl Fn(usize, usize) -> u32 + Sync,
+        read: impl Fn(usize, &mut [u32]) + Sync,
     ) -> Self {
         let lanes = lanes(arch);
         assert!(word != Word::Pair || (has_bf16() && 2 * lanes == MAX_WIDTH));
@@ -110,21 +120,24 @@ impl Packed {
         let length = columns.div_ceil(2 * lanes) * steps * step;
         packed.words = vec![0; length + CACHE_LINE / size_of::<u32>()];
         packed.start = packed.words.as_ptr().align_offset(CACHE_LINE);
-        let bits = |k, column| if column < columns && k < depth { bits(k, column) } else { 0 };
-        let value = |k, column| f32::from_bits(bits(k, column));
-        packed.words[packed.start..][..length].par_chunks_mut(steps * step).enumerate().for_each(
-            |(index, panel)| {
-                for (k, words) in panel.chunks_exact_mut(step).enumerate() {
-                    for (out, column) in words.iter_mut().zip(index * 2 * lanes..) {
-                        *out = match word {
-                            Word::Float => bits(k, column),
-                            Word::Halves => bits(k, column) >> 16 | bits(k, column + lanes),
-                            Word::Pair => pair(value(2 * k, column), value(2 * k + 1, column)),
-                        };
+        let panels = packed.words[packed.start..][..length].par_chunks_mut(steps * step);
+        let scratch = || vec![0; depth.next_multiple_of(2)];
+        panels.enumerate().for_each_init(scratch, |bits, (index, panel)| {
+            for (place, column) in (0..2 * lanes).zip(index * 2 * lanes..columns) {
+                read(column, &mut bits[..depth]);
+                let first = if word == Word::Halves { place % lanes } else { place };
+                let words = panel.chunks_exact_mut(step).map(|words| &mut words[first]);
+                match word {
+                    Word::Pair => words.zip(bits.as_chunks().0).for_each(|(out, &[a, b])| {
+                        *out = pair(f32::from_bits(a), f32::from_bits(b));
+                    }),
+                    Word::Halves if place < lanes => {
+                        words.zip(&*bits).for_each(|(out, bits)| *out = bits >> 16);
                     }
+                    _ => words.zip(&*bits).for_each(|(out, bits)| *out |= bits),
                 }
-            },
-        );
+            }
+        });
         packed
     }
 }

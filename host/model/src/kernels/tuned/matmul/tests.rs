@@ -49,7 +49,9 @@ fn every_instruction_set_multiplies_any_shape_in_both_directions() {
             let forward = Packed::from_weight(&weight, arch, in_pairs).unwrap();
             let turned =
                 Packed::from_weight(&weight.t().unwrap(), arch, in_pairs).unwrap().transposed();
-            for packed in [forward, turned] {
+            let backwards = Vec::from_iter((0..columns as u32).rev());
+            let selected = forward.select(&backwards).select(&backwards);
+            for packed in [forward, turned, selected] {
                 let (left, right) = (Matrix::new(&x, rows, depth, depth), Factor::Packed(&packed));
                 let mut out = vec![0.0; rows * columns];
                 add_in_parallel(&mut out, left, right);
