@@ -1,6 +1,7 @@
 """Several processes under `mpirun`."""
 
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -89,9 +90,15 @@ def ranks_of(launcher):
     return sorted(children, key=rank)
 
 
-def has_ended(process):
-    status = Path(f"/proc/{process}/status")
-    return not status.exists() or "zombie" in status.read_text()
+def ends(process):
+    """`mpirun` does not wait for the ranks that it kills, so they can outlast it by a moment."""
+    try:
+        handle = os.pidfd_open(process)
+    except ProcessLookupError:
+        return True
+    ended, _, _ = select.select([handle], [], [], 30)
+    os.close(handle)
+    return bool(ended)
 
 
 def test_the_job_ends_when_any_rank_dies_and_resumes_to_the_same_result(tmp_path, mpirun):
@@ -105,7 +112,7 @@ def test_the_job_ends_when_any_rank_dies_and_resumes_to_the_same_result(tmp_path
             os.kill(ranks[victim], signal.SIGKILL)
             job.communicate(timeout=100)
         assert job.returncode != 0
-        assert all(map(has_ended, ranks))
+        assert all(map(ends, ranks))
         assert not (run / "final").exists()
     finish(mpirun(2, run, *settings, "--resume"))
     assert_same_run(run, tmp_path / "whole")
