@@ -1,17 +1,17 @@
 //! The `[model]` and `[lora]` tables of a run file.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use candle_core::{DType, Device, Tensor};
+use candle_core::DType;
 use roundpen_chat::ImageSettings;
 use roundpen_core::choice;
 use roundpen_core::config::{Size, Time, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::Projection;
+use crate::block::LinearSpec;
 
 /// Which model, and how it is run.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -25,11 +25,11 @@ pub struct ModelConfig {
     pub adapter: Option<PathBuf>,
     /// A Jinja file to use instead of the model's own template.
     pub chat_template: Option<PathBuf>,
-    device: DeviceChoice,
-    dtype: Precision,
+    pub(crate) device: DeviceChoice,
+    pub(crate) dtype: Precision,
     /// How the frozen weights are kept.
     pub quantization: Quantization,
-    kernels: KernelChoice,
+    pub(crate) kernels: KernelChoice,
     /// What the sampler may spend on keys and values at once.
     pub(crate) kv_cache: Size,
     /// The place of this process among those of its run on this machine, each of which takes a GPU.
@@ -75,16 +75,6 @@ impl Default for ModelConfig {
     }
 }
 
-/// Where and how the arithmetic is done.
-#[derive(Clone)]
-pub(crate) struct Placement {
-    pub device: Device,
-    pub dtype: DType,
-    pub tuned: bool,
-    /// The tuned kernels keep all else in f32.
-    pub bf16_products: bool,
-}
-
 impl ModelConfig {
     /// Whether the frozen weights are rounded.
     pub fn is_quantized(&self) -> bool {
@@ -101,63 +91,10 @@ impl ModelConfig {
         let dtype = self.dtype.given().unwrap_or(DType::BF16);
         (!matches!(self.device, DeviceChoice::Cpu)).then_some(dtype)
     }
-
-    pub(crate) fn placement(&self) -> Result<Placement> {
-        let device = match self.device {
-            DeviceChoice::Cpu => Device::Cpu,
-            DeviceChoice::Auto if !cfg!(feature = "cuda") => Device::Cpu,
-            // A launcher may show each process only its own GPU.
-            DeviceChoice::Auto => {
-                open_gpu(self.local_rank).or_else(|_| open_gpu(0)).unwrap_or_else(|error| {
-                    tracing::warn!("running on the CPU, since no GPU can be opened ({error})");
-                    Device::Cpu
-                })
-            }
-            DeviceChoice::Cuda(first) => {
-                let index = first + self.local_rank;
-                ensure!(
-                    cfg!(feature = "cuda"),
-                    "`model.device` asks for a GPU, but this build has no CUDA; build with `--features cuda`"
-                );
-                open_gpu(index).with_context(|| {
-                    format!("`model.device`: cannot open cuda:{index}; check `nvidia-smi`")
-                })?
-            }
-        };
-        // Cards before Ampere have no bf16.
-        let has_bf16 = || Tensor::ones(1, DType::BF16, &device).and_then(|one| one.exp()).is_ok();
-        let dtype = self.dtype.given().unwrap_or_else(|| match device.is_cpu() {
-            true => DType::F32,
-            false if has_bf16() => DType::BF16,
-            false => DType::F16,
-        });
-        // TF32 holds every 16-bit value exactly, and lets tensor cores do the sums that need f32.
-        #[cfg(feature = "cuda")]
-        candle_core::cuda::set_gemm_reduced_precision_f32(dtype != DType::F32);
-        let tuned = device.is_cpu() && dtype != DType::F16 && self.kernels == KernelChoice::Auto;
-        Ok(Placement {
-            device,
-            dtype: if tuned { DType::F32 } else { dtype },
-            tuned,
-            bf16_products: tuned && dtype == DType::BF16 && crate::kernels::has_bf16(),
-        })
-    }
-}
-
-/// Candle's usual device has a stream for each thread, and nothing orders them. The trainer, the
-/// sampler and the vision tower hand tensors to each other, so they share one.
-fn open_gpu(index: usize) -> candle_core::Result<Device> {
-    let device = Device::new_cuda_with_stream(index)?;
-    #[cfg(feature = "cuda")]
-    // SAFETY: the events only order several streams, and all work is on one.
-    unsafe {
-        device.as_cuda_device()?.disable_event_tracking();
-    }
-    Ok(device)
 }
 
 #[derive(Clone, Copy, Debug)]
-enum DeviceChoice {
+pub(crate) enum DeviceChoice {
     Auto,
     Cpu,
     Cuda(usize),
@@ -220,14 +157,14 @@ choice! {
 }
 
 choice! {
-    enum KernelChoice {
+    pub(crate) enum KernelChoice {
         Auto = "auto",
         Portable = "portable",
     }
 }
 
 /// What is trained.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoraConfig {
     /// If not, all weights are trained, and the other fields mean nothing.
@@ -238,14 +175,27 @@ pub struct LoraConfig {
     pub alpha: f64,
     /// The share of the adapter's inputs that training drops.
     pub dropout: f64,
-    /// The linear layers that get one.
-    pub targets: Vec<Projection>,
+    /// The linear layers that get one, by the last part of their names.
+    pub targets: Vec<String>,
 }
 
 impl LoraConfig {
     /// For training all weights.
     pub fn off() -> Self {
         Self { enabled: false, ..Self::default() }
+    }
+
+    /// Whether both train the same weights in the same way.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let settings = |it: &Self| {
+            let targets = BTreeSet::from_iter(it.targets.iter().cloned());
+            it.enabled.then_some((it.rank, it.alpha, it.dropout, targets))
+        };
+        settings(self) == settings(other)
+    }
+
+    pub(crate) fn adapts(&self, linear: &LinearSpec) -> bool {
+        self.enabled && self.targets.iter().any(|target| target == linear.target())
     }
 }
 
@@ -256,7 +206,9 @@ impl Default for LoraConfig {
             rank: const { NonZeroUsize::new(16).unwrap() },
             alpha: 32.0,
             dropout: 0.0,
-            targets: Projection::ALL.into(),
+            targets: ["q", "k", "v", "o", "gate", "up", "down"]
+                .map(|it| format!("{it}_proj"))
+                .into(),
         }
     }
 }

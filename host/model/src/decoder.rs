@@ -1,53 +1,50 @@
 //! The model as it was loaded, which stays frozen.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use candle_core::Tensor;
+use candle_core::{Tensor, TensorId};
 
 use crate::architecture::Architecture;
-use crate::body::Body;
-use crate::config::Placement;
 use crate::grammar::Grammars;
 use crate::inputs::Inputs;
-use crate::kernels::{self, Kernels};
-use crate::layer::Pass;
-use crate::tree::Block;
+use crate::kernels::{self, DeviceBatch, Kernels};
+use crate::layer::Layer;
+use crate::pass::Pass;
+use crate::placement::{KernelSet, Placement};
+use crate::tree::QueryBlock;
 use crate::vision::Vision;
-use crate::{ModelFiles, Parameters};
+use crate::weights::Weights;
+use crate::{AdamWStep, FlatTensors, ModelFiles, Parameters};
 
 /// So many rows of logits exist at once: each is as long as the vocabulary.
 pub(crate) const LOGIT_ROWS: usize = 256;
 
-/// A decoder of the Llama, Qwen2 or Qwen3 family and any vision tower, with their weights on a device.
+/// A decoder and any vision tower, with their weights on a device.
 pub struct Decoder {
     pub(crate) architecture: Architecture,
     pub(crate) placement: Placement,
     pub(crate) kernels: Box<dyn Kernels>,
-    pub(crate) base: Body,
+    pub(crate) base: Weights,
     pub(crate) grammars: Arc<Grammars>,
     pub(crate) vision: Option<Vision>,
+    /// The adapter that the base's linear layers were given last.
+    active_adapter: Mutex<Option<TensorId>>,
 }
 
 impl Decoder {
     /// Loads the weights, and downloads them first if need be.
     pub fn load(files: &ModelFiles) -> Result<Self> {
         let (architecture, placement) = (files.architecture.clone(), files.placement.clone());
-        let weights = files.open_weights(None)?;
+        let stored = files.open_weights(None)?;
         let kernels = kernels::choose(&placement);
-        let vision = Vision::load(files, &weights, &*kernels)?;
-        let (parts, stem) = ((&architecture, &placement, &*kernels), files.stem_in(&weights));
-        let find = |name: &str, shape: &[usize]| weights.optional(name, shape);
-        let base = Body::build(parts, stem, files.config.is_quantized(), &find)
+        let vision = Vision::load(files, &stored, &*kernels)?;
+        let (parts, stem) = ((&architecture, &placement, &*kernels), files.stem_in(&stored));
+        let find = |name: &str, shape: &[usize]| stored.optional(name, shape);
+        let base = Weights::load(parts, stem, files.config.is_quantized(), &find)
             .with_context(|| format!("the model {}", files.config.name))?;
-        Ok(Self {
-            architecture,
-            placement,
-            kernels,
-            base,
-            grammars: files.grammars.clone(),
-            vision,
-        })
+        let (grammars, active_adapter) = (files.grammars.clone(), Mutex::default());
+        Ok(Self { architecture, placement, kernels, base, grammars, vision, active_adapter })
     }
 
     pub(crate) fn parts(&self) -> (&Architecture, &Placement, &dyn Kernels) {
@@ -56,14 +53,17 @@ impl Decoder {
 
     /// Where and how it runs, for the log.
     pub fn describe(&self) -> String {
-        let Placement { device, dtype, tuned, bf16_products } = &self.placement;
+        let Placement { device, dtype, kernels } = &self.placement;
         let place = if device.is_cpu() {
             format!("the CPU with {} threads", rayon::current_num_threads())
         } else {
             "CUDA".into()
         };
-        let precision = if *bf16_products { "bf16" } else { dtype.as_str() };
-        format!("{place} in {precision}{}", if *tuned { "" } else { ", portable kernels" })
+        match kernels {
+            KernelSet::Tuned { in_bf16: true } => format!("{place} in bf16"),
+            KernelSet::Tuned { in_bf16: false } => format!("{place} in f32"),
+            KernelSet::Portable => format!("{place} in {}, portable kernels", dtype.as_str()),
+        }
     }
 
     /// `cpu` or `cuda`.
@@ -71,30 +71,66 @@ impl Decoder {
         if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
     }
 
-    pub(crate) fn embed(&self, body: &Body, inputs: &Inputs) -> candle_core::Result<Tensor> {
-        let tokens = Tensor::new(&inputs.tokens[..], &self.placement.device)?;
-        let embedded = body.embeddings.value.index_select(&tokens, 0)?;
-        let embedded = embedded.to_dtype(self.placement.dtype)?;
-        inputs.show_images(&embedded)?;
-        Ok(embedded)
+    /// The Euclidean norm of all gradients together.
+    pub fn grad_norm(&self, grads: &FlatTensors) -> Result<f64> {
+        Ok(self.enter(|| self.kernels.grad_norm(grads))?)
+    }
+
+    /// Updates `moments` in place, and returns the new parameters, in the memory of `grads`.
+    pub fn adamw(
+        &self,
+        step: &AdamWStep,
+        parameters: &Parameters,
+        grads: FlatTensors,
+        moments: [&mut FlatTensors; 2],
+    ) -> Result<Parameters> {
+        let (weights, moments) = (parameters.values.buffer(), moments.map(|it| it.buffer()));
+        self.enter(|| self.kernels.adamw(step, weights, grads.buffer(), moments))?;
+        Ok(parameters.with_values(grads))
+    }
+
+    /// Runs `work`, which calls the kernels.
+    pub(crate) fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let (mut work, mut result) = (Some(work), None);
+        self.kernels.enter(&mut || result = work.take().map(|work| work()));
+        result.expect("the kernels run the work once")
+    }
+
+    /// The weights to run with `parameters`, which hold until the caller leaves [`Self::enter`].
+    pub(crate) fn activate<'a>(
+        &'a self,
+        parameters: Option<&'a Parameters>,
+    ) -> Result<&'a Weights> {
+        let Some(parameters) = parameters else { return Ok(&self.base) };
+        let id = parameters.values.buffer().id();
+        let mut active = self.active_adapter.lock().unwrap_or_else(PoisonError::into_inner);
+        if parameters.config.enabled && active.take() != Some(id) {
+            for linear in self.base.layers.iter().flat_map(Layer::linears) {
+                linear.kernel.set_adapters(&linear.adapters(Some(parameters)))?;
+            }
+        }
+        *active = parameters.config.enabled.then_some(id);
+        drop(active);
+        parameters.weights(self)
     }
 
     /// Without `parameters`, it is a pass of the base model.
     pub(crate) fn pass<'a>(
         &'a self,
         parameters: Option<&'a Parameters>,
-        inputs: &Inputs,
-        blocks: &[Block],
+        batch: DeviceBatch,
     ) -> Result<Pass<'a>> {
-        Ok(Pass {
-            kernels: &*self.kernels,
-            body: parameters.map_or(Ok(&self.base), |it| it.body(self))?,
-            parameters,
-            adapted_rows: None,
-            dropout: None,
+        let weights = self.activate(parameters)?;
+        Ok(Pass { kernels: &*self.kernels, weights, parameters, dropout: None, batch })
+    }
+
+    pub(crate) fn upload(&self, inputs: &Inputs, blocks: &[QueryBlock]) -> Result<DeviceBatch> {
+        Ok(DeviceBatch {
+            tokens: Tensor::new(&inputs.tokens[..], &self.placement.device)?,
+            rotation: self.kernels.rotation(&self.architecture.rope, &inputs.positions)?,
             attention: self.kernels.attention(blocks, self.architecture.heads)?,
-            rotation: self.architecture.rope.at(&inputs.positions, &self.placement.device)?,
-            eps: self.architecture.norm_eps,
+            slots: None,
+            adapted_rows: None,
         })
     }
 
@@ -103,10 +139,5 @@ impl Decoder {
         rows: impl IntoIterator<Item = usize>,
     ) -> candle_core::Result<Tensor> {
         Tensor::from_iter(rows.into_iter().map(|row| row as u32), &self.placement.device)
-    }
-
-    /// Runs `work` inside the thread pool, which then need not be woken for each operation.
-    pub(crate) fn on_cores<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        if self.placement.tuned { rayon::scope(|_| work()) } else { work() }
     }
 }

@@ -10,16 +10,18 @@ use rand::RngExt;
 use roundpen_core::seed;
 
 use crate::inputs::Inputs;
-use crate::{Decoder, LoraConfig, Projection};
+use crate::kernels::{DropoutMask, Lora};
+use crate::{Decoder, LoraConfig};
 
 const POOL: usize = 509;
 
 /// For each width of an input, `[POOL, width]` factors with the mean 1.
-pub(crate) struct Masks(HashMap<usize, Tensor>);
+pub(crate) struct DropoutMasks(HashMap<usize, Tensor>);
 
-impl Masks {
+impl DropoutMasks {
     pub fn new(decoder: &Decoder, config: &LoraConfig, seed: u64) -> Result<Self> {
-        let widths = config.targets.iter().map(|&target| decoder.architecture.widths(target).0);
+        let linears = decoder.architecture.linears().filter(|(.., it)| config.adapts(it));
+        let widths = linears.map(|(.., linear)| linear.inputs);
         let (mut random, kept) = (seed::generator(seed), (1.0 - config.dropout).recip() as f32);
         let pool = |width: usize| {
             let draw = |_| if random.random_bool(config.dropout) { 0.0 } else { kept };
@@ -35,20 +37,21 @@ impl Masks {
 }
 
 pub(crate) struct Dropout<'a> {
-    masks: &'a Masks,
+    masks: &'a DropoutMasks,
     inputs: &'a Inputs,
 }
 
-impl Dropout<'_> {
-    pub fn apply(&self, layer: usize, projection: Projection, x: &Tensor) -> Result<Tensor> {
+impl<'a> Dropout<'a> {
+    pub fn mask_for(&self, lora: &Lora<'_>) -> Result<DropoutMask<'a>> {
         let pick = |(&token, position): (&u32, &[usize; 3])| {
-            let key = [token as usize, layer, projection as usize].into_iter().chain(*position);
+            let key = [token as usize].into_iter().chain(lora.id).chain(*position);
             let mix = |hash: u64, part: usize| {
                 (hash ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
             };
             (key.fold(1, mix) % POOL as u64) as u32
         };
         let picks = self.inputs.tokens.iter().zip(&self.inputs.positions).map(pick);
-        x * self.masks.0[&x.dim(1)?].index_select(&Tensor::from_iter(picks, x.device())?, 0)?
+        let pool = &self.masks.0[&lora.a.dim(0)?];
+        Ok(DropoutMask { pool, picks: Tensor::from_iter(picks, pool.device())? })
     }
 }

@@ -1,5 +1,6 @@
 //! Whole models on disk, as transformers loads them.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
@@ -9,10 +10,10 @@ use roundpen_chat::{OPTIONAL_FILES, PROCESSOR_FILES};
 use roundpen_core::text;
 use serde_json::{Map, Value, json};
 
-use crate::architecture::DTYPE_KEYS;
+use crate::architecture::{DTYPE_KEYS, module_path};
 use crate::files::{SHARD_INDEX, WEIGHTS};
 use crate::kernels::rounded_to_4_bits;
-use crate::{ModelFiles, Parameters, Precision, Projection, weights};
+use crate::{ModelFiles, Parameters, Precision, tensor_files};
 
 const TOKENIZER_FILES: [&str; 5] =
     ["tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json"];
@@ -33,24 +34,23 @@ impl Parameters {
     pub fn save_merged(&self, model: &ModelFiles, dtype: Precision, folder: &Path) -> Result<()> {
         let (base, dtype) = (model.open_weights(None)?, dtype.given().unwrap_or(DType::F32));
         let stem = model.stem_in(&base);
-        let linears = (0..model.architecture.layers).flat_map(|layer| {
-            Projection::ALL
-                .map(|it| (format!("{}.weight", it.path(stem, layer)), self.index(layer, it)))
-        });
-        let linears: std::collections::HashMap<_, _> = linears.collect();
+        let linears =
+            model.architecture.linears().map(|(layer, _, it)| module_path(layer, it.module));
+        let linears: HashMap<_, _> =
+            linears.map(|it| (format!("{stem}.{it}.weight"), it)).collect();
+        let trained = self.with_values(self.values.to_cpu()?);
         let merge =
             |name: &str, stored: &dyn Fn() -> candle_core::Result<Tensor>| -> Result<Tensor> {
                 if let Some(at) = self.find(name) {
-                    return Ok(self.tensors[at].clone());
+                    return Ok(trained.values.views()[at].clone());
                 }
-                let (mut weight, factors) = (stored()?, linears.get(name));
-                if factors.is_some() && model.config.is_quantized() {
+                let (mut weight, module) = (stored()?, linears.get(name));
+                if module.is_some() && model.config.is_quantized() {
                     weight = rounded_to_4_bits(&weight)?;
                 }
-                if let Some(&Some(at)) = factors {
-                    let update =
-                        (self.tensors[at + 1].t()?.matmul(&self.tensors[at].t()?)? * self.scale())?;
-                    weight = (weight.to_dtype(DType::F32)? + update.to_device(&Device::Cpu)?)?;
+                if let Some(lora) = module.and_then(|module| trained.lora(module)) {
+                    let update = (lora.b.t()?.matmul(&lora.a.t()?)? * lora.scale)?;
+                    weight = (weight.to_dtype(DType::F32)? + update)?;
                 }
                 Ok(weight)
             };
@@ -75,7 +75,7 @@ impl Parameters {
                 places.insert(name.clone(), file.clone().into());
                 tensors.push((name, tensor));
             }
-            weights::write(tensors, &folder.join(file))?;
+            tensor_files::write(tensors, &folder.join(file))?;
         }
         if count > 1 {
             places.sort_keys();

@@ -12,16 +12,16 @@ use serde::Deserialize;
 
 use crate::ModelConfig;
 use crate::architecture::Architecture;
-use crate::config::Placement;
 use crate::grammar::Grammars;
-use crate::weights::Weights;
+use crate::placement::Placement;
+use crate::tensor_files::TensorFiles;
 
 pub(crate) const WEIGHTS: &str = "model.safetensors";
 pub(crate) const SHARD_INDEX: &str = "model.safetensors.index.json";
 
 /// A model whose architecture, tokenizer and template are known to work.
 pub struct ModelFiles {
-    place: Place,
+    source: ModelSource,
     pub(crate) config: ModelConfig,
     pub(crate) architecture: Architecture,
     pub(crate) placement: Placement,
@@ -29,7 +29,7 @@ pub struct ModelFiles {
     pub(crate) grammars: Arc<Grammars>,
 }
 
-enum Place {
+enum ModelSource {
     Folder(PathBuf),
     Hub(Snapshot),
 }
@@ -37,26 +37,27 @@ enum Place {
 impl ModelFiles {
     /// A model's tokenizer and template alone, for which nothing else need be there.
     pub fn find_chat(config: &mut ModelConfig) -> Result<Chat> {
-        Place::locate(config)?.chat(config)
+        ModelSource::locate(config)?.chat(config)
     }
 
     /// Finds a model, and downloads all but its weights. A hub model's commit is written to `config`.
     pub fn find(config: &mut ModelConfig) -> Result<Self> {
         let placement = config.placement()?;
-        let place = Place::locate(config)?;
-        let architecture = Architecture::read(&place.require("config.json")?)?;
-        let chat = Arc::new(place.chat(config)?);
+        let source = ModelSource::locate(config)?;
+        let architecture = Architecture::read(&source.require("config.json")?)?;
+        let chat = Arc::new(source.chat(config)?);
         ensure!(
             chat.vocabulary_size() <= architecture.vocabulary,
             "the tokenizer in {} has {} tokens, but the model only {}; use the model's own tokenizer.json",
-            place.folder().display(),
+            source.folder().display(),
             chat.vocabulary_size(),
             architecture.vocabulary
         );
         let grammars = Arc::new(Grammars::new(chat.clone(), architecture.vocabulary));
-        let files = Self { place, config: config.clone(), architecture, placement, chat, grammars };
-        if matches!(files.place, Place::Folder(_)) {
-            files.place.weights(&config.name)?;
+        let files =
+            Self { source, config: config.clone(), architecture, placement, chat, grammars };
+        if matches!(files.source, ModelSource::Folder(_)) {
+            files.source.weights(&config.name)?;
         }
         Ok(files)
     }
@@ -94,23 +95,23 @@ impl ModelFiles {
     }
 
     pub(crate) fn folder(&self) -> &Path {
-        self.place.folder()
+        self.source.folder()
     }
 
     /// The weights in `folder`, or else its own, which are downloaded if need be.
-    pub(crate) fn open_weights(&self, folder: Option<&Path>) -> Result<Weights> {
-        let other = folder.map(|folder| Place::Folder(folder.into()));
+    pub(crate) fn open_weights(&self, folder: Option<&Path>) -> Result<TensorFiles> {
+        let other = folder.map(|folder| ModelSource::Folder(folder.into()));
         let name = folder.map_or(self.config.name.clone(), |folder| folder.display().to_string());
-        Weights::open(&name, &other.as_ref().unwrap_or(&self.place).weights(&name)?)
+        TensorFiles::open(&name, &other.as_ref().unwrap_or(&self.source).weights(&name)?)
     }
 
     /// What `weights` call the decoder.
-    pub(crate) fn stem_in(&self, weights: &Weights) -> &'static str {
+    pub(crate) fn stem_in(&self, weights: &TensorFiles) -> &'static str {
         weights.stem(&[self.architecture.stem, "model"], "embed_tokens.weight")
     }
 }
 
-impl Place {
+impl ModelSource {
     /// The safetensors files, downloaded if need be.
     fn weights(&self, name: &str) -> Result<Vec<PathBuf>> {
         #[derive(Deserialize)]
@@ -145,7 +146,7 @@ impl Place {
                 config.revision.is_none(),
                 "the model {name} is a folder, which has no revisions; remove `model.revision`"
             );
-            Place::Folder(name.into())
+            ModelSource::Folder(name.into())
         } else {
             ensure!(
                 is_hub_name(name),
@@ -153,12 +154,12 @@ impl Place {
             );
             let snapshot = Snapshot::open(name, config.revision.as_deref())?;
             config.revision = Some(snapshot.commit.clone());
-            Place::Hub(snapshot)
+            ModelSource::Hub(snapshot)
         })
     }
 
     fn chat(&self, config: &ModelConfig) -> Result<Chat> {
-        // Weights come last, so with them in the cache no file is missing, and no network is needed.
+        // TensorFiles come last, so with them in the cache no file is missing, and no network is needed.
         let is_whole = self.has(WEIGHTS) || self.has(SHARD_INDEX);
         if !is_whole {
             OPTIONAL_FILES.iter().try_for_each(|file| self.fetch(file))?;

@@ -5,15 +5,15 @@ use candle_core::DType;
 use crate::architecture::Architecture;
 use crate::decoder::LOGIT_ROWS;
 use crate::kernels::{BATCH_ELEMENTS, BITS_A_WEIGHT};
-use crate::sampler::PROMPT_ROWS;
-use crate::{Budget, LoraConfig, ModelFiles, Projection};
+use crate::sampler::PREFILL_ROWS;
+use crate::{Budget, LoraConfig, ModelFiles};
 
-const WIDE: usize = size_of::<f32>();
+const F32: usize = size_of::<f32>();
 /// The program, the tokenizer and the plugins; or on a GPU, CUDA's context and libraries.
 const CPU_OVERHEAD: usize = 100 << 20;
 const GPU_OVERHEAD: usize = 1 << 30;
 
-/// What a step asks of the model, at most.
+/// What a step requests of the model, at most.
 pub struct Workload<'a> {
     /// What is trained.
     pub lora: &'a LoraConfig,
@@ -59,7 +59,8 @@ impl ModelFiles {
     /// Where the model runs here and, if that is the CPU only for want of a GPU, on a GPU.
     pub fn footprints(&self, work: &Workload<'_>) -> Vec<Footprint> {
         let own = &self.placement;
-        let here = self.footprint(work, !own.device.is_cpu(), own.tuned, own.dtype);
+        let here =
+            self.footprint(work, !own.device.is_cpu(), own.kernels.is_batch_invariant(), own.dtype);
         let elsewhere = self.config.dtype_on_gpu().filter(|_| !here.on_gpu);
         [here]
             .into_iter()
@@ -80,11 +81,11 @@ impl ModelFiles {
 
     fn footprint(&self, work: &Workload<'_>, on_gpu: bool, tuned: bool, dtype: DType) -> Footprint {
         let shape = &self.architecture;
-        let Architecture { layers, hidden, intermediate, vocabulary, heads, .. } = *shape;
-        let value = dtype.size_in_bytes();
-        let widths =
-            |targets: &[Projection]| Vec::from_iter(targets.iter().map(|&it| shape.widths(it)));
-        let linear = layers * widths(&Projection::ALL).iter().map(|(a, b)| a * b).sum::<usize>();
+        let Architecture { hidden, vocabulary, heads, .. } = *shape;
+        let (layers, value) = (shape.layers.len(), dtype.size_in_bytes());
+        let linears = || shape.linears().map(|(.., linear)| linear);
+        let linear: usize = linears().map(|it| it.inputs * it.outputs).sum();
+        let intermediate = linears().map(|it| it.outputs).max().unwrap_or(hidden);
         let (table, is_tied) = (vocabulary * hidden, shape.tied_embeddings);
         let tables = if is_tied { table } else { 2 * table };
 
@@ -94,11 +95,11 @@ impl ModelFiles {
         } else if shape.is_bf16 {
             2
         } else {
-            WIDE
+            F32
         };
         let directions = if tuned && work.lora.enabled { 2 } else { 1 };
         let of_layers = match self.config.is_quantized() {
-            true => linear * BITS_A_WEIGHT / 8 + hidden * intermediate * (WIDE + value),
+            true => linear * BITS_A_WEIGHT / 8 + hidden * intermediate * (F32 + value),
             false => linear * stored * directions,
         };
         let of_tables = stored * if tuned { (1 + directions) * table } else { tables };
@@ -107,35 +108,38 @@ impl ModelFiles {
         // Weight, gradient and two moments, and a gradient to fall back to if memory runs out.
         let copies = if tuned { 4 } else { 5 };
         let trained = if work.lora.enabled {
-            let sides: usize = widths(&work.lora.targets).iter().map(|(a, b)| a + b).sum();
-            layers * sides * work.lora.rank.get() * WIDE * (copies + 1)
+            let adapted = linears().filter(|it| work.lora.adapts(it));
+            adapted.map(|it| it.inputs + it.outputs).sum::<usize>()
+                * work.lora.rank.get()
+                * F32
+                * (copies + 1)
         } else {
             let prepared = match (tuned, dtype) {
-                (true, _) => 2 * WIDE * (linear + table),
+                (true, _) => 2 * F32 * (linear + table),
                 (false, DType::F32) => 0,
                 (false, _) => value * (linear + tables),
             };
-            (linear + tables) * WIDE * copies + prepared + table * WIDE
+            (linear + tables) * F32 * copies + prepared + table * F32
         };
 
         let scores = |rows: usize, keys: usize, held: usize| match tuned {
             true => 0,
-            false => held * WIDE * BATCH_ELEMENTS.min(rows * keys * heads.query),
+            false => held * F32 * BATCH_ELEMENTS.min(rows * keys * heads.query),
         };
-        let logits = |rows: usize| LOGIT_ROWS.min(rows) * vocabulary * WIDE;
+        let logits = |rows: usize| LOGIT_ROWS.min(rows) * vocabulary * F32;
         let ((replies, sampled), layer) = (work.sampled, shape.saved_values() * value);
-        let slot = 2 * layers * heads.key_value * heads.width * value;
+        let slot = shape.cached_values() * value;
         // A GPU takes the whole budget. The CPU's untouched pages cost nothing.
         let needed = if on_gpu && sampled > 0 { usize::MAX } else { sampled * slot };
-        let read = sampled.min(PROMPT_ROWS + replies);
+        let read = sampled.min(PREFILL_ROWS + replies);
 
         let rows = work.tokens.min(work.budget.tokens).max(work.longest);
         let kept = layers.min(work.budget.activations / (rows * layer));
         let gradients = rows * (3 * intermediate + 6 * hidden) * value;
         let of_portable =
-            if tuned { 0 } else { 6 * WIDE * (rows * hidden + rows.min(2048) * intermediate) };
+            if tuned { 0 } else { 6 * F32 * (rows * hidden + rows.min(2048) * intermediate) };
         let at_work = (layer * rows + gradients + of_portable + scores(256, work.longest, 5))
-            .max(logits(rows) * if tuned { 1 } else { 7 } + 3 * rows * hidden * WIDE);
+            .max(logits(rows) * if tuned { 1 } else { 7 } + 3 * rows * hidden * F32);
         Footprint {
             on_gpu,
             overhead: if on_gpu { GPU_OVERHEAD } else { CPU_OVERHEAD },

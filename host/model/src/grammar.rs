@@ -1,8 +1,8 @@
 //! Constrained decoding, on llguidance: grammars, compiled for one vocabulary.
 
 mod guide;
-mod lexicon;
 mod mask;
+mod vocabulary;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -16,8 +16,8 @@ use roundpen_core::{Constraint, Grammar};
 use serde_json::{Value, json};
 
 pub(crate) use guide::{Allowed, Guide};
-use lexicon::Lexicon;
 pub(crate) use mask::masked;
+use vocabulary::Vocabulary;
 
 /// So many compiled grammars are kept. An environment may send another in each turn.
 const KEPT: usize = 64;
@@ -35,7 +35,7 @@ pub(crate) struct Grammars {
 }
 
 struct Compiler {
-    lexicon: Arc<Lexicon>,
+    vocabulary: Arc<Vocabulary>,
     factory: ParserFactory,
 }
 
@@ -53,7 +53,7 @@ impl Grammars {
             compiler.compile(&constraint.grammar).context("the grammar does not compile")
         })?;
         // A shallow clone shares a lexer, whose limits would then depend on the other replies.
-        Ok(Guide::new(compiler.lexicon.clone(), matcher.deep_clone(), constraint.after_thinking))
+        Ok(Guide::new(compiler.vocabulary.clone(), matcher.deep_clone(), constraint.after_thinking))
     }
 
     fn entry(&self, key: String) -> Arc<Lazy<Matcher>> {
@@ -73,10 +73,10 @@ fn once<T>(cell: &Lazy<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
 
 impl Compiler {
     fn new(chat: &Arc<Chat>, vocabulary: usize) -> Result<Self> {
-        let lexicon = Arc::new(Lexicon::new(chat.clone(), vocabulary)?);
-        let mut factory = ParserFactory::new_simple(&(lexicon.clone() as TokEnv))?;
+        let vocabulary = Arc::new(Vocabulary::new(chat.clone(), vocabulary)?);
+        let mut factory = ParserFactory::new_simple(&(vocabulary.clone() as TokEnv))?;
         factory.quiet().limits_mut().verbose_errors = false;
-        Ok(Self { lexicon, factory })
+        Ok(Self { vocabulary, factory })
     }
 
     fn compile(&self, grammar: &Grammar) -> Result<Matcher> {
@@ -90,7 +90,7 @@ impl Compiler {
         if let Some(warning) = matcher.grammar_warnings().first() {
             bail!("{warning}");
         }
-        Guide::new(self.lexicon.clone(), matcher.deep_clone(), false).allowed()?;
+        Guide::new(self.vocabulary.clone(), matcher.deep_clone(), false).allowed()?;
         Ok(matcher)
     }
 }
@@ -110,7 +110,7 @@ fn spaced(schema: &Value) -> Value {
 /// An error of llguidance, without what is meant for its developers.
 fn reason(error: Error) -> Error {
     let text = format!("{error:#}").replace("<non-verbose/>", "");
-    // The lexicon has no control tokens, which llguidance does not expect.
+    // The vocabulary has no control tokens, which llguidance does not expect.
     if text.contains("missing special token prefix") {
         return anyhow!(
             "it names a control token, which no reply may hold; put `<…>` in quotes to mean text"

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{Result, Tensor};
 use roundpen_core::ShownImage;
 
 use crate::rope::Position;
@@ -100,15 +100,16 @@ impl Inputs {
         }
     }
 
-    /// The gradient of the embeddings in f32, with 0 where an image stood in for a token.
-    pub fn without_images(&self, grad: &Tensor) -> Result<Tensor> {
-        let mut shares = vec![1f32; self.tokens.len()];
-        self.patches.iter().for_each(|it| shares[it.at..][..it.rows.len()].fill(0.0));
-        grad.to_dtype(DType::F32)?.broadcast_mul(&Tensor::new(shares, grad.device())?.unsqueeze(1)?)
+    /// The gradient of the embeddings, with 0 where an image stood in for a token.
+    pub fn without_images(&self, grad: Tensor) -> Result<Tensor> {
+        for Patch { at, rows, .. } in &self.patches {
+            grad.slice_set(&grad.narrow(0, *at, rows.len())?.zeros_like()?, 0, *at)?;
+        }
+        Ok(grad)
     }
 
     /// Writes the images into the tokens' embeddings.
-    pub fn show_images(&self, embeddings: &Tensor) -> Result<()> {
+    pub fn insert_images(&self, embeddings: &Tensor) -> Result<()> {
         self.patches.iter().try_for_each(|Patch { at, features, rows }| {
             let own = features.narrow(0, rows.start, rows.len())?;
             embeddings.slice_set(&own.to_device(embeddings.device())?, 0, *at)

@@ -1,148 +1,297 @@
-//! The few operations that the model is written in, each with its gradient.
+//! The operations that the decoder is written in, each with its backward pass.
 //!
-//! There are two sets. The tuned one is for the CPU in f32, and gives a row the same bits in any
-//! batch. The portable one is plain candle operations, and is what CUDA runs. Activations are
-//! contiguous `[rows, width]` tensors.
+//! The tuned set is for the CPU in f32, and gives a row the same bits in any batch. The portable
+//! set is plain candle operations. Both are made of the small [`Ops`], one after another.
+//!
+//! Activations are `[rows, width]` tensors. One that a set returns may be a view of a larger
+//! buffer, and is meant for the same set.
 
 mod four_bit;
+mod ops;
 mod portable;
 #[cfg(test)]
 mod tests;
 mod tuned;
+mod unfused;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
 
 pub(crate) use four_bit::{BITS_A_WEIGHT, rounded_to_4_bits};
+pub(crate) use ops::{FrozenWeight, Ops, TowerOps};
 pub(crate) use portable::attention::BATCH_ELEMENTS;
 pub(crate) use tuned::{has_bf16, softmax};
 
+use crate::FlatTensors;
 use crate::architecture::Heads;
-use crate::config::Placement;
-use crate::draw::{Ask, Drawn};
-use crate::rope::Rotation;
-use crate::tree::Block;
+use crate::grammar::Allowed;
+use crate::placement::{KernelSet, Placement};
+use crate::rope::{Position, Rope, Rotation};
+use crate::sample::{SampleRequest, SampledToken};
+use crate::tree::QueryBlock;
+use portable::Portable;
+use tuned::Tuned;
+use unfused::Unfused;
 
 pub(crate) fn choose(placement: &Placement) -> Box<dyn Kernels> {
-    if placement.tuned {
-        Box::new(tuned::Tuned { in_bf16: placement.bf16_products })
-    } else {
-        Box::new(portable::Portable { device: placement.device.clone(), dtype: placement.dtype })
-    }
+    Box::new(Unfused(match placement.kernels {
+        KernelSet::Tuned { in_bf16 } => Arc::new(Tuned { in_bf16 }),
+        KernelSet::Portable => {
+            Arc::new(Portable { device: placement.device.clone(), dtype: placement.dtype })
+        }
+    }))
 }
 
-pub(crate) trait Kernels: TowerKernels + Send + Sync {
-    /// Prepares an `[out, in]` weight, of any float type, for products that leave it as it is.
-    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
+pub(crate) trait Kernels: Send + Sync {
+    /// For what has no kernel in this set.
+    fn ops(&self) -> &dyn Ops;
 
-    /// The same for a weight on the CPU, which is rounded to 4 bits.
-    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>>;
+    /// Runs `work`, which calls these kernels, where they want to be called from.
+    fn enter(&self, work: &mut (dyn FnMut() + Send));
 
-    /// `sum + term`. The memory of `sum` may be reused.
-    fn add(&self, sum: Tensor, term: &Tensor) -> Result<Tensor> {
-        sum + term
-    }
+    /// Prepares projections of the same input.
+    fn linear(&self, weights: Vec<LinearWeight>, in_4_bits: bool) -> Result<Box<dyn LinearKernel>>;
 
-    /// `sum + a · b`, in the type of `sum`, whose memory may be reused. The factors are
-    /// multiplied in f32, and may be transposed views.
-    fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor>;
+    /// Prepares a `[vocabulary, hidden]` weight.
+    fn lm_head(&self, weight: &Tensor) -> Result<Box<dyn LmHead>>;
 
-    /// Normalises each run of `weight.len()` values. `weight` is in f32.
+    /// `sum += gradᵀ · x`, where `sum` is in f32.
+    fn add_weight_grad(&self, sum: &Tensor, grad: &Tensor, x: &Tensor) -> Result<()>;
+
+    /// The rows of `table` that `rows`, in u32, names, as activations.
+    fn gather_rows(&self, table: &Tensor, rows: &Tensor) -> Result<Tensor>;
+
+    /// `sum[rows[i]] += values[i]`, where `sum` is in f32. A row may be named twice.
+    fn scatter_add_rows(&self, sum: &Tensor, rows: &[u32], values: &Tensor) -> Result<()>;
+
+    /// `weight` is in f32.
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, eps: f32) -> Result<Tensor>;
 
+    /// The gradient of `x`, plus `residual_grad`.
     fn rms_norm_backward(
         &self,
         x: &Tensor,
         weight: &Tensor,
         eps: f32,
         grad: &Tensor,
+        residual_grad: Option<&Tensor>,
     ) -> Result<Tensor>;
 
-    /// Rotates the two halves of each head against each other.
-    fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor>;
+    fn rotation(&self, rope: &Rope, positions: &[Position]) -> Result<Rotation>;
+
+    /// Normalises and rotates the queries and keys, and returns the inputs of attention. With a
+    /// cache, the keys and values are stored there, and the whole cache is returned for them.
+    /// Without a norm, the memory of `qkv` may be reused.
+    fn rope(
+        &self,
+        qkv: [Tensor; 3],
+        norm: Option<QkNorm<'_>>,
+        rotation: &Rotation,
+        cache: Option<CacheWrite<'_>>,
+    ) -> Result<[Tensor; 3]>;
+
+    /// Rotates the gradients of the queries and keys back. Their memory may be reused.
+    fn rope_backward(&self, grads: [Tensor; 2], rotation: &Rotation) -> Result<[Tensor; 2]>;
+
+    /// The gradients of the queries and keys before their norms. `grads` may be reused.
+    fn qk_norm_backward(
+        &self,
+        inputs: &[Tensor; 2],
+        norm: QkNorm<'_>,
+        grads: [Tensor; 2],
+    ) -> Result<[Tensor; 2]>;
 
     /// `silu(gate) * up`.
-    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
+    fn swiglu(&self, gate_up: &[Tensor; 2]) -> Result<Tensor>;
 
-    /// The gradients of `gate` and `up`.
-    fn swiglu_backward(
-        &self,
-        gate: &Tensor,
-        up: &Tensor,
-        grad: &Tensor,
-    ) -> Result<(Tensor, Tensor)>;
+    fn swiglu_backward(&self, gate_up: &[Tensor; 2], grad: &Tensor) -> Result<[Tensor; 2]>;
 
-    /// Prepares attention over `blocks`, which cover the query rows in order, for all layers.
-    fn attention(&self, blocks: &[Block], heads: Heads) -> Result<Box<dyn Attention>>;
+    /// Plans attention over `blocks`, which cover the query rows in order, for all layers.
+    fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>>;
 
-    /// Copies each of `rows` to the row of `cache` that `slots`, in u32, names.
-    fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()>;
-
-    /// Draws for each of `asks`. Gives nothing for one whose logits are not finite.
-    fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>>;
-
-    /// The gradient of the logits. Each row has one or more targets, which are numbered through.
-    fn logit_gradient(
-        &self,
-        logits: Tensor,
-        targets: &[Vec<u32>],
-        temperature: f32,
-        slopes: Slopes<'_>,
-    ) -> Result<Tensor>;
-}
-
-/// The derivatives of a loss by what rows of logits give.
-pub(crate) struct Slopes<'a> {
-    /// Gets a target's number, its log-probability and, unless `by_entropy` is 0, its row's entropy.
-    pub by_logprob: &'a mut dyn FnMut(usize, f32, f32) -> f32,
-    /// For each target.
-    pub by_entropy: f32,
-}
-
-/// What only a vision tower needs. It is frozen, so these have no gradient.
-pub(crate) trait TowerKernels {
-    /// `weight` and `bias` are in f32.
-    fn layer_norm(&self, x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32) -> Result<Tensor>;
-
-    /// GELU by its tanh formula. The memory of `x` may be reused.
-    fn gelu_tanh(&self, x: Tensor) -> Result<Tensor>;
-
-    /// Attention of queries, keys and values in which each row sees all of its window. The windows
-    /// cover the rows in order.
-    fn attend_within(
+    /// For a vision tower: each row sees all of its window. The windows cover the rows in order.
+    fn window_attention(
         &self,
         windows: &[Range<usize>],
         heads: usize,
-        inputs: [&Tensor; 3],
+        qkv: [&Tensor; 3],
+    ) -> Result<Tensor>;
+
+    /// The Euclidean norm of all values.
+    fn grad_norm(&self, grads: &FlatTensors) -> Result<f64>;
+
+    /// Updates both moments in place, and overwrites `grads` with the new weights. All are flat.
+    fn adamw(
+        &self,
+        step: &AdamWStep,
+        weights: &Tensor,
+        grads: &Tensor,
+        moments: [&Tensor; 2],
+    ) -> Result<()>;
+}
+
+/// What a pass needs on the device, beside the weights.
+pub(crate) struct DeviceBatch {
+    /// In u32.
+    pub tokens: Tensor,
+    pub rotation: Rotation,
+    pub attention: Box<dyn Attention>,
+    /// While sampling: the slot of each row in the KV cache, in u32.
+    pub slots: Option<Tensor>,
+    /// If some rows go without the adapter: 0 for those and 1 for the others, in u32.
+    pub adapted_rows: Option<Tensor>,
+}
+
+pub(crate) struct LinearWeight {
+    /// `[outputs, inputs]`, of any float type and on any device.
+    pub weight: Tensor,
+    /// On the device, in the type of the activations.
+    pub bias: Option<Tensor>,
+}
+
+/// The adapter of one projection: `scale · dropout(x) · a · b`.
+pub(crate) struct Lora<'a> {
+    /// `[inputs, rank]` in f32.
+    pub a: &'a Tensor,
+    /// `[rank, outputs]` in f32.
+    pub b: &'a Tensor,
+    pub scale: f64,
+    /// Where the gradient of `a` is. That of `b` follows it.
+    pub index: usize,
+    /// Its decoder layer, and its place in that.
+    pub id: [usize; 2],
+    pub dropout: Option<DropoutMask<'a>>,
+    /// As [`DeviceBatch::adapted_rows`].
+    pub rows: Option<&'a Tensor>,
+}
+
+/// Each row is multiplied by one row of a pool of masks.
+pub(crate) struct DropoutMask<'a> {
+    pub pool: &'a Tensor,
+    /// In u32.
+    pub picks: Tensor,
+}
+
+pub(crate) struct LinearOutput {
+    /// One for each projection.
+    pub values: Vec<Tensor>,
+    /// For the backward pass: each adapter's `scale · dropout(x) · a`, unless it is kept beside `x`.
+    pub lora_hidden: Vec<Option<Tensor>>,
+}
+
+/// Frozen projections of one input. `adapters` has an entry for each.
+pub(crate) trait LinearKernel: Send + Sync {
+    /// Must be called before a pass with other adapters than the last.
+    fn set_adapters(&self, _adapters: &[Option<Lora<'_>>]) -> Result<()> {
+        Ok(())
+    }
+
+    /// `residual` is added to the output of a single projection.
+    fn forward(
+        &self,
+        x: &Tensor,
+        adapters: &[Option<Lora<'_>>],
+        residual: Option<&Tensor>,
+    ) -> Result<LinearOutput>;
+
+    /// Returns the gradient of `x`, and adds those of the adapters to `grads`.
+    fn backward(
+        &self,
+        x: &Tensor,
+        adapters: &[Option<Lora<'_>>],
+        lora_hidden: &[Option<Tensor>],
+        output_grads: &[Tensor],
+        grads: &[Tensor],
     ) -> Result<Tensor>;
 }
 
-pub(crate) trait Frozen: Send + Sync {
-    /// `x · weightᵀ`.
-    fn forward(&self, x: &Tensor) -> Result<Tensor>;
+/// The norms of each head of the queries and of the keys.
+#[derive(Clone, Copy)]
+pub(crate) struct QkNorm<'a> {
+    pub weights: [&'a Tensor; 2],
+    pub eps: f32,
+}
 
-    /// `x · weightᵀ + bias`.
-    fn forward_with_bias(&self, x: &Tensor, bias: &Tensor) -> Result<Tensor> {
-        self.forward(x)?.broadcast_add(bias)
-    }
+/// A layer's KV cache, and the slot of each row of the pass.
+#[derive(Clone, Copy)]
+pub(crate) struct CacheWrite<'a> {
+    pub keys: &'a Tensor,
+    pub values: &'a Tensor,
+    pub slots: &'a Tensor,
+}
 
-    /// `grad · weight`: the input's gradient only.
-    fn backward(&self, grad: &Tensor) -> Result<Tensor>;
-
-    /// The weight for only these outputs.
-    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>>;
+pub(crate) struct AttentionOutput {
+    pub values: Tensor,
+    /// `[rows, query heads]` in f32, if the backward pass has a use for it.
+    #[expect(dead_code, reason = "neither set needs it")]
+    pub log_sum_exp: Option<Tensor>,
 }
 
 pub(crate) trait Attention: Send + Sync {
-    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor>;
+    fn forward(&self, qkv: &[Tensor; 3]) -> Result<AttentionOutput>;
 
     /// The gradients of the queries, keys and values. A shared key gets the sum over all who see it.
     fn backward(
         &self,
-        queries: &Tensor,
-        keys: &Tensor,
-        values: &Tensor,
+        qkv: &[Tensor; 3],
+        output: &AttentionOutput,
         grad: &Tensor,
     ) -> Result<[Tensor; 3]>;
+}
+
+/// The output layer. In one call, either all rows or none have [`Allowed::Few`] tokens.
+pub(crate) trait LmHead: Send + Sync {
+    /// Returns nothing for a request whose logits are not finite.
+    fn sample(
+        &self,
+        hidden: &Tensor,
+        requests: &[SampleRequest<'_>],
+    ) -> Result<Vec<Option<SampledToken>>>;
+
+    /// Its backward pass returns the gradient of `hidden`, and adds to any `weight_grad`.
+    fn logprobs<'a>(
+        &'a self,
+        hidden: &'a Tensor,
+        rows: &'a [LogitRow<'a>],
+        temperature: f32,
+        weight_grad: Option<&'a Tensor>,
+    ) -> Result<Logprobs<'a>>;
+}
+
+/// A row of logits, with the one or more tokens that were sampled from it.
+pub(crate) struct LogitRow<'a> {
+    pub allowed: &'a Allowed,
+    pub targets: Vec<u32>,
+}
+
+pub(crate) struct Logprobs<'a> {
+    /// For each target of each row in turn.
+    pub tokens: Vec<SampledToken>,
+    pub backward: Box<dyn FnOnce(LossGrads<'_>) -> Result<Tensor> + 'a>,
+}
+
+/// The derivatives of a loss by what [`Logprobs`] holds.
+#[derive(Clone, Copy)]
+pub(crate) struct LossGrads<'a> {
+    /// One for each target.
+    pub dloss_dlogprob: &'a [f32],
+    /// The same for each target.
+    pub dloss_dentropy: f32,
+}
+
+/// The coefficients of one update of AdamW, in which `g` is the gradient before clipping.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamWStep {
+    /// `exp_avg = exp_avg * first[0] + g * first[1]`
+    pub first: [f32; 2],
+    /// `exp_avg_sq = exp_avg_sq * second[0] + g² * second[1]`
+    pub second: [f32; 2],
+    /// `change = exp_avg * step_size / (√exp_avg_sq * denominator[0] + denominator[1])`
+    pub step_size: f32,
+    /// The bias correction of the second moment, and epsilon.
+    pub denominator: [f32; 2],
+    /// `weight = weight * decay - change`
+    pub decay: f32,
 }

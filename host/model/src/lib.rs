@@ -1,31 +1,36 @@
-//! The policy in process, on candle: one decoder for the Llama and Qwen families, vision towers,
-//! LoRA, sampling, and a backward pass written layer by layer.
+//! The policy in process, on candle: a decoder that is built from blocks, vision towers, LoRA,
+//! sampling, and a backward pass written block by block.
 
 mod architecture;
-mod body;
-mod cache;
+mod block;
 mod config;
 mod decoder;
-mod draw;
 mod dropout;
 mod export;
 mod files;
+mod flat;
 mod footprint;
 mod gradient;
 mod grammar;
 mod inputs;
 mod kernels;
+mod kv_cache;
 mod layer;
+mod linear;
 mod local;
+mod models;
+mod norm;
 mod parameters;
+mod pass;
 mod peft;
-mod projection;
+mod placement;
 mod reply;
 mod rope;
+mod sample;
 mod sampler;
 mod scheduler;
-mod shortlist;
 mod targets;
+mod tensor_files;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -35,9 +40,10 @@ mod weights;
 pub use config::{LoraConfig, ModelConfig, Precision, Quantization};
 pub use decoder::Decoder;
 pub use files::ModelFiles;
+pub use flat::FlatTensors;
 pub use footprint::{Footprint, Workload};
-pub use gradient::{Budget, Reading, TokenLoss, Work};
+pub use gradient::{Budget, SequenceLogprobs, TokenLoss, TrainBatch};
+pub use kernels::AdamWStep;
 pub use local::LocalSampler;
 pub use parameters::Parameters;
-pub use projection::Projection;
 pub use reply::NOT_FINITE;

@@ -7,8 +7,8 @@ use roundpen_core::{PolicyError, Sampled, Sampling, ShownImage, TokenOrder, Toke
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::inputs::{Images, symbols};
-use crate::reply::{Order, Reply};
-use crate::scheduler::{self, Command, Job};
+use crate::reply::{Reply, ReplyRequest};
+use crate::scheduler::{self, Command, QueuedReply};
 use crate::{Decoder, ModelFiles, Parameters};
 
 /// Samples from a model in this process. Clones share one thread, which ends with the last.
@@ -50,7 +50,7 @@ impl LocalSampler {
         is_done.recv().ok();
     }
 
-    async fn look_at(&self, shown: Vec<ShownImage>) -> Result<Images, PolicyError> {
+    async fn encode_images(&self, shown: Vec<ShownImage>) -> Result<Images, PolicyError> {
         /// Those who wait for the tower must not take all of the runtime's threads.
         static WAITING: Semaphore = Semaphore::const_new(64);
 
@@ -58,7 +58,7 @@ impl LocalSampler {
             return Ok(Images::default());
         }
         let (decoder, _permit) = (self.decoder.clone(), WAITING.acquire().await);
-        let seen = tokio::task::spawn_blocking(move || decoder.look_at(&shown)).await;
+        let seen = tokio::task::spawn_blocking(move || decoder.encode_images(&shown)).await;
         seen.map_err(|error| PolicyError::Failed(format!("the vision tower: {error}")))?
     }
 }
@@ -78,9 +78,9 @@ impl TokenSampler for LocalSampler {
             seed,
             ..
         } = order;
-        let order = Order {
+        let request = ReplyRequest {
             prompt: symbols(&prompt, &images),
-            images: self.look_at(images).await?,
+            images: self.encode_images(images).await?,
             budget,
             sampling: Sampling { temperature, top_p, top_k, stop, ..Sampling::default() },
             seed,
@@ -88,18 +88,18 @@ impl TokenSampler for LocalSampler {
         let gone = || PolicyError::Failed("the sampler has stopped".into());
         let (chat, grammars) = (self.chat.clone(), self.decoder.grammars.clone());
         let reply = match constraint {
-            None => Reply::new(chat, order, None),
+            None => Reply::new(chat, request, None),
             // Compiling may take long, and must hold up neither the batch nor other episodes.
             Some(constraint) => {
-                let begin = move || Reply::new(chat, order, Some(grammars.guide(&constraint)?));
+                let begin = move || Reply::new(chat, request, Some(grammars.guide(&constraint)?));
                 tokio::task::spawn_blocking(begin).await.map_err(|_| gone())?
             }
         };
         let mut reply = reply.map_err(refused)?;
         if reply.choice.is_some() {
             let (answer, answered) = oneshot::channel();
-            let job = Job { reply, adapted: self.adapted, answer };
-            self.commands.send(Command::Sample(Box::new(job))).map_err(|_| gone())?;
+            let queued = QueuedReply { reply, adapted: self.adapted, answer };
+            self.commands.send(Command::Sample(Box::new(queued))).map_err(|_| gone())?;
             reply = answered.await.map_err(|_| gone())??;
         }
         Ok(Sampled { tokens: reply.sampled, logprobs: reply.logprobs, entropy: reply.entropy })

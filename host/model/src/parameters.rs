@@ -1,65 +1,67 @@
 //! What training changes: LoRA's low-rank updates or, with LoRA off, every weight of the decoder.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, ensure};
-use candle_core::{DType, Device, Tensor};
+use anyhow::{Result, bail, ensure};
+use candle_core::{Device, Tensor};
 use rand::RngExt;
+use roundpen_core::config::suggest;
 use roundpen_core::seed;
 
-use crate::body::Body;
-use crate::{Decoder, LoraConfig, ModelFiles, Projection};
+use crate::architecture::{Architecture, module_path};
+use crate::kernels::Lora;
+use crate::weights::Weights;
+use crate::{Decoder, FlatTensors, LoraConfig, ModelFiles, peft};
 
-/// The trained weights, in f32. Clones share them, and an update makes new tensors.
+/// The trained weights, in f32. Clones share them, and an update makes new ones.
 #[derive(Clone)]
 pub struct Parameters {
-    /// With its targets sorted.
+    /// With its targets in the order of a layer.
     pub(crate) config: LoraConfig,
     /// What transformers calls the decoder.
     pub(crate) stem: &'static str,
     /// As they are stored.
     pub(crate) names: Arc<[String]>,
-    /// With LoRA, for each layer and target the `[in, rank]` factor and then the `[rank, out]` one.
-    /// Without, in the order of a [`Body`]'s slots.
-    pub(crate) tensors: Vec<Tensor>,
-    /// Without LoRA, the tensors as the kernels want them.
-    body: Arc<OnceLock<Body>>,
+    /// With LoRA, for each adapter the `[in, rank]` factor and then the `[rank, out]` one.
+    /// Without, in the order of [`Weights::shapes`].
+    pub(crate) values: FlatTensors,
+    /// By module path: the index of an adapter's first factor, and its [`Lora::id`].
+    adapters: Arc<HashMap<String, (usize, [usize; 2])>>,
+    /// Without LoRA, the values as the kernels want them.
+    weights: Arc<OnceLock<Weights>>,
 }
 
 impl Parameters {
     /// An adapter that changes nothing yet. It starts as PEFT's does: one factor uniform, one zero.
     pub fn new_adapter(model: &ModelFiles, config: &LoraConfig, seed: u64) -> Result<Self> {
-        let mut config = config.clone();
-        config.targets.sort_unstable();
-        config.targets.dedup();
-        let (architecture, rank, device) =
-            (&model.architecture, config.rank.get(), &model.placement.device);
-        ensure!(
-            !config.targets.is_empty(),
-            "`lora.targets` is empty, so nothing would be trained; name a layer, such as \"q_proj\""
-        );
+        let architecture = &model.architecture;
+        let config = LoraConfig { targets: known_targets(architecture, config)?, ..config.clone() };
+        let (stem, rank) = (architecture.stem, config.rank.get());
         ensure!(config.alpha.is_finite() && config.alpha > 0.0, "`lora.alpha` must be above 0");
         ensure!(
             rank <= architecture.hidden,
             "`lora.rank` is {rank}, above the model's width of {}; lower it",
             architecture.hidden
         );
-        let (stem, mut names, mut tensors) = (architecture.stem, Vec::new(), Vec::new());
-        for layer in 0..architecture.layers {
-            for &target in &config.targets {
-                let (inputs, outputs) = architecture.widths(target);
-                let mut random =
-                    seed::generator(seed::derive(seed, "lora", &[layer as u64, target as u64]));
-                let bound = (inputs as f32).sqrt().recip();
-                let values =
-                    (0..inputs * rank).map(|_| (2.0 * random.random::<f32>() - 1.0) * bound);
-                tensors.push(Tensor::from_vec(values.collect(), (inputs, rank), device)?);
-                tensors.push(Tensor::zeros((rank, outputs), DType::F32, device)?);
-                names.extend(['A', 'B'].map(|it| crate::peft::name(stem, layer, target, it)));
-            }
+        let linears: Vec<_> = architecture.linears().filter(|(.., it)| config.adapts(it)).collect();
+        let shapes = linears.iter().flat_map(|(.., it)| [(it.inputs, rank), (rank, it.outputs)]);
+        let values = FlatTensors::zeros(shapes.map(Into::into).collect(), &model.placement.device)?;
+        let (mut names, mut adapters) = (Vec::new(), HashMap::new());
+        for (layer, place, linear) in linears {
+            let mut random =
+                seed::generator(seed::derive(seed, "lora", &[layer as u64, place as u64]));
+            let bound = (linear.inputs as f32).sqrt().recip();
+            let a = (0..linear.inputs * rank).map(|_| (2.0 * random.random::<f32>() - 1.0) * bound);
+            let (index, module) = (names.len(), module_path(layer, linear.module));
+            values
+                .set(index, &Tensor::from_vec(a.collect(), (linear.inputs, rank), &Device::Cpu)?)?;
+            names.extend(['A', 'B'].map(|factor| peft::name(stem, &module, factor)));
+            adapters.insert(module, (index, [layer, place]));
         }
-        Ok(Self { config, stem, names: names.into(), tensors, body: Arc::default() })
+        let (names, adapters) = (names.into(), adapters.into());
+        Ok(Self { config, stem, names, values, adapters, weights: Arc::default() })
     }
 
     /// All weights of the decoder: those of the whole model in `folder`, or else its own.
@@ -68,19 +70,19 @@ impl Parameters {
         decoder: &Decoder,
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let (weights, slots) = (model.open_weights(folder)?, &decoder.base.slots);
-        let load = |(name, shape): &(String, Vec<usize>)| -> Result<Tensor> {
-            Ok(weights
-                .get(name, shape)?
-                .to_device(&model.placement.device)?
-                .to_dtype(DType::F32)?)
-        };
+        let (stored, shapes) = (model.open_weights(folder)?, &decoder.base.shapes);
+        let dims = shapes.iter().map(|(_, shape)| shape.clone().into());
+        let values = FlatTensors::zeros(dims.collect(), &model.placement.device)?;
+        for (index, (name, shape)) in shapes.iter().enumerate() {
+            values.set(index, &stored.get(name, shape)?)?;
+        }
         Ok(Self {
             config: LoraConfig::off(),
             stem: decoder.base.stem,
-            names: slots.iter().map(|(name, _)| name.clone()).collect(),
-            tensors: slots.iter().map(load).collect::<Result<_>>()?,
-            body: Arc::default(),
+            names: shapes.iter().map(|(name, _)| name.clone()).collect(),
+            values,
+            adapters: Arc::default(),
+            weights: Arc::default(),
         })
     }
 
@@ -100,61 +102,56 @@ impl Parameters {
     }
 
     /// Its weights. Gradients come in the same order and shapes.
-    pub fn tensors(&self) -> &[Tensor] {
-        &self.tensors
+    pub fn values(&self) -> &FlatTensors {
+        &self.values
     }
 
-    /// Its weights, to be replaced one by one, so that no second copy of all is ever needed.
-    pub fn tensors_mut(&mut self) -> &mut [Tensor] {
-        self.body = Arc::default();
-        &mut self.tensors
-    }
-
-    /// Tensors that are shaped like its own, as one run of values in the host's memory.
-    pub fn flatten(tensors: &[Tensor]) -> Result<Vec<f32>> {
-        let mut values = Vec::with_capacity(tensors.iter().map(Tensor::elem_count).sum());
-        for tensor in tensors {
-            values.extend(tensor.to_device(&Device::Cpu)?.flatten_all()?.to_vec1::<f32>()?);
-        }
-        Ok(values)
-    }
-
-    /// The reverse of [`Self::flatten`].
-    pub fn unflatten(mut values: &[f32], tensors: &mut [Tensor]) -> Result<()> {
-        let count: usize = tensors.iter().map(Tensor::elem_count).sum();
-        ensure!(values.len() == count, "{} values do not fit {count} weights", values.len());
-        for tensor in tensors {
-            let (own, rest) = values.split_at(tensor.elem_count());
-            (*tensor, values) = (Tensor::from_slice(own, tensor.shape(), tensor.device())?, rest);
-        }
-        Ok(())
+    /// The same parameters with other values.
+    pub fn with_values(&self, values: FlatTensors) -> Self {
+        Self { values, weights: Arc::default(), ..self.clone() }
     }
 
     /// The weights to run with these parameters.
-    pub(crate) fn body<'a>(&'a self, decoder: &'a Decoder) -> Result<&'a Body> {
+    pub(crate) fn weights<'a>(&'a self, decoder: &'a Decoder) -> Result<&'a Weights> {
         if self.config.enabled {
             return Ok(&decoder.base);
         }
-        if let Some(body) = self.body.get() {
-            return Ok(body);
+        if let Some(weights) = self.weights.get() {
+            return Ok(weights);
         }
-        let find = |name: &str, _: &[usize]| Ok(self.find(name).map(|at| self.tensors[at].clone()));
-        let body = Body::build(decoder.parts(), self.stem, false, &find)?;
-        Ok(self.body.get_or_init(|| body))
+        let views = self.values.views();
+        let find = |name: &str, _: &[usize]| Ok(self.find(name).map(|at| views[at].clone()));
+        let weights = Weights::load(decoder.parts(), self.stem, false, &find)?;
+        Ok(self.weights.get_or_init(|| weights))
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
         self.names.iter().position(|own| own == name)
     }
 
-    pub(crate) fn scale(&self) -> f64 {
-        self.config.alpha / self.config.rank.get() as f64
+    /// The adapter of the linear layer at this path, if it has one.
+    pub(crate) fn lora(&self, module: &str) -> Option<Lora<'_>> {
+        let (&(index, id), views) = (self.adapters.get(module)?, self.values.views());
+        let scale = self.config.alpha / self.config.rank.get() as f64;
+        let (a, b) = (&views[index], &views[index + 1]);
+        Some(Lora { a, b, scale, index, id, dropout: None, rows: None })
     }
+}
 
-    /// Where the first factor of a linear layer is in `tensors`, if it has any.
-    pub(crate) fn index(&self, layer: usize, projection: Projection) -> Option<usize> {
-        let targets = &self.config.targets;
-        let place = targets.iter().position(|&target| target == projection);
-        place.filter(|_| self.config.enabled).map(|place| 2 * (layer * targets.len() + place))
+/// The targets of `config`, each once, in the order in which the model has them.
+fn known_targets(architecture: &Architecture, config: &LoraConfig) -> Result<Vec<String>> {
+    let mut known = Vec::new();
+    for (.., linear) in architecture.linears() {
+        if !known.contains(&linear.target()) {
+            known.push(linear.target());
+        }
     }
+    if let Some(name) = config.targets.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!("`lora.targets`: the model has no linear layer `{name}`; {}", suggest(name, known));
+    }
+    ensure!(
+        !config.targets.is_empty(),
+        "`lora.targets` is empty, so nothing would be trained; name a layer, such as \"q_proj\""
+    );
+    Ok(known.into_iter().map(String::from).filter(|it| config.targets.contains(it)).collect())
 }

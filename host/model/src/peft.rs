@@ -5,13 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use candle_core::{DType, Device, Tensor, safetensors};
+use candle_core::{Device, Tensor, safetensors};
 use roundpen_core::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::weights::{self, first_line};
-use crate::{LoraConfig, ModelFiles, Parameters, Projection};
+use crate::architecture::module_path;
+use crate::tensor_files::{self, first_line};
+use crate::{FlatTensors, LoraConfig, ModelFiles, Parameters};
 
 const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
@@ -57,19 +58,21 @@ impl Parameters {
             // Rank-stabilised LoRA divides by the root of the rank instead.
             alpha: shape.lora_alpha
                 * if shape.use_rslora == Some(true) { (shape.r.get() as f64).sqrt() } else { 1.0 },
-            targets: Projection::ALL
-                .into_iter()
-                .filter(|&target| stored.contains_key(&name(stem, 0, target, 'A')))
+            targets: (model.architecture.linears())
+                .filter(|&(layer, _, it)| {
+                    stored.contains_key(&name(stem, &module_path(layer, it.module), 'A'))
+                })
+                .map(|(.., linear)| linear.target().into())
                 .collect(),
             ..LoraConfig::default()
         };
         ensure!(
             !config.targets.is_empty(),
-            "{} holds no LoRA weights for the first layer; check that it was made for this model",
+            "{} holds no LoRA weights for the decoder's layers; check that it was made for this model",
             path.display()
         );
         let mut adapter = Self::new_adapter(model, &config, 0)?;
-        adapter.tensors = adapter.arrange(stored, &path)?;
+        adapter.values = adapter.arrange(stored, &path)?;
         Ok(adapter)
     }
 
@@ -83,7 +86,13 @@ impl Parameters {
     pub fn save_adapter(&self, model: &ModelFiles, folder: &Path) -> Result<()> {
         let LoraConfig { rank, alpha, dropout, targets, .. } = &self.config;
         // By their last names alone, PEFT would also pick layers of a vision tower.
-        let modules = Vec::from_iter(targets.iter().map(|target| target.module())).join("|");
+        let mut modules = Vec::new();
+        for (.., linear) in model.architecture.linears() {
+            if self.config.adapts(&linear) && !modules.contains(&linear.module) {
+                modules.push(linear.module);
+            }
+        }
+        let modules = modules.join("|");
         let pattern = format!(r"{}.layers.\d+.({modules})", self.stem).replace('.', r"\.");
         let config = json!({
             "peft_type": "LORA",
@@ -96,37 +105,37 @@ impl Parameters {
             "target_modules": if self.stem == "model" { json!(targets) } else { json!(pattern) },
         });
         std::fs::write(folder.join(CONFIG), format!("{config:#}\n"))?;
-        self.write_alike(&self.tensors, &folder.join(WEIGHTS))
+        self.write_alike(&self.values, &folder.join(WEIGHTS))
     }
 
     /// Writes tensors that are shaped like its own, under the names and in the layout of its file.
-    pub fn write_alike(&self, tensors: &[Tensor], path: &Path) -> Result<()> {
-        let turned = tensors.iter().map(|tensor| self.turn(tensor)).collect::<Result<Vec<_>>>()?;
-        weights::write(self.names.iter().cloned().zip(turned).collect(), path)
+    pub fn write_alike(&self, tensors: &FlatTensors, path: &Path) -> Result<()> {
+        let tensors = tensors.to_cpu()?;
+        let stored =
+            tensors.views().iter().map(|it| self.as_stored(it)).collect::<Result<Vec<_>>>()?;
+        tensor_files::write(self.names.iter().cloned().zip(stored).collect(), path)
     }
 
     /// Reads what [`Self::write_alike`] wrote.
-    pub fn read_alike(&self, path: &Path) -> Result<Vec<Tensor>> {
+    pub fn read_alike(&self, path: &Path) -> Result<FlatTensors> {
         self.arrange(read(path, self.stem)?, path)
     }
 
-    fn arrange(&self, mut stored: HashMap<String, Tensor>, path: &Path) -> Result<Vec<Tensor>> {
+    fn arrange(&self, mut stored: HashMap<String, Tensor>, path: &Path) -> Result<FlatTensors> {
         let misfit = |what: String| {
             anyhow!("{} {what}; check that it was made for this model", path.display())
         };
-        let mut tensors = Vec::new();
-        for (name, own) in self.names.iter().zip(&self.tensors) {
+        let tensors = self.values.zeros_like()?;
+        for (index, (name, own)) in self.names.iter().zip(tensors.views()).enumerate() {
             let tensor = stored.remove(name).ok_or_else(|| misfit(format!("lacks `{name}`")))?;
-            if tensor.dims() != self.turn(own)?.dims() {
+            if tensor.dims() != self.as_stored(own)?.dims() {
                 return Err(misfit(format!(
                     "has `{name}` in the shape {:?}, not {:?}",
                     tensor.dims(),
-                    self.turn(own)?.dims()
+                    self.as_stored(own)?.dims()
                 )));
             }
-            tensors.push(
-                self.turn(&tensor.to_dtype(DType::F32)?)?.contiguous()?.to_device(own.device())?,
-            );
+            tensors.set(index, &self.as_stored(&tensor)?)?;
         }
         if let Some(name) = stored.keys().min() {
             bail!(
@@ -138,13 +147,13 @@ impl Parameters {
     }
 
     /// PEFT stores the factors transposed.
-    fn turn(&self, tensor: &Tensor) -> Result<Tensor> {
+    fn as_stored(&self, tensor: &Tensor) -> Result<Tensor> {
         Ok(if self.config.enabled { tensor.t()? } else { tensor.clone() })
     }
 }
 
-pub(crate) fn name(stem: &str, layer: usize, target: Projection, factor: char) -> String {
-    format!("base_model.model.{}.lora_{factor}.weight", target.path(stem, layer))
+pub(crate) fn name(stem: &str, module: &str, factor: char) -> String {
+    format!("base_model.model.{stem}.{module}.lora_{factor}.weight")
 }
 
 /// Before transformers 4.52, the decoder of Qwen2.5-VL was called `model` too.

@@ -7,16 +7,16 @@ use rand::RngExt;
 use roundpen_chat::Chat;
 use roundpen_core::{PolicyError, Sampling, seed};
 
-use crate::draw::{Ask, Drawn};
 use crate::grammar::{Allowed, Guide};
 use crate::inputs::{Images, Symbol};
+use crate::sample::{SampleRequest, SampledToken};
 
 /// Why a reply failed, if the weights have diverged.
 pub const NOT_FINITE: &str =
     "the model's logits are not finite; check its weights, or lower `train.learning_rate`";
 
 /// A reply to be sampled.
-pub(crate) struct Order {
+pub(crate) struct ReplyRequest {
     pub prompt: Vec<Symbol>,
     pub images: Images,
     /// At least 1.
@@ -45,15 +45,15 @@ pub(crate) struct Reply {
 
 impl Reply {
     /// It begins with the tokens that its grammar forces, and may have ended with those.
-    pub fn new(chat: Arc<Chat>, order: Order, guide: Option<Guide>) -> Result<Self> {
+    pub fn new(chat: Arc<Chat>, request: ReplyRequest, guide: Option<Guide>) -> Result<Self> {
         let mut reply = Self {
             chat,
-            sampling: order.sampling,
-            random: seed::generator(order.seed),
+            sampling: request.sampling,
+            random: seed::generator(request.seed),
             guide,
-            longest: order.prompt.len() + order.budget,
-            tokens: order.prompt,
-            images: order.images,
+            longest: request.prompt.len() + request.budget,
+            tokens: request.prompt,
+            images: request.images,
             sampled: Vec::new(),
             logprobs: Vec::new(),
             entropy: 0.0,
@@ -63,24 +63,23 @@ impl Reply {
         Ok(reply)
     }
 
-    /// Decides its next draw.
-    pub fn roll(&mut self) -> f64 {
-        self.random.random()
+    /// The request for its next token, from a row of logits. It uses up a random number.
+    pub fn next_request(&mut self, row: usize) -> SampleRequest<'_> {
+        let (uniform, allowed) = (self.random.random(), self.choice.as_ref());
+        SampleRequest {
+            row,
+            allowed: allowed.unwrap_or(&Allowed::Any),
+            sampling: &self.sampling,
+            uniform,
+        }
     }
 
-    /// Where the choice is among few tokens, the row of logits is only theirs.
-    pub fn ask(&self, row: usize, uniform: f64) -> Ask<'_> {
-        let among_all = self.choice.as_ref().filter(|choice| choice.few().is_none());
-        Ask { row, allowed: among_all.unwrap_or(&Allowed::Any), sampling: &self.sampling, uniform }
-    }
-
-    /// Adds the token that was drawn for it, and those that this forces.
-    pub fn take(&mut self, drawn: Option<Drawn>) -> Result<(), PolicyError> {
-        let choice = self.choice.take().unwrap_or(Allowed::Any);
-        let drawn = drawn.ok_or_else(|| PolicyError::Failed(NOT_FINITE.into()))?;
-        self.entropy += f64::from(drawn.entropy);
-        let token = choice.few().map_or(drawn.token, |tokens| tokens[drawn.token as usize]);
-        let followed = match self.push(token, drawn.logprob) {
+    /// Adds the token that was sampled for it, and those that this forces.
+    pub fn accept(&mut self, sampled: Option<SampledToken>) -> Result<(), PolicyError> {
+        self.choice = None;
+        let sampled = sampled.ok_or_else(|| PolicyError::Failed(NOT_FINITE.into()))?;
+        self.entropy += f64::from(sampled.entropy);
+        let followed = match self.push(sampled.token, sampled.logprob) {
             Ok(true) => self.go_to_choice(),
             other => other.map(drop),
         };
@@ -110,7 +109,7 @@ impl Reply {
         }
     }
 
-    /// Tells whether the reply goes on.
+    /// Returns whether the reply goes on.
     fn push(&mut self, token: u32, logprob: f32) -> Result<bool> {
         self.tokens.push(token.into());
         self.sampled.push(token);

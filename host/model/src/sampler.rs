@@ -1,37 +1,37 @@
-//! One pass for a batch of replies: it reads what the cache lacks of each, be that a prompt, a run
-//! of forced tokens or one drawn token, and then draws for those that are read to their end.
+//! One forward pass for a batch of replies. It computes what the KV cache lacks of each, be that a
+//! prompt to prefill, a run of forced tokens or one decoded token, and then samples for those that
+//! are computed to their end.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
-use candle_core::{DType, Tensor};
+use candle_core::Tensor;
 use rayon::prelude::*;
 use roundpen_core::PolicyError;
 
-use crate::cache::{Cache, Lease};
 use crate::decoder::LOGIT_ROWS;
 use crate::grammar::Allowed;
 use crate::inputs::Inputs;
-use crate::layer::{CacheRows, Pass};
-use crate::scheduler::Job;
-use crate::shortlist::Shortlist;
-use crate::tree::Block;
+use crate::kv_cache::{KvCache, Lease};
+use crate::pass::Pass;
+use crate::scheduler::QueuedReply;
+use crate::tree::QueryBlock;
 use crate::{Decoder, Parameters};
 
-/// A pass reads at most so many tokens beyond one for each reply, to bound the activations.
-pub(crate) const PROMPT_ROWS: usize = 1024;
+/// A pass prefills at most so many tokens beyond one for each reply, to bound the activations.
+pub(crate) const PREFILL_ROWS: usize = 1024;
 
 /// A reply in the batch.
-pub(crate) struct Open {
-    pub job: Job,
+pub(crate) struct RunningReply {
+    pub queued: QueuedReply,
     pub lease: Lease,
     pub failure: Option<PolicyError>,
 }
 
-impl Open {
+impl RunningReply {
     fn few(&self) -> Option<&[u32]> {
-        self.job.reply.choice.as_ref().and_then(Allowed::few)
+        self.queued.reply.choice.as_ref().and_then(Allowed::few)
     }
 }
 
@@ -41,50 +41,54 @@ struct Rows {
     inputs: Inputs,
     slots: Vec<usize>,
     adapted: Vec<bool>,
-    blocks: Vec<Block>,
+    blocks: Vec<QueryBlock>,
 }
 
 pub(crate) struct Sampler<'a> {
     pub decoder: &'a Decoder,
     pub parameters: Option<Parameters>,
-    pub cache: Cache,
+    pub cache: KvCache,
 }
 
 impl Sampler<'_> {
-    pub fn step(&mut self, open: &mut [Open]) -> Result<()> {
+    pub fn step(&mut self, running: &mut [RunningReply]) -> Result<()> {
+        let decoder = self.decoder;
         if self.parameters.as_ref().is_none_or(|it| it.config.enabled) {
-            return self.step_together(open);
+            return decoder.enter(|| self.step_together(running));
         }
         // With LoRA off, the base model has no weight in common with the trained one.
-        open.sort_by_key(|open| open.job.adapted);
-        let kinds = open.chunk_by_mut(|a, b| a.job.adapted == b.job.adapted);
-        kinds.into_iter().try_for_each(|alike| self.step_together(alike))
+        running.sort_by_key(|running| running.queued.adapted);
+        let kinds = running.chunk_by_mut(|a, b| a.queued.adapted == b.queued.adapted);
+        kinds.into_iter().try_for_each(|alike| decoder.enter(|| self.step_together(alike)))
     }
 
-    fn step_together(&mut self, open: &mut [Open]) -> Result<()> {
-        let rows = self.plan(open);
-        tracing::trace!(replies = open.len(), tokens = rows.slots.len(), "sampling pass");
+    fn step_together(&mut self, running: &mut [RunningReply]) -> Result<()> {
+        let rows = self.plan(running);
+        tracing::trace!(replies = running.len(), tokens = rows.slots.len(), "sampling pass");
         self.cache.grow(self.decoder)?;
         let (pass, hidden) = self.forward(&rows)?;
 
         let row_of: HashMap<usize, usize> = rows.slots.iter().copied().zip(0..).collect();
-        let ready =
-            open.iter_mut().filter_map(|open| Some((*row_of.get(open.lease.slots.last()?)?, open)));
-        let (few, many): (Vec<_>, Vec<_>) = ready.partition(|(_, open)| open.few().is_some());
+        let ready = running
+            .iter_mut()
+            .filter_map(|running| Some((*row_of.get(running.lease.slots.last()?)?, running)));
+        let (few, many): (Vec<_>, Vec<_>) = ready.partition(|(_, running)| running.few().is_some());
         for mut ready in [few, many] {
             ready.sort_by_key(|&(row, _)| row);
-            ready.chunks_mut(LOGIT_ROWS).try_for_each(|chunk| self.draw(&pass, &hidden, chunk))?;
+            ready
+                .chunks_mut(LOGIT_ROWS)
+                .try_for_each(|chunk| self.sample(&pass, &hidden, chunk))?;
         }
         Ok(())
     }
 
     /// A token that several replies share is read once. Each layer stores all keys before it
     /// attends, so a row may see those that another reply has put into the same pass.
-    fn plan(&mut self, open: &mut [Open]) -> Rows {
+    fn plan(&mut self, running: &mut [RunningReply]) -> Rows {
         let prefixes = &mut self.cache.prefixes;
-        let (mut pieces, mut planned, mut room) = (Vec::new(), HashSet::new(), PROMPT_ROWS);
-        for Open { job, lease, .. } in open {
-            prefixes.extend(lease, &job.reply.tokens);
+        let (mut pieces, mut planned, mut room) = (Vec::new(), HashSet::new(), PREFILL_ROWS);
+        for RunningReply { queued, lease, .. } in running {
+            prefixes.extend(lease, &queued.reply.tokens);
             let last = lease.slots.len() - 1;
             if planned.contains(&lease.slots[last]) {
                 continue;
@@ -96,18 +100,18 @@ impl Sampler<'_> {
             prefixes.fill(&lease.slots[start..end]);
             planned.extend(lease.slots[start..end].iter().copied());
             if start < end {
-                pieces.push((start..end, &*job, &*lease));
+                pieces.push((start..end, &*queued, &*lease));
             }
         }
         // The portable kernels batch neighbours of one length.
         pieces.sort_by_key(|(positions, ..)| positions.len());
         let mut rows = Rows::default();
-        for (positions, job, lease) in pieces {
+        for (positions, queued, lease) in pieces {
             let own = rows.slots.len()..rows.slots.len() + positions.len();
             rows.slots.extend(&lease.slots[positions.clone()]);
-            rows.adapted.resize(own.end, job.adapted);
-            rows.blocks.push(Block { rows: own, keys: spans(&lease.slots[..positions.end]) });
-            rows.inputs.extend(&job.reply.tokens, &job.reply.images, positions);
+            rows.adapted.resize(own.end, queued.adapted);
+            rows.blocks.push(QueryBlock { rows: own, keys: spans(&lease.slots[..positions.end]) });
+            rows.inputs.extend(&queued.reply.tokens, &queued.reply.images, positions);
         }
         rows
     }
@@ -115,53 +119,39 @@ impl Sampler<'_> {
     fn forward(&self, rows: &Rows) -> Result<(Pass<'_>, Tensor)> {
         let decoder = self.decoder;
         let parameters = self.parameters.as_ref().filter(|_| rows.adapted.contains(&true));
-        let mut pass = decoder.pass(parameters, &rows.inputs, &rows.blocks)?;
+        let mut batch = decoder.upload(&rows.inputs, &rows.blocks)?;
+        batch.slots = Some(decoder.indices(rows.slots.iter().copied())?);
         if parameters.is_some() && rows.adapted.contains(&false) {
-            let shares = rows.adapted.iter().map(|&adapted| f32::from(adapted));
-            pass.adapted_rows =
-                Some(Tensor::from_iter(shares, &decoder.placement.device)?.unsqueeze(1)?);
+            batch.adapted_rows = Some(decoder.indices(rows.adapted.iter().map(|&it| it.into()))?);
         }
-        let slots = &decoder.indices(rows.slots.iter().copied())?;
-        let mut hidden = decoder.embed(pass.body, &rows.inputs)?;
-        for (layer, keys_and_values) in pass.body.layers.iter().zip(&self.cache.layers) {
-            hidden = layer.forward(&pass, &hidden, Some(CacheRows { keys_and_values, slots }))?.0;
+        let pass = decoder.pass(parameters, batch)?;
+        let mut hidden = pass.embed()?;
+        rows.inputs.insert_images(&hidden)?;
+        for (layer, cache) in pass.weights.layers.iter().zip(&self.cache.layers) {
+            hidden = layer.forward(&pass, &hidden, cache)?.0;
         }
         Ok((pass, hidden))
     }
 
-    /// Each reply draws from its row of `hidden`. They are sorted by that, and either all or none
+    /// Each reply samples from its row of `hidden`. They are sorted by that, and either all or none
     /// of them choose among few tokens.
-    fn draw(
+    fn sample(
         &self,
         pass: &Pass<'_>,
         hidden: &Tensor,
-        ready: &mut [(usize, &mut Open)],
+        ready: &mut [(usize, &mut RunningReply)],
     ) -> Result<()> {
         let decoder = self.decoder;
         let mut rows: Vec<_> = ready.iter().map(|&(row, _)| row).collect();
         rows.dedup();
-        let picked = hidden.index_select(&decoder.indices(rows.iter().copied())?, 0)?;
-        let shortlist = Shortlist::new(pass.body, ready.iter().filter_map(|(_, open)| open.few()))?;
-        let head = shortlist.as_ref().map_or(&*pass.body.head.value, |shortlist| &*shortlist.head);
-        let logits = head.forward(&pass.norm(&picked, &pass.body.final_norm)?)?;
-        let rolls: Vec<_> = ready.iter_mut().map(|(_, open)| open.job.reply.roll()).collect();
-        let asks = ready.iter().zip(rolls).map(|((row, open), uniform)| {
-            open.job.reply.ask(rows.partition_point(|other| other < row), uniform)
+        let picked = pass.kernels.gather_rows(hidden, &decoder.indices(rows.iter().copied())?)?;
+        let requests = ready.iter_mut().map(|(row, running)| {
+            running.queued.reply.next_request(rows.partition_point(|other| other < row))
         });
-        let drawn = match &shortlist {
-            None => pass.kernels.draw(&logits, &asks.collect::<Vec<_>>())?,
-            Some(shortlist) => {
-                let logits = logits.to_dtype(DType::F32)?.to_vec2::<f32>()?;
-                let drawn = asks.zip(&*ready).map(|(ask, (_, open))| {
-                    let columns = shortlist.columns(open.few().unwrap_or_default());
-                    let own: Vec<_> = columns.map(|at| logits[ask.row][at]).collect();
-                    ask.draw(&own, &mut Vec::new())
-                });
-                drawn.collect()
-            }
-        };
-        ready.par_iter_mut().zip(drawn).for_each(|((_, open), drawn)| {
-            open.failure = open.job.reply.take(drawn).err();
+        let normed = pass.weights.final_norm.forward(pass, &picked)?;
+        let sampled = pass.weights.lm_head.value.sample(&normed, &requests.collect::<Vec<_>>())?;
+        ready.par_iter_mut().zip(sampled).for_each(|((_, running), sampled)| {
+            running.failure = running.queued.reply.accept(sampled).err();
         });
         Ok(())
     }

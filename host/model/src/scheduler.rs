@@ -12,16 +12,16 @@ use std::time::Duration;
 use roundpen_core::PolicyError;
 use tokio::sync::oneshot;
 
-use crate::cache::Cache;
+use crate::kv_cache::KvCache;
 use crate::reply::Reply;
-use crate::sampler::{Open, Sampler};
+use crate::sampler::{RunningReply, Sampler};
 use crate::{Decoder, Parameters};
 
-/// An idle sampler starts once no order has come for this long, since a pass costs much the same
+/// An idle sampler starts once no request has come for this long, since a pass costs much the same
 /// for one row as for several. On the CPU this cannot change a result.
 const QUIET: Duration = Duration::from_millis(4);
 
-pub(crate) struct Job {
+pub(crate) struct QueuedReply {
     pub reply: Reply,
     /// Whether it is sampled with the trained parameters, if there are any.
     pub adapted: bool,
@@ -30,7 +30,7 @@ pub(crate) struct Job {
 
 /// All but `Sample` wait for the replies before them.
 pub(crate) enum Command {
-    Sample(Box<Job>),
+    Sample(Box<QueuedReply>),
     SetParameters(Parameters),
     /// Also lets go of the parameters, which are about to change. Answered once it is done.
     FreeMemory(Sender<()>),
@@ -46,19 +46,19 @@ pub(crate) fn start(decoder: Arc<Decoder>, cache_bytes: usize) -> Sender<Command
 struct Scheduler<'a> {
     sampler: Sampler<'a>,
     waiting: VecDeque<Command>,
-    open: Vec<Open>,
+    running: Vec<RunningReply>,
 }
 
 impl<'a> Scheduler<'a> {
     fn new(decoder: &'a Decoder, cache_bytes: usize) -> Self {
         let sampler =
-            Sampler { decoder, parameters: None, cache: Cache::new(decoder, cache_bytes) };
-        Self { sampler, waiting: VecDeque::new(), open: Vec::new() }
+            Sampler { decoder, parameters: None, cache: KvCache::new(decoder, cache_bytes) };
+        Self { sampler, waiting: VecDeque::new(), running: Vec::new() }
     }
 
     fn serve(&mut self, queue: &Receiver<Command>) {
         loop {
-            if self.open.is_empty() && self.waiting.is_empty() {
+            if self.running.is_empty() && self.waiting.is_empty() {
                 let Ok(first) = queue.recv() else { return };
                 self.waiting.push_back(first);
                 while matches!(self.waiting.back(), Some(Command::Sample(_)))
@@ -69,7 +69,7 @@ impl<'a> Scheduler<'a> {
             }
             self.waiting.extend(queue.try_iter());
             self.admit();
-            if !self.open.is_empty() {
+            if !self.running.is_empty() {
                 self.step();
             }
         }
@@ -79,17 +79,21 @@ impl<'a> Scheduler<'a> {
     fn admit(&mut self) {
         while let Some(command) = self.waiting.pop_front() {
             match command {
-                Command::Sample(job) if job.answer.is_closed() => {}
-                Command::Sample(mut job) => {
-                    job.adapted &= self.sampler.parameters.is_some();
-                    let Reply { tokens, longest, .. } = &job.reply;
+                Command::Sample(queued) if queued.answer.is_closed() => {}
+                Command::Sample(mut queued) => {
+                    queued.adapted &= self.sampler.parameters.is_some();
+                    let Reply { tokens, longest, .. } = &queued.reply;
                     // The last token is never read.
-                    match self.sampler.cache.prefixes.lease(job.adapted, tokens, longest - 1) {
-                        Some(lease) => self.open.push(Open { job: *job, lease, failure: None }),
-                        None => return self.waiting.push_front(Command::Sample(job)),
+                    match self.sampler.cache.prefixes.lease(queued.adapted, tokens, longest - 1) {
+                        Some(lease) => self.running.push(RunningReply {
+                            queued: *queued,
+                            lease,
+                            failure: None,
+                        }),
+                        None => return self.waiting.push_front(Command::Sample(queued)),
                     }
                 }
-                command if !self.open.is_empty() => return self.waiting.push_front(command),
+                command if !self.running.is_empty() => return self.waiting.push_front(command),
                 Command::SetParameters(parameters) => {
                     self.sampler.parameters = Some(parameters);
                     self.shrink();
@@ -112,19 +116,19 @@ impl<'a> Scheduler<'a> {
 
     /// Sending an answer fails only if its episode was given up.
     fn step(&mut self) {
-        let (sampler, open) = (&mut self.sampler, &mut self.open);
-        let decoder = sampler.decoder;
-        if let Err(error) = decoder.on_cores(|| sampler.step(open)) {
+        let (sampler, running) = (&mut self.sampler, &mut self.running);
+        if let Err(error) = sampler.step(running) {
             sampler.cache.clear();
-            for Open { job, .. } in open.drain(..) {
-                drop(job.answer.send(Err(PolicyError::Failed(format!("{error:#}")))));
+            for RunningReply { queued, .. } in running.drain(..) {
+                drop(queued.answer.send(Err(PolicyError::Failed(format!("{error:#}")))));
             }
         }
-        let is_over =
-            |Open { job, .. }: &mut Open| job.reply.choice.is_none() || job.answer.is_closed();
-        for Open { job, lease, failure } in open.extract_if(.., is_over) {
+        let is_over = |RunningReply { queued, .. }: &mut RunningReply| {
+            queued.reply.choice.is_none() || queued.answer.is_closed()
+        };
+        for RunningReply { queued, lease, failure } in running.extract_if(.., is_over) {
             sampler.cache.prefixes.release(lease);
-            drop(job.answer.send(failure.map_or(Ok(job.reply), Err)));
+            drop(queued.answer.send(failure.map_or(Ok(queued.reply), Err)));
         }
     }
 }

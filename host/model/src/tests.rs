@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::grammar::Allowed;
-use crate::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters, Projection};
+use crate::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters};
 
 const WORDS: [&str; 14] = [
     "<|end|>",
@@ -61,9 +61,9 @@ pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
         (name + ".weight", Tensor::from_vec(values.collect(), shape, &Device::Cpu).unwrap())
     };
     let mut weights = HashMap::from([weight("model.embed_tokens".into(), &[WIDTH, WIDTH])]);
-    weights.extend(
-        Projection::ALL.map(|projection| weight(projection.path("model", 0), &[WIDTH, WIDTH])),
-    );
+    let linears = ["self_attn.q", "self_attn.k", "self_attn.v", "self_attn.o"];
+    let linears = linears.into_iter().chain(["mlp.gate", "mlp.up", "mlp.down"]);
+    weights.extend(linears.map(|it| weight(format!("model.layers.0.{it}_proj"), &[WIDTH, WIDTH])));
     let norms = ["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"];
     weights.extend(norms.map(|name| weight(format!("model.{name}"), &[WIDTH])));
     candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
@@ -72,9 +72,9 @@ pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
     (folder, files)
 }
 
-pub(crate) fn shifted(mut parameters: Parameters, shift: f64) -> Parameters {
-    parameters.tensors_mut().iter_mut().for_each(|tensor| *tensor = (&*tensor + shift).unwrap());
-    parameters
+pub(crate) fn shifted(parameters: Parameters, shift: f64) -> Parameters {
+    let values = parameters.values();
+    parameters.with_values(values.with_buffer((values.buffer() + shift).unwrap()).unwrap())
 }
 
 async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// Consecutive query rows that attend to the same keys.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Block {
+pub(crate) struct QueryBlock {
     /// Rows of the queries.
     pub rows: Range<usize>,
     /// Rows of the keys, in the order of their positions. The last `rows.len()` of them are the
@@ -12,7 +12,7 @@ pub(crate) struct Block {
     pub keys: Vec<Range<usize>>,
 }
 
-impl Block {
+impl QueryBlock {
     pub fn key_count(&self) -> usize {
         self.keys.iter().map(Range::len).sum()
     }
@@ -34,7 +34,7 @@ pub(crate) struct Tree {
     /// For each block, the sequence that it is from, and its places in that.
     pub pieces: Vec<(usize, Range<usize>)>,
     /// They cover the rows in order.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<QueryBlock>,
     /// For each sequence as given, the rows that spell it.
     pub paths: Vec<Vec<Range<usize>>>,
 }
@@ -57,7 +57,7 @@ impl Tree {
             if !rows.is_empty() {
                 tree.pieces.push((index, shared..sequence.len()));
                 path.push(rows.clone());
-                tree.blocks.push(Block { rows, keys: path.clone() });
+                tree.blocks.push(QueryBlock { rows, keys: path.clone() });
             }
             tree.paths[index] = path;
             previous = Some(index);

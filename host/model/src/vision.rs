@@ -14,13 +14,13 @@ use roundpen_core::{PolicyError, ShownImage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use blocks::Loader;
+use blocks::TowerLoader;
 use features::Features;
 
 use crate::inputs::Images;
 use crate::kernels::Kernels;
 use crate::local::refused;
-use crate::weights::Weights;
+use crate::tensor_files::TensorFiles;
 use crate::{Decoder, ModelFiles};
 
 const USUAL_CACHE_BYTES: usize = 4 << 30;
@@ -51,7 +51,7 @@ impl TowerShape {
 
 trait Tower: Send + Sync {
     /// `[tokens, the decoder's width]`, row by row of the frame.
-    fn see(
+    fn encode(
         &self,
         kernels: &dyn Kernels,
         processor: &Processor,
@@ -70,11 +70,11 @@ pub(crate) struct Vision {
 impl Vision {
     pub fn load(
         files: &ModelFiles,
-        weights: &Weights,
+        weights: &TensorFiles,
         kernels: &dyn Kernels,
     ) -> Result<Option<Self>> {
         let Some(shape) = &files.architecture.tower else { return Ok(None) };
-        let loader = Loader { weights, kernels, placement: &files.placement };
+        let loader = TowerLoader { weights, kernels, placement: &files.placement };
         let (processor, width) = (files.chat.processor()?, files.architecture.hidden);
         let tower: Box<dyn Tower> = match shape {
             TowerShape::SmolVlm(shape) => Box::new(shape.load(&loader, processor, width)?),
@@ -98,12 +98,12 @@ impl Vision {
         let began = std::time::Instant::now();
         let processor = self.chat.processor().map_err(refused)?;
         let frames = processor.frames(&image.bytes).map_err(refused)?;
-        let see = |frame: &Frame| {
-            decoder.on_cores(|| {
-                self.tower.see(&*decoder.kernels, processor, frame)?.to_device(&Device::Cpu)
+        let encode = |frame: &Frame| {
+            decoder.enter(|| {
+                self.tower.encode(&*decoder.kernels, processor, frame)?.to_device(&Device::Cpu)
             })
         };
-        let features = frames.iter().map(see).collect::<Result<Vec<_>, _>>();
+        let features = frames.iter().map(encode).collect::<Result<Vec<_>, _>>();
         let features = features.map_err(|error| PolicyError::Failed(error.to_string()))?;
         let seconds = began.elapsed().as_secs_f32();
         tracing::debug!(frames = frames.len(), seconds, "computed an image's features");
@@ -115,7 +115,7 @@ impl Vision {
 impl Decoder {
     /// A sequence's images with their features. It may wait for the tower, so it must be called
     /// neither from the thread pool nor from async code.
-    pub(crate) fn look_at(&self, shown: &[ShownImage]) -> Result<Images, PolicyError> {
+    pub(crate) fn encode_images(&self, shown: &[ShownImage]) -> Result<Images, PolicyError> {
         let mut images = Images::default();
         for image in shown {
             let blind = || PolicyError::Refused("the model reads text only".into());

@@ -1,86 +1,109 @@
-//! Files of tensors: reading them by name, with their shapes checked, and writing them.
+//! One set of the decoder's weights, as the kernels want them.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use anyhow::{Context, Result};
+use candle_core::{DType, Tensor};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use candle_core::safetensors::MmapedSafetensors;
-use candle_core::{DType, Device, Tensor};
+use crate::architecture::{Architecture, module_path};
+use crate::block::LinearSpec;
+use crate::kernels::{Kernels, LinearWeight, LmHead};
+use crate::layer::Layer;
+use crate::linear::{Linear, Projection};
+use crate::norm::Norm;
+use crate::placement::Placement;
 
-pub(crate) struct Weights {
-    model: String,
-    pub files: Vec<MmapedSafetensors>,
+/// A weight, with the index of its gradient when all weights are trained.
+pub(crate) struct Weight<T> {
+    pub value: T,
+    pub index: usize,
 }
 
-impl Weights {
-    pub fn open(model: &str, paths: &[PathBuf]) -> Result<Self> {
-        let open = |path: &PathBuf| {
-            // SAFETY: the files are only mapped while the model is read, and nothing here writes to them.
-            let file = unsafe { MmapedSafetensors::new(path) };
-            file.map_err(|error| {
-                anyhow!(
-                    "{} is damaged ({}); delete it, and download it again",
-                    path.display(),
-                    first_line(&error)
-                )
-            })
-        };
-        Ok(Self { model: model.into(), files: paths.iter().map(open).collect::<Result<_>>()? })
+pub(crate) struct Weights {
+    pub embeddings: Weight<Tensor>,
+    pub layers: Vec<Layer>,
+    pub final_norm: Norm,
+    /// If it is tied, it has the index of the embeddings.
+    pub lm_head: Weight<Box<dyn LmHead>>,
+    /// What its checkpoint calls the decoder.
+    pub stem: &'static str,
+    /// The name and shape at each index.
+    pub shapes: Vec<(String, Vec<usize>)>,
+}
+
+/// Returns the tensor of a name and shape, if there is one.
+type Source<'a> = &'a dyn Fn(&str, &[usize]) -> Result<Option<Tensor>>;
+
+/// Reads weights by their path below the stem, and numbers them.
+pub(crate) struct Loader<'a> {
+    source: Source<'a>,
+    architecture: &'a Architecture,
+    placement: &'a Placement,
+    kernels: &'a dyn Kernels,
+    stem: &'static str,
+    in_4_bits: bool,
+    shapes: Vec<(String, Vec<usize>)>,
+}
+
+impl Loader<'_> {
+    pub fn linear(&mut self, layer: usize, specs: &[LinearSpec]) -> Result<Linear> {
+        let (mut projections, mut weights) = (Vec::new(), Vec::new());
+        for &LinearSpec { module, inputs, outputs } in specs {
+            let (stem, module) = (self.stem, module_path(layer, module));
+            let weight = self.get(&format!("{stem}.{module}.weight"), &[outputs, inputs])?;
+            let bias = self.optional(&format!("{stem}.{module}.bias"), &[outputs])?;
+            let bias = bias.map(|bias| self.place(bias, self.placement.dtype)).transpose()?;
+            let bias_index = bias.as_ref().map(|bias| bias.index);
+            projections.push(Projection { module, weight_index: weight.index, bias_index });
+            weights.push(LinearWeight { weight: weight.value, bias: bias.map(|bias| bias.value) });
+        }
+        Ok(Linear { projections, kernel: self.kernels.linear(weights, self.in_4_bits)? })
     }
 
-    /// A tensor on the CPU, in the type that it is stored in.
-    pub fn get(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+    pub fn norm(&mut self, module: &str, width: usize) -> Result<Norm> {
+        let stored = self.get(&format!("{}.{module}.weight", self.stem), &[width])?;
+        Ok(Norm { weight: self.place(stored, DType::F32)?, eps: self.architecture.norm_eps })
+    }
+
+    fn optional(&mut self, name: &str, shape: &[usize]) -> Result<Option<Weight<Tensor>>> {
+        let Some(value) = (self.source)(name, shape)? else { return Ok(None) };
+        self.shapes.push((name.into(), shape.into()));
+        Ok(Some(Weight { value, index: self.shapes.len() - 1 }))
+    }
+
+    fn get(&mut self, name: &str, shape: &[usize]) -> Result<Weight<Tensor>> {
         self.optional(name, shape)?.with_context(|| {
-            format!(
-                "the weights of {} lack `{name}`; check that they belong to its config.json",
-                self.model
-            )
+            format!("the weights lack `{name}`; check that they belong to the config.json")
         })
     }
 
-    /// The first of `stems` under which there is a tensor called `rest`, or else the first of all.
-    pub fn stem<'a>(&self, stems: &[&'a str], rest: &str) -> &'a str {
-        let has =
-            |stem: &&str| self.files.iter().any(|it| it.get(&format!("{stem}.{rest}")).is_ok());
-        stems.iter().copied().find(has).unwrap_or(stems[0])
+    fn place(&self, weight: Weight<Tensor>, dtype: DType) -> Result<Weight<Tensor>> {
+        Ok(Weight { value: self.placement.place(&weight.value, dtype)?, ..weight })
     }
+}
 
-    pub fn optional(&self, name: &str, shape: &[usize]) -> Result<Option<Tensor>> {
-        let Some(file) = self.files.iter().find(|file| file.get(name).is_ok()) else {
-            return Ok(None);
+impl Weights {
+    /// `in_4_bits` is for the layers' linear weights. The embeddings and the head lose too much so.
+    pub fn load(
+        (architecture, placement, kernels): (&Architecture, &Placement, &dyn Kernels),
+        stem: &'static str,
+        in_4_bits: bool,
+        source: Source<'_>,
+    ) -> Result<Self> {
+        let Architecture { hidden, vocabulary, .. } = *architecture;
+        let shapes = Vec::new();
+        let mut loader =
+            Loader { source, architecture, placement, kernels, stem, in_4_bits, shapes };
+        let layers = architecture.layers.iter().enumerate();
+        let layers = layers.map(|(index, spec)| Layer::load(&mut loader, spec, index, hidden));
+        let layers = layers.collect::<Result<_>>()?;
+
+        let stored = loader.get(&format!("{stem}.embed_tokens.weight"), &[vocabulary, hidden])?;
+        let embeddings = Weight { value: kernels.ops().place_table(&stored.value)?, ..stored };
+        let head = match architecture.tied_embeddings {
+            true => Weight { value: embeddings.value.clone(), index: embeddings.index },
+            false => loader.get("lm_head.weight", &[vocabulary, hidden])?,
         };
-        let tensor = file.load(name, &Device::Cpu)?;
-        let model = &self.model;
-        ensure!(
-            tensor.dims() == shape,
-            "`{name}` of {model} has the shape {:?}, but its config.json implies {shape:?}",
-            tensor.dims()
-        );
-        ensure!(
-            matches!(tensor.dtype(), DType::F32 | DType::BF16 | DType::F16),
-            "`{name}` of {model} is stored as {:?}; use weights in bf16, f16 or f32",
-            tensor.dtype()
-        );
-        Ok(Some(tensor))
+        let lm_head = Weight { value: kernels.lm_head(&head.value)?, index: head.index };
+        let final_norm = loader.norm("norm", hidden)?;
+        Ok(Self { embeddings, layers, final_norm, lm_head, stem, shapes: loader.shapes })
     }
-}
-
-/// Writes a safetensors file.
-pub(crate) fn write(tensors: Vec<(String, Tensor)>, path: &Path) -> Result<()> {
-    let write = || -> Result<()> {
-        // The library writes a private file, which a server under another user could not read.
-        let usual = fs::File::create(path)?.metadata()?.permissions();
-        let about = [("format".into(), "pt".into())].into();
-        match safetensors::serialize_to_file(tensors, Some(about), path) {
-            Err(safetensors::SafeTensorError::IoError(error)) => Err(error)?,
-            other => other?,
-        }
-        Ok(fs::set_permissions(path, usual)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Candle appends a backtrace to its messages when RUST_BACKTRACE is set.
-pub(crate) fn first_line(error: &candle_core::Error) -> String {
-    error.to_string().lines().next().unwrap_or_default().into()
 }

@@ -8,9 +8,8 @@ mod worker;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, anyhow, bail};
-use candle_core::Tensor;
 use roundpen_core::{PolicyError, Ranks, Sampled, TokenOrder, TokenSampler};
-use roundpen_model::{LocalSampler, Parameters};
+use roundpen_model::{FlatTensors, LocalSampler, Parameters};
 use tokio::sync::oneshot;
 
 use crate::RunFile;
@@ -73,7 +72,7 @@ impl Crew {
     /// From now on the others sample and train with these.
     pub(crate) async fn share(&self, parameters: &Parameters) -> Result<()> {
         if self.others > 0 {
-            let values = Parameters::flatten(parameters.tensors())?;
+            let values = parameters.values().to_vec()?;
             self.together(Letter::Spread(values.len()), values).await.map_err(|_| self.gone())?;
         }
         Ok(())
@@ -91,7 +90,7 @@ impl Crew {
     pub(crate) async fn add_gradients(
         &self,
         asked: Vec<Asked>,
-        gradients: &mut [Tensor],
+        gradients: &mut FlatTensors,
         figures: &mut Figures,
     ) -> Result<()> {
         for answer in self.answers(asked).await? {
@@ -100,8 +99,8 @@ impl Crew {
             }
         }
         if self.others > 0 {
-            let sum = self.together(Letter::Sum, Parameters::flatten(gradients)?).await;
-            Parameters::unflatten(&sum.map_err(|_| self.gone())?, gradients)?;
+            let sum = self.together(Letter::Sum, gradients.to_vec()?).await;
+            *gradients = gradients.with_values(sum.map_err(|_| self.gone())?)?;
         }
         Ok(())
     }

@@ -5,9 +5,8 @@ mod figures;
 use std::ops::Range;
 
 use anyhow::Result;
-use candle_core::Tensor;
 use roundpen_core::{Interrupt, Sequence};
-use roundpen_model::{Decoder, Parameters, Reading, TokenLoss, Work};
+use roundpen_model::{Decoder, FlatTensors, Parameters, SequenceLogprobs, TokenLoss, TrainBatch};
 
 use crate::batch::{Batch, Rules};
 use crate::run_file::{Correction, Level, LossType};
@@ -42,7 +41,7 @@ struct Episode {
 /// One token's part in the loss, before its episode's share.
 struct Term {
     value: f64,
-    slope: f64,
+    dloss_dlogprob: f64,
     kl: f64,
     weight: f64,
     is_clipped: bool,
@@ -76,31 +75,31 @@ impl Objective {
         parameters: &Parameters,
         seed: u64,
         interrupt: &Interrupt,
-    ) -> Result<(Vec<Tensor>, Figures)> {
+    ) -> Result<(FlatTensors, Figures)> {
         if self.rules.beta != 0.0 && self.base.is_none() {
-            let readings = decoder.read(None, self.work(seed, interrupt))?;
-            self.base = Some(self.logprobs(readings));
+            let found = decoder.logprobs(None, self.train_batch(seed, interrupt))?;
+            self.base = Some(self.logprobs(found));
         }
-        // What depends on a whole episode must be known before any of its tokens has a slope.
+        // What depends on a whole episode must be known before any of its tokens has a gradient.
         if self.rules.level == Level::Sequence || (self.corrects_sequences() && self.old.is_none())
         {
-            let readings = decoder.read(Some(parameters), self.work(seed, interrupt))?;
-            let now = self.logprobs(readings);
+            let found = decoder.logprobs(Some(parameters), self.train_batch(seed, interrupt))?;
+            let now = self.logprobs(found);
             self.old.get_or_insert_with(|| now.clone());
             self.sum_up_episodes(&now);
         }
-        let (gradient, readings) =
-            decoder.gradient(parameters, self.work(seed, interrupt), self)?;
-        let figures = self.figures(&readings);
+        let (gradient, found) =
+            decoder.gradient(parameters, self.train_batch(seed, interrupt), self)?;
+        let figures = self.figures(&found);
         if self.old.is_none() {
-            self.old = Some(self.logprobs(readings));
+            self.old = Some(self.logprobs(found));
         }
         Ok((gradient, figures))
     }
 
-    fn work<'a>(&'a self, seed: u64, interrupt: &'a Interrupt) -> Work<'a> {
+    fn train_batch<'a>(&'a self, seed: u64, interrupt: &'a Interrupt) -> TrainBatch<'a> {
         let Rules { temperature, budget, .. } = self.rules;
-        Work {
+        TrainBatch {
             sequences: &self.sequences,
             temperature: temperature as f32,
             budget,
@@ -110,15 +109,15 @@ impl Objective {
     }
 
     /// An episode that could not be read takes no further part.
-    fn logprobs(&mut self, readings: Vec<Option<Reading>>) -> Logprobs {
-        let take = |(at, reading): (usize, Option<Reading>)| match reading {
-            Some(reading) => reading.logprobs,
+    fn logprobs(&mut self, found: Vec<Option<SequenceLogprobs>>) -> Logprobs {
+        let take = |(at, own): (usize, Option<SequenceLogprobs>)| match own {
+            Some(own) => own.logprobs,
             None => {
                 self.episodes[self.owners[at]].share = 0.0;
                 self.sequences[at].logprobs.clone()
             }
         };
-        readings.into_iter().enumerate().map(take).collect()
+        found.into_iter().enumerate().map(take).collect()
     }
 
     /// The sequence and position of each sampled token of some sequences.
@@ -176,7 +175,7 @@ impl Objective {
         let (own_ratio, weight) = ((logprob - old).exp(), self.weight(sequence, position, old));
         // A token moves the ratio of its whole episode, and with that every token's term.
         let (ratio, moved_weight) = whole.unwrap_or((own_ratio, weight));
-        let (value, slope, is_clipped) = if loss_type == LossType::Cispo {
+        let (value, dloss_dlogprob, is_clipped) = if loss_type == LossType::Cispo {
             let factor = -ratio.min(epsilon_high) * advantage * weight;
             (factor * logprob, factor, ratio > epsilon_high && advantage > 0.0)
         } else {
@@ -190,23 +189,23 @@ impl Objective {
         let kl = (gap.exp_m1() - gap) * own_ratio;
         Term {
             value: value + beta * kl,
-            slope: slope - beta * gap * own_ratio,
+            dloss_dlogprob: dloss_dlogprob - beta * gap * own_ratio,
             kl,
             weight,
             is_clipped,
         }
     }
 
-    fn figures(&self, readings: &[Option<Reading>]) -> Figures {
+    fn figures(&self, found: &[Option<SequenceLogprobs>]) -> Figures {
         let mut figures = Figures::default();
-        for (at, reading) in readings.iter().enumerate() {
+        for (at, own) in found.iter().enumerate() {
             let Episode { advantage, share, .. } = self.episodes[self.owners[at]];
-            let Some(Reading { logprobs, entropy }) = reading.as_ref().filter(|_| share > 0.0)
+            let Some(SequenceLogprobs { logprobs, entropy }) = own.as_ref().filter(|_| share > 0.0)
             else {
                 figures.skipped += 1;
                 continue;
             };
-            figures.loss += f64::from(self.entropy_slope()) * entropy;
+            figures.loss += f64::from(self.dloss_dentropy()) * entropy;
             for (_, position) in self.sampled(at..at + 1) {
                 let term = self.term(at, position, logprobs[position]);
                 figures.loss += term.value * share;
@@ -223,12 +222,12 @@ impl Objective {
 }
 
 impl TokenLoss for Objective {
-    fn slope(&self, sequence: usize, position: usize, logprob: f32) -> f32 {
-        (self.term(sequence, position, logprob).slope * self.episodes[self.owners[sequence]].share)
-            as f32
+    fn dloss_dlogprob(&self, sequence: usize, position: usize, logprob: f32) -> f32 {
+        (self.term(sequence, position, logprob).dloss_dlogprob
+            * self.episodes[self.owners[sequence]].share) as f32
     }
 
-    fn entropy_slope(&self) -> f32 {
+    fn dloss_dentropy(&self) -> f32 {
         (-self.rules.entropy_coef / self.rules.tokens as f64) as f32
     }
 }

@@ -203,12 +203,7 @@ impl RunFile {
         if trained.enabled {
             trained.dropout = written.as_ref().map_or(0.0, |lora| lora.dropout);
         }
-        let is_same = |mut lora: LoraConfig| {
-            lora.targets.sort_unstable();
-            lora.targets.dedup();
-            lora == trained || !(lora.enabled || trained.enabled)
-        };
-        if !written.is_none_or(is_same) {
+        if written.is_some_and(|lora| !lora.is_like(&trained)) {
             tracing::warn!(
                 "[lora] is ignored, since the {origin} brings its own rank, alpha and targets"
             );

@@ -42,12 +42,12 @@ pub(crate) fn update(
             figures.skipped < sequences,
             "no sequence of the step fits the GPU's memory; `train --dry-run` names the setting to change"
         );
-        let norm = optimizer::norm(&gradients)?;
+        let norm = decoder.grad_norm(&gradients)?;
         if !(norm.is_finite() && figures.loss.is_finite()) {
             break;
         }
         state.is_torn = true;
-        state.optimizer.update(&mut state.parameters, gradients, norm, rate, config)?;
+        state.optimizer.update(decoder, &mut state.parameters, gradients, norm, rate, config)?;
         done.push((figures, norm));
     }
 

@@ -9,8 +9,8 @@ use llguidance::Matcher;
 use llguidance::toktrie::SimpleVob;
 use roundpen_chat::THINK_END;
 
-use super::lexicon::Lexicon;
 use super::reason;
+use super::vocabulary::Vocabulary;
 
 /// For up to so many tokens, only their own logits are computed.
 const FEW: usize = 256;
@@ -53,7 +53,7 @@ impl Allowed {
 }
 
 pub(crate) struct Guide {
-    lexicon: Arc<Lexicon>,
+    vocabulary: Arc<Vocabulary>,
     matcher: Matcher,
     /// The rest of a run of forced tokens.
     forced: VecDeque<u32>,
@@ -62,8 +62,8 @@ pub(crate) struct Guide {
 }
 
 impl Guide {
-    pub(super) fn new(lexicon: Arc<Lexicon>, matcher: Matcher, thinking: bool) -> Self {
-        Self { lexicon, matcher, forced: VecDeque::new(), thought: thinking.then(Vec::new) }
+    pub(super) fn new(vocabulary: Arc<Vocabulary>, matcher: Matcher, thinking: bool) -> Self {
+        Self { vocabulary, matcher, forced: VecDeque::new(), thought: thinking.then(Vec::new) }
     }
 
     /// To be asked once before each token.
@@ -82,8 +82,8 @@ impl Guide {
             let taken = self.matcher.consume_token(token);
             return taken.map_err(reason).context("the grammar cannot follow its last token");
         };
-        tail.extend(self.lexicon.trie.token(token));
-        if Some(token) == self.lexicon.think_end || tail.ends_with(THINK_END.as_bytes()) {
+        tail.extend(self.vocabulary.trie.token(token));
+        if Some(token) == self.vocabulary.think_end || tail.ends_with(THINK_END.as_bytes()) {
             self.thought = None;
         } else {
             tail.drain(..tail.len().saturating_sub(THINK_END.len() - 1));
@@ -92,7 +92,7 @@ impl Guide {
     }
 
     fn by_grammar(&mut self) -> Result<Allowed> {
-        let text = &self.lexicon.text;
+        let text = &self.vocabulary.text;
         if self.forced.is_empty() && !self.matcher.is_stopped() {
             self.forced = self.matcher.compute_ff_tokens().into();
         }
@@ -102,14 +102,14 @@ impl Guide {
         let mut mask = text.clone();
         mask.and(&self.matcher.compute_mask_or_eos().map_err(reason)?);
         if self.matcher.is_accepting().map_err(reason)? {
-            self.lexicon.trie.eos_tokens().iter().for_each(|&end| mask.allow_token(end));
+            self.vocabulary.trie.eos_tokens().iter().for_each(|&end| mask.allow_token(end));
         }
         Allowed::of(&mask)
     }
 
     /// Any text, but no token that would close the thinking and go on unchecked.
     fn thinking_mask(&self, tail: &[u8]) -> SimpleVob {
-        let Lexicon { trie, text, think_end, overshooting, .. } = &*self.lexicon;
+        let Vocabulary { trie, text, think_end, overshooting, .. } = &*self.vocabulary;
         let (mut mask, mut joined) = (text.clone(), tail.to_vec());
         think_end.iter().for_each(|&token| mask.allow_token(token));
         for &token in overshooting {

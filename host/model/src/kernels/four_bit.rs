@@ -1,4 +1,4 @@
-//! Weights in GGML's Q4_1: each run of 32 along the input has a step and a least value in f16.
+//! TensorFiles in GGML's Q4_1: each run of 32 along the input has a step and a least value in f16.
 //! Candle has kernels for it on CUDA, and it needs no width to be a multiple of 256.
 
 use candle_core::quantized::{GgmlDType, QTensor};

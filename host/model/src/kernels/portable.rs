@@ -2,29 +2,32 @@
 //! type, and sums are in f32. Candle's fused operations have no gradient, but ours are written out.
 
 pub(super) mod attention;
-mod draw;
+mod logprobs;
+mod sample;
 mod tower;
 
 use candle_core::{D, DType, Device, Result, Tensor};
 
 use super::four_bit::FourBit;
-use super::{Attention, Frozen, Kernels, Slopes};
+use super::{AdamWStep, Attention, FrozenWeight, LogitRow, Logprobs, Ops};
 use crate::architecture::Heads;
-use crate::draw::{Ask, Drawn};
 use crate::rope::Rotation;
-use crate::tree::Block;
+use crate::sample::{SampleRequest, SampledToken};
+use crate::tree::QueryBlock;
 
 /// An operation of several steps in f32 takes so many rows at a time, to bound what it holds.
-const WIDE_ROWS: usize = 2048;
+const F32_ROWS: usize = 2048;
+/// The same for the values of an update of AdamW.
+const ADAMW_VALUES: usize = 1 << 22;
 
 pub(super) struct Portable {
     pub device: Device,
     pub dtype: DType,
 }
 
-struct Weight(Tensor);
+struct DenseWeight(Tensor);
 
-impl Frozen for Weight {
+impl FrozenWeight for DenseWeight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
         matmul(x, &self.0.t()?)
     }
@@ -33,21 +36,21 @@ impl Frozen for Weight {
         matmul(grad, &self.0)
     }
 
-    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
         Ok(Box::new(Self(self.0.index_select(&Tensor::new(outputs, self.0.device())?, 0)?)))
     }
 }
 
 /// It is expanded for each product, in the model's type.
-struct Small(FourBit, DType);
+struct Q4Weight(FourBit, DType);
 
-impl Small {
-    fn expand(&self) -> Result<Weight> {
-        Ok(Weight(self.0.expand()?.to_dtype(self.1)?))
+impl Q4Weight {
+    fn expand(&self) -> Result<DenseWeight> {
+        Ok(DenseWeight(self.0.expand()?.to_dtype(self.1)?))
     }
 }
 
-impl Frozen for Small {
+impl FrozenWeight for Q4Weight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
         self.expand()?.forward(x)
     }
@@ -56,18 +59,26 @@ impl Frozen for Small {
         self.expand()?.backward(grad)
     }
 
-    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
         self.expand()?.select(outputs)
     }
 }
 
-impl Kernels for Portable {
-    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
-        Ok(Box::new(Small(FourBit::new(weight, &self.device)?, self.dtype)))
+impl Ops for Portable {
+    fn activations(&self) -> (&Device, DType) {
+        (&self.device, self.dtype)
     }
 
-    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
-        Ok(Box::new(Weight(weight.to_device(&self.device)?.to_dtype(self.dtype)?)))
+    fn place_table(&self, table: &Tensor) -> Result<Tensor> {
+        table.to_device(&self.device)?.to_dtype(self.dtype)
+    }
+
+    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>> {
+        Ok(Box::new(Q4Weight(FourBit::new(weight, &self.device)?, self.dtype)))
+    }
+
+    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>> {
+        Ok(Box::new(DenseWeight(self.place_table(weight)?)))
     }
 
     fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -75,8 +86,10 @@ impl Kernels for Portable {
         if sum.dtype() == DType::BF16 {
             return sum + matmul(&a.to_dtype(DType::BF16)?, &b.to_dtype(DType::BF16)?)?;
         }
-        let b = wide(b)?;
-        in_parts([&sum, a], |[sum, a]| (wide(sum)? + matmul(&wide(a)?, &b)?)?.to_dtype(sum.dtype()))
+        let b = to_f32(b)?;
+        in_parts([&sum, a], |[sum, a]| {
+            (to_f32(sum)? + matmul(&to_f32(a)?, &b)?)?.to_dtype(sum.dtype())
+        })
     }
 
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, eps: f32) -> Result<Tensor> {
@@ -93,40 +106,35 @@ impl Kernels for Portable {
         eps: f32,
         grad: &Tensor,
     ) -> Result<Tensor> {
-        let runs = wide(x)?.reshape(((), weight.elem_count()))?;
+        let runs = to_f32(x)?.reshape(((), weight.elem_count()))?;
         let root = (runs.sqr()?.mean_keepdim(1)? + f64::from(eps))?.sqrt()?;
         let normed = runs.broadcast_div(&root)?;
-        let grad = wide(grad)?.reshape(normed.shape())?.broadcast_mul(weight)?;
+        let grad = to_f32(grad)?.reshape(normed.shape())?.broadcast_mul(weight)?;
         let along = normed.broadcast_mul(&(&grad * &normed)?.mean_keepdim(1)?)?;
         like(x, &(grad - along)?.broadcast_div(&root)?)
     }
 
     fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
         let (rows, half) = rotation.cos.dims2()?;
-        let heads = wide(x)?.reshape((1, rows, (), 2 * half))?;
+        let heads = to_f32(x)?.reshape((1, rows, (), 2 * half))?;
         like(x, &candle_nn::rotary_emb::rope_thd(&heads, &rotation.cos, &rotation.sin)?)
     }
 
     fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
-        in_parts([gate, up], |[gate, up]| like(gate, &wide(gate)?.silu()?)? * up)
+        in_parts([gate, up], |[gate, up]| like(gate, &to_f32(gate)?.silu()?)? * up)
     }
 
-    fn swiglu_backward(
-        &self,
-        gate: &Tensor,
-        up: &Tensor,
-        grad: &Tensor,
-    ) -> Result<(Tensor, Tensor)> {
+    fn swiglu_backward(&self, gate: &Tensor, up: &Tensor, grad: &Tensor) -> Result<[Tensor; 2]> {
         let gate_grad = in_parts([gate, up, grad], |[gate, up, grad]| {
-            let input = wide(gate)?;
+            let input = to_f32(gate)?;
             let sigmoid = candle_nn::ops::sigmoid(&input)?;
-            let slope = (&sigmoid + ((input * &sigmoid)? * sigmoid.affine(-1.0, 1.0)?)?)?;
-            like(gate, &((wide(grad)? * wide(up)?)? * slope)?)
+            let derivative = (&sigmoid + ((input * &sigmoid)? * sigmoid.affine(-1.0, 1.0)?)?)?;
+            like(gate, &((to_f32(grad)? * to_f32(up)?)? * derivative)?)
         })?;
-        Ok((gate_grad, self.swiglu(gate, grad)?))
+        Ok([gate_grad, self.swiglu(gate, grad)?])
     }
 
-    fn attention(&self, blocks: &[Block], heads: Heads) -> Result<Box<dyn Attention>> {
+    fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>> {
         Ok(Box::new(attention::Plan::new(blocks, heads, &self.device)?))
     }
 
@@ -134,73 +142,66 @@ impl Kernels for Portable {
         cache.scatter_set(&slots.unsqueeze(1)?.broadcast_as(rows.shape())?.contiguous()?, rows, 0)
     }
 
-    fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>> {
-        draw::draw(logits, asks)
+    fn sample(
+        &self,
+        logits: &Tensor,
+        requests: &[SampleRequest<'_>],
+    ) -> Result<Vec<Option<SampledToken>>> {
+        sample::sample(logits, requests)
     }
 
-    fn logit_gradient(
-        &self,
+    fn logprobs<'a>(
+        &'a self,
         logits: Tensor,
-        targets: &[Vec<u32>],
+        rows: &'a [LogitRow<'a>],
         temperature: f32,
-        Slopes { by_logprob, by_entropy }: Slopes<'_>,
-    ) -> Result<Tensor> {
-        let (rows, width) = logits.dims2()?;
-        let column = |values: Vec<f32>| Tensor::from_vec(values, (rows, 1), &self.device);
-        let of_rows = targets.iter().enumerate();
-        let picks: Vec<_> =
-            of_rows.flat_map(|(row, own)| own.iter().map(move |&it| (row, it))).collect();
-        let places = picks.iter().map(|&(row, token)| (row * width) as u32 + token);
-        let places = Tensor::from_iter(places, &self.device)?;
-        let shifted = {
-            let scaled = (wide(&logits)? / f64::from(temperature))?;
-            scaled.broadcast_sub(&scaled.max_keepdim(1)?)?
-        };
-        let logprobs = shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)?;
-        drop(shifted);
-        let (shares, values) = (logprobs.exp()?, |x: Tensor| x.flatten_all()?.to_vec1::<f32>());
-        let (mut entropies, mut pull) = (vec![0.0; rows], None);
-        if by_entropy != 0.0 {
-            // A masked logit is minus infinity, whose product with its share of 0 is no number.
-            let logprobs = logprobs.maximum(f32::MIN)?;
-            let entropy = (&shares * &logprobs)?.sum_keepdim(1)?.neg()?;
-            let surprise = (&shares * logprobs.broadcast_add(&entropy)?)?;
-            let factors = targets.iter().map(|own| own.len() as f32 * by_entropy / temperature);
-            pull = Some(surprise.broadcast_mul(&column(factors.collect())?)?);
-            entropies = values(entropy)?;
+    ) -> Result<Logprobs<'a>> {
+        logprobs::logprobs(logits, rows, temperature)
+    }
+
+    fn adamw(
+        &self,
+        step: &AdamWStep,
+        weights: &Tensor,
+        grads: &Tensor,
+        [exp_avg, exp_avg_sq]: [&Tensor; 2],
+    ) -> Result<()> {
+        let AdamWStep { first, second, step_size, denominator, decay } = *step;
+        let (count, times) = (weights.elem_count(), |x: &Tensor, by: f32| x * f64::from(by));
+        for start in (0..count).step_by(ADAMW_VALUES) {
+            let part = |all: &Tensor| all.narrow(0, start, ADAMW_VALUES.min(count - start));
+            let grad = part(grads)?;
+            let m = (times(&part(exp_avg)?, first[0])? + times(&grad, first[1])?)?;
+            let v = (times(&part(exp_avg_sq)?, second[0])? + times(&grad.sqr()?, second[1])?)?;
+            let root = v.sqrt()?.affine(denominator[0].into(), denominator[1].into())?;
+            let weight = (times(&part(weights)?, decay)? - (times(&m, step_size)? / root)?)?;
+            for (all, part) in [(exp_avg, m), (exp_avg_sq, v), (grads, weight)] {
+                all.slice_set(&part, 0, start)?;
+            }
         }
-        let (mut slopes, mut totals) =
-            (values(logprobs.flatten_all()?.gather(&places, 0)?)?, vec![0.0; rows]);
-        for (target, (value, &(row, _))) in slopes.iter_mut().zip(&picks).enumerate() {
-            *value = by_logprob(target, *value, entropies[row]) / temperature;
-            totals[row] -= *value;
-        }
-        let slopes = Tensor::from_vec(slopes, picks.len(), &self.device)?;
-        let grad = shares.broadcast_mul(&column(totals)?)?.flatten_all()?;
-        let grad = grad.index_add(&places, &slopes, 0)?.reshape((rows, width))?;
-        like(&logits, &pull.map_or(Ok(grad.clone()), |pull| &grad - pull)?)
+        Ok(())
     }
 }
 
-/// Applies an operation on rows to `WIDE_ROWS` of them at a time.
+/// Applies an operation on rows to `F32_ROWS` of them at a time.
 fn in_parts<const N: usize>(
     inputs: [&Tensor; N],
     operation: impl Fn([&Tensor; N]) -> Result<Tensor>,
 ) -> Result<Tensor> {
     let rows = inputs[0].dim(0)?;
-    if rows <= WIDE_ROWS {
+    if rows <= F32_ROWS {
         return operation(inputs);
     }
     let whole = inputs[0].zeros_like()?;
-    for start in (0..rows).step_by(WIDE_ROWS) {
-        let parts = inputs.iter().map(|x| x.narrow(0, start, WIDE_ROWS.min(rows - start)));
+    for start in (0..rows).step_by(F32_ROWS) {
+        let parts = inputs.iter().map(|x| x.narrow(0, start, F32_ROWS.min(rows - start)));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         whole.slice_set(&operation(std::array::from_fn(|at| &parts[at]))?, 0, start)?;
     }
     Ok(whole)
 }
 
-fn wide(x: &Tensor) -> Result<Tensor> {
+fn to_f32(x: &Tensor) -> Result<Tensor> {
     x.to_dtype(DType::F32)
 }
 
@@ -220,7 +221,7 @@ fn matmul(a: &Tensor, b: &Tensor) -> Result<Tensor> {
         }
     };
     if a.device().is_cpu() && a.dtype() == DType::BF16 {
-        return matmul(&wide(a)?, &wide(b)?)?.to_dtype(DType::BF16);
+        return matmul(&to_f32(a)?, &to_f32(b)?)?.to_dtype(DType::BF16);
     }
     dense(a)?.matmul(&dense(b)?)
 }

@@ -4,10 +4,7 @@ use candle_core::{DType, Device, Tensor};
 use rand::RngExt;
 use roundpen_core::Sampling;
 
-use super::portable::Portable;
-use super::tuned::Tuned;
 use super::*;
-use crate::grammar::Allowed;
 use crate::tree::Tree;
 
 const HEADS: Heads = Heads { query: 6, key_value: 2, width: 10 };
@@ -18,7 +15,7 @@ fn random(seed: u64, rows: usize, columns: usize) -> Tensor {
     Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu).unwrap()
 }
 
-fn assert_twins(operation: impl Fn(&dyn Kernels) -> Result<Vec<Tensor>>) {
+fn assert_twins(operation: impl Fn(&dyn Ops) -> Result<Vec<Tensor>>) {
     let portable = operation(&Portable { device: Device::Cpu, dtype: DType::F32 }).unwrap();
     for (index, (tuned, portable)) in
         operation(&Tuned::default()).unwrap().iter().zip(&portable).enumerate()
@@ -59,8 +56,14 @@ fn operations_on_rows_agree() {
         random(3, 7, 60),
         random(4, 1, 20).squeeze(0).unwrap(),
     );
+    let targets = [vec![0], vec![2099, 5, 2099], vec![7, 8]];
+    let rows = targets.map(|targets| LogitRow { allowed: &Allowed::Any, targets });
     assert_twins(|kernels| {
-        let (gate_grad, up_grad) = kernels.swiglu_backward(&x, &y, &grad)?;
+        let [gate_grad, up_grad] = kernels.swiglu_backward(&x, &y, &grad)?;
+        let logprobs = kernels.logprobs(random(8, 3, 2100), &rows, 0.7)?;
+        let by_logprob = logprobs.tokens.iter().zip(0u8..);
+        let by_logprob =
+            Vec::from_iter(by_logprob.map(|(it, at)| it.logprob + it.entropy + f32::from(at)));
         let cache = random(7, 9, 60);
         kernels.store(&cache, &Tensor::new(&[8u32, 0, 3, 4, 5, 1, 7], &Device::Cpu)?, &x)?;
         Ok(vec![
@@ -72,21 +75,13 @@ fn operations_on_rows_agree() {
             gate_grad,
             up_grad,
             cache,
-            kernels.logit_gradient(
-                random(8, 3, 2100),
-                &[vec![0], vec![2099, 5, 2099], vec![7, 8]],
-                0.7,
-                Slopes {
-                    by_logprob: &mut |row, logprob, entropy| logprob + entropy + row as f32,
-                    by_entropy: 30.0,
-                },
-            )?,
+            (logprobs.backward)(LossGrads { dloss_dlogprob: &by_logprob, dloss_dentropy: 30.0 })?,
         ])
     });
 }
 
 #[test]
-fn the_same_tokens_are_drawn() {
+fn the_same_tokens_are_sampled() {
     // Rounded, so that many tie, as they do in 16 bits.
     let logits = (random(1, 3, 1300) * 30.0).unwrap().round().unwrap().affine(0.1, 0.0).unwrap();
     let broken = Tensor::full(f32::NAN, (1, 1300), &Device::Cpu).unwrap();
@@ -103,26 +98,26 @@ fn the_same_tokens_are_drawn() {
             ..Sampling::default()
         })
         .collect();
-    let mut ask = |at: usize| Ask {
+    let mut request = |at: usize| SampleRequest {
         row: at % 4,
         allowed: &masks[at / 4 % 2],
         sampling: &ways[at / 8 % ways.len()],
         uniform: [0.0, generator.random(), generator.random()][at / 64],
     };
-    let asks: Vec<_> = (0..192).map(&mut ask).collect();
+    let requests: Vec<_> = (0..192).map(&mut request).collect();
     let portable =
-        Portable { device: Device::Cpu, dtype: DType::F32 }.draw(&logits, &asks).unwrap();
+        Portable { device: Device::Cpu, dtype: DType::F32 }.sample(&logits, &requests).unwrap();
     for (at, pair) in
-        Tuned::default().draw(&logits, &asks).unwrap().into_iter().zip(portable).enumerate()
+        Tuned::default().sample(&logits, &requests).unwrap().into_iter().zip(portable).enumerate()
     {
         match pair {
             (Some(tuned), Some(portable)) if at % 4 < 3 => {
-                assert_eq!(tuned.token, portable.token, "draw {at}");
-                assert!((tuned.logprob - portable.logprob).abs() < 1e-4, "draw {at}");
-                assert!((tuned.entropy - portable.entropy).abs() < 1e-4, "draw {at}");
+                assert_eq!(tuned.token, portable.token, "request {at}");
+                assert!((tuned.logprob - portable.logprob).abs() < 1e-4, "request {at}");
+                assert!((tuned.entropy - portable.entropy).abs() < 1e-4, "request {at}");
             }
             (None, None) if at % 4 == 3 => {}
-            other => panic!("draw {at}: {other:?}"),
+            other => panic!("request {at}: {other:?}"),
         }
     }
 }
@@ -140,13 +135,26 @@ fn attention_over_a_tree_agrees() {
     ];
     let tree = Tree::new(&owned.each_ref().map(Vec::as_slice));
     let rows = tree.blocks.last().unwrap().rows.end;
-    let (queries, keys, values) = (random(1, rows, 60), random(2, rows, 20), random(3, rows, 20));
+    let qkv = [random(1, rows, 60), random(2, rows, 20), random(3, rows, 20)];
     assert_twins(|kernels| {
         let attention = kernels.attention(&tree.blocks, HEADS)?;
-        let mut results =
-            attention.backward(&queries, &keys, &values, &random(4, rows, 60))?.to_vec();
-        results.push(attention.forward(&queries, &keys, &values)?);
+        let output = attention.forward(&qkv)?;
+        let mut results = attention.backward(&qkv, &output, &random(4, rows, 60))?.to_vec();
+        results.push(output.values);
         Ok(results)
+    });
+}
+
+#[test]
+fn updates_of_adamw_agree() {
+    let (first, second, denominator) = ([0.9, 0.07], [0.99, 0.005], [3.0, 1e-3]);
+    let step = AdamWStep { first, second, step_size: 0.2, denominator, decay: 0.95 };
+    assert_twins(|kernels| {
+        let [weights, grads, m, v] =
+            [1, 2, 3, 4].map(|it| random(it, 1, 40_001).squeeze(0).unwrap());
+        let v = v.abs()?;
+        kernels.adamw(&step, &weights, &grads, [&m, &v])?;
+        Ok(vec![grads, m, v])
     });
 }
 
@@ -159,7 +167,7 @@ fn the_operations_of_a_tower_agree() {
         Ok(vec![
             kernels.layer_norm(&queries, &weight, &bias, 1e-6)?,
             kernels.gelu_tanh((&queries * 4.0)?)?,
-            kernels.attend_within(&windows, 3, [&queries, &keys, &values])?,
+            kernels.window_attention(&windows, 3, [&queries, &keys, &values])?,
             kernels.freeze(&random(6, 60, 60))?.forward_with_bias(&queries, &bias)?,
         ])
     });
@@ -169,17 +177,18 @@ fn the_operations_of_a_tower_agree() {
 fn a_tuned_row_has_the_same_bits_in_any_batch() {
     let (queries, keys, values) = (random(1, 50, 60), random(2, 50, 20), random(3, 50, 20));
     let frozen = Tuned::default().freeze(&random(4, 33, 60)).unwrap();
-    let last_row = |blocks: &[Block], queries: &Tensor| {
-        let mixed = Tuned::default()
+    let last_row = |blocks: &[QueryBlock], queries: &Tensor| {
+        let attn_output = Tuned::default()
             .attention(blocks, HEADS)
             .unwrap()
-            .forward(queries, &keys, &values)
-            .unwrap();
-        frozen.forward(&mixed).unwrap().to_vec2::<f32>().unwrap().pop()
+            .forward(&[queries, &keys, &values].map(Tensor::clone))
+            .unwrap()
+            .values;
+        frozen.forward(&attn_output).unwrap().to_vec2::<f32>().unwrap().pop()
     };
-    let together = last_row(&[Block { rows: 0..50, keys: vec![0..20, 20..50] }], &queries);
+    let together = last_row(&[QueryBlock { rows: 0..50, keys: vec![0..20, 20..50] }], &queries);
     let alone = last_row(
-        &[Block { rows: 0..1, keys: vec![0..7, 7..49, 49..50] }],
+        &[QueryBlock { rows: 0..1, keys: vec![0..7, 7..49, 49..50] }],
         &queries.narrow(0, 49, 1).unwrap(),
     );
     assert_eq!(together, alone);

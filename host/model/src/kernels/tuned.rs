@@ -2,13 +2,14 @@
 //!
 //! Every sum runs in an order that depends on neither the batch nor the number of cores.
 
+mod adamw;
 mod attention;
+mod bf16;
 mod math;
 mod matmul;
 mod matrix;
-mod nibbles;
 mod packed;
-mod pairs;
+mod q4;
 mod storage;
 mod tile;
 mod tower;
@@ -16,24 +17,24 @@ mod tower;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use candle_core::{Device, Result, Tensor};
+use candle_core::{DType, Device, Result, Tensor};
 use rayon::prelude::*;
 
+pub(crate) use bf16::has_bf16;
 pub(crate) use math::softmax;
 use math::{dot, sigmoid, vectorised};
 use matmul::Factor;
 use matrix::Matrix;
-use nibbles::Nibbles;
 use packed::Packed;
-pub(crate) use pairs::has_bf16;
+use q4::PackedQ4;
 use storage::{Borrowed, modify};
 
 use super::four_bit::FourBit;
-use super::{Attention, Frozen, Kernels, Slopes};
+use super::{AdamWStep, Attention, FrozenWeight, LogitRow, Logprobs, LossGrads, Ops};
 use crate::architecture::Heads;
-use crate::draw::{Ask, Drawn};
 use crate::rope::Rotation;
-use crate::tree::Block;
+use crate::sample::{SampleRequest, SampledToken};
+use crate::tree::QueryBlock;
 
 /// Handing another core fewer values than this costs more than it saves.
 const VALUES_PER_TASK: usize = 16 << 10;
@@ -44,13 +45,13 @@ pub(super) struct Tuned {
     pub in_bf16: bool,
 }
 
-struct Weight {
+struct PackedWeight {
     forward: Packed,
     /// Packed at the first backward pass, so that evaluation holds the weights once.
     backward: OnceLock<Packed>,
 }
 
-impl Frozen for Weight {
+impl FrozenWeight for PackedWeight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
         multiply(x, Factor::Packed(&self.forward))
     }
@@ -67,14 +68,14 @@ impl Frozen for Weight {
         multiply(grad, Factor::Packed(self.backward.get_or_init(|| self.forward.transposed())))
     }
 
-    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
         Ok(Box::new(Self { forward: self.forward.select(outputs), backward: OnceLock::new() }))
     }
 }
 
-impl Frozen for Nibbles {
+impl FrozenWeight for PackedQ4 {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        multiply(x, Factor::Nibbles(self))
+        multiply(x, Factor::PackedQ4(self))
     }
 
     /// A backward pass has many rows, which pay for expanding the weight each time.
@@ -83,7 +84,7 @@ impl Frozen for Nibbles {
         multiply(grad, Factor::Plain(Matrix::new(&values, self.columns, self.depth, self.depth)))
     }
 
-    fn select(&self, outputs: &[u32]) -> Result<Box<dyn Frozen>> {
+    fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
         let whole = Tensor::from_vec(self.expand(), (self.columns, self.depth), &Device::Cpu)?;
         Tuned::default().freeze(&whole)?.select(outputs)
     }
@@ -123,16 +124,30 @@ macro_rules! values_of {
     )*};
 }
 
-impl Kernels for Tuned {
-    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
-        Ok(Box::new(Weight {
+impl Ops for Tuned {
+    fn activations(&self) -> (&Device, DType) {
+        (&Device::Cpu, DType::F32)
+    }
+
+    /// Inside the thread pool, which then need not be woken for each operation.
+    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
+        rayon::scope(|_| work());
+    }
+
+    /// It stays in the type that it is stored in, which may be half the size.
+    fn place_table(&self, table: &Tensor) -> Result<Tensor> {
+        Ok(table.clone())
+    }
+
+    fn freeze(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>> {
+        Ok(Box::new(PackedWeight {
             forward: Packed::from_weight(weight, math::arch(), self.in_bf16)?,
             backward: OnceLock::new(),
         }))
     }
 
-    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn Frozen>> {
-        Ok(Box::new(Nibbles::new(&FourBit::new(weight, &Device::Cpu)?, math::arch())?))
+    fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>> {
+        Ok(Box::new(PackedQ4::new(&FourBit::new(weight, &Device::Cpu)?, math::arch())?))
     }
 
     /// candle's own sum wakes a second pool of threads, which then spins on our cores.
@@ -229,12 +244,7 @@ impl Kernels for Tuned {
         })
     }
 
-    fn swiglu_backward(
-        &self,
-        gate: &Tensor,
-        up: &Tensor,
-        grad: &Tensor,
-    ) -> Result<(Tensor, Tensor)> {
+    fn swiglu_backward(&self, gate: &Tensor, up: &Tensor, grad: &Tensor) -> Result<[Tensor; 2]> {
         let up_grad = self.swiglu(gate, grad)?;
         let (model, width) = (gate, gate.dim(1)?);
         values_of!(gate, up, grad);
@@ -248,10 +258,10 @@ impl Kernels for Tuned {
                 }
             })
         })?;
-        Ok((gate_grad, up_grad))
+        Ok([gate_grad, up_grad])
     }
 
-    fn attention(&self, blocks: &[Block], heads: Heads) -> Result<Box<dyn Attention>> {
+    fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>> {
         Ok(Box::new(attention::Plan::new(blocks, heads)))
     }
 
@@ -265,39 +275,61 @@ impl Kernels for Tuned {
         })
     }
 
-    fn draw(&self, logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>> {
+    fn sample(
+        &self,
+        logits: &Tensor,
+        requests: &[SampleRequest<'_>],
+    ) -> Result<Vec<Option<SampledToken>>> {
         let width = logits.dim(1)?;
         values_of!(logits);
-        let draw = |room: &mut Vec<f32>, ask: &Ask<'_>| {
-            ask.draw(&logits[ask.row * width..][..width], room)
+        let sample = |room: &mut Vec<f32>, request: &SampleRequest<'_>| {
+            request.sample(&logits[request.row * width..][..width], room)
         };
-        Ok(asks.par_iter().map_init(Vec::new, draw).collect())
+        Ok(requests.par_iter().map_init(Vec::new, sample).collect())
     }
 
-    fn logit_gradient(
-        &self,
+    fn logprobs<'a>(
+        &'a self,
         logits: Tensor,
-        targets: &[Vec<u32>],
+        rows: &'a [LogitRow<'a>],
         temperature: f32,
-        Slopes { by_logprob, by_entropy }: Slopes<'_>,
-    ) -> Result<Tensor> {
-        let width = logits.dim(1)?;
+    ) -> Result<Logprobs<'a>> {
+        let (width, mut found) = (logits.dim(1)?, Vec::new());
         modify(&logits, |logits| {
-            let normalise = |(row, tokens): (&mut [f32], &Vec<u32>)| {
-                let own = tokens.iter().map(|&token| (token as usize, row[token as usize]));
-                (Vec::from_iter(own), softmax(row, temperature))
+            let normalise = |(logits, row): (&mut [f32], &LogitRow<'_>)| {
+                let own = Vec::from_iter(row.targets.iter().map(|&it| (it, logits[it as usize])));
+                (own, softmax(logits, temperature))
             };
-            let mut found: Vec<_> =
-                logits.par_chunks_mut(width).zip(targets).map(normalise).collect();
-            let mut numbers = 0..;
-            for (chosen, softmax) in &mut found {
-                for ((_, value), target) in chosen.iter_mut().zip(&mut numbers) {
-                    *value = by_logprob(target, softmax.logprob(*value), softmax.entropy);
-                }
-            }
-            let rows = logits.par_chunks_mut(width).zip(found);
-            rows.for_each(|(row, (slopes, softmax))| softmax.pull_back(row, &slopes, by_entropy));
+            found = logits.par_chunks_mut(width).zip(rows).map(normalise).collect();
         })?;
-        Ok(logits)
+        let tokens = found.iter().flat_map(|(targets, softmax)| {
+            targets.iter().map(|&(token, logit)| softmax.token(token, logit))
+        });
+        let tokens = tokens.collect();
+        let backward = move |LossGrads { dloss_dlogprob, dloss_dentropy }: LossGrads<'_>| {
+            let mut by_logprob = dloss_dlogprob.iter().copied();
+            let targets = rows.iter().map(|row| {
+                Vec::from_iter(row.targets.iter().map(|&it| it as usize).zip(&mut by_logprob))
+            });
+            let targets: Vec<_> = targets.collect();
+            modify(&logits, |weights| {
+                let rows = weights.par_chunks_mut(width).zip(found).zip(targets);
+                rows.for_each(|((row, (_, softmax)), own)| {
+                    softmax.backward(row, &own, dloss_dentropy)
+                });
+            })?;
+            Ok(logits)
+        };
+        Ok(Logprobs { tokens, backward: Box::new(backward) })
+    }
+
+    fn adamw(
+        &self,
+        step: &AdamWStep,
+        weights: &Tensor,
+        grads: &Tensor,
+        moments: [&Tensor; 2],
+    ) -> Result<()> {
+        adamw::update(step, weights, grads, moments)
     }
 }

@@ -3,7 +3,7 @@ use roundpen_core::{Constraint, Grammar, Sampling};
 use super::*;
 use crate::ModelFiles;
 use crate::inputs::{Images, Symbol};
-use crate::reply::Order;
+use crate::reply::ReplyRequest;
 
 type Answer = oneshot::Receiver<Result<Reply, PolicyError>>;
 
@@ -17,21 +17,26 @@ impl Bench<'_> {
         test(&mut Bench(&files, Scheduler::new(&decoder, files.config.kv_cache.0)));
     }
 
-    fn order(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {
+    fn request(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {
         let constraint =
             Constraint { grammar: Grammar::Regex(regex.into()), after_thinking: false };
         let guide = self.0.grammars.guide(&constraint).unwrap();
         let images = Images::default();
-        let order = Order { prompt, images, budget, sampling: Sampling::default(), seed: 0 };
-        let reply = Reply::new(self.0.chat.clone(), order, Some(guide)).unwrap();
+        let request =
+            ReplyRequest { prompt, images, budget, sampling: Sampling::default(), seed: 0 };
+        let reply = Reply::new(self.0.chat.clone(), request, Some(guide)).unwrap();
         let (answer, answered) = oneshot::channel();
-        self.1.waiting.push_back(Command::Sample(Box::new(Job { reply, adapted: false, answer })));
+        self.1.waiting.push_back(Command::Sample(Box::new(QueuedReply {
+            reply,
+            adapted: false,
+            answer,
+        })));
         answered
     }
 
     /// A reply that takes one pass for each token of its budget.
     fn endless(&mut self, budget: usize) -> Answer {
-        self.order(vec![1], "[bc]{9000}", budget)
+        self.request(vec![1], "[bc]{9000}", budget)
     }
 
     /// How many passes it takes, if at most 20.
@@ -58,7 +63,7 @@ fn a_short_reply_overtakes_a_long_one_but_not_one_that_waits_for_room() {
         assert_eq!(bench.passes_until(&mut behind), Some(2));
         drop(waiting);
         bench.1.step();
-        assert!(bench.1.open.is_empty());
+        assert!(bench.1.running.is_empty());
     });
 }
 
@@ -66,7 +71,7 @@ fn a_short_reply_overtakes_a_long_one_but_not_one_that_waits_for_room() {
 fn cached_and_forced_tokens_take_no_pass_of_their_own() {
     Bench::run(|bench| {
         for passes in [3, 2] {
-            let mut answer = bench.order(vec![3; 1500], "c{30}[bc]c{30}[bc]c{30}", 100);
+            let mut answer = bench.request(vec![3; 1500], "c{30}[bc]c{30}[bc]c{30}", 100);
             assert_eq!(bench.passes_until(&mut answer), Some(passes));
         }
     });

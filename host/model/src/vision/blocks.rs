@@ -5,19 +5,19 @@ use std::ops::Range;
 use candle_core::{DType, Device, Result, Tensor};
 use roundpen_chat::{Frame, Processor};
 
-use crate::config::Placement;
-use crate::kernels::{Frozen, Kernels};
+use crate::kernels::{FrozenWeight, Kernels};
+use crate::placement::Placement;
 use crate::rope::Rotation;
-use crate::weights::Weights;
+use crate::tensor_files::TensorFiles;
 
 /// A block's widest activations exist for so many patches at once.
 const MLP_ROWS: usize = 2048;
 
 /// A column and a row.
-pub(super) type Place = (usize, usize);
+pub(super) type GridPoint = (usize, usize);
 
 pub(super) struct Dense {
-    weight: Box<dyn Frozen>,
+    weight: Box<dyn FrozenWeight>,
     bias: Tensor,
 }
 
@@ -37,13 +37,13 @@ pub(super) struct Norm {
 impl Norm {
     pub fn forward(&self, kernels: &dyn Kernels, x: &Tensor) -> Result<Tensor> {
         match &self.bias {
-            Some(bias) => kernels.layer_norm(x, &self.weight, bias, self.eps),
-            None => kernels.rms_norm(x, &self.weight, self.eps),
+            Some(bias) => kernels.ops().layer_norm(x, &self.weight, bias, self.eps),
+            None => kernels.ops().rms_norm(x, &self.weight, self.eps),
         }
     }
 }
 
-pub(super) struct Block {
+pub(super) struct VisionBlock {
     pub heads: usize,
     pub attention_norm: Norm,
     /// For the queries, keys and values.
@@ -56,7 +56,7 @@ pub(super) struct Block {
     pub down: Dense,
 }
 
-impl Block {
+impl VisionBlock {
     pub fn forward(
         &self,
         kernels: &dyn Kernels,
@@ -71,8 +71,8 @@ impl Block {
             let normed = self.mlp_norm.forward(kernels, &own)?;
             let up = self.up.forward(&normed)?;
             let active = match &self.gate {
-                Some(gate) => kernels.swiglu(&gate.forward(&normed)?, &up)?,
-                None => kernels.gelu_tanh(up)?,
+                Some(gate) => kernels.ops().swiglu(&gate.forward(&normed)?, &up)?,
+                None => kernels.ops().gelu_tanh(up)?,
             };
             parts.push((own + self.down.forward(&active)?)?);
         }
@@ -88,18 +88,18 @@ impl Block {
     ) -> Result<Tensor> {
         let normed = self.attention_norm.forward(kernels, x)?;
         let rotated = |dense: &Dense| match rotation {
-            Some(rotation) => kernels.rotate(&dense.forward(&normed)?, rotation),
+            Some(rotation) => kernels.ops().rotate(&dense.forward(&normed)?, rotation),
             None => dense.forward(&normed),
         };
         let [queries, keys, values] = &self.inputs;
         let inputs = [&rotated(queries)?, &rotated(keys)?, &values.forward(&normed)?];
-        self.output.forward(&kernels.attend_within(windows, self.heads, inputs)?)
+        self.output.forward(&kernels.window_attention(windows, self.heads, inputs)?)
     }
 }
 
 /// The patches of each token in turn, so that merging them is a change of shape.
-pub(super) fn patches_of(tokens: impl Iterator<Item = Place>, merge: usize) -> Vec<Place> {
-    let within = move |(column, row): Place| {
+pub(super) fn patches_of(tokens: impl Iterator<Item = GridPoint>, merge: usize) -> Vec<GridPoint> {
+    let within = move |(column, row): GridPoint| {
         (0..merge * merge).map(move |at| (column * merge + at % merge, row * merge + at / merge))
     };
     tokens.flat_map(within).collect()
@@ -109,7 +109,7 @@ pub(super) fn patches_of(tokens: impl Iterator<Item = Place>, merge: usize) -> V
 pub(super) fn pixels(
     processor: &Processor,
     frame: &Frame,
-    patches: &[Place],
+    patches: &[GridPoint],
     copies: usize,
     placement: &Placement,
 ) -> Result<Tensor> {
@@ -125,32 +125,26 @@ pub(super) fn pixels(
         }
     }
     let shape = (patches.len(), 3 * copies * side * side);
-    Tensor::from_vec(values, shape, &Device::Cpu)?
-        .to_device(&placement.device)?
-        .to_dtype(placement.dtype)
+    placement.place(&Tensor::from_vec(values, shape, &Device::Cpu)?, placement.dtype)
 }
 
 /// Reads a tower's weights, and puts them where they are used.
-pub(super) struct Loader<'a> {
-    pub weights: &'a Weights,
+pub(super) struct TowerLoader<'a> {
+    pub weights: &'a TensorFiles,
     pub kernels: &'a dyn Kernels,
     pub placement: &'a Placement,
 }
 
-impl Loader<'_> {
-    pub fn place(&self, tensor: &Tensor, dtype: DType) -> Result<Tensor> {
-        tensor.to_device(&self.placement.device)?.to_dtype(dtype)
-    }
-
+impl TowerLoader<'_> {
     /// A linear layer without a bias, or a convolution whose steps do not overlap.
-    pub fn weight(&self, name: &str, shape: &[usize]) -> anyhow::Result<Box<dyn Frozen>> {
+    pub fn weight(&self, name: &str, shape: &[usize]) -> anyhow::Result<Box<dyn FrozenWeight>> {
         let weight = self.weights.get(&format!("{name}.weight"), shape)?;
-        Ok(self.kernels.freeze(&weight.flatten_from(1)?)?)
+        Ok(self.kernels.ops().freeze(&weight.flatten_from(1)?)?)
     }
 
     pub fn dense(&self, name: &str, shape: &[usize]) -> anyhow::Result<Dense> {
         let bias = self.weights.get(&format!("{name}.bias"), &shape[..1])?;
-        let bias = self.place(&bias, self.placement.dtype)?;
+        let bias = self.placement.place(&bias, self.placement.dtype)?;
         Ok(Dense { weight: self.weight(name, shape)?, bias })
     }
 
@@ -160,8 +154,8 @@ impl Loader<'_> {
         let biases = self.weights.get(&format!("{name}.bias"), &[3 * width])?;
         let third = |index: usize| -> Result<Dense> {
             let own = |all: &Tensor| all.narrow(0, index * width, width)?.force_contiguous();
-            let bias = self.place(&own(&biases)?, self.placement.dtype)?;
-            Ok(Dense { weight: self.kernels.freeze(&own(&weights)?)?, bias })
+            let bias = self.placement.place(&own(&biases)?, self.placement.dtype)?;
+            Ok(Dense { weight: self.kernels.ops().freeze(&own(&weights)?)?, bias })
         };
         Ok([third(0)?, third(1)?, third(2)?])
     }
@@ -176,6 +170,6 @@ impl Loader<'_> {
     }
 
     fn vector(&self, name: &str, width: usize) -> anyhow::Result<Tensor> {
-        Ok(self.place(&self.weights.get(name, &[width])?, DType::F32)?)
+        Ok(self.placement.place(&self.weights.get(name, &[width])?, DType::F32)?)
     }
 }

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Tower;
-use super::blocks::{Block, Dense, Loader, Norm, Place, patches_of, pixels};
-use crate::config::Placement;
-use crate::kernels::{Frozen, Kernels};
+use super::blocks::{Dense, GridPoint, Norm, TowerLoader, VisionBlock, patches_of, pixels};
+use crate::kernels::{FrozenWeight, Kernels};
+use crate::placement::Placement;
 use crate::rope::Rope;
 
 const NORM_EPS: f32 = 1e-6;
@@ -53,8 +53,8 @@ pub(super) struct Qwen {
     /// The side of a window, in tokens.
     window: usize,
     rope: Rope,
-    embedding: Box<dyn Frozen>,
-    blocks: Vec<Block>,
+    embedding: Box<dyn FrozenWeight>,
+    blocks: Vec<VisionBlock>,
     norm: Norm,
     merger: [Dense; 2],
 }
@@ -76,7 +76,7 @@ impl Shape {
 
     pub(super) fn load(
         &self,
-        loader: &Loader<'_>,
+        loader: &TowerLoader<'_>,
         &Processor { patch, merge, .. }: &Processor,
         outputs: usize,
     ) -> Result<Qwen> {
@@ -84,7 +84,7 @@ impl Shape {
         let (width, inner) = (self.hidden_size, self.intermediate_size);
         let block = |index: usize| {
             let name = |part: &str| format!("{stem}.blocks.{index}.{part}");
-            Ok(Block {
+            Ok(VisionBlock {
                 heads: self.num_heads,
                 attention_norm: loader.rms_norm(&name("norm1"), width, NORM_EPS)?,
                 inputs: loader.thirds(&name("attn.qkv"), width)?,
@@ -117,7 +117,7 @@ impl Shape {
 
 impl Qwen {
     /// The tokens of each window. Those of one size are neighbours, to be batched on a GPU.
-    fn windows(&self, columns: usize, rows: usize) -> Vec<Vec<Place>> {
+    fn windows(&self, columns: usize, rows: usize) -> Vec<Vec<GridPoint>> {
         let across = columns.div_ceil(self.window);
         let mut windows = vec![Vec::new(); across * rows.div_ceil(self.window)];
         for (column, row) in (0..columns * rows).map(|token| (token % columns, token / columns)) {
@@ -129,7 +129,7 @@ impl Qwen {
 }
 
 impl Tower for Qwen {
-    fn see(
+    fn encode(
         &self,
         kernels: &dyn Kernels,
         processor: &Processor,

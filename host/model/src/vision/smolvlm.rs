@@ -6,9 +6,9 @@ use roundpen_chat::{Frame, Processor};
 use serde::Deserialize;
 
 use super::Tower;
-use super::blocks::{Block, Dense, Loader, Norm, Place, patches_of, pixels};
-use crate::config::Placement;
-use crate::kernels::{Frozen, Kernels};
+use super::blocks::{Dense, GridPoint, Norm, TowerLoader, VisionBlock, patches_of, pixels};
+use crate::kernels::{FrozenWeight, Kernels};
+use crate::placement::Placement;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
@@ -39,13 +39,13 @@ impl Default for Shape {
 
 pub(super) struct SmolVlm {
     placement: Placement,
-    patches: Vec<Place>,
+    patches: Vec<GridPoint>,
     embedding: Dense,
     /// In the order of `patches`.
     positions: Tensor,
-    blocks: Vec<Block>,
+    blocks: Vec<VisionBlock>,
     norm: Norm,
-    projection: Box<dyn Frozen>,
+    projection: Box<dyn FrozenWeight>,
 }
 
 impl Shape {
@@ -69,7 +69,7 @@ impl Shape {
 
     pub(super) fn load(
         &self,
-        loader: &Loader<'_>,
+        loader: &TowerLoader<'_>,
         &Processor { patch, merge, .. }: &Processor,
         outputs: usize,
     ) -> Result<SmolVlm> {
@@ -79,7 +79,7 @@ impl Shape {
         let block = |index: usize| {
             let name = |part: &str| format!("{STEM}.encoder.layers.{index}.{part}");
             let square = |part| loader.dense(&name(&format!("self_attn.{part}")), &[width, width]);
-            Ok(Block {
+            Ok(VisionBlock {
                 heads: self.num_attention_heads,
                 attention_norm: norm(&name("layer_norm1"))?,
                 inputs: [square("q_proj")?, square("k_proj")?, square("v_proj")?],
@@ -104,7 +104,7 @@ impl Shape {
             patches,
             embedding: loader
                 .dense(&format!("{embeddings}.patch_embedding"), &[width, 3, patch, patch])?,
-            positions: loader.place(&positions, loader.placement.dtype)?,
+            positions: loader.placement.place(&positions, loader.placement.dtype)?,
             blocks: (0..self.num_hidden_layers).map(block).collect::<Result<_>>()?,
             norm: norm(&format!("{STEM}.post_layernorm"))?,
             projection: loader.weight(
@@ -116,7 +116,7 @@ impl Shape {
 }
 
 impl Tower for SmolVlm {
-    fn see(
+    fn encode(
         &self,
         kernels: &dyn Kernels,
         processor: &Processor,

@@ -60,7 +60,7 @@ fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
                 let (model, mut values) = (loaded(&model)?, vec![0.0; count]);
                 ranks.spread_from_first(&mut values);
                 let parameters = &mut model.training().parameters;
-                Parameters::unflatten(&values, parameters.tensors_mut())?;
+                *parameters = parameters.with_values(parameters.values().with_values(values)?);
                 model.sampler.set_parameters(parameters.clone());
             }
             Letter::End => return Ok(()),
@@ -114,7 +114,7 @@ impl Model {
         let objective = training.objective.as_mut().context("no batch was sent")?;
         let (gradient, figures) =
             objective.gradient(&self.decoder, &training.parameters, seed, &Interrupt::default())?;
-        training.gradient = Parameters::flatten(&gradient)?;
+        training.gradient = gradient.to_vec()?;
         Ok(Answer::Figures(figures))
     }
 

@@ -3,10 +3,10 @@
 
 use candle_core::{D, DType, Device, Result, Tensor};
 
-use super::{like, matmul, wide};
+use super::{like, matmul, to_f32};
 use crate::architecture::Heads;
-use crate::kernels::Attention;
-use crate::tree::Block;
+use crate::kernels::{Attention, AttentionOutput};
+use crate::tree::QueryBlock;
 
 const BLOCK_ROWS: usize = 256;
 /// Bounds the scores and the gathered keys of one batch of blocks.
@@ -18,7 +18,7 @@ pub(super) struct Plan {
 }
 
 struct Batch {
-    blocks: Vec<Block>,
+    blocks: Vec<QueryBlock>,
     /// `[blocks * key heads * keys]`: the place of each among the heads of all rows.
     key_heads: Tensor,
     /// `[1, 1, 1, keys]`: 0, 1, 2 and so on.
@@ -28,9 +28,9 @@ struct Batch {
 }
 
 impl Plan {
-    pub fn new(blocks: &[Block], heads: Heads, device: &Device) -> Result<Self> {
-        let mut runs: Vec<(Vec<Block>, usize)> = Vec::new();
-        let fitting = |block: &Block| BATCH_ELEMENTS / (block.key_count() * heads.query);
+    pub fn new(blocks: &[QueryBlock], heads: Heads, device: &Device) -> Result<Self> {
+        let mut runs: Vec<(Vec<QueryBlock>, usize)> = Vec::new();
+        let fitting = |block: &QueryBlock| BATCH_ELEMENTS / (block.key_count() * heads.query);
         for block in blocks.iter().flat_map(|it| it.split(fitting(it).clamp(16, BLOCK_ROWS))) {
             let (rows, keys) = (block.rows.len(), block.key_count());
             let for_each_key = (rows * heads.query).max(heads.key_value * heads.width);
@@ -58,7 +58,7 @@ impl Plan {
     fn by_head(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
         let Heads { key_value, width, .. } = self.heads;
         let (blocks, rows) = (batch.blocks.len(), batch.blocks[0].rows.len());
-        let own = wide(&x.narrow(0, batch.blocks[0].rows.start, blocks * rows)?)?;
+        let own = to_f32(&x.narrow(0, batch.blocks[0].rows.start, blocks * rows)?)?;
         own.reshape((blocks, rows, key_value, ()))?.transpose(1, 2)?.contiguous()?.reshape((
             blocks,
             key_value,
@@ -80,7 +80,7 @@ impl Plan {
     fn gather(&self, batch: &Batch, x: &Tensor) -> Result<Tensor> {
         let Heads { key_value, width, .. } = self.heads;
         let seen = x.reshape(((), width))?.index_select(&batch.key_heads, 0)?;
-        wide(&seen.reshape((batch.blocks.len(), key_value, (), width))?)
+        to_f32(&seen.reshape((batch.blocks.len(), key_value, (), width))?)
     }
 
     /// The reverse of `gather`: adds `part` to the rows of `sum` that it came from.
@@ -99,7 +99,7 @@ impl Plan {
     }
 
     fn probabilities(&self, batch: &Batch, queries: &Tensor, keys: &Tensor) -> Result<Tensor> {
-        let hidden = wide(&batch.key_places.broadcast_gt(&batch.last_seen)?)?;
+        let hidden = to_f32(&batch.key_places.broadcast_gt(&batch.last_seen)?)?;
         let scores =
             (matmul(queries, &keys.t()?)? * self.scale())?.broadcast_add(&(hidden * -1e30)?)?;
         candle_nn::ops::softmax_last_dim(&scores)
@@ -107,7 +107,7 @@ impl Plan {
 }
 
 impl Batch {
-    fn new(blocks: Vec<Block>, keys: usize, heads: Heads, device: &Device) -> Result<Self> {
+    fn new(blocks: Vec<QueryBlock>, keys: usize, heads: Heads, device: &Device) -> Result<Self> {
         let (mut key_rows, mut last_seen) = (Vec::new(), Vec::new());
         for block in &blocks {
             // Padding repeats a real row, since another slot of the cache may hold anything.
@@ -131,7 +131,7 @@ impl Batch {
 }
 
 impl Attention for Plan {
-    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
+    fn forward(&self, [queries, keys, values]: &[Tensor; 3]) -> Result<AttentionOutput> {
         let mut parts = Vec::new();
         for batch in &self.batches {
             let probabilities = self.probabilities(
@@ -141,14 +141,13 @@ impl Attention for Plan {
             )?;
             parts.push(self.by_row(batch, &matmul(&probabilities, &self.gather(batch, values)?)?)?);
         }
-        like(queries, &Tensor::cat(&parts, 0)?)
+        Ok(AttentionOutput { values: like(queries, &Tensor::cat(&parts, 0)?)?, log_sum_exp: None })
     }
 
     fn backward(
         &self,
-        queries: &Tensor,
-        keys: &Tensor,
-        values: &Tensor,
+        [queries, keys, values]: &[Tensor; 3],
+        _output: &AttentionOutput,
         grad: &Tensor,
     ) -> Result<[Tensor; 3]> {
         let zeros = || Tensor::zeros(keys.shape(), DType::F32, keys.device());
@@ -161,8 +160,9 @@ impl Attention for Plan {
             );
             let probabilities = self.probabilities(batch, &queries, &keys)?;
             Self::scatter(batch, &value_grad, &matmul(&probabilities.t()?, &grad)?)?;
-            let pull = matmul(&grad, &self.gather(batch, values)?.t()?)?;
-            let centred = pull.broadcast_sub(&(&pull * &probabilities)?.sum_keepdim(D::Minus1)?)?;
+            let prob_grad = matmul(&grad, &self.gather(batch, values)?.t()?)?;
+            let centred =
+                prob_grad.broadcast_sub(&(&prob_grad * &probabilities)?.sum_keepdim(D::Minus1)?)?;
             let score_grad = ((centred * probabilities)? * self.scale())?;
             Self::scatter(batch, &key_grad, &matmul(&score_grad.t()?, &queries)?)?;
             query_grads.push(self.by_row(batch, &matmul(&score_grad, &keys)?)?);

@@ -13,8 +13,8 @@ use super::matmul::add;
 use super::matrix::Matrix;
 use super::storage::Borrowed;
 use crate::architecture::Heads;
-use crate::kernels::Attention;
-use crate::tree::Block;
+use crate::kernels::{Attention, AttentionOutput};
+use crate::tree::QueryBlock;
 
 const QUERIES_PER_BLOCK: usize = 64;
 /// Queries are padded to a multiple of this.
@@ -24,12 +24,12 @@ const LANES: usize = 16;
 const BACKWARD_TASKS: usize = 16;
 
 pub(super) struct Plan {
-    blocks: Vec<Block>,
+    blocks: Vec<QueryBlock>,
     heads: Heads,
 }
 
 impl Plan {
-    pub fn new(blocks: &[Block], heads: Heads) -> Self {
+    pub fn new(blocks: &[QueryBlock], heads: Heads) -> Self {
         let rows = (QUERIES_PER_BLOCK / heads.group()).max(1);
         Self { blocks: blocks.iter().flat_map(|block| block.split(rows)).collect(), heads }
     }
@@ -51,26 +51,26 @@ impl Plan {
 }
 
 impl Attention for Plan {
-    fn forward(&self, queries: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
+    fn forward(&self, [queries, keys, values]: &[Tensor; 3]) -> Result<AttentionOutput> {
         let borrowed = [queries, keys, values].map(Borrowed::new);
         let (q, k, v) = (borrowed[0].values()?, borrowed[1].values()?, borrowed[2].values()?);
         let heads = self.heads;
         let attend = |index: usize| {
             let task =
                 Task::new(&self.blocks[index / heads.key_value], index % heads.key_value, heads);
-            let mixed = task.mix(&task.probabilities(&task.own_queries(q, task.scale()), k), v);
-            (task, mixed)
+            let attn_output =
+                task.weighted_sum(&task.probabilities(&task.own_queries(q, task.scale()), k), v);
+            (task, attn_output)
         };
         let parts: Vec<_> =
             (0..self.blocks.len() * heads.key_value).into_par_iter().map(attend).collect();
-        self.assemble(queries, parts.iter())
+        Ok(AttentionOutput { values: self.assemble(queries, parts.iter())?, log_sum_exp: None })
     }
 
     fn backward(
         &self,
-        queries: &Tensor,
-        keys: &Tensor,
-        values: &Tensor,
+        [queries, keys, values]: &[Tensor; 3],
+        _output: &AttentionOutput,
         grad: &Tensor,
     ) -> Result<[Tensor; 3]> {
         let borrowed = [queries, keys, values, grad].map(Borrowed::new);
@@ -82,7 +82,7 @@ impl Attention for Plan {
         );
         let Heads { key_value, width, .. } = self.heads;
         let shares = BACKWARD_TASKS.div_ceil(key_value).min(self.blocks.len());
-        let pull_back = |index: usize| {
+        let backward = |index: usize| {
             let mut sums = [vec![0.0; k.len() / key_value], vec![0.0; k.len() / key_value]];
             let mut query_grads = Vec::new();
             for block in self.blocks.iter().skip(index / key_value).step_by(shares) {
@@ -92,7 +92,7 @@ impl Attention for Plan {
             }
             (query_grads, sums)
         };
-        let found: Vec<_> = (0..shares * key_value).into_par_iter().map(pull_back).collect();
+        let found: Vec<_> = (0..shares * key_value).into_par_iter().map(backward).collect();
         let total = |which: usize| {
             let mut total = vec![0.0; k.len()];
             for (index, (_, sums)) in found.iter().enumerate() {
@@ -118,7 +118,7 @@ impl Attention for Plan {
 
 /// The queries of one block that share one key head, row by row.
 struct Task<'a> {
-    block: &'a Block,
+    block: &'a QueryBlock,
     head: usize,
     heads: Heads,
     count: usize,
@@ -126,7 +126,7 @@ struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    fn new(block: &'a Block, head: usize, heads: Heads) -> Self {
+    fn new(block: &'a QueryBlock, head: usize, heads: Heads) -> Self {
         let count = block.rows.len() * heads.group();
         Self { block, head, heads, count, padded: count.next_multiple_of(LANES) }
     }
@@ -187,17 +187,17 @@ impl<'a> Task<'a> {
     }
 
     /// `[queries, width]`: the keys or values, summed by `weights`.
-    fn mix(&self, weights: &[f32], all: &[f32]) -> Vec<f32> {
-        let mut mixed = vec![0.0; self.count * self.heads.width];
+    fn weighted_sum(&self, weights: &[f32], all: &[f32]) -> Vec<f32> {
+        let mut attn_output = vec![0.0; self.count * self.heads.width];
         for (place, _, span) in self.spans(all) {
             add(
-                &mut mixed,
+                &mut attn_output,
                 self.heads.width,
                 self.weights_of(weights, place, span.rows).transposed(),
                 span,
             );
         }
-        mixed
+        attn_output
     }
 
     fn weights_of<'b>(&self, weights: &'b [f32], place: usize, keys: usize) -> Matrix<'b> {
@@ -252,24 +252,22 @@ impl<'a> Task<'a> {
         let mut score_grad = self.products(&grad, values);
         vectorised!({
             let mut means = vec![0.0; self.padded];
-            for (pulls, shares) in
+            for (prob_grads, shares) in
                 score_grad.chunks_exact(self.padded).zip(probabilities.chunks_exact(self.padded))
             {
                 means
                     .iter_mut()
-                    .zip(pulls)
+                    .zip(prob_grads)
                     .zip(shares)
-                    .for_each(|((mean, pull), share)| *mean += pull * share);
+                    .for_each(|((mean, prob_grad), share)| *mean += prob_grad * share);
             }
-            for (pulls, shares) in score_grad
+            for (prob_grads, shares) in score_grad
                 .chunks_exact_mut(self.padded)
                 .zip(probabilities.chunks_exact(self.padded))
             {
-                pulls
-                    .iter_mut()
-                    .zip(shares)
-                    .zip(&means)
-                    .for_each(|((pull, share), mean)| *pull = (*pull - mean) * share);
+                prob_grads.iter_mut().zip(shares).zip(&means).for_each(
+                    |((prob_grad, share), mean)| *prob_grad = (*prob_grad - mean) * share,
+                );
             }
         });
         let width = self.heads.width;
@@ -285,7 +283,7 @@ impl<'a> Task<'a> {
                 );
             }
         }
-        let (mut query_grad, scale) = (self.mix(&score_grad, keys), self.scale());
+        let (mut query_grad, scale) = (self.weighted_sum(&score_grad, keys), self.scale());
         query_grad.iter_mut().for_each(|value| *value *= scale);
         query_grad
     }

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use pulp::Arch;
 
+use crate::sample::SampledToken;
+
 /// Sums keep this many partial results, whatever the width of a vector.
 const LANES: usize = 16;
 
@@ -74,39 +76,44 @@ fn bounded(shifted: f32) -> f32 {
 /// A distribution over a row of logits.
 pub(crate) struct Softmax {
     largest: f32,
-    coldness: f32,
+    inv_temperature: f32,
     /// The sum of the weights.
     pub total: f32,
     /// In nats.
-    pub entropy: f32,
+    entropy: f32,
 }
 
 impl Softmax {
-    pub fn logprob(&self, logit: f32) -> f32 {
-        (logit - self.largest) * self.coldness - self.total.ln()
+    pub fn token(&self, token: u32, logit: f32) -> SampledToken {
+        let logprob = (logit - self.largest) * self.inv_temperature - self.total.ln();
+        SampledToken { token, logprob, entropy: self.entropy }
     }
 
     /// Turns its weights into the gradient of the logits, from the derivatives of a loss by the
     /// log-probability of each `chosen` place, and by the entropy for each of those.
-    pub fn pull_back(&self, weights: &mut [f32], chosen: &[(usize, f32)], by_entropy: f32) {
-        let slope: f32 = chosen.iter().map(|&(_, slope)| slope).sum();
-        let by_entropy = by_entropy * chosen.len() as f32;
-        let (factor, offset) = (-self.coldness / self.total, self.entropy - self.total.ln());
-        if by_entropy == 0.0 {
-            vectorised!({ weights.iter_mut().for_each(|weight| *weight *= factor * slope) });
+    pub fn backward(&self, weights: &mut [f32], chosen: &[(usize, f32)], dloss_dentropy: f32) {
+        let dloss_dlogprob: f32 = chosen.iter().map(|&(_, dloss_dlogprob)| dloss_dlogprob).sum();
+        let dloss_dentropy = dloss_dentropy * chosen.len() as f32;
+        let (factor, offset) = (-self.inv_temperature / self.total, self.entropy - self.total.ln());
+        if dloss_dentropy == 0.0 {
+            vectorised!({
+                weights.iter_mut().for_each(|weight| *weight *= factor * dloss_dlogprob)
+            });
         } else {
             for weight in weights.iter_mut().filter(|weight| **weight > 0.0) {
-                *weight *= factor * (slope + by_entropy * (weight.ln() + offset));
+                *weight *= factor * (dloss_dlogprob + dloss_dentropy * (weight.ln() + offset));
             }
         }
-        chosen.iter().for_each(|&(place, slope)| weights[place] += slope * self.coldness);
+        chosen.iter().for_each(|&(place, dloss_dlogprob)| {
+            weights[place] += dloss_dlogprob * self.inv_temperature
+        });
     }
 }
 
 /// Turns logits into weights, of which the largest is 1. The sampler and the trainer share this,
 /// so that their log-probabilities agree to the bit.
 pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
-    let coldness = temperature.recip();
+    let inv_temperature = temperature.recip();
     vectorised!({
         let (chunks, rest) = row.as_chunks_mut::<LANES>();
         let mut tops = [f32::NEG_INFINITY; LANES];
@@ -122,7 +129,7 @@ pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
         for stretch in chunks.chunks_mut(64) {
             for chunk in stretch {
                 for lane in 0..LANES {
-                    let shifted = bounded((chunk[lane] - largest) * coldness);
+                    let shifted = bounded((chunk[lane] - largest) * inv_temperature);
                     chunk[lane] = exp(shifted);
                     totals[lane] += chunk[lane];
                     surprises[lane] -= chunk[lane] * shifted;
@@ -132,14 +139,14 @@ pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
             surprise += std::mem::take(&mut surprises).into_iter().map(f64::from).sum::<f64>();
         }
         for logit in rest {
-            let shifted = bounded((*logit - largest) * coldness);
+            let shifted = bounded((*logit - largest) * inv_temperature);
             *logit = exp(shifted);
             total += f64::from(*logit);
             surprise -= f64::from(*logit * shifted);
         }
         Softmax {
             largest,
-            coldness,
+            inv_temperature,
             total: total as f32,
             entropy: (total.ln() + surprise / total) as f32,
         }

@@ -12,11 +12,11 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::bf16;
 use super::math::arch;
 use super::matrix::Matrix;
-use super::nibbles::Nibbles;
 use super::packed::{Packed, Word, lanes};
-use super::pairs;
+use super::q4::PackedQ4;
 use super::tile::{Floats, Halves, Strip};
 use crate::kernels::four_bit::RUN;
 
@@ -37,7 +37,7 @@ const TASK_WORK: usize = 1 << 19;
 pub(super) enum Factor<'a> {
     Plain(Matrix<'a>),
     Packed(&'a Packed),
-    Nibbles(&'a Nibbles),
+    PackedQ4(&'a PackedQ4),
 }
 
 impl Factor<'_> {
@@ -46,7 +46,7 @@ impl Factor<'_> {
         match self {
             Self::Plain(matrix) => (matrix.rows, matrix.columns, arch()),
             Self::Packed(packed) => (packed.steps(), packed.columns, packed.arch),
-            Self::Nibbles(nibbles) => (nibbles.depth, nibbles.columns, nibbles.arch),
+            Self::PackedQ4(q4) => (q4.depth, q4.columns, q4.arch),
         }
     }
 }
@@ -86,7 +86,7 @@ fn in_parallel(out: Out<'_>, left: Matrix<'_>, right: Factor<'_>) {
     let paired;
     let left = match right {
         Factor::Packed(packed) if packed.word == Word::Pair => {
-            paired = pairs::of_rows(left);
+            paired = bf16::of_rows(left);
             let steps = left.columns.div_ceil(2);
             Matrix::new(&paired, left.rows, steps, steps)
         }
@@ -208,7 +208,7 @@ impl WithSimd for Part<'_> {
                         depth,
                     };
                     // SAFETY: `Product::new` checked the bounds of all three matrices, a packed panel
-                    // is whole, the others are made whole, and no other part has this strip. Weights are
+                    // is whole, the others are made whole, and no other part has this strip. TensorFiles are
                     // in pairs only where the processor can multiply those.
                     unsafe {
                         let floats = match right {
@@ -222,16 +222,16 @@ impl WithSimd for Part<'_> {
                                     }
                                     #[cfg(target_arch = "x86_64")]
                                     Word::Pair => {
-                                        pairs::x86::add(strip, start, ahead);
+                                        bf16::x86::add(strip, start, ahead);
                                         continue;
                                     }
                                     _ => Floats { start: start.cast(), stride: step },
                                 }
                             }
-                            Factor::Nibbles(nibbles) => {
+                            Factor::PackedQ4(q4) => {
                                 let stride = 2 * S::F32_LANES;
                                 copied.resize(depth.next_multiple_of(RUN) * stride, 0.0);
-                                nibbles.expand_panel(panel, k, S::F32_LANES, &mut copied);
+                                q4.expand_panel(panel, k, S::F32_LANES, &mut copied);
                                 Floats { start: copied.as_ptr(), stride }
                             }
                             Factor::Plain(matrix) => {

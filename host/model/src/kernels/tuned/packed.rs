@@ -1,11 +1,11 @@
-//! Frozen weights, laid out once in the order in which a product reads them.
+//! FrozenWeight weights, laid out once in the order in which a product reads them.
 
 use candle_core::{DType, Result, Tensor};
 use half::bf16;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::pairs::{has_bf16, pair};
+use super::bf16::{has_bf16, pair};
 use super::tile::MAX_WIDTH;
 
 const CACHE_LINE: usize = 64;

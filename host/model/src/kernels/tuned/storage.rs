@@ -43,8 +43,12 @@ impl<'a> Borrowed<'a> {
 }
 
 /// Changes a contiguous tensor in place.
-pub(super) fn modify(tensor: &Tensor, change: impl FnOnce(&mut [f32])) -> Result<()> {
-    tensor.inplace_op1(&Change(Cell::new(Some(change))))
+pub(super) fn modify<T>(tensor: &Tensor, change: impl FnOnce(&mut [f32]) -> T) -> Result<T> {
+    let mut result = None;
+    tensor.inplace_op1(&Change(Cell::new(Some(|values: &mut [f32]| {
+        result = Some(change(values))
+    }))))?;
+    Ok(result.expect("the change has run"))
 }
 
 struct Change<F>(Cell<Option<F>>);

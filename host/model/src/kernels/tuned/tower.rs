@@ -10,13 +10,13 @@ use super::matmul::add;
 use super::matrix::Matrix;
 use super::storage::{Borrowed, modify};
 use super::{Tuned, VALUES_PER_TASK, map_runs};
-use crate::kernels::TowerKernels;
+use crate::kernels::TowerOps;
 
 /// Scores exist for so many queries and keys at once, which fits the first-level cache.
 const QUERIES: usize = 32;
 const KEYS: usize = 64;
 
-impl TowerKernels for Tuned {
+impl TowerOps for Tuned {
     fn layer_norm(&self, x: &Tensor, weight: &Tensor, bias: &Tensor, eps: f32) -> Result<Tensor> {
         let borrowed = [x, weight, bias].map(Borrowed::new);
         let (all, weight, bias) =
@@ -50,7 +50,7 @@ impl TowerKernels for Tuned {
         Ok(x)
     }
 
-    fn attend_within(
+    fn window_attention(
         &self,
         windows: &[Range<usize>],
         heads: usize,
@@ -88,8 +88,8 @@ impl TowerKernels for Tuned {
         };
         let found: Vec<_> = (0..heads).into_par_iter().map(attend_head).collect();
 
-        let mut mixed = vec![0.0; q.len()];
-        let mut rest = &mut mixed[..];
+        let mut attn_output = vec![0.0; q.len()];
+        let mut rest = &mut attn_output[..];
         let parts = blocks.iter().map(|(rows, _)| rest.split_off_mut(..rows.len() * stride));
         parts.flatten().collect::<Vec<_>>().into_par_iter().enumerate().for_each(
             |(block, part)| {
@@ -100,7 +100,7 @@ impl TowerKernels for Tuned {
                 }
             },
         );
-        Tensor::from_vec(mixed, queries.shape(), &Device::Cpu)
+        Tensor::from_vec(attn_output, queries.shape(), &Device::Cpu)
     }
 }
 
@@ -109,7 +109,7 @@ impl TowerKernels for Tuned {
 fn attend(queries: &[[f32; QUERIES]], keys: &[f32], values: &[f32]) -> Vec<[f32; QUERIES]> {
     let width = queries.len();
     let queries = Matrix::new(queries.as_flattened(), width, QUERIES, QUERIES);
-    let (mut mixed, mut scores) = (vec![[0.0; QUERIES]; width], vec![[0.0; QUERIES]; KEYS]);
+    let (mut attn_output, mut scores) = (vec![[0.0; QUERIES]; width], vec![[0.0; QUERIES]; KEYS]);
     let (mut tops, mut totals) = ([f32::NEG_INFINITY; QUERIES], [0.0; QUERIES]);
     for (keys, values) in keys.chunks(KEYS * width).zip(values.chunks(KEYS * width)) {
         let count = keys.len() / width;
@@ -134,20 +134,20 @@ fn attend(queries: &[[f32; QUERIES]], keys: &[f32], values: &[f32]) -> Vec<[f32;
                 kept[query] = exp(tops[query] - new_tops[query]);
                 totals[query] = totals[query] * kept[query] + sums[query];
             }
-            for channel in mixed.iter_mut() {
+            for channel in attn_output.iter_mut() {
                 channel.iter_mut().zip(&kept).for_each(|(sum, kept)| *sum *= kept);
             }
             tops = new_tops;
         });
         add(
-            mixed.as_flattened_mut(),
+            attn_output.as_flattened_mut(),
             QUERIES,
             Matrix::new(values, count, width, width).transposed(),
             Matrix::new(scores.as_flattened(), count, QUERIES, QUERIES),
         );
     }
-    for channel in &mut mixed {
+    for channel in &mut attn_output {
         channel.iter_mut().zip(&totals).for_each(|(sum, total)| *sum /= total);
     }
-    mixed
+    attn_output
 }

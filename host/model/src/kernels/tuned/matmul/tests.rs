@@ -18,12 +18,12 @@ fn every_instruction_set_expands_4_bits_as_candle_does() {
     let (wanted, x) = (small.expand().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
     let product = |right: Factor<'_>| product(Matrix::new(&x, 1, 1100, 1100), right);
     for arch in instruction_sets() {
-        let (nibbles, packed) = (
-            Nibbles::new(&small, arch).unwrap(),
+        let (q4, packed) = (
+            PackedQ4::new(&small, arch).unwrap(),
             Packed::from_weight(&wanted, arch, false).unwrap(),
         );
-        assert_eq!(nibbles.expand(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
-        assert_eq!(product(Factor::Nibbles(&nibbles)), product(Factor::Packed(&packed)));
+        assert_eq!(q4.expand(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
+        assert_eq!(product(Factor::PackedQ4(&q4)), product(Factor::Packed(&packed)));
     }
 }
 
@@ -42,7 +42,7 @@ fn every_instruction_set_multiplies_any_shape_in_both_directions() {
             .to_dtype(dtype)
             .unwrap();
         let exact = weight.to_dtype(DType::F64).unwrap().to_vec2::<f64>().unwrap();
-        let in_bf16 = (dtype == DType::BF16 && pairs::has_bf16()).then(|| (arch(), true));
+        let in_bf16 = (dtype == DType::BF16 && bf16::has_bf16()).then(|| (arch(), true));
         let in_f32 = instruction_sets().into_iter().map(|arch| (arch, false));
         for (arch, in_pairs) in in_f32.chain(in_bf16) {
             let taken = |x: f32| if in_pairs { half::bf16::from_f32(x).to_f64() } else { x.into() };

@@ -1,56 +1,67 @@
-//! Draws tokens on the device, which hands back four numbers for each. It finds the tokens that
-//! `Ask::draw` finds, without sorting: candle sorts only rows that fit one block of threads.
+//! Samples tokens on the device, which hands back four numbers for each. It finds the tokens that
+//! `SampleRequest::sample` finds, without sorting: candle sorts only rows that fit one block of threads.
 
 use candle_core::{DType, Result, Tensor};
 
-use super::wide;
-use crate::draw::{Ask, Drawn};
+use super::to_f32;
 use crate::grammar::masked;
+use crate::sample::{SampleRequest, SampledToken};
 
 /// A token is found in two moves: its run of so many, and its place in that.
 const RUN: usize = 512;
-/// How far below the largest a logit may be and still be drawn.
+/// How far below the largest a logit may be and still be sampled.
 const DEPTH: f64 = 64.0;
 /// After so many halvings, a step is the least that f32 can add to `DEPTH`.
 const HALVINGS: i32 = 24;
 
-pub(super) fn draw(logits: &Tensor, asks: &[Ask<'_>]) -> Result<Vec<Option<Drawn>>> {
+pub(super) fn sample(
+    logits: &Tensor,
+    requests: &[SampleRequest<'_>],
+) -> Result<Vec<Option<SampledToken>>> {
     let device = logits.device();
-    let column = |of: &dyn Fn(&Ask<'_>) -> f64| {
-        Tensor::from_iter(asks.iter().map(|ask| of(ask) as f32), device)?.unsqueeze(1)
+    let column = |of: &dyn Fn(&SampleRequest<'_>) -> f64| {
+        Tensor::from_iter(requests.iter().map(|request| of(request) as f32), device)?.unsqueeze(1)
     };
-    let own = Tensor::from_iter(asks.iter().map(|ask| ask.row as u32), device)?;
-    let allowed: Vec<_> = asks.iter().map(|ask| ask.allowed).collect();
-    let logits = wide(&masked(logits.index_select(&own, 0)?, &allowed)?)?;
+    let own = Tensor::from_iter(requests.iter().map(|request| request.row as u32), device)?;
+    let allowed: Vec<_> = requests.iter().map(|request| request.allowed).collect();
+    let logits = to_f32(&masked(logits.index_select(&own, 0)?, &allowed)?)?;
     let shifted = logits
         .broadcast_sub(&logits.max_keepdim(1)?)?
-        .broadcast_div(&column(&|ask| ask.temperature().into())?)?;
+        .broadcast_div(&column(&|request| request.temperature().into())?)?;
     let weights = shifted.exp()?;
     let total = weights.sum_keepdim(1)?;
     // A masked logit is minus infinity, whose product with its weight of 0 is no number.
     let surprise = ((&weights * shifted.maximum(f32::MIN)?)?.sum_keepdim(1)? / &total)?;
 
-    let from = |least: &Tensor| wide(&shifted.broadcast_ge(least)?);
-    let mut kept = (weights * from(&column(&|ask| if ask.is_greedy() { 0.0 } else { -DEPTH })?)?)?;
+    let from = |least: &Tensor| to_f32(&shifted.broadcast_ge(least)?);
+    let mut kept =
+        (weights * from(&column(&|request| if request.is_greedy() { 0.0 } else { -DEPTH })?)?)?;
     let bound = |is_set: bool, value: f64| if is_set { value } else { f64::INFINITY };
-    if asks.iter().any(|ask| ask.sampling.top_k > 0) {
-        let counts = column(&|ask| bound(ask.sampling.top_k > 0, ask.sampling.top_k as f64))?;
+    if requests.iter().any(|request| request.sampling.top_k > 0) {
+        let counts =
+            column(&|request| bound(request.sampling.top_k > 0, request.sampling.top_k as f64))?;
         kept = (kept * from(&highest(&counts, from)?)?)?;
     }
-    if asks.iter().any(|ask| ask.sampling.top_p < 1.0) {
-        let shares = column(&|ask| bound(ask.sampling.top_p < 1.0, ask.sampling.top_p))?;
+    if requests.iter().any(|request| request.sampling.top_p < 1.0) {
+        let shares =
+            column(&|request| bound(request.sampling.top_p < 1.0, request.sampling.top_p))?;
         let least = highest(&(shares * kept.sum_keepdim(1)?)?, |least| &kept * from(least)?)?;
         kept = (kept * from(&least)?)?;
     }
-    let tokens = pick(&kept, &column(&|ask| if ask.is_greedy() { 0.0 } else { ask.uniform })?)?;
+    let tokens =
+        pick(&kept, &column(&|request| if request.is_greedy() { 0.0 } else { request.uniform })?)?;
 
     let log_total = total.log()?;
     let logprobs = (shifted.gather(&tokens.to_dtype(DType::U32)?, 1)? - &log_total)?;
-    let found = Tensor::cat(&[wide(&tokens)?, logprobs, (log_total - surprise)?, total], 1)?;
-    let drawn = |row: Vec<f32>| {
-        row[3].is_finite().then(|| Drawn { token: row[0] as u32, logprob: row[1], entropy: row[2] })
+    let found = Tensor::cat(&[to_f32(&tokens)?, logprobs, (log_total - surprise)?, total], 1)?;
+    let sampled = |row: Vec<f32>| {
+        row[3].is_finite().then(|| SampledToken {
+            token: row[0] as u32,
+            logprob: row[1],
+            entropy: row[2],
+        })
     };
-    Ok(found.to_vec2()?.into_iter().map(drawn).collect())
+    Ok(found.to_vec2()?.into_iter().map(sampled).collect())
 }
 
 /// For each row, the highest logit from which on `amounts` add up to what is `wanted`.

@@ -1,4 +1,4 @@
-//! Frozen weights in 4 bits, laid out so that a product expands one panel at a time in the cache.
+//! FrozenWeight weights in 4 bits, laid out so that a product expands one panel at a time in the cache.
 
 use candle_core::Result;
 use half::f16;
@@ -14,7 +14,7 @@ use crate::kernels::four_bit::{FourBit, RUN};
 const STORED_RUN: usize = 4 + RUN / 2;
 
 /// The right factor of a product, in panels that are two vectors wide.
-pub(super) struct Nibbles {
+pub(super) struct PackedQ4 {
     pub depth: usize,
     pub columns: usize,
     pub arch: Arch,
@@ -26,7 +26,7 @@ pub(super) struct Nibbles {
     scales: Vec<f16>,
 }
 
-impl Nibbles {
+impl PackedQ4 {
     pub fn new(weight: &FourBit, arch: Arch) -> Result<Self> {
         let ((columns, padded), lanes) = (weight.runs.shape().dims2()?, lanes(arch));
         let (stored, runs, panels) =

@@ -1,15 +1,16 @@
-//! Draws one token from a row of logits, on the host.
+//! Samples one token from a row of logits, on the host.
 
 use roundpen_core::Sampling;
 
 use crate::grammar::Allowed;
 use crate::kernels::softmax;
 
-/// One token to be drawn.
-pub(crate) struct Ask<'a> {
+/// One token to be sampled.
+#[derive(Clone, Copy)]
+pub(crate) struct SampleRequest<'a> {
     /// Its row of the logits, which others may share.
     pub row: usize,
-    /// Which columns may be drawn.
+    /// Which columns may be sampled.
     pub allowed: &'a Allowed,
     pub sampling: &'a Sampling,
     /// In `0..1`: the place of the token among those that are kept, in the order of their columns.
@@ -17,7 +18,7 @@ pub(crate) struct Ask<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Drawn {
+pub(crate) struct SampledToken {
     pub token: u32,
     /// At the sampling temperature, before `top_k` and `top_p`, as the trainer computes it. For
     /// greedy decoding it is that of temperature 1.
@@ -25,7 +26,7 @@ pub(crate) struct Drawn {
     pub entropy: f32,
 }
 
-impl Ask<'_> {
+impl SampleRequest<'_> {
     pub fn is_greedy(&self) -> bool {
         self.sampling.temperature == 0.0
     }
@@ -34,8 +35,8 @@ impl Ask<'_> {
         if self.is_greedy() { 1.0 } else { self.sampling.temperature as f32 }
     }
 
-    /// Gives nothing if the logits are not finite. `weights` is room to work in.
-    pub fn draw(&self, logits: &[f32], weights: &mut Vec<f32>) -> Option<Drawn> {
+    /// Returns nothing if the logits are not finite. `weights` is room to work in.
+    pub fn sample(&self, logits: &[f32], weights: &mut Vec<f32>) -> Option<SampledToken> {
         logits.clone_into(weights);
         if *self.allowed != Allowed::Any {
             let barred = (0..).zip(&mut *weights).filter(|&(at, _)| !self.allowed.contains(at));
@@ -53,11 +54,7 @@ impl Ask<'_> {
             let (least, total) = cut(weights, softmax.total, self.sampling);
             pick(weights, least, self.uniform * total)
         })?;
-        Some(Drawn {
-            token: token as u32,
-            logprob: softmax.logprob(logits[token]),
-            entropy: softmax.entropy,
-        })
+        Some(softmax.token(token as u32, logits[token]))
     }
 }
 
@@ -107,23 +104,24 @@ fn cut(weights: &[f32], total: f32, sampling: &Sampling) -> (f32, f64) {
 mod tests {
     use super::*;
 
-    fn draw(logits: &[f32], sampling: &Sampling, uniform: f64) -> Option<Drawn> {
-        Ask { row: 0, allowed: &Allowed::Any, sampling, uniform }.draw(logits, &mut Vec::new())
+    fn sample(logits: &[f32], sampling: &Sampling, uniform: f64) -> Option<SampledToken> {
+        SampleRequest { row: 0, allowed: &Allowed::Any, sampling, uniform }
+            .sample(logits, &mut Vec::new())
     }
 
-    /// How many of 1,000 evenly spread draws each token gets.
+    /// How many of 1,000 evenly spread samples each token gets.
     fn counts(sampling: Sampling) -> [usize; 4] {
         let logits = [0.1f32, 0.4, 0.2, 0.3].map(f32::ln);
         let mut counts = [0; 4];
         for step in 0..1000 {
-            counts[draw(&logits, &sampling, (f64::from(step) + 0.5) / 1000.0).unwrap().token
+            counts[sample(&logits, &sampling, (f64::from(step) + 0.5) / 1000.0).unwrap().token
                 as usize] += 1;
         }
         counts
     }
 
     #[test]
-    fn tokens_are_drawn_by_their_probability() {
+    fn tokens_are_sampled_by_their_probability() {
         let plain = Sampling::default();
         assert_eq!(counts(plain.clone()), [100, 400, 200, 300]);
         assert_eq!(counts(Sampling { temperature: 0.5, ..plain.clone() }), [33, 534, 133, 300]);
@@ -135,6 +133,6 @@ mod tests {
 
     #[test]
     fn logits_that_are_not_finite_give_no_token() {
-        assert!(draw(&[0.0, f32::NAN], &Sampling::default(), 0.5).is_none());
+        assert!(sample(&[0.0, f32::NAN], &Sampling::default(), 0.5).is_none());
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use llguidance::toktrie::{SimpleVob, TokRxInfo, TokTrie, TokenizerEnv};
 use roundpen_chat::Chat;
 
-pub(super) struct Lexicon {
+pub(super) struct Vocabulary {
     chat: Arc<Chat>,
     pub trie: TokTrie,
     /// The tokens that stand for text: no control token, end token or padding.
@@ -16,7 +16,7 @@ pub(super) struct Lexicon {
     pub overshooting: Vec<u32>,
 }
 
-impl Lexicon {
+impl Vocabulary {
     pub fn new(chat: Arc<Chat>, vocabulary: usize) -> Result<Self> {
         let mut words = chat.token_bytes()?;
         words.resize(vocabulary, Vec::new());
@@ -56,7 +56,7 @@ impl Lexicon {
     }
 }
 
-impl TokenizerEnv for Lexicon {
+impl TokenizerEnv for Vocabulary {
     fn tok_trie(&self) -> &TokTrie {
         &self.trie
     }

@@ -1,4 +1,4 @@
-//! The sampler's keys and values. They outlive a reply.
+//! The sampler's KV cache. Its entries outlive a reply.
 
 mod prefixes;
 #[cfg(test)]
@@ -7,29 +7,29 @@ mod tests;
 use candle_core::{Result, Tensor};
 
 pub(crate) use prefixes::Lease;
-use prefixes::Prefixes;
+use prefixes::PrefixTree;
 
 use crate::Decoder;
-use crate::config::Placement;
+use crate::placement::Placement;
 
 /// While the adapter is updated, the base model keeps one part in so many of the budget.
 const RESTING_PARTS: usize = 8;
 
-pub(crate) struct Cache {
-    pub prefixes: Prefixes,
-    /// The keys and values of each layer, with a row for each slot. Empty while no slot is used.
-    pub layers: Vec<[Tensor; 2]>,
+pub(crate) struct KvCache {
+    pub prefixes: PrefixTree,
+    /// The tensors of each layer, with a row for each slot. Empty while no slot is used.
+    pub layers: Vec<Vec<Tensor>>,
 }
 
-impl Cache {
+impl KvCache {
     pub fn new(decoder: &Decoder, bytes: usize) -> Self {
-        let slot = 2 * decoder.architecture.layers * width(decoder);
-        let budget = bytes / (slot * decoder.placement.dtype.size_in_bytes());
-        Self { prefixes: Prefixes::new(budget), layers: Vec::new() }
+        let slot = decoder.architecture.cached_values() * decoder.placement.dtype.size_in_bytes();
+        let budget = bytes / slot;
+        Self { prefixes: PrefixTree::new(budget), layers: Vec::new() }
     }
 
     pub fn clear(&mut self) {
-        *self = Self { prefixes: Prefixes::new(self.prefixes.budget()), layers: Vec::new() };
+        *self = Self { prefixes: PrefixTree::new(self.prefixes.budget()), layers: Vec::new() };
     }
 
     /// Makes a row for every slot. A GPU takes its whole budget at once, and so never copies to
@@ -41,15 +41,16 @@ impl Cache {
         }
         let Placement { device, dtype, .. } = &decoder.placement;
         let wanted = if device.is_cpu() { 2 * needed } else { usize::MAX };
-        let shape = (wanted.min(self.prefixes.budget()).max(needed), width(decoder));
-        let empty = || Tensor::zeros(shape, *dtype, device);
+        let rows = wanted.min(self.prefixes.budget()).max(needed);
+        let empty = |width| Tensor::zeros((rows, width), *dtype, device);
         for tensor in self.layers.iter_mut().flatten() {
-            let larger = empty()?;
+            let larger = empty(tensor.dim(1)?)?;
             larger.slice_set(tensor, 0, 0)?;
             *tensor = larger;
         }
-        while self.layers.len() < decoder.architecture.layers {
-            self.layers.push([empty()?, empty()?]);
+        for spec in &decoder.architecture.layers[self.layers.len()..] {
+            self.layers
+                .push(spec.mixer.cache_widths().into_iter().map(empty).collect::<Result<_>>()?);
         }
         Ok(())
     }
@@ -69,10 +70,6 @@ impl Cache {
     }
 
     fn rows(&self) -> usize {
-        self.layers.first().map_or(0, |[keys, _]| keys.dims()[0])
+        self.layers.iter().flatten().next().map_or(0, |tensor| tensor.dims()[0])
     }
-}
-
-fn width(decoder: &Decoder) -> usize {
-    decoder.architecture.heads.key_value * decoder.architecture.heads.width
 }

@@ -37,7 +37,7 @@ pub(crate) struct Lease {
 }
 
 #[derive(Default)]
-pub(crate) struct Prefixes {
+pub(crate) struct PrefixTree {
     budget: usize,
     /// The slots under a lease, and the room of all leases.
     promised: usize,
@@ -49,7 +49,7 @@ pub(crate) struct Prefixes {
     free: BTreeSet<usize>,
 }
 
-impl Prefixes {
+impl PrefixTree {
     pub fn new(budget: usize) -> Self {
         Self { budget, ..Self::default() }
     }

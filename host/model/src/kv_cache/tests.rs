@@ -1,10 +1,10 @@
 use rand::RngExt;
 
-use super::prefixes::{Lease, Prefixes};
+use super::prefixes::{Lease, PrefixTree};
 use crate::inputs::Symbol;
 
 /// Computes a sequence, and tells how many of its tokens were there already.
-fn visit(prefixes: &mut Prefixes, adapted: bool, tokens: &[Symbol]) -> usize {
+fn visit(prefixes: &mut PrefixTree, adapted: bool, tokens: &[Symbol]) -> usize {
     let lease = prefixes.lease(adapted, tokens, tokens.len()).unwrap();
     let found = prefixes.filled(&lease);
     prefixes.fill(&lease.slots);
@@ -14,7 +14,7 @@ fn visit(prefixes: &mut Prefixes, adapted: bool, tokens: &[Symbol]) -> usize {
 
 #[test]
 fn the_least_recently_used_tokens_are_evicted_from_their_end() {
-    let mut prefixes = Prefixes::new(8);
+    let mut prefixes = PrefixTree::new(8);
     let visits: [&[Symbol]; 6] =
         [&[1, 2, 3], &[4, 5, 6], &[1, 2, 3, 7], &[8, 9], &[1, 2, 3, 7], &[4, 5, 6]];
     assert_eq!(visits.map(|tokens| visit(&mut prefixes, true, tokens)), [0, 0, 3, 0, 4, 2]);
@@ -23,7 +23,7 @@ fn the_least_recently_used_tokens_are_evicted_from_their_end() {
 
 #[test]
 fn only_the_base_model_outlives_an_adapter() {
-    let mut prefixes = Prefixes::new(100);
+    let mut prefixes = PrefixTree::new(100);
     assert_eq!([true, false].map(|adapted| visit(&mut prefixes, adapted, &[1, 2, 3])), [0, 0]);
     assert_eq!(prefixes.keep_base(2), [3, 4]);
     assert_eq!([true, false].map(|adapted| visit(&mut prefixes, adapted, &[1, 2, 3])), [0, 2]);
@@ -31,7 +31,7 @@ fn only_the_base_model_outlives_an_adapter() {
 
 #[test]
 fn a_shared_prefix_counts_once_and_an_oversized_sequence_runs_alone() {
-    let mut prefixes = Prefixes::new(10);
+    let mut prefixes = PrefixTree::new(10);
     let leases = [(); 3].map(|()| prefixes.lease(true, &[1, 2, 3, 4], 6).unwrap());
     assert!(prefixes.lease(true, &[1, 2, 3, 4], 5).is_none());
     leases.into_iter().for_each(|lease| prefixes.release(lease));
@@ -42,7 +42,7 @@ fn a_shared_prefix_counts_once_and_an_oversized_sequence_runs_alone() {
 #[test]
 fn a_filled_slot_always_holds_its_own_prefix_within_the_budget() {
     let mut random = roundpen_core::seed::generator(3);
-    let mut prefixes = Prefixes::new(60);
+    let mut prefixes = PrefixTree::new(60);
     let mut contents = vec![(false, Vec::new()); 60];
     let mut open: Vec<(bool, Vec<Symbol>, Lease)> = Vec::new();
     let mut hits = 0;

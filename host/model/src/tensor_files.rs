@@ -1,0 +1,86 @@
+//! Files of tensors: reading them by name, with their shapes checked, and writing them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use candle_core::safetensors::MmapedSafetensors;
+use candle_core::{DType, Device, Tensor};
+
+pub(crate) struct TensorFiles {
+    model: String,
+    pub files: Vec<MmapedSafetensors>,
+}
+
+impl TensorFiles {
+    pub fn open(model: &str, paths: &[PathBuf]) -> Result<Self> {
+        let open = |path: &PathBuf| {
+            // SAFETY: the files are only mapped while the model is read, and nothing here writes to them.
+            let file = unsafe { MmapedSafetensors::new(path) };
+            file.map_err(|error| {
+                anyhow!(
+                    "{} is damaged ({}); delete it, and download it again",
+                    path.display(),
+                    first_line(&error)
+                )
+            })
+        };
+        Ok(Self { model: model.into(), files: paths.iter().map(open).collect::<Result<_>>()? })
+    }
+
+    /// A tensor on the CPU, in the type that it is stored in.
+    pub fn get(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        self.optional(name, shape)?.with_context(|| {
+            format!(
+                "the weights of {} lack `{name}`; check that they belong to its config.json",
+                self.model
+            )
+        })
+    }
+
+    /// The first of `stems` under which there is a tensor called `rest`, or else the first of all.
+    pub fn stem<'a>(&self, stems: &[&'a str], rest: &str) -> &'a str {
+        let has =
+            |stem: &&str| self.files.iter().any(|it| it.get(&format!("{stem}.{rest}")).is_ok());
+        stems.iter().copied().find(has).unwrap_or(stems[0])
+    }
+
+    pub fn optional(&self, name: &str, shape: &[usize]) -> Result<Option<Tensor>> {
+        let Some(file) = self.files.iter().find(|file| file.get(name).is_ok()) else {
+            return Ok(None);
+        };
+        let tensor = file.load(name, &Device::Cpu)?;
+        let model = &self.model;
+        ensure!(
+            tensor.dims() == shape,
+            "`{name}` of {model} has the shape {:?}, but its config.json implies {shape:?}",
+            tensor.dims()
+        );
+        ensure!(
+            matches!(tensor.dtype(), DType::F32 | DType::BF16 | DType::F16),
+            "`{name}` of {model} is stored as {:?}; use weights in bf16, f16 or f32",
+            tensor.dtype()
+        );
+        Ok(Some(tensor))
+    }
+}
+
+/// Writes a safetensors file.
+pub(crate) fn write(tensors: Vec<(String, Tensor)>, path: &Path) -> Result<()> {
+    let write = || -> Result<()> {
+        // The library writes a private file, which a server under another user could not read.
+        let usual = fs::File::create(path)?.metadata()?.permissions();
+        let about = [("format".into(), "pt".into())].into();
+        match safetensors::serialize_to_file(tensors, Some(about), path) {
+            Err(safetensors::SafeTensorError::IoError(error)) => Err(error)?,
+            other => other?,
+        }
+        Ok(fs::set_permissions(path, usual)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Candle appends a backtrace to its messages when RUST_BACKTRACE is set.
+pub(crate) fn first_line(error: &candle_core::Error) -> String {
+    error.to_string().lines().next().unwrap_or_default().into()
+}
