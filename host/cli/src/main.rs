@@ -7,6 +7,7 @@ mod eval;
 mod exec;
 mod in_order;
 mod init;
+mod kernels;
 mod lines;
 mod listen;
 mod merge;
@@ -94,6 +95,9 @@ enum Command {
         after_help = "Example:\n  roundpen plugin new my-game --lang python --kind environment"
     )]
     Plugin(plugin::Plugin),
+    /// Check, time and tune the CUDA kernels.
+    #[command(subcommand, after_help = "Example:\n  roundpen kernels check --emulated")]
+    Kernels(kernels::Kernels),
     /// Run code, score completions and play environments over HTTP, for any trainer.
     #[command(
         after_help = "Example:\n  roundpen serve examples/quickstart.toml --listen 127.0.0.1:8080"
@@ -189,6 +193,7 @@ fn main() -> ExitCode {
             Err(stop) => Err(stop),
         },
         Command::Plugin(command) => command.run(),
+        Command::Kernels(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Atropos(command) => command.run(),
         Command::Completions { shell } => completions(shell),

@@ -67,6 +67,30 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+/// A value, or `"auto"` to leave it to roundpen.
+#[derive(Clone, Copy, Debug)]
+pub struct OrAuto<T>(pub Option<T>);
+
+impl<T: Serialize> Serialize for OrAuto<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Some(value) => value.serialize(serializer),
+            None => serializer.serialize_str("auto"),
+        }
+    }
+}
+
+impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for OrAuto<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written = serde_json::Value::deserialize(deserializer)?;
+        if written.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("auto")) {
+            return Ok(Self(None));
+        }
+        let value = T::deserialize(written);
+        Ok(Self(Some(value.map_err(|error| D::Error::custom(format!("{error}, or \"auto\"")))?)))
+    }
+}
+
 /// Reads a command-line argument as the run file would read that text.
 pub fn argument<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     T::deserialize(serde_json::Value::from(text)).map_err(|error| error.to_string())

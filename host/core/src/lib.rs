@@ -1,6 +1,7 @@
 //! The vocabulary that the parts of roundpen share.
 
 pub mod blob;
+pub mod cache;
 mod call;
 pub mod config;
 mod difference;

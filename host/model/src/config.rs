@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use candle_core::DType;
 use roundpen_chat::ImageSettings;
 use roundpen_core::choice;
-use roundpen_core::config::{Size, Time, word};
+use roundpen_core::config::{OrAuto, Size, Time, word};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
@@ -31,7 +31,7 @@ pub struct ModelConfig {
     pub quantization: Quantization,
     pub(crate) kernels: KernelChoice,
     /// What the sampler may spend on keys and values at once.
-    pub(crate) kv_cache: Size,
+    pub(crate) kv_cache: OrAuto<Size>,
     /// The place of this process among those of its run on this machine, each of which takes a GPU.
     #[serde(skip)]
     pub local_rank: usize,
@@ -62,7 +62,7 @@ impl Default for ModelConfig {
             quantization: Quantization::None,
             kernels: KernelChoice::Auto,
             local_rank: 0,
-            kv_cache: Size(4 << 30),
+            kv_cache: OrAuto(None),
             template_variables: Map::new(),
             images: ImageSettings::default(),
             url: None,
@@ -84,12 +84,6 @@ impl ModelConfig {
     /// A model that is only read and written, on the CPU.
     pub fn named(name: String, revision: Option<String>, quantization: Quantization) -> Self {
         Self { name, revision, quantization, device: DeviceChoice::Cpu, ..Self::default() }
-    }
-
-    /// The type of its activations on a GPU, unless it is kept from one.
-    pub(crate) fn dtype_on_gpu(&self) -> Option<DType> {
-        let dtype = self.dtype.given().unwrap_or(DType::BF16);
-        (!matches!(self.device, DeviceChoice::Cpu)).then_some(dtype)
     }
 }
 
@@ -160,6 +154,7 @@ choice! {
     pub(crate) enum KernelChoice {
         Auto = "auto",
         Portable = "portable",
+        Emulated = "emulated",
     }
 }
 
@@ -192,6 +187,11 @@ impl LoraConfig {
             it.enabled.then_some((it.rank, it.alpha, it.dropout, targets))
         };
         settings(self) == settings(other)
+    }
+
+    /// The rank of its adapters, or 0 if it has none.
+    pub fn active_rank(&self) -> usize {
+        if self.enabled { self.rank.get() } else { 0 }
     }
 
     pub(crate) fn adapts(&self, linear: &LinearSpec) -> bool {

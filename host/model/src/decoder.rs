@@ -4,21 +4,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use candle_core::{Tensor, TensorId};
+use roundpen_gpu::{Card, Profile, Stream};
 
 use crate::architecture::Architecture;
 use crate::grammar::Grammars;
 use crate::inputs::Inputs;
-use crate::kernels::{self, DeviceBatch, Kernels};
+use crate::kernels::{self, DeviceBatch, KernelShape, Kernels};
 use crate::layer::Layer;
 use crate::pass::Pass;
 use crate::placement::{KernelSet, Placement};
 use crate::tree::QueryBlock;
-use crate::vision::Vision;
+use crate::vision::{TowerShape, Vision};
 use crate::weights::Weights;
 use crate::{AdamWStep, FlatTensors, ModelFiles, Parameters};
-
-/// So many rows of logits exist at once: each is as long as the vocabulary.
-pub(crate) const LOGIT_ROWS: usize = 256;
 
 /// A decoder and any vision tower, with their weights on a device.
 pub struct Decoder {
@@ -33,11 +31,15 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Loads the weights, and downloads them first if need be.
-    pub fn load(files: &ModelFiles) -> Result<Self> {
-        let (architecture, placement) = (files.architecture.clone(), files.placement.clone());
+    /// Loads the weights, and downloads them first if need be. They get room for adapters of
+    /// `lora_rank`.
+    pub fn load(files: &ModelFiles, lora_rank: usize) -> Result<Self> {
+        let (architecture, mut placement) = (files.architecture.clone(), files.placement.clone());
         let stored = files.open_weights(None)?;
-        let kernels = kernels::choose(&placement);
+        let Architecture { hidden, heads, ref tower, .. } = architecture;
+        let tower_head = tower.as_ref().map(TowerShape::head_width);
+        let shape = KernelShape { hidden, heads, tower_head, lora_rank };
+        let kernels = kernels::choose(&mut placement, shape)?;
         let vision = Vision::load(files, &stored, &*kernels)?;
         let (parts, stem) = ((&architecture, &placement, &*kernels), files.stem_in(&stored));
         let find = |name: &str, shape: &[usize]| stored.optional(name, shape);
@@ -54,21 +56,33 @@ impl Decoder {
     /// Where and how it runs, for the log.
     pub fn describe(&self) -> String {
         let Placement { device, dtype, kernels } = &self.placement;
-        let place = if device.is_cpu() {
-            format!("the CPU with {} threads", rayon::current_num_threads())
-        } else {
-            "CUDA".into()
+        let place = match Card::of(device) {
+            Ok(None) => format!("the CPU with {} threads", rayon::current_num_threads()),
+            Ok(Some(card)) => card.name,
+            Err(_) => "CUDA".into(),
         };
         match kernels {
             KernelSet::Tuned { in_bf16: true } => format!("{place} in bf16"),
             KernelSet::Tuned { in_bf16: false } => format!("{place} in f32"),
             KernelSet::Portable => format!("{place} in {}, portable kernels", dtype.as_str()),
+            KernelSet::Cuda if device.is_cpu() => format!("{place} in bf16, emulated CUDA kernels"),
+            KernelSet::Cuda => format!("{place} in bf16, CUDA kernels"),
         }
     }
 
     /// `cpu` or `cuda`.
     pub fn device_kind(&self) -> &'static str {
         if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
+    }
+
+    /// Whether the sampler's log-probabilities are the trainer's to the bit.
+    pub fn is_batch_invariant(&self) -> bool {
+        self.placement.kernels.is_batch_invariant()
+    }
+
+    /// What each CUDA kernel has cost since the last call, if they are being profiled.
+    pub fn take_profile(&self) -> Profile {
+        self.kernels.stream().map(Stream::take_profile).unwrap_or_default()
     }
 
     /// The Euclidean norm of all gradients together.
@@ -125,13 +139,8 @@ impl Decoder {
     }
 
     pub(crate) fn upload(&self, inputs: &Inputs, blocks: &[QueryBlock]) -> Result<DeviceBatch> {
-        Ok(DeviceBatch {
-            tokens: Tensor::new(&inputs.tokens[..], &self.placement.device)?,
-            rotation: self.kernels.rotation(&self.architecture.rope, &inputs.positions)?,
-            attention: self.kernels.attention(blocks, self.architecture.heads)?,
-            slots: None,
-            adapted_rows: None,
-        })
+        let Architecture { rope, heads, .. } = &self.architecture;
+        Ok(DeviceBatch::new(&*self.kernels, inputs, blocks, rope, *heads)?)
     }
 
     pub(crate) fn indices(

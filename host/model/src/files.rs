@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use roundpen_chat::{Chat, OPTIONAL_FILES, PROCESSOR_FILES, TokenPolicy, VisionFamily};
 use roundpen_core::{Constraint, Grammar, Policy, TokenSampler, text};
+use roundpen_gpu::Card;
 use roundpen_hub::{Snapshot, is_hub_name};
 use serde::Deserialize;
 
@@ -81,6 +82,11 @@ impl ModelFiles {
     /// The most tokens of a sequence.
     pub fn context(&self) -> usize {
         self.architecture.context
+    }
+
+    /// What tells its GPU from all others, if it runs on one.
+    pub fn card_id(&self) -> Result<Option<String>> {
+        Ok(Card::of(&self.placement.device)?.map(|card| card.uuid))
     }
 
     /// The number of its logits.

@@ -3,12 +3,11 @@
 use candle_core::DType;
 
 use crate::architecture::Architecture;
-use crate::decoder::LOGIT_ROWS;
-use crate::kernels::{BATCH_ELEMENTS, BITS_A_WEIGHT};
-use crate::sampler::PREFILL_ROWS;
-use crate::{Budget, LoraConfig, ModelFiles};
+use crate::kernels::BITS_A_WEIGHT;
+use crate::memory::{F32, PassCosts};
+use crate::placement::KernelSet;
+use crate::{Budget, BudgetSettings, LoraConfig, ModelFiles};
 
-const F32: usize = size_of::<f32>();
 /// The program, the tokenizer and the plugins; or on a GPU, CUDA's context and libraries.
 const CPU_OVERHEAD: usize = 100 << 20;
 const GPU_OVERHEAD: usize = 1 << 30;
@@ -18,7 +17,7 @@ pub struct Workload<'a> {
     /// What is trained.
     pub lora: &'a LoraConfig,
     /// The bounds of a training pass.
-    pub budget: Budget,
+    pub budget: BudgetSettings,
     /// The tokens of the longest sequence.
     pub longest: usize,
     /// The tokens of all sequences, with shared prompts counted once.
@@ -31,6 +30,8 @@ pub struct Workload<'a> {
 pub struct Footprint {
     /// Whether it is a GPU's memory.
     pub on_gpu: bool,
+    /// The bounds of a training pass, with those that were left open filled in.
+    pub budget: Budget,
     /// The process or the driver itself.
     pub overhead: usize,
     /// The frozen model.
@@ -58,61 +59,73 @@ impl Footprint {
 impl ModelFiles {
     /// Where the model runs here and, if that is the CPU only for want of a GPU, on a GPU.
     pub fn footprints(&self, work: &Workload<'_>) -> Vec<Footprint> {
-        let own = &self.placement;
-        let here =
-            self.footprint(work, !own.device.is_cpu(), own.kernels.is_batch_invariant(), own.dtype);
-        let elsewhere = self.config.dtype_on_gpu().filter(|_| !here.on_gpu);
-        [here]
-            .into_iter()
-            .chain(elsewhere.map(|it| self.footprint(work, true, false, it)))
-            .collect()
+        let (own, free) = (&self.placement, self.free_on_gpu());
+        let here = self.footprint(work, (own.dtype, own.kernels), !own.device.is_cpu(), free);
+        let elsewhere = self.config.on_usual_card().filter(|_| !here.on_gpu);
+        [here].into_iter().chain(elsewhere.map(|it| self.footprint(work, it, true, None))).collect()
     }
 
-    /// The free memory of the GPU that it runs on.
+    /// The free memory of the GPU that it runs on, before this process took any.
     pub fn free_on_gpu(&self) -> Option<usize> {
-        #[cfg(feature = "cuda")]
-        if let candle_core::Device::Cuda(device) = &self.placement.device {
-            device.cuda_stream().context().bind_to_thread().ok()?;
-            let found = candle_core::cuda_backend::cudarc::driver::result::mem_get_info();
-            return found.ok().map(|(free, _)| free + GPU_OVERHEAD);
-        }
-        None
+        Some(roundpen_gpu::free_memory(&self.placement.device).ok()?? + GPU_OVERHEAD)
     }
 
-    fn footprint(&self, work: &Workload<'_>, on_gpu: bool, tuned: bool, dtype: DType) -> Footprint {
+    /// Sizes that are left open come from the `free` memory, if that is known.
+    fn footprint(
+        &self,
+        work: &Workload<'_>,
+        (dtype, kernels): (DType, KernelSet),
+        on_gpu: bool,
+        free: Option<usize>,
+    ) -> Footprint {
+        let costs = PassCosts::new(&self.architecture, dtype, kernels);
+        let overhead = if on_gpu { GPU_OVERHEAD } else { CPU_OVERHEAD };
+        let (weights, trained) = self.resident(work.lora, dtype, kernels);
+        let free = free.map(|free| free.saturating_sub(overhead + weights + trained));
+
+        let ((replies, sampled), slot) = (work.sampled, costs.slot());
+        let cache_bytes = costs.cache_bytes(self.config.kv_cache, free);
+        let budget = costs.budget(work.budget, free, work.longest);
+        let rows = work.tokens.min(budget.tokens).max(work.longest);
+        let kept = costs.kept_layers(budget.activations, rows);
+        Footprint {
+            on_gpu,
+            budget,
+            overhead,
+            weights,
+            trained,
+            cache: (sampled * slot).min(cache_bytes.max(sampled.min(work.longest) * slot)),
+            sampling_pass: costs.sampling_pass(replies, sampled, work.longest),
+            kept: kept * rows * costs.layer(),
+            training_pass: costs.training_pass(rows, kept, work.longest),
+        }
+    }
+
+    /// The bytes of the frozen weights, and of all that is trained.
+    fn resident(&self, lora: &LoraConfig, dtype: DType, kernels: KernelSet) -> (usize, usize) {
         let shape = &self.architecture;
-        let Architecture { hidden, vocabulary, heads, .. } = *shape;
-        let (layers, value) = (shape.layers.len(), dtype.size_in_bytes());
+        let Architecture { hidden, vocabulary, .. } = *shape;
+        let (value, tuned) = (dtype.size_in_bytes(), matches!(kernels, KernelSet::Tuned { .. }));
         let linears = || shape.linears().map(|(.., linear)| linear);
-        let linear: usize = linears().map(|it| it.inputs * it.outputs).sum();
-        let intermediate = linears().map(|it| it.outputs).max().unwrap_or(hidden);
-        let (table, is_tied) = (vocabulary * hidden, shape.tied_embeddings);
-        let tables = if is_tied { table } else { 2 * table };
+        let sizes = || linears().map(|linear| linear.inputs * linear.outputs);
+        let (linear, table) = (sizes().sum::<usize>(), vocabulary * hidden);
+        let tables = if shape.tied_embeddings { table } else { 2 * table };
 
         // The tuned kernels pack a weight for each direction in which it is used.
-        let stored = if !tuned {
-            value
-        } else if shape.is_bf16 {
-            2
-        } else {
-            F32
-        };
-        let directions = if tuned && work.lora.enabled { 2 } else { 1 };
+        let stored = if tuned && shape.is_bf16 { 2 } else { value };
+        let directions = if tuned && lora.enabled { 2 } else { 1 };
         let of_layers = match self.config.is_quantized() {
-            true => linear * BITS_A_WEIGHT / 8 + hidden * intermediate * (F32 + value),
+            true => linear * BITS_A_WEIGHT / 8 + sizes().max().unwrap_or(0) * (F32 + value),
             false => linear * stored * directions,
         };
         let of_tables = stored * if tuned { (1 + directions) * table } else { tables };
         let tower = shape.tower.as_ref().map_or(0, |tower| tower.weight_count() * stored);
 
         // Weight, gradient and two moments, and a gradient to fall back to if memory runs out.
-        let copies = if tuned { 4 } else { 5 };
-        let trained = if work.lora.enabled {
-            let adapted = linears().filter(|it| work.lora.adapts(it));
-            adapted.map(|it| it.inputs + it.outputs).sum::<usize>()
-                * work.lora.rank.get()
-                * F32
-                * (copies + 1)
+        let copies = if kernels.survives_out_of_memory() { 5 } else { 4 };
+        let trained = if lora.enabled {
+            let sides = linears().filter(|it| lora.adapts(it)).map(|it| it.inputs + it.outputs);
+            sides.sum::<usize>() * lora.rank.get() * F32 * (copies + 1)
         } else {
             let prepared = match (tuned, dtype) {
                 (true, _) => 2 * F32 * (linear + table),
@@ -121,36 +134,6 @@ impl ModelFiles {
             };
             (linear + tables) * F32 * copies + prepared + table * F32
         };
-
-        let scores = |rows: usize, keys: usize, held: usize| match tuned {
-            true => 0,
-            false => held * F32 * BATCH_ELEMENTS.min(rows * keys * heads.query),
-        };
-        let logits = |rows: usize| LOGIT_ROWS.min(rows) * vocabulary * F32;
-        let ((replies, sampled), layer) = (work.sampled, shape.saved_values() * value);
-        let slot = shape.cached_values() * value;
-        // A GPU takes the whole budget. The CPU's untouched pages cost nothing.
-        let needed = if on_gpu && sampled > 0 { usize::MAX } else { sampled * slot };
-        let read = sampled.min(PREFILL_ROWS + replies);
-
-        let rows = work.tokens.min(work.budget.tokens).max(work.longest);
-        let kept = layers.min(work.budget.activations / (rows * layer));
-        let gradients = rows * (3 * intermediate + 6 * hidden) * value;
-        let of_portable =
-            if tuned { 0 } else { 6 * F32 * (rows * hidden + rows.min(2048) * intermediate) };
-        let at_work = (layer * rows + gradients + of_portable + scores(256, work.longest, 5))
-            .max(logits(rows) * if tuned { 1 } else { 7 } + 3 * rows * hidden * F32);
-        Footprint {
-            on_gpu,
-            overhead: if on_gpu { GPU_OVERHEAD } else { CPU_OVERHEAD },
-            weights: of_layers + of_tables + tower,
-            trained,
-            cache: needed.min(self.config.kv_cache.0.max(sampled.min(work.longest) * slot)),
-            sampling_pass: read * layer
-                + logits(replies) * if tuned { 1 } else { 7 }
-                + scores(read, work.longest, 4),
-            kept: kept * rows * layer,
-            training_pass: (layers - kept) * rows * hidden * value + at_work,
-        }
+        (of_layers + of_tables + tower, trained)
     }
 }

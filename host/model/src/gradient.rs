@@ -6,7 +6,7 @@ mod tests;
 use anyhow::Result;
 use candle_core::{DType, Tensor};
 use roundpen_core::{Interrupt, Sequence};
-use serde::{Deserialize, Serialize};
+use roundpen_gpu::is_out_of_memory;
 
 use crate::dropout::DropoutMasks;
 use crate::grammar::Allowed;
@@ -14,7 +14,7 @@ use crate::inputs::{Inputs, Symbol, symbols};
 use crate::pass::Pass;
 use crate::targets::{LossHead, Target};
 use crate::tree::{Tree, pack};
-use crate::{Decoder, FlatTensors, Parameters};
+use crate::{Budget, Decoder, FlatTensors, Parameters};
 
 /// A loss that is a sum over the sampled tokens.
 pub trait TokenLoss: Sync {
@@ -24,15 +24,6 @@ pub trait TokenLoss: Sync {
 
     /// The derivative of the loss by the entropy at any one sampled position.
     fn dloss_dentropy(&self) -> f32;
-}
-
-/// What a training pass may hold at once. Neither changes the result beyond rounding.
-#[derive(Clone, Copy, Deserialize, Serialize)]
-pub struct Budget {
-    /// Tokens in one micro-batch, with shared prefixes counted once.
-    pub tokens: usize,
-    /// Bytes of activations. Layers beyond that are computed again in the backward pass.
-    pub activations: usize,
 }
 
 /// Sequences, and how they are run.
@@ -151,7 +142,7 @@ impl<'a> ForwardBackward<'a> {
             grads.map_or(&[], FlatTensors::views),
             logprobs,
         ) {
-            Err(error) if format!("{error:#}").contains("OUT_OF_MEMORY") => {}
+            Err(error) if error.downcast_ref().is_some_and(is_out_of_memory) => {}
             other => return other,
         }
         if let Some((grads, before)) = undone.zip(before) {
@@ -195,7 +186,9 @@ impl<'a> ForwardBackward<'a> {
             let mut pass = decoder.pass(self.parameters, decoder.upload(&inputs, &tree.blocks)?)?;
             pass.dropout = self.masks.as_ref().map(|masks| masks.for_rows(&inputs));
             let (loss, loss_scale) = (self.loss, self.loss_scale);
-            let mut head = LossHead { pass: &pass, temperature, loss, loss_scale, logprobs };
+            let logit_rows = decoder.placement.kernels.logit_rows();
+            let mut head =
+                LossHead { pass: &pass, temperature, loss, loss_scale, logit_rows, logprobs };
             let head = |hidden: &Tensor| head.run(hidden, &targets, grads);
             self.forward_backward(&pass, &inputs, activations, head, grads)
         })
@@ -236,10 +229,8 @@ impl<'a> ForwardBackward<'a> {
     ) -> Result<()> {
         let (decoder, layers, interrupt) =
             (self.decoder, &pass.weights.layers, self.batch.interrupt);
-        let for_each =
-            decoder.architecture.saved_values() * decoder.placement.dtype.size_in_bytes();
         let first_kept =
-            layers.len().saturating_sub(activations / (inputs.tokens.len() * for_each));
+            layers.len() - decoder.costs().kept_layers(activations, inputs.tokens.len());
         let (mut hidden, mut checkpoints) = (pass.embed()?, Vec::new());
         inputs.insert_images(&hidden)?;
         for (index, layer) in layers.iter().enumerate() {

@@ -100,6 +100,10 @@ impl Inputs {
         }
     }
 
+    pub fn has_images(&self) -> bool {
+        !self.patches.is_empty()
+    }
+
     /// The gradient of the embeddings, with 0 where an image stood in for a token.
     pub fn without_images(&self, grad: Tensor) -> Result<Tensor> {
         for Patch { at, rows, .. } in &self.patches {

@@ -1,11 +1,15 @@
 //! The operations that the decoder is written in, each with its backward pass.
 //!
-//! The tuned set is for the CPU in f32, and gives a row the same bits in any batch. The portable
-//! set is plain candle operations. Both are made of the small [`Ops`], one after another.
+//! There are three sets. The tuned one is for the CPU in f32, and gives a row the same bits in any
+//! batch. The portable one is plain candle operations, for any device and type. Both are made of
+//! the small [`Ops`], one after another. The CUDA set has fused kernels of its own.
 //!
 //! Activations are `[rows, width]` tensors. One that a set returns may be a view of a larger
 //! buffer, and is meant for the same set.
 
+mod check;
+mod choice;
+mod cuda;
 mod four_bit;
 mod ops;
 mod portable;
@@ -15,10 +19,16 @@ mod tuned;
 mod unfused;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
+use roundpen_gpu::Stream;
 
+pub use check::Comparison;
+pub(crate) use check::compare;
+pub(crate) use choice::choose;
+pub(crate) use cuda::{
+    Cuda, DecodeBatch, DecodeGraphs, KERNELS, KernelShape, MAX_GRAPH_ROWS, Sources,
+};
 pub(crate) use four_bit::{BITS_A_WEIGHT, rounded_to_4_bits};
 pub(crate) use ops::{FrozenWeight, Ops, TowerOps};
 pub(crate) use portable::attention::BATCH_ELEMENTS;
@@ -27,22 +37,10 @@ pub(crate) use tuned::{has_bf16, softmax};
 use crate::FlatTensors;
 use crate::architecture::Heads;
 use crate::grammar::Allowed;
-use crate::placement::{KernelSet, Placement};
+use crate::inputs::Inputs;
 use crate::rope::{Position, Rope, Rotation};
 use crate::sample::{SampleRequest, SampledToken};
 use crate::tree::QueryBlock;
-use portable::Portable;
-use tuned::Tuned;
-use unfused::Unfused;
-
-pub(crate) fn choose(placement: &Placement) -> Box<dyn Kernels> {
-    Box::new(Unfused(match placement.kernels {
-        KernelSet::Tuned { in_bf16 } => Arc::new(Tuned { in_bf16 }),
-        KernelSet::Portable => {
-            Arc::new(Portable { device: placement.device.clone(), dtype: placement.dtype })
-        }
-    }))
-}
 
 pub(crate) trait Kernels: Send + Sync {
     /// For what has no kernel in this set.
@@ -50,6 +48,16 @@ pub(crate) trait Kernels: Send + Sync {
 
     /// Runs `work`, which calls these kernels, where they want to be called from.
     fn enter(&self, work: &mut (dyn FnMut() + Send));
+
+    /// What the CUDA kernels are launched on.
+    fn stream(&self) -> Option<&Stream> {
+        None
+    }
+
+    /// For one sampler, if these kernels can decode in graphs.
+    fn decode_graphs(&self) -> Option<DecodeGraphs> {
+        None
+    }
 
     /// Prepares projections of the same input.
     fn linear(&self, weights: Vec<LinearWeight>, in_4_bits: bool) -> Result<Box<dyn LinearKernel>>;
@@ -144,6 +152,24 @@ pub(crate) struct DeviceBatch {
     pub adapted_rows: Option<Tensor>,
 }
 
+impl DeviceBatch {
+    pub fn new(
+        kernels: &dyn Kernels,
+        inputs: &Inputs,
+        blocks: &[QueryBlock],
+        rope: &Rope,
+        heads: Heads,
+    ) -> Result<Self> {
+        Ok(Self {
+            tokens: Tensor::new(&inputs.tokens[..], kernels.ops().activations().0)?,
+            rotation: kernels.rotation(rope, &inputs.positions)?,
+            attention: kernels.attention(blocks, heads)?,
+            slots: None,
+            adapted_rows: None,
+        })
+    }
+}
+
 pub(crate) struct LinearWeight {
     /// `[outputs, inputs]`, of any float type and on any device.
     pub weight: Tensor,
@@ -225,7 +251,6 @@ pub(crate) struct CacheWrite<'a> {
 pub(crate) struct AttentionOutput {
     pub values: Tensor,
     /// `[rows, query heads]` in f32, if the backward pass has a use for it.
-    #[expect(dead_code, reason = "neither set needs it")]
     pub log_sum_exp: Option<Tensor>,
 }
 
@@ -243,6 +268,8 @@ pub(crate) trait Attention: Send + Sync {
 
 /// The output layer. In one call, either all rows or none have [`Allowed::Few`] tokens.
 pub(crate) trait LmHead: Send + Sync {
+    fn logits(&self, hidden: &Tensor) -> Result<Tensor>;
+
     /// Returns nothing for a request whose logits are not finite.
     fn sample(
         &self,

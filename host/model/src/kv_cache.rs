@@ -5,11 +5,13 @@ mod prefixes;
 mod tests;
 
 use candle_core::{Result, Tensor};
+use roundpen_core::config::{OrAuto, Size};
 
 pub(crate) use prefixes::Lease;
 use prefixes::PrefixTree;
 
 use crate::Decoder;
+use crate::kernels::DecodeGraphs;
 use crate::placement::Placement;
 
 /// While the adapter is updated, the base model keeps one part in so many of the budget.
@@ -19,28 +21,33 @@ pub(crate) struct KvCache {
     pub prefixes: PrefixTree,
     /// The tensors of each layer, with a row for each slot. Empty while no slot is used.
     pub layers: Vec<Vec<Tensor>>,
+    /// They hold the addresses of those tensors, and so go whenever the tensors move.
+    pub graphs: Option<DecodeGraphs>,
+    /// `model.kv_cache`.
+    setting: OrAuto<Size>,
 }
 
 impl KvCache {
-    pub fn new(decoder: &Decoder, bytes: usize) -> Self {
-        let slot = decoder.architecture.cached_values() * decoder.placement.dtype.size_in_bytes();
-        let budget = bytes / slot;
-        Self { prefixes: PrefixTree::new(budget), layers: Vec::new() }
+    pub fn new(decoder: &Decoder, setting: OrAuto<Size>) -> Self {
+        let prefixes = PrefixTree::new(decoder.cache_slots(setting));
+        Self { prefixes, layers: Vec::new(), graphs: decoder.kernels.decode_graphs(), setting }
     }
 
     pub fn clear(&mut self) {
-        *self = Self { prefixes: PrefixTree::new(self.prefixes.budget()), layers: Vec::new() };
+        self.drop_graphs();
+        (self.prefixes, self.layers) = (PrefixTree::new(self.prefixes.budget()), Vec::new());
     }
 
-    /// Makes a row for every slot. A GPU takes its whole budget at once, and so never copies to
-    /// grow. The CPU, whose memory other programs share, doubles it one tensor at a time.
+    /// Makes a row for every slot, by doubling one tensor at a time. A GPU also takes at once what
+    /// the replies under way may need, so that its graphs last.
     pub fn grow(&mut self, decoder: &Decoder) -> Result<()> {
         let needed = self.prefixes.extent();
         if needed <= self.rows() {
             return Ok(());
         }
+        self.drop_graphs();
         let Placement { device, dtype, .. } = &decoder.placement;
-        let wanted = if device.is_cpu() { 2 * needed } else { usize::MAX };
+        let wanted = (2 * needed).max(if device.is_cpu() { 0 } else { self.prefixes.promised() });
         let rows = wanted.min(self.prefixes.budget()).max(needed);
         let empty = |width| Tensor::zeros((rows, width), *dtype, device);
         for tensor in self.layers.iter_mut().flatten() {
@@ -55,8 +62,10 @@ impl KvCache {
         Ok(())
     }
 
-    /// Frees all but what the base model has used last. No slot may be leased.
+    /// Frees all but what the base model has used last, and sizes the budget anew, since the
+    /// parameters have changed. No slot may be leased.
     pub fn shrink(&mut self, decoder: &Decoder) -> Result<()> {
+        self.drop_graphs();
         let kept = self.prefixes.keep_base(self.prefixes.budget() / RESTING_PARTS);
         if kept.is_empty() {
             self.layers.clear();
@@ -66,7 +75,12 @@ impl KvCache {
                 *tensor = tensor.index_select(&kept, 0)?;
             }
         }
+        self.prefixes.set_budget(decoder.cache_slots(self.setting));
         Ok(())
+    }
+
+    fn drop_graphs(&mut self) {
+        self.graphs.iter_mut().for_each(DecodeGraphs::clear);
     }
 
     fn rows(&self) -> usize {

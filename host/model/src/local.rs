@@ -27,7 +27,7 @@ impl LocalSampler {
             chat: files.chat.clone(),
             decoder: decoder.clone(),
             adapted: true,
-            commands: scheduler::start(decoder, files.config.kv_cache.0),
+            commands: scheduler::start(decoder, files.config.kv_cache),
         }
     }
 

@@ -2,9 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device, Tensor};
+use roundpen_gpu::{Card, card_count, open_card};
 
 use crate::ModelConfig;
 use crate::config::{DeviceChoice, KernelChoice};
+use crate::kernels::{MAX_GRAPH_ROWS, has_bf16};
+
+/// Ampere's compute capability. Earlier cards have no bf16.
+const FIRST_WITH_BF16: u32 = 80;
 
 #[derive(Clone)]
 pub(crate) struct Placement {
@@ -21,6 +26,8 @@ pub(crate) enum KernelSet {
         in_bf16: bool,
     },
     Portable,
+    /// On the CPU, they run under the emulator.
+    Cuda,
 }
 
 impl KernelSet {
@@ -33,6 +40,21 @@ impl KernelSet {
     pub fn survives_out_of_memory(self) -> bool {
         !matches!(self, Self::Tuned { .. })
     }
+
+    /// So many rows of logits exist at once: each is as long as the vocabulary.
+    pub fn logit_rows(self) -> usize {
+        if self == Self::Cuda { 2048 } else { 256 }
+    }
+
+    /// A sampling pass prefills at most so many tokens, to bound the activations.
+    pub fn prefill_rows(self) -> usize {
+        if self == Self::Cuda { 8192 } else { 1024 }
+    }
+
+    /// The most replies that are sampled at once.
+    pub fn max_replies(self) -> usize {
+        if self == Self::Cuda { MAX_GRAPH_ROWS } else { usize::MAX }
+    }
 }
 
 impl Placement {
@@ -43,54 +65,90 @@ impl Placement {
 
 impl ModelConfig {
     pub(crate) fn placement(&self) -> Result<Placement> {
-        let device = match self.device {
-            DeviceChoice::Cpu => Device::Cpu,
-            DeviceChoice::Auto if !cfg!(feature = "cuda") => Device::Cpu,
-            // A launcher may show each process only its own GPU.
-            DeviceChoice::Auto => {
-                open_gpu(self.local_rank).or_else(|_| open_gpu(0)).unwrap_or_else(|error| {
-                    tracing::warn!("running on the CPU, since no GPU can be opened ({error})");
-                    Device::Cpu
-                })
-            }
-            DeviceChoice::Cuda(first) => {
-                let index = first + self.local_rank;
-                ensure!(
-                    cfg!(feature = "cuda"),
-                    "`model.device` requests for a GPU, but this build has no CUDA; build with `--features cuda`"
-                );
-                open_gpu(index).with_context(|| {
-                    format!("`model.device`: cannot open cuda:{index}; check `nvidia-smi`")
-                })?
-            }
+        let device = self.open_device()?;
+        let (dtype, kernels) = match Card::of(&device)? {
+            Some(card) => self.on_card(card.capability),
+            None => self.on_cpu()?,
         };
-        // Cards before Ampere have no bf16.
-        let has_bf16 = || Tensor::ones(1, DType::BF16, &device).and_then(|one| one.exp()).is_ok();
-        let dtype = self.dtype.given().unwrap_or_else(|| match device.is_cpu() {
-            true => DType::F32,
-            false if has_bf16() => DType::BF16,
-            false => DType::F16,
-        });
         // TF32 holds every 16-bit value exactly, and lets tensor cores do the sums that need f32.
         #[cfg(feature = "cuda")]
         candle_core::cuda::set_gemm_reduced_precision_f32(dtype != DType::F32);
-        let tuned = device.is_cpu() && dtype != DType::F16 && self.kernels == KernelChoice::Auto;
-        let in_bf16 = dtype == DType::BF16 && crate::kernels::has_bf16();
-        Ok(match tuned {
-            true => Placement { device, dtype: DType::F32, kernels: KernelSet::Tuned { in_bf16 } },
-            false => Placement { device, dtype, kernels: KernelSet::Portable },
+        Ok(Placement { device, dtype, kernels })
+    }
+
+    /// How it would run on a recent card, unless it is kept from one.
+    pub(crate) fn on_usual_card(&self) -> Option<(DType, KernelSet)> {
+        (!matches!(self.device, DeviceChoice::Cpu)).then(|| self.on_card(FIRST_WITH_BF16))
+    }
+
+    fn on_card(&self, capability: u32) -> (DType, KernelSet) {
+        let has_bf16 = capability >= FIRST_WITH_BF16;
+        let dtype = self.dtype.given().unwrap_or(if has_bf16 { DType::BF16 } else { DType::F16 });
+        let has_own = has_bf16 && dtype == DType::BF16 && self.kernels != KernelChoice::Portable;
+        (dtype, if has_own { KernelSet::Cuda } else { KernelSet::Portable })
+    }
+
+    fn on_cpu(&self) -> Result<(DType, KernelSet)> {
+        let dtype = self.dtype.given();
+        Ok(match self.kernels {
+            KernelChoice::Emulated => {
+                ensure!(
+                    dtype.is_none_or(|it| it == DType::BF16),
+                    "the CUDA kernels compute in bf16; set `model.dtype = \"bf16\"`, or remove `model.kernels`"
+                );
+                (DType::BF16, KernelSet::Cuda)
+            }
+            KernelChoice::Auto if dtype != Some(DType::F16) => {
+                (DType::F32, KernelSet::Tuned { in_bf16: dtype == Some(DType::BF16) && has_bf16() })
+            }
+            _ => (dtype.unwrap_or(DType::F32), KernelSet::Portable),
+        })
+    }
+
+    fn open_device(&self) -> Result<Device> {
+        let is_emulated = self.kernels == KernelChoice::Emulated;
+        let index = match self.device {
+            DeviceChoice::Cpu => return Ok(Device::Cpu),
+            DeviceChoice::Auto if is_emulated || !cfg!(feature = "cuda") => return Ok(Device::Cpu),
+            DeviceChoice::Auto => match card_count() {
+                Ok(visible @ 1..) => own_card(self.local_rank, visible)?,
+                none => {
+                    let why =
+                        none.map_or_else(|error| error.to_string(), |_| "none is visible".into());
+                    tracing::warn!("running on the CPU, since no GPU can be opened ({why})");
+                    return Ok(Device::Cpu);
+                }
+            },
+            DeviceChoice::Cuda(first) => first + self.local_rank,
+        };
+        ensure!(
+            !is_emulated,
+            "`model.kernels = \"emulated\"` runs on the CPU; remove it, or remove `model.device`"
+        );
+        ensure!(
+            cfg!(feature = "cuda"),
+            "`model.device` asks for a GPU, but this build has no CUDA; build with `--features cuda`"
+        );
+        open_card(index).with_context(|| {
+            format!(
+                "`model.device`: cannot open cuda:{index}; check `nvidia-smi`, or set it to \"cpu\""
+            )
         })
     }
 }
 
-/// Candle's usual device has a stream for each thread, and nothing orders them. The trainer, the
-/// sampler and the vision tower hand tensors to each other, so they share one.
-fn open_gpu(index: usize) -> candle_core::Result<Device> {
-    let device = Device::new_cuda_with_stream(index)?;
-    #[cfg(feature = "cuda")]
-    // SAFETY: the events only order several streams, and all work is on one.
-    unsafe {
-        device.as_cuda_device()?.disable_event_tracking();
-    }
-    Ok(device)
+/// A launcher may show each process only its own card. Whether it has is checked once all are open.
+fn own_card(local_rank: usize, visible: usize) -> Result<usize> {
+    ensure!(
+        visible == 1 || local_rank < visible,
+        "this machine has more ranks than the {visible} GPUs that it shows; start one rank for each GPU"
+    );
+    Ok(if visible == 1 { 0 } else { local_rank })
+}
+
+#[test]
+fn a_rank_takes_the_card_of_its_place_or_the_only_one_that_it_sees() {
+    let cards =
+        [(0, 4), (3, 4), (3, 1), (4, 4)].map(|(rank, visible)| own_card(rank, visible).ok());
+    assert_eq!(cards, [Some(0), Some(3), Some(0), None]);
 }

@@ -74,6 +74,10 @@ impl Reply {
         }
     }
 
+    pub fn is_constrained(&self) -> bool {
+        self.guide.is_some() || !self.sampling.stop.is_empty()
+    }
+
     /// Adds the token that was sampled for it, and those that this forces.
     pub fn accept(&mut self, sampled: Option<SampledToken>) -> Result<(), PolicyError> {
         self.choice = None;

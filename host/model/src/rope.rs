@@ -16,7 +16,7 @@ pub(crate) struct Rope {
     frequencies: Vec<f32>,
     /// Which part of a position turns each pair.
     axes: Vec<usize>,
-    amplitude: f32,
+    pub amplitude: f32,
 }
 
 /// The rotation of each row of a batch: `[rows, head width / 2]` in f32.
@@ -139,10 +139,14 @@ impl Rope {
         self.axes.iter().any(|&axis| axis > 0)
     }
 
+    /// The frequency of each pair, and which part of a position turns it.
+    pub fn pairs(&self) -> impl Iterator<Item = (f32, usize)> {
+        self.frequencies.iter().copied().zip(self.axes.iter().copied())
+    }
+
     pub fn at(&self, positions: &[Position], device: &Device) -> candle_core::Result<Rotation> {
         let angles = positions.iter().flat_map(|&position| {
-            let pairs = self.frequencies.iter().zip(&self.axes);
-            pairs.map(move |(frequency, &axis)| position[axis] as f32 * frequency)
+            self.pairs().map(move |(frequency, axis)| position[axis] as f32 * frequency)
         });
         let (sin, cos): (Vec<f32>, Vec<f32>) = angles
             .map(f32::sin_cos)

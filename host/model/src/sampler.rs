@@ -3,24 +3,22 @@
 //! are computed to their end.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use anyhow::Result;
 use candle_core::Tensor;
 use rayon::prelude::*;
 use roundpen_core::PolicyError;
+use roundpen_core::config::{OrAuto, Size};
 
-use crate::decoder::LOGIT_ROWS;
 use crate::grammar::Allowed;
 use crate::inputs::Inputs;
+use crate::kernels::{DecodeBatch, DecodeGraphs, DeviceBatch};
 use crate::kv_cache::{KvCache, Lease};
 use crate::pass::Pass;
+use crate::sample::{SampleRequest, SampledToken};
 use crate::scheduler::QueuedReply;
-use crate::tree::QueryBlock;
+use crate::tree::{QueryBlock, spans_within};
 use crate::{Decoder, Parameters};
-
-/// A pass prefills at most so many tokens beyond one for each reply, to bound the activations.
-pub(crate) const PREFILL_ROWS: usize = 1024;
 
 /// A reply in the batch.
 pub(crate) struct RunningReply {
@@ -30,8 +28,8 @@ pub(crate) struct RunningReply {
 }
 
 impl RunningReply {
-    fn few(&self) -> Option<&[u32]> {
-        self.queued.reply.choice.as_ref().and_then(Allowed::few)
+    fn has_few_choices(&self) -> bool {
+        self.queued.reply.choice.as_ref().and_then(Allowed::few).is_some()
     }
 }
 
@@ -50,7 +48,26 @@ pub(crate) struct Sampler<'a> {
     pub cache: KvCache,
 }
 
-impl Sampler<'_> {
+/// Replies that are computed to their end, each with its last row. They are sorted by that.
+type Ready<'a, 'b> = &'a mut [(usize, &'b mut RunningReply)];
+
+impl<'a> Sampler<'a> {
+    pub fn new(decoder: &'a Decoder, kv_cache: OrAuto<Size>) -> Self {
+        Self { decoder, parameters: None, cache: KvCache::new(decoder, kv_cache) }
+    }
+
+    /// No reply may be under way.
+    pub fn set_parameters(&mut self, parameters: Option<Parameters>) {
+        self.parameters = parameters;
+        // What the parameters need of memory is taken first, so that the cache is sized from the
+        // rest. If that fails, so does the next pass.
+        drop(self.decoder.enter(|| self.decoder.activate(self.parameters.as_ref()).map(drop)));
+        // Without the memory to move its entries, the cache does without them.
+        if self.cache.shrink(self.decoder).is_err() {
+            self.cache.clear();
+        }
+    }
+
     pub fn step(&mut self, running: &mut [RunningReply]) -> Result<()> {
         let decoder = self.decoder;
         if self.parameters.as_ref().is_none_or(|it| it.config.enabled) {
@@ -66,27 +83,48 @@ impl Sampler<'_> {
         let rows = self.plan(running);
         tracing::trace!(replies = running.len(), tokens = rows.slots.len(), "sampling pass");
         self.cache.grow(self.decoder)?;
-        let (pass, hidden) = self.forward(&rows)?;
-
         let row_of: HashMap<usize, usize> = rows.slots.iter().copied().zip(0..).collect();
-        let ready = running
-            .iter_mut()
-            .filter_map(|running| Some((*row_of.get(running.lease.slots.last()?)?, running)));
-        let (few, many): (Vec<_>, Vec<_>) = ready.partition(|(_, running)| running.few().is_some());
-        for mut ready in [few, many] {
-            ready.sort_by_key(|&(row, _)| row);
-            ready
-                .chunks_mut(LOGIT_ROWS)
-                .try_for_each(|chunk| self.sample(&pass, &hidden, chunk))?;
-        }
-        Ok(())
+        let mut ready = Vec::from_iter(
+            running.iter_mut().filter_map(|it| Some((*row_of.get(it.lease.slots.last()?)?, it))),
+        );
+        ready.sort_by_key(|&(row, _)| row);
+
+        let (decoder, KvCache { layers: cache, graphs, .. }) = (self.decoder, &mut self.cache);
+        let parameters = self.parameters.as_ref().filter(|_| rows.adapted.contains(&true));
+        let Some(graphs) =
+            graphs.as_mut().filter(|_| DecodeGraphs::accepts(&rows.inputs, &rows.blocks))
+        else {
+            return without_graph(decoder, parameters, cache, &rows, ready);
+        };
+        decoder.activate(parameters)?;
+        let record = |batch: DeviceBatch, logit_rows: &Tensor, next_layer: &dyn Fn()| {
+            let pass = decoder.pass(parameters, batch)?;
+            let hidden = forward(&pass, &rows.inputs, cache, next_layer)?;
+            Ok(pass.weights.lm_head.value.logits(&final_norm(&pass, &hidden, logit_rows)?)?)
+        };
+        sample(&mut ready, |logit_rows, requests| {
+            let Rows { inputs, slots, adapted, blocks } = &rows;
+            let (rope, vocabulary) = (&decoder.architecture.rope, decoder.architecture.vocabulary);
+            let batch = DecodeBatch {
+                inputs,
+                slots,
+                blocks,
+                adapted,
+                logit_rows,
+                requests,
+                rope,
+                vocabulary,
+            };
+            graphs.run(&batch, &record)
+        })
     }
 
     /// A token that several replies share is read once. Each layer stores all keys before it
     /// attends, so a row may see those that another reply has put into the same pass.
     fn plan(&mut self, running: &mut [RunningReply]) -> Rows {
         let prefixes = &mut self.cache.prefixes;
-        let (mut pieces, mut planned, mut room) = (Vec::new(), HashSet::new(), PREFILL_ROWS);
+        let (mut pieces, mut planned, mut room) =
+            (Vec::new(), HashSet::new(), self.decoder.placement.kernels.prefill_rows());
         for RunningReply { queued, lease, .. } in running {
             prefixes.extend(lease, &queued.reply.tokens);
             let last = lease.slots.len() - 1;
@@ -110,53 +148,79 @@ impl Sampler<'_> {
             let own = rows.slots.len()..rows.slots.len() + positions.len();
             rows.slots.extend(&lease.slots[positions.clone()]);
             rows.adapted.resize(own.end, queued.adapted);
-            rows.blocks.push(QueryBlock { rows: own, keys: spans(&lease.slots[..positions.end]) });
+            rows.blocks.push(QueryBlock {
+                rows: own,
+                keys: spans_within(&lease.spans, 0..positions.end).collect(),
+            });
             rows.inputs.extend(&queued.reply.tokens, &queued.reply.images, positions);
         }
         rows
     }
-
-    fn forward(&self, rows: &Rows) -> Result<(Pass<'_>, Tensor)> {
-        let decoder = self.decoder;
-        let parameters = self.parameters.as_ref().filter(|_| rows.adapted.contains(&true));
-        let mut batch = decoder.upload(&rows.inputs, &rows.blocks)?;
-        batch.slots = Some(decoder.indices(rows.slots.iter().copied())?);
-        if parameters.is_some() && rows.adapted.contains(&false) {
-            batch.adapted_rows = Some(decoder.indices(rows.adapted.iter().map(|&it| it.into()))?);
-        }
-        let pass = decoder.pass(parameters, batch)?;
-        let mut hidden = pass.embed()?;
-        rows.inputs.insert_images(&hidden)?;
-        for (layer, cache) in pass.weights.layers.iter().zip(&self.cache.layers) {
-            hidden = layer.forward(&pass, &hidden, cache)?.0;
-        }
-        Ok((pass, hidden))
-    }
-
-    /// Each reply samples from its row of `hidden`. They are sorted by that, and either all or none
-    /// of them choose among few tokens.
-    fn sample(
-        &self,
-        pass: &Pass<'_>,
-        hidden: &Tensor,
-        ready: &mut [(usize, &mut RunningReply)],
-    ) -> Result<()> {
-        let decoder = self.decoder;
-        let mut rows: Vec<_> = ready.iter().map(|&(row, _)| row).collect();
-        rows.dedup();
-        let picked = pass.kernels.gather_rows(hidden, &decoder.indices(rows.iter().copied())?)?;
-        let requests = ready.iter_mut().map(|(row, running)| {
-            running.queued.reply.next_request(rows.partition_point(|other| other < row))
-        });
-        let normed = pass.weights.final_norm.forward(pass, &picked)?;
-        let sampled = pass.weights.lm_head.value.sample(&normed, &requests.collect::<Vec<_>>())?;
-        ready.par_iter_mut().zip(sampled).for_each(|((_, running), sampled)| {
-            running.failure = running.queued.reply.accept(sampled).err();
-        });
-        Ok(())
-    }
 }
 
-fn spans(slots: &[usize]) -> Vec<Range<usize>> {
-    slots.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect()
+/// Returns the output of the last layer. `next_layer` is called before each, and at the end.
+fn forward(
+    pass: &Pass<'_>,
+    inputs: &Inputs,
+    cache: &[Vec<Tensor>],
+    next_layer: &dyn Fn(),
+) -> Result<Tensor> {
+    let mut hidden = pass.embed()?;
+    inputs.insert_images(&hidden)?;
+    for (layer, cache) in pass.weights.layers.iter().zip(cache) {
+        next_layer();
+        hidden = layer.forward(pass, &hidden, cache)?.0;
+    }
+    next_layer();
+    Ok(hidden)
+}
+
+fn final_norm(pass: &Pass<'_>, hidden: &Tensor, rows: &Tensor) -> Result<Tensor> {
+    Ok(pass.weights.final_norm.forward(pass, &pass.kernels.gather_rows(hidden, rows)?)?)
+}
+
+fn without_graph(
+    decoder: &Decoder,
+    parameters: Option<&Parameters>,
+    cache: &[Vec<Tensor>],
+    rows: &Rows,
+    ready: Vec<(usize, &mut RunningReply)>,
+) -> Result<()> {
+    let mut batch = decoder.upload(&rows.inputs, &rows.blocks)?;
+    batch.slots = Some(decoder.indices(rows.slots.iter().copied())?);
+    if parameters.is_some() && rows.adapted.contains(&false) {
+        batch.adapted_rows = Some(decoder.indices(rows.adapted.iter().map(|&it| it.into()))?);
+    }
+    let pass = decoder.pass(parameters, batch)?;
+    let hidden = forward(&pass, &rows.inputs, cache, &|| {})?;
+    let (mut few, mut many): (Vec<_>, Vec<_>) =
+        ready.into_iter().partition(|(_, it)| it.has_few_choices());
+    let most = decoder.placement.kernels.logit_rows();
+    few.chunks_mut(most).chain(many.chunks_mut(most)).try_for_each(|chunk| {
+        sample(chunk, |logit_rows, requests| {
+            let normed = final_norm(&pass, &hidden, &decoder.indices(logit_rows.iter().copied())?)?;
+            Ok(pass.weights.lm_head.value.sample(&normed, requests)?)
+        })
+    })
+}
+
+/// Adds a token to each reply. `sample_rows` gets their distinct rows, and requests that name those.
+fn sample(
+    ready: Ready<'_, '_>,
+    sample_rows: impl FnOnce(&[usize], &[SampleRequest<'_>]) -> Result<Vec<Option<SampledToken>>>,
+) -> Result<()> {
+    let mut rows = Vec::from_iter(ready.iter().map(|&(row, _)| row));
+    rows.dedup();
+    let requests = ready.iter_mut().map(|(row, running)| {
+        running.queued.reply.next_request(rows.partition_point(|other| other < row))
+    });
+    let sampled = sample_rows(&rows, &Vec::from_iter(requests))?;
+    // Only grammars and stop strings are work enough to wake other cores for.
+    let is_costly = ready.iter().any(|(_, running)| running.queued.reply.is_constrained());
+    let each =
+        ready.par_iter_mut().zip(sampled).with_min_len(if is_costly { 1 } else { usize::MAX });
+    each.for_each(|((_, running), sampled)| {
+        running.failure = running.queued.reply.accept(sampled).err()
+    });
+    Ok(())
 }

@@ -10,9 +10,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use roundpen_core::PolicyError;
+use roundpen_core::config::{OrAuto, Size};
 use tokio::sync::oneshot;
 
-use crate::kv_cache::KvCache;
 use crate::reply::Reply;
 use crate::sampler::{RunningReply, Sampler};
 use crate::{Decoder, Parameters};
@@ -37,9 +37,9 @@ pub(crate) enum Command {
 }
 
 /// Starts the thread, which ends when the last sender is dropped.
-pub(crate) fn start(decoder: Arc<Decoder>, cache_bytes: usize) -> Sender<Command> {
+pub(crate) fn start(decoder: Arc<Decoder>, kv_cache: OrAuto<Size>) -> Sender<Command> {
     let (commands, queue) = mpsc::channel();
-    std::thread::spawn(move || Scheduler::new(&decoder, cache_bytes).serve(&queue));
+    std::thread::spawn(move || Scheduler::new(&decoder, kv_cache).serve(&queue));
     commands
 }
 
@@ -50,10 +50,12 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    fn new(decoder: &'a Decoder, cache_bytes: usize) -> Self {
-        let sampler =
-            Sampler { decoder, parameters: None, cache: KvCache::new(decoder, cache_bytes) };
-        Self { sampler, waiting: VecDeque::new(), running: Vec::new() }
+    fn new(decoder: &'a Decoder, kv_cache: OrAuto<Size>) -> Self {
+        Self {
+            sampler: Sampler::new(decoder, kv_cache),
+            waiting: VecDeque::new(),
+            running: Vec::new(),
+        }
     }
 
     fn serve(&mut self, queue: &Receiver<Command>) {
@@ -80,6 +82,12 @@ impl<'a> Scheduler<'a> {
         while let Some(command) = self.waiting.pop_front() {
             match command {
                 Command::Sample(queued) if queued.answer.is_closed() => {}
+                command
+                    if self.running.len()
+                        == self.sampler.decoder.placement.kernels.max_replies() =>
+                {
+                    return self.waiting.push_front(command);
+                }
                 Command::Sample(mut queued) => {
                     queued.adapted &= self.sampler.parameters.is_some();
                     let Reply { tokens, longest, .. } = &queued.reply;
@@ -94,23 +102,12 @@ impl<'a> Scheduler<'a> {
                     }
                 }
                 command if !self.running.is_empty() => return self.waiting.push_front(command),
-                Command::SetParameters(parameters) => {
-                    self.sampler.parameters = Some(parameters);
-                    self.shrink();
-                }
+                Command::SetParameters(parameters) => self.sampler.set_parameters(Some(parameters)),
                 Command::FreeMemory(done) => {
-                    self.sampler.parameters = None;
-                    self.shrink();
+                    self.sampler.set_parameters(None);
                     done.send(()).ok();
                 }
             }
-        }
-    }
-
-    fn shrink(&mut self) {
-        // Without the memory to move its entries, the cache does without them.
-        if self.sampler.cache.shrink(self.sampler.decoder).is_err() {
-            self.sampler.cache.clear();
         }
     }
 

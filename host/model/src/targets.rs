@@ -8,7 +8,6 @@ use candle_core::{DType, Tensor};
 use rayon::prelude::*;
 use roundpen_core::Sequence;
 
-use crate::decoder::LOGIT_ROWS;
 use crate::grammar::Allowed;
 use crate::kernels::{LogitRow, LossGrads};
 use crate::pass::Pass;
@@ -67,6 +66,8 @@ pub(crate) struct LossHead<'a> {
     pub temperature: f32,
     pub loss: Option<&'a dyn TokenLoss>,
     pub loss_scale: f32,
+    /// So many rows of logits exist at once.
+    pub logit_rows: usize,
     pub logprobs: &'a mut [Option<SequenceLogprobs>],
 }
 
@@ -85,7 +86,7 @@ impl LossHead<'_> {
         let rows: Vec<_> = few.iter().chain(&many).map(|own| own[0].row as u32).collect();
         let picked = pass.kernels.gather_rows(hidden, &Tensor::new(&rows[..], hidden.device())?)?;
         let (normed, mut parts, mut start) = (norm.forward(pass, &picked)?, Vec::new(), 0);
-        for chunk in few.chunks(LOGIT_ROWS).chain(many.chunks(LOGIT_ROWS)) {
+        for chunk in few.chunks(self.logit_rows).chain(many.chunks(self.logit_rows)) {
             parts.extend(self.chunk(&normed.narrow(0, start, chunk.len())?, chunk, grads)?);
             start += chunk.len();
         }

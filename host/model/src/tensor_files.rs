@@ -81,6 +81,6 @@ pub(crate) fn write(tensors: Vec<(String, Tensor)>, path: &Path) -> Result<()> {
 }
 
 /// Candle appends a backtrace to its messages when RUST_BACKTRACE is set.
-pub(crate) fn first_line(error: &candle_core::Error) -> String {
+pub(crate) fn first_line(error: &impl std::fmt::Display) -> String {
     error.to_string().lines().next().unwrap_or_default().into()
 }

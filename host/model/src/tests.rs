@@ -88,7 +88,7 @@ async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {
 #[tokio::test]
 async fn the_base_and_the_trained_model_give_in_one_batch_what_they_give_alone() {
     let (_folder, files) = model("1MiB");
-    let decoder = Arc::new(Decoder::load(&files).unwrap());
+    let decoder = Arc::new(Decoder::load(&files, 16).unwrap());
     let start = || LocalSampler::new(&files, decoder.clone());
     let adapter = Parameters::new_adapter(&files, &LoraConfig::default(), 1).unwrap();
     let (shared, all) = (start(), Parameters::all_weights(&files, &decoder, None).unwrap());

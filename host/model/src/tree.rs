@@ -20,7 +20,11 @@ impl QueryBlock {
     /// The part of it that lies within `rows`, which must overlap it.
     fn within(&self, rows: &Range<usize>) -> Self {
         let rows = self.rows.start.max(rows.start)..self.rows.end.min(rows.end);
-        Self { keys: first_rows(&self.keys, self.key_count() - (self.rows.end - rows.end)), rows }
+        Self {
+            keys: spans_within(&self.keys, 0..self.key_count() - (self.rows.end - rows.end))
+                .collect(),
+            rows,
+        }
     }
 
     /// Blocks of at most `most` rows that do the same work.
@@ -50,8 +54,9 @@ impl Tree {
             let sequence = sequences[index];
             let shared =
                 previous.map_or(0, |previous| shared_length(sequences[previous], sequence));
-            let mut path = previous
-                .map_or_else(Vec::new, |previous: usize| first_rows(&tree.paths[previous], shared));
+            let mut path = previous.map_or_else(Vec::new, |previous: usize| {
+                spans_within(&tree.paths[previous], 0..shared).collect()
+            });
             let start = tree.blocks.last().map_or(0, |block| block.rows.end);
             let rows = start..start + sequence.len() - shared;
             if !rows.is_empty() {
@@ -100,13 +105,25 @@ fn shared_length<S: Eq>(a: &[S], b: &[S]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
-fn first_rows(spans: &[Range<usize>], mut count: usize) -> Vec<Range<usize>> {
-    let shortened = spans.iter().map_while(|span| {
-        let taken = span.len().min(count);
-        count -= taken;
-        (taken > 0).then_some(span.start..span.start + taken)
+/// The part of `spans` that holds the rows at these places.
+pub(crate) fn spans_within(
+    spans: &[Range<usize>],
+    places: Range<usize>,
+) -> impl Iterator<Item = Range<usize>> {
+    let cut = spans.iter().scan(0, move |before, span| {
+        let start = std::mem::replace(before, *before + span.len());
+        let row = |place: usize| span.start + place.saturating_sub(start).min(span.len());
+        (start < places.end).then(|| row(places.start)..row(places.end))
     });
-    shortened.collect()
+    cut.filter(|span| !span.is_empty())
+}
+
+/// Appends a row to spans, of which no two are neighbours.
+pub(crate) fn push_slot(spans: &mut Vec<Range<usize>>, slot: usize) {
+    match spans.last_mut() {
+        Some(last) if last.end == slot => last.end += 1,
+        _ => spans.push(slot..slot + 1),
+    }
 }
 
 #[cfg(test)]

@@ -41,6 +41,13 @@ impl TowerShape {
         }
     }
 
+    pub fn head_width(&self) -> usize {
+        match self {
+            Self::SmolVlm(shape) => shape.head_width(),
+            Self::Qwen(shape) => shape.head_width(),
+        }
+    }
+
     pub fn parse(family: VisionFamily, config: &Value) -> Result<Self> {
         Ok(match family {
             VisionFamily::SmolVlm => Self::SmolVlm(smolvlm::Shape::deserialize(config)?.checked()?),

@@ -1,158 +1,30 @@
-//! Compiled code on disk.
-//!
-//! A compiled component is native code that nothing validates. So it is only read from a folder
-//! that no other user can write to, and only if it still has the checksum that it was written with.
+//! Compiled components on disk.
 
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+use roundpen_core::cache::Cache;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// The CRC-32 of any bytes that are followed by their own CRC-32.
-const INTACT: u32 = 0x2144_df1c;
-/// Each edit of a Python plugin leaves tens of megabytes. Beyond this, what was used longest ago goes.
-const MAX_BYTES: u64 = 4 << 30;
-
-#[derive(Clone)]
-pub(crate) struct Cache {
-    folder: Option<PathBuf>,
-}
-
-impl Cache {
-    /// Without a usable folder, every load compiles.
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        let usable = |folder: &PathBuf| {
-            let warn = |error: &io::Error| {
-                tracing::warn!(
-                    "compiled code is not kept in {}: {error}; set ROUNDPEN_CACHE to a folder of your own",
-                    folder.display()
-                );
-            };
-            create_private(folder).inspect_err(warn).is_ok()
-        };
-        Self { folder: folder.filter(usable) }
+/// The component that `key` stands for. `make` gives its bytes if it is not cached. This blocks.
+pub(crate) fn component<B: AsRef<[u8]>>(
+    cache: &Cache,
+    engine: &Engine,
+    key: &str,
+    make: impl FnOnce() -> anyhow::Result<B>,
+) -> anyhow::Result<Component> {
+    let mut compiler = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut compiler);
+    let name = format!("{key}-{:016x}.cwasm", compiler.finish());
+    // SAFETY: the file is what `put` stored from `Component::serialize`: the folder is ours
+    // alone, the checksum rules out damage, and a file is replaced but never rewritten.
+    let load = |path| unsafe { Component::deserialize_file(engine, path) }.ok();
+    if let Some(component) = cache.path(&name).and_then(load) {
+        return Ok(component);
     }
-
-    /// The component that `key` stands for. `make` gives its bytes if it is not here. This blocks.
-    pub fn component<B: AsRef<[u8]>>(
-        &self,
-        engine: &Engine,
-        key: &str,
-        make: impl FnOnce() -> anyhow::Result<B>,
-    ) -> anyhow::Result<Component> {
-        let mut compiler = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut compiler);
-        let name = format!("{key}-{:016x}.cwasm", compiler.finish());
-        let stored = || {
-            let path = self.folder.as_ref()?.join(&name);
-            is_intact(&path).ok().filter(|&intact| intact)?;
-            mark_used(&path);
-            // SAFETY: the file is what `put` stored from `Component::serialize`: the folder is ours
-            // alone, the checksum rules out damage, and a file is replaced but never rewritten.
-            unsafe { Component::deserialize_file(engine, path) }.ok()
-        };
-        if let Some(component) = stored() {
-            return Ok(component);
-        }
-        let made = make()?;
-        let wasm = made.as_ref();
-        let component = roundpen_builder::on_own_threads(|| Component::from_binary(engine, wasm))??;
-        self.put(&name, &component.serialize()?);
-        Ok(component)
-    }
-
-    /// Where the tools that build plugins are kept.
-    pub fn tools(&self) -> Option<PathBuf> {
-        let folder = self.folder.as_ref()?.with_file_name("tools");
-        // Cargo builds again under each new path, so a link is followed.
-        create_private(&folder).and_then(|()| folder.canonicalize()).ok()
-    }
-
-    pub fn get(&self, name: &str) -> Option<Vec<u8>> {
-        let path = self.folder.as_ref()?.join(name);
-        let mut bytes =
-            std::fs::read(&path).ok().filter(|bytes| crc32fast::hash(bytes) == INTACT)?;
-        mark_used(&path);
-        bytes.truncate(bytes.len().checked_sub(size_of::<u32>())?);
-        Some(bytes)
-    }
-
-    pub fn put(&self, name: &str, bytes: &[u8]) {
-        if let Some(folder) = &self.folder
-            && let Err(error) = write(folder, name, bytes).and_then(|()| trim(folder, MAX_BYTES))
-        {
-            tracing::warn!("cannot keep compiled code in {}: {error}", folder.display());
-        }
-    }
-}
-
-pub(crate) fn is_intact(path: &Path) -> io::Result<bool> {
-    let (mut reader, mut checksum) =
-        (BufReader::with_capacity(1 << 18, File::open(path)?), crc32fast::Hasher::new());
-    while let read @ [_, ..] = reader.fill_buf()? {
-        checksum.update(read);
-        let length = read.len();
-        reader.consume(length);
-    }
-    Ok(checksum.finalize() == INTACT)
-}
-
-pub(crate) fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.write_all(&crc32fast::hash(bytes).to_le_bytes())?;
-    file.persist(folder.join(name))?;
-    Ok(())
-}
-
-fn mark_used(path: &Path) {
-    // On a read-only disk nothing is removed either.
-    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-}
-
-/// A process that has mapped a removed file keeps it.
-fn trim(folder: &Path, most: u64) -> io::Result<()> {
-    let found = folder.read_dir()?.flatten().filter_map(|entry| {
-        let about = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
-        Some((about.modified().ok()?, about.len(), entry.path()))
-    });
-    let mut files: Vec<_> = found.collect();
-    files.sort();
-    let mut kept = 0;
-    for (_, bytes, path) in files.iter().rev() {
-        kept += bytes;
-        if kept > most {
-            let _ = std::fs::remove_file(path);
-        }
-    }
-    Ok(())
-}
-
-fn create_private(folder: &Path) -> io::Result<()> {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let found = folder.metadata()?;
-    let us = tempfile::tempfile_in(folder)?.metadata()?.uid();
-    if found.uid() != us || found.mode() & 0o022 != 0 {
-        return Err(io::Error::other("other users can write to it"));
-    }
-    Ok(())
-}
-
-#[test]
-fn what_was_used_longest_ago_is_removed_first() {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, age) in [("used", 30), ("old", 20), ("new", 10)] {
-        write(folder.path(), name, &[0; 6]).unwrap();
-        let time = SystemTime::now() - std::time::Duration::from_secs(age);
-        File::open(folder.path().join(name)).unwrap().set_modified(time).unwrap();
-    }
-    let cache = Cache { folder: Some(folder.path().into()) };
-    cache.get("used").unwrap();
-    trim(folder.path(), 25).unwrap();
-    assert_eq!(["used", "old", "new"].map(|name| cache.get(name).is_some()), [true, false, true]);
+    let made = make()?;
+    let wasm = made.as_ref();
+    let component = roundpen_builder::on_own_threads(|| Component::from_binary(engine, wasm))??;
+    cache.put(&name, &component.serialize()?);
+    Ok(component)
 }

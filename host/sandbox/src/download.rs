@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::Outage;
 use roundpen_core::blob::sha256;
+use roundpen_core::cache::Cache;
 
-use crate::cache::Cache;
 use crate::source::MAX_BYTES;
 
 const PATIENCE: Duration = Duration::from_secs(30);

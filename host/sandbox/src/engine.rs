@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use roundpen_core::cache::Cache;
 use roundpen_core::config::Size;
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
-use crate::cache::Cache;
 use crate::code::Interpreter;
 use crate::imports::PluginState;
 use crate::{Outside, bindings, wasi};
@@ -58,11 +58,7 @@ impl Sandbox {
 
     /// The same for a process that has only a share of the machine.
     pub fn on_cores(cores: usize) -> Self {
-        use etcetera::BaseStrategy;
-        let named =
-            std::env::var_os("ROUNDPEN_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("roundpen"));
-        let cache = Cache::new(named.or_else(usual).map(|root| root.join("compiled")));
+        let cache = Cache::open();
         Self {
             interpreter: Arc::new(Interpreter::new(cache.clone(), PROGRAMS_PER_CORE * cores, None)),
             cache,

@@ -58,7 +58,7 @@ impl Sandbox {
         let (cache, engine, compiled) =
             (self.cache.clone(), linker.engine().clone(), source.clone());
         let component = tokio::task::spawn_blocking(move || {
-            cache.component(&engine, compiled.sha256(), || Ok(compiled.bytes()))
+            crate::cache::component(&cache, &engine, compiled.sha256(), || Ok(compiled.bytes()))
         })
         .await?
         .map_err(|error| {

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use roundpen_builder::Project;
 use roundpen_core::blob::sha256;
+use roundpen_core::cache::Cache;
 use roundpen_core::config::suggest;
 
 use crate::Sandbox;
 use crate::builtins::{BUILTINS, builtin_names};
-use crate::cache::Cache;
 use crate::download::{download, without_secrets};
 
 /// No limit covers compiling, so its input is bounded.

@@ -27,7 +27,7 @@ impl Base {
 fn load(mut config: ModelConfig) -> Result<Arc<dyn Policy>> {
     tracing::info!("a plugin calls a model that has no server, so {} is loaded", config.name);
     let files = ModelFiles::find(&mut config)?;
-    Ok(files.policy(LocalSampler::new(&files, Arc::new(Decoder::load(&files)?))))
+    Ok(files.policy(LocalSampler::new(&files, Arc::new(Decoder::load(&files, 0)?))))
 }
 
 #[async_trait::async_trait]

@@ -1,7 +1,7 @@
 //! What one step trains on, in a form that can be shared out among ranks.
 
 use roundpen_core::Sequence;
-use roundpen_model::Budget;
+use roundpen_model::BudgetSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::RunFile;
@@ -36,13 +36,13 @@ pub(crate) struct Rules {
     pub entropy_coef: f64,
     /// The sampled tokens of all episodes that no rule has dropped.
     pub tokens: usize,
-    /// Whether the sampler's log-probabilities are the trainer's own before the step, which saves
-    /// a pass. Those of a server are not, and neither are any under dropout.
-    pub trusts_sampler: bool,
+    /// Whether the sampler has run the same model as the trainer. A server has not, and neither has
+    /// any sampler under dropout.
+    pub is_same_model: bool,
     pub correction: Correction,
     pub correction_limit: f64,
     pub temperature: f64,
-    pub budget: Budget,
+    pub budget: BudgetSettings,
 }
 
 impl Batch {
@@ -61,7 +61,7 @@ impl Batch {
             beta: train.beta,
             entropy_coef: train.entropy_coef,
             tokens: counted.iter().map(|(episode, _)| episode.sampled_tokens()).sum(),
-            trusts_sampler: vllm.is_none() && file.lora.as_ref().is_none_or(|it| it.dropout == 0.0),
+            is_same_model: vllm.is_none() && file.lora.as_ref().is_none_or(|it| it.dropout == 0.0),
             correction: vllm.map_or(Correction::None, |it| it.correction),
             correction_limit: vllm.map_or(1.0, |it| it.correction_limit),
             temperature: train.temperature(file.sampling.temperature, step),

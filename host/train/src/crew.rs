@@ -5,9 +5,10 @@ mod letters;
 mod link;
 mod worker;
 
+use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use roundpen_core::{PolicyError, Ranks, Sampled, TokenOrder, TokenSampler};
 use roundpen_model::{FlatTensors, LocalSampler, Parameters};
 use tokio::sync::oneshot;
@@ -51,10 +52,19 @@ impl Crew {
         self.lost.get().map_or(Ok(()), |why| Err(anyhow!("{why}")))
     }
 
+    /// Has the others open their devices, and fails unless each rank has a GPU of its own, or none
+    /// has one. `own` is the first rank's.
+    pub(crate) async fn check_cards(&self, file: &RunFile, own: Option<String>) -> Result<()> {
+        let find = |rank| self.ask(rank, Request::Find(Box::new(file.model.clone())));
+        let answers = self.answers((1..=self.others).map(find).collect()).await?;
+        let theirs =
+            answers.into_iter().map(|it| if let Answer::Found(card) = it { card } else { None });
+        one_card_each(&Vec::from_iter([own].into_iter().chain(theirs)))
+    }
+
     /// Has the others load the model, while the caller does.
     pub(crate) fn ask_to_load(&self, file: &RunFile) -> Vec<Asked> {
-        let (model, lora) = (Box::new(file.model.clone()), file.lora.clone().unwrap_or_default());
-        let load = |rank| self.ask(rank, Request::Load(model.clone(), lora.clone()));
+        let load = |rank| self.ask(rank, Request::Load(file.lora.clone().unwrap_or_default()));
         (1..=self.others).map(load).collect()
     }
 
@@ -138,6 +148,24 @@ impl Crew {
     }
 }
 
+/// `cards` has the GPU of each rank.
+fn one_card_each(cards: &[Option<String>]) -> Result<()> {
+    let mut owners = HashMap::new();
+    for (rank, card) in cards.iter().enumerate() {
+        let (with, without) = if card.is_some() { (rank, 0) } else { (0, rank) };
+        ensure!(
+            card.is_some() == cards[0].is_some(),
+            "rank {with} has a GPU and rank {without} has none; check `nvidia-smi` on its machine, or set `model.device = \"cpu\"`"
+        );
+        if let Some(other) = card.as_ref().and_then(|card| owners.insert(card, rank)) {
+            bail!(
+                "ranks {other} and {rank} would share one GPU; start one rank for each GPU, and check CUDA_VISIBLE_DEVICES"
+            );
+        }
+    }
+    Ok(())
+}
+
 struct Shared {
     crew: Crew,
     own: LocalSampler,
@@ -156,4 +184,15 @@ impl TokenSampler for Shared {
             _ => Err(PolicyError::Failed(self.crew.gone().to_string())),
         }
     }
+}
+
+#[test]
+fn no_two_ranks_share_a_card_and_none_is_left_without() {
+    let refusal = |cards: &[&str]| {
+        let cards = Vec::from_iter(cards.iter().map(|it| (!it.is_empty()).then(|| it.to_string())));
+        one_card_each(&cards).map_or_else(|error| error.to_string(), |()| String::new())
+    };
+    assert_eq!([refusal(&["a", "b", "c"]), refusal(&["", ""])], ["", ""]);
+    assert!(refusal(&["a", "b", "c", "b"]).starts_with("ranks 1 and 3 would share one GPU"));
+    assert!(refusal(&["a", ""]).starts_with("rank 0 has a GPU and rank 1 has none"));
 }

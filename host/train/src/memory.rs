@@ -78,7 +78,7 @@ fn remedy(run: &Run, work: &Workload<'_>, found: &Footprint) -> &'static str {
     if found.cache + found.sampling_pass > found.kept + found.training_pass {
         parts.push((found.cache, "lower `model.kv_cache`"));
     } else {
-        let rows = match work.tokens.min(work.budget.tokens) > work.longest {
+        let rows = match work.tokens.min(found.budget.tokens) > work.longest {
             true => "lower `train.micro_batch_tokens`",
             false if run.file.sampling.max_total_tokens.is_some() => {
                 "lower `sampling.max_total_tokens`"

@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use roundpen_core::{Interrupt, Sequence};
-use roundpen_model::{Decoder, FlatTensors, Parameters, SequenceLogprobs, TokenLoss, TrainBatch};
+use roundpen_model::{
+    Budget, Decoder, FlatTensors, Parameters, SequenceLogprobs, TokenLoss, TrainBatch,
+};
 
 use crate::batch::{Batch, Rules};
 use crate::run_file::{Correction, Level, LossType};
@@ -18,6 +20,8 @@ type Logprobs = Vec<Vec<f32>>;
 /// A batch, with what has been read of it in earlier passes.
 pub(crate) struct Objective {
     rules: Rules,
+    /// The same for all passes, so that they round alike.
+    budget: Budget,
     sequences: Vec<Sequence>,
     /// For each sequence, the place of its episode.
     owners: Vec<usize>,
@@ -48,7 +52,11 @@ struct Term {
 }
 
 impl Objective {
-    pub fn new(Batch { rules, lessons }: Batch) -> Self {
+    pub fn new(
+        Batch { rules, lessons }: Batch,
+        decoder: &Decoder,
+        parameters: &Parameters,
+    ) -> Self {
         let (mut sequences, mut owners, mut episodes) = (Vec::new(), Vec::new(), Vec::new());
         for lesson in lessons {
             let own = sequences.len()..sequences.len() + lesson.sequences.len();
@@ -58,9 +66,12 @@ impl Objective {
             episodes.push(Episode { sequences: own, advantage, share, drift: 0.0, whole: None });
         }
         let sampled = || sequences.iter().map(|it| it.logprobs.clone()).collect();
+        let longest = sequences.iter().map(|it| it.tokens.len()).max().unwrap_or(1);
         Self {
             rules,
-            old: rules.trusts_sampler.then(sampled),
+            budget: decoder.budget(rules.budget, parameters, longest),
+            // Where the sampler rounds otherwise, its log-probabilities would trigger clipping.
+            old: (rules.is_same_model && decoder.is_batch_invariant()).then(sampled),
             base: None,
             sequences,
             owners,
@@ -98,11 +109,10 @@ impl Objective {
     }
 
     fn train_batch<'a>(&'a self, seed: u64, interrupt: &'a Interrupt) -> TrainBatch<'a> {
-        let Rules { temperature, budget, .. } = self.rules;
         TrainBatch {
             sequences: &self.sequences,
-            temperature: temperature as f32,
-            budget,
+            temperature: self.rules.temperature as f32,
+            budget: self.budget,
             seed,
             interrupt,
         }

@@ -217,7 +217,8 @@ impl Run {
 
     /// Loads the weights.
     pub(crate) fn load_model(&self) -> Result<Arc<Decoder>> {
-        let decoder = Arc::new(Decoder::load(&self.model)?);
+        let rank = self.file.lora.as_ref().map_or(0, LoraConfig::active_rank);
+        let decoder = Arc::new(Decoder::load(&self.model, rank)?);
         tracing::info!("{} runs on {}", self.file.model.name, decoder.describe());
         Ok(decoder)
     }

@@ -135,12 +135,15 @@ impl Trainer {
     /// Plays and trains the next step. Gives its episodes.
     fn step(&mut self) -> Result<Collected> {
         let (started, step) = (Instant::now(), self.state.progress.step + 1);
+        // An evaluation's kernels are no part of the step.
+        drop(self.decoder.take_profile());
         let (policy, run, meter) = (self.policy()?, &*self.run, &*self.samplers.meter);
         let play =
             |prompts: &_, step| Rollout::play(run, &policy, meter, Clone::clone(prompts), step);
         let Rollout { played, prompts, version, tokens, mut metrics } =
             self.ahead.take().unwrap_or_else(|| play(&self.state.progress.prompts, step))?;
         self.crew.check()?;
+        add_kernel_times(&mut metrics, "rollout", &self.decoder);
 
         let overlaps = run.file.vllm.as_ref().is_some_and(|it| it.overlap)
             && step < run.file.train.steps
@@ -151,6 +154,7 @@ impl Trainer {
             let (updating, batch) = (Instant::now(), Batch::new(&run.file, &played, step));
             let updated = update(run, &self.decoder, &self.crew, &mut self.state, batch, step);
             add_time(&mut metrics, "update", updating.elapsed());
+            add_kernel_times(&mut metrics, "update", &self.decoder);
             if updated.is_err() {
                 run.envs.interrupt.request();
             }
@@ -176,5 +180,13 @@ impl Trainer {
         let folder = self.shelf.save(&self.run, &self.state, hopeful)?;
         self.shelf.tidy(self.meanwhile.as_ref().map(|it| it.step))?;
         Ok(folder)
+    }
+}
+
+/// Adds nothing unless the CUDA kernels are being profiled.
+fn add_kernel_times(metrics: &mut Metrics, phase: &str, decoder: &Decoder) {
+    for (kernel, cost) in decoder.take_profile().into_iter().filter(|(_, cost)| cost.seconds > 0.0)
+    {
+        metrics.insert(format!("time/{phase}/{kernel}"), cost.seconds.into());
     }
 }

@@ -25,7 +25,8 @@ pub(crate) fn update(
     let updates = if batch.lessons.is_empty() { 0 } else { config.updates_per_step.get() };
     let sequences: usize = batch.lessons.iter().map(|lesson| lesson.sequences.len()).sum();
     let mut parts = batch.split(crew.size());
-    let (mut own, mut done) = (Objective::new(parts.remove(0)), Vec::new());
+    let (mut own, mut done) =
+        (Objective::new(parts.remove(0), decoder, &state.parameters), Vec::new());
     for update in 0..updates {
         // Once the weights have moved, the step can only be finished.
         let interrupt = if update == 0 { run.envs.interrupt.clone() } else { Interrupt::default() };

@@ -1,6 +1,6 @@
 //! What PyTorch cannot check: our own dropout masks, and a device that runs out of memory.
 
-use candle_core::bail;
+use roundpen_gpu::OutOfMemory;
 
 use super::*;
 use crate::LoraConfig;
@@ -50,7 +50,7 @@ fn assert_close(found: &FlatTensors, wanted: &FlatTensors) {
 #[test]
 fn with_dropout_the_gradient_is_the_slope_of_the_loss_in_any_micro_batches() {
     let ((_folder, files), interrupt) = (model("1MiB"), Interrupt::default());
-    let (decoder, sequences) = (Decoder::load(&files).unwrap(), sequences(&[9, 7, 12]));
+    let (decoder, sequences) = (Decoder::load(&files, 16).unwrap(), sequences(&[9, 7, 12]));
     let config = LoraConfig { dropout: 0.4, ..LoraConfig::default() };
     let mut adapter = shifted(Parameters::new_adapter(&files, &config, 1).unwrap(), 0.02);
     let together = batch(&sequences, 99, &interrupt);
@@ -106,7 +106,7 @@ impl SavedBlock for Cramped {
         _: &[Tensor],
     ) -> candle_core::Result<Tensor> {
         if grad.dim(0)? > self.0 {
-            bail!("DriverError(CUDA_ERROR_OUT_OF_MEMORY, \"out of memory\")");
+            return Err(OutOfMemory.into());
         }
         grad.zeros_like()
     }
@@ -116,7 +116,7 @@ impl SavedBlock for Cramped {
 fn what_runs_out_of_memory_is_split_and_only_what_never_fits_is_skipped() {
     let ((_folder, mut files), interrupt) = (model("1MiB"), Interrupt::default());
     files.placement.kernels = KernelSet::Portable;
-    let (mut decoder, sequences) = (Decoder::load(&files).unwrap(), sequences(&[9, 7, 12, 30]));
+    let (mut decoder, sequences) = (Decoder::load(&files, 16).unwrap(), sequences(&[9, 7, 12, 30]));
     let adapter = Parameters::new_adapter(&files, &LoraConfig::default(), 1).unwrap();
     let (adapter, batch) = (shifted(adapter, 0.02), batch(&sequences, 99, &interrupt));
     decoder.base.layers[0].mixer.block = Box::new(Cramped(usize::MAX));

@@ -21,6 +21,11 @@ impl FourBit {
         Ok(Self { runs: QTensor::quantize_onto(&padded, GgmlDType::Q4_1, device)?, inputs })
     }
 
+    /// Its runs as GGML stores them, in five words each.
+    pub fn words(&self) -> Result<Vec<u32>> {
+        Ok(self.runs.data()?.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+    }
+
     /// In f32.
     pub fn expand(&self) -> Result<Tensor> {
         self.runs.dequantize(&self.runs.device())?.narrow(1, 0, self.inputs)?.contiguous()

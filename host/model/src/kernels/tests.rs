@@ -4,6 +4,8 @@ use candle_core::{DType, Device, Tensor};
 use rand::RngExt;
 use roundpen_core::Sampling;
 
+use super::portable::Portable;
+use super::tuned::Tuned;
 use super::*;
 use crate::tree::Tree;
 

@@ -1,8 +1,10 @@
 //! Which slot of the cache holds which token: a tree of prefixes, with one node in each slot.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
 use crate::inputs::Symbol;
+use crate::tree::push_slot;
 
 /// A reply takes so many slots at a time, since attention is fastest over neighbouring ones.
 const RUN: usize = 32;
@@ -30,6 +32,8 @@ pub(crate) struct Lease {
     adapted: bool,
     /// One for each token so far.
     pub slots: Vec<usize>,
+    /// The same in runs, so that no pass has to go through them all.
+    pub spans: Vec<Range<usize>>,
     /// How many more tokens it may get.
     room: usize,
     /// Set aside for those, the lowest last.
@@ -58,6 +62,16 @@ impl PrefixTree {
         self.budget
     }
 
+    /// It must have no lease.
+    pub fn set_budget(&mut self, budget: usize) {
+        self.budget = budget.max(self.nodes.len());
+    }
+
+    /// The slots that the leases hold, or may still take.
+    pub fn promised(&self) -> usize {
+        self.promised
+    }
+
     /// One more than the highest slot that was ever given out.
     pub fn extent(&self) -> usize {
         self.nodes.len()
@@ -75,12 +89,18 @@ impl PrefixTree {
             return None;
         }
         self.promised += longest;
-        let mut lease = Lease { adapted, slots: Vec::new(), room: longest, spare: Vec::new() };
+        let mut lease = Lease {
+            adapted,
+            slots: Vec::new(),
+            spans: Vec::new(),
+            room: longest,
+            spare: Vec::new(),
+        };
         self.extend(&mut lease, tokens);
         Some(lease)
     }
 
-    /// Gives a slot to each of the sequence's `tokens` that has none yet.
+    /// Assigns a slot to each of the sequence's `tokens` that has none yet.
     pub fn extend(&mut self, lease: &mut Lease, tokens: &[Symbol]) {
         for (position, &token) in tokens.iter().enumerate().skip(lease.slots.len()) {
             let key = Key { adapted: lease.adapted, parent: lease.slots.last().copied(), token };
@@ -106,6 +126,7 @@ impl PrefixTree {
             };
             self.nodes[slot].leases += 1;
             lease.slots.push(slot);
+            push_slot(&mut lease.spans, slot);
             lease.room -= 1;
         }
         self.free.extend(lease.spare.drain(..lease.spare.len().saturating_sub(lease.room)));
@@ -143,7 +164,7 @@ impl PrefixTree {
     }
 
     /// Keeps only the `most` tokens of the base model that were used last, and moves them to the
-    /// first slots. Gives the slots that they had.
+    /// first slots. Returns the slots that they had.
     pub fn keep_base(&mut self, most: usize) -> Vec<usize> {
         assert_eq!(self.promised, 0, "slots cannot move while they are leased");
         let newest = self.idle.values().rev().copied();

@@ -13,8 +13,8 @@ struct Bench<'a>(&'a ModelFiles, Scheduler<'a>);
 impl Bench<'_> {
     fn run(test: impl FnOnce(&mut Bench<'_>)) {
         let (_folder, files) = crate::tests::model("256KiB");
-        let decoder = Decoder::load(&files).unwrap();
-        test(&mut Bench(&files, Scheduler::new(&decoder, files.config.kv_cache.0)));
+        let decoder = Decoder::load(&files, 0).unwrap();
+        test(&mut Bench(&files, Scheduler::new(&decoder, files.config.kv_cache)));
     }
 
     fn request(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {

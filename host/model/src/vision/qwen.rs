@@ -64,6 +64,10 @@ impl Shape {
         self.depth * self.hidden_size * (4 * self.hidden_size + 3 * self.intermediate_size)
     }
 
+    pub fn head_width(&self) -> usize {
+        self.hidden_size / self.num_heads
+    }
+
     pub(super) fn checked(self) -> Result<Self> {
         ensure!(self.hidden_act == "silu", "only `hidden_act` \"silu\" is supported");
         ensure!(

@@ -55,6 +55,10 @@ impl Shape {
             * (4 * self.hidden_size + 2 * self.intermediate_size)
     }
 
+    pub fn head_width(&self) -> usize {
+        self.hidden_size / self.num_attention_heads
+    }
+
     pub(super) fn checked(self) -> Result<Self> {
         ensure!(
             matches!(&*self.hidden_act, "gelu_pytorch_tanh" | "gelu_new"),

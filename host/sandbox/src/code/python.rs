@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use roundpen_builder::INTERPRETER_STACK;
 use roundpen_core::blob::sha256;
+use roundpen_core::cache::Cache;
 use roundpen_core::config::Size;
 use tokio::sync::OnceCell;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use super::guest::{GuestState, bindings};
 use super::{filesystem, ready};
-use crate::cache::Cache;
 use crate::engine::engine;
 use crate::{Failure, wasi};
 
@@ -92,6 +92,6 @@ impl Interpreter {
         key: &str,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Component> {
-        self.cache.component(self.linker()?.engine(), key, make)
+        crate::cache::component(&self.cache, self.linker()?.engine(), key, make)
     }
 }

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use roundpen_builder::INTERPRETER_STACK;
+use roundpen_core::cache;
 use roundpen_core::config::Size;
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
 
 use super::python::key;
-use crate::{Sandbox, cache, engine};
+use crate::{Sandbox, engine};
 
 /// What every x86-64 server of the last ten years has. Fuel does not depend on these.
 const X86_FLAGS: [&str; 11] = [

@@ -30,7 +30,9 @@ pub(crate) enum Letter {
 
 #[derive(Deserialize, Serialize)]
 pub(crate) enum Request {
-    Load(Box<ModelConfig>, LoraConfig),
+    /// Opens the device, and finds the model.
+    Find(Box<ModelConfig>),
+    Load(LoraConfig),
     /// With whether it is for the base model.
     Sample(TokenOrder, bool),
     /// With the seed of its dropout.
@@ -39,6 +41,8 @@ pub(crate) enum Request {
 
 #[derive(Deserialize, Serialize)]
 pub(crate) enum Answer {
+    /// With what tells its GPU from all others, if it has one.
+    Found(Option<String>),
     Loaded,
     Sampled(Result<Sampled, PolicyError>),
     Figures(Figures),

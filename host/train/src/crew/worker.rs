@@ -4,13 +4,20 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 
 use anyhow::{Context, Result};
 use roundpen_core::{Interrupt, Ranks, TokenSampler};
-use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelConfig, ModelFiles, Parameters};
+use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters};
 use tokio::runtime::Runtime;
 use tokio::task::spawn_blocking;
 
 use super::letters::{self, Answer, Letter, Request};
 use crate::batch::Batch;
 use crate::objective::Objective;
+
+/// It is found first, and then loaded.
+#[derive(Default)]
+struct Stages {
+    files: OnceLock<ModelFiles>,
+    model: OnceLock<Model>,
+}
 
 struct Model {
     decoder: Arc<Decoder>,
@@ -35,7 +42,7 @@ pub fn work_for_first_rank(ranks: &dyn Ranks) -> Result<()> {
 
 /// The work is done on other threads, so that this one always answers.
 fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
-    let (model, (answers, ready)) = (Arc::new(OnceLock::new()), mpsc::channel());
+    let (model, (answers, ready)) = (Arc::<Stages>::default(), mpsc::channel());
     loop {
         match letters::receive(ranks, 0)? {
             Letter::Requests(requests) => {
@@ -68,21 +75,24 @@ fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
     }
 }
 
-fn loaded(model: &OnceLock<Model>) -> Result<&Model> {
-    model.get().context("the model is not loaded")
+fn loaded(stages: &Stages) -> Result<&Model> {
+    stages.model.get().context("the model is not loaded")
 }
 
-async fn answer(
-    model: Arc<OnceLock<Model>>,
-    request: Request,
-    local_rank: usize,
-) -> Result<Answer> {
+async fn answer(model: Arc<Stages>, request: Request, local_rank: usize) -> Result<Answer> {
     match request {
-        Request::Load(mut config, lora) => {
+        Request::Find(mut config) => {
             config.local_rank = local_rank;
-            let own = spawn_blocking(move || Model::load(&mut config, &lora)).await??;
-            model.get_or_init(|| own);
-            Ok(Answer::Loaded)
+            let files = spawn_blocking(move || ModelFiles::find(&mut config)).await??;
+            Ok(Answer::Found(model.files.get_or_init(|| files).card_id()?))
+        }
+        Request::Load(lora) => {
+            spawn_blocking(move || {
+                let own = Model::load(model.files.get().context("the model is not found")?, &lora)?;
+                model.model.get_or_init(|| own);
+                Ok(Answer::Loaded)
+            })
+            .await?
         }
         Request::Sample(order, is_base) => {
             let sampler = &loaded(&model)?.sampler;
@@ -96,21 +106,22 @@ async fn answer(
 }
 
 impl Model {
-    fn load(config: &mut ModelConfig, lora: &LoraConfig) -> Result<Self> {
-        let files = ModelFiles::find(config)?;
-        let decoder = Arc::new(Decoder::load(&files)?);
+    fn load(files: &ModelFiles, lora: &LoraConfig) -> Result<Self> {
+        let decoder = Arc::new(Decoder::load(files, lora.active_rank())?);
         let parameters = match lora.enabled {
-            true => Parameters::new_adapter(&files, lora, 0)?,
-            false => Parameters::all_weights(&files, &decoder, None)?,
+            true => Parameters::new_adapter(files, lora, 0)?,
+            false => Parameters::all_weights(files, &decoder, None)?,
         };
         let training = Mutex::new(Training { parameters, objective: None, gradient: Vec::new() });
-        Ok(Self { sampler: LocalSampler::new(&files, decoder.clone()), decoder, training })
+        Ok(Self { sampler: LocalSampler::new(files, decoder.clone()), decoder, training })
     }
 
     fn gradient(&self, batch: Option<Batch>, seed: u64) -> Result<Answer> {
         self.sampler.free_memory();
         let training = &mut *self.training();
-        training.objective = batch.map(Objective::new).or(training.objective.take());
+        training.objective = batch
+            .map(|it| Objective::new(it, &self.decoder, &training.parameters))
+            .or(training.objective.take());
         let objective = training.objective.as_mut().context("no batch was sent")?;
         let (gradient, figures) =
             objective.gradient(&self.decoder, &training.parameters, seed, &Interrupt::default())?;

@@ -2,9 +2,9 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use roundpen_core::config::Size;
+use roundpen_core::config::{OrAuto, Size};
 use roundpen_core::{Sampling, choice};
-use roundpen_model::Budget;
+use roundpen_model::BudgetSettings;
 use serde::{Deserialize, Serialize};
 
 /// A mistyped size should be an error, and not a machine that swaps.
@@ -46,8 +46,8 @@ pub(crate) struct TrainConfig {
     pub final_temperature: Option<f64>,
     pub temperature_steps: Option<NonZeroU64>,
     pub updates_per_step: NonZeroUsize,
-    pub micro_batch_tokens: NonZeroUsize,
-    pub activation_memory: Size,
+    pub micro_batch_tokens: OrAuto<NonZeroUsize>,
+    pub activation_memory: OrAuto<Size>,
     /// 0 saves only at the end.
     pub checkpoint_every: u64,
     /// How many of the last are kept beside the best. 0 keeps all.
@@ -86,8 +86,8 @@ impl Default for TrainConfig {
             final_temperature: None,
             temperature_steps: None,
             updates_per_step: NonZeroUsize::MIN,
-            micro_batch_tokens: const { NonZeroUsize::new(4096).unwrap() },
-            activation_memory: Size(4 << 30),
+            micro_batch_tokens: OrAuto(None),
+            activation_memory: OrAuto(None),
             checkpoint_every: 50,
             keep_checkpoints: 0,
             best_by: None,
@@ -134,8 +134,8 @@ choice! {
 }
 
 impl TrainConfig {
-    pub fn budget(&self) -> Budget {
-        Budget { tokens: self.micro_batch_tokens.get(), activations: self.activation_memory.0 }
+    pub fn budget(&self) -> BudgetSettings {
+        BudgetSettings { tokens: self.micro_batch_tokens, activations: self.activation_memory }
     }
 
     /// The temperature of a step, counted from 1, where that of the first is `first`.

@@ -39,6 +39,7 @@ impl Trainer {
             run.file.resolve_lora(trained, "checkpoint")?;
         }
 
+        run.envs.runtime.block_on(crew.check_cards(&run.file, run.model.card_id()?))?;
         let (fleet, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
         let decoder = run.load_model()?;
         let mut state = match saved.zip(adapter) {

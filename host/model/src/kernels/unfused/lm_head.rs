@@ -34,6 +34,10 @@ impl UnfusedHead {
 }
 
 impl LmHead for UnfusedHead {
+    fn logits(&self, hidden: &Tensor) -> Result<Tensor> {
+        self.weight.forward(hidden)
+    }
+
     fn sample(
         &self,
         hidden: &Tensor,
@@ -41,7 +45,7 @@ impl LmHead for UnfusedHead {
     ) -> Result<Vec<Option<SampledToken>>> {
         match self.shortlist(requests.iter().map(|it| it.allowed))? {
             Some(shortlist) => shortlist.sample(hidden, requests),
-            None => self.ops.sample(&self.weight.forward(hidden)?, requests),
+            None => self.ops.sample(&self.logits(hidden)?, requests),
         }
     }
 
@@ -57,7 +61,7 @@ impl LmHead for UnfusedHead {
         let Logprobs { tokens, backward } = match &shortlist {
             Some(shortlist) => shortlist.logprobs(hidden, rows, temperature)?,
             None => {
-                let logits = masked(self.weight.forward(hidden)?, &allowed)?;
+                let logits = masked(self.logits(hidden)?, &allowed)?;
                 self.ops.logprobs(logits, rows, temperature)?
             }
         };

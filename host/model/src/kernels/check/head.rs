@@ -1,0 +1,84 @@
+//! The cases of the output layer. Its logits are exact in either set, so the same tokens must come.
+
+use anyhow::Result;
+use candle_core::{Device, Tensor};
+use rand::RngExt;
+use roundpen_core::Sampling;
+
+use super::Trial;
+use crate::grammar::Allowed;
+use crate::kernels::{LmHead, LogitRow, LossGrads};
+use crate::sample::SampleRequest;
+
+const HIDDEN: usize = 8;
+
+/// An output layer with many equal logits, its vocabulary, and each kind of mask.
+fn some_head(trial: &mut Trial<'_>) -> Result<(Box<dyn LmHead>, usize, [Allowed; 3])> {
+    let vocabulary = trial.within(300..3000);
+    let head = trial.kernels.lm_head(&trial.values((vocabulary, HIDDEN))?.round()?)?;
+    let bits = (0..vocabulary.div_ceil(32)).map(|_| trial.random.random::<u32>() | 1).collect();
+    let few = Allowed::Few((0..vocabulary as u32).step_by(trial.within(30..90)).collect());
+    Ok((head, vocabulary, [Allowed::Any, Allowed::Many(bits), few]))
+}
+
+pub(super) fn sample(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
+    let (head, _, masks) = some_head(trial)?;
+    let finite = (trial.activations((2, HIDDEN))?.round()? * 0.5)?;
+    let hidden = Tensor::cat(&[&finite, &(finite.narrow(0, 0, 1)? * f64::NAN)?], 0)?;
+    let ways = [
+        (1.0, 0, 1.0),
+        (0.0, 3, 0.5),
+        (2.0, 40, 1.0),
+        (0.7, 0, 0.9),
+        (1.0, 200, 0.3),
+        (0.5, 1, 1e-9),
+    ];
+    let ways = ways.map(|(temperature, top_k, top_p)| Sampling {
+        temperature,
+        top_k,
+        top_p,
+        ..Sampling::default()
+    });
+    let (mut tokens, mut figures) = (Vec::new(), Vec::new());
+    for allowed in &masks {
+        let rows = ways.iter().zip([0, 1].into_iter().cycle()).chain([(&ways[0], 2)]);
+        let requests = rows.map(|(sampling, row)| SampleRequest {
+            row,
+            allowed,
+            sampling,
+            uniform: trial.random.random(),
+        });
+        for sampled in head.sample(&hidden, &Vec::from_iter(requests))? {
+            tokens.push(sampled.map_or(-1.0, |it| it.token as f32));
+            figures.extend(sampled.map_or([0.0; 2], |it| [it.logprob, it.entropy]));
+        }
+    }
+    let column = |values: Vec<f32>| Tensor::new(values, &Device::Cpu)?.unsqueeze(1);
+    Ok(vec![column(tokens)?, column(figures)?])
+}
+
+pub(super) fn logprobs(trial: &mut Trial<'_>, goes_backward: bool) -> Result<Vec<Tensor>> {
+    let ((head, vocabulary, [any, many, few]), mut results) = (some_head(trial)?, Vec::new());
+    for masks in [[&any, &many, &any], [&few; 3]] {
+        let rows = masks.map(|allowed| {
+            let tokens = Vec::from_iter((0..vocabulary as u32).filter(|&it| allowed.contains(it)));
+            let count = trial.within(1..4);
+            LogitRow {
+                allowed,
+                targets: (0..count).map(|_| tokens[trial.within(0..tokens.len())]).collect(),
+            }
+        });
+        let hidden = (trial.activations((rows.len(), HIDDEN))? * 0.25)?;
+        let weight_grad = trial.floats((vocabulary, HIDDEN))?.zeros_like()?;
+        let found = head.logprobs(&hidden, &rows, 0.7, Some(&weight_grad))?;
+        let figures = Vec::from_iter(found.tokens.iter().flat_map(|it| [it.logprob, it.entropy]));
+        if goes_backward {
+            let dloss_dlogprob = &trial.values(found.tokens.len())?.to_vec1()?;
+            let hidden_grad = (found.backward)(LossGrads { dloss_dlogprob, dloss_dentropy: 1.5 })?;
+            results.extend([hidden_grad, weight_grad.t()?]);
+        } else {
+            results.push(Tensor::new(figures, &Device::Cpu)?.unsqueeze(1)?);
+        }
+    }
+    Ok(results)
+}

@@ -1,0 +1,51 @@
+//! Makes the set of kernels that a placement asks for, or the portable one where that cannot run.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::portable::Portable;
+use super::tuned::Tuned;
+use super::unfused::Unfused;
+use super::{Cuda, KernelShape, Kernels, Sources, compare};
+use crate::placement::{KernelSet, Placement};
+
+/// Writes the set that it has taken to `placement`.
+pub(crate) fn choose(placement: &mut Placement, shape: KernelShape) -> Result<Box<dyn Kernels>> {
+    if placement.kernels == KernelSet::Cuda {
+        let sources = Sources::find()?;
+        let made = match Cuda::misfit(shape, &sources) {
+            Some(why) => Err(anyhow::anyhow!(why)),
+            None => match Cuda::new(&placement.device, shape, &sources) {
+                // Whoever asks for the emulator has no use for a run without it.
+                Err(error) if placement.device.is_cpu() => return Err(error),
+                made => made.and_then(|kernels| checked(kernels, shape, &sources)),
+            },
+        };
+        match made {
+            Ok(kernels) => return Ok(Box::new(kernels)),
+            Err(why) => tracing::warn!(
+                "the portable kernels are used, which are slower, since the CUDA kernels cannot be: {why:#}"
+            ),
+        }
+        placement.kernels = KernelSet::Portable;
+    }
+    Ok(Box::new(Unfused(match placement.kernels {
+        KernelSet::Tuned { in_bf16 } => Arc::new(Tuned { in_bf16 }),
+        _ => Arc::new(Portable { device: placement.device.clone(), dtype: placement.dtype }),
+    })))
+}
+
+fn checked(kernels: Cuda, shape: KernelShape, sources: &Sources) -> Result<Cuda> {
+    let comparisons = if sources.tuning.check { compare(&kernels, shape, 0) } else { Vec::new() };
+    if let Some(failed) = comparisons.iter().find(|comparison| !comparison.passed) {
+        bail!(
+            "in the check at the start, {}. `roundpen kernels check` shows all",
+            failed.describe()
+        );
+    }
+    if let Some(stream) = kernels.stream().filter(|_| sources.tuning.profile) {
+        stream.start_profile();
+    }
+    Ok(kernels)
+}

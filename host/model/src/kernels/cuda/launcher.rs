@@ -1,0 +1,120 @@
+//! The kernels as they were compiled for one shape of heads, with the grids and buffers they share.
+
+use std::sync::Arc;
+
+use candle_core::{DType, Result, Tensor};
+use roundpen_gpu::{Argument, Module, Stream};
+
+use super::source::{Sources, Tuning};
+use crate::architecture::Heads;
+use crate::rope::{Rope, Rotation};
+
+/// As in matrix.cuh.
+pub(super) const NONE: u32 = u32::MAX;
+/// The most projections that one product joins.
+const MAX_JOINED: usize = 3;
+/// Rows that start on a line of the card's cache are the fastest for cuBLASLt.
+const ROW_ALIGNMENT: usize = 64;
+
+pub(super) struct Launcher {
+    pub stream: Arc<Stream>,
+    module: Module,
+    pub tuning: Tuning,
+    pub heads: Heads,
+    /// The spare columns of each projection: LoRA's rank, rounded up to 16 bytes.
+    pub lora_columns: usize,
+}
+
+/// Rows, slots and positions are far below 2³¹.
+pub(super) fn small(number: usize) -> u32 {
+    number as u32
+}
+
+impl Launcher {
+    pub fn new(
+        stream: Arc<Stream>,
+        sources: &Sources,
+        heads: Heads,
+        lora_rank: usize,
+    ) -> anyhow::Result<Self> {
+        let (module, tuning) = (stream.load(&sources.program(heads))?, sources.tuning);
+        Ok(Self { stream, module, tuning, heads, lora_columns: lora_rank.next_multiple_of(8) })
+    }
+
+    pub fn launch(&self, kernel: &str, blocks: usize, fields: &[&dyn Argument]) -> Result<()> {
+        self.stream.launch(&self.module, kernel, blocks, fields)
+    }
+
+    /// The blocks that have a thread for each 8 columns of each row.
+    pub fn cell_blocks(&self, (rows, columns): (usize, usize)) -> usize {
+        (rows * columns.div_ceil(8)).div_ceil(self.tuning.row_threads)
+    }
+
+    pub fn on_cells(
+        &self,
+        kernel: &str,
+        shape: (usize, usize),
+        fields: &[&dyn Argument],
+    ) -> Result<()> {
+        self.launch(kernel, self.cell_blocks(shape), fields)
+    }
+
+    /// With rope.cu's `HEAD_LANES` threads for each head of each row.
+    pub fn on_heads(
+        &self,
+        kernel: &str,
+        (rows, columns): (usize, usize),
+        fields: &[&dyn Argument],
+    ) -> Result<()> {
+        let lanes = self.heads.width.div_ceil(16).next_power_of_two();
+        self.on_cells(kernel, (rows * columns / self.heads.width, 8 * lanes), fields)
+    }
+
+    pub fn empty(&self, shape: (usize, usize)) -> Result<Tensor> {
+        self.stream.empty(shape, DType::BF16)
+    }
+
+    /// Activations, or a weight, with spare columns for LoRA after each row.
+    pub fn linear_input(&self, (rows, columns): (usize, usize)) -> Result<Tensor> {
+        let stride = match self.lora_columns {
+            0 => columns,
+            each => (columns + MAX_JOINED * each).next_multiple_of(ROW_ALIGNMENT),
+        };
+        self.empty((rows, stride))?.narrow(1, 0, columns)
+    }
+
+    /// Neighbouring views of one new buffer.
+    pub fn side_by_side<const N: usize>(
+        &self,
+        rows: usize,
+        widths: [usize; N],
+    ) -> Result<[Tensor; N]> {
+        let views = split_columns(&self.empty((rows, widths.iter().sum()))?, &widths)?;
+        Ok(std::array::from_fn(|at| views[at].clone()))
+    }
+
+    /// Uploads rows of so many words.
+    pub fn table(&self, words: &[u32], width: usize) -> Result<Tensor> {
+        self.stream.upload(words)?.reshape(((), width))
+    }
+
+    /// What `rotation` takes of `rope`.
+    pub fn rope_pairs(&self, rope: &Rope) -> Result<Tensor> {
+        let pairs = rope.pairs().flat_map(|(frequency, axis)| [frequency.to_bits(), small(axis)]);
+        self.table(&Vec::from_iter(pairs), 2)
+    }
+
+    /// `positions` has three words for each row.
+    pub fn rotation(&self, positions: &Tensor, pairs: &Tensor, rope: &Rope) -> Result<Rotation> {
+        let shape = (positions.dim(0)?, pairs.dim(0)?);
+        let (cos, sin) =
+            (self.stream.empty(shape, DType::F32)?, self.stream.empty(shape, DType::F32)?);
+        self.on_cells("rotation_table", shape, &[positions, pairs, &cos, &sin, &rope.amplitude])?;
+        Ok(Rotation { cos, sin })
+    }
+}
+
+pub(crate) fn split_columns(whole: &Tensor, widths: &[usize]) -> Result<Vec<Tensor>> {
+    let starts = widths.iter().scan(0, |end, width| Some(std::mem::replace(end, *end + width)));
+    starts.zip(widths).map(|(start, &width)| whole.narrow(1, start, width)).collect()
+}
