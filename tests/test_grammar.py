@@ -12,11 +12,11 @@ from transformers import AutoTokenizer
 
 from support import reference
 from support.binary import metrics, roundpen, timeless_metrics, traces, write_rows
+from support.grammars import END_TOKENS, MASKED, masks
 from support.models import CONTROL_TOKENS
 from support.runs import tiny_run_file, train_tiny
 
 GAP = "sampling/sampling_logp_difference/max"
-END_TOKENS = [0, *range(380, 420)]
 ACTION = r"<do>(add|drop)</do> [é€😀]{1,2}(<\|im_end\|>)?[a-z]{0,9}"
 SCHEMA = {
     "type": "object",
@@ -148,24 +148,6 @@ def test_the_grammar_begins_after_the_thinking(tmp_path, tiny, env, turn, overri
     whole = [text for text, finish in replies if finish == "stop"]
     assert whole
     assert all(re.fullmatch("(?s).*</think>" * thinks + "[0-9]!", text) for text in whole)
-
-
-# Forced text, few tokens, many tokens, and the choice of ending.
-MASKED = r"A:[0-2]=[a-z]+;[\x00-\x7f]*"
-
-
-def masks(model):
-    """The tokens that `MASKED` allows after each text, found without a parser."""
-    tokenizer = AutoTokenizer.from_pretrained(model)
-    texts = {token: tokenizer.decode([token]) for token in range(len(CONTROL_TOKENS), END_TOKENS[1])}
-    start = re.compile(r"A(:([0-2](=([a-z]+(;[\x00-\x7f]*)?)?)?)?)?")
-
-    def allowed(written):
-        text = "".join(texts[token] for token in written)
-        going_on = [token for token, more in texts.items() if start.fullmatch(text + more)]
-        return going_on + (END_TOKENS if re.fullmatch(MASKED, text) else [])
-
-    return allowed
 
 
 @pytest.mark.parametrize("kernels", ["auto", "portable"])

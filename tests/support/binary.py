@@ -13,11 +13,11 @@ QUICKSTART = ROOT / "examples/quickstart.toml"
 Json = dict[str, Any]
 
 
-def roundpen(*arguments: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
-    """Runs a command, and raises with its log unless it exits with `status`."""
+def roundpen(*arguments: object, status: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a command, and raises with its log unless it exits with `status`, if that is given."""
     command = [str(argument) for argument in (BINARY, *arguments)]
     done = subprocess.run(command, capture_output=True, text=True, **options)
-    if done.returncode != status:
+    if status not in (None, done.returncode):
         raise AssertionError(f"exit status {done.returncode}, not {status}:\n{done.stderr[-3000:]}")
     return done
 

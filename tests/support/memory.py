@@ -21,6 +21,8 @@ def shape(family: str, sizes: list[int], vocabulary: int, context: int) -> Json:
 SHAPES = {
     "Qwen/Qwen2.5-0.5B": shape("qwen2", [896, 4864, 24, 14, 2], 151936, 32768)
     | {"tie_word_embeddings": True},
+    "Qwen/Qwen2.5-1.5B": shape("qwen2", [1536, 8960, 28, 12, 2], 151936, 131072)
+    | {"tie_word_embeddings": True},
     "Qwen/Qwen2.5-7B": shape("qwen2", [3584, 18944, 28, 28, 4], 152064, 131072),
     # Without its tower, which has 0.7 billion weights more.
     "Qwen/Qwen2.5-VL-7B-Instruct": shape("qwen2", [3584, 18944, 28, 28, 4], 152064, 128000),

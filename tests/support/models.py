@@ -1,6 +1,7 @@
 """Models with random weights, made on the spot by transformers."""
 
 import itertools
+import json
 import string
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,12 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "qwen2.5-yarn": {"model_type": "qwen2", "rope_parameters": {"rope_type": "yarn", "factor": 8.0} | SCALED},
     "qwen3": {"model_type": "qwen3", "head_dim": 32},
 }
+# The heads of real models, and widths that the CUDA kernels load 16 bytes at a time.
+WIDE = {"hidden_size": 224, "intermediate_size": 160, "num_attention_heads": 14, "initializer_range": 0.06}
+REAL_HEADS: dict[str, dict[str, Any]] = {
+    "qwen2-64x7": WIDE | {"model_type": "qwen2", "head_dim": 64, "tie_word_embeddings": True},
+    "qwen3-128x7": WIDE | {"model_type": "qwen3", "head_dim": 128},
+}
 
 
 def make_tokenizer(size: int) -> Any:
@@ -89,6 +96,25 @@ def make_model(folder: Path, shape: dict[str, Any], dtype: Any = torch.float32, 
     return folder
 
 
+def make_hollow_model(folder: Path, shape: dict[str, Any]) -> Path:
+    """Its weights are zeros in a sparse file, so a model of any size is made at once."""
+    config = AutoConfig.for_model(**shape, bos_token_id=3, eos_token_id=0, dtype="bfloat16")
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config)
+    header, end = {}, 0
+    for name, weight in model.named_parameters():
+        start, end = end, end + 2 * weight.numel()
+        header[name] = {"dtype": "BF16", "shape": list(weight.shape), "data_offsets": [start, end]}
+    config.save_pretrained(folder)
+    make_tokenizer(TINY["vocab_size"]).save_pretrained(folder)
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with (folder / "model.safetensors").open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(8 + len(text) + end)
+    return folder
+
+
 def save_varied(model: Any, folder: Path) -> None:
     with torch.no_grad():
         # Transformers starts biases at 0 and norms at 1, which would hide a mistake in either.
@@ -107,8 +133,8 @@ def load_base(model: Path | str) -> Any:
 
 def make_tiny_model(folder: Path, family: str) -> Path:
     """Those with untied embeddings are sharded. Many tokens end a reply, so that lengths vary."""
-    dtype = torch.bfloat16 if family in ("smollm2", "qwen3") else torch.float32
-    make_model(folder, TINY | FAMILIES[family], dtype)
+    dtype = torch.bfloat16 if family in ("smollm2", "qwen3", *REAL_HEADS) else torch.float32
+    make_model(folder, TINY | (FAMILIES | REAL_HEADS)[family], dtype)
     (folder / "generation_config.json").write_text(f'{{"eos_token_id": {[0, *range(380, 420)]}}}')
     return folder
 

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy
 import torch
+from gguf import GGMLQuantizationType, quants
 from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoProcessor
@@ -24,10 +26,30 @@ Allowed = Callable[[list[int]], list[int]] | None
 Loss = Callable[[Path, Any, list[Json]], Callable[[], Any]]
 """From a run, a model and episodes, what gives that model's loss."""
 
+# The most that a step in bf16 may differ. It keeps 8 bits, and the tiny models amplify rounding.
+IN_BF16 = {"logprob_mean": 0.05, "loss": 0.02, "grad_norm": 0.05, "gradient": 0.15}
+
 
 def load(model: Path | str, adapter: Path | str | None = None) -> Any:
     base = load_base(model)
     return (PeftModel.from_pretrained(base, adapter, is_trainable=True) if adapter else base).eval()
+
+
+def rounded_to_4_bits(model: Path, folder: Path) -> Path:
+    """Saves the model as a 4-bit run has it, rounded by llama.cpp's own code."""
+    rounded, kind = load(model), GGMLQuantizationType.Q4_1
+    for name, weight in rounded.named_parameters():
+        if name.endswith("_proj.weight"):
+            padded = numpy.pad(weight.data.numpy(), [(0, 0), (0, -weight.shape[1] % 32)], "edge")
+            values = quants.dequantize(quants.quantize(padded, kind), kind)
+            weight.data = torch.from_numpy(values[:, : weight.shape[1]].copy())
+    rounded.save_pretrained(folder)
+    return folder
+
+
+def ran_on_cuda_kernels(run: Path) -> bool:
+    """A run whose kernels fail their check goes on with the portable ones."""
+    return "CUDA kernels\n" in (run / "log.txt").read_text()
 
 
 def settings_of(run: Path) -> Json:
@@ -106,6 +128,14 @@ def logprob_gaps(model: Any, episodes: list[Json], temperature: float = 1.0, all
     return torch.cat([(found - recorded).abs() for found, recorded in pairs])
 
 
+def sampler_gaps(run: Path, allowed: Allowed = None, base: Path | None = None) -> dict[str, float]:
+    """How far the log-probabilities that the first step has recorded are from PyTorch's."""
+    settings, episodes = settings_of(run), with_pixels(run, traces(run, step=1, split="train"))
+    model = load(base or settings["model"]["name"], settings["model"].get("adapter"))
+    gaps = logprob_gaps(model, episodes, settings["sampling"]["temperature"], allowed)
+    return {"logprob_max": float(gaps.max()), "logprob_mean": float(gaps.mean())}
+
+
 def grpo_loss(
     model: Any, episodes: list[Json], temperature: float, epsilon: float, allowed: Allowed = None
 ) -> Any:
@@ -138,12 +168,18 @@ class Gaps:
 
 
 def compare_first_step(
-    run: Path, allowed: Allowed = None, loss: Loss | None = None, base: Path | None = None
+    run: Path, allowed: Allowed = None, loss: Loss | None = None, base: Path | None = None,
+    prepare: Callable[[Any], None] | None = None,
 ) -> Gaps:
-    """Trains on the traces of a one-step run that started from an adapter, or had LoRA off."""
+    """Trains on the traces of a one-step run that started from an adapter, or had LoRA off.
+
+    `prepare` may change the model first.
+    """
     settings = settings_of(run)
     train, episodes = settings["train"], with_pixels(run, traces(run, step=1, split="train"))
     model = load(base or settings["model"]["name"], settings["model"].get("adapter"))
+    if prepare:
+        prepare(model)
     weights = {
         name.replace(".default", ""): weight
         for name, weight in model.named_parameters()

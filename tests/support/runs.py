@@ -12,6 +12,9 @@ LETTERS: Json = {
     "plugin": "reverse-text",
     "settings": {"length": 12, "examples": 1, "partial_credit": True, "test_set_size": 8},
 }
+WINDOW: Json = {"plugin": "desktop", "settings": {"tasks": "window", "system": ""}}
+# The entropy term gives a gradient even where all rewards are equal.
+REGULARISED = ["train.beta=0.3", "train.entropy_coef=0.2"]
 
 
 def tiny_run_file(folder: Path, model: Path, env: Json = LETTERS) -> Path:

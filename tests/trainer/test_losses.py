@@ -5,12 +5,11 @@ from safetensors.torch import load_file
 
 from support import reference
 from support.binary import metrics, roundpen, traces, write_rows
-from support.runs import first_moments, tiny_run_file, train_tiny
+from support.runs import REGULARISED, first_moments, tiny_run_file, train_tiny
 from support.trl_loss import trl_loss
 
 # Later updates take the ratios away from 1, and past both bounds.
 BOUNDS = ["train.updates_per_step=3", "train.epsilon=0.1", "train.epsilon_high=0.3"]
-REGULARISED = ["train.beta=0.3", "train.entropy_coef=0.2"]
 
 
 def train_from_adapter(folder, model, adapter, *settings, **options):

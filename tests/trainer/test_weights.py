@@ -3,10 +3,8 @@
 import json
 import shutil
 
-import numpy
 import pytest
 import torch
-from gguf import GGMLQuantizationType, quants
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
@@ -54,23 +52,12 @@ def test_a_checkpoint_of_all_weights_is_a_model_that_resumes_and_evaluates(tmp_p
     assert (tmp_path / "again/final/checksums.json").read_text() == (run / "final/checksums.json").read_text()
 
 
-def in_4_bits(weight):
-    """By llama.cpp's own code."""
-    padded = numpy.pad(weight.float().numpy(), [(0, 0), (0, -weight.shape[1] % 32)], "edge")
-    rounded = quants.dequantize(quants.quantize(padded, GGMLQuantizationType.Q4_1), GGMLQuantizationType.Q4_1)
-    return torch.from_numpy(rounded[:, : weight.shape[1]].copy())
-
-
 @pytest.mark.parametrize("kernels", ["auto", "portable"])
 def test_a_4_bit_base_is_the_model_with_rounded_weights(tmp_path, tiny, adapter, kernels):
-    model, rounded = tiny("qwen3"), reference.load(tiny("qwen3"))
-    for name, weight in rounded.named_parameters():
-        if name.endswith("_proj.weight"):
-            weight.data = in_4_bits(weight.data)
-    rounded.save_pretrained(tmp_path / "rounded")
+    model = tiny("qwen3")
     settings = [f"model.adapter={adapter(model)}", "model.quantization=4bit", f"model.kernels={kernels}"]
     run = train_tiny(tmp_path, model, *settings, "train.steps=1")
-    reference.assert_step_matches(run, base=tmp_path / "rounded")
+    reference.assert_step_matches(run, base=reference.rounded_to_4_bits(model, tmp_path / "rounded"))
 
     roundpen("merge", run, "-o", tmp_path / "merged")
     roundpen("eval", run / "run.toml", "--adapter", run / "final", "--out", tmp_path / "eval")

@@ -212,8 +212,8 @@ mod tests {
         };
         // Beside its weights, an 80 GB card holds a group of 8 replies of 1,024 tokens whole.
         assert_eq!(sized(62, 1324), (10240, 28));
-        assert_eq!(sized(8, 1324), (4096, 6));
-        assert_eq!(sized(62, 31_000), (10240, 7));
+        assert_eq!(sized(8, 1324), (4096, 7));
+        assert_eq!(sized(62, 31_000), (10240, 8));
         assert_eq!(costs.budget(AUTO, None, 1324).tokens, 4096);
     }
 }

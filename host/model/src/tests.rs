@@ -36,6 +36,10 @@ fn id(word: &str) -> u32 {
 
 /// One random layer, with two logits beyond the tokenizer.
 pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
+    model_on("auto", kv_cache)
+}
+
+fn model_on(kernels: &str, kv_cache: &str) -> (TempDir, ModelFiles) {
     let folder = TempDir::new().unwrap();
     let write = |name, value: serde_json::Value| {
         std::fs::write(folder.path().join(name), value.to_string()).unwrap()
@@ -67,7 +71,8 @@ pub(crate) fn model(kv_cache: &str) -> (TempDir, ModelFiles) {
     let norms = ["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"];
     weights.extend(norms.map(|name| weight(format!("model.{name}"), &[WIDTH])));
     candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
-    let config = json!({"name": folder.path(), "device": "cpu", "kv_cache": kv_cache});
+    let config =
+        json!({"name": folder.path(), "device": "cpu", "kv_cache": kv_cache, "kernels": kernels});
     let files = ModelFiles::find(&mut serde_json::from_value(config).unwrap()).unwrap();
     (folder, files)
 }
@@ -80,15 +85,27 @@ pub(crate) fn shifted(parameters: Parameters, shift: f64) -> Parameters {
 async fn logprobs(policy: Arc<dyn Policy>, seed: u64) -> Vec<f32> {
     let text = "abc".repeat(1 + seed as usize % 5);
     let turn = Turn { messages: vec![Message::new("user", text)], ..Turn::default() };
-    let sampling = Sampling { plain: true, ..Sampling::default() };
+    let sampling =
+        Sampling { plain: true, max_new_tokens: 40.try_into().unwrap(), ..Sampling::default() };
     let request = Request { history: &[], turn: &turn, sampling: &sampling, seed };
     policy.reply(request).await.unwrap().tokens.unwrap().logprobs
 }
 
 #[tokio::test]
 async fn the_base_and_the_trained_model_give_in_one_batch_what_they_give_alone() {
-    let (_folder, files) = model("1MiB");
+    assert_batch_is_like_alone("auto").await;
+}
+
+/// Its sequences are too short for their keys to be split, which would round otherwise.
+#[tokio::test]
+async fn they_do_so_in_graphs_too() {
+    assert_batch_is_like_alone("emulated").await;
+}
+
+async fn assert_batch_is_like_alone(kernels: &str) {
+    let (_folder, files) = model_on(kernels, "1MiB");
     let decoder = Arc::new(Decoder::load(&files, 16).unwrap());
+    assert_eq!(decoder.kernels.decode_graphs().is_some(), kernels == "emulated");
     let start = || LocalSampler::new(&files, decoder.clone());
     let adapter = Parameters::new_adapter(&files, &LoraConfig::default(), 1).unwrap();
     let (shared, all) = (start(), Parameters::all_weights(&files, &decoder, None).unwrap());

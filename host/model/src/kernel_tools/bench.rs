@@ -125,10 +125,10 @@ impl Bench {
         })
     }
 
-    /// Before the repeats, one run records the graph and chooses cuBLASLt's algorithms.
+    /// Before any repeats, one run records the graph and chooses cuBLASLt's algorithms.
     fn time(&self, repeats: usize, mut pass: impl FnMut() -> Result<()>) -> Result<Timing> {
         let stream = self.decoder.kernels.stream().context("the CUDA kernels are not in use")?;
-        pass()?;
+        (0..repeats.min(1)).try_for_each(|_| pass())?;
         let began = Instant::now();
         (0..repeats).try_for_each(|_| pass())?;
         let seconds = (repeats > 0).then(|| began.elapsed().as_secs_f64() / repeats as f64);

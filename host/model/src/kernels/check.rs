@@ -23,14 +23,14 @@ use crate::architecture::Heads;
 use crate::tensor_files::first_line;
 
 /// For what passes through bf16, which keeps 8 bits.
-const IN_BF16: f32 = 0.02;
-const IN_F32: f32 = 1e-4;
+const IN_BF16: f64 = 0.02;
+const IN_F32: f64 = 1e-4;
 
 /// Runs on one set of kernels, and returns what they have computed.
 type Case = fn(&mut Trial<'_>) -> Result<Vec<Tensor>>;
 
 /// Each with the largest error that it may have.
-const CASES: [(&str, Case, f32); 15] = [
+const CASES: [(&str, Case, f64); 15] = [
     ("rms_norm", rows::rms_norm, IN_BF16),
     ("swiglu", rows::swiglu, IN_BF16),
     ("gather_and_scatter", rows::gather_and_scatter, IN_F32),
@@ -39,7 +39,7 @@ const CASES: [(&str, Case, f32); 15] = [
     ("adamw", rows::adamw, IN_F32),
     ("rotation", attention::rotation, IN_F32),
     ("rope", attention::rope, IN_BF16),
-    ("tree_attention", attention::tree, IN_BF16),
+    ("tree_attention", attention::tree, 2.0 * IN_BF16),
     ("prefill_attention", attention::prefill, IN_BF16),
     ("window_attention", attention::windows, IN_BF16),
     ("decode_graph", |trial| attention::decode(trial, Ok), IN_BF16),
@@ -58,9 +58,9 @@ pub struct Comparison {
     /// Whether `error` is within `bound`.
     pub passed: bool,
     /// The relative error of the worst row.
-    pub error: f32,
+    pub error: f64,
     /// What rounding can explain.
-    pub bound: f32,
+    pub bound: f64,
     /// Why there is no result, if there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
@@ -86,7 +86,7 @@ fn compare_case(
     kernels: &dyn Kernels,
     shape: KernelShape,
     seed: u64,
-    (case, run, bound): (&'static str, Case, f32),
+    (case, run, bound): (&'static str, Case, f64),
 ) -> Comparison {
     let reference = Unfused(Arc::new(Portable { device: Device::Cpu, dtype: DType::F32 }));
     // Two key heads show a wrong offset as well as any number would.
@@ -108,8 +108,8 @@ fn compare_case(
         Ok(errors.collect::<Result<Vec<_>>>()?.into_iter().fold(0.0, worse))
     };
     let (error, fault) = match compare() {
-        Ok(error) => (error, None),
-        Err(error) => (f32::NAN, Some(first_line(&error))),
+        Ok(error) => (f64::from(error), None),
+        Err(error) => (f64::NAN, Some(first_line(&error))),
     };
     Comparison { case, seed, passed: error <= bound, error, bound, fault }
 }

@@ -28,7 +28,7 @@ use crate::architecture::Heads;
 use crate::rope::{Position, Rope, Rotation};
 use crate::tree::QueryBlock;
 use attention::TiledAttention;
-use launcher::{Launcher, small};
+use launcher::{Launcher, rope_pairs, small};
 
 /// The widest head whose gradients fit a thread's registers.
 const MAX_HEAD_WIDTH: usize = 128;
@@ -169,7 +169,7 @@ impl Kernels for Cuda {
     fn rotation(&self, rope: &Rope, positions: &[Position]) -> Result<Rotation> {
         let positions = Vec::from_iter(positions.as_flattened().iter().copied().map(small));
         let (positions, pairs) =
-            (self.launcher.table(&positions, 3)?, self.launcher.rope_pairs(rope)?);
+            (self.launcher.table(&positions, 3)?, self.launcher.table(&rope_pairs(rope), 2)?);
         self.launcher.rotation(&positions, &pairs, rope)
     }
 

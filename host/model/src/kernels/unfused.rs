@@ -152,5 +152,6 @@ impl Kernels for Unfused {
 
 fn scatter_add_rows(sum: &Tensor, rows: &[u32], values: &Tensor) -> Result<()> {
     let rows = Tensor::new(rows, sum.device())?;
-    sum.slice_set(&sum.index_add(&rows, &values.to_dtype(DType::F32)?, 0)?, 0, 0)
+    // On CUDA, candle's `index_add` fails for a view that does not start its buffer.
+    sum.slice_set(&sum.force_contiguous()?.index_add(&rows, &values.to_dtype(DType::F32)?, 0)?, 0, 0)
 }

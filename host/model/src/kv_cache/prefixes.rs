@@ -141,7 +141,8 @@ impl PrefixTree {
         slots.iter().for_each(|&slot| self.nodes[slot].filled = true);
     }
 
-    /// What has been computed stays, until its slots are needed.
+    /// What has been computed stays, until its slots are needed. Without a budget nothing does, so
+    /// that no reply's rounding depends on those before it.
     pub fn release(&mut self, lease: Lease) {
         self.promised -= lease.room;
         self.free.extend(lease.spare);
@@ -152,7 +153,7 @@ impl PrefixTree {
                 continue;
             }
             self.promised -= 1;
-            if node.filled {
+            if node.filled && self.budget > 0 {
                 self.clock += 1;
                 node.idle_since = self.clock;
                 self.idle.insert(self.clock, slot);

@@ -22,6 +22,12 @@ fn the_least_recently_used_tokens_are_evicted_from_their_end() {
 }
 
 #[test]
+fn without_a_budget_nothing_is_kept() {
+    let mut prefixes = PrefixTree::new(0);
+    assert_eq!([(); 2].map(|()| visit(&mut prefixes, true, &[1, 2, 3, 4])), [0, 0]);
+}
+
+#[test]
 fn only_the_base_model_outlives_an_adapter() {
     let mut prefixes = PrefixTree::new(100);
     assert_eq!([true, false].map(|adapted| visit(&mut prefixes, adapted, &[1, 2, 3])), [0, 0]);

@@ -4,7 +4,7 @@
 //! All that differs between passes is in one buffer of words:
 //!
 //! ```text
-//! tokens | positions | slots | adapted | logit rows | parts | requests | attention plan | masks
+//! tokens | positions | slots | adapted | logit rows | parts | requests | rope | attention plan | masks
 //! ```
 
 use std::collections::HashMap;
@@ -16,7 +16,7 @@ use candle_core::{DType, Tensor};
 use roundpen_gpu::{Graph, Scratch};
 
 use super::attention::{DecodeAttention, DecodePlan, KeyList, tile_tokens};
-use super::launcher::{Launcher, NONE, small};
+use super::launcher::{Launcher, NONE, rope_pairs, small};
 use super::lm_head::{MaskWriter, REQUEST_WORDS, RESULT_VALUES, sampled_tokens};
 use crate::inputs::Inputs;
 use crate::kernels::DeviceBatch;
@@ -28,7 +28,7 @@ pub(crate) const MAX_GRAPH_ROWS: usize = 1024;
 /// The rows that a graph takes beyond one for each reply, as grammars force them. Each is attended
 /// to by itself, so a longer prefill is quicker without a graph.
 const MAX_EXTRA_ROWS: usize = 128;
-/// The words of a row in each part of the buffer before the plan.
+/// The words of a row in each part of the buffer before the rope's pairs.
 const SECTIONS: [usize; 7] = [1, 3, 1, 1, 1, 1, REQUEST_WORDS];
 
 /// One pass of the sampler.
@@ -139,7 +139,7 @@ impl DecodeGraphs {
         for ((section, filler), width) in sections.into_iter().zip(SECTIONS) {
             words.extend(section.into_iter().chain(std::iter::repeat(filler)).take(size * width));
         }
-        words.extend(rest);
+        words.extend(rope_pairs(batch.rope).into_iter().chain(rest));
         (words, keys)
     }
 
@@ -175,9 +175,13 @@ impl DecodeGraphs {
             });
         let (positions, requests) =
             (positions?.reshape((size, ()))?, requests?.reshape((size, ()))?);
-        let plan = words.narrow(0, end, words.elem_count() - end)?;
-        let (pairs, results) =
-            (launcher.rope_pairs(rope)?, stream.empty((size, RESULT_VALUES), DType::F32)?);
+        let pairs = words.narrow(0, end, rope_pairs(rope).len())?.reshape(((), 2))?;
+        let plan = words.narrow(
+            0,
+            end + pairs.elem_count(),
+            words.elem_count() - end - pairs.elem_count(),
+        )?;
+        let results = stream.empty((size, RESULT_VALUES), DType::F32)?;
         let graph = stream.record(&mut self.scratch, || {
             let keys = KeyList { plan: plan.clone(), slots: slots_of_keys.clone() };
             keys.expand(launcher)?;

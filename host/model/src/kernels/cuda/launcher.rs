@@ -98,13 +98,7 @@ impl Launcher {
         self.stream.upload(words)?.reshape(((), width))
     }
 
-    /// What `rotation` takes of `rope`.
-    pub fn rope_pairs(&self, rope: &Rope) -> Result<Tensor> {
-        let pairs = rope.pairs().flat_map(|(frequency, axis)| [frequency.to_bits(), small(axis)]);
-        self.table(&Vec::from_iter(pairs), 2)
-    }
-
-    /// `positions` has three words for each row.
+    /// `positions` has three words for each row, and `pairs` is of [`rope_pairs`].
     pub fn rotation(&self, positions: &Tensor, pairs: &Tensor, rope: &Rope) -> Result<Rotation> {
         let shape = (positions.dim(0)?, pairs.dim(0)?);
         let (cos, sin) =
@@ -117,4 +111,9 @@ impl Launcher {
 pub(crate) fn split_columns(whole: &Tensor, widths: &[usize]) -> Result<Vec<Tensor>> {
     let starts = widths.iter().scan(0, |end, width| Some(std::mem::replace(end, *end + width)));
     starts.zip(widths).map(|(start, &width)| whole.narrow(1, start, width)).collect()
+}
+
+/// Two words for each pair of a head's channels, as `RotationArgs` in rope.cu has them.
+pub(super) fn rope_pairs(rope: &Rope) -> Vec<u32> {
+    rope.pairs().flat_map(|(frequency, axis)| [frequency.to_bits(), small(axis)]).collect()
 }
