@@ -1,4 +1,4 @@
-"""Half an hour on a card: checks the kernels, sweeps their tile sizes, and times steps beside floors and peers.
+"""Half an hour on a card: checks and tunes the kernels, and times steps beside floors and peers.
 
 It needs no network: all models have random weights and are made on the spot. Each part runs in a
 process of its own, under a time limit, and prints lines of JSON, so one failure hides nothing.
@@ -98,8 +98,13 @@ def main() -> int:
         return int(not run_here(name, *parts[name][:2], device, arguments.here))
     patience = 1 if device.startswith("cuda") else PATIENCE_WITHOUT_CARD
     with tempfile.TemporaryDirectory() as folder:
-        failed = [name for name, part in parts.items() if not run_apart(name, patience * part[2], device, folder)]
-    print(f"{len(parts) - len(failed)} parts passed" + f"; failed: {', '.join(failed)}" * bool(failed), file=sys.stderr)
+        failed = [
+            name for name, part in parts.items() if not run_apart(name, patience * part[2], device, folder)
+        ]
+    print(
+        f"{len(parts) - len(failed)} parts passed" + f"; failed: {', '.join(failed)}" * bool(failed),
+        file=sys.stderr,
+    )
     return int(bool(failed))
 
 

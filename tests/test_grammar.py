@@ -8,11 +8,10 @@ import string
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers
-from transformers import AutoTokenizer
 
 from support import reference
 from support.binary import metrics, roundpen, timeless_metrics, traces, write_rows
-from support.grammars import END_TOKENS, MASKED, masks
+from support.grammars import MASKED, masks
 from support.models import CONTROL_TOKENS
 from support.runs import tiny_run_file, train_tiny
 

@@ -12,7 +12,7 @@ from gpu.machine import Lines, Machine
 from support.binary import Json, metrics, roundpen
 from support.memory import SHAPES
 from support.models import REAL_HEADS, make_hollow_model, make_tiny_model
-from support.runs import LETTERS, REGULARISED, WINDOW, tiny_run_file
+from support.runs import FEW_EPISODES, LETTERS, REGULARISED, WINDOW, tiny_run_file
 from support.vision import VISION_FAMILIES, make_vision_model
 
 ON_DEVICE = ["model.device=cuda:0", *REGULARISED]
@@ -24,7 +24,12 @@ CASES = {
     "top-k-and-p": ["sampling.top_k=5", "sampling.top_p=0.9"],
     "grammar": ["env.grammar.regex=[ -~]+"],
     "small-budgets": SMALL_BUDGETS,
-    "long": ["env.settings.length=400", "env.settings.test_set_size=1", "train.prompts_per_step=1", *SMALL_BUDGETS],
+    "long": [
+        "env.settings.length=400",
+        "env.settings.test_set_size=1",
+        "train.prompts_per_step=1",
+        *SMALL_BUDGETS,
+    ],
     "one-token": ["sampling.max_new_tokens=1", "train.prompts_per_step=1", "lora.rank=1"],
 }
 
@@ -44,7 +49,9 @@ def two_steps(machine: Machine, name: str, model: Path, settings: list[str], env
     for count in (1, 2):
         found = counted(machine, *command, f"train.steps={count}", "--out", folder / "run", "--resume")
     trained = [line["grad_norm"] > 0 for line in metrics(folder / "run") if "grad_norm" in line]
-    is_meant = ("portable kernels" if name.startswith("portable") else "CUDA kernels") + "\n" in found.pop("log")
+    is_meant = ("portable kernels" if name.startswith("portable") else "CUDA kernels") + "\n" in found.pop(
+        "log"
+    )
     return found | {"passed": trained == [True, True] and found["products"] > 0 and is_meant}
 
 
@@ -54,13 +61,13 @@ def steps(machine: Machine) -> Lines:
     for kernels, chosen in [("own", []), ("portable", ["model.kernels=portable"])]:
         for family, model in models.items():
             name, env = f"{kernels}/{family}", WINDOW if family in VISION_FAMILIES else LETTERS
-            yield name, two_steps(machine, name, model, chosen, env)
+            yield name, two_steps(machine, name, model, [*chosen, *FEW_EPISODES], env)
         for case, settings in CASES.items():
             name = f"{kernels}/{case}"
             yield name, two_steps(machine, name, models["qwen3"], [*settings, *chosen])
-    for case in (["model.dtype=f32"], ["model.dtype=f16"], ["model.dtype=f32", "lora=false"]):
-        name = f"portable/{','.join(case)}"
-        yield name, two_steps(machine, name, models["qwen3"], case)
+    for typed in (["model.dtype=f32"], ["model.dtype=f16"], ["model.dtype=f32", "lora=false"]):
+        name = f"portable/{','.join(typed)}"
+        yield name, two_steps(machine, name, models["qwen3"], typed)
 
     # With the check on, kernels that compute nothing must be noticed.
     command = ["train", tiny_run_file(machine.folder / "checked", models["qwen3"]), *ON_DEVICE]
@@ -100,10 +107,20 @@ def small_card(machine: Machine) -> Lines:
     """Qwen2.5-0.5B on 5 GiB, with a step whose activations alone would take 7."""
     folder = machine.folder / "small"
     run_file = tiny_run_file(folder, make_hollow_model(folder / "model", SHAPES["Qwen/Qwen2.5-0.5B"]))
-    command = ["train", run_file, *ON_DEVICE, "env.settings.length=600", "train.prompts_per_step=12", "train.beta=0"]
+    command = [
+        "train",
+        run_file,
+        *ON_DEVICE,
+        "env.settings.length=600",
+        "train.prompts_per_step=12",
+        "train.beta=0",
+    ]
     too_much = ["train.micro_batch_tokens=32768", "train.activation_memory=64GiB"]
     for name, settings in [("sized-to-fit", []), ("split-after-refusal", too_much)]:
         found = counted(machine, *command, *settings, "--out", folder / name, mib=5 << 10)
         [line] = metrics(folder / name)
         is_whole = line["grad_norm"] > 0 and "skipped_sequences" not in line
-        yield name, {"refused": found["refused"], "passed": is_whole and (found["refused"] > 0) == bool(settings)}
+        yield (
+            name,
+            {"refused": found["refused"], "passed": is_whole and (found["refused"] > 0) == bool(settings)},
+        )

@@ -1,8 +1,8 @@
 // A CUDA driver, cuBLAS and cuRAND that compute nothing, for LD_PRELOAD. Under them, candle's CUDA
 // back end and our launches run without a card. They make the checks of the real libraries: that a
 // kernel exists and may have its shared memory, that launches, copies and products are within
-// bounds, and that a capture holds nothing else. NVRTC and cuBLASLt's descriptors are the real ones.
-// At exit they print what was counted. IDLE_CUDA_MIB is the size of the card.
+// bounds, and that a capture holds nothing else. NVRTC and cuBLASLt's descriptors are the real
+// ones. At exit they print what was counted. IDLE_CUDA_MIB is the size of the card.
 
 #include <elf.h>
 #include <pthread.h>
@@ -332,8 +332,8 @@ int cuGraphLaunch(long executable) {
 // Matrices are stored by columns.
 static bool fits(const void *start, int rows, int columns, int lead, long long stride, int batches,
                  size_t width) {
-    size_t last =
-        (size_t)(batches - 1) * (size_t)stride + (size_t)(columns - 1) * (size_t)lead + (size_t)rows;
+    size_t last = (size_t)(batches - 1) * (size_t)stride + (size_t)(columns - 1) * (size_t)lead +
+                  (size_t)rows;
     return lead >= 1 && lead >= rows &&
            (!rows || !columns || !batches || is_allocated(start, last * width));
 }
@@ -365,8 +365,10 @@ int cublasDgemmStridedBatched(void *handle, int turn_a, int turn_b, int m, int n
                                       stride_c, batches);
 }
 
-int cublasLtMatrixLayoutGetAttribute(void *layout, int name, void *to, size_t size, size_t *written);
-int cublasLtMatmulDescGetAttribute(void *operation, int name, void *to, size_t size, size_t *written);
+int cublasLtMatrixLayoutGetAttribute(void *layout, int name, void *to, size_t size,
+                                     size_t *written);
+int cublasLtMatmulDescGetAttribute(void *operation, int name, void *to, size_t size,
+                                   size_t *written);
 
 typedef struct {
     int type;
@@ -397,8 +399,8 @@ static bool holds(const void *start, Layout layout) {
                 width_of(layout.type));
 }
 
-int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c, void *d,
-                                   void *wishes, int wanted, void *results, int *found) {
+int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c,
+                                   void *d, void *wishes, int wanted, void *results, int *found) {
     enum { RESULT_BYTES = 96 };
     memset(results, 0, RESULT_BYTES);
     *found = 1;

@@ -48,7 +48,10 @@ def twins(machine: Machine) -> Lines:
         found = machine.kernels("check", "--head-dim", width, "--group", group, "--seeds", 3, status=None)
         failed = [it for it in found if not it["passed"]]
         worst = max((it["error"] / it["bound"] for it in found if it["passed"]), default=0)
-        yield f"{width}x{group}", {"worst_share_of_bound": worst, "failed": failed, "passed": found and not failed}
+        yield (
+            f"{width}x{group}",
+            {"worst_share_of_bound": worst, "failed": failed, "passed": found and not failed},
+        )
 
 
 def sanitizer(machine: Machine) -> Lines:
@@ -112,4 +115,8 @@ def yardstick(machine: Machine) -> Json:
 
     both = machine.seconds(lambda: torch.autograd.grad(forward(), inputs, q))
     layers = shape["num_hidden_layers"]
-    return {"forward_ms": 1e3 * layers * machine.seconds(forward), "both_ms": 1e3 * layers * both, "passed": True}
+    return {
+        "forward_ms": 1e3 * layers * machine.seconds(forward),
+        "both_ms": 1e3 * layers * both,
+        "passed": True,
+    }

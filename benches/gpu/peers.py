@@ -39,7 +39,9 @@ def trl_seconds(machine: Machine, **options: Any) -> float:
     (prompts, group), draws = machine.step(), random.Random(0)
     tokens = range(300, machine.shape(SIZE)["vocab_size"])
     replies = [draws.choices(tokens, k=reply) for _ in range(prompts) for reply in group.replies]
-    prompt_ids = [it for it in (draws.choices(tokens, k=group.prompt) for _ in range(prompts)) for _ in group.replies]
+    prompt_ids = [
+        it for it in (draws.choices(tokens, k=group.prompt) for _ in range(prompts)) for _ in group.replies
+    ]
     config = GRPOConfig(
         output_dir=str(machine.folder / "trl"),
         # TRL would load f32, which is slower.
@@ -115,7 +117,9 @@ def decoding(machine: Machine) -> Lines:
     mask = torch.ones(rows, 1, 1, group.prompt + tokens, dtype=torch.bool, device=machine.device)
 
     def decode() -> None:
-        logits = model(input_ids=last, position_ids=positions, attention_mask=mask, past_key_values=cache).logits
+        logits = model(
+            input_ids=last, position_ids=positions, attention_mask=mask, past_key_values=cache
+        ).logits
         probs = logits[:, -1].float().softmax(-1)
         last.copy_((probs / torch.empty_like(probs).exponential_()).argmax(-1, keepdim=True))
 

@@ -23,22 +23,42 @@ PHASES = ("rollout", "update")
 def run_file(machine: Machine, folder: Path, model: Path, prompt: int) -> list[object]:
     """A letter is a token. The entropy term trains on every episode, whatever its reward."""
     letters = random.Random(0)
-    rows = [{"question": "".join(letters.choices(string.ascii_lowercase, k=prompt)), "answer": "a"} for _ in range(64)]
+    rows = [
+        {"question": "".join(letters.choices(string.ascii_lowercase, k=prompt)), "answer": "a"}
+        for _ in range(64)
+    ]
     folder.mkdir()
     env = {"plugin": "prompt", "data": write_rows(folder / "rows.jsonl", rows), "reward": [{"plugin": "qa"}]}
-    settings = ["sampling.plain=true", "sampling.temperature=1", "train.entropy_coef=0.01", "train.learning_rate=1e-6"]
+    settings = [
+        "sampling.plain=true",
+        "sampling.temperature=1",
+        "train.entropy_coef=0.01",
+        "train.learning_rate=1e-6",
+    ]
     return ["train", tiny_run_file(folder, model, env), *machine.settings(), *settings]
 
 
-def train(machine: Machine, size: str, name: str, steps: int, *, ragged: bool = False, profile: bool = False) -> Path:
+def train(
+    machine: Machine, size: str, name: str, steps: int, *, ragged: bool = False, profile: bool = False
+) -> Path:
     model, (prompts, group) = machine.model(size), machine.step()
     vocabulary, folder = machine.shape(size)["vocab_size"], machine.folder / f"{name}-{size}"
     # A random model takes any token as often, so this many end tokens halve the mean length.
     ends = range(vocabulary - ragged * int(1.6 * vocabulary / group.replies[0]), vocabulary)
     (model / "generation_config.json").write_text(json.dumps({"eos_token_id": [0, *ends]}))
-    sizes = [f"train.steps={steps}", f"train.prompts_per_step={prompts}", f"train.group_size={len(group.replies)}"]
-    command = [*run_file(machine, folder, model, group.prompt), *sizes, f"sampling.max_new_tokens={group.replies[0]}"]
-    log = roundpen(*command, "--out", folder / "run", env=tuned(folder / "kernels", {"profile": profile})).stderr
+    sizes = [
+        f"train.steps={steps}",
+        f"train.prompts_per_step={prompts}",
+        f"train.group_size={len(group.replies)}",
+    ]
+    command = [
+        *run_file(machine, folder, model, group.prompt),
+        *sizes,
+        f"sampling.max_new_tokens={group.replies[0]}",
+    ]
+    log = roundpen(
+        *command, "--out", folder / "run", env=tuned(folder / "kernels", {"profile": profile})
+    ).stderr
     if "CUDA kernels\n" not in log:
         raise AssertionError(log)
     return folder / "run"
@@ -56,7 +76,11 @@ def floors(machine: Machine, size: str, groups: list[Group]) -> dict[str, dict[s
     """Seconds by phase and kernel."""
     model, ceilings = Model(machine.shape(size)), machine.ceilings()
     found: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    work = {"rollout": model.rollout(groups), "update": [model.update(groups)], "beside": [model.beside_update(groups)]}
+    work = {
+        "rollout": model.rollout(groups),
+        "update": [model.update(groups)],
+        "beside": [model.beside_update(groups)],
+    }
     for phase, passes in work.items():
         for name, own in (item for it in passes for item in it.items()):
             found[phase][name] += own.seconds(**ceilings)
@@ -78,7 +102,9 @@ def summary(machine: Machine, size: str, run: Path) -> Json:
 
 def equal_lengths(machine: Machine, size: str) -> Json:
     steps = 2 if machine.stand_in else 3
-    return machine.remembered(f"equal-{size}", lambda: summary(machine, size, train(machine, size, "equal", steps)))
+    return machine.remembered(
+        f"equal-{size}", lambda: summary(machine, size, train(machine, size, "equal", steps))
+    )
 
 
 def steps(size: str, machine: Machine) -> Lines:
@@ -91,7 +117,9 @@ def steps(size: str, machine: Machine) -> Lines:
     least["update"] |= least["beside"]
     for phase in PHASES:
         times = {key.split("/")[2]: it for key, it in line.items() if key.startswith(f"time/{phase}/")}
-        table = {name: [times[name], least[phase].get(name)] for name in sorted(times, key=lambda it: -times[it])}
+        table = {
+            name: [times[name], least[phase].get(name)] for name in sorted(times, key=lambda it: -times[it])
+        }
         yield f"{phase}-by-kernel", {"seconds_and_floor": table, "passed": "attention" in times}
     if size == "1.5B":
         yield "ragged", summary(machine, size, train(machine, size, "ragged", 2, ragged=True))

@@ -1,16 +1,19 @@
 """Steps of tiny models on the card, against transformers and against the CPU's kernels."""
 
 import statistics
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors.torch import load_file
 
 from gpu.machine import Lines, Machine
 from support import reference
 from support.binary import Json, metrics, roundpen, traces
 from support.models import TINY, make_adapter, make_model, make_tiny_model
-from support.runs import LETTERS, REGULARISED, WINDOW, first_moments, train_tiny
+from support.runs import FEW_EPISODES, LETTERS, REGULARISED, WINDOW, first_moments, train_tiny
 from support.trl_loss import trl_loss
 from support.vision import VISION_FAMILIES, make_vision_model
 
@@ -31,9 +34,25 @@ def train(folder: Path, family: str, settings: list[str], name: str = "run") -> 
     return train_tiny(folder / name, model, *start, *settings, env=WINDOW if sees else LETTERS)
 
 
-def against_pytorch(run: Path, dtype: str, base: Path | None = None, loss: reference.Loss | None = None) -> Json:
-    found = asdict(reference.compare_first_step(run, loss=loss, base=base)) | reference.sampler_gaps(run, base=base)
+def against_pytorch(
+    run: Path, dtype: str, base: Path | None = None, loss: reference.Loss | None = None
+) -> Json:
+    found = asdict(reference.compare_first_step(run, loss=loss, base=base)) | reference.sampler_gaps(
+        run, base=base
+    )
     return found | {"passed": all(found[name] <= bound for name, bound in BOUNDS[dtype].items())}
+
+
+def entropy_loss(run: Path, model: Any, episodes: list[Json]) -> Callable[[], Any]:
+    """All of the loss where the rewards are equal, as those of a random model on a desktop are."""
+    temperature = reference.settings_of(run)["sampling"]["temperature"]
+    sequences = [sequence for episode in episodes for sequence in episode["sequences"]]
+
+    def loss() -> Any:
+        logprobs = torch.cat([reference.distributions(model, it, temperature) for it in sequences])
+        return (logprobs.exp() * logprobs).sum(1).mean()
+
+    return loss
 
 
 def own_kernels(machine: Machine) -> Lines:
@@ -43,13 +62,14 @@ def own_kernels(machine: Machine) -> Lines:
         "all-weights": ("qwen3-128x7", ["lora=false"]),
         "kl-entropy": ("qwen2-64x7", REGULARISED),
         "4bit": ("qwen2-64x7", ["model.quantization=4bit"]),
-        **{family: (family, []) for family in VISION_FAMILIES},
+        **{family: (family, ["train.entropy_coef=1", *FEW_EPISODES]) for family in VISION_FAMILIES},
     }
+    losses = {"kl-entropy": trl_loss} | dict.fromkeys(VISION_FAMILIES, entropy_loss)
     for name, (family, settings) in cases.items():
         folder = machine.folder / f"own-{name}"
         run = train(folder, family, [*settings, *machine.settings()])
         base = reference.rounded_to_4_bits(folder / "model", folder / "rounded") if name == "4bit" else None
-        found = against_pytorch(run, "bf16", base=base, loss=trl_loss if name == "kl-entropy" else None)
+        found = against_pytorch(run, "bf16", base=base, loss=losses.get(name))
         yield name, found | {"passed": found["passed"] and reference.ran_on_cuda_kernels(run)}
     yield "learning", learning(machine, machine.folder / "learning")
     yield "resume", resuming(machine, machine.folder / "resume")
@@ -58,12 +78,14 @@ def own_kernels(machine: Machine) -> Lines:
 def portable_kernels(machine: Machine) -> Lines:
     """What runs in other types, on older cards, and after a failed check."""
     for dtype, family in [("f32", "llama3"), ("bf16", "qwen2"), ("f16", "qwen3")]:
-        run = train(machine.folder / f"portable-{dtype}", family, [LONG, *machine.settings(dtype, "portable")])
+        run = train(
+            machine.folder / f"portable-{dtype}", family, [LONG, *machine.settings(dtype, "portable")]
+        )
         yield f"transformers/{dtype}", against_pytorch(run, dtype)
     cases = {
         "4bit-dropout-kl-entropy": ("qwen3", ["model.quantization=4bit", "lora.dropout=0.1", *REGULARISED]),
         "all-weights": ("qwen3", ["lora=false"]),
-        **{family: (family, REGULARISED) for family in VISION_FAMILIES},
+        **{family: (family, [*REGULARISED, *FEW_EPISODES]) for family in VISION_FAMILIES},
     }
     for name, (family, settings) in cases.items():
         runs = [
@@ -80,7 +102,9 @@ def learning(machine: Machine, folder: Path) -> Json:
     model = make_model(folder / "model", TINY | {"model_type": "qwen2"})
     task = ['env.settings.vocabulary=["a", "b"]', "env.settings.examples=0", "train.adam_epsilon=1e-8"]
     sizes = ["train.steps=40", "train.group_size=16", "train.schedule=constant"]
-    rewards = [line["reward"] for line in metrics(train_tiny(folder, model, *task, *sizes, *machine.settings()))]
+    rewards = [
+        line["reward"] for line in metrics(train_tiny(folder, model, *task, *sizes, *machine.settings()))
+    ]
     first, last = statistics.mean(rewards[:3]), statistics.mean(rewards[-3:])
     return {"first_reward": first, "last_reward": last, "passed": last >= first + 0.2}
 

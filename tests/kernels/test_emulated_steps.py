@@ -67,7 +67,9 @@ def test_kl_and_entropy(train, term):
 
 def test_a_grammar(train, tmp_path, tiny, puppet):
     rows = write_rows(tmp_path / "rows.jsonl", [{"turns": [{"messages": [user("A")]}] * 2}])
-    run = train("sampling.max_new_tokens=30", env={"plugin": puppet, "data": rows, "grammar": {"regex": MASKED}})
+    run = train(
+        "sampling.max_new_tokens=30", env={"plugin": puppet, "data": rows, "grammar": {"regex": MASKED}}
+    )
     assert_matches(run, masks(tiny(FAMILY)))
 
 
@@ -83,7 +85,9 @@ def test_several_turns_in_small_budgets(train, tmp_path, puppet):
 @pytest.mark.parametrize("family", VISION_FAMILIES)
 def test_vision(tmp_path, seeing, adapter, puppet, family):
     later = [{"messages": [user("90x60.png", "or")]}, {"messages": [user("Now", "50x99.png")]}]
-    env = showing(tmp_path, puppet, [one_turn("333x777.png", "Click"), one_turn("No image"), {"turns": later}])
+    env = showing(
+        tmp_path, puppet, [one_turn("333x777.png", "Click"), one_turn("No image"), {"turns": later}]
+    )
     settings = [EMULATED, f"model.adapter={adapter(seeing(family))}", "train.max_refill=0"]
     assert_matches(train_tiny(tmp_path, seeing(family), *settings, env=env))
 
@@ -92,7 +96,9 @@ def test_the_sampler_follows_each_update(train, tiny):
     run = train("train.steps=3", "train.checkpoint_every=1")
     episodes = traces(run, step=3)
     before, now = (
-        reference.logprob_gaps(reference.load(tiny(FAMILY), run / f"checkpoints/step-{step}"), episodes, 0.9).mean()
+        reference.logprob_gaps(
+            reference.load(tiny(FAMILY), run / f"checkpoints/step-{step}"), episodes, 0.9
+        ).mean()
         for step in (1, 2)
     )
     assert now < reference.IN_BF16["logprob_mean"] < before
@@ -109,7 +115,13 @@ def test_rounding_between_sampler_and_trainer_clips_nothing(train, level):
 def test_a_step_repeats_to_the_bit_and_recomputing_changes_nothing(train):
     # One reply at a time, since rounding may depend on what is batched together.
     runs = [
-        train("model.kv_cache=1", "train.steps=2", "train.group_size=3", f"train.activation_memory={size}", name=size)
+        train(
+            "model.kv_cache=1",
+            "train.steps=2",
+            "train.group_size=3",
+            f"train.activation_memory={size}",
+            name=size,
+        )
         for size in ("0", "1GiB")
     ]
     assert timeless_metrics(runs[0]) == timeless_metrics(runs[1])

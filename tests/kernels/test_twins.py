@@ -14,8 +14,18 @@ from support.runs import first_moments, tiny_run_file, train_tiny
 
 # Each with its file, the text that is replaced, and the case that must fail.
 FAULTS = {
-    "a missing barrier": ("attention.cu", "__syncthreads(); // after which no warp reads the other", "", "tree_attention"),
-    "a missing barrier in a reduction": ("matrix.cuh", "        __syncthreads();\n        return value;", "return value;", "logprobs"),
+    "a missing barrier": (
+        "attention.cu",
+        "__syncthreads(); // after which no warp reads the other",
+        "",
+        "tree_attention",
+    ),
+    "a missing barrier in a reduction": (
+        "matrix.cuh",
+        "        __syncthreads();\n        return value;",
+        "return value;",
+        "logprobs",
+    ),
     "a missing wait": ("attention.cu", "cp_async_wait(); // for this stage", "", "tree_attention"),
     "a late wait": (
         "attention_backward.cu",
@@ -23,9 +33,24 @@ FAULTS = {
         "__syncthreads();\n        cp_async_wait();",
         "tree_attention",
     ),
-    "a mask off by one": ("attention.cu", "min(tile.visible + row", "min(tile.visible + 1 + row", "prefill_attention"),
-    "a mask off by one, backward": ("attention_backward.cu", "query < seen_to[half]", "query <= seen_to[half]", "tree_attention"),
-    "a read out of bounds": ("rows.cu", "if (row >= args.grad.rows) return;", "if (row > args.grad.rows) return;", "swiglu"),
+    "a mask off by one": (
+        "attention.cu",
+        "min(tile.visible + row",
+        "min(tile.visible + 1 + row",
+        "prefill_attention",
+    ),
+    "a mask off by one, backward": (
+        "attention_backward.cu",
+        "query < seen_to[half]",
+        "query <= seen_to[half]",
+        "tree_attention",
+    ),
+    "a read out of bounds": (
+        "rows.cu",
+        "if (row >= args.grad.rows) return;",
+        "if (row > args.grad.rows) return;",
+        "swiglu",
+    ),
     "a misaligned load": ("matrix.cuh", "% 16 == 0", "% 4 == 0", "swiglu"),
     "lanes that part ways": (
         "attention.cu",
@@ -73,7 +98,9 @@ def test_a_planted_fault_is_caught(edited, fault):
 def test_a_run_whose_kernels_fail_their_check_says_so_and_takes_the_portable_ones(tmp_path, tiny, edited):
     run_file, env = tiny_run_file(tmp_path, tiny("qwen2-64x7")), edited(*FAULTS["a mask off by one"][:3])
     settings = ["model.dtype=bf16", "model.kv_cache=1"]
-    log = roundpen("train", run_file, *settings, "model.kernels=emulated", "--out", tmp_path / "run", env=env).stderr
+    log = roundpen(
+        "train", run_file, *settings, "model.kernels=emulated", "--out", tmp_path / "run", env=env
+    ).stderr
     assert "warning: the portable kernels are used" in log
     assert "`tree_attention` differs from its portable twin" in log
     assert not reference.ran_on_cuda_kernels(tmp_path / "run")
@@ -91,12 +118,25 @@ def test_a_run_whose_kernels_fail_their_check_says_so_and_takes_the_portable_one
 )
 def test_other_tile_sizes_need_no_build(tmp_path, tuning):
     (tmp_path / "tuning.toml").write_text(tuning)
-    found = check("--head-dim", 64, "--group", 7, "--seeds", 2, env=os.environ | {"ROUNDPEN_KERNELS": str(tmp_path)})
+    found = check(
+        "--head-dim", 64, "--group", 7, "--seeds", 2, env=os.environ | {"ROUNDPEN_KERNELS": str(tmp_path)}
+    )
     assert {it["passed"] for it in found} == {True}
 
 
+def test_the_kernels_and_the_emulator_compile_without_a_warning(tmp_path):
+    strict = tmp_path / "strict"
+    strict.write_text(
+        f'#!/bin/sh\necho "{strict}"\nexec c++ -Wall -Wextra -Werror -Wno-unknown-pragmas "$@"\n'
+    )
+    strict.chmod(0o755)
+    assert {it["passed"] for it in check("--head-dim", 32, env=os.environ | {"CXX": str(strict)})} == {True}
+
+
 def test_a_profile_adds_each_kernels_time_to_the_metrics(tmp_path, tiny, edited, monkeypatch):
-    monkeypatch.setenv("ROUNDPEN_KERNELS", edited("tuning.toml", "profile = false", "profile = true")["ROUNDPEN_KERNELS"])
+    monkeypatch.setenv(
+        "ROUNDPEN_KERNELS", edited("tuning.toml", "profile = false", "profile = true")["ROUNDPEN_KERNELS"]
+    )
     [line] = metrics(train_tiny(tmp_path, tiny("qwen2-64x7"), "model.kernels=emulated"))
     assert {"time/rollout/attention_merge", "time/update/adamw"} <= set(line)
     assert 0 < sum(it for name, it in line.items() if name.startswith("time/update/")) < line["time/update"]
@@ -105,7 +145,10 @@ def test_a_profile_adds_each_kernels_time_to_the_metrics(tmp_path, tiny, edited,
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
-        (("tuning.toml", "key_tile = 64", "key_tile = 48"), "tuning.toml: `key_tile` is 48; set it to a power of two"),
+        (
+            ("tuning.toml", "key_tile = 64", "key_tile = 48"),
+            "tuning.toml: `key_tile` is 48; set it to a power of two",
+        ),
         (("tuning.toml", "key_tile", "key_tiles"), "did you mean `key_tile`?"),
         (("rope.cu", "struct RopeArgs {", "struct RopeArgs { oops"), "rope.cu:"),
     ],
@@ -115,8 +158,12 @@ def test_a_mistake_in_the_kernels_folder_is_named(edited, edit, words):
 
 
 def test_a_struct_that_differs_between_the_sides_is_refused(edited):
-    found = check(status=1, env=edited("rows.cu", "Matrix<bf16> gate, up, out;", "Matrix<bf16> gate, up, out, more;"))
-    assert "`swiglu` takes 96 bytes of arguments, and got 72" in next(it["fault"] for it in found if not it["passed"])
+    found = check(
+        status=1, env=edited("rows.cu", "Matrix<bf16> gate, up, out;", "Matrix<bf16> gate, up, out, more;")
+    )
+    assert "`swiglu` takes 96 bytes of arguments, and got 72" in next(
+        it["fault"] for it in found if not it["passed"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +176,14 @@ def test_a_struct_that_differs_between_the_sides_is_refused(edited):
     ],
 )
 def test_what_the_emulator_cannot_do_is_refused(tmp_path, tiny, setting, env, words):
-    command = ["train", tiny_run_file(tmp_path, tiny()), "model.kernels=emulated", setting, "--out", tmp_path / "run"]
+    command = [
+        "train",
+        tiny_run_file(tmp_path, tiny()),
+        "model.kernels=emulated",
+        setting,
+        "--out",
+        tmp_path / "run",
+    ]
     assert words in roundpen(*command, status=2, env=os.environ | env).stderr
 
 
@@ -138,7 +192,9 @@ def test_what_a_decoded_token_takes_at_the_size_of_qwen_1_5b(tmp_path, decoded):
     """16 groups of 8, after 300 tokens of prompt: at the start of 1,024 new ones, and at their mean."""
     shape = SHAPES["Qwen/Qwen2.5-1.5B"]
     options = ["--emulated", "--reply-tokens", decoded, "--repeats", 0]
-    found = json.loads(roundpen("kernels", "bench", "decode", make_hollow_model(tmp_path, shape), *options).stdout)
+    found = json.loads(
+        roundpen("kernels", "bench", "decode", make_hollow_model(tmp_path, shape), *options).stdout
+    )
     costs = found["kernels"]
     assert [costs.pop(name)["calls"] for name in ("upload", "replay", "download")] == [1, 1, 1]
     assert sum(it["calls"] for it in costs.values()) <= 16 * shape["num_hidden_layers"]

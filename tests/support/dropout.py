@@ -47,15 +47,20 @@ def pick(*parts: int) -> int:
 
 
 def with_dropout_of(run: Path) -> Callable[[Any], None]:
-    """What gives a PEFT model the masks of the run's first update. Its inputs must have no padding before them."""
+    """What gives a PEFT model the masks of the run's first update. No padding may precede its inputs."""
     settings = settings_of(run)
     numbers = b"".join(it.to_bytes(8, "little") for it in (settings["seed"], len("dropout"), 1, 0))
-    seed, share = int.from_bytes(hashlib.sha256(numbers + b"dropout").digest()[:8], "little"), settings["lora"]["dropout"]
+    seed, share = (
+        int.from_bytes(hashlib.sha256(numbers + b"dropout").digest()[:8], "little"),
+        settings["lora"]["dropout"],
+    )
 
     def prepare(model: Any) -> None:
         factors = {name: it for name, it in model.named_modules() if name.endswith("lora_A.default")}
         widths = sorted({it.in_features for it in factors.values()})
-        kept = torch.from_numpy(chacha8(seed, POOL * sum(widths)) >= numpy.uint64(share * 2**64)) / (1 - share)
+        kept = torch.from_numpy(chacha8(seed, POOL * sum(widths)) >= numpy.uint64(share * 2**64)) / (
+            1 - share
+        )
         pools = dict(zip(widths, kept.split([POOL * width for width in widths]), strict=True))
         tokens: list[list[int]] = []
 

@@ -168,7 +168,10 @@ class Gaps:
 
 
 def compare_first_step(
-    run: Path, allowed: Allowed = None, loss: Loss | None = None, base: Path | None = None,
+    run: Path,
+    allowed: Allowed = None,
+    loss: Loss | None = None,
+    base: Path | None = None,
     prepare: Callable[[Any], None] | None = None,
 ) -> Gaps:
     """Trains on the traces of a one-step run that started from an adapter, or had LoRA off.

@@ -13,6 +13,8 @@ LETTERS: Json = {
     "settings": {"length": 12, "examples": 1, "partial_credit": True, "test_set_size": 8},
 }
 WINDOW: Json = {"plugin": "desktop", "settings": {"tasks": "window", "system": ""}}
+# For the desktop, each of whose turns has a screenshot.
+FEW_EPISODES = ["train.prompts_per_step=2", "train.group_size=2", "eval.tasks=2"]
 # The entropy term gives a gradient even where all rewards are equal.
 REGULARISED = ["train.beta=0.3", "train.entropy_coef=0.2"]
 

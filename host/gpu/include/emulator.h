@@ -15,7 +15,8 @@ struct Index {
 #define blockIdx (Index{emulator::core->block})
 #define blockDim (Index{emulator::core->grid.threads})
 #define gridDim (Index{emulator::core->grid.blocks})
-#define __syncthreads() emulator::wait(emulator::Stop::Barrier, {__FILE__, __LINE__}, nullptr, nullptr)
+#define __syncthreads()                                                                            \
+    emulator::wait(emulator::Stop::Barrier, {__FILE__, __LINE__}, nullptr, nullptr)
 
 struct alignas(16) uint4 {
     unsigned x, y, z, w;

@@ -36,7 +36,8 @@ template <class T> struct Matrix {
     // Of `count` elements of a row, which are about to be loaded or stored.
     INLINE T *address(int row, int column, int count, bool is_store) const {
         T *const first = data + (long long)row * stride + column;
-        const bool is_in_bounds = row >= 0 && row < rows && column >= 0 && column + count <= columns;
+        const bool is_in_bounds =
+            row >= 0 && row < rows && column >= 0 && column + count <= columns;
         audit_access(first, count * sizeof(T), is_store, is_in_bounds, element_bytes == sizeof(T));
         return first;
     }
@@ -176,8 +177,8 @@ struct Max {
 
 // Over each run of LANES lanes. All of them get the result.
 template <int LANES = 32, class Op> INLINE float warp_reduce(float value, Op op) {
-    _Pragma("unroll") for (int step = LANES / 2; step > 0; step /= 2)
-        value = op(value, shuffle(value, lane_index() ^ step));
+    _Pragma("unroll") for (int step = LANES / 2; step > 0; step /= 2) value =
+        op(value, shuffle(value, lane_index() ^ step));
     return value;
 }
 

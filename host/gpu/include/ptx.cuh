@@ -8,8 +8,7 @@
     extern "C" {                                                                                   \
     __device__ unsigned name##_info[3] = {threads, shared_bytes, sizeof(Args)};                    \
     }                                                                                              \
-    extern "C" __global__ void __launch_bounds__(threads, 1)                                       \
-        name(const __grid_constant__ Args args)
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(const __grid_constant__ Args args)
 
 template <class T> INLINE T &shared_memory() {
     extern __shared__ __align__(16) unsigned char shared_bytes[];

@@ -23,7 +23,7 @@ use crate::{Matrix, Module, Program, Source, source};
 
 const PRIMITIVES: [Source; 2] =
     [source!("../include", "fibers.h"), source!("../include", "emulator.h")];
-const OPTIONS: &str = "-std=c++17 -O2 -shared -fPIC -fno-strict-aliasing -ffp-contract=off -w";
+const OPTIONS: &str = "-std=c++17 -O2 -shared -fPIC -fno-strict-aliasing -ffp-contract=off";
 /// Those of an H100, so that work is split as it would be there.
 const MULTIPROCESSORS: usize = 132;
 

@@ -8,7 +8,8 @@ struct SumSquaresArgs {
 
 KERNEL(sum_squares, SumSquaresArgs, ROW_THREADS, sizeof(BlockReduction)) {
     double sum = 0;
-    for (int at = 8 * thread_in_grid(); at < args.values.columns; at += 8 * ROW_THREADS * gridDim.x) {
+    for (int at = 8 * thread_in_grid(); at < args.values.columns;
+         at += 8 * ROW_THREADS * gridDim.x) {
         const Float8 values = load8(args.values, 0, at);
         sum += dot8(values, values);
     }

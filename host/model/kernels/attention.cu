@@ -87,10 +87,12 @@ INLINE void for_each_key_tile(const KeySource &source, const QueryTile &tile, in
     };
     const auto load_stage = [&](int stage, u32 own_slot) {
         FOR_EACH (round, (WARP_KEYS * ROW_COPIES + 31) / 32) {
-            const int index = 32 * round + lane, row = index / ROW_COPIES, piece = index % ROW_COPIES;
+            const int index = 32 * round + lane, row = index / ROW_COPIES,
+                      piece = index % ROW_COPIES;
             const u32 slot = shuffle(own_slot, row % 32);
             if (row >= WARP_KEYS) continue;
-            stages.keys[stage].copy(first_row + row, piece, source.keys, slot, key_head, slot != NONE);
+            stages.keys[stage].copy(first_row + row, piece, source.keys, slot, key_head,
+                                    slot != NONE);
             stages.values[stage].copy(first_row + row, piece, source.values, slot, key_head,
                                       slot != NONE);
         }
@@ -135,29 +137,30 @@ INLINE void attend(const AttentionArgs &args, const QueryTile &tile, int key_hea
     // The online softmax. Every query sees the tile's first key, so `top` is finite from then on.
     float top[2] = {MINUS_INFINITY, MINUS_INFINITY}, total[2] = {};
 
-    for_each_key_tile(args.source, tile, key_head, [&](int first, const KeyTile &keys, const KeyTile &values) {
-        Accumulator<KEY_TILE> scores;
-        add_scores(scores, q, keys, 0);
-        if (first + KEY_TILE > tile.visible) {
+    for_each_key_tile(
+        args.source, tile, key_head, [&](int first, const KeyTile &keys, const KeyTile &values) {
+            Accumulator<KEY_TILE> scores;
+            add_scores(scores, q, keys, 0);
+            if (first + KEY_TILE > tile.visible) {
+                FOR_EACH (at, scores.COUNT)
+                    if (first + scores.column(at) >= queries[scores.half(at)].visible)
+                        scores[at] = MINUS_INFINITY;
+            }
+            float new_top[2] = {top[0], top[1]}, shrink[2];
             FOR_EACH (at, scores.COUNT)
-                if (first + scores.column(at) >= queries[scores.half(at)].visible)
-                    scores[at] = MINUS_INFINITY;
-        }
-        float new_top[2] = {top[0], top[1]}, shrink[2];
-        FOR_EACH (at, scores.COUNT)
-            new_top[scores.half(at)] = fmaxf(new_top[scores.half(at)], scores[at]);
-        FOR_EACH (half, 2) {
-            new_top[half] = warp_reduce<4>(new_top[half], Max());
-            shrink[half] = fast_exp2((top[half] - new_top[half]) * scale);
-            top[half] = new_top[half], total[half] *= shrink[half];
-        }
-        FOR_EACH (at, out.COUNT) out[at] *= shrink[out.half(at)];
-        FOR_EACH (at, scores.COUNT) {
-            scores[at] = fast_exp2(scores[at] * scale - top[scores.half(at)] * scale);
-            total[scores.half(at)] += scores[at];
-        }
-        add_weighted(out, scores, values, 0);
-    });
+                new_top[scores.half(at)] = fmaxf(new_top[scores.half(at)], scores[at]);
+            FOR_EACH (half, 2) {
+                new_top[half] = warp_reduce<4>(new_top[half], Max());
+                shrink[half] = fast_exp2((top[half] - new_top[half]) * scale);
+                top[half] = new_top[half], total[half] *= shrink[half];
+            }
+            FOR_EACH (at, out.COUNT) out[at] *= shrink[out.half(at)];
+            FOR_EACH (at, scores.COUNT) {
+                scores[at] = fast_exp2(scores[at] * scale - top[scores.half(at)] * scale);
+                total[scores.half(at)] += scores[at];
+            }
+            add_weighted(out, scores, values, 0);
+        });
 
     FOR_EACH (half, 2) {
         const Query &query = queries[half];
@@ -194,7 +197,8 @@ KERNEL(attention_merge, MergeArgs, ROW_THREADS, 0) {
     const auto [unit, offset] = own_cell(HEAD_DIM);
     const int row = unit / heads, head = unit % heads;
     if (row >= rows) return;
-    const int parts = args.parts[row], column = head * HEAD_DIM + offset, end = (head + 1) * HEAD_DIM;
+    const int parts = args.parts[row], column = head * HEAD_DIM + offset,
+              end = (head + 1) * HEAD_DIM;
     float top = MINUS_INFINITY, total = 0;
     for (int part = 0; part < parts; part++)
         top = fmaxf(top, args.log_sum_exp.load(part * rows + row, head));

@@ -41,21 +41,23 @@ KERNEL(attention_query_grad, QueryGradArgs, ATTENTION_THREADS, sizeof(KeyStages)
 
     const float scale = softmax_scale() * LOG2_E;
     Accumulator<PADDED_DIM> query_grad;
-    for_each_key_tile(args.source, tile, key_head, [&](int first, const KeyTile &keys, const KeyTile &values) {
-        // 32 keys at a time, since the registers would not hold more at a width of 128.
-        _Pragma("unroll 1") for (int row = 0; row < KEY_TILE; row += 32) {
-            Accumulator<32> scores, score_grad;
-            add_scores(scores, q, keys, row);
-            add_scores(score_grad, out_grad, values, row);
-            FOR_EACH (at, scores.COUNT) {
-                const int half = scores.half(at);
-                const bool is_seen = first + row + scores.column(at) < queries[half].visible;
-                const float prob = is_seen ? fast_exp2(scores[at] * scale - log_sum_exp[half]) : 0;
-                score_grad[at] = prob * (score_grad[at] - delta[half]);
+    for_each_key_tile(
+        args.source, tile, key_head, [&](int first, const KeyTile &keys, const KeyTile &values) {
+            // 32 keys at a time, since the registers would not hold more at a width of 128.
+            _Pragma("unroll 1") for (int row = 0; row < KEY_TILE; row += 32) {
+                Accumulator<32> scores, score_grad;
+                add_scores(scores, q, keys, row);
+                add_scores(score_grad, out_grad, values, row);
+                FOR_EACH (at, scores.COUNT) {
+                    const int half = scores.half(at);
+                    const bool is_seen = first + row + scores.column(at) < queries[half].visible;
+                    const float prob =
+                        is_seen ? fast_exp2(scores[at] * scale - log_sum_exp[half]) : 0;
+                    score_grad[at] = prob * (score_grad[at] - delta[half]);
+                }
+                add_weighted(query_grad, score_grad, keys, row);
             }
-            add_weighted(query_grad, score_grad, keys, row);
-        }
-    });
+        });
     FOR_EACH (half, 2)
         if (queries[half].is_real)
             store_head(args.query_grad, queries[half].token, queries[half].head, query_grad, half,

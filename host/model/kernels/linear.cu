@@ -59,8 +59,10 @@ KERNEL(dequantize, DequantizeArgs, ROW_THREADS, 0) {
     const auto [row, column] = own_cell(padded + args.lora.columns);
     if (row >= args.out.rows) return;
     if (column >= padded)
-        return store8(args.out, row, args.inputs + column - padded, load8(args.lora, row, column - padded));
-    const int run = column / 32 * 5, first = run + 1 + column % 16 / 4, shift = column % 32 / 16 * 4;
+        return store8(args.out, row, args.inputs + column - padded,
+                      load8(args.lora, row, column - padded));
+    const int run = column / 32 * 5, first = run + 1 + column % 16 / 4,
+              shift = column % 32 / 16 * 4;
     const u32 scales = args.runs.load(row, run);
     const u32 codes[2] = {args.runs.load(row, first), args.runs.load(row, first + 1)};
     const float step = f16_to_float(scales & 0xffff), least = f16_to_float(scales >> 16);

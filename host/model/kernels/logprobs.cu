@@ -59,7 +59,8 @@ KERNEL(logprobs_backward, LogprobsBackwardArgs, SOFTMAX_THREADS, 0) {
         Float8 grad = row.load(column);
         FOR_EACH (at, 8) {
             const float power = row.log2_weight(grad[at], top);
-            grad[at] = factor * fast_exp2(power) * (by_logprobs + by_entropy * (power * LN_2 + offset));
+            grad[at] =
+                factor * fast_exp2(power) * (by_logprobs + by_entropy * (power * LN_2 + offset));
         }
         // Before the rounding, since for a likely token the two terms almost cancel.
         for (int target = first; target < end; target++) {

@@ -58,7 +58,8 @@ struct HeadPart {
         store8(to, at_row, second + pair, second + end, x.second);
     }
 
-    INLINE void rotate(Pairs &x, const Matrix<float> &cos, const Matrix<float> &sin, float sign) const {
+    INLINE void rotate(Pairs &x, const Matrix<float> &cos, const Matrix<float> &sin,
+                       float sign) const {
         const Float8 cosine = load8(cos, row, pair, end), sine = load8(sin, row, pair, end);
         FOR_EACH (at, 8) {
             const float first = x.first[at], second = x.second[at];
@@ -99,7 +100,8 @@ KERNEL(rope, RopeArgs, ROW_THREADS, 0) {
     Pairs x = own.load(args.qkv, own.row, own.head);
     if (args.query_norm) {
         const float scale = rsqrtf(mean_over_head(x, x) + args.eps);
-        if (!is_value) multiply(x, own.load(is_query ? args.query_norm : args.key_norm, 0, 0), scale);
+        if (!is_value)
+            multiply(x, own.load(is_query ? args.query_norm : args.key_norm, 0, 0), scale);
     }
     if (!own.end) return;
     if (!is_value) own.rotate(x, args.cos, args.sin, 1);

@@ -87,7 +87,8 @@ INLINE u32 select_depth(const LogitRow &row, float top, u32 limit, u32 count, fl
         if (crossing.rest > crossing.amount) return high;
         int bin = crossing.thread * THREAD_BINS;
         wanted = crossing.rest;
-        for (int left = THREAD_BINS - 1; left && (wanted > amount_in(bin) || !amount_in(bin)); left--)
+        for (int left = THREAD_BINS - 1; left && (wanted > amount_in(bin) || !amount_in(bin));
+             left--)
             wanted -= amount_in(bin++);
         low += (u32)bin << shift;
         const u32 last = low + ((1u << shift) - 1);
@@ -122,9 +123,9 @@ KERNEL(sample, SampleArgs, SOFTMAX_THREADS, sizeof(SampleShared)) {
     if (!(softmax.total >= 1)) return;
 
     u32 limit = is_greedy ? 0 : NONE - 1;
-    _Pragma("unroll 1") for (int by_weight = 0; by_weight < 2; by_weight++)
-        if (!is_greedy && (by_weight ? top_p < 1 : top_k > 0))
-            limit = select_depth(row, softmax.top, limit, by_weight ? 0 : top_k, top_p);
+    _Pragma("unroll 1") for (int by_weight = 0; by_weight < 2;
+                             by_weight++) if (!is_greedy && (by_weight ? top_p < 1 : top_k > 0))
+        limit = select_depth(row, softmax.top, limit, by_weight ? 0 : top_k, top_p);
     const auto kept_weight = [&](float logit) {
         const float power = row.log2_weight(logit, softmax.top);
         return depth_of(power) <= limit ? fast_exp2(power) : 0;

@@ -16,7 +16,8 @@ struct LogitRow {
     INLINE Float8 load(int column) const {
         Float8 values = load8(logits, row, column);
         const int count = logits.columns - column;
-        const u32 allowed = mask == NONE || count <= 0 ? 0xff : masks[mask + column / 32] >> column % 32;
+        const u32 allowed =
+            mask == NONE || count <= 0 ? 0xff : masks[mask + column / 32] >> column % 32;
         FOR_EACH (at, 8)
             if (at >= count || !(allowed >> at & 1)) values[at] = MINUS_INFINITY;
         return values;
@@ -29,7 +30,8 @@ struct LogitRow {
         return power < -200 ? -200 : power;
     }
 
-    // Each warp owns so many neighbouring columns, which lets the sampler find a token's warp first.
+    // Each warp owns so many neighbouring columns, which lets the sampler find a token's warp
+    // first.
     INLINE int warp_columns() const {
         return (logits.columns + 8 * SOFTMAX_WARPS - 1) / (8 * SOFTMAX_WARPS) * 8;
     }

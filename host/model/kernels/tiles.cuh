@@ -76,14 +76,16 @@ struct OwnRows {
 
     INLINE void get(u32 (&out)[4], int step) const {
         const int lane = lane_index();
-        ldmatrix<false>(out, &tile.values[16 * warp_index() + lane % 16][16 * step + lane / 16 * 8]);
+        ldmatrix<false>(out,
+                        &tile.values[16 * warp_index() + lane % 16][16 * step + lane / 16 * 8]);
     }
 };
 
 // sum += left * transpose(N rows of `right`, from `first` on)
 template <int N, class Left, int ROWS>
 INLINE void add_scores(Accumulator<N> &sum, const Left &left, const Tile<ROWS> &right, int first) {
-    const int lane = lane_index(), row = first + lane % 8 + lane / 16 * 8, column = lane / 8 % 2 * 8;
+    const int lane = lane_index(), row = first + lane % 8 + lane / 16 * 8,
+              column = lane / 8 % 2 * 8;
     FOR_EACH (step, HEAD_STEPS) {
         u32 a[4], b[4];
         left.get(a, step);
@@ -103,7 +105,8 @@ INLINE void add_weighted(Accumulator<PADDED_DIM> &sum, Accumulator<N> &weights,
     const int lane = lane_index(), row = first + lane % 16, column = lane / 16 * 8;
     FOR_EACH (part, N / 16) {
         u32 a[4], b[4];
-        FOR_EACH (at, 4) a[at] = pack_bf16(weights[8 * part + 2 * at], weights[8 * part + 2 * at + 1]);
+        FOR_EACH (at, 4)
+            a[at] = pack_bf16(weights[8 * part + 2 * at], weights[8 * part + 2 * at + 1]);
         FOR_EACH (step, HEAD_STEPS) {
             ldmatrix<true>(b, &right.values[row + 16 * part][column + 16 * step]);
             mma(sum.values[2 * step], a, b[0], b[1]);
@@ -127,6 +130,7 @@ INLINE void store_head(const Matrix<T> &to, int row, int head, Accumulator<PADDE
     FOR_EACH (part, PADDED_DIM / 8) {
         const int at = 4 * part + 2 * half, column = values.column(at);
         if (column < HEAD_DIM)
-            store_pair(to, row, head * HEAD_DIM + column, values[at] * scale, values[at + 1] * scale);
+            store_pair(to, row, head * HEAD_DIM + column, values[at] * scale,
+                       values[at + 1] * scale);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::portable::Portable;
 use super::tuned::Tuned;
@@ -24,9 +24,16 @@ pub(crate) fn choose(placement: &mut Placement, shape: KernelShape) -> Result<Bo
         };
         match made {
             Ok(kernels) => return Ok(Box::new(kernels)),
-            Err(why) => tracing::warn!(
-                "the portable kernels are used, which are slower, since the CUDA kernels cannot be: {why:#}"
-            ),
+            Err(why) => {
+                // After an illegal access, a card refuses all further work of the process.
+                ensure!(
+                    placement.device.synchronize().is_ok(),
+                    "the CUDA kernels have stopped the card ({why:#}); set `model.kernels = \"portable\"`"
+                );
+                tracing::warn!(
+                    "the portable kernels are used, which are slower, since the CUDA kernels cannot be: {why:#}"
+                );
+            }
         }
         placement.kernels = KernelSet::Portable;
     }

@@ -153,5 +153,9 @@ impl Kernels for Unfused {
 fn scatter_add_rows(sum: &Tensor, rows: &[u32], values: &Tensor) -> Result<()> {
     let rows = Tensor::new(rows, sum.device())?;
     // On CUDA, candle's `index_add` fails for a view that does not start its buffer.
-    sum.slice_set(&sum.force_contiguous()?.index_add(&rows, &values.to_dtype(DType::F32)?, 0)?, 0, 0)
+    sum.slice_set(
+        &sum.force_contiguous()?.index_add(&rows, &values.to_dtype(DType::F32)?, 0)?,
+        0,
+        0,
+    )
 }
