@@ -26,6 +26,11 @@ FAULTS = {
         "return value;",
         "logprobs",
     ),
+    "a softmax that skips pieces": ("softmax.cuh", "column += 8 * 32)", "column += 8 * 64)", "logprobs"),
+    "a softmax that keeps its old scale": ("softmax.cuh", "raise_top(higher);", "top = higher;", "logprobs"),
+    "a sum that keeps its last term": ("adamw.cu", "sum += dot8", "sum = dot8", "adamw"),
+    "a stride that skips tiles": ("attention.cu", "index += gridDim.x", "index += 2 * gridDim.x", "decode_graph"),
+    "a stride that skips spans": ("attention.cu", "ROW_THREADS / 32) {", "ROW_THREADS) {", "prefill_attention"),
     "a missing wait": ("attention.cu", "cp_async_wait(); // for this stage", "", "tree_attention"),
     "a late wait": (
         "attention_backward.cu",
@@ -83,7 +88,7 @@ def edited(tmp_path):
 @pytest.mark.parametrize(("width", "group", "rank"), [(64, 7, 16), (128, 7, 40), (128, 6, 4), (12, 3, 1)])
 def test_each_kernel_matches_its_twin_on_ragged_shapes(width, group, rank):
     found = check("--head-dim", width, "--group", group, "--rank", rank, "--seeds", 6)
-    assert len(found) == 6 * 15
+    assert len(found) == 6 * 16
     assert [it for it in found if not it["error"] <= it["bound"] <= 0.04] == []
 
 
@@ -150,11 +155,19 @@ def test_a_profile_adds_each_kernels_time_to_the_metrics(tmp_path, tiny, edited,
             "tuning.toml: `key_tile` is 48; set it to a power of two",
         ),
         (("tuning.toml", "key_tile", "key_tiles"), "did you mean `key_tile`?"),
+        (("tuning.toml", "attention_warps = 4", "attention_warps = 1"), "`key_tile` is 64; lower it"),
         (("rope.cu", "struct RopeArgs {", "struct RopeArgs { oops"), "rope.cu:"),
     ],
 )
 def test_a_mistake_in_the_kernels_folder_is_named(edited, edit, words):
     assert words in roundpen("kernels", "check", "--emulated", status=2, env=edited(*edit)).stderr
+
+
+def test_the_log_names_edited_files_and_a_misnamed_one_is_refused(tmp_path, edited):
+    env = edited("rope.cu", "struct RopeArgs {", "struct RopeArgs  {")
+    assert "edited files: rope.cu" in roundpen("kernels", "export", tmp_path / "copy", env=env).stderr
+    (tmp_path / "kernels/rows.cu").rename(tmp_path / "kernels/row.cu")
+    assert "did you mean `rows.cu`?" in roundpen("kernels", "check", "--emulated", status=2, env=env).stderr
 
 
 def test_a_struct_that_differs_between_the_sides_is_refused(edited):

@@ -116,14 +116,14 @@ impl Kernels {
                 let failed = all.iter().filter(|comparison| !comparison.passed);
                 expect_none(
                     failed.count(),
-                    "comparisons failed; a run would use the portable kernels",
+                    "of the comparisons failed; a run would use the portable kernels",
                 )
             }
             Self::Compile { heads, capability } => {
                 let all = kernel_tools::compile(heads.into(), capability)?;
                 all.iter().try_for_each(|kernel| print(json!(kernel)))?;
                 let spilling = all.iter().filter(|it| it.spilled_bytes + it.stack_bytes > 0);
-                expect_none(spilling.count(), "kernels use local memory; choose smaller tiles")
+                expect_none(spilling.count(), "of the kernels would use local memory; choose smaller tiles")
             }
             Self::Bench(options) => options.run(),
             Self::Export { folder } => {

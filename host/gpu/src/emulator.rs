@@ -122,7 +122,9 @@ impl Backend for Emulator {
             let library: &Library = Box::leak(Box::new(Library::new(&library)?));
             let run_blocks = *library.get::<RunBlocks>("run_blocks")?;
             program.module(|name| {
-                let entry = Entry { kernel: *library.get::<usize>(name)?, run_blocks };
+                let kernel = library.get::<usize>(name);
+                let kernel = *kernel.ok().with_context(|| format!("the sources have no kernel `{name}`"))?;
+                let entry = Entry { kernel, run_blocks };
                 let info = **library.get::<*const [u32; 3]>(&format!("{name}_info"))?;
                 Ok((Box::into_raw(Box::new(entry)) as usize, info))
             })
@@ -165,7 +167,12 @@ impl Backend for Emulator {
 }
 
 fn compiler() -> Command {
-    Command::new(std::env::var_os("CXX").unwrap_or("c++".into()))
+    // As in make, it may hold arguments too.
+    let named = std::env::var("CXX").unwrap_or_default();
+    let mut words = named.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or("c++"));
+    command.args(words);
+    command
 }
 
 fn compiler_version() -> anyhow::Result<&'static str> {

@@ -1,6 +1,7 @@
 //! The queue of one device's work.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use candle_core::{DType, Device, Result, Tensor, bail};
@@ -20,6 +21,7 @@ pub struct Stream {
     device: Device,
     recording: Mutex<Option<Recording>>,
     profile: Mutex<Option<Profile>>,
+    has_small_grids: AtomicBool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -34,8 +36,8 @@ impl Stream {
             Device::Cuda(device) => Box::new(crate::card::Driver::new(device)?),
             _ => Box::new(Emulator::default()),
         };
-        let (recording, profile) = Default::default();
-        Ok(Self { backend, device: device.clone(), recording, profile })
+        let (recording, profile, has_small_grids) = Default::default();
+        Ok(Self { backend, device: device.clone(), recording, profile, has_small_grids })
     }
 
     /// Where its tensors are.
@@ -46,6 +48,16 @@ impl Stream {
     /// For sizing grids.
     pub fn multiprocessors(&self) -> usize {
         self.backend.multiprocessors()
+    }
+
+    /// The blocks of a kernel that strides over its work, and so is right with any number.
+    pub fn strided_grid(&self, blocks: usize) -> usize {
+        if self.has_small_grids.load(Ordering::Relaxed) { blocks.min(2) } else { blocks }
+    }
+
+    /// Makes those kernels loop on small inputs too, as a check needs.
+    pub fn set_small_grids(&self, on: bool) {
+        self.has_small_grids.store(on, Ordering::Relaxed);
     }
 
     /// Compiles a program, or finds it in the cache.

@@ -29,10 +29,8 @@ pub struct Variant {
 impl Variant {
     fn shape(self, lora_rank: usize, sources: &Sources) -> Result<KernelShape> {
         let Self { head_dim: width, group } = self;
-        ensure!(
-            width > 0 && width.is_multiple_of(2) && group > 0,
-            "a head needs an even width, and a group a head"
-        );
+        ensure!(width > 0 && width.is_multiple_of(2), "--head-dim must be even, and above 0");
+        ensure!(group > 0, "--group must be above 0");
         let heads = Heads { query: group.saturating_mul(2), key_value: 2, width };
         let shape = KernelShape {
             hidden: heads.query.saturating_mul(width).min(4096),

@@ -30,7 +30,7 @@ const IN_F32: f64 = 1e-4;
 type Case = fn(&mut Trial<'_>) -> Result<Vec<Tensor>>;
 
 /// Each with the largest error that it may have.
-const CASES: [(&str, Case, f64); 15] = [
+const CASES: [(&str, Case, f64); 16] = [
     ("rms_norm", rows::rms_norm, IN_BF16),
     ("swiglu", rows::swiglu, IN_BF16),
     ("gather_and_scatter", rows::gather_and_scatter, IN_F32),
@@ -43,7 +43,8 @@ const CASES: [(&str, Case, f64); 15] = [
     ("prefill_attention", attention::prefill, IN_BF16),
     ("window_attention", attention::windows, IN_BF16),
     ("decode_graph", |trial| attention::decode(trial, Ok), IN_BF16),
-    ("sample", head::sample, IN_F32),
+    ("sample", |trial| head::sample(trial, false), IN_F32),
+    ("sample_large", |trial| head::sample(trial, true), IN_F32),
     ("logprobs", |trial| head::logprobs(trial, false), IN_F32),
     ("logprobs_backward", |trial| head::logprobs(trial, true), IN_BF16),
 ];
@@ -79,7 +80,11 @@ impl Comparison {
 
 /// `seed` decides the values and the ragged shapes.
 pub(crate) fn compare(kernels: &dyn Kernels, shape: KernelShape, seed: u64) -> Vec<Comparison> {
-    CASES.into_iter().map(|case| compare_case(kernels, shape, seed, case)).collect()
+    let set_small_grids = |on| kernels.stream().into_iter().for_each(|it| it.set_small_grids(on));
+    set_small_grids(true);
+    let comparisons = CASES.map(|case| compare_case(kernels, shape, seed, case));
+    set_small_grids(false);
+    comparisons.into()
 }
 
 fn compare_case(

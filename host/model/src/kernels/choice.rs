@@ -15,12 +15,13 @@ pub(crate) fn choose(placement: &mut Placement, shape: KernelShape) -> Result<Bo
     if placement.kernels == KernelSet::Cuda {
         let sources = Sources::find()?;
         let made = match Cuda::misfit(shape, &sources) {
-            Some(why) => Err(anyhow::anyhow!(why)),
-            None => match Cuda::new(&placement.device, shape, &sources) {
-                // Whoever asks for the emulator has no use for a run without it.
-                Err(error) if placement.device.is_cpu() => return Err(error),
-                made => made.and_then(|kernels| checked(kernels, shape, &sources)),
-            },
+            Some(why) => Err(anyhow::anyhow!("the CUDA kernels cannot run it: {why}")),
+            None => Cuda::new(&placement.device, shape, &sources),
+        };
+        let made = match made {
+            // Whoever asks for the emulator has no use for a run without it.
+            Err(error) if placement.device.is_cpu() => return Err(error),
+            made => made.and_then(|kernels| checked(kernels, shape, &sources)),
         };
         match made {
             Ok(kernels) => return Ok(Box::new(kernels)),
@@ -31,7 +32,7 @@ pub(crate) fn choose(placement: &mut Placement, shape: KernelShape) -> Result<Bo
                     "the CUDA kernels have stopped the card ({why:#}); set `model.kernels = \"portable\"`"
                 );
                 tracing::warn!(
-                    "the portable kernels are used, which are slower, since the CUDA kernels cannot be: {why:#}"
+                    "the portable kernels are used in place of the faster CUDA kernels: {why:#}"
                 );
             }
         }
@@ -47,8 +48,11 @@ fn checked(kernels: Cuda, shape: KernelShape, sources: &Sources) -> Result<Cuda>
     let comparisons = if sources.tuning.check { compare(&kernels, shape, 0) } else { Vec::new() };
     if let Some(failed) = comparisons.iter().find(|comparison| !comparison.passed) {
         bail!(
-            "in the check at the start, {}. `roundpen kernels check` shows all",
-            failed.describe()
+            "in the check at the start, {}. To see all: roundpen kernels check --head-dim {} --group {}{}",
+            failed.describe(),
+            shape.heads.width,
+            shape.heads.group(),
+            if kernels.stream().is_some_and(|it| it.device().is_cpu()) { " --emulated" } else { "" }
         );
     }
     if let Some(stream) = kernels.stream().filter(|_| sources.tuning.profile) {

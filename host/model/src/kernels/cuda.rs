@@ -261,6 +261,7 @@ impl Kernels for Cuda {
         let mut total = 0.0;
         for [values] in chunks([grads.buffer()])? {
             let blocks = self.launcher.cell_blocks((1, values.dims1()?)).min(SUM_SQUARES_BLOCKS);
+            let blocks = self.launcher.stream.strided_grid(blocks);
             let sums = self.launcher.stream.empty((1, blocks), DType::F32)?;
             self.launcher.launch("sum_squares", blocks, &[&values, &sums])?;
             total += self.launcher.stream.download(&sums)?.into_iter().map(f64::from).sum::<f64>();

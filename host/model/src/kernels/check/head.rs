@@ -1,5 +1,7 @@
 //! The cases of the output layer. Its logits are exact in either set, so the same tokens must come.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 use rand::RngExt;
@@ -11,19 +13,23 @@ use crate::kernels::{LmHead, LogitRow, LossGrads};
 use crate::sample::SampleRequest;
 
 const HIDDEN: usize = 8;
+/// Vocabularies of which each thread takes several pieces, as it does of a real one.
+const LARGE: Range<usize> = 17_000..26_000;
 
 /// An output layer with many equal logits, its vocabulary, and each kind of mask.
-fn some_head(trial: &mut Trial<'_>) -> Result<(Box<dyn LmHead>, usize, [Allowed; 3])> {
-    let vocabulary = trial.within(300..3000);
+fn some_head(trial: &mut Trial<'_>, sizes: Range<usize>) -> Result<(Box<dyn LmHead>, usize, [Allowed; 3])> {
+    let vocabulary = trial.within(sizes);
     let head = trial.kernels.lm_head(&trial.values((vocabulary, HIDDEN))?.round()?)?;
     let bits = (0..vocabulary.div_ceil(32)).map(|_| trial.random.random::<u32>() | 1).collect();
-    let few = Allowed::Few((0..vocabulary as u32).step_by(trial.within(30..90)).collect());
+    let few = Allowed::Few((0..vocabulary as u32).step_by(vocabulary / trial.within(10..90)).collect());
     Ok((head, vocabulary, [Allowed::Any, Allowed::Many(bits), few]))
 }
 
-pub(super) fn sample(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
-    let (head, _, masks) = some_head(trial)?;
-    let finite = (trial.activations((2, HIDDEN))?.round()? * 0.5)?;
+pub(super) fn sample(trial: &mut Trial<'_>, is_large: bool) -> Result<Vec<Tensor>> {
+    // Among many likely tokens, rounding would move a draw to the next one.
+    let (sizes, scale) = if is_large { (LARGE, 2.0) } else { (300..3000, 0.5) };
+    let (head, _, masks) = some_head(trial, sizes)?;
+    let finite = (trial.activations((2, HIDDEN))?.round()? * scale)?;
     let hidden = Tensor::cat(&[&finite, &(finite.narrow(0, 0, 1)? * f64::NAN)?], 0)?;
     let ways = [
         (1.0, 0, 1.0),
@@ -58,7 +64,7 @@ pub(super) fn sample(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
 }
 
 pub(super) fn logprobs(trial: &mut Trial<'_>, goes_backward: bool) -> Result<Vec<Tensor>> {
-    let ((head, vocabulary, [any, many, few]), mut results) = (some_head(trial)?, Vec::new());
+    let ((head, vocabulary, [any, many, few]), mut results) = (some_head(trial, LARGE)?, Vec::new());
     for masks in [[&any, &many, &any], [&few; 3]] {
         let rows = masks.map(|allowed| {
             let tokens = Vec::from_iter((0..vocabulary as u32).filter(|&it| allowed.contains(it)));

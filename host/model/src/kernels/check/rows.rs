@@ -111,7 +111,7 @@ fn projections<const N: usize>(
 pub(super) fn adamw(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     let (first, second, denominator) = ([0.9, 0.07], [0.99, 0.005], [3.0, 1e-3]);
     let step = AdamWStep { first, second, step_size: 0.2, denominator, decay: 0.95 };
-    let count = trial.within(3000..9000);
+    let count = trial.within(17_000..23_000);
     let (weights, grads) = (trial.floats(count)?, trial.floats(count)?);
     let (exp_avg, exp_avg_sq) = (trial.floats(count)?, trial.floats(count)?.abs()?);
     let flat =

@@ -26,7 +26,8 @@ pub(super) struct KeyList {
 impl KeyList {
     /// Fills `slots` from the plan's spans.
     pub fn expand(&self, launcher: &Launcher) -> Result<()> {
-        launcher.launch("list_slots", launcher.stream.multiprocessors(), &[&self.plan, &self.slots])
+        let blocks = launcher.stream.strided_grid(launcher.stream.multiprocessors());
+        launcher.launch("list_slots", blocks, &[&self.plan, &self.slots])
     }
 
     /// As `KeySource` in attention.cu.
@@ -159,7 +160,7 @@ impl Attention for DecodeAttention {
         let most = partial_rows * (qkv[1].dim(1)? / head);
         launcher.launch(
             "attention",
-            most.min(launcher.tuning.decode_blocks * stream.multiprocessors()),
+            stream.strided_grid(most.min(launcher.tuning.decode_blocks * stream.multiprocessors())),
             &[&qkv[0], &self.keys.source(qkv), &None::<Matrix>, &partial, &log_sum_exp],
         )?;
         let (out, cells) = (launcher.linear_input((rows, width))?, (rows * width / head, head));

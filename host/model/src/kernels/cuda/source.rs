@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use roundpen_core::config::explain;
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::config::{explain, suggest};
 use roundpen_core::text;
 use roundpen_gpu::{PRELUDE, Program, Source, source};
 use serde::{Deserialize, Serialize};
@@ -117,6 +117,12 @@ impl Tuning {
                 "`{name}` is {value}; set it to a power of two from {least} to {most}"
             );
         }
+        for (name, tile) in [("key_tile", tuning.key_tile), ("query_tile", tuning.query_tile)] {
+            ensure!(
+                tile <= 32 * tuning.attention_warps,
+                "`{name}` is {tile}; lower it to 32 for each warp, or raise `attention_warps`"
+            );
+        }
         Ok(tuning)
     }
 }
@@ -136,9 +142,21 @@ impl Sources {
             "ROUNDPEN_KERNELS names {}, which is no folder; make one with `roundpen kernels export`, or unset it",
             folder.display()
         );
-        for file in found.files.iter_mut().filter(|file| folder.join(file.name).exists()) {
-            file.text = text::read(&folder.join(file.name))?.into();
+        let mut edited = Vec::new();
+        for entry in folder.read_dir()? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            let path = folder.join(&name);
+            if let Some(file) = found.files.iter_mut().find(|file| file.name == name) {
+                let text = text::read(&path)?;
+                edited.extend((text != file.text).then_some(file.name));
+                file.text = text.into();
+            } else if !name.starts_with('.') && (name.ends_with(".cu") || name.ends_with(".cuh")) {
+                let remedy = suggest(&name, found.files.iter().map(|file| file.name));
+                bail!("{} replaces none of the kernels' files; {remedy}", path.display());
+            }
         }
+        let edited = if edited.is_empty() { "none".into() } else { edited.join(", ") };
+        tracing::info!("ROUNDPEN_KERNELS names {}; edited files: {edited}", folder.display());
         let path = folder.join(TUNING);
         if path.exists() {
             found.tuning = Tuning::read(&path).with_context(|| path.display().to_string())?;
