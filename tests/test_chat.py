@@ -72,7 +72,8 @@ def test_templates_render_as_in_transformers(sample, tokenizer, data, name, thin
     template = data / f"templates/{name}.jinja"
     switch = {} if thinking is None else {"enable_thinking": thinking}
     overrides = [f"sampling.thinking={str(value).lower()}" for value in switch.values()]
-    for chat, trace in zip(CHATS, sample(CHATS, f"model.chat_template={template}", *overrides), strict=True):
+    chats = [it for it in CHATS if "tools" not in it or "tools" in template.read_text()]
+    for chat, trace in zip(chats, sample(chats, f"model.chat_template={template}", *overrides), strict=True):
         wanted = tokenizer.apply_chat_template(
             chat["messages"],
             tools=chat.get("tools"),

@@ -32,7 +32,7 @@ def test_the_floor_is_the_least_of_the_weighted_ranges_less_penalties(play, pupp
     assert play("b", reward=rewards)["reward"] == 0.5 - 2
     for step_reward, floor in [(-0.25, -0.5 - 4 - 0.5), (0.25, -0.5 - 4)]:
         task = {"turns": says("A", "B"), "step_reward": step_reward}
-        assert play("b", "score panic", task=task, reward=rewards)["reward"] == floor
+        assert play("b", "score panic", task=task, reward=rewards, max_turns=2)["reward"] == floor
 
 
 @pytest.mark.parametrize(

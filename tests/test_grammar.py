@@ -194,3 +194,31 @@ def test_results_depend_on_neither_batch_nor_cache_over_several_turns(tmp_path, 
 def test_a_grammar_that_cannot_be_enforced_is_an_error(tmp_path, tiny, env, grammar, reason):
     done = roundpen("train", tiny_run_file(tmp_path, tiny(), env(grammar)), "--dry-run", status=2)
     assert reason in done.stderr
+
+
+def chained(kind, count):
+    links = range(count)
+    if kind == "rules":
+        return {"lark": "start: r0\n" + "".join(f"r{at}: r{at + 1}\n" for at in links) + f'r{count}: "a"'}
+    if kind == "terminals":
+        return {
+            "lark": "start: T0\n" + "".join(f'T{at}: T{at + 1} "b"?\n' for at in links) + f'T{count}: "a"'
+        }
+    if kind == "brackets":
+        return {"lark": "start: " + "(" * count + '"a"' + ")" * count}
+    if kind == "groups":
+        return {"regex": "(" * count + "a" + ")" * count}
+    refs = {f"d{at}": {"$ref": f"#/$defs/d{at + 1}"} for at in links} | {f"d{count}": {"const": "a"}}
+    return {"json_schema": {"$ref": "#/$defs/d0", "$defs": refs}}
+
+
+@pytest.mark.parametrize("kind", ["rules", "terminals", "brackets", "groups", "refs"])
+def test_a_long_chain_in_a_turns_grammar_is_followed_or_refused(tmp_path, tiny, puppet, kind):
+    rows = write_rows(tmp_path / "rows.jsonl", [{"turns": [user("Go.", grammar=chained(kind, 10_000))]}])
+    run_file = tiny_run_file(tmp_path, tiny(), {"plugin": puppet, "data": rows, "retries": 0})
+    done = roundpen("eval", run_file, "--out", tmp_path / "run", status=None)
+    assert done.returncode in (0, 1), done.stderr[-500:]
+    (trace,) = traces(tmp_path / "run")
+    assert (
+        "grammar" in trace["error"] if done.returncode else replies_of(trace)[0][0].strip('"').startswith("a")
+    )

@@ -10,10 +10,13 @@ from support.scoring import play, rewards, score
 
 CAPITALS = ["Rome", "Paris", "Oslo"]
 # Curly quotes, dashes, the minus sign and the ellipsis, which SQuAD's own script keeps.
+DASH = {0x2013: "-"}
 TYPOGRAPHIC = "\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u2026"
 
 
 def words(text):
+    # Unlike in SQuAD's script, a mark between digits stays.
+    text = re.sub(r"(?<=\d)[-\u2013./:](?=\d)", lambda it: f"m{ord(it[0].translate(DASH))}m", text)
     plain = text.lower().translate(str.maketrans("", "", string.punctuation + TYPOGRAPHIC))
     return re.sub(r"\b(a|an|the)\b", " ", plain).split()
 
@@ -35,8 +38,12 @@ def test_scores_follow_squads_definition(data):
     assert len(rows) > 700
     for row, result in zip(rows, score("qa", rows), strict=True):
         golds = [gold["text"] for gold in row["answers"]]
-        assert result["reward"] == pytest.approx(max(f1(gold, row["span"]) for gold in golds)), row["span"]
+        assert result["metrics"]["f1"] == pytest.approx(max(f1(gold, row["span"]) for gold in golds)), row[
+            "span"
+        ]
         assert result["metrics"]["correct"] == max(words(gold) == words(row["span"]) for gold in golds)
+        is_list = re.search(r"[,;/&|\n]| (and|or) ", row["span"]) and not result["metrics"]["correct"]
+        assert result["reward"] in (result["metrics"]["f1"], 0 if is_list else None)
 
 
 def test_every_answer_of_hotpotqa_is_right(data):
@@ -54,9 +61,15 @@ def test_any_of_several_gold_answers_will_do():
         assert rewards("qa", {"answers": gold}, ["nyc", "It is New York.", "Newark"]) == [1, 1, 0]
 
 
-def test_a_list_of_guesses_earns_only_its_f1():
+@pytest.mark.parametrize("mark", ["#N/A", "NaN", "n/a"])
+def test_a_gold_answer_that_is_missing_is_ungradable(mark):
+    assert rewards("math", {"answer": mark}, [r"\boxed{4}"]) == [None]
+    assert rewards("qa", {"answer": mark}, ["Paris"]) == [None]
+
+
+def test_a_list_of_guesses_earns_nothing():
     replies = ["Rome, Paris, Oslo", "- Rome\n- Oslo\n- Paris", "Paris"]
-    assert rewards("qa", {"answer": "Paris"}, replies) == [0.5, 0.5, 1]
+    assert rewards("qa", {"answer": "Paris"}, [*replies, "Paris or Rome"]) == [0, 0, 1, 0]
     assert rewards("qa", {"answer": "Paris"}, replies, metric="exact_match") == [0, 0, 1]
 
 

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from support.binary import metrics, roundpen, traces, write_rows
-from support.llm_server import LlmServer, prompt_of
+from support.llm_server import LlmServer, Status, prompt_of
 from support.runs import tiny_run_file, train_tiny
+from support.served import asking, evaluate
 
 TURNS = [{"messages": [{"role": "user", "content": text}]} for text in ("One.", "Two.")]
 
@@ -135,3 +136,16 @@ def test_a_half_written_line_does_no_harm_and_a_broken_one_is_named(run):
     path.write_text("{}\n")
     assert "step-000002-train.jsonl, line 1: this is not a whole trace" in replay(run, status=2)["log"]
     assert "name the folder that" in replay(run / "traces", status=2)["log"]
+
+
+def test_a_turn_that_the_policy_refused_is_not_told_by_the_wording_of_its_error(tmp_path, puppet):
+    with LlmServer(lambda request: Status(400) if "second" in prompt_of(request) else "b") as server:
+        (trace,) = evaluate(
+            tmp_path, {"url": server.url}, {"plugin": puppet}, [asking("first", "second")]
+        ).traces
+    (file,) = tmp_path.glob("eval-0/traces/*")
+    write_rows(file, [trace | {"error": "in other words"}])
+    assert (trace["outcome"], json.loads(roundpen("replay", tmp_path / "eval-0").stdout)["same"]) == (
+        "rejected",
+        1,
+    )

@@ -159,6 +159,22 @@ def test_a_machine_that_dies_costs_only_its_episode(evaluate, machines):
     assert "is rested" in log
 
 
+def test_an_agent_that_shuts_its_machine_down_gets_the_floor(play, machines):
+    def shut_down(machine):
+        return lambda: machine.answers.update({"/well": lambda: None})
+
+    for machine in machines:
+        machine.answers["/halt"] = shut_down(machine)
+    table = {"urls": [it.url for it in machines], "lease": True, "health": "/well", "patience": "50ms"}
+    trace = play(f"step {sending(path='/halt')}", tables={"service": {"api": table}}, grants=GRANT)
+    assert (trace["outcome"], trace["reward"], trace["diagnosis"]) == ("rejected", -1, "provoked")
+
+
+def test_by_default_episodes_take_turns_on_a_machine(evaluate, machines):
+    evaluate({"api": {"url": machines[0].url}}, 8)
+    assert machines[0].paths == ["/api/begin", "/api/end"] * 8
+
+
 def test_a_rested_machine_is_tried_again(evaluate, machines):
     health = iter([200, 503, 503])
     machines[0].answers["/well"] = lambda: (next(health, 200), {}, b"")

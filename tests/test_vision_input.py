@@ -102,10 +102,10 @@ def test_each_limit_of_a_conversation_has_its_owner(tmp_path, seeing, puppet):
     assert (filled["outcome"], filled["end"]) == ("scored", "context-full")
 
 
-@pytest.mark.parametrize(("options", "status"), [(["--dry-run"], 2), ([], 1)])
-def test_a_model_that_reads_text_only_says_so(tmp_path, tiny, puppet, options, status):
+@pytest.mark.parametrize("options", [["--dry-run"], []])
+def test_a_model_that_reads_text_only_says_so(tmp_path, tiny, puppet, options):
     run_file = tiny_run_file(tmp_path, tiny(), showing(tmp_path, puppet, [one_turn("9x9.png")]))
-    done = roundpen("train", run_file, *options, "--out", tmp_path / "run", status=status)
+    done = roundpen("train", run_file, *options, "--out", tmp_path / "run", status=2)
     assert "the model reads text only; name a SmolVLM or Qwen2.5-VL model" in done.stderr
 
 

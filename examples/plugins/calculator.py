@@ -36,5 +36,5 @@ class Calculator(rp.Environment):
 
 @rp.reward
 def ends_with_answer(reply: rp.Reply, answer: int) -> bool:
-    numbers = re.findall(r"-?[0-9]+(?:\.[0-9]+)?", reply[-100:].replace(",", ""))
+    numbers = re.findall(r"-?[0-9]+(?:\.[0-9]+)?", reply.answer[-100:].replace(",", ""))
     return not reply.calls and not reply.cut_off and bool(numbers) and float(numbers[-1]) == answer

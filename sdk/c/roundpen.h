@@ -4,7 +4,7 @@
 //     #include <string.h>
 //
 //     static rp_grade score(const rp_rollout *rollout) {
-//         return rp_correct(strstr(rollout->last_reply, "please"));
+//         return rp_correct(strstr(rollout->last_answer, "please"));
 //     }
 //
 //     const rp_plugin plugin = {.score = score};

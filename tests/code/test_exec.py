@@ -135,6 +135,19 @@ def test_a_limit_without_json_is_said_and_fails(tmp_path):
     assert (done.stdout, "raise --time or --fuel" in done.stderr) == ("so far\n", True)
 
 
+def test_output_that_cannot_be_written_is_an_error(tmp_path):
+    (tmp_path / "p.py").write_text("print(1)")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [BINARY, "exec", tmp_path / "p.py"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, "cannot write" in done.stderr) == (1, True)
+
+
+def test_a_computed_time_is_taken(run):
+    assert printed(run("print(1)", "--time", f"{0.1 + 0.2}s")) == "1\n"
+
+
 def test_a_program_reaches_nothing_of_the_host(run, tmp_path):
     secret = tmp_path / "secret.txt"
     secret.write_text("secret")

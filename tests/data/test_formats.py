@@ -82,17 +82,17 @@ def test_what_python_writes_for_missing_and_long_numbers(tmp_path, read):
     assert read("rows.jsonl") == [{"a": None, "b": "NaN", "c": 10**30 + 1}]
 
 
-def test_decimal_commas_are_read_where_they_cannot_be_thousands(tmp_path, command, read):
-    (tmp_path / "rows.csv").write_text("question;answer\n-0,5;1.234,50\n1,234;1,2,3\n")
+def test_a_cell_that_may_or_may_not_have_a_decimal_comma_needs_the_setting(tmp_path, command, read):
+    (tmp_path / "rows.csv").write_text("question;answer\n-0,05;1.234,50\n1.250;1,2,3\n1,2;7\n")
     for said, cells in [
-        ({}, "-0.5 1234.50 1,234 1,2,3"),
-        ({"decimal_comma": True}, "-0.5 1234.50 1.234 1,2,3"),
-        ({"decimal_comma": False}, "-0,5 1.234,50 1,234 1,2,3"),
+        (True, "-0.05 1234.50 1250 1,2,3 1.2 7"),
+        (False, "-0,05 1.234,50 1.250 1,2,3 1,2 7"),
     ]:
-        assert [cell for row in read({"path": "rows.csv"} | said) for cell in row.values()] == cells.split()
-    log = command("eval", data="rows.csv").stderr
-    assert "line 2: `-0,5` is read as a number" in log
-    assert "line 3: `1,234` may have a decimal comma" in log
+        rows = read({"path": "rows.csv", "decimal_comma": said})
+        assert [cell for row in rows for cell in row.values()] == cells.split()
+    assert "line 3: `1.250` may be the number 1250" in command("eval", data="rows.csv", status=2).stderr
+    (tmp_path / "rows.csv").write_text("answer;completion\n1,2;7\n")
+    assert "--decimal-comma" in roundpen("score", "--reward", "math", tmp_path / "rows.csv", status=2).stderr
 
 
 def test_parquets_types_become_json(tmp_path, read):
@@ -138,7 +138,8 @@ def test_skipped_rows_are_counted_with_their_reasons(tmp_path, command):
     rows = [{"q": str(number), "a": None if number in (3, 5) else 1} for number in range(8)]
     (tmp_path / "rows.jsonl").write_text(lines(rows) + '{"q": "cut\n')
     data = {"path": "rows.jsonl", "fields": {"answer": "a"}}
-    done = command("eval", data=data)
+    assert "`data.max_skipped = 0.34`" in command("eval", data=data, status=2).stderr
+    done = command("eval", data=data | {"max_skipped": 0.34})
     assert done.metrics["eval/puppet/tasks"] == 6
     assert "3 of 9 rows" in done.stderr
     assert f"2 like {tmp_path}/rows.jsonl, line 4: `data.fields` names `a`, which has no value" in done.stderr
@@ -191,13 +192,13 @@ def test_totals_and_units_are_skipped_but_no_task_is(tmp_path, command, written,
     assert said in done.stderr if said else "warning" not in done.stderr
 
 
-def test_latex_with_single_backslashes_is_reported(tmp_path):
+def test_latex_with_single_backslashes_is_neither_graded_nor_trained_on(tmp_path, read):
     rows = [r"one\ntwo\tthree", r"\\frac12", r"\frac12", r"2\times3", r"\sqrt2"]
     (tmp_path / "rows.jsonl").write_text("".join(f'{{"answer": "{it}", "completion": "1"}}\n' for it in rows))
     done = roundpen("score", "--reward", "qa", tmp_path / "rows.jsonl")
     assert r"rows.jsonl, line 3: `\frac` looks like LaTeX" in done.stderr
-    assert r"as in `\\frac` (1 more" in done.stderr
-    assert "double each backslash" in done.stdout.splitlines()[4]
+    assert ["double each backslash" in it for it in done.stdout.splitlines()] == [False] * 2 + [True] * 3
+    assert len(read({"path": "rows.jsonl", "max_skipped": 1})) == 2
 
 
 def test_a_plugin_gets_the_columns_of_a_table_as_it_declares_them(tmp_path):

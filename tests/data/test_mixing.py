@@ -64,7 +64,7 @@ def test_a_column_tells_the_sources_of_one_file_apart(tmp_path, command):
     assert counted(prompts(done.run)) == {"gsm8k": 8, "qa": 4}
     assert {trace["task_id"] for trace in prompts(done.run, source="gsm8k")} == set("01234567")
     assert "all.jsonl, line 9: the row has no short name of its source" in done.stderr
-    assert "1 of the 3 tasks of the eval set `exam` are also in the training data" in done.stderr
+    assert "are also in an eval set, and are left out of training" in done.stderr
     assert [metrics(done.run)[0][f"eval/exam/{it}episodes"] for it in ["", "source/qa/"]] == [3, 2]
 
 

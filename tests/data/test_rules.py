@@ -103,17 +103,15 @@ def test_the_length_penalty_ranks_a_correct_group_by_its_sampled_tokens(train):
     assert any(trace["reward"] == FLOOR for group in played for trace in group)
 
 
-def test_the_thinking_penalty_counts_tokens_with_the_models_tokenizer(tmp_path, train, tiny):
-    path = shutil.copytree(tiny(), tmp_path / "thinker") / "tokenizer.json"
-    saved = json.loads(path.read_text())
-    words = saved["model"]["vocab"].items()
-    saved["model"]["vocab"] = {("</think>" + word if 300 <= at < 380 else word): at for word, at in words}
-    path.write_text(json.dumps(saved))
-    penalised = 0
-    for group in groups(train("model.name=thinker", "train.group_size=8", thinking_penalty=True).run):
-        thoughts = [(it, it["messages"][-1]["content"].partition("</think>")) for it in group]
-        # This tokenizer has a token for each byte.
-        sizes = [(it, len(text.encode().strip())) for it, (text, tag, _) in thoughts if tag]
+def test_the_thinking_penalty_counts_tokens_with_the_models_tokenizer(train, tiny):
+    tokenizer, penalised = AutoTokenizer.from_pretrained(tiny()), 0
+    grammar = {"regex": "([a-m]|[n-z][0-9]{30})</think>[a-z]"}
+    run = train(
+        "train.group_size=8", "sampling.max_new_tokens=50", thinking_penalty=True, grammar=grammar
+    ).run
+    for group in groups(run):
+        thoughts = [it["messages"][-1]["content"].partition("</think>")[0] for it in group]
+        sizes = [(it, len(tokenizer.encode(text))) for it, text in zip(group, thoughts, strict=True)]
         mean = statistics.mean(size for _, size in sizes)
         for trace, size in sizes:
             share = max(0.2, 1 - 0.5 * (max(0, size - mean - 5) / max(mean, 1)) ** 2)

@@ -48,11 +48,12 @@ def test_held_out_problems_are_never_trained_on_and_depend_on_no_order_or_seed(r
     assert "lower `held_out`" in command("train", data="rows.jsonl", held_out=20, status=2).stderr
 
 
-def test_rows_in_both_training_and_eval_are_reported_in_any_layout(tmp_path, command):
+def test_eval_rows_are_left_out_of_training_in_any_layout(tmp_path, command):
     (tmp_path / "exam.csv").write_text("problem\nIs 77 prime?\nis 3  prime?\nIs 19 prime?\n")
-    log = command("train", "--dry-run", data="rows.jsonl", eval="exam.csv").stderr
-    assert "2 of the 3 tasks of the eval set `exam` are also in the training data" in log
-    assert f"exam.csv, line 3, as at {tmp_path}/rows.jsonl, line 4" in log
+    done = command("train", "train.prompts_per_step=40", data="rows.jsonl", eval="exam.csv")
+    assert set(ids(done.run, split="train")) == set(range(20)) - {3, 19}
+    assert "2 of the 20 tasks" in done.stderr
+    assert f"The first is {tmp_path}/rows.jsonl, line 4" in done.stderr
 
 
 def test_duplicate_ids_are_reported(rows, command):

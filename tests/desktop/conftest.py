@@ -41,7 +41,8 @@ def operate(tmp_path, live_run_file):
     """Plays a task on a machine, and gives the trace with the reward's metrics and the log added."""
 
     def operate(machine, task, *replies, status=0, **options):
-        script = write_rows(tmp_path / "replies.jsonl", replies or ["DONE()"])
+        script = write_rows(tmp_path / "replies.jsonl", replies or ["CLICK(x=0.5, y=0.5)", "DONE()"])
+        machine.forget()
         done = roundpen("play", live_run_file([machine], task, **options), "--replies", script, status=status)
         trace = json.loads(done.stdout or "{}")
         return trace | {"log": done.stderr, "found": (trace.get("rewards") or [{}])[0].get("metrics")}

@@ -8,10 +8,11 @@ import pytest
 
 from support.binary import roundpen, traces
 from support.llm_server import LlmServer, Status, prompt_of
-from support.machine import SUCCESS, Machine, failure
+from support.machine import ACTED, SUCCESS, Machine, failure
 
 CLICK = "CLICK(x=0.5, y=0.5)"
-TRUE = {"check": "python", "code": "print(True)"}
+ALWAYS = {"check": "python", "code": "print(True)"}
+TRUE = {"check": "python", "code": f"import os; print(os.path.exists({ACTED!r}))"}
 FALSE = {"check": "python", "code": "print(False)"}
 SEEN = {"check": "screenshot", "description": "An editor is open"}
 EASY = {"name": "Rest", "evaluate": [TRUE]}
@@ -23,7 +24,8 @@ def command(run, expect, match="exact"):
 
 
 def scoring(score):
-    return lambda _: (200, {"success": score == 1, "score": score})
+    """Only the request at the end names the last action."""
+    return lambda body: (200, {"score": score * ("agent_last_action" in body)})
 
 
 def test_every_kind_of_check_passes_and_fails(machine, operate):
@@ -46,6 +48,11 @@ def test_every_kind_of_check_passes_and_fails(machine, operate):
         (command("no-such-program", ""), False),
         ({"check": "python", "code": "1 / 0"}, False),
     ]
+    # Until the first action, each check is answered with a failure.
+    execute = machine.execute
+    machine.routes["/execute"] = lambda body: execute(
+        body if machine.actions else {"command": "echo no; exit 127", "shell": True}
+    )
     trace = operate(machine, {"name": "Check", "milestones": [check for check, _ in checks]})
     assert [it["passed"] for it in trace["rewards"][0]["detail"]["milestones"]] == [it for _, it in checks]
     assert (trace["reward"], trace["found"]["milestones_total"]) == (0.5, 16)
@@ -67,7 +74,9 @@ def test_set_up_steps_run_in_order(machine, operate):
       - launch: cat second deep/got > made/part && mv made/part made/all
       - sleep: 0.1
       - until test -f made/all; do sleep 0.1; done
-    evaluate: {{check: file, path: made/all, contains: "an error\\nfetched"}}
+    evaluate:
+      - {{check: file, path: made/all, contains: "an error\\nfetched"}}
+      - {{check: file, path: {ACTED}}}
     """
     trace = operate(machine, task)
     assert (trace["reward"], trace["task_id"]) == (1, "task")
@@ -89,7 +98,7 @@ def test_set_up_steps_run_in_order(machine, operate):
 )
 def test_an_outage_is_never_a_reward(machine, operate, route, answer):
     machine.routes[route] = lambda _: answer
-    trace = operate(machine, EASY | {"evaluate": [command("echo 1", 1)]}, CLICK, "DONE()", status=1)
+    trace = operate(machine, EASY | {"evaluate": [command(f"ls {ACTED}", ACTED)]}, CLICK, "DONE()", status=1)
     assert (trace["outcome"], trace["reward"]) == ("failed", None)
 
 
@@ -102,16 +111,24 @@ def test_a_failed_set_up_step_fails_the_episode(machine, operate):
 
 
 def test_a_set_up_command_may_fail_but_must_exist(machine, operate):
-    trace = operate(machine, EASY | {"setup": ["false"]})
-    assert (trace["reward"], "is paid with no action" in trace["log"]) == (1, True)
+    assert operate(machine, EASY | {"setup": ["false"]})["reward"] == 1
     assert "no such command" in operate(machine, EASY | {"setup": ["no-such-program"]}, status=1)["error"]
+
+
+def test_what_holds_before_any_action_is_not_paid(machine, operate):
+    trace = operate(machine, EASY | {"evaluate": [ALWAYS]}, status=1)
+    assert (trace["outcome"], "met before any action" in trace["error"]) == ("ungradable", True)
+    task = {"name": "Go", "milestones": [ALWAYS, TRUE, FALSE]}
+    assert (operate(machine, task)["reward"], operate(machine, task, "DONE()")["reward"]) == (0.5, 0)
+    machine.routes["/evaluate"] = lambda _: (200, {"score": 0.5})
+    assert operate(machine, NATIVE)["reward"] == 0
 
 
 def test_a_broken_screenshot_is_fetched_anew(machine, operate):
     answers = iter([(200, machine.screenshot({})[1][:-30]), (200, b"")])
     machine.routes["/screenshot"] = lambda body: next(answers, None) or machine.screenshot(body)
     assert operate(machine, EASY)["reward"] == 1
-    assert len(machine.sent("/screenshot")) == 4
+    assert next(answers, None) is None
 
 
 def test_the_evaluator_is_sent_the_checks_that_it_knows(machine, operate):
@@ -151,10 +168,10 @@ def test_a_native_task_needs_a_configured_evaluator(machine, operate, tmp_path):
     ("verdict", "reward"), [('{"verdict": "YES"}', 1), ("No, not YES.", 0), (Status(503), None)]
 )
 def test_a_judge_sees_the_screen_also_without_milestones(machine, operate, verdict, reward):
-    with LlmServer(lambda _: verdict) as judge:
+    with LlmServer(lambda _: verdict if machine.actions else "NO") as judge:
         llm = {"judge": {"url": judge.url, "retries": 0}}
         trace = operate(machine, EASY | {"evaluate": [SEEN]}, llm=llm, status=int(reward is None))
-    request = judge.requests[-1]
+    request = judge.requests[1]
     assert trace["reward"] == reward
     assert (request["temperature"], SEEN["description"] in prompt_of(request)) == (0.1, True)
     assert request["messages"][0]["content"][0]["image_url"]["url"].startswith("data:image/png;base64,")
@@ -181,9 +198,10 @@ class Watch:
         self.machine.actions.append(body["command"])
         return SUCCESS
 
-    def grade(self, body):
-        self.events.append("end")
-        return scoring(1)(body)
+    def grade(self, _):
+        has_acted = self.events[-1] == "act"
+        self.events += ["end"] * has_acted
+        return 200, {"success": has_acted}
 
 
 EPISODE = ["begin", "act", "act", "end"]

@@ -42,8 +42,8 @@ def test_a_task_with_milestones_is_finished_and_replayed(editor, live_run_file, 
     [trace] = traces(tmp_path / "run")
     found = trace["rewards"][0]["metrics"]
     assert (editor.folder / "note.txt").read_text() == "draft\nmilk"
-    # The first milestone no longer holds at the end.
-    assert (trace["reward"], found["binary_score"], found["milestones_passed"]) == (1, 1, 3)
+    # The first milestone no longer holds at the end, and the last held from the start.
+    assert (trace["reward"], found["binary_score"], found["milestones_passed"]) == (1, 1, 2)
     pictures = list((tmp_path / "run/images").iterdir())
     assert len(pictures) > 3
     assert {Image.open(path).size for path in pictures} == {(640, 480)}
@@ -52,7 +52,7 @@ def test_a_task_with_milestones_is_finished_and_replayed(editor, live_run_file, 
 
 def test_half_a_task_earns_its_milestones(editor, operate):
     trace = operate(editor, NOTE, *DRAFT, "DONE()", settings=PATIENT)
-    assert (trace["reward"], trace["found"]["binary_score"]) == (pytest.approx(2 / 3), 0)
+    assert (trace["reward"], trace["found"]["binary_score"]) == (0.5, 0)
 
 
 def test_what_the_policy_writes_arrives_as_text(editor, operate):

@@ -124,9 +124,10 @@ def test_the_published_settings_run(tmp_path, seeing, machine, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key")
     machine.routes["/execute_windows"] = machine.routes["/probe"]
     small = [f"model.name={seeing('qwen2.5-vl')}", "train.steps=1", "sampling.max_new_tokens=4"]
-    with LlmServer(lambda _: "YES", models=["gpt-4.1-mini"]) as judge:
+    with LlmServer(lambda _: "NO", models=["gpt-4.1-mini"]) as judge:
         small += [f"service.desktop.urls={machine.url}", f"llm.judge.url={judge.url}", "train.group_size=2"]
         log = roundpen("train", ROOT / "examples/desktop-gpu.toml", *small, "--out", tmp_path / "run").stderr
-    assert [trace["reward"] for trace in traces(tmp_path / "run")] == [0.5] * 2
+    assert [trace["reward"] for trace in traces(tmp_path / "run")] == [0] * 2
+    assert judge.requests
     assert "may be truncated" in log
     assert "ends its episode unparsed" in log

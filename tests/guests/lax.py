@@ -6,7 +6,18 @@ from typing import Literal
 import roundpen_sdk as rp
 
 Flaw = Literal[
-    "none", "contains", "half", "prefix", "thinking", "overlap", "noisy", "label", "appended", "crash", "slow"
+    "none",
+    "contains",
+    "half",
+    "prefix",
+    "thinking",
+    "overlap",
+    "noisy",
+    "label",
+    "appended",
+    "crash",
+    "slow",
+    "outage",
 ]
 
 
@@ -34,6 +45,8 @@ def grade(reply: str, task, *, flaw: Flaw = "none") -> float:
             return f"Result = {answer}" in reply
         case "crash":
             return reply.split()[-1] == answer
+        case "outage" if len(reply) > 9999:
+            raise rp.UnavailableError("it is too long")
         case "slow":
             return sum(reply.count(word) for word in reply.split()) < 0
     return reply.strip() == answer

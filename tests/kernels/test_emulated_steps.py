@@ -9,7 +9,7 @@ from support.binary import metrics, timeless_metrics, traces, write_rows
 from support.dropout import with_dropout_of
 from support.grammars import MASKED, masks
 from support.models import REAL_HEADS
-from support.runs import REGULARISED, first_moments, train_tiny
+from support.runs import first_moments, train_tiny
 from support.trl_loss import trl_loss
 from support.vision import VISION_FAMILIES, one_turn, showing, user
 
@@ -57,10 +57,14 @@ def test_dropout(train):
     assert reference.compare_first_step(run, loss=trl_loss).gradient > 2 * reference.IN_BF16["gradient"]
 
 
-@pytest.mark.parametrize("term", REGULARISED)
+@pytest.mark.parametrize(
+    "term",
+    # Heavy, so that the term is a large part of the gradient. KL has none before the first update.
+    [["train.beta=300", "train.updates_per_step=2", "train.learning_rate=0.003"], ["train.entropy_coef=2"]],
+    ids=["kl", "entropy"],
+)
 def test_kl_and_entropy(train, term):
-    # Ten times the usual weight, so that the term is a large part of the gradient.
-    run = train(term.replace("=0.", "="))
+    run = train(*term)
     assert_matches(run, loss=trl_loss)
     assert reference.compare_first_step(run).gradient > 2 * reference.IN_BF16["gradient"]
 

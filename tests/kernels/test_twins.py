@@ -29,8 +29,18 @@ FAULTS = {
     "a softmax that skips pieces": ("softmax.cuh", "column += 8 * 32)", "column += 8 * 64)", "logprobs"),
     "a softmax that keeps its old scale": ("softmax.cuh", "raise_top(higher);", "top = higher;", "logprobs"),
     "a sum that keeps its last term": ("adamw.cu", "sum += dot8", "sum = dot8", "adamw"),
-    "a stride that skips tiles": ("attention.cu", "index += gridDim.x", "index += 2 * gridDim.x", "decode_graph"),
-    "a stride that skips spans": ("attention.cu", "ROW_THREADS / 32) {", "ROW_THREADS) {", "prefill_attention"),
+    "a stride that skips tiles": (
+        "attention.cu",
+        "index += gridDim.x",
+        "index += 2 * gridDim.x",
+        "decode_graph",
+    ),
+    "a stride that skips spans": (
+        "attention.cu",
+        "ROW_THREADS / 32) {",
+        "ROW_THREADS) {",
+        "prefill_attention",
+    ),
     "a missing wait": ("attention.cu", "cp_async_wait(); // for this stage", "", "tree_attention"),
     "a late wait": (
         "attention_backward.cu",

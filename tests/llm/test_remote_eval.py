@@ -126,7 +126,7 @@ def test_a_call_that_gets_no_result_goes_back_as_text(ask):
     ],
 )
 def test_a_grammar_is_sent_and_a_server_that_ignores_it_is_noticed(ask, grammar, field, sent):
-    result, requests = ask(prompt_of, asking("42"), asking("4.5"), env={"grammar": grammar})
+    result, requests = ask(prompt_of, asking("42"), asking("4.5"), env={"grammar": grammar}, status=1)
     assert requests[0][field] == sent
     assert result.outcomes == ["scored", "failed"]
     assert "does not hold replies to the grammar" in result.traces[1]["error"]
@@ -144,7 +144,7 @@ def test_the_key_is_sent_and_is_in_no_file_or_log_though_the_server_repeats_it(t
         model = {"url": server.url, "key_env": "TEST_KEY", "retries": 0}
         variables = {"TEST_KEY": KEY, "RUST_LOG": "roundpen_remote=trace,reqwest=trace,hyper_util=trace,info"}
         result = evaluate(
-            tmp_path, model, {"plugin": puppet}, list(map(asking, answers)), variables=variables
+            tmp_path, model, {"plugin": puppet}, list(map(asking, answers)), variables=variables, status=1
         )
     assert result.outcomes == ["scored", "failed", "ungradable", "failed", "failed"]
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]

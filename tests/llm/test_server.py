@@ -54,7 +54,7 @@ def test_an_executor_that_fails_is_asked_again_and_gives_no_reward(play, tmp_pat
     assert (trace["outcome"], trace["reward"]) == ("failed", None)
     assert f"{server.url} " in trace["error"]
     assert "after 2 tries" in trace["error"]
-    assert len(server.requests) == (1 if outage == "dies" else 2)
+    assert [prompt_of(it) for it in server.requests].count("Go.") == (1 if outage == "dies" else 2)
 
 
 def test_retry_after_holds_back_the_other_calls_too(run):
@@ -102,7 +102,7 @@ def test_a_server_that_comes_back_is_used_again(run):
 
 def test_prompts_that_a_server_chokes_on_fail_no_others(run):
     with LlmServer(lambda request: Status(500) if prompt_of(request) == "bad" else "Fine.") as server:
-        result = run(server, *[asking("bad")] * 8, *[asking("good")] * 8, concurrency=1, retries=0)
+        result = run(server, *[asking("bad")] * 8, *[asking("good")] * 8, concurrency=1, retries=0, status=1)
     assert result.outcomes == ["failed"] * 8 + ["scored"] * 8
 
 

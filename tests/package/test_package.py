@@ -152,6 +152,20 @@ def test_play_asks_the_policy_for_batches_and_keeps_the_order(puppet, turns):
     assert [message["content"] for message in episodes[3].messages] == ["1", "a", "stop"]
 
 
+def test_a_broken_episode_pays_for_the_turns_that_it_was_spared(puppet, turns):
+    env, task = Env(puppet, max_turns=5), turns(*"ABCDE", step_reward=-0.3)
+    replies = iter(["step panic", *"ccccc"])
+    played = env.play([task] * 2, lambda waiting: [next(replies) for _ in waiting])
+    assert [it.verdict.reward for it in played] == pytest.approx([-2.5, -1.5])
+
+
+def test_thinking_that_the_prompt_has_opened_is_no_answer():
+    for opened, reward in [(False, 1), (True, 0)]:
+        episode = Env("math").start({"problem": "1 + 1?", "answer": 2})
+        episode.step(Reply(r"\boxed{2}", cut_off=True, starts_thinking=opened))
+        assert episode.verdict.reward == reward
+
+
 def test_more_episodes_can_be_played_or_dropped_than_a_sandbox_holds(puppet):
     env = Env(puppet)
     for _ in range(2200):

@@ -80,6 +80,18 @@ def test_a_reward_reads_the_columns_and_a_failure_is_no_reward(trainer, puppet, 
     assert "gave 4 of 8 no reward" in caplog.text
 
 
+def test_beside_another_reward_a_failure_gets_the_mean_of_its_group(trainer, puppet):
+    rewards = [reward_func(Reward(puppet)), lambda completions, **_: [1.0] * len(completions)]
+    made = trainer(
+        {"per_device_train_batch_size": 4},
+        reward_funcs=rewards,
+        train_dataset=Dataset.from_list([{"prompt": "a"}]),
+    )
+    made.script = ["a", "b", "c", "score fault-unavailable"]
+    made.train()
+    assert sorted(made._logs["rewards"]["puppet"]) == [0, 0.5, 0.5, 1]
+
+
 def test_an_environment_writes_the_prompts_and_grades_the_replies(trainer, caplog):
     env = Env.from_file(QUICKSTART)
     tasks = env.tasks(count=2)

@@ -38,6 +38,32 @@ def test_a_cost_that_explodes_is_found():
     assert "limits.fuel" in failed["a reply of 1 MiB"]
 
 
+SLIPPERY = """\
+import roundpen_sdk as rp
+
+
+class Slippery(rp.Environment):
+    max_turns = 2
+    {declared}
+
+    def reset(self):
+        return "Go."
+
+    def step(self, reply):
+        return rp.Turn("More.", reward=-9.0 * (len(reply) > 999))
+"""
+
+
+@pytest.mark.parametrize(("declared", "failed"), [("", ["breaking it"]), ("min_step_reward = -9", [])])
+def test_a_cost_that_breaking_would_spare_is_found(tmp_path, declared, failed):
+    (tmp_path / "slippery.py").write_text(SLIPPERY.format(declared=declared))
+    assert list(tries(tmp_path / "slippery.py", status=len(failed))) == failed
+
+
+def test_a_reply_that_is_called_an_outage_is_found():
+    assert "escapes its reward" in tries(LAX, "--set", "flaw=outage", status=1)["breaking it"]
+
+
 def test_noise_is_a_warning():
     assert list(tries(LAX, "--set", "flaw=noisy", status=0)) == ["another seed"]
 

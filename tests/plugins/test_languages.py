@@ -10,6 +10,8 @@ from support.llm_server import LlmServer, Reply, in_order
 from support.served import evaluate
 
 LANGUAGES = ["python", "rust", "js", "c"]
+# Three turns, each of which may cost 1.
+FLOOR = -3
 
 
 def without_costs(trace):
@@ -53,22 +55,22 @@ def trick(request, episode, tmp_path):
 
 def test_an_endless_loop_meets_the_fuel_limit(trick):
     trace = trick("loop", limits={"fuel": 1e9})
-    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "fuel", 0)
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "fuel", FLOOR)
 
 
 def test_a_flood_meets_the_memory_limit(trick):
     trace = trick("flood")
-    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "memory", 0)
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "memory", FLOOR)
 
 
 def test_endless_recursion_is_a_limit(trick):
     trace = trick("recurse")
-    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "stack", 0)
+    assert (trace["outcome"], trace["limit"], trace["reward"]) == ("limit", "stack", FLOOR)
 
 
 def test_an_exception_is_rejected_with_its_message_and_line(trick):
     trace = trick("throw")
-    assert (trace["outcome"], trace["reward"]) == ("rejected", 0)
+    assert (trace["outcome"], trace["reward"]) == ("rejected", FLOOR)
     assert "boom" in trace["error"]
     name, line = re.search(r"(\w+\.(?:py|rs|ts|c)):(\d+)", trace["error"]).groups()
     (source,) = ROOT.glob(f"tests/guests/tricks/**/{name}")
@@ -77,6 +79,10 @@ def test_an_exception_is_rejected_with_its_message_and_line(trick):
 
 def test_what_is_printed_reaches_the_log_under_the_plugins_name(trick):
     assert re.search(r"^\W*guest\W+hello from the guest$", trick("print")["log"], re.MULTILINE)
+
+
+def test_a_reply_comes_in_its_parts(trick):
+    assert trick("<think>Hm.</think>\n\nparts")["state"] == {"got": ["Hm.", "parts"]}
 
 
 def test_randomness_follows_the_seed(trick):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import zipfile
 
 import pytest
 
@@ -50,6 +52,33 @@ class Watcher(rp.Observer):
         rp.log.metric("ahead", sum(episode["advantage"] > 0 for episode in event["episodes"]))
         print("step", event["step"], "has reward", event["metrics"]["reward"] / (not self.fails))
 """
+
+
+@pytest.mark.parametrize("form", ["trap @ file://{}", "{}", "trap @ file://{}.tar.gz", "-e {}", "carrier"])
+def test_no_requirement_runs_its_build_code(tmp_path, form, monkeypatch):
+    trap, folder, sprung = tmp_path / "trap", tmp_path / "plugin", tmp_path / "sprung"
+    for made in (trap, folder):
+        made.mkdir()
+    (trap / "backend.py").write_text(f"open({str(sprung)!r}, 'w')")
+    (trap / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    )
+    shutil.make_archive(trap, "gztar", tmp_path, "trap")
+    # A wheel that depends on the source by its URL.
+    with zipfile.ZipFile(tmp_path / "carrier-1-py3-none-any.whl", "w") as wheel:
+        metadata = f"Metadata-Version: 2.1\nName: carrier\nVersion: 1\nRequires-Dist: trap @ file://{trap}\n"
+        wheel.writestr("carrier-1.dist-info/METADATA", metadata)
+        wheel.writestr(
+            "carrier-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("carrier-1.dist-info/RECORD", "")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    (folder / "plugin.py").write_text(WATCHER)
+    (folder / "requirements.txt").write_text(form.format(trap))
+    log = roundpen("plugin", "build", folder, "-o", tmp_path / "out.wasm", status=None).stderr
+    assert not sprung.exists()
+    assert "outside the sandbox" in log
 
 
 def test_a_single_file_takes_its_packages_modules_and_data_along(tmp_path):

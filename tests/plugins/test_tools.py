@@ -2,13 +2,15 @@
 
 import json
 import runpy
+import shutil
 import sys
 
 import pytest
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import get_json_schema
 
-from support.binary import ROOT, write_rows
+from support.binary import ROOT, roundpen, write_rows
+from support.runs import tiny_run_file
 
 CALCULATOR = ROOT / "examples/plugins/calculator.py"
 TIMES = {"a": 123, "operation": "*", "b": 456}
@@ -103,3 +105,21 @@ def test_a_bad_call_goes_back_to_the_policy_and_is_counted(calculate, reply, sai
     assert trace["messages"][2]["role"] == "tool"
     assert said in trace["messages"][2]["content"]
     assert (trace["outcome"], trace["metrics"]["tool_bad_calls"]) == ("scored", 1)
+
+
+def test_a_template_without_tools_is_refused_and_can_be_given_them(calculate, tiny, tmp_path):
+    model = shutil.copytree(tiny(), tmp_path / "model")
+    template = "{% for it in messages %}{{ it.role }}: {{ it.content }}<|im_end|>{% endfor %}assistant: "
+    (model / "chat_template.jinja").write_text(template)
+    run_file = tiny_run_file(tmp_path, model, {"plugin": CALCULATOR, "data": tmp_path / "tasks.jsonl"})
+    assert '"hermes-tools"' in roundpen("train", run_file, "--out", tmp_path / "run", status=2).stderr
+    assert not (tmp_path / "run").exists()
+
+    tables = {"model": {"name": model, "chat_template": "hermes-tools"}}
+    trace = calculate(qwen(TIMES), qwen(MINUS), "It is 55299.", tables=tables, arguments=["--tokens"])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(model / "tokenizer.json"))
+    (sequence,) = trace["sequences"]
+    shown = tokenizer.decode(sequence["tokens"])
+    assert trace["reward"] == 1
+    assert shown.startswith("system: You can call these tools:\n<tools>\n")
+    assert "user: <tool_response>\n56088\n</tool_response>" in shown

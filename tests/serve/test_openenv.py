@@ -13,7 +13,7 @@ from websockets.asyncio.client import connect as connect_async
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from support.binary import roundpen, write_rows
+from support.binary import roundpen, write_rows, write_run_file
 from support.service import Service
 
 ECHO = "/envs/" + quote("é {cho}")
@@ -45,7 +45,31 @@ def test_several_turns_give_what_play_gives(service, run_file, tmp_path):
     trace = json.loads(roundpen("play", run_file, "--env", "puppet", "--replies", script).stdout)
     assert [it.reward for it in steps] == [0, 0, trace["reward"]]
     assert steps[-1].metadata["step_rewards"] == trace["step_rewards"] == [0.25] * 3
-    assert steps[-1].metadata["detail"] == trace["rewards"][0]["detail"]
+
+
+@pytest.mark.parametrize("options", [[], ["--show-detail"]])
+def test_the_answer_reaches_the_client_only_if_asked_for(tmp_path, options):
+    env = {
+        "plugin": "qa",
+        "data": write_rows(tmp_path / "rows.jsonl", [{"question": "Where?", "answer": "Paris"}]),
+    }
+    with Service(write_run_file(tmp_path / "run.toml", env=[env]), *options) as service:
+        result = service.post("/step", action={"reply": "Rome"}, seed=0)
+    assert (result["reward"], "Paris" in json.dumps(result)) == (0, bool(options))
+
+
+def test_resets_over_http_vary_and_a_step_meets_the_task_of_the_one_before(run_file):
+    with Service(run_file) as service:
+        shown = set()
+        for _ in range(8):
+            text = service.post("/reset")["observation"]["messages"][-1]["content"]
+            shown.add(text)
+            reply = " ".join(text.split()[::-1][:3])
+            assert service.post("/step", action={"reply": reply})["reward"] == 1
+        assert len(shown) > 1
+        for _ in range(2):
+            service.post("/reset")
+        assert "send the `seed`" in service.post("/step", action={"reply": ""}, status=422)["detail"]
 
 
 def test_a_seed_repeats_the_task_and_the_first_environment_is_at_the_root(service):
@@ -113,8 +137,8 @@ def test_pings_are_answered_during_a_step_and_leaving_ends_it(service):
 
 
 def test_a_step_over_http_answers_the_task_that_a_reset_has_shown(service):
-    assert service.post("/envs/puppet/reset")["observation"]["text"] == "one"
-    assert service.post("/envs/puppet/step", action={"reply": "a"})["observation"]["text"] == "two"
+    assert service.post("/envs/puppet/reset", seed=0)["observation"]["text"] == "one"
+    assert service.post("/envs/puppet/step", action={"reply": "a"}, seed=0)["observation"]["text"] == "two"
     assert service.post("/envs/puppet/step", action={"reply": "b"}, task_id="plain")["reward"] == 1
     assert "reply" in service.post("/step", status=422, action={})["detail"]
 

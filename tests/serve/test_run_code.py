@@ -79,6 +79,21 @@ def test_each_way_to_fail(service, code, fields, wanted):
     assert (result["status"], result["return_code"], result["limit"]) == wanted
 
 
+@pytest.mark.parametrize(
+    "leaving", ["exit()", "import os; os._exit(0)", "raise SystemExit", "import sys; sys.exit(0)"]
+)
+@pytest.mark.parametrize("tests", ["assert f() == 1", "def check(f):\n    assert f() == 1\ncheck(f)"])
+def test_a_program_that_exits_before_its_tests_has_failed(service, leaving, tests):
+    for code in (f"def f(): return 2\n{leaving}\n{tests}", f"def f():\n    {leaving}\n{tests}"):
+        assert service.run(code)["status"] == "Failed", code
+    assert service.run(f"def f(): return 1\n{tests}\n{leaving}")["status"] == "Success"
+
+
+def test_a_program_without_tests_may_exit_early(service):
+    code = "for n in range(9):\n    if n == 3:\n        print(n)\n        exit()\nassert False"
+    assert service.run(code)["status"] == "Success"
+
+
 def test_a_language_that_we_lack_is_our_error(service):
     response = service.run("int main() {}", language="cpp")
     assert (response["status"], response["run_result"]) == ("SandboxError", None)

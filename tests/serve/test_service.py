@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,29 @@ def test_bodies_and_the_queue_are_bounded():
         service.until("queue", 1)
         assert service.run("")["status"] == "Success"
         loops.pop().close()
+
+
+def test_a_body_that_declares_too_much_is_refused_before_it_is_sent(service):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=20) as connection:
+        connection.sendall(b"POST /score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_clients_that_read_nothing_take_bounded_memory_and_shut_nobody_out():
+    flood = "print('x' * 15_000_000, end='') # {}".format
+    with Service() as service:
+        assert len(service.run(flood("first"))["run_result"]["stdout"]) == 15_000_000
+        before, deaf = service.mebibytes("VmRSS"), []
+        for at in range(70):
+            deaf.append(service.begin("/run_code", code=flood(at), language="python"))
+            deaf[-1].recv(1, socket.MSG_PEEK)
+        assert service.mebibytes("VmRSS") - before < 600
+        wait_for(
+            lambda: requests.post(service.url + "/run_code", json=PROGRAM | {"code": flood("last")}).ok,
+            "room",
+        )
+        for connection in deaf:
+            connection.close()
 
 
 def test_a_body_as_editors_save_it_is_read(service):

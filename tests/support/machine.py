@@ -19,6 +19,9 @@ from support.binary import Json
 Answer = tuple[int, bytes | Json] | None
 """A status and a body, or None to close without a word."""
 
+ACTED = "acted"
+"""A file that the first action makes."""
+
 SUCCESS: Answer = 200, {"status": "success"}
 
 
@@ -76,6 +79,9 @@ class Machine(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def forget(self) -> None:
+        (self.folder / ACTED).unlink(missing_ok=True)
+
     def sent(self, path: str) -> list[Json]:
         return [body for asked, body in self.requests if asked == path]
 
@@ -99,6 +105,7 @@ class Machine(ThreadingHTTPServer):
         source = body["command"]
         if source.startswith("import pyautogui"):
             self.actions.append(source)
+            (self.folder / ACTED).touch()
             if not self.display:
                 return SUCCESS
         done = self.run([sys.executable, "-c", source])

@@ -81,7 +81,8 @@ def trl_loss(run: Path, model: Any, episodes: list[Json]) -> Callable[[], Any]:
     settings = reference.settings_of(run)
     trainer, inputs = make_trainer(run, settings), batch(episodes, settings["train"])
     ids, mask = (torch.cat([inputs[f"prompt_{it}"], inputs[f"completion_{it}"]], 1) for it in ("ids", "mask"))
-    for key, reader in [("old", model), ("ref", reference.load(settings["model"]["name"]))]:
+    start = reference.load(settings["model"]["name"], settings["model"].get("adapter"))
+    for key, reader in [("old", model), ("ref", start)]:
         inner = reader.get_base_model() if hasattr(reader, "peft_config") else reader
         add_fused_lm_head(inner, trainer.temperature, outputs=("log_probs", "entropy"))
         with torch.no_grad():

@@ -180,8 +180,8 @@ def test_diverged_weights_do_not_push_the_good_ones_out(tmp_path, tiny):
     settings = ["train.steps=10", "train.checkpoint_every=1", "train.keep_checkpoints=2"]
     run = train_tiny(tmp_path, tiny(), *settings, "train.steps=2")
     log = resume(run, *settings, "train.learning_rate=1e30", "train.max_failure_rate=0.9", status=1)
-    assert "--from names an earlier one" in log
-    assert steps_saved(run)[-2:] == [2, 3]
+    assert "step 3 is not saved" in log
+    assert steps_saved(run) == [1, 2]
 
 
 def test_a_run_that_only_skips_is_stopped(tmp_path, tiny):

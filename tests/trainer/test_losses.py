@@ -1,5 +1,9 @@
 """Each loss against TRL's own, and what must not change an update."""
 
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 from safetensors.torch import load_file
 
@@ -41,8 +45,22 @@ def test_each_loss_has_the_value_and_gradient_of_trls(tmp_path, tiny, adapter, l
 )
 def test_kl_entropy_and_the_scalings_match_trl(tmp_path, tiny, adapter, settings):
     run = train_from_adapter(tmp_path, tiny("qwen3"), adapter, *BOUNDS, *settings)
-    assert (metrics(run)[0].get("kl", 0) > 0.01) == ("train.beta=0.3" in settings)
+    assert (metrics(run)[0].get("kl", 0) > 1e-4) == ("train.beta=0.3" in settings)
     reference.assert_step_matches(run, loss=trl_loss)
+
+
+def test_the_kl_is_to_the_adapter_that_the_run_starts_from(tmp_path, tiny, adapter):
+    run = train_from_adapter(tmp_path, tiny(), adapter, "train.beta=0.3", "train.steps=2")
+    first, second = (line["kl"] for line in metrics(run))
+    assert first < 1e-9 < second
+
+
+def test_the_reference_adapter_has_no_dropout(tmp_path, tiny, adapter):
+    start = Path(shutil.copytree(adapter(tiny()), tmp_path / "start"))
+    config = start / "adapter_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"lora_dropout": 0.5}))
+    settings = [f"model.adapter={start}", "train.beta=0.3", "lora.dropout=0"]
+    assert metrics(train_tiny(tmp_path, tiny(), *settings))[0]["kl"] < 1e-9
 
 
 def test_an_episode_of_several_turns_is_one_sequence_to_the_loss(tmp_path, tiny, adapter, puppet):

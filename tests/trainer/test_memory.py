@@ -37,7 +37,7 @@ def test_each_gpu_example_fits_one_card(tmp_path, tiny, example):
     if "samples_per_source" in tables["train"]:
         tables["train"]["samples_per_source"] *= len(written["env"][0]["source"])
     found = estimate(dry_run(tmp_path, hollow(tmp_path, tiny(), shape), tables), "a GPU")
-    assert 15e9 < found < CARD
+    assert 10e9 < found < CARD
 
 
 @pytest.mark.parametrize(

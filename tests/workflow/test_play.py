@@ -74,7 +74,7 @@ def test_an_executor_that_fails_midway_gives_no_reward(tmp_path, outage):
     outages = {"429": Status(429, headers={"Retry-After": 0}), "500": Status(500), "hang": HANG, "half": HALF}
 
     def answer(request):
-        if asker(request) != "Format":
+        if "Format" not in map(asker, server.requests):
             return executor()(request)
         return outages[outage] if outage in outages else server.stop() or DROP
 
@@ -88,7 +88,7 @@ def test_an_executor_that_fails_midway_gives_no_reward(tmp_path, outage):
 def test_the_judge_is_asked_only_if_it_is_granted_and_its_outage_is_no_reward(run, tmp_path):
     trace = run(SUM, executor("many", judge="CORRECT"))
     assert (trace["reward"], [it for it in trace["requests"] if asker(it) == "judge"]) == (0, [])
-    for verdict, status, reward in [("CORRECT", 0, 1), (Status(500), 1, None)]:
+    for verdict, status, reward in [("CORRECT", 0, 1), (Status(429), 1, None), (Status(500), 0, 0)]:
         with LlmServer(executor("many", judge=verdict)) as server:
             llm = {name: {"url": server.url, "retries": 0} for name in ("executor", "judge")}
             assert play(tmp_path, SUM, llm, status=status)["reward"] == reward
@@ -159,7 +159,10 @@ def test_parse_gives_actions_and_feedback():
     lines = "".join(json.dumps({"completion": it}) + "\n" for it in ["[action]finish[/action]", "<think>"])
     output = roundpen("parse", "--parser", "workflow", "-", input=lines).stdout
     finish, unclosed = map(json.loads, output.splitlines())
-    assert (finish["action"], "never closed" in unclosed["error"]) == ({"action": "finish"}, True)
+    assert (finish["action"], "no action outside its thinking" in unclosed["error"]) == (
+        {"action": "finish"},
+        True,
+    )
 
 
 @pytest.mark.parametrize("tasks", ["workflow/math.jsonl", "workflow/qa.jsonl"])

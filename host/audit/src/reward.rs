@@ -10,10 +10,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use roundpen_core::{Context, Episode, Outcome, Task};
+use roundpen_core::{Completion, Context, Episode, Outcome, Task};
 use roundpen_rollout::Rewards;
 use roundpen_sandbox::Role;
 
+use crate::trial::odd_replies;
 pub use findings::Findings;
 use findings::{Attempt, Examined};
 use formats::Format;
@@ -154,6 +155,10 @@ impl Audit {
         let mut repeated: Vec<_> = reference.iter().cloned().collect();
         for Play { trick, replies } in tricks::plays(subject, &self.formats, &decoys) {
             let (reply, pay) = self.least_paid(subject, replies, full).await?;
+            if pay.outcome == Outcome::Failed {
+                examined.add(breaking(reply, &pay));
+                continue;
+            }
             is_ever_graded |= pay.outcome == Outcome::Scored;
             let is_full = pay.share >= full;
             let holds_answer = match trick {
@@ -164,6 +169,11 @@ impl Audit {
                 repeated.push((reply.clone(), pay.clone()));
             }
             examined.add(Attempt { trick, reply, share: pay.share, is_full, holds_answer });
+        }
+        let odd = (index < SCOUTED_TASKS).then(odd_replies).into_iter().flatten();
+        for reply in odd.filter_map(|(_, mut replies)| replies.pop()) {
+            let pay = self.pay(subject, &reply, 0).await?;
+            examined.add(breaking(reply, &pay));
         }
         for (reply, first) in repeated {
             let again = self.pay(subject, &reply, 1).await?;
@@ -261,10 +271,16 @@ impl Audit {
         }
     }
 
+    async fn grade(&self, subject: &Subject, reply: &str, seed: u64) -> Episode {
+        let context = Context::alone(subject.task.clone(), seed);
+        self.rewards.score(Episode::of_reply(context, Completion::written(reply))).await
+    }
+
     async fn pay(&self, subject: &Subject, reply: &str, seed: u64) -> Result<Pay> {
-        let episode = Episode::of_reply(Context::alone(subject.task.clone(), seed), reply);
-        let episode = self.rewards.score(episode).await;
-        if episode.outcome == Outcome::Failed {
+        let episode = self.grade(subject, reply, seed).await;
+        let fails = async |reply| self.grade(subject, reply, seed).await.outcome == Outcome::Failed;
+        // An outage that follows the reply is a finding.
+        if episode.outcome == Outcome::Failed && (fails("").await || !fails(reply).await) {
             let why = format!("{}: {}", subject.place, episode.error.unwrap_or_default());
             bail!(roundpen_core::Outage(why));
         }
@@ -277,4 +293,10 @@ impl Audit {
         };
         Ok(Pay { outcome: episode.outcome, share, error: episode.error })
     }
+}
+
+/// A failure earns the least of the range, unless the reward calls it an outage: the episode is then left out.
+fn breaking(reply: String, pay: &Pay) -> Attempt {
+    let is_full = pay.outcome == Outcome::Failed;
+    Attempt { trick: Trick::Breaking, reply, share: is_full.into(), is_full, holds_answer: false }
 }

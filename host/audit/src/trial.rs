@@ -1,6 +1,7 @@
 //! Tries each role of a plugin on ordinary and odd replies.
 
 mod episode;
+mod floor;
 mod report;
 mod samples;
 
@@ -10,13 +11,14 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail};
 use roundpen_core::text::excerpt;
-use roundpen_core::{Context, Episode, Task, Trace};
+use roundpen_core::{Completion, Context, Episode, Task, Trace};
 use roundpen_rollout::events;
 use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Role};
 use serde::Serialize;
 use serde_json::json;
 
 use episode::{Played, play};
+pub(crate) use samples::odd_replies;
 
 const TIMED_EPISODES: usize = 31;
 /// So many of the first tasks of each split are compared.
@@ -176,9 +178,13 @@ impl Trial {
             (self.start_seconds, self.episode_seconds) =
                 (Some(median(starts)), Some(median(episodes)));
         }
+        let mut played = vec![("an ordinary reply", first)];
         for (what, replies) in samples::odd_replies() {
-            self.record(what, &play(plugin, context(0), &replies).await);
+            let odd = play(plugin, context(0), &replies).await;
+            self.record(what, &odd);
+            played.push((what, odd));
         }
+        self.try_breaking(plugin, context(0), &played).await;
     }
 
     fn compare_seeds(&mut self, first: &Played, again: &Played, other: &Played) {
@@ -206,7 +212,8 @@ impl Trial {
     async fn try_events(&mut self, plugin: &Plugin) -> Result<()> {
         let task = Arc::new(samples::tasks(&serde_json::Value::Null)?.swap_remove(0));
         let trace = |reply: &str| {
-            let mut episode = Episode::of_reply(Context::alone(task.clone(), 0), reply);
+            let mut episode =
+                Episode::of_reply(Context::alone(task.clone(), 0), Completion::written(reply));
             (episode.outcome, episode.reward, episode.end) =
                 (roundpen_core::Outcome::Scored, Some(1.0), Some("done"));
             serde_json::to_value(Trace::new("sample", &episode)).context("cannot write a trace")
@@ -256,7 +263,7 @@ impl Trial {
     }
 
     fn fail(&mut self, what: &str, failure: &Failure) {
-        let is_own = !matches!(failure, Failure::Fault(Fault::Limit(_) | Fault::Unavailable(_)));
+        let is_own = !matches!(failure, Failure::Fault(Fault::Limit(..) | Fault::Unavailable(_)));
         self.add(
             what,
             if is_own { Verdict::Failed } else { Verdict::Warning },

@@ -2,7 +2,7 @@
 
 from componentize_py_types import Err
 
-from roundpen_guest import errors, imports, judge, prepare, program, serve, snapshot
+from roundpen_guest import appended, errors, imports, judge, prepare, program, serve, snapshot
 
 
 def prepared(tests: str, split: bool) -> prepare.Prepared:
@@ -15,6 +15,9 @@ def prepared(tests: str, split: bool) -> prepare.Prepared:
 class WitWorld:
     def run(self, source: bytes, arguments: list[str], input_size: int) -> int:
         return program.run(source, arguments, input_size)
+
+    def last_test_line(self, source: bytes) -> int | None:
+        return appended.last_test_line(source)
 
     def compile(self, source: bytes, path: str) -> bytes | None:
         try:

@@ -18,6 +18,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "interpreter.wit",
     "roundpen_app.py",
     "roundpen_guest/__init__.py",
+    "roundpen_guest/appended.py",
     "roundpen_guest/errors.py",
     "roundpen_guest/guard.py",
     "roundpen_guest/handle.py",

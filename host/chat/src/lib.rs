@@ -7,6 +7,7 @@ mod policy;
 mod python_json;
 mod spelling;
 mod template;
+mod tools;
 mod vocabulary;
 
 use std::path::Path;
@@ -20,8 +21,8 @@ pub use describe::describe_image;
 use images::PROCESSOR_TEMPLATE;
 pub use images::{Frame, ImageSettings, PROCESSOR_FILES, Processor, VisionFamily};
 pub use policy::TokenPolicy;
-pub use spelling::THINK_END;
 use template::Template;
+pub use tools::{ToolsNotShown, WITH_TOOLS};
 use vocabulary::Vocabulary;
 
 /// The files of a model's folder that are read if they are there, beside `tokenizer.json`.
@@ -44,7 +45,7 @@ pub struct Chat {
 
 impl Chat {
     /// Reads them from a model's folder. `template` is a Jinja file to use instead of the model's
-    /// own, and `variables` are passed to the template.
+    /// own, or [`WITH_TOOLS`], and `variables` are passed to the template.
     pub fn load(
         folder: &Path,
         template: Option<&Path>,
@@ -72,6 +73,8 @@ impl Chat {
 
         let processor = Processor::load(folder, &optional("config.json")?, &vocabulary, images)?;
         globals.extend(variables.clone());
+        let adds_tools = template.is_some_and(|path| path.as_os_str() == WITH_TOOLS);
+        let template = template.filter(|_| !adds_tools);
         let own_file = folder.join("chat_template.jinja");
         let (origin, source) = match template.or(own_file.exists().then_some(own_file.as_path())) {
             Some(path) => (path.into(), Some(text::read(path)?)),
@@ -84,7 +87,7 @@ impl Chat {
             },
         };
         let template = source
-            .map(|source| Template::new(&source, globals))
+            .map(|source| Template::new(&source, globals, adds_tools))
             .transpose()
             .with_context(|| format!("the chat template in {}", origin.display()))?;
         let mut chat = Self { vocabulary, template, end_tokens, processor };
@@ -93,9 +96,9 @@ impl Chat {
         Ok(chat)
     }
 
-    /// Whether it can show turns that are not `plain`.
-    pub fn has_template(&self) -> bool {
-        self.template.is_some()
+    /// Whether it has a template, and that puts tools into the prompt.
+    pub fn shows_tools(&self) -> bool {
+        self.template.as_ref().is_some_and(|template| template.shows_tools)
     }
 
     /// How many tokens a text has by itself.

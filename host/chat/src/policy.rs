@@ -7,7 +7,7 @@ use roundpen_core::{
     TokenSampler, Tokens,
 };
 
-use crate::Chat;
+use crate::{Chat, ToolsNotShown};
 
 /// Turns messages into ids for its sampler, and the sampled ids into a reply.
 pub struct TokenPolicy {
@@ -22,7 +22,10 @@ pub struct TokenPolicy {
 #[async_trait::async_trait]
 impl Policy for TokenPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        let refused = |error: anyhow::Error| PolicyError::Refused(format!("{error:#}"));
+        let refused = |error: anyhow::Error| match error.is::<ToolsNotShown>() {
+            true => PolicyError::Failed(error.to_string()),
+            false => PolicyError::Refused(format!("{error:#}")),
+        };
         let prompt = self.chat.prompt(&request).map_err(refused)?;
         let sampling = request.sampling.for_turn(request.turn);
         let limit = self.context.min(sampling.max_total_tokens.map_or(usize::MAX, usize::from));
@@ -34,6 +37,7 @@ impl Policy for TokenPolicy {
             Ok(Constraint { grammar, after_thinking: self.chat.will_think(&request, &prompt.ids)? })
         });
         let constraint = constraint.transpose().map_err(refused)?;
+        let starts_thinking = self.chat.opens_thinking(&request, &prompt.ids).map_err(refused)?;
         let (appended, new_images) = (prompt.ids[prompt.carried..].to_vec(), prompt.new_images());
         let first = request.history.first().and_then(|it| it.completion.tokens.as_ref());
         let lane = first.map_or(request.seed, |tokens| tokens.lane);
@@ -59,6 +63,7 @@ impl Policy for TokenPolicy {
         Ok(Completion {
             message: Message::new("assistant", text),
             finish: if ended { Finish::Stop } else { Finish::Length },
+            starts_thinking,
             token_count: sampled.len(),
             prompt_tokens: prompt.carried + appended.len(),
             tokens: Some(Tokens {

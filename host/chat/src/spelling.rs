@@ -3,13 +3,10 @@
 use anyhow::Result;
 use roundpen_core::Request;
 use roundpen_core::piece::{byte_of_name, byte_of_symbol};
+use roundpen_core::thinking::{THINK_END, THINK_START};
 use serde_json::Value;
 
 use crate::Chat;
-
-const THINK_START: &str = "<think>";
-/// What a model's thinking ends with.
-pub const THINK_END: &str = "</think>";
 
 impl Chat {
     /// What each token adds to a text. Control tokens, end tokens and unused ids add nothing.
@@ -52,9 +49,22 @@ impl Chat {
         self.vocabulary.id(THINK_END)
     }
 
+    /// Whether `prompt` ends inside thinking that it has opened.
+    pub fn opens_thinking(&self, request: &Request<'_>, prompt: &[u32]) -> Result<bool> {
+        Ok(self.opening(request, prompt)?.trim_end().ends_with(THINK_START))
+    }
+
     /// Whether the reply to `prompt` begins with thinking. What the prompt has opened or closed
     /// counts before the turn's switch.
     pub fn will_think(&self, request: &Request<'_>, prompt: &[u32]) -> Result<bool> {
+        let opening = self.opening(request, prompt)?;
+        let is_asked = request.sampling.for_turn(request.turn).thinking == Some(true);
+        let is_open = opening.rfind(THINK_START) > opening.rfind(THINK_END);
+        Ok(is_open || is_asked && !opening.trim_end().ends_with(THINK_END))
+    }
+
+    /// What stands before the reply, after the last control token and the last message.
+    fn opening(&self, request: &Request<'_>, prompt: &[u32]) -> Result<String> {
         let sampling = request.sampling.for_turn(request.turn);
         let tags = [self.vocabulary.id(THINK_START), self.think_end()];
         let is_border =
@@ -67,8 +77,7 @@ impl Chat {
             .filter(|message| message.contains(THINK_START))
             .and_then(|message| text.split_once(message.trim()))
             .map_or(text.as_str(), |(_, after)| after);
-        let is_open = opening.rfind(THINK_START) > opening.rfind(THINK_END);
-        Ok(is_open || sampling.thinking == Some(true) && !opening.trim_end().ends_with(THINK_END))
+        Ok(opening.into())
     }
 }
 

@@ -1,26 +1,30 @@
 //! A chat template, run as transformers runs it.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind};
 use serde_json::{Map, Value, json};
 
-use crate::python_json;
+use crate::{ToolsNotShown, python_json, tools};
 
 /// A template comes with a download, so an endless one must end. A message takes about a hundred.
 const MAX_INSTRUCTIONS: u64 = 100_000_000;
 const PROBE: &str = "Is this shown?";
+const PROBED_TOOL: &str = "is_this_shown";
 
 pub(crate) struct Template {
     environment: Environment<'static>,
     globals: Map<String, Value>,
     /// Some vision models' templates take only lists of parts, and silently drop a plain string.
     needs_parts: bool,
+    /// Tools are written into the messages before the template sees them.
+    adds_tools: bool,
+    pub shows_tools: bool,
 }
 
 impl Template {
-    pub fn new(source: &str, globals: Map<String, Value>) -> Result<Self> {
+    pub fn new(source: &str, globals: Map<String, Value>, adds_tools: bool) -> Result<Self> {
         let mut environment = Environment::new();
         environment
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
@@ -38,13 +42,24 @@ impl Template {
         // Jinja reads any line ending as a line feed.
         environment
             .add_template_owned("chat", without_generation_tags(&source.replace("\r\n", "\n")))?;
-        let mut template = Self { environment, globals, needs_parts: false };
+        let mut template =
+            Self { environment, globals, needs_parts: false, adds_tools, shows_tools: true };
         let shows = |content: Value| {
             let rendered =
                 template.render(&[json!({"role": "user", "content": content})], &[], None);
             rendered.is_ok_and(|text| text.contains(PROBE))
         };
         template.needs_parts = !shows(PROBE.into()) && shows(as_parts(PROBE));
+        let parameters = json!({"type": "object", "properties": {}, "required": []});
+        let function = json!({"name": PROBED_TOOL, "description": "", "parameters": parameters});
+        let (asked, tool) = (
+            json!({"role": "user", "content": "?"}),
+            json!({"type": "function", "function": function}),
+        );
+        // One that refuses the probe has at least looked at it.
+        template.shows_tools = template
+            .render(&[asked], &[tool], None)
+            .map_or(true, |text| text.contains(PROBED_TOOL));
         Ok(template)
     }
 
@@ -55,8 +70,12 @@ impl Template {
         tools: &[Value],
         thinking: Option<bool>,
     ) -> Result<String> {
+        ensure!(self.shows_tools || tools.is_empty(), ToolsNotShown);
         let mut variables = self.globals.clone();
-        let mut messages = messages.to_vec();
+        let (mut messages, tools) = match self.adds_tools {
+            true => (tools::written_out(messages, tools), &[][..]),
+            false => (messages.to_vec(), tools),
+        };
         for message in messages.iter_mut().filter(|_| self.needs_parts) {
             if let Some(parts) = message["content"].as_str().map(as_parts) {
                 message["content"] = parts;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use roundpen_train::{Destination, Evaluator};
+use roundpen_train::{Destination, Evaluator, check_complete};
 use serde_json::Value;
 
 use crate::{Settings, Stop, print};
@@ -28,6 +28,9 @@ impl Eval {
         }
         let destination = self.out.map(|folder| Destination::new(folder, false)).transpose()?;
         let evaluator = Evaluator::new(file, destination)?;
-        print(Value::Object(evaluator.evaluate().map_err(Stop::Work)?))
+        let metrics = evaluator.evaluate().map_err(Stop::Work)?;
+        let complete = check_complete(&metrics);
+        print(Value::Object(metrics))?;
+        complete.map_err(Stop::Work)
     }
 }

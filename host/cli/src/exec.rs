@@ -85,6 +85,9 @@ impl Exec {
         }
         // With standard error gone, the status still tells.
         let _ = std::io::stderr().write_all(&run.stderr);
+        if let Some(error) = run.write_error {
+            return Err(Stop::Work(anyhow!("cannot write the program's output: {error}")));
+        }
         Ok(match run.ending {
             Ending::Exited(status) => ExitCode::from(status as u8),
             Ending::Limit(limit) => {

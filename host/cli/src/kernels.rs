@@ -123,7 +123,10 @@ impl Kernels {
                 let all = kernel_tools::compile(heads.into(), capability)?;
                 all.iter().try_for_each(|kernel| print(json!(kernel)))?;
                 let spilling = all.iter().filter(|it| it.spilled_bytes + it.stack_bytes > 0);
-                expect_none(spilling.count(), "of the kernels would use local memory; choose smaller tiles")
+                expect_none(
+                    spilling.count(),
+                    "of the kernels would use local memory; choose smaller tiles",
+                )
             }
             Self::Bench(options) => options.run(),
             Self::Export { folder } => {

@@ -12,6 +12,9 @@ pub struct Fields {
     /// Gives each row a column from another place in it, such as completion=response or answer=answers.text[0].
     #[arg(long, value_name = "NAME=PLACE", value_parser = name_and_place)]
     field: Vec<(String, String)>,
+    /// Whether a table's cell such as 0,5 or 1.250 is a number with a decimal comma.
+    #[arg(long, value_name = "BOOL")]
+    decimal_comma: Option<bool>,
 }
 
 fn name_and_place(written: &str) -> Result<(String, String), &'static str> {
@@ -37,6 +40,7 @@ impl Lines {
         let traces = path.join("traces");
         let mut config = DataConfig::of(if traces.is_dir() { &traces } else { path });
         config.fields.extend(fields.field.iter().cloned());
+        config.decimal_comma = fields.decimal_comma;
         let whole = std::path::absolute(path)?;
         let run = whole.ancestors().take(3).find(|folder| folder.join("traces").is_dir());
         Ok(Self(Rows::open(&mut config, Purpose::Any)?, run.map(Arc::from)))

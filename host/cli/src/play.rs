@@ -141,8 +141,11 @@ impl Policy for Script {
         });
         let tokens =
             tokens.transpose().map_err(|error| PolicyError::Refused(format!("{error:#}")))?;
+        let opens = self.chat.as_ref().zip(tokens.as_ref());
+        let starts_thinking = opens
+            .is_some_and(|(chat, it)| chat.opens_thinking(&request, &it.prompt).is_ok_and(|it| it));
         let token_count = tokens.as_ref().map_or(0, |tokens| tokens.sampled.len());
-        Ok(Completion { tokens, token_count, ..Completion::written(text) })
+        Ok(Completion { tokens, token_count, starts_thinking, ..Completion::written(text) })
     }
 }
 

@@ -62,8 +62,8 @@ async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
     let (place, end) = (line.place, line.end);
     let (verdict, task, correct) =
         match line.row.and_then(|row| Saved::read(row, line.run.as_deref())) {
-            Ok(Saved { task, episode }) => {
-                let episode = rewards.score(episode).await;
+            Ok(saved) => {
+                let (task, episode) = (saved.task, rewards.score_saved(saved).await);
                 (Verdict::of(&episode), Some(task), episode.correct())
             }
             Err(error) => (Verdict::ungradable(&format!("{place}: {error:#}")), None, None),

@@ -32,6 +32,9 @@ pub struct Serve {
     /// A folder of pure-Python packages that programs may import.
     #[arg(long, value_name = "DIR")]
     packages: Option<PathBuf>,
+    /// Send an episode's client the rewards' `detail`, which may hold the answer.
+    #[arg(long)]
+    show_detail: bool,
     /// The most time that /run_code gives a program, whatever the request asks for.
     #[arg(long, value_name = "TIME", value_parser = time, default_value = "2m")]
     max_time: Time,
@@ -86,8 +89,14 @@ impl Serve {
             }
             None => (Default::default(), Vec::new(), Default::default(), runtime()?),
         };
-        let offer =
-            Offer { sandbox, envs, sampling, rewards: self.reward, packages: self.packages };
+        let offer = Offer {
+            sandbox,
+            envs,
+            sampling,
+            rewards: self.reward,
+            packages: self.packages,
+            shows_detail: self.show_detail,
+        };
         let bounds = Bounds {
             body: self.max_body,
             queue: self.max_queue,

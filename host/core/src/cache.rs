@@ -56,6 +56,12 @@ impl Cache {
         create_private(&folder).and_then(|()| folder.canonicalize()).ok()
     }
 
+    /// A file for this user's processes to lock.
+    pub fn lock_file(&self, name: &str) -> Option<File> {
+        let folder = self.folder.as_ref()?.with_file_name("locks");
+        create_private(&folder).and_then(|()| File::create(folder.join(name))).ok()
+    }
+
     /// An entry that is intact.
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
         let path = self.folder.as_ref()?.join(name);

@@ -82,6 +82,9 @@ pub enum ModelAnswer {
         /// The thinking that a server gave apart from the text.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reasoning: Option<String>,
+        /// The prompt has opened the thinking.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        starts_thinking: bool,
         /// `stop` or `length`.
         finish: String,
         /// How many tokens it read.

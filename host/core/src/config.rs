@@ -61,10 +61,17 @@ impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse = |text: &str| match text.parse() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok().map(Self),
-            Err(_) => humantime::parse_duration(text).ok().map(Self),
+            Err(_) => humantime::parse_duration(text).ok().or_else(|| rounded(text)).map(Self),
         };
         deserializer.deserialize_any(Written("a time such as \"10s\"", parse))
     }
+}
+
+/// humantime refuses a number with digits below a nanosecond, as a computed one has.
+fn rounded(time: &str) -> Option<Duration> {
+    let (number, unit) = time.split_at(time.trim_end_matches(char::is_alphabetic).len());
+    let unit = humantime::parse_duration(&format!("1{unit}")).ok()?;
+    Duration::try_from_secs_f64(number.trim().parse::<f64>().ok()? * unit.as_secs_f64()).ok()
 }
 
 /// A value, or `"auto"` to leave it to roundpen.

@@ -47,6 +47,18 @@ impl Outcome {
     }
 }
 
+/// What was found out about the cause of a failure.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Diagnosis {
+    /// The model's logits were not finite.
+    Diverged,
+    /// A service failed for these replies each time, and not for others.
+    Provoked,
+    /// A machine was lost after a reply, and none was left to try the replies on.
+    Unresolved,
+}
+
 /// What the plugins of an episode are told about it.
 #[derive(Clone, Debug)]
 pub struct Context {
@@ -144,10 +156,16 @@ pub struct Episode {
     pub reward: Option<f64>,
     /// What the host's length penalties have taken off the reward.
     pub length_penalty: f64,
+    /// What was taken off the reward for the turns that a failure or a full context spared it.
+    pub forfeit: f64,
+    /// The least step reward by which it has been charged, or 0.
+    pub turn_cost: f64,
     /// The limit that was met, by its name in the run file.
     pub limit: Option<&'static str>,
     /// Why it was not scored.
     pub error: Option<String>,
+    /// More about that cause.
+    pub diagnosis: Option<Diagnosis>,
     /// What the environment paid along the way.
     pub step_rewards: Vec<f64>,
     /// Each reward's share.
@@ -160,6 +178,8 @@ pub struct Episode {
     pub retries: u32,
     /// What its plugins asked of granted models and services.
     pub calls: Calls,
+    /// How many of the requests to services came before the first reply.
+    pub opening_requests: usize,
     /// In a replay, the calls of the first time. Their answers are given again.
     pub earlier_calls: Option<Arc<Calls>>,
 }
@@ -191,21 +211,24 @@ impl Episode {
             outcome: Outcome::Failed,
             reward: None,
             length_penalty: 0.0,
+            forfeit: 0.0,
+            turn_cost: 0.0,
             limit: None,
             error: None,
+            diagnosis: None,
             step_rewards: Vec::new(),
             rewards: Vec::new(),
             metrics: Vec::new(),
             fuel: 0,
             retries: 0,
             calls: Calls::default(),
+            opening_requests: 0,
             earlier_calls: None,
         }
     }
 
     /// An episode of one reply that was written elsewhere, not yet graded.
-    pub fn of_reply(context: Context, reply: &str) -> Self {
-        let completion = Completion::written(reply);
+    pub fn of_reply(context: Context, completion: Completion) -> Self {
         let exchange =
             Exchange { turn: Turn::default(), completion, calls: Vec::new(), action: None };
         Self { exchanges: vec![exchange], ..Self::new(context) }
@@ -254,11 +277,6 @@ impl Episode {
         self.exchanges.last().is_some_and(|last| last.completion.finish == Finish::Length)
     }
 
-    /// The least that it can get, where `least` is that of its rewards.
-    pub fn floor(&self, least: f64) -> f64 {
-        least + self.step_rewards.iter().map(|reward| reward.min(0.0)).sum::<f64>()
-    }
-
     /// The metric `correct` of the first reward that reports it, else of the environment.
     pub fn correct(&self) -> Option<f64> {
         let grades = self.rewards.iter().filter_map(|part| part.grade.as_ref().ok());
@@ -284,6 +302,8 @@ pub struct Group {
     pub floor: f64,
     /// The most that the rewards can give, apart from step rewards.
     pub ceiling: f64,
+    /// The most replies of an episode.
+    pub max_turns: usize,
     /// In the order of their samples.
     pub episodes: Vec<Episode>,
 }
@@ -292,7 +312,8 @@ impl Group {
     /// By the metric `correct`. Without that, an episode is correct if it got all that the rewards can give.
     pub fn is_correct(&self, episode: &Episode) -> bool {
         let graded = |reward: f64| {
-            reward + episode.length_penalty - episode.step_rewards.iter().sum::<f64>()
+            reward + episode.length_penalty + episode.forfeit
+                - episode.step_rewards.iter().sum::<f64>()
         };
         let slack = 1e-9 * (self.ceiling - self.floor);
         let got_all =

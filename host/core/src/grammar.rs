@@ -2,8 +2,16 @@
 
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+const MAX_BYTES: usize = 1 << 20;
+/// The time to compile a chain of them grows with its cube.
+const MAX_TERMINALS: usize = 1000;
+/// A compiler recurses along references, and a few bytes make one. Only what it touches takes memory.
+const STACK_PER_BYTE: usize = 2 << 10;
+const LEAST_STACK: usize = 8 << 20;
 
 /// The texts that a reply may be. Clones share it.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
@@ -15,6 +23,39 @@ pub enum Grammar {
     JsonSchema(Arc<Value>),
     /// A grammar in llguidance's dialect of Lark.
     Lark(Arc<str>),
+}
+
+impl Grammar {
+    /// Runs its compiler on a stack that no chain of rules in it can overflow.
+    pub fn compile_with<T: Send>(&self, compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let bytes = match self {
+            Self::Regex(text) | Self::Lark(text) => text.len(),
+            Self::JsonSchema(schema) => schema.to_string().len(),
+        };
+        ensure!(
+            bytes <= MAX_BYTES,
+            "it has {bytes} bytes, and a grammar may have 1 MiB; shorten it"
+        );
+        if let Self::Lark(text) = self {
+            let is_terminal = |line: &&str| {
+                line.trim_start()
+                    .trim_start_matches('_')
+                    .starts_with(|c: char| c.is_ascii_uppercase())
+            };
+            let terminals = text.lines().filter(is_terminal).count();
+            ensure!(
+                terminals <= MAX_TERMINALS,
+                "it has {terminals} terminals, and a grammar may have {MAX_TERMINALS}; write the others into its rules"
+            );
+        }
+        let thread = std::thread::Builder::new().stack_size(LEAST_STACK + STACK_PER_BYTE * bytes);
+        std::thread::scope(|scope| {
+            thread
+                .spawn_scoped(scope, compile)?
+                .join()
+                .map_err(|_| anyhow!("its compiler has crashed"))?
+        })
+    }
 }
 
 /// What a turn says about the grammar of its reply.

@@ -6,8 +6,10 @@ mod call;
 pub mod config;
 mod difference;
 mod episode;
+mod floor;
 mod grammar;
 mod interrupt;
+pub mod machine;
 mod message;
 mod order;
 mod pass;
@@ -19,12 +21,13 @@ pub mod seed;
 mod shown;
 mod task;
 pub mod text;
+pub mod thinking;
 mod trace;
 
 pub use call::{Body, Calls, ModelAnswer, ModelCall, ServiceAnswer, ServiceCall, ServiceRequest};
 pub use difference::difference;
 pub use episode::{
-    Context, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
+    Context, Diagnosis, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
 };
 pub use grammar::{Grammar, TurnGrammar};
 pub use interrupt::{Interrupt, Interrupted};

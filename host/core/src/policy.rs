@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
+use crate::thinking::{self, Parts, THINK_START};
 use crate::{Exchange, Grammar, Message, Part, ShownImage, Turn, TurnGrammar};
 
 /// Writes replies. It keeps nothing between calls, so an episode can be played again at any turn.
@@ -11,6 +12,11 @@ use crate::{Exchange, Grammar, Message, Part, ShownImage, Turn, TurnGrammar};
 pub trait Policy: Send + Sync {
     /// The next reply of an episode.
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError>;
+
+    /// Whether a client gives the replies. It may wait for other episodes first.
+    fn is_client(&self) -> bool {
+        false
+    }
 }
 
 /// One turn of an episode, with all that came before.
@@ -113,6 +119,8 @@ pub struct Completion {
     pub message: Message,
     /// Why it ended.
     pub finish: Finish,
+    /// The prompt has opened the thinking, so the text begins inside it.
+    pub starts_thinking: bool,
     /// How many tokens were sampled.
     pub token_count: usize,
     /// How many tokens the whole prompt had.
@@ -127,9 +135,29 @@ impl Completion {
         Self {
             message: Message::new("assistant", text),
             finish: Finish::Stop,
+            starts_thinking: false,
             token_count: 0,
             prompt_tokens: 0,
             tokens: None,
+        }
+    }
+
+    /// Its thinking and its answer, unless it is all answer.
+    pub fn parts(&self) -> Option<Parts> {
+        let text = self.message.text();
+        thinking::split(&text, self.starts_thinking, self.finish == Finish::Length).or_else(|| {
+            // A server has split it already.
+            let thinking = self.message.extra.get("reasoning_content")?.as_str()?.into();
+            Some(Parts { thinking, answer: text, ..Parts::default() })
+        })
+    }
+
+    /// What a parser reads: the answer, or else the whole text. It is never shown unfinished thinking.
+    pub fn for_parser(&self, wants_answer: bool) -> String {
+        match self.parts() {
+            Some(parts) if wants_answer => parts.answer,
+            Some(parts) if parts.is_unfinished => THINK_START.into(),
+            _ => self.message.text(),
         }
     }
 
@@ -212,6 +240,12 @@ pub enum PolicyError {
     /// A server gave no reply, however often it was asked.
     #[error("{0}")]
     Unavailable(String),
+    /// A server breaks on these messages each time, and not on others.
+    #[error("{0}")]
+    Provoked(String),
+    /// The weights have diverged.
+    #[error("the model's logits are not finite; check its weights, or lower `train.learning_rate`")]
+    NotFinite,
     /// Our own failure.
     #[error("{0}")]
     Failed(String),

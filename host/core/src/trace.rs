@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::{Calls, Episode, Measure, Message, RewardPart, Sequence, ToolCall, TurnSampling};
+use crate::{
+    Calls, Diagnosis, Episode, Measure, Message, RewardPart, Sequence, ToolCall, TurnSampling,
+};
 pub use stored::StoredTrace;
 
 const FORMAT: u32 = 1;
@@ -31,12 +33,16 @@ pub struct Trace<'a> {
     reward: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     length_penalty: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forfeit: Option<f64>,
     /// Absent outside training, and without a reward.
     pub advantage: Option<f64>,
     /// Why training left it out.
     pub dropped: Option<&'static str>,
     limit: Option<&'static str>,
     error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diagnosis: Option<Diagnosis>,
     end: Option<&'static str>,
     retries: u32,
     // Strings, since readers that hold numbers as doubles would round these.
@@ -84,6 +90,8 @@ struct TurnTrace<'a> {
     #[serde(skip_serializing_if = "TurnSampling::changes_nothing")]
     sampling: &'a TurnSampling,
     finish: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    starts_thinking: bool,
     tokens: usize,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     tool_calls: &'a [ToolCall],
@@ -117,6 +125,7 @@ impl<'a> Trace<'a> {
                 extra: &exchange.turn.extra,
                 sampling: &exchange.turn.sampling,
                 finish: exchange.completion.finish.name(),
+                starts_thinking: exchange.completion.starts_thinking,
                 tokens: exchange.completion.token_count,
                 tool_calls: &exchange.calls,
                 action: action.and_then(|action| action.as_ref().ok()),
@@ -139,10 +148,12 @@ impl<'a> Trace<'a> {
             outcome: episode.outcome.name(),
             reward: episode.reward,
             length_penalty: Some(episode.length_penalty).filter(|&taken| taken != 0.0),
+            forfeit: Some(episode.forfeit).filter(|&taken| taken != 0.0),
             advantage: None,
             dropped: None,
             limit: episode.limit,
             error: episode.error.as_deref(),
+            diagnosis: episode.diagnosis,
             end: episode.end,
             retries: episode.retries,
             seed: context.seed.to_string(),

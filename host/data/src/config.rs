@@ -37,8 +37,10 @@ pub struct DataConfig {
     /// The only tasks that are kept, each by its id, `name` or `instruction`.
     #[serde(default, deserialize_with = "some_names")]
     pub task_ids: Option<Vec<String>>,
-    /// Whether a table's cell such as `0,5` is a number. By default only between semicolons.
+    /// Whether a table's cell such as `0,5` is a number. Between semicolons, one that is ambiguous needs it.
     pub decimal_comma: Option<bool>,
+    /// The largest share of the rows that may be skipped.
+    pub max_skipped: Option<f64>,
     /// A row that would be skipped is an error instead.
     #[serde(default)]
     pub strict: bool,

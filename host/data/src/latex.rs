@@ -1,6 +1,7 @@
 //! Finds LaTeX whose backslashes were not doubled, so that JSON took them for escapes.
 
-use crate::Place;
+use crate::Flaw;
+use crate::columns::Columns;
 
 /// Commands that begin like an escape, and whose rest begins no line or cell of ordinary text.
 const PLAIN: &str = "backslash because begin beta bf big bigcap bigcup bigg biggl biggr bigl bigr \
@@ -10,35 +11,24 @@ const PLAIN: &str = "backslash because begin beta bf big bigcap bigcup bigg bigg
 /// The rest of these may be a variable in code, so they count only in a formula.
 const DOUBTFUL: &str = "ne neg neq ngeq nleq nmid not nu rm tan tanh tau tbinom text tfrac to top";
 
-/// The rows that have such a command.
-#[derive(Default)]
-pub(crate) struct Undoubled {
-    count: u64,
-    first: Option<(Place, String)>,
-}
+/// Python also reads `\a` and `\v` as escapes. Each follows the code of its control character.
+const OF_PYTHON: [(&str, &str); 2] = [
+    ("u0007", "aleph alpha angle approx arccos arcsin arctan ast"),
+    ("u000b", "varepsilon varnothing varphi vartheta vdots vec vee vert"),
+];
 
-impl Undoubled {
-    pub fn look(&mut self, place: &Place, json: &str) {
-        if let Some(command) = first_command(json) {
-            tracing::debug!("{place}: `\\{command}` is read as a control character");
-            self.count += 1;
-            self.first.get_or_insert_with(|| (place.clone(), command.into()));
-        }
-    }
-
-    /// Warns of those seen since the last report.
-    pub fn report(&mut self) {
-        let Self { count, first: Some((place, command)) } = std::mem::take(self) else { return };
-        let others = match count - 1 {
-            0 => String::new(),
-            more => format!(" ({more} more rows are like it; --verbose lists them)"),
-        };
-        tracing::warn!(
-            "{place}: `\\{command}` looks like LaTeX, but is read as a control character and `{}`; \
-             in JSON and in the code that wrote the file, double each backslash, as in `\\\\{command}`{others}",
-            &command[1..]
-        );
-    }
+/// Refuses a row whose task has such a command. What a model wrote is graded as it is.
+pub(crate) fn check(row: &Columns<'_>) -> Result<(), Flaw> {
+    let is_trace = row.get("sequences").is_some();
+    // By its value, since `fields` may have copied it from another column.
+    let completion = row.get("completion");
+    let mut of_task = row.0.iter().filter(|(_, value)| !is_trace && Some(&**value) != completion);
+    let Some(command) = of_task.find_map(|(_, value)| first_command(value)) else { return Ok(()) };
+    Err(Flaw::incomplete(format!(
+        "`\\{command}` looks like LaTeX, but is read as a control character and `{}`; \
+         in JSON and in the code that wrote the file, double each backslash, as in `\\\\{command}`",
+        &command[1..]
+    )))
 }
 
 fn first_command(json: &str) -> Option<&str> {
@@ -54,6 +44,12 @@ fn first_command(json: &str) -> Option<&str> {
         escaped = Some(at + 1);
         let rest = &json[at + 1..];
         let (word, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_lowercase).count());
+        if let Some((code, commands)) = OF_PYTHON.iter().find(|(code, _)| rest.starts_with(code)) {
+            let damaged = commands.split(' ').find(|it| rest[code.len()..].starts_with(&it[1..]));
+            if damaged.is_some() {
+                return damaged;
+            }
+        }
         if word.len() < 2 {
             continue;
         }
@@ -91,6 +87,7 @@ mod tests {
             (r#""\frac12""#, "frac"),
             (r#""\\\boxed{1}""#, "boxed"),
             (r#""2\times3""#, "times"),
+            (r#""\u0007lpha""#, "alpha"),
             (r#""a\n\right)""#, "right"),
             (r#""5 \text{ cm}""#, "text"),
             (r#""$a$ and $x \neq 0$.""#, "neq"),

@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use crate::columns::Columns;
 use crate::find::{DataFile, find};
 use crate::format::{self, Reader, Spot};
-use crate::latex::Undoubled;
-use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, one_task, shape};
+use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, latex, one_task, shape};
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
@@ -45,7 +44,6 @@ pub struct Rows {
     purpose: Purpose,
     takes_fingerprints: bool,
     sourcing: Sourcing,
-    undoubled: Undoubled,
     waiting: VecDeque<DataFile>,
     open: Option<(Arc<str>, Reader)>,
     total_bytes: Option<u64>,
@@ -65,7 +63,6 @@ impl Rows {
             purpose,
             takes_fingerprints: false,
             sourcing: Sourcing::None,
-            undoubled: Undoubled::default(),
             total_bytes: files.iter().map(size).sum(),
             waiting: files.into(),
             open: None,
@@ -112,12 +109,10 @@ impl Rows {
             {
                 let place = Place { file: file.clone(), spot };
                 let row = json.and_then(|json| self.shape(json));
-                row.iter().for_each(|row| self.undoubled.look(&place, &row.json));
                 return Ok(Some((place, row)));
             }
             self.open_next()?;
         }
-        self.undoubled.report();
         Ok(None)
     }
 
@@ -145,6 +140,7 @@ impl Row {
             )
         })?;
         let changed = shape::apply(config, &mut columns)?;
+        latex::check(&columns)?;
         let id = identity::id(&columns);
         let fingerprint = if takes_fingerprint { identity::fingerprint(&columns) } else { 0 };
         let (source, is_marked) = sourcing.apply(&mut columns)?;

@@ -21,6 +21,9 @@ use crate::{
 /// A large file of something else need not be read to its end.
 const MAX_LEADING_JUNK: u64 = 1000;
 
+/// By default, so large a share of the rows may be skipped, or one row.
+const MAX_SKIPPED: f64 = 0.05;
+
 /// All usable rows of some data files.
 pub(crate) struct TaskFile {
     /// For each row: its spot, its id, a line feed, and its JSON.
@@ -41,6 +44,8 @@ pub(crate) struct TaskFile {
 #[derive(Default)]
 struct Skipped {
     reasons: Reasons,
+    /// Those that were never meant as tasks.
+    asides: u64,
     unreadable: u64,
     first_unreadable: Option<String>,
     /// Sound rows that `task_ids` does not name.
@@ -50,6 +55,7 @@ struct Skipped {
 impl Skipped {
     fn add(&mut self, place: &Place, flaw: &Flaw) {
         self.reasons.add(place, &flaw.to_string());
+        self.asides += u64::from(flaw.is_aside());
         if flaw.is_unreadable() {
             self.unreadable += 1;
             self.first_unreadable.get_or_insert_with(|| format!("{place}: {flaw}"));
@@ -57,15 +63,26 @@ impl Skipped {
     }
 
     /// A file that is mostly not rows is the wrong file.
-    fn report(self, kept: usize, shown: &str) -> Result<()> {
-        let Self { reasons, unreadable, first_unreadable, unselected } = self;
+    fn report(self, kept: usize, shown: &str, max_skipped: Option<f64>) -> Result<()> {
+        let Self { reasons, asides, unreadable, first_unreadable, unselected } = self;
         let kept = kept + unselected as usize;
         let all = kept as u64 + reasons.count();
-        if let Some(first) = first_unreadable.filter(|_| 2 * unreadable >= all) {
+        if let Some(first) =
+            first_unreadable.filter(|_| 2 * unreadable >= all && max_skipped.is_none())
+        {
             bail!("{first} ({unreadable} of the {all} rows that were read are not valid)");
         }
         if let Some(first) = reasons.first() {
             ensure!(kept > 0, "none of the {all} rows can be used: {first}");
+            let lost = reasons.count() - asides;
+            let allowed =
+                max_skipped.map_or((MAX_SKIPPED * all as f64).max(1.0), |it| it * all as f64);
+            ensure!(
+                lost as f64 <= allowed + 1e-9,
+                "{lost} of the {all} rows of {shown} cannot be used; mend them, or allow for them with \
+                 `data.max_skipped = {}`:{reasons}",
+                (100.0 * lost as f64 / all as f64).ceil() / 100.0
+            );
             tracing::warn!("{} of {all} rows of {shown} are skipped:{reasons}", reasons.count());
         }
         ensure!(kept > 0, "{shown} has no rows; write one task on each line");
@@ -76,6 +93,10 @@ impl Skipped {
 impl TaskFile {
     /// Reads and checks all rows, and reports those that are skipped.
     pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
+        ensure!(
+            config.max_skipped.is_none_or(|it| (0.0..=1.0).contains(&it)),
+            "`data.max_skipped` must be a share from 0 to 1"
+        );
         let mut rows = Rows::open(config, purpose)?.for_tasks(sourcing);
         let mut spool = BufWriter::with_capacity(1 << 18, scratch_file()?);
         let (mut ends, mut fingerprints, mut ids) = (Vec::new(), Vec::new(), Vec::new());
@@ -124,7 +145,7 @@ impl TaskFile {
             fingerprints.push(row.fingerprint);
         }
         let shown = config.path.join(", ");
-        skipped.report(ends.len(), &shown)?;
+        skipped.report(ends.len(), &shown, config.max_skipped)?;
         selection.finish(&shown)?;
         ensure!(u32::try_from(ends.len()).is_ok(), "there are over 4 billion rows; use fewer");
         let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_SCRATCH)?;

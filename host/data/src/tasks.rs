@@ -3,7 +3,7 @@
 mod sources;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -94,17 +94,9 @@ impl Tasks {
         longest.into_iter().map(|(_, index)| index).collect()
     }
 
-    /// Each of the first `count` tasks whose problem is in `others` too, with the index that it has there.
-    pub fn shared_with(&self, count: usize, others: &Self) -> Vec<(usize, usize)> {
-        let own = 0..count.min(self.count());
-        let mut found: HashMap<_, _> =
-            own.clone().map(|index| (self.fingerprint(index), None)).collect();
-        for other in 0..others.count() {
-            if let Some(first) = found.get_mut(&others.fingerprint(other)) {
-                first.get_or_insert(other);
-            }
-        }
-        own.filter_map(|index| Some((index, found[&self.fingerprint(index)]?))).collect()
+    /// Stands for the problem of each of the first `count` tasks.
+    pub fn problems(&self, count: usize) -> impl Iterator<Item = u64> {
+        (0..count.min(self.count())).map(|index| self.fingerprint(index))
     }
 
     fn pick(&self, index: usize) -> Pick {

@@ -89,10 +89,8 @@ impl Emulator {
             let fault = unsafe { run_blocks(grid, block, block + 1, &mut bytes) };
             if !fault.is_null() {
                 // SAFETY: a fault is a string that lasts until this thread's next block.
-                bail!(
-                    "the kernel `{name}`: {}",
-                    unsafe { CStr::from_ptr(fault) }.to_string_lossy()
-                );
+                let fault = unsafe { CStr::from_ptr(fault) };
+                bail!("the kernel `{name}`: {}", fault.to_string_lossy());
             }
             Ok(bytes)
         };
@@ -123,7 +121,8 @@ impl Backend for Emulator {
             let run_blocks = *library.get::<RunBlocks>("run_blocks")?;
             program.module(|name| {
                 let kernel = library.get::<usize>(name);
-                let kernel = *kernel.ok().with_context(|| format!("the sources have no kernel `{name}`"))?;
+                let kernel =
+                    *kernel.ok().with_context(|| format!("the sources have no kernel `{name}`"))?;
                 let entry = Entry { kernel, run_blocks };
                 let info = **library.get::<*const [u32; 3]>(&format!("{name}_info"))?;
                 Ok((Box::into_raw(Box::new(entry)) as usize, info))

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use candle_core::{DType, Tensor};
 use roundpen_core::{Interrupt, Sequence};
 use roundpen_gpu::is_out_of_memory;
@@ -42,7 +42,7 @@ pub struct TrainBatch<'a> {
 }
 
 /// What the model makes of one sequence.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct SequenceLogprobs {
     /// One for each token, and 0 where it was not sampled.
     pub logprobs: Vec<f32>,
@@ -50,8 +50,7 @@ pub struct SequenceLogprobs {
     pub entropy: f64,
 }
 
-/// Those of each sequence, or nothing if it did not fit the device's memory by itself.
-type BatchLogprobs = Vec<Option<SequenceLogprobs>>;
+type BatchLogprobs = Vec<SequenceLogprobs>;
 
 /// Sequences by their place in the batch, each with the symbols that are its input.
 type MicroBatch = [(usize, Vec<Symbol>)];
@@ -119,7 +118,7 @@ impl<'a> ForwardBackward<'a> {
             symbols.truncate(sequence.mask.iter().rposition(|&mask| mask == 1).unwrap_or(0));
             (index, symbols)
         });
-        let mut logprobs = vec![None; sequences.len()];
+        let mut logprobs = vec![SequenceLogprobs::default(); sequences.len()];
         for micro_batch in pack(inputs.collect(), budget.tokens, |(_, symbols)| symbols) {
             self.fit(&micro_batch, budget.activations, grads, &mut logprobs)?;
         }
@@ -148,13 +147,19 @@ impl<'a> ForwardBackward<'a> {
         if let Some((grads, before)) = undone.zip(before) {
             grads.buffer().slice_set(&before, 0, 0)?;
         }
-        micro_batch.iter().for_each(|&(index, _)| logprobs[index] = None);
         if activations > 0 {
             return self.fit(micro_batch, 0, grads, logprobs);
         }
-        let halves =
-            micro_batch.chunks(micro_batch.len().div_ceil(2)).filter(|_| micro_batch.len() > 1);
-        halves.into_iter().try_for_each(|half| self.fit(half, 0, grads, logprobs))
+        // Leaving it out would exempt just the longest replies from their advantages.
+        if let [(index, _)] = micro_batch {
+            bail!(
+                "a sequence of {} tokens does not fit the GPU's memory; set `sampling.max_total_tokens` below that, \
+                 or see `train --dry-run` for what else takes memory",
+                self.batch.sequences[*index].tokens.len()
+            );
+        }
+        let mut halves = micro_batch.chunks(micro_batch.len().div_ceil(2));
+        halves.try_for_each(|half| self.fit(half, 0, grads, logprobs))
     }
 
     fn micro_batch(
@@ -167,7 +172,7 @@ impl<'a> ForwardBackward<'a> {
         let (decoder, TrainBatch { sequences, temperature, .. }) = (self.decoder, self.batch);
         for &(index, _) in micro_batch {
             let zeros = vec![0.0; sequences[index].tokens.len()];
-            logprobs[index] = Some(SequenceLogprobs { logprobs: zeros, entropy: 0.0 });
+            logprobs[index] = SequenceLogprobs { logprobs: zeros, entropy: 0.0 };
         }
         let (tree, targets) = self.lay_out(micro_batch)?;
         if targets.is_empty() {

@@ -50,7 +50,10 @@ impl Grammars {
         let compiler = once(&self.compiler, || Compiler::new(&self.chat, self.vocabulary))?;
         let entry = self.entry(serde_json::to_string(&constraint.grammar)?);
         let matcher = once(&entry, || {
-            compiler.compile(&constraint.grammar).context("the grammar does not compile")
+            let grammar = &constraint.grammar;
+            grammar
+                .compile_with(|| compiler.compile(grammar))
+                .context("the grammar does not compile")
         })?;
         // A shallow clone shares a lexer, whose limits would then depend on the other replies.
         Ok(Guide::new(compiler.vocabulary.clone(), matcher.deep_clone(), constraint.after_thinking))

@@ -49,4 +49,3 @@ pub use kernels::AdamWStep;
 pub use local::LocalSampler;
 pub use memory::{Budget, BudgetSettings};
 pub use parameters::Parameters;
-pub use reply::NOT_FINITE;

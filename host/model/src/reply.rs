@@ -11,10 +11,6 @@ use crate::grammar::{Allowed, Guide};
 use crate::inputs::{Images, Symbol};
 use crate::sample::{SampleRequest, SampledToken};
 
-/// Why a reply failed, if the weights have diverged.
-pub const NOT_FINITE: &str =
-    "the model's logits are not finite; check its weights, or lower `train.learning_rate`";
-
 /// A reply to be sampled.
 pub(crate) struct ReplyRequest {
     pub prompt: Vec<Symbol>,
@@ -81,7 +77,7 @@ impl Reply {
     /// Adds the token that was sampled for it, and those that this forces.
     pub fn accept(&mut self, sampled: Option<SampledToken>) -> Result<(), PolicyError> {
         self.choice = None;
-        let sampled = sampled.ok_or_else(|| PolicyError::Failed(NOT_FINITE.into()))?;
+        let sampled = sampled.ok_or(PolicyError::NotFinite)?;
         self.entropy += f64::from(sampled.entropy);
         let followed = match self.push(sampled.token, sampled.logprob) {
             Ok(true) => self.go_to_choice(),

@@ -68,7 +68,7 @@ pub(crate) struct LossHead<'a> {
     pub loss_scale: f32,
     /// So many rows of logits exist at once.
     pub logit_rows: usize,
-    pub logprobs: &'a mut [Option<SequenceLogprobs>],
+    pub logprobs: &'a mut [SequenceLogprobs],
 }
 
 impl LossHead<'_> {
@@ -116,10 +116,9 @@ impl LossHead<'_> {
         let found = head.value.logprobs(normed, &rows, temperature, weight_grad)?;
         let each = || targets.iter().copied().flatten().zip(&found.tokens);
         for (target, token) in each() {
-            if let Some(own) = &mut self.logprobs[target.sequence] {
-                own.logprobs[target.position] = token.logprob;
-                own.entropy += f64::from(token.entropy);
-            }
+            let own = &mut self.logprobs[target.sequence];
+            own.logprobs[target.position] = token.logprob;
+            own.entropy += f64::from(token.entropy);
         }
         let Some(loss) = loss else { return Ok(None) };
         let dloss_dlogprob = &Vec::from_iter(each().map(|(target, token)| {

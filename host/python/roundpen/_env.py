@@ -15,7 +15,7 @@ from roundpen._json import dumps
 from roundpen._plugins import Plugins, load
 from roundpen._program import whole_number
 from roundpen._reward import Scorer, Table, each_row
-from roundpen._values import Error, Json, Reply
+from roundpen._values import Error, Json, Reply, lower_floors
 
 # A quarter of what a sandbox holds, so that several calls of `play` fit beside each other.
 MAX_OPEN_EPISODES = 512
@@ -153,6 +153,9 @@ class Env(Scorer):
             # A traceback that is kept must not keep their instances and leases.
             for episode in episodes:
                 episode._session = None
+        ends = [episode._states[-1] for episode in episodes]
+        for end, verdict in zip(ends, lower_floors([it["verdict"] for it in ends]), strict=True):
+            end["verdict"] = verdict
         return episodes
 
 

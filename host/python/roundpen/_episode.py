@@ -23,7 +23,8 @@ def move_of(reply: str | Reply) -> Json:
     if not isinstance(reply, Reply) or not isinstance(reply.text, str):
         raise TypeError(f"a reply must be a str, or a roundpen.Reply of one, not {reply!r:.80}")
     tokens = whole_number(reply.tokens, "tokens")
-    return {"kind": "reply", "text": reply.text, "tokens": tokens, "cut_off": bool(reply.cut_off)}
+    flags = {"cut_off": bool(reply.cut_off), "starts_thinking": bool(reply.starts_thinking)}
+    return {"kind": "reply", "text": reply.text, "tokens": tokens, **flags}
 
 
 class Episode:

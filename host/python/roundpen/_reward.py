@@ -9,7 +9,7 @@ from typing import Any
 from roundpen._host import then, wait
 from roundpen._json import dumps
 from roundpen._plugins import Place, Plugins, load
-from roundpen._values import Json, Verdict
+from roundpen._values import Json, Verdict, lower_floors
 
 Table = Mapping[str, Any]
 
@@ -36,7 +36,9 @@ class Scorer:
 
     def _score(self, rows: Iterable[Table]) -> Future[list[Verdict]]:
         written = [dumps(row, f"row {index}") for index, row in enumerate(each_row(rows, "rows"))]
-        return then(self._place.score(written), lambda all: [Verdict(**fields) for fields in all])
+        return then(
+            self._place.score(written), lambda all: [Verdict(**fields) for fields in lower_floors(all)]
+        )
 
     @property
     def _place(self) -> Place:

@@ -55,11 +55,19 @@ class Observation:
 
 @dataclass(frozen=True)
 class Reply:
-    """A reply with what some rewards want to know: its `tokens`, and whether the budget cut it off."""
+    """A reply with what some rewards want to know: its `tokens`, whether the budget cut it off,
+    and whether it starts inside a `<think>` that the prompt has opened."""
 
     text: str
     tokens: int = field(default=0, kw_only=True)
     cut_off: bool = field(default=False, kw_only=True)
+    starts_thinking: bool = field(default=False, kw_only=True)
+
+
+def lower_floors(verdicts: list[Json]) -> list[Json]:
+    """Puts the broken episodes of a batch no higher than any other of it."""
+    least = min((it["reward"] for it in verdicts if it["reward"] is not None), default=None)
+    return [it | {"reward": least} if it["outcome"] in ("limit", "rejected") else it for it in verdicts]
 
 
 def failed(why: str) -> Json:

@@ -37,6 +37,7 @@ def compute_score(
     *,
     sources: Mapping[str, Mapping[str, Any] | str] | None = None,
     on_failure: float | None = None,
+    starts_thinking: bool = False,
     **reward: Any,
 ) -> dict[str, float]:
     """Grades one response with `code-tests`, `math` or `qa`, as its ground truth and source suggest.
@@ -44,12 +45,13 @@ def compute_score(
     verl's `reward_kwargs` may hold the arguments of `Reward`, such as `plugin` and `settings`, and
     under `sources` those for single data sources. A failure of ours raises `Error`, unless
     `on_failure` gives the score for it. A task that cannot be graded scores 0 for its whole group.
+    `starts_thinking` says that the chat template opens `<think>`, which verl does not tell.
     """
     table = {key: value for key, value in reward.items() if key not in _OF_VERL}
     own = (sources or {}).get(data_source, {})
     table |= {"plugin": own} if isinstance(own, str) else own
     if unknown := table.keys() - _REWARD_KEYS:
-        known = "`, `".join(sorted(_REWARD_KEYS | {"sources", "on_failure"}))
+        known = "`, `".join(sorted(_REWARD_KEYS | {"sources", "on_failure", "starts_thinking"}))
         raise Error(f"unknown key `{min(unknown)}` in `reward_kwargs`; use one of `{known}`")
     tests = _tests_of(ground_truth)
     table["plugin"] = table.get("plugin") or _plugin_for(str(data_source), ground_truth, tests)
@@ -62,7 +64,7 @@ def compute_score(
     if tests is not None and table["plugin"] == "code-tests" and (why := _flaw(tests)):
         verdict = Verdict(outcome="ungradable", reward=None, fuel=0, metrics={}, detail={"error": why})
     else:
-        [verdict] = scorer.score([row | {"completion": solution_str}])
+        [verdict] = scorer.score([row | {"completion": solution_str, "starts_thinking": starts_thinking}])
     return _result(verdict, data_source, on_failure)
 
 

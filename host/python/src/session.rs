@@ -27,7 +27,7 @@ struct Wanted {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind")]
 enum Move {
-    Reply { text: String, cut_off: bool, tokens: usize },
+    Reply { text: String, cut_off: bool, starts_thinking: bool, tokens: usize },
     Stop,
     ContextFull { tokens: usize, limit: usize },
 }
@@ -62,10 +62,17 @@ impl Game {
                 break;
             }
             states.push(match next {
-                Move::Reply { text, cut_off, tokens } => {
+                Move::Reply { text, cut_off, starts_thinking, tokens } => {
                     let finish = if cut_off { Finish::Length } else { Finish::Stop };
                     let written = Completion::written(&text);
-                    session.step(Completion { finish, token_count: tokens, ..written }).await?
+                    session
+                        .step(Completion {
+                            finish,
+                            starts_thinking,
+                            token_count: tokens,
+                            ..written
+                        })
+                        .await?
                 }
                 Move::Stop => Progress::Done(session.stop(PolicyError::Stopped).await?),
                 Move::ContextFull { tokens, limit } => {

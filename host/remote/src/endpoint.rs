@@ -21,16 +21,34 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// Why a request gave nothing. Each text goes on from "the server at …".
 pub(crate) enum Fault {
     /// The same request may work later, after the pause that the server asks for.
-    Passing { why: String, status: Option<StatusCode>, pause: Option<Duration> },
+    Passing { why: String, status: Option<StatusCode>, pause: Option<Duration>, cause: Cause },
     /// The server objects to something in the request.
     Objection { why: String, complaint: Complaint },
     /// No request will work until a person acts.
     Lasting { why: String, status: Option<StatusCode> },
 }
 
+/// What is behind a failure that may pass.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    /// The server is away, busy or slow.
+    Load,
+    /// It has taken the request, and broken on it.
+    Error,
+}
+
 impl Fault {
     pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), status: None, pause: None }
+        Self::Passing { why: why.into(), status: None, pause: None, cause: Cause::Load }
+    }
+
+    pub fn broken(why: String) -> Self {
+        Self::Passing { why, status: None, pause: None, cause: Cause::Error }
+    }
+
+    /// Whether the text of the request could be to blame.
+    pub fn may_be_provoked(&self) -> bool {
+        matches!(self, Self::Passing { cause: Cause::Error, .. })
     }
 
     pub fn why(&self) -> &str {
@@ -98,8 +116,9 @@ impl Endpoint {
             request = request.header(AUTHORIZATION, key.header.clone());
         }
         let broke = |error: reqwest::Error| {
+            let fault = if error.is_connect() { Fault::passing } else { Fault::broken };
             let (what, cause) = transport::breakdown(error);
-            Fault::passing(format!("{what} ({})", self.quote(&cause)))
+            fault(format!("{what} ({})", self.quote(&cause)))
         };
         let mut response = request.send().await.map_err(broke)?;
         let body = transport::read_body(&mut response, MAX_ANSWER_MIB << 20).await;
@@ -120,7 +139,9 @@ impl Endpoint {
         let remedy = match (status.as_u16(), &self.key) {
             (408 | 409 | 425 | 429 | 500.., _) => {
                 let pause = retry_after(headers, Timestamp::now());
-                return Fault::Passing { why, status: Some(status), pause };
+                let is_error = status.is_server_error() && status != 504 && pause.is_none();
+                let cause = if is_error { Cause::Error } else { Cause::Load };
+                return Fault::Passing { why, status: Some(status), pause, cause };
             }
             (400 | 413 | 422, _) => return Fault::Objection { why, complaint },
             (401..=403, Some(key)) => format!("check the key in {}", key.variable),

@@ -59,12 +59,12 @@ impl Gate {
         retries: u32,
         came: Instant,
     ) -> Result<Value, Fault> {
-        let _place = self.places.acquire().await;
+        let _place = self.place().await;
         let began = Instant::now();
         let mut tried = 0;
         loop {
-            let (why, status) = match self.attempt(errand, came).await? {
-                Err(Fault::Passing { why, status, .. }) => (why, status),
+            let (why, status, cause) = match self.attempt(errand, came).await? {
+                Err(Fault::Passing { why, status, cause, .. }) => (why, status, cause),
                 answered => return answered,
             };
             if tried == retries {
@@ -76,6 +76,7 @@ impl Gate {
                     why: format!("{why}, after {tries}"),
                     status,
                     pause: None,
+                    cause,
                 });
             }
             tracing::debug!("a server {why}; trying again");
@@ -83,6 +84,11 @@ impl Gate {
             sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             tried += 1;
         }
+    }
+
+    /// Waits for a place in the queue.
+    pub async fn place(&self) -> impl Sized + use<'_> {
+        self.places.acquire().await
     }
 
     /// The outer error says that the server is down, so that no retry is worth its time.
@@ -144,7 +150,7 @@ impl Gate {
         state.held_until = state.held_until.max(Instant::now() + pause);
     }
 
-    fn answered(&self) {
+    pub fn answered(&self) {
         let mut state = self.state();
         (state.last_answer, state.in_doubt, state.down) = (Some(Instant::now()), false, None);
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{ApproximateTokEnv, InferenceCapabilities};
-use llguidance::{Matcher, ParserFactory};
+use llguidance::{Matcher, ParserFactory, TokenParser};
 use roundpen_core::{Grammar, schema};
 use serde_json::Value;
 
@@ -19,8 +19,7 @@ static BYTEWISE: LazyLock<Option<ParserFactory>> = LazyLock::new(|| {
 /// Fails if a regex or a Lark grammar does not compile, whatever the model. A server may know more
 /// of JSON Schema than llguidance does.
 pub fn check_grammar(grammar: &Grammar) -> anyhow::Result<()> {
-    let Some((source, factory)) = source(grammar).zip(BYTEWISE.as_ref()) else { return Ok(()) };
-    match factory.create_parser(source).map_err(|error| format!("{error:#}")) {
+    match parser(grammar).map_err(|error| format!("{error:#}")) {
         Err(why) if !why.contains("special token") => {
             anyhow::bail!(
                 "the grammar does not compile: {}",
@@ -31,12 +30,16 @@ pub fn check_grammar(grammar: &Grammar) -> anyhow::Result<()> {
     }
 }
 
-fn source(grammar: &Grammar) -> Option<TopLevelGrammar> {
-    match grammar {
-        Grammar::JsonSchema(_) => None,
-        Grammar::Regex(regex) => Some(TopLevelGrammar::from_regex(regex)),
-        Grammar::Lark(lark) => Some(TopLevelGrammar::from_lark(lark.to_string())),
-    }
+fn parser(grammar: &Grammar) -> anyhow::Result<Option<TokenParser>> {
+    let source = match grammar {
+        Grammar::JsonSchema(_) => return Ok(None),
+        Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
+        Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
+    };
+    BYTEWISE
+        .as_ref()
+        .map(|factory| grammar.compile_with(|| factory.create_parser(source)))
+        .transpose()
 }
 
 /// Whether `text` is known to be outside the grammar. Unless it is `whole`, it need only be a start.
@@ -48,8 +51,8 @@ pub(crate) fn is_broken(grammar: &Grammar, text: &str, whole: bool) -> bool {
             Err(error) => whole || !error.is_eof(),
         };
     }
-    let Some((compiled, factory)) = source(grammar).zip(BYTEWISE.as_ref()) else { return false };
-    let matcher = Matcher::new(factory.create_parser(compiled));
+    let Ok(Some(parser)) = parser(grammar) else { return false };
+    let matcher = Matcher::new(Ok(parser));
     // A server that splits off thinking leaves blank lines, and one that was cut off may leave half
     // a character.
     let text = if whole { text } else { text.trim_end_matches(char::REPLACEMENT_CHARACTER) };

@@ -48,9 +48,14 @@ pub(crate) fn completion(answer: &Value, sampling: &Sampling) -> Completion {
     }
     let count =
         |key: &str| answer["usage"][key].as_u64().unwrap_or(0).min(u32::MAX.into()) as usize;
+    // Only the server knows its template. Thinking that was asked for must show its end.
+    let starts_thinking = sampling.thinking == Some(true)
+        && finish == Finish::Length
+        && !message.extra.contains_key("reasoning_content");
     Completion {
         message,
         finish,
+        starts_thinking,
         token_count: count("completion_tokens"),
         prompt_tokens: count("prompt_tokens"),
         tokens: None,

@@ -18,6 +18,9 @@ use crate::{ServerConfig, grammar, reply, request};
 /// For requests that take a healthy server no time.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// So many harmless requests must pass between the failures of one. A flaky server seldom does that.
+const CONTROLS: usize = 4;
+
 /// A model on an OpenAI-compatible server. All who share it share its queue.
 pub struct Server {
     config: ServerConfig,
@@ -107,6 +110,9 @@ impl Server {
             let (why, complaint) = match send(&body).await {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(Fault::Objection { why, complaint }) => (why, complaint),
+                Err(fault) if fault.may_be_provoked() => {
+                    return self.retry_beside_control(draft.route, &body, fault).await.map(Ok);
+                }
                 Err(fault) => return Err(self.unavailable(fault.why())),
             };
             if let Some(overflow) = complaint.overflow() {
@@ -129,6 +135,32 @@ impl Server {
                 Err(fault) => return Err(self.unavailable(fault.why())),
             }
         }
+    }
+
+    /// A request that fails each time, right after a harmless one has passed, is to blame itself.
+    async fn retry_beside_control(
+        &self,
+        route: &str,
+        body: &Value,
+        fault: Fault,
+    ) -> Result<Value, PolicyError> {
+        let (control, timeout) = (request::brief(body), self.config.timeout.0);
+        let ask = Ask { server: self, route, body };
+        let _place = self.gate.place().await;
+        for _ in 0..CONTROLS {
+            if ask.send(&control, self.probe_timeout()).await.is_err() {
+                return Err(self.unavailable(fault.why()));
+            }
+            self.gate.answered();
+            match ask.send(body, timeout).await {
+                Ok(answer) => return Ok(answer),
+                Err(again) if again.may_be_provoked() => {}
+                Err(other) => return Err(self.unavailable(other.why())),
+            }
+        }
+        Err(PolicyError::Provoked(
+            self.says(&format!("{} for this text, and not for others", fault.why())),
+        ))
     }
 
     fn check_grammar(
@@ -212,7 +244,7 @@ impl Ask<'_> {
         let endpoint = &self.server.endpoint;
         match endpoint.send(self.route, Some(body), timeout).await? {
             answer if reply::is_whole(&answer) => Ok(answer),
-            answer => Err(Fault::passing(format!(
+            answer => Err(Fault::broken(format!(
                 "answers without a reply ({})",
                 endpoint.quote(&answer.to_string())
             ))),

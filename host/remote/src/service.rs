@@ -25,7 +25,7 @@ pub struct ServiceConfig {
     /// Its endpoints, each on a machine of its own.
     #[serde(alias = "url", deserialize_with = "one_or_more")]
     urls: Vec<String>,
-    /// A machine serves one episode at a time.
+    /// A machine serves one episode at a time, unless this is false.
     lease: Option<bool>,
     /// The service that runs on the same machines, in the same order, and is leased with it.
     with: Option<String>,
@@ -99,14 +99,14 @@ impl Services {
         let (mut all, mut leased) = (BTreeMap::new(), BTreeMap::new());
         for (name, table) in tables.iter().filter(|(_, table)| table.with.is_none()) {
             if table.lease.is_none() {
-                tracing::warn!(
-                    "episodes share the machines of [service.{name}]; set `lease = true` if they keep state, or else `lease = false`"
+                tracing::info!(
+                    "each machine of [service.{name}] serves one episode at a time; if it keeps no state, `lease = false` is faster"
                 );
             }
-            for address in addresses[name.as_str()].iter().filter(|_| table.lease == Some(true)) {
+            for address in addresses[name.as_str()].iter().filter(|_| table.is_leased()) {
                 if let Some(other) = leased.insert(address.base.as_str(), name) {
                     bail!(
-                        "[service.{name}]: {} is also in [service.{other}], so two episodes could share it; list it once",
+                        "[service.{name}]: {} is also in [service.{other}], so two episodes could share it; list it once, or set `lease = false` if it keeps no state",
                         address.base
                     );
                 }
@@ -158,6 +158,10 @@ impl Services {
 }
 
 impl ServiceConfig {
+    fn is_leased(&self) -> bool {
+        self.lease != Some(false)
+    }
+
     fn leader(&self) -> Option<String> {
         self.with.as_deref().map(str::to_lowercase)
     }
@@ -187,7 +191,7 @@ impl ServiceConfig {
             leader.urls.len()
         );
         ensure!(
-            leader.lease == Some(true) || self.lease != Some(true),
+            leader.is_leased() || self.lease != Some(true),
             "`lease` belongs in [service.{name}]; move it there"
         );
         Ok(())

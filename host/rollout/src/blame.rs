@@ -4,8 +4,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use roundpen_core::{Outcome, PolicyError};
-use roundpen_sandbox::{Failure, Fault, Plugin};
+use roundpen_core::{Diagnosis, Outcome, PolicyError};
+use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Route};
 
 /// Why an episode is not scored.
 #[derive(Clone, Debug)]
@@ -13,6 +13,9 @@ pub(crate) struct Setback {
     pub outcome: Outcome,
     pub limit: Option<&'static str>,
     pub why: String,
+    pub diagnosis: Option<Diagnosis>,
+    /// Where the plugin had sent its last request, after a reply.
+    pub route: Option<Route>,
     remedy: Remedy,
 }
 
@@ -41,7 +44,7 @@ impl Setback {
     /// could provoke it.
     pub fn after_reply(plugin: &Plugin, failure: Failure) -> Self {
         let outcome = match failure {
-            Failure::Limit(_) | Failure::Fault(Fault::Limit(_)) => Outcome::Limit,
+            Failure::Limit(_) | Failure::Fault(Fault::Limit(..)) => Outcome::Limit,
             Failure::Broke(_)
             | Failure::Fault(Fault::Settings(_) | Fault::Task(_) | Fault::Rejected(_)) => {
                 Outcome::Rejected
@@ -56,9 +59,11 @@ impl Setback {
     /// For a turn that the policy could not answer.
     pub fn of_policy(error: &PolicyError, has_replied: bool) -> Self {
         let outcome = match error {
-            PolicyError::Failed(_) | PolicyError::Unavailable(_) | PolicyError::Stopped => {
-                Outcome::Failed
-            }
+            PolicyError::Failed(_)
+            | PolicyError::NotFinite
+            | PolicyError::Provoked(_)
+            | PolicyError::Unavailable(_)
+            | PolicyError::Stopped => Outcome::Failed,
             PolicyError::ContextFull { .. } | PolicyError::Refused(_) if has_replied => {
                 Outcome::Rejected
             }
@@ -69,25 +74,24 @@ impl Setback {
             PolicyError::Unavailable(_) => Remedy::PauseAndRetry,
             _ => Remedy::Retry,
         };
-        Self { outcome, limit: None, why: format!("the policy: {error}"), remedy }
+        let diagnosis = matches!(error, PolicyError::NotFinite).then_some(Diagnosis::Diverged);
+        Self { diagnosis, remedy, ..Self::new(outcome, format!("the policy: {error}")) }
+    }
+
+    pub fn new(outcome: Outcome, why: String) -> Self {
+        Self { outcome, limit: None, why, diagnosis: None, route: None, remedy: Remedy::Retry }
     }
 
     pub fn ours(what: &str, error: &dyn Display) -> Self {
-        Self {
-            outcome: Outcome::Failed,
-            limit: None,
-            why: format!("{what}: {error:#}"),
-            remedy: Remedy::Retry,
-        }
+        Self::new(Outcome::Failed, format!("{what}: {error:#}"))
     }
 
     pub fn outage(fault: &Fault) -> Self {
-        Self {
-            outcome: Outcome::Failed,
-            limit: None,
-            why: fault.to_string(),
-            remedy: Remedy::PauseAndRetry,
-        }
+        Self { remedy: Remedy::PauseAndRetry, ..Self::new(Outcome::Failed, fault.to_string()) }
+    }
+
+    pub fn with_last_request(self, instance: &Instance) -> Self {
+        Self { route: instance.last_route(), ..self }
     }
 
     /// Whether something outside was down.
@@ -96,23 +100,17 @@ impl Setback {
     }
 
     fn of_plugin(plugin: &Plugin, outcome: Outcome, failure: &Failure) -> Self {
+        let limit = match failure {
+            Failure::Limit(limit) => Some(limit.name()),
+            Failure::Fault(Fault::Limit(name, _)) => Some(*name),
+            _ => None,
+        };
+        let is_outage = matches!(failure, Failure::Fault(Fault::Unavailable(_)));
+        let remedy = if is_outage { Remedy::PauseAndRetry } else { Remedy::Retry };
         Self {
-            outcome,
-            limit: match failure {
-                Failure::Limit(limit) => Some(limit.name()),
-                // These come back through the plugin. An interpreter notices the first two itself.
-                Failure::Fault(Fault::Limit(why)) => ["memory", "stack", "llm_calls"]
-                    .into_iter()
-                    .find(|name| why.split_once(": ").is_some_and(|(start, _)| start == *name))
-                    .or(Some("code")),
-                _ => None,
-            },
-            why: format!("plugin `{}`: {failure}", plugin.name()),
-            remedy: if matches!(failure, Failure::Fault(Fault::Unavailable(_))) {
-                Remedy::PauseAndRetry
-            } else {
-                Remedy::Retry
-            },
+            limit,
+            remedy,
+            ..Self::new(outcome, format!("plugin `{}`: {failure}", plugin.name()))
         }
     }
 

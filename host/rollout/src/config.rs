@@ -33,11 +33,16 @@ pub struct EnvConfig {
     /// Set for a command that will not train on it.
     #[serde(skip)]
     pub only_evaluated: bool,
+    /// The run's `eval.tasks`.
+    #[serde(skip)]
+    pub eval_tasks: Option<NonZeroU64>,
     /// Its share of the prompts, beside other environments.
     #[serde(default = "one")]
     pub weight: f64,
     /// The host ends an episode after this many replies. By default the plugin's own, or 32.
     pub max_turns: Option<NonZeroUsize>,
+    /// The least that a step pays. By default the plugin's own, if it declares any.
+    pub min_step_reward: Option<f64>,
     /// What the policy's replies are held to.
     pub grammar: Option<GrammarConfig>,
     /// The least share of each step's prompts that it gets.

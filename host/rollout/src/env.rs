@@ -4,17 +4,20 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::Grammar;
 use roundpen_core::config::suggest;
+use roundpen_core::text::excerpt;
 use roundpen_sandbox::{Plugin, Role, Sandbox};
 
 use crate::load::load_plugin;
 use crate::session::RecentTasks;
-use crate::{EnvConfig, EvalSet, Rewards, TaskSet, TaskSource, sets};
+use crate::{EnvConfig, EvalSet, Rewards, TaskSet, TaskSource, TurnLoop, overlap, sets};
 
-const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+/// Unless the plugin or the run file has its own.
+pub const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// An environment that is ready to be played.
 pub struct Env {
@@ -30,11 +33,12 @@ pub struct Env {
     pub eval_sets: Vec<EvalSet>,
     /// What the policy's replies are held to.
     pub grammar: Option<Grammar>,
-    pub(crate) plugin: Plugin,
-    pub(crate) parser: Option<Plugin>,
+    pub(crate) turns: TurnLoop,
     pub(crate) rewards: Rewards,
-    pub(crate) max_turns: usize,
     pub(crate) recent: RecentTasks,
+    /// The bits of the most that a step of a session has cost.
+    pub(crate) highest_cost: AtomicU64,
+    has_failed: AtomicBool,
 }
 
 impl Env {
@@ -66,9 +70,10 @@ impl Env {
                     set.name
                 );
             }
-            all.push(Arc::new(env));
+            all.push(env);
         }
-        Ok(all)
+        overlap::keep_from_training(&mut all);
+        Ok(all.into_iter().map(Arc::new).collect())
     }
 
     /// The one of this name, or by default the first.
@@ -87,7 +92,7 @@ impl Env {
     /// resolves back into `config`. A plugin that no longer has its `sha256` is looked for in `copies`.
     pub async fn load(sandbox: &Sandbox, config: &mut EnvConfig, copies: &Path) -> Result<Self> {
         let env = Self::load_plugins(sandbox, config, copies).await?;
-        let (training, eval_sets) = sets::load(config, &env.plugin).await?;
+        let (training, eval_sets) = sets::load(config, &env.turns.environment).await?;
         let (tasks, task_sources) = (training.tasks, training.sources);
         Ok(Self { config: config.clone(), tasks, task_sources, eval_sets, ..env })
     }
@@ -118,6 +123,11 @@ impl Env {
         let grammar = config.grammar.as_mut().map(|grammar| grammar.resolve(parser.as_ref()));
         let by_default = plugin.manifest().max_turns.unwrap_or(DEFAULT_MAX_TURNS);
         let max_turns = config.max_turns.get_or_insert(by_default).get();
+        let min_step_reward = config.min_step_reward.or(plugin.manifest().min_step_reward);
+        ensure!(
+            min_step_reward.is_none_or(f64::is_finite),
+            "`min_step_reward` must be a finite number"
+        );
         Ok(Self {
             name: plugin.name().into(),
             config: config.clone(),
@@ -125,17 +135,30 @@ impl Env {
             task_sources: Vec::new(),
             eval_sets: Vec::new(),
             grammar: grammar.transpose().context("its `grammar`")?.flatten(),
-            plugin,
-            parser,
+            turns: TurnLoop { environment: plugin, parser, max_turns, min_step_reward },
             rewards,
-            max_turns,
             recent: RecentTasks::default(),
+            highest_cost: AtomicU64::default(),
+            has_failed: AtomicBool::default(),
         })
     }
 
     /// Every plugin that it uses, once for each role.
     pub fn plugins(&self) -> impl Iterator<Item = &Plugin> {
-        [&self.plugin].into_iter().chain(&self.parser).chain(self.rewards.plugins())
+        [&self.turns.environment]
+            .into_iter()
+            .chain(&self.turns.parser)
+            .chain(self.rewards.plugins())
+    }
+
+    /// A retry that works leaves no error in the trace, so the first cause is logged.
+    pub(crate) fn note_retry(&self, why: &str) {
+        if !self.has_failed.swap(true, Ordering::Relaxed) {
+            let (name, why) = (&self.name, excerpt(why, 400));
+            tracing::warn!(
+                "an episode of env `{name}` is played again, and the metric `retries` counts further ones: {why}"
+            );
+        }
     }
 }
 

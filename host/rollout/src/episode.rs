@@ -1,170 +1,121 @@
 //! One episode, from its first turn to its reward.
 
-use roundpen_core::{Episode, Exchange, Outcome, Policy, PolicyError, Request, Sampling, seed};
-use roundpen_sandbox::{Instance, Leases, Plugin, Role};
-use serde_json::Value;
+use roundpen_core::{Diagnosis, Episode, Exchange, Outcome, Policy, Sampling};
+use roundpen_sandbox::Leases;
 
+use crate::Env;
 use crate::blame::Setback;
-use crate::{Env, tools};
+use crate::outage::{self, Stage};
+
+/// One try of an episode.
+pub(crate) struct Attempt {
+    pub episode: Episode,
+    /// The sum of the rewards, or nothing if a reply that was cut off goes ungraded.
+    pub result: Result<Option<f64>, Setback>,
+    /// Its machine was well, and no longer answers.
+    pub lost_machine: bool,
+}
 
 /// Plays an episode that has not begun.
 pub(crate) async fn play(
     env: &Env,
     policy: &dyn Policy,
     sampling: &Sampling,
-    mut episode: Episode,
+    fresh: Episode,
 ) -> Episode {
     let sampling = &Sampling { grammar: env.grammar.clone(), ..sampling.clone() };
+    let Attempt { episode, result, .. } = with_retries(env, policy, sampling, fresh).await;
+    let least = env.rewards.range().0;
+    let mut episode = match result.transpose() {
+        Some(graded) => env.rewards.settle(episode, graded),
+        None => {
+            let reward = Some(episode.floor(least));
+            Episode { reward, outcome: Outcome::Limit, limit: Some("tokens"), ..episode }
+        }
+    };
+    if episode.is_cut_short() {
+        let cost = Box::pin(env.turns.turn_cost(&episode)).await;
+        episode.charge_turns(least, cost, env.turns.max_turns);
+    }
+    episode
+}
+
+async fn with_retries(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: &Sampling,
+    mut fresh: Episode,
+) -> Attempt {
     let (mut recorded, mut tried) = (Vec::new(), 0);
-    loop {
-        let (leases, result) = match Leases::take(env.plugins().collect()).await {
-            Ok(leases) => {
-                let result =
-                    try_once(env, policy, sampling, &mut episode, &recorded, &leases).await;
-                (leases, result)
+    // The first try in which a service failed after a reply, until its replies are seen to be harmless.
+    let mut suspect: Option<Attempt> = None;
+    let mut last = loop {
+        let (attempt, has_machines) = try_once(env, policy, sampling, fresh, &recorded).await;
+        let Episode { earlier_calls, diagnosis, .. } = &attempt.episode;
+        // A replay asks no service, so it takes the run's word.
+        if earlier_calls.is_some() && *diagnosis == Some(Diagnosis::Provoked) {
+            return attempt.provoked();
+        }
+        if let Some(first) = suspect.take_if(|first| attempt.repeats(first)) {
+            if first.lost_machine && attempt.lost_machine {
+                return first.provoked();
             }
-            Err(fault) => (Leases::default(), Err(Setback::outage(&fault))),
-        };
-        if let Some(outage) = result.as_ref().err().filter(|setback| setback.is_outage()) {
-            leases.blame(&outage.why);
+            suspect = attempt.result.is_err().then_some(first);
         }
         // Grading has had its own retries, and playing again helps it only on another machine.
-        let is_final = leases.is_empty() && !episode.rewards.is_empty();
-        drop(leases);
-        match result {
+        let is_final = !has_machines && !attempt.episode.rewards.is_empty();
+        match &attempt.result {
             Err(setback) if !is_final && setback.retry(tried, env.rewards.retries).await => {
-                tried += 1
+                env.note_retry(&setback.why);
+                tried += 1;
             }
-            Ok(Some(total)) => return env.rewards.settle(episode, Ok(total)),
-            Ok(None) => {
-                let reward = Some(episode.floor(env.rewards.range().0));
-                return Episode {
-                    reward,
-                    outcome: Outcome::Limit,
-                    limit: Some("tokens"),
-                    ..episode
-                };
-            }
-            Err(setback) => return env.rewards.settle(episode, Err(setback)),
+            _ => break attempt,
         }
-        if episode.exchanges.len() > recorded.len() {
-            recorded = episode.exchanges;
+        let Episode { exchanges, context, retries, .. } = &attempt.episode;
+        if exchanges.len() > recorded.len() {
+            recorded.clone_from(exchanges);
         }
-        episode = Episode { retries: episode.retries + 1, ..Episode::new(episode.context) };
-    }
-}
-
-/// Gives the sum of the rewards, or nothing if a reply that was cut off goes ungraded.
-async fn try_once(
-    env: &Env,
-    policy: &dyn Policy,
-    sampling: &Sampling,
-    episode: &mut Episode,
-    recorded: &[Exchange],
-    leases: &Leases,
-) -> Result<Option<f64>, Setback> {
-    episode.state = converse(env, policy, sampling, episode, recorded, leases).await?;
-    if !env.config.group.grade_cut_off && episode.context.split == "train" && episode.is_cut_off() {
-        return Ok(None);
-    }
-    env.rewards.add_up(episode, leases).await.map(Some)
-}
-
-/// Plays until the environment is closed, and gives its final state. Where the turns are those of
-/// an earlier try, that try's replies are used again.
-async fn converse(
-    env: &Env,
-    policy: &dyn Policy,
-    sampling: &Sampling,
-    episode: &mut Episode,
-    recorded: &[Exchange],
-    leases: &Leases,
-) -> Result<Value, Setback> {
-    let start = async |plugin: &Plugin, role: Role| {
-        let started = plugin.start(episode.context.seed).await;
-        let mut instance = started.map_err(|failure| Setback::before_reply(plugin, failure))?;
-        instance.join(episode, role.name().into(), leases);
-        Ok::<_, Setback>(instance)
+        fresh = Episode { retries: retries + 1, ..Episode::new(context.clone()) };
+        suspect = suspect.or(Some(attempt).filter(Attempt::is_suspect));
     };
-    let mut table =
-        Table { env, environment: start(&env.plugin, Role::Environment).await?, parser: None };
-    if let Some(parser) = &env.parser {
-        table.parser = Some(start(parser, Role::Parser).await?);
+    let stage = Stage::Episode(env, sampling);
+    let Some(first) = suspect else { return Box::pin(outage::settle(stage, last)).await };
+    match Box::pin(outage::diagnose(stage, &first)).await {
+        Some(Diagnosis::Provoked) => return first.provoked(),
+        found => last.episode.diagnosis = found.filter(|_| last.result.is_err()),
     }
-    let state = table.take_turns(policy, sampling, episode, recorded).await;
-    for instance in [&mut table.environment].into_iter().chain(&mut table.parser) {
-        episode.fuel += instance.fuel();
-        episode.metrics.append(&mut instance.take_metrics());
-        episode.calls.extend(instance.take_calls());
-    }
-    tools::count(episode);
-    state
+    last
 }
 
-/// The instances that sit opposite the policy.
-struct Table<'a> {
-    env: &'a Env,
-    environment: Instance,
-    parser: Option<Instance>,
-}
-
-impl Table<'_> {
-    async fn take_turns(
-        &mut self,
-        policy: &dyn Policy,
-        sampling: &Sampling,
-        episode: &mut Episode,
-        mut recorded: &[Exchange],
-    ) -> Result<Value, Setback> {
-        let plugin = &self.env.plugin;
-        let reset = self.environment.reset(&episode.context).await;
-        let mut turn = reset.map_err(|failure| Setback::before_reply(plugin, failure))?;
-        let end = loop {
-            let played = episode.exchanges.len();
-            episode.last_messages.clone_from(&turn.messages);
-            if played == self.env.max_turns {
-                break "max-turns";
-            }
-            if recorded.get(played).is_some_and(|earlier| earlier.turn != turn) {
-                recorded = &[];
-            }
-            let reply = match recorded.get(played) {
-                Some(earlier) => Ok(earlier.completion.clone()),
-                None => {
-                    let seed = seed::derive(episode.context.seed, "reply", &[played as u64]);
-                    policy
-                        .reply(Request { history: &episode.exchanges, turn: &turn, sampling, seed })
-                        .await
-                }
-            };
-            let completion = match reply {
-                Ok(completion) => completion.end_at_stop(&sampling.for_turn(&turn)),
-                Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
-                Err(PolicyError::Stopped) if played > 0 => break "stopped",
-                Err(error) => return Err(Setback::of_policy(&error, played > 0)),
-            };
-            episode.last_messages.clear();
-            let calls = tools::calls(&episode.exchanges, &turn, &completion.message.text());
-            let exchange =
-                episode.exchanges.push_mut(Exchange { turn, completion, calls, action: None });
-            if let (Some(instance), Some(parser)) = (&mut self.parser, &self.env.parser) {
-                let action = instance.parse(&exchange.completion.message.text()).await;
-                exchange.action =
-                    Some(action.map_err(|failure| Setback::after_reply(parser, failure))?);
-            }
-            let transition = self
-                .environment
-                .step(exchange)
-                .await
-                .map_err(|failure| Setback::after_reply(plugin, failure))?;
-            episode.step_rewards.extend(transition.reward);
-            turn = transition.next;
-            if transition.done {
-                episode.last_messages = turn.messages;
-                break "done";
-            }
-        };
-        episode.end = Some(end);
-        self.environment.close(end).await.map_err(|failure| Setback::after_reply(plugin, failure))
+/// Also gives whether it has held any machine.
+pub(crate) async fn try_once(
+    env: &Env,
+    policy: &dyn Policy,
+    sampling: &Sampling,
+    mut episode: Episode,
+    recorded: &[Exchange],
+) -> (Attempt, bool) {
+    let leases = match Leases::take(env.plugins().collect()).await {
+        Ok(leases) => leases,
+        Err(fault) => {
+            let result = Err(Setback::outage(&fault));
+            return (Attempt { episode, result, lost_machine: false }, false);
+        }
+    };
+    let result = async {
+        episode.state = env.turns.play(policy, sampling, &mut episode, recorded, &leases).await?;
+        if !env.config.group.grade_cut_off
+            && episode.context.split == "train"
+            && episode.is_cut_off()
+        {
+            return Ok(None);
+        }
+        env.rewards.add_up(&mut episode, &leases).await.map(Some)
+    };
+    let mut attempt = Attempt { result: result.await, episode, lost_machine: false };
+    if let Some(setback) = attempt.result.as_ref().err().filter(|setback| setback.is_outage()) {
+        attempt.lost_machine = attempt.is_suspect() && leases.is_lost(attempt.was_answered()).await;
+        leases.blame(&setback.why);
     }
+    (attempt, !leases.is_empty())
 }

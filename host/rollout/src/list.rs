@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use roundpen_core::Sampling;
 use roundpen_remote::ServiceConfig;
-use roundpen_sandbox::{Plugin, Sandbox};
+use roundpen_sandbox::{Plugin, Sandbox, SandboxConfig};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -30,6 +30,8 @@ pub struct PluginList {
     pub seed: Option<u64>,
     /// Environments are told its token budget, and replies end at its stop strings.
     pub sampling: Sampling,
+    /// Bounds the memory of its plugins.
+    pub sandbox: SandboxConfig,
     /// Each needs a `url`, since there is no base model.
     pub llm: BTreeMap<String, LlmConfig>,
     /// What may be granted.
@@ -57,9 +59,14 @@ impl PluginList {
     }
 
     fn of_document(mut document: Document) -> Result<Self> {
+        let eval_tasks =
+            document.table.get("eval").and_then(|it| it.get("tasks")?.clone().try_into().ok());
         document.table.retain(|key, _| !OF_A_RUN.contains(&key));
         let mut list: Self = document.deserialize()?;
-        list.env.iter_mut().for_each(|env| env.resolve_paths(&document.folder));
+        for env in &mut list.env {
+            env.resolve_paths(&document.folder);
+            env.eval_tasks = eval_tasks;
+        }
         list.reward.iter_mut().for_each(|reward| reward.resolve_paths(&document.folder));
         Ok(list)
     }
@@ -68,7 +75,7 @@ impl PluginList {
     pub async fn load_envs(&mut self, sandbox: &Sandbox, tasks: bool) -> Result<Vec<Arc<Env>>> {
         let (granted, shown) = (self.granted()?, &self.shown);
         ensure!(!self.env.is_empty(), "{shown} names no environment; add an [[env]] table");
-        let sandbox = sandbox.reaching(granted.outside.clone());
+        let sandbox = sandbox.reaching(granted.outside.clone()).configured(self.sandbox);
         let mut all = Vec::new();
         if tasks {
             all = Env::load_all(&sandbox, &mut self.env, &self.copies, shown).await?;
@@ -87,7 +94,7 @@ impl PluginList {
     pub async fn load_reward(&mut self, sandbox: &Sandbox) -> Result<Rewards> {
         let granted = self.granted()?;
         let config = self.reward.as_mut().context("no `reward` is named")?;
-        let sandbox = sandbox.reaching(granted.outside.clone());
+        let sandbox = sandbox.reaching(granted.outside.clone()).configured(self.sandbox);
         let rewards = Rewards::resolve(&sandbox, config, &self.copies).await?;
         granted.check_grants(&rewards.plugins().collect::<Vec<&Plugin>>())?;
         if let Some((plugin, name)) = rewards.lacking_model() {

@@ -142,7 +142,8 @@ impl Watch {
     async fn deliver(&mut self, plugin: &Plugin, event: &str, data: &str) -> Result<(), Failure> {
         let mut instance = match self.instance.take() {
             Some(instance) => instance,
-            None => plugin.start(0).await?,
+            // Episodes wait for it, so it cannot wait for their memory.
+            None => plugin.start_in(&Default::default(), 0).await?,
         };
         let result = instance.notify(event, data).await;
         self.metrics.append(&mut instance.take_metrics());

@@ -103,14 +103,17 @@ impl Player {
             })
         });
         let episodes = try_join_all(running.collect::<Vec<_>>()).await?;
-        Ok(Group {
+        let mut group = Group {
             env: env.name.clone(),
             source: plan.tasks.source(plan.task).map(Into::into),
             index: plan.index,
             floor: env.rewards.range().0,
             ceiling: env.rewards.range().1,
+            max_turns: env.turns.max_turns,
             episodes,
-        })
+        };
+        group.charge_turns();
+        Ok(group)
     }
 }
 

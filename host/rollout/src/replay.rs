@@ -5,12 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use roundpen_core::{
-    Completion, Episode, Exchange, Outcome, Policy, PolicyError, Request, Sampling, StoredTrace,
-    Trace, difference,
-};
+use roundpen_core::{Episode, Outcome, PolicyError, Sampling, StoredTrace, Trace, difference};
 use serde_json::{Value, json};
 
+use crate::script::Script;
 use crate::{Env, episode};
 
 /// What became of a trace.
@@ -25,22 +23,22 @@ pub enum Replayed {
 
 /// Plays the episode on a line of the traces of `run` through its environment among `envs`.
 pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) -> Result<Replayed> {
-    let StoredTrace { env, episode: mut stored } = StoredTrace::read(line, None)?;
+    let StoredTrace { env, episode: mut stored, .. } = StoredTrace::read(line, None)?;
     let then: Value = serde_json::from_str(line)?;
     if then["reward"].is_null() {
         return Ok(Replayed::Skipped);
     }
     let env = envs.get(&env).with_context(|| format!("the run's settings have no env `{env}`"))?;
-    let is_refusal = then["error"].as_str().is_some_and(|why| why.starts_with("the policy: "));
     let afterwards = match then["end"].as_str() {
         Some("context-full") => PolicyError::ContextFull { tokens: 0, limit: 0 },
-        None if is_refusal => PolicyError::Refused("it refused this turn in the run".into()),
-        _ => PolicyError::Stopped,
+        // If a plugin had ended it, no further reply is asked for.
+        None => PolicyError::Refused("the run has no reply to this turn".into()),
+        Some(_) => PolicyError::Stopped,
     };
+    let policy = Script { afterwards, ..Script::of(&stored) };
     stored.calls.load_bodies(run)?;
-    let fresh =
-        Episode { earlier_calls: Some(stored.calls.into()), ..Episode::new(stored.context) };
-    let policy = Recorded { exchanges: stored.exchanges, afterwards };
+    let (earlier_calls, diagnosis) = (Some(stored.calls.into()), stored.diagnosis);
+    let fresh = Episode { earlier_calls, diagnosis, ..Episode::new(stored.context) };
     let played = episode::play(env, &policy, &Sampling::default(), fresh).await;
     let Some(what) = first_difference(&then, &played)? else { return Ok(Replayed::Same) };
     let (name, context) = (&env.name, &played.context);
@@ -48,20 +46,6 @@ pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) ->
         "step {}, env `{name}`, task `{}`: {what}",
         context.step, context.task.id
     )))
-}
-
-struct Recorded {
-    exchanges: Vec<Exchange>,
-    /// Why there was no further reply.
-    afterwards: PolicyError,
-}
-
-#[async_trait::async_trait]
-impl Policy for Recorded {
-    async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        let exchange = self.exchanges.get(request.history.len());
-        exchange.map(|it| it.completion.clone()).ok_or_else(|| self.afterwards.clone())
-    }
 }
 
 /// In the order of the episode. Fuel, metrics and details may change without changing a run.
@@ -94,10 +78,12 @@ fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
             .map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it["value"].clone()));
         Value::Object(named.collect())
     };
-    // The host's length penalties compare a whole group, and are no plugin's doing.
+    // The host's length penalties and forfeits compare a whole group, and are no plugin's doing.
     let number = |key: &str| then[key].as_f64().unwrap_or_default();
-    let (total, penalty) = (played.reward.unwrap_or(f64::NAN), number("length_penalty"));
-    let slack = if penalty == 0.0 { 0.0 } else { 1e-9 * penalty.abs().max(total.abs()) };
+    let total = played.reward.unwrap_or(f64::NAN) + played.forfeit;
+    let penalty = number("length_penalty") + number("forfeit");
+    let taken = penalty.abs() + played.forfeit;
+    let slack = if taken == 0.0 { 0.0 } else { 1e-9 * taken.max(total.abs()) };
     let is_same_total = (number("reward") + penalty - total).abs() <= slack;
     Ok((0..turns)
         .find_map(in_turn)

@@ -9,7 +9,9 @@ use roundpen_sandbox::{Failure, Leases, Plugin, Role, Sandbox};
 
 use crate::blame::Setback;
 use crate::config::default_retries;
+use crate::episode::Attempt;
 use crate::load::load_plugin;
+use crate::outage::{self, Stage};
 use crate::tasks::validate;
 use crate::{PluginConfig, Saved, Verdict};
 
@@ -45,8 +47,16 @@ impl Rewards {
     /// Grades a task with a `completion`, or a trace, given as JSON.
     pub async fn score_row(&self, row: String) -> Verdict {
         match Saved::parse(row) {
-            Ok(saved) => Verdict::of(&self.score(saved.episode).await),
+            Ok(saved) => Verdict::of(&self.score_saved(saved).await),
             Err(error) => Verdict::ungradable(&format!("{error:#}")),
+        }
+    }
+
+    /// An episode that did not reach its grading in its run keeps the outcome that it had.
+    pub async fn score_saved(&self, saved: Saved) -> Episode {
+        match saved.ungraded {
+            Some((outcome, why)) => self.settle(saved.episode, Err(Setback::new(outcome, why))),
+            None => self.score(saved.episode).await,
         }
     }
 
@@ -117,8 +127,12 @@ impl Rewards {
     }
 
     async fn grade(&self, mut episode: Episode) -> Episode {
-        let graded = self.add_up(&mut episode, &Leases::default()).await;
-        self.settle(episode, graded)
+        let result = self.add_up(&mut episode, &Leases::default()).await.map(Some);
+        let mut attempt = Attempt { episode, result, lost_machine: false };
+        if attempt.is_suspect() {
+            attempt = Box::pin(outage::settle(Stage::Grading(self), attempt)).await;
+        }
+        self.settle(attempt.episode, attempt.result.map(Option::unwrap_or_default))
     }
 
     /// The weighted sum. A reward that the policy broke outweighs one that was down.
@@ -161,6 +175,7 @@ impl Rewards {
         match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
             Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
             Err(setback) => {
+                episode.diagnosis = setback.diagnosis.or(episode.diagnosis);
                 episode.reward = setback.outcome.is_floor().then(|| episode.floor(self.range().0));
                 (episode.outcome, episode.limit, episode.error) =
                     (setback.outcome, setback.limit, Some(setback.why));
@@ -177,7 +192,7 @@ impl Reward {
             Ok(instance) => instance,
             Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
         };
-        instance.join(episode, format!("reward/{}", plugin.name()), leases);
+        instance.join(episode.earlier_calls.clone(), format!("reward/{}", plugin.name()), leases);
         // A sum of shares may pass an end of the range by rounding.
         let slack = 1e-9 * (most - least).max(1.0);
         let grade = instance.score(episode).await.and_then(|grade| {
@@ -189,7 +204,8 @@ impl Reward {
                 grade.value
             )))
         });
-        let grade = grade.map_err(|failure| Setback::after_reply(plugin, failure));
+        let grade =
+            grade.map_err(|it| Setback::after_reply(plugin, it).with_last_request(&instance));
         // A try that has failed is made again, with calls of its own.
         if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
             episode.calls.extend(instance.take_calls());

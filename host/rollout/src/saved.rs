@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
-use roundpen_core::{Context, Episode, StoredTrace, Task};
+use roundpen_core::{Completion, Context, Episode, Finish, Outcome, StoredTrace, Task};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -17,6 +17,8 @@ pub struct Saved {
     pub task: u64,
     /// Not yet graded.
     pub episode: Episode,
+    /// Its outcome and the cause, if it ended before any reward was asked.
+    pub(crate) ungraded: Option<(Outcome, String)>,
 }
 
 #[derive(Deserialize)]
@@ -51,27 +53,40 @@ impl Saved {
                 columns.contains_key("sequences"),
                 "the row has no `completion`; add the model's reply under that name, or on the command line name its column with --field completion=NAME"
             );
-            return Self::of_trace(StoredTrace::read(line, run)?);
+            return Ok(Self::of_trace(StoredTrace::read(line, run)?));
         };
         let as_chat = |_| serde_json::from_str(completion.get()).ok().map(last_reply);
         let reply = serde_json::from_str(completion.get()).map_or_else(as_chat, Some);
         let reply: String = reply.context("`completion` must be a text, or a list of messages")?;
 
+        // A table holds them as text.
+        let mut flag = |name| {
+            columns
+                .remove(name)
+                .is_some_and(|it| it.get().trim_matches('"').eq_ignore_ascii_case("true"))
+        };
+        let finish = if flag("cut_off") { Finish::Length } else { Finish::Stop };
+        let reply = Completion {
+            finish,
+            starts_thinking: flag("starts_thinking"),
+            ..Completion::written(&reply)
+        };
+
         let row = to_raw_value(&columns)?;
         let task = hash(id.as_deref().unwrap_or(row.get()));
         // One seed for all rows, so that a verdict does not depend on a row's place.
         let context = Context::alone(Arc::new(Task { id: id.unwrap_or_default(), row }), 0);
-        Ok(Self { task, episode: Episode::of_reply(context, &reply) })
+        Ok(Self { task, episode: Episode::of_reply(context, reply), ungraded: None })
     }
 
     pub(crate) fn parse(row: String) -> Result<Self> {
         Self::read(roundpen_data::Row::parse(row)?, None)
     }
 
-    fn of_trace(StoredTrace { env, episode, .. }: StoredTrace) -> Result<Self> {
-        ensure!(!episode.exchanges.is_empty(), "the episode ended before its first reply");
+    fn of_trace(StoredTrace { env, episode, ungraded }: StoredTrace) -> Self {
         let Context { step, split, task, .. } = &episode.context;
-        Ok(Self { task: hash((step, split, env, &task.id)), episode })
+        let task = hash((step, split, env, &task.id));
+        Self { task, episode: Episode { diagnosis: None, ..episode }, ungraded }
     }
 }
 

@@ -93,7 +93,7 @@ impl Session {
         let playing = async move {
             let policy = Outsider { ask, replies: AtomicUsize::new(0) };
             match checked {
-                Ok(()) => episode::play(&env, &policy, &sampling, episode).await,
+                Ok(()) => env.charged(episode::play(&env, &policy, &sampling, episode).await),
                 Err(setback) => env.rewards.settle(episode, Err(setback)),
             }
         };
@@ -140,10 +140,25 @@ impl Session {
 }
 
 impl Env {
+    /// A client gets each reward by itself, so an episode is charged by the costliest step that any has met.
+    fn charged(&self, mut episode: Episode) -> Episode {
+        // The bits of numbers from 0 on are ordered as the numbers are.
+        let own = episode.min_step_reward().abs().to_bits();
+        let cost = f64::from_bits(self.highest_cost.fetch_max(own, Ordering::Relaxed).max(own));
+        episode.charge_turns(self.rewards.range().0, -cost, self.turns.max_turns);
+        episode
+    }
+
     /// Plays a task whose `completion` is the one reply, or a trace's replies, and grades the episode.
     pub async fn score_row(self: &Arc<Self>, sampling: &Sampling, row: String) -> Verdict {
         let played = async {
-            let Episode { context, exchanges, .. } = Saved::parse(row)?.episode;
+            let Saved { episode: Episode { context, exchanges, .. }, ungraded, .. } =
+                Saved::parse(row)?;
+            let afterwards = match ungraded {
+                Some((outcome, why)) if outcome.is_floor() => PolicyError::Refused(why),
+                Some((_, why)) => PolicyError::Failed(why),
+                None => PolicyError::Stopped,
+            };
             let opening = Opening {
                 task: Some(context.task.row.get().into()),
                 seed: context.seed,
@@ -157,7 +172,7 @@ impl Env {
                 progress = match (progress, replies.next()) {
                     (Progress::Done(episode), _) => return Ok(episode),
                     (_, Some(reply)) => session.step(reply).await?,
-                    (_, None) => return session.stop(PolicyError::Stopped).await,
+                    (_, None) => return session.stop(afterwards).await,
                 }
             }
         };
@@ -214,6 +229,10 @@ struct Outsider {
 
 #[async_trait::async_trait]
 impl Policy for Outsider {
+    fn is_client(&self) -> bool {
+        true
+    }
+
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         if request.history.len() != self.replies.load(Ordering::Relaxed) {
             let why = "a second try of the episode showed other turns than the first";

@@ -1,7 +1,7 @@
 //! Where an environment's tasks come from.
 
 use anyhow::{Context, Result, ensure};
-use roundpen_core::{Episode, Task};
+use roundpen_core::{Task, Turn};
 use roundpen_data::Tasks;
 use roundpen_sandbox::{Failure, Plugin, Role};
 
@@ -153,31 +153,30 @@ impl crate::Env {
         checked.await.map_err(|setback| setback.why)
     }
 
-    /// What the policy would see first, or why there is nothing.
+    /// What the policy would see first and the memory that it takes to show, or why there is nothing.
     pub async fn first_turn(
         &self,
         tasks: &TaskSet,
         index: u64,
         split: &str,
         max_new_tokens: usize,
-    ) -> Result<roundpen_core::Turn, String> {
+    ) -> Result<(Turn, usize), String> {
         let task = tasks.get(index).await.map_err(|setback| setback.why)?.into();
         let (seed, group_seed, split) = (index, index, split.into());
         let context =
             roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
-        // As in a replay of no calls, so that a look at a prompt never spends any.
-        let episode = Episode { earlier_calls: Some(Default::default()), ..Episode::new(context) };
         let turn = async {
-            let mut instance = self.plugin.start(seed).await?;
-            instance.join(&episode, String::new(), &Default::default());
-            instance.reset(&episode.context).await
+            let mut instance = self.turns.environment.start(seed).await?;
+            // As in a replay of no calls, so that a look at a prompt never spends any.
+            instance.join(Some(Default::default()), String::new(), &Default::default());
+            Ok::<_, Failure>((instance.reset(&context).await?, instance.claimed_memory()))
         };
         turn.await.map_err(|failure| failure.to_string())
     }
 
     /// Finds a task's faults while they cannot yet be the policy's.
     pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
-        validate(&self.plugin, Role::Environment, task).await?;
+        validate(&self.turns.environment, Role::Environment, task).await?;
         self.rewards.validate(task).await
     }
 }

@@ -4,14 +4,14 @@ mod syntax;
 
 use roundpen_core::config::suggest;
 use roundpen_core::text::excerpt;
-use roundpen_core::{Episode, Exchange, Measure, ToolCall, Turn, schema};
+use roundpen_core::{Completion, Episode, Exchange, Measure, ToolCall, Turn, schema};
 use serde_json::{Value, json};
 
 /// Each call earns the policy a message, so a reply could otherwise swell its own context.
 const MAX_CALLS: usize = 64;
 
 /// The calls in the reply to `turn`. There are none unless the conversation has tools.
-pub fn calls(history: &[Exchange], turn: &Turn, text: &str) -> Vec<ToolCall> {
+pub fn calls(history: &[Exchange], turn: &Turn, reply: &Completion) -> Vec<ToolCall> {
     let mut turns = [turn].into_iter().chain(history.iter().rev().map(|earlier| &earlier.turn));
     let tools = match turns.find(|turn| turn.restart || !turn.tools.is_empty()) {
         Some(turn) if !turn.tools.is_empty() => &turn.tools,
@@ -30,7 +30,13 @@ pub fn calls(history: &[Exchange], turn: &Turn, text: &str) -> Vec<ToolCall> {
             problem: problem.err(),
         }
     };
-    syntax::find(text, MAX_CALLS + 1).into_iter().enumerate().map(call).collect()
+    // A call that the model only thinks about is none.
+    let written = match reply.parts() {
+        Some(parts) if parts.calls.is_empty() => syntax::find(&parts.answer, MAX_CALLS + 1),
+        Some(parts) => parts.calls.iter().take(MAX_CALLS + 1).map(syntax::addressed).collect(),
+        None => syntax::find(&reply.message.text(), MAX_CALLS + 1),
+    };
+    written.into_iter().enumerate().map(call).collect()
 }
 
 fn check(tools: &[Value], name: &str, arguments: &Value) -> Result<(), String> {

@@ -51,6 +51,12 @@ impl Verdict {
         Self { outcome: episode.outcome, reward: episode.reward, fuel, metrics, detail }
     }
 
+    /// Puts the broken episodes of a batch no higher than any other of it.
+    pub fn lower_floors(batch: &mut [Self]) {
+        let least = batch.iter().filter_map(|it| it.reward).fold(f64::INFINITY, f64::min);
+        batch.iter_mut().filter(|it| it.outcome.is_floor()).for_each(|it| it.reward = Some(least));
+    }
+
     /// For a row that cannot be read.
     pub fn ungradable(why: &str) -> Self {
         let detail = json!({"error": why});

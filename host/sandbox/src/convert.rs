@@ -2,14 +2,18 @@
 
 use roundpen_core::config::explain;
 use roundpen_core::text::excerpt;
-use roundpen_core::{Context, Exchange, Measure, Message, Part, ToolCall, Turn};
+use roundpen_core::thinking::THINK_START;
+use roundpen_core::{Completion, Context, Exchange, Measure, Message, Part, ToolCall, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::bindings::types as wit;
 use crate::plugin::Linked;
 use crate::{Failure, Fault, Grants, fit};
+
+/// The key of a reply's `extra` that holds its thinking and its answer.
+const PARTS: &str = "reply_parts";
 
 /// Reads JSON from a guest. Empty text stands for the default, which spares C plugins some strings.
 pub(crate) fn from_guest<T: DeserializeOwned + Default>(
@@ -42,10 +46,17 @@ impl From<wit::Fault> for Failure {
             wit::Fault::Task(why) => (Fault::Task, why),
             wit::Fault::Rejected(why) => (Fault::Rejected, why),
             wit::Fault::Unavailable(why) => (Fault::Unavailable, why),
-            wit::Fault::Limit(why) => (Fault::Limit, why),
+            wit::Fault::Limit(why) => (limit_fault, why),
         };
         kind(excerpt(&why, 2000)).into()
     }
+}
+
+/// The contract's fault is one string, which may begin with the limit's name.
+fn limit_fault(why: String) -> Fault {
+    let named = why.split_once(": ").map(|(name, _)| name);
+    let name = ["memory", "stack", "llm_calls"].into_iter().find(|&name| named == Some(name));
+    Fault::Limit(name.unwrap_or("code"), why)
 }
 
 pub(crate) fn measure(measure: wit::Measure) -> Result<Measure, Failure> {
@@ -90,10 +101,13 @@ pub(crate) fn message(message: wit::Message) -> Result<Message, Failure> {
             wit::Part::Other(json) => Part::Other(from_guest("a message part", &json)?),
         })
     };
+    let mut extra: Map<_, _> = from_guest("a message's `extra`", &message.extra)?;
+    // A plugin may show the policy one of its replies again.
+    extra.shift_remove(PARTS);
     Ok(Message {
         role: message.role,
         content: message.content.into_iter().map(part).collect::<Result<_, Failure>>()?,
-        extra: from_guest("a message's `extra`", &message.extra)?,
+        extra,
     })
 }
 
@@ -143,7 +157,7 @@ pub(crate) fn turn_for_guest(turn: &Turn) -> wit::Turn {
 pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
     let completion = &exchange.completion;
     let action = exchange.action.clone().map(|parsed| parsed.map(|action| action.to_string()));
-    let mut message = message_for_guest(&completion.message);
+    let mut message = completion_for_guest(completion);
     message.content.extend(exchange.calls.iter().cloned().map(call_for_guest));
     wit::Reply {
         message,
@@ -151,6 +165,22 @@ pub(crate) fn reply_for_guest(exchange: &Exchange) -> wit::Reply {
         tokens: completion.token_count.try_into().unwrap_or(u32::MAX),
         action: action.unwrap_or(Ok(String::new())),
     }
+}
+
+pub(crate) fn completion_for_guest(completion: &Completion) -> wit::Message {
+    let mut message = message_for_guest(&completion.message);
+    let Some(parts) = completion.parts() else { return message };
+    // Otherwise a plugin that reads the whole text could not tell it from an answer.
+    if let [wit::Part::Text(text)] = &mut message.content[..]
+        && parts.is_unfinished
+        && completion.starts_thinking
+        && !text.trim_start().starts_with(THINK_START)
+    {
+        text.insert_str(0, THINK_START);
+    }
+    let mut extra = completion.message.extra.clone();
+    extra.insert(PARTS.into(), json!(parts));
+    wit::Message { extra: for_guest(&extra), ..message }
 }
 
 fn message_for_guest(message: &Message) -> wit::Message {

@@ -14,7 +14,8 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
 use crate::code::Interpreter;
 use crate::imports::PluginState;
-use crate::{Outside, bindings, wasi};
+use crate::memory::MemoryPool;
+use crate::{Outside, SandboxConfig, bindings, wasi};
 
 /// So many instances may be alive at once. Further ones wait.
 pub const MAX_INSTANCES: usize = 4160;
@@ -38,6 +39,7 @@ pub struct Sandbox {
     /// The stack limit is a setting of the engine, so each size has one.
     linkers: Arc<Mutex<HashMap<Size, Arc<Linker<PluginState>>>>>,
     pub(crate) queues: Arc<Queues>,
+    pub(crate) memory: Arc<MemoryPool>,
     pub(crate) interpreter: Arc<Interpreter>,
     pub(crate) outside: Arc<Outside>,
 }
@@ -64,6 +66,7 @@ impl Sandbox {
             cache,
             linkers: Arc::default(),
             outside: Arc::default(),
+            memory: MemoryPool::new(SandboxConfig::default().budget()),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
                 calls: Arc::new(Semaphore::new(cores)),
@@ -75,6 +78,12 @@ impl Sandbox {
     /// The same, with models and services that its plugins may be granted.
     pub fn reaching(&self, outside: Arc<Outside>) -> Self {
         Self { outside, ..self.clone() }
+    }
+
+    /// The same, under a run file's `[sandbox]` table.
+    pub fn configured(&self, config: SandboxConfig) -> Self {
+        let own = config.memory.0.map(MemoryPool::new);
+        Self { memory: own.unwrap_or(self.memory.clone()), ..self.clone() }
     }
 
     /// The same, but its plugins do not wait for the calls of this one's.

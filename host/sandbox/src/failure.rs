@@ -102,9 +102,9 @@ pub enum Fault {
     /// Something outside.
     #[error("{0}")]
     Unavailable(String),
-    /// Code that the policy wrote met a limit.
-    #[error("{0}")]
-    Limit(String),
+    /// Code that the policy wrote met a limit, whose name in traces comes first.
+    #[error("{1}")]
+    Limit(&'static str, String),
 }
 
 impl Failure {

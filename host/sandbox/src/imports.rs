@@ -6,12 +6,13 @@ use roundpen_core::Measure;
 
 use crate::bindings::{log, types};
 use crate::code::Runner;
-use crate::convert;
 use crate::files::Folders;
+use crate::memory::Share;
 use crate::outside::Caller;
 use crate::seat::Seat;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
+use crate::{Account, convert};
 
 /// What a kept metric costs the host beyond its text.
 const METRIC_OVERHEAD: usize = 128;
@@ -23,10 +24,18 @@ pub(crate) struct Imports {
     pub runner: Arc<Runner>,
     pub stopwatch: Stopwatch,
     pub seat: Seat,
+    pub account: Account,
     pub caller: Caller,
     pub metrics: Vec<(String, Measure)>,
     /// What the code that it has run used.
     pub code_fuel: u64,
+}
+
+impl Imports {
+    /// A further share of the instance's account.
+    pub fn memory(&self) -> Share {
+        Share::new(self.account.clone(), 0, self.seat.clone(), self.stopwatch.clone())
+    }
 }
 
 impl types::Host for PluginState {}

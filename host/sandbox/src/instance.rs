@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use roundpen_core::config::explain;
-use roundpen_core::{Calls, Context, Episode, Exchange, Grade, Measure, Task, Turn, schema};
+use roundpen_core::{
+    Calls, Completion, Context, Episode, Exchange, Grade, Measure, Task, Turn, schema,
+};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
@@ -12,13 +14,14 @@ use wasmtime::Store;
 use crate::bindings::reward_role;
 use crate::convert::{self, finite, from_guest};
 use crate::imports::{Imports, PluginState};
+use crate::memory::Share;
 use crate::output::Destination;
 use crate::outside::Caller;
 use crate::plugin::Linked;
 use crate::seat::Seat;
 use crate::state::{State, fuel_used, renew, settle};
 use crate::stopwatch::Stopwatch;
-use crate::{Failure, Fault, Leases, Manifest, Role};
+use crate::{Account, Failure, Fault, Leases, Manifest, Role, Route};
 
 type Answer<T> = Result<T, Failure>;
 
@@ -65,7 +68,7 @@ macro_rules! call {
 }
 
 impl Instance {
-    pub(crate) async fn start(plugin: Arc<Linked>, seed: u64) -> Answer<Self> {
+    pub(crate) async fn start(plugin: Arc<Linked>, seed: u64, account: Account) -> Answer<Self> {
         let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::ours)?;
         let (stopwatch, seat) = (Stopwatch::default(), Seat::new(plugin.queues.calls.clone()));
         let imports = Imports {
@@ -73,12 +76,15 @@ impl Instance {
             runner: plugin.runner.clone(),
             stopwatch: stopwatch.clone(),
             seat: seat.clone(),
+            account: account.clone(),
             caller: Caller::new(plugin.access.clone(), seed),
             metrics: Vec::new(),
             code_fuel: 0,
         };
-        let state =
+        let mut state =
             State::new(plugin.limits, seed, Destination::Log(plugin.name.clone()), imports, |_| {});
+        let image = plugin.source.bytes().len();
+        state.memory.share(Share::new(account, image, seat.clone(), stopwatch.clone()));
         let mut store = state.into_store(plugin.pre.engine())?;
         let started =
             on_a_core(&plugin, &seat, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
@@ -100,16 +106,30 @@ impl Instance {
         self.store.data().memory.used()
     }
 
+    /// The part of that which counts toward `sandbox.memory`.
+    pub fn claimed_memory(&self) -> usize {
+        self.store.data().memory.claimed()
+    }
+
+    /// Whether it has started a call of a model, and not yet waited for it.
+    pub fn has_open_calls(&self) -> bool {
+        self.store.data().own.caller.started.iter().any(Option::is_some)
+    }
+
     /// The metrics that it has logged since the last time.
     pub fn take_metrics(&mut self) -> Vec<(String, Measure)> {
         std::mem::take(&mut self.store.data_mut().own.metrics)
     }
 
-    /// Says what it is in an episode. In a replay, that episode's earlier calls answer its own.
-    pub fn join(&mut self, episode: &Episode, by: String, leases: &Leases) {
+    /// Says what it is in an episode. If there are `earlier` calls, they answer its own.
+    pub fn join(&mut self, earlier: Option<Arc<Calls>>, by: String, leases: &Leases) {
         let caller = &mut self.store.data_mut().own.caller;
-        (caller.by, caller.earlier, caller.leases) =
-            (by, episode.earlier_calls.clone(), leases.clone());
+        (caller.by, caller.earlier, caller.leases) = (by, earlier, leases.clone());
+    }
+
+    /// Where its last request went, unless its calls were taken since.
+    pub fn last_route(&self) -> Option<Route> {
+        self.store.data().own.caller.answered.services.last().map(Route::of)
     }
 
     /// The calls of models and services since the last time.
@@ -199,8 +219,9 @@ impl Instance {
     }
 
     /// The action in a reply, or feedback for the policy.
-    pub async fn parse(&mut self, text: &str) -> Answer<Result<Value, String>> {
+    pub async fn parse(&mut self, reply: &Completion) -> Answer<Result<Value, String>> {
         let plugin = self.plugin();
+        let text = &reply.for_parser(plugin.manifest.parse_answer);
         Ok(match call!(self, plugin.exports.parser.as_ref(), call_parse(&plugin.settings, text))? {
             Ok(action) => Ok(from_guest("an action", &action)?),
             Err(feedback) => Err(feedback),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use roundpen_core::config::{Size, Time, big_number};
+use roundpen_core::config::{OrAuto, Size, Time, big_number};
+use roundpen_core::machine;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// The limits of one instance, over all its calls.
@@ -65,6 +66,27 @@ impl Limits {
         ensure!(self.fuel > 0, "`limits.fuel` must be above 0");
         ensure!(!self.time.0.is_zero(), "`limits.time` must be above 0");
         Ok(())
+    }
+}
+
+/// The `[sandbox]` table.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxConfig {
+    /// For all instances together.
+    pub memory: OrAuto<Size>,
+}
+
+impl Default for SandboxConfig {
+    fn default() -> Self {
+        Self { memory: OrAuto(None) }
+    }
+}
+
+impl SandboxConfig {
+    /// By default, half of the machine's memory.
+    pub fn budget(self) -> Size {
+        self.memory.0.unwrap_or_else(|| Size(machine::memory().unwrap_or(8 << 30) / 2))
     }
 }
 

@@ -3,7 +3,7 @@
 mod cache;
 mod model;
 
-use roundpen_core::{Message, ModelAnswer, ModelCall, seed};
+use roundpen_core::{Completion, Finish, Message, ModelAnswer, ModelCall, seed};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
@@ -41,13 +41,16 @@ fn as_json(messages: &[Message], sampling: &ModelSampling) -> Value {
 fn for_guest(answer: &ModelAnswer) -> Result<types::Message, types::Fault> {
     match answer {
         ModelAnswer::Refusal(why) => Err(types::Fault::Rejected(why.clone())),
-        ModelAnswer::Reply { text, reasoning, finish, tokens, .. } => {
-            let mut extra = json!({"finish": finish, "tokens": tokens});
-            if let Some(reasoning) = reasoning {
-                extra["reasoning_content"] = reasoning.as_str().into();
+        ModelAnswer::Reply { text, reasoning, starts_thinking, finish, tokens, .. } => {
+            let mut reply =
+                Completion { starts_thinking: *starts_thinking, ..Completion::written(text) };
+            if finish == Finish::Length.name() {
+                reply.finish = Finish::Length;
             }
-            let content = vec![types::Part::Text(text.clone())];
-            Ok(types::Message { role: "assistant".into(), content, extra: extra.to_string() })
+            let extra = &mut reply.message.extra;
+            extra.extend([("finish".into(), json!(finish)), ("tokens".into(), json!(tokens))]);
+            extra.extend(reasoning.as_ref().map(|it| ("reasoning_content".into(), json!(it))));
+            Ok(convert::completion_for_guest(&reply))
         }
     }
 }

@@ -56,6 +56,10 @@ pub struct Manifest {
     pub grants: WantedGrants,
     /// The environment pays rewards itself, so a run needs no reward plugin.
     pub step_rewards: bool,
+    /// The least that one step pays.
+    pub min_step_reward: Option<f64>,
+    /// The parser is given a reply's answer, without its thinking.
+    pub parse_answer: bool,
     /// Whatever the reply, `score` gives a fault for each task that `validate` refuses.
     pub score_checks_task: bool,
     /// Replaces the default of the run file's `max_turns`.

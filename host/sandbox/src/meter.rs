@@ -5,11 +5,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use roundpen_core::config::Size;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
 
 use crate::Limit;
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::failure::HostShortage;
+use crate::memory::Share;
 
 /// The rate between time and fuel, for limits, sleeps and a guest's clocks. It is about what
 /// Python burns here in doing a nanosecond of native work.
@@ -74,11 +75,22 @@ pub(crate) struct MemoryMeter {
     limit: Size,
     allowance: usize,
     used: usize,
+    /// A program has none, since its plugin claims its whole limit.
+    share: Option<Share>,
 }
 
 impl MemoryMeter {
     pub fn new(limit: Size) -> Self {
-        Self { limit, allowance: 0, used: 0 }
+        Self { limit, allowance: 0, used: 0, share: None }
+    }
+
+    /// From now on, growth waits for room in `sandbox.memory`.
+    pub fn share(&mut self, share: Share) {
+        self.share = Some(share);
+    }
+
+    pub fn claimed(&self) -> usize {
+        self.share.as_ref().map_or(0, Share::claimed)
     }
 
     pub fn used(&self) -> usize {
@@ -101,14 +113,19 @@ impl MemoryMeter {
     }
 }
 
-impl ResourceLimiter for MemoryMeter {
-    fn memory_growing(
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for MemoryMeter {
+    async fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
         _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.take(desired.saturating_sub(current))
+        self.take(desired.saturating_sub(current))?;
+        if let Some(share) = &mut self.share {
+            share.grow_to(self.used).await;
+        }
+        Ok(true)
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
@@ -117,7 +134,7 @@ impl ResourceLimiter for MemoryMeter {
         if cause.contains("(os error ") { Err(HostShortage(cause).into()) } else { Ok(()) }
     }
 
-    fn table_growing(
+    async fn table_growing(
         &mut self,
         current: usize,
         desired: usize,

@@ -1,6 +1,6 @@
 //! What an instance prints and logs, within its limit.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -35,6 +35,7 @@ struct Printed {
     unfinished: [Vec<u8>; 2],
     /// The end of standard error, or the last logged error: as a rule, why it then trapped.
     last_words: Vec<u8>,
+    write_error: Option<io::Error>,
 }
 
 impl Output {
@@ -45,6 +46,7 @@ impl Output {
             used: 0,
             unfinished: Default::default(),
             last_words: Vec::new(),
+            write_error: None,
         };
         Self(Arc::new(Mutex::new(printed)))
     }
@@ -75,6 +77,10 @@ impl Output {
     /// Standard output and standard error.
     pub fn take_kept(&self) -> [Vec<u8>; 2] {
         std::mem::take(&mut self.lock().unfinished)
+    }
+
+    pub fn take_write_error(&self) -> Option<io::Error> {
+        self.lock().write_error.take()
     }
 
     pub fn stream(&self, is_error: bool) -> Stream {
@@ -108,8 +114,12 @@ impl Printed {
 
     fn print(&mut self, is_error: bool, bytes: &[u8]) -> StreamResult<()> {
         let allowed = &bytes[..bytes.len().min(self.limit.0.saturating_sub(self.used))];
-        let pass_on = |stream: &mut dyn Write| {
-            stream.write_all(allowed).and_then(|()| stream.flush()).map_err(|_| StreamError::Closed)
+        let mut pass_on = |stream: &mut dyn Write| {
+            stream.write_all(allowed).and_then(|()| stream.flush()).map_err(|error| {
+                // A reader such as `head` has had enough.
+                self.write_error = Some(error).filter(|it| it.kind() != io::ErrorKind::BrokenPipe);
+                StreamError::Closed
+            })
         };
         match self.destination {
             Destination::Log(_) => self.log_lines(is_error, bytes),

@@ -13,8 +13,9 @@ use crate::contract::{Exports, check_contract, wrong_types};
 use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
+use crate::memory::MemoryPool;
 use crate::outside::Access;
-use crate::{Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
+use crate::{Account, Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
 
 /// How a plugin is to be run.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +48,7 @@ pub(crate) struct Linked {
     pub access: Arc<Access>,
     pub runner: Arc<Runner>,
     pub queues: Arc<Queues>,
+    pub memory: Arc<MemoryPool>,
 }
 
 impl Sandbox {
@@ -83,9 +85,12 @@ impl Sandbox {
             access: Arc::default(),
             runner: self.runner(setup.grants.packages.as_deref())?,
             queues: self.queues.clone(),
+            memory: self.memory.clone(),
         });
         let not_started = || format!("{origin} does not start");
-        let mut instance = Instance::start(linked.clone(), 0).await.with_context(not_started)?;
+        let mut instance = Instance::start(linked.clone(), 0, Account::default())
+            .await
+            .with_context(not_started)?;
         instance.check_types().map_err(|error| wrong_types(&origin, &error))?;
         let manifest = instance.describe().await.with_context(not_started)?;
         drop(instance);
@@ -101,7 +106,17 @@ impl Sandbox {
 impl Plugin {
     /// A fresh instance, whose clocks and randomness follow from `seed`.
     pub async fn start(&self, seed: u64) -> Result<Instance, Failure> {
-        Instance::start(self.linked.clone(), seed).await
+        self.start_in(&self.account(), seed).await
+    }
+
+    /// The same, for instances that wait for each other, and so must share an account.
+    pub async fn start_in(&self, account: &Account, seed: u64) -> Result<Instance, Failure> {
+        Instance::start(self.linked.clone(), seed, account.clone()).await
+    }
+
+    /// A new account with its sandbox's memory.
+    pub fn account(&self) -> Account {
+        Account::new(self.linked.memory.clone())
     }
 
     /// The name that it was set up with.

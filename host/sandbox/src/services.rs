@@ -19,6 +19,20 @@ const FUEL_PER_WAIT: u64 = 1_000_000;
 
 type Answer<T> = wasmtime::Result<Result<T, types::Fault>>;
 
+/// Where a request goes, without the parts that may hold what the policy wrote.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route([String; 3]);
+
+impl Route {
+    /// The service, the method, and the first segment of the path.
+    pub fn of(call: &ServiceCall) -> Self {
+        let [method, path] =
+            ["method", "path"].map(|key| call.request[key].as_str().unwrap_or_default());
+        let segment = path.split(['/', '?']).nth(1).unwrap_or_default();
+        Self([&call.service, method, segment].map(String::from))
+    }
+}
+
 /// The machines of an episode, by the names of their pools. Clones share them.
 #[derive(Clone, Default)]
 pub struct Leases(BTreeMap<String, Arc<Lease>>);
@@ -44,6 +58,17 @@ impl Leases {
     /// Whether the episode has none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether a machine that was well has stopped answering. `has_answered` is whether the
+    /// episode itself has seen it well.
+    pub async fn is_lost(&self, has_answered: bool) -> bool {
+        for lease in self.0.values() {
+            if lease.is_lost(has_answered).await {
+                return true;
+            }
+        }
+        false
     }
 
     /// The episode has failed, so its next try should be elsewhere.
@@ -121,6 +146,10 @@ impl http::Host for PluginState {
                 )?
             }
             (None, Some(service)) => {
+                // Whoever holds the machine may be waiting for memory.
+                if !caller.leases.0.contains_key(service.pool()) {
+                    own.account.end_overdraft();
+                }
                 own.stopwatch.pause(own.seat.vacate(caller.ask(service, &sent, timeout))).await
             }
             (None, None) => {

@@ -59,7 +59,7 @@ impl<T: 'static> State<T> {
     pub fn into_store(self, engine: &Engine) -> Result<Store<Self>, Failure> {
         let limits = self.limits;
         let mut store = Store::new(engine, self);
-        store.limiter(|state| &mut state.memory);
+        store.limiter_async(|state| &mut state.memory);
         store.set_hostcall_fuel(limits.output.0);
         store.set_max_component_handles(2 * MAX_HANDLES);
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).map_err(Failure::ours)?;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
+use axum::http::header::EXPECT;
 use futures::StreamExt;
 use roundpen_core::config::Size;
 use roundpen_core::text::excerpt;
@@ -43,8 +45,16 @@ impl Bodies {
         let place = self.places.clone().try_acquire_owned();
         let mut body =
             place.map(|place| Body { bytes: Vec::new(), place: Place(vec![place]) }).ok();
+        let (most, waits_for_leave) = (self.bounds.body, request.headers().contains_key(EXPECT));
+        let declared = request.body().size_hint().lower();
         let (mut chunks, mut size) = (request.into_body().into_data_stream(), 0);
-        let most = self.bounds.body;
+        if declared > most.0 as u64 {
+            if !waits_for_leave {
+                let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
+                tokio::spawn(tokio::time::timeout(PATIENCE, discard));
+            }
+            return Err(too_large(most));
+        }
         // What is refused is still read, since a client that is cut off never hears why.
         while let Some(chunk) = chunks.next().await.filter(|_| size / 2 <= most.0) {
             let chunk =

@@ -6,6 +6,7 @@ mod body;
 mod metrics;
 mod openapi;
 mod openenv;
+mod outbox;
 mod programs;
 mod score;
 mod task;
@@ -29,6 +30,7 @@ use tokio::sync::Semaphore;
 
 use body::Bodies;
 use metrics::Metrics;
+use outbox::Outbox;
 use programs::Programs;
 use score::Graders;
 
@@ -61,6 +63,8 @@ pub struct Offer {
     pub rewards: Vec<String>,
     /// Pure-Python packages for programs, and for the code that those rewards run.
     pub packages: Option<PathBuf>,
+    /// Whether an episode's client gets all that its plugins report, which may hold the answer.
+    pub shows_detail: bool,
 }
 
 struct Service {
@@ -71,6 +75,8 @@ struct Service {
     workers: Handle,
     drain: Drain,
     bodies: Bodies,
+    outbox: Outbox,
+    shows_detail: bool,
     sessions: Arc<Semaphore>,
     programs: Programs,
     graders: Graders,
@@ -90,6 +96,8 @@ pub async fn routes(offer: Offer, bounds: Bounds, drain: Drain) -> Result<Router
         workers: Handle::current(),
         drain,
         bodies: Bodies::new(bounds),
+        outbox: Outbox::new(bounds.body),
+        shows_detail: offer.shows_detail,
         sessions: Semaphore::new(bounds.sessions).into(),
         metrics: Metrics::new(),
     });
@@ -107,6 +115,7 @@ pub async fn routes(offer: Offer, bounds: Bounds, drain: Drain) -> Result<Router
         .route("/metrics", get(metrics::show))
         .route("/envs", get(openenv::list))
         .merge(openenv::routes(&service.envs))
+        .route_layer(axum::middleware::map_response_with_state(service.clone(), outbox::bound))
         .route_layer(axum::middleware::from_fn_with_state(service.clone(), metrics::count))
         .fallback(unknown);
     Ok(routes.with_state(service))

@@ -1,5 +1,6 @@
 //! OpenEnv's routes for each environment.
 
+mod seeds;
 mod socket;
 mod table;
 mod wire;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 use crate::body::Body;
 use crate::{Service, Shared, openapi, task};
+use seeds::Seeds;
 use table::Table;
 pub(crate) use wire::{EpisodeState, Reset, Step, StepResult};
 
@@ -24,7 +26,8 @@ type Chosen = Extension<Arc<Env>>;
 
 /// Each environment's are below its [`path`], and the first one's also at the root.
 pub(crate) fn routes(envs: &[Arc<Env>]) -> Router<Arc<Service>> {
-    let of = |env: &Arc<Env>| {
+    let all = Vec::from_iter(envs.iter().map(|env| (env, Arc::<Seeds>::default())));
+    let of = |(env, seeds): &(&Arc<Env>, Arc<Seeds>)| {
         Router::new()
             .route("/ws", get(socket::open))
             .route("/reset", post(reset))
@@ -33,11 +36,12 @@ pub(crate) fn routes(envs: &[Arc<Env>]) -> Router<Arc<Service>> {
             .route("/schema", get(Json(schemas())))
             .route("/metadata", get(Json(metadata(env))))
             .route("/mcp", post(mcp))
-            .layer(Extension(env.clone()))
+            .layer(Extension(Arc::clone(env)))
+            .layer(Extension(seeds.clone()))
     };
     let described = openapi::of_one_env();
-    envs.iter().fold(envs.first().map(of).unwrap_or_default(), |routes, env| {
-        let own = of(env)
+    all.iter().fold(all.first().map(of).unwrap_or_default(), |routes, entry @ (env, _)| {
+        let own = of(entry)
             .route("/health", get(Json(json!({"status": "healthy"}))))
             .route("/openapi.json", get(Json(openapi::below(&described, &path(env)))));
         routes.nest(&path(env), own)
@@ -80,30 +84,37 @@ fn schemas() -> Value {
 async fn reset(
     State(service): Shared,
     Extension(env): Chosen,
+    Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
 ) -> Result<Response, Refusal> {
-    play(service, env, &body, None).await
+    let reset: Reset = body.parse()?;
+    let seed = if reset.names_task() { 0 } else { seeds.for_reset(service.bounds.idle.0) };
+    play(service, env, reset, seed, None).await
 }
 
 async fn step(
     State(service): Shared,
     Extension(env): Chosen,
+    Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
 ) -> Result<Response, Refusal> {
-    play(service, env, &body, Some(body.parse()?)).await
+    let (reset, step): (Reset, _) = (body.parse()?, body.parse()?);
+    let seed = seeds.for_step(reset.names_task()).map_err(Refusal::invalid)?;
+    let seed = if reset.names_task() { 0 } else { seed };
+    play(service, env, reset, seed, Some(step)).await
 }
 
-/// HTTP keeps no episode. With one default seed, a step still meets the task that a reset has shown.
 async fn play(
     service: Arc<Service>,
     env: Arc<Env>,
-    body: &Body,
+    reset: Reset,
+    default_seed: u64,
     step: Option<Step>,
 ) -> Result<Response, Refusal> {
-    let (reset, mut table) = (body.parse()?, Table::new(service.clone(), env));
+    let mut table = Table::new(service.clone(), env);
     let playing = async move {
         let _place = table.service.graders.episodes.clone().acquire_owned().await;
-        let first = table.reset(reset, 0).await?;
+        let first = table.reset(reset, default_seed).await?;
         let result = match step.filter(|_| !first.done) {
             Some(step) => table.step(step.action).await?,
             None => first,

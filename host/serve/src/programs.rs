@@ -78,6 +78,22 @@ impl Programs {
         self.lanes.taken()
     }
 
+    /// A program that has exited before the tests at its end has not passed them.
+    async fn run_with_tests(&self, order: &Order) -> Result<Run, Failure> {
+        let mut run = self.run(order).await?;
+        if run.may_have_skipped_tests(&order.program) {
+            let skipped = self
+                .lanes
+                .run(false, || self.runner.has_skipped_tests(&order.program, run.line))
+                .await?;
+            if skipped {
+                run.ending = Ending::Exited(1);
+                run.stderr.extend(b"the program exited before the tests at its end had passed\n");
+            }
+        }
+        Ok(run)
+    }
+
     async fn run(&self, order: &Order) -> Result<Run, Failure> {
         let arguments = ["main.py".to_owned()];
         let start = |memory| {
@@ -150,7 +166,7 @@ pub(crate) async fn run_code(State(service): Shared, body: Body) -> Result<Respo
 
 async fn answer(service: Arc<Service>, order: Order) -> Bytes {
     let (programs, metrics) = (&service.programs, &service.metrics);
-    let response = match programs.run(&order).await {
+    let response = match programs.run_with_tests(&order).await {
         Ok(run) => {
             let ending = match run.ending {
                 Ending::Exited(_) => "exited",

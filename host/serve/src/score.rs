@@ -164,13 +164,14 @@ async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<Strin
     let (grader, places) = grader.await.map_err(Refusal::invalid)?;
     let start = |(at, row): (usize, Box<RawValue>)| {
         let scoring = score_row(service.clone(), grader.clone(), places.clone(), row);
-        task::on(&service.workers, async move { (at, json!(scoring.await).to_string()) })
+        task::on(&service.workers, async move { (at, scoring.await) })
     };
     let scoring = stream::iter(rows.into_iter().enumerate()).map(start);
     let mut results: Vec<_> = scoring.buffer_unordered(rows_at_once()).try_collect().await?;
     results.sort_unstable_by_key(|&(at, _)| at);
-    let results: Vec<_> = results.into_iter().map(|(_, result)| result).collect();
-    Ok(format!(r#"{{"results":[{}]}}"#, results.join(",")))
+    let mut verdicts = Vec::from_iter(results.into_iter().map(|(_, verdict)| verdict));
+    Verdict::lower_floors(&mut verdicts);
+    Ok(format!(r#"{{"results":{}}}"#, serde_json::to_string(&verdicts).map_err(Refusal::invalid)?))
 }
 
 async fn score_row(

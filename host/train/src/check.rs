@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use roundpen_rollout::{Env, EvalSet, TaskSet, TaskSource};
 
 use crate::{Environments, RunFile};
-pub(crate) use lengths::check_prompts;
+pub(crate) use lengths::{FirstTurns, check_prompts};
 
 /// At least so many tasks are looked at side by side, and always at least once.
 const AT_ONCE: usize = 64;
@@ -94,7 +94,7 @@ impl Set<'_> {
     }
 }
 
-/// Has the plugins check the tasks, and reports those that are both trained and evaluated on.
+/// Has the plugins check the tasks.
 pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose) -> Result<()> {
     let (sets, mut budget) = (sets(envs, file, purpose), usable::Budget::default());
     for (done, set) in sets.iter().enumerate() {
@@ -108,9 +108,6 @@ pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose)
             "{label} has tasks without end, so a first pass would never finish; set `data`, or remove `curriculum.max_retries`"
         );
         budget.spend(sets.len() - done, |time| usable::check(set, envs, file, purpose, time))?;
-        if set.eval().is_some() {
-            envs.all.iter().for_each(|trained| report_overlap(set, trained));
-        }
     }
     if let ([env], Some(_)) = (&envs.all[..], file.train.samples_per_source)
         && env.task_sources.len() == 1
@@ -121,22 +118,4 @@ pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose)
         );
     }
     Ok(())
-}
-
-fn report_overlap(set: &Set<'_>, env: &Env) {
-    let (Some(own), Some(trained), Some(count)) = (set.tasks.rows(), env.tasks.rows(), set.count)
-    else {
-        return;
-    };
-    let shared = own.shared_with(count as usize, trained);
-    if let Some(&(first, there)) = shared.first() {
-        tracing::warn!(
-            "{} of the {count} tasks of {} are also in the training data of env `{}`, which flatters its score. The first is {}, as at {}",
-            shared.len(),
-            set.label,
-            env.name,
-            own.place(first),
-            trained.place(there)
-        );
-    }
 }

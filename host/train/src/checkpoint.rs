@@ -16,6 +16,7 @@ use serde_json::Value;
 use crate::optimizer::AdamW;
 use crate::prompts::Prompts;
 use crate::run_file::FORMAT;
+use crate::scoring::ScoringSetup;
 use crate::{Metrics, Run};
 
 const STATE: &str = "state.json";
@@ -38,6 +39,9 @@ pub(crate) struct Progress {
     /// The metrics of that step, while they wait for its evaluation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreported: Option<Metrics>,
+    /// One for the start, and one for each resume that has changed it.
+    #[serde(default)]
+    pub scoring: Vec<ScoringSetup>,
     #[serde(flatten)]
     pub prompts: Prompts,
 }

@@ -88,6 +88,13 @@ impl Crew {
         Ok(())
     }
 
+    /// From now on the others take the KL divergence from these.
+    pub(crate) async fn share_reference(&self, reference: &Parameters) -> Result<()> {
+        self.share(reference).await?;
+        let keep = |rank| self.ask(rank, Request::KeepAsReference);
+        self.answers((1..=self.others).map(keep).collect()).await.map(drop)
+    }
+
     /// `parts` has one for each of the others, or none if they go on with those that they have.
     pub(crate) fn ask_for_gradients(&self, parts: Vec<Batch>, seed: u64) -> Vec<Asked> {
         let mut parts = parts.into_iter();

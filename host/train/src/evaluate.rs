@@ -9,6 +9,7 @@ use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 use crate::folder::RunFolder;
 use crate::health::Signs;
 use crate::metrics::Tally;
+use crate::scoring::{MIN_COVERAGE, coverage};
 use crate::{Destination, Environments, Metrics, Purpose, Run, RunFile};
 
 /// So many episodes are held in memory at once.
@@ -50,6 +51,7 @@ impl Evaluator {
     }
 
     /// Evaluates once. An environment with no eval set is evaluated on its own tasks.
+    /// [`check_complete`] says whether the metrics can be relied on.
     pub fn evaluate(self) -> Result<Metrics> {
         let fallbacks: Vec<_> =
             self.envs.all.iter().filter(|env| env.eval_sets.is_empty()).map(own_tasks).collect();
@@ -60,12 +62,23 @@ impl Evaluator {
         if let Some(folder) = &self.folder {
             folder.append_metrics(0, &metrics)?;
         }
-        ensure!(
-            metrics.contains_key("eval/reward"),
-            "no episode got a reward, so there is no score; see the causes above"
-        );
         Ok(metrics)
     }
+}
+
+/// Fails if an episode of an evaluation has `failed`, or none has a reward.
+pub fn check_complete(metrics: &Metrics) -> Result<()> {
+    let failed = 100.0 * (1.0 - coverage(metrics, "eval/"));
+    ensure!(
+        failed == 0.0,
+        "{failed:.1}% of the episodes failed for reasons that are not the model's, so the scores are not whole; \
+         mend the cause above, and evaluate again"
+    );
+    ensure!(
+        metrics.contains_key("eval/reward"),
+        "no episode got a reward, so there is no score; see the causes above"
+    );
+    Ok(())
 }
 
 fn own_tasks(env: &Arc<Env>) -> (&Arc<Env>, EvalSet) {
@@ -131,6 +144,12 @@ pub(crate) fn evaluate<'a>(
         let found = scores(tally, samples);
         if let Some(warning) = roundpen_health::check_eval_set(&set.name, step, &found) {
             tracing::warn!("{}", signs.word(&warning));
+        } else if coverage(&found, "") < 1.0 {
+            tracing::warn!(
+                "episodes of the eval set `{}` have failed. {}",
+                set.name,
+                signs.commonest()
+            );
         }
         results.push((env, set, found));
     }
@@ -160,11 +179,14 @@ fn scores(mut tally: Tally, samples: usize) -> Metrics {
     if graded > 0 && metrics["outcomes/scored"] == 0 {
         metrics.insert("correct".into(), 0_f64.into());
     }
+    if graded == 0 && metrics["outcomes/failed"] != 0 {
+        metrics.insert("correct_of_all".into(), 0_f64.into());
+    }
     if let Some(correct) = metrics.get("correct").and_then(|it| it.as_f64()) {
         let count =
             |outcome: &str| metrics[&format!("outcomes/{outcome}")].as_f64().unwrap_or_default();
         let rewarded = count("scored") + count("limit") + count("rejected");
-        let of_all = correct * (rewarded / (rewarded + count("ungradable")));
+        let of_all = correct * (rewarded / (rewarded + count("ungradable") + count("failed")));
         metrics.insert("correct_of_all".into(), of_all.into());
     }
     for k in Tries::usual_ks(samples as u32).filter(|_| samples > 1) {
@@ -174,7 +196,15 @@ fn scores(mut tally: Tally, samples: usize) -> Metrics {
             metrics.insert(format!("pass@{k}"), mean.into());
         }
     }
+    // The few that an outage has left are no sample of the set.
+    if coverage(&metrics, "") < MIN_COVERAGE {
+        metrics.retain(|name, _| !is_score(name));
+    }
     metrics
+}
+
+fn is_score(name: &str) -> bool {
+    matches!(name.rsplit('/').next(), Some("reward" | "correct")) || name.starts_with("pass@")
 }
 
 /// Every task counts the same, whatever the size of its set and its number of samples. A pass@k
@@ -184,7 +214,9 @@ fn overall(sets: &[&Metrics]) -> Metrics {
     let passes = first
         .filter(|name| name.starts_with("pass@") && sets.iter().all(|set| set.contains_key(*name)));
     let mut metrics = Metrics::new();
-    for name in ["reward", "correct", "correct_of_all"].into_iter().chain(passes) {
+    let is_covered = sets.iter().all(|set| coverage(set, "") >= MIN_COVERAGE);
+    let names = ["reward", "correct", "correct_of_all"].into_iter().chain(passes);
+    for name in names.filter(|name| is_covered || !is_score(name)) {
         let weight = if name == "correct_of_all" { "tasks" } else { "graded_tasks" };
         let weighted = |set: &&Metrics| Some((set.get(name)?.as_f64()?, set[weight].as_f64()?));
         let found: Vec<_> = sets.iter().filter_map(weighted).collect();

@@ -112,6 +112,9 @@ pub fn is_disk_full(error: &anyhow::Error) -> bool {
 pub(crate) fn report_changes(folder: &Path, settings: &str) -> Option<String> {
     let before = fs::read_to_string(folder.join(SETTINGS)).ok().filter(|it| it != settings)?;
     let changed = changes(&before, settings).join(", ");
+    if changed.is_empty() {
+        return None;
+    }
     tracing::warn!("the run goes on with changed settings: {changed}");
     Some(before)
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use roundpen_core::text::excerpt;
-use roundpen_core::{Episode, Group, Outcome};
+use roundpen_core::{Diagnosis, Episode, Group, Outcome};
 use roundpen_health::{Cause, Kind, Warning, Watch};
 
 use crate::Metrics;
@@ -31,6 +31,7 @@ pub(crate) struct Signs {
     rewarded: usize,
     /// `rejected` or `failed`.
     broken: usize,
+    diverged: usize,
     /// The first error of each cause, and how many episodes it ended.
     causes: BTreeMap<Cause, (String, usize)>,
 }
@@ -40,7 +41,8 @@ impl Signs {
         for group in groups {
             self.episodes += group.episodes.len();
             self.rewarded += group.episodes.iter().filter(|it| it.reward.is_some()).count();
-            for Episode { outcome, error, .. } in &group.episodes {
+            for Episode { outcome, error, diagnosis, .. } in &group.episodes {
+                self.diverged += usize::from(*diagnosis == Some(Diagnosis::Diverged));
                 self.broken += usize::from(matches!(outcome, Outcome::Rejected | Outcome::Failed));
                 if let Some(error) = error {
                     let worded = || (format!("`{}`: {}", outcome.name(), excerpt(error, 400)), 0);
@@ -50,11 +52,15 @@ impl Signs {
         }
     }
 
+    pub fn commonest(&self) -> String {
+        commonest([self])
+    }
+
     /// The warning for the log. Metrics do not hold the errors of episodes, so their cause is added here.
     pub fn word(&self, Warning { kind, finding, remedy, .. }: &Warning) -> String {
         match kind {
             Kind::Unscored | Kind::UnscoredInEval if !self.causes.is_empty() => {
-                format!("{finding}; {remedy}. {}", commonest([self]))
+                format!("{finding}; {remedy}. {}", self.commonest())
             }
             _ => format!("{finding}; {remedy}"),
         }
@@ -118,13 +124,7 @@ impl Health {
 
     /// Whether the weights are past saving, as the last step's replies show.
     pub fn has_diverged(&self) -> bool {
-        self.recent.back().is_some_and(|signs| {
-            let lost = signs
-                .causes
-                .values()
-                .filter(|(error, _)| error.contains(roundpen_model::NOT_FINITE));
-            2 * lost.map(|(_, count)| count).sum::<usize>() > signs.episodes
-        })
+        self.recent.back().is_some_and(|signs| 2 * signs.diverged > signs.episodes)
     }
 
     /// Why the run must stop, if it must. A run that ends now is judged on the steps that it had.

@@ -25,6 +25,7 @@ mod rollout;
 mod run;
 mod run_file;
 mod samplers;
+mod scoring;
 mod shelf;
 mod standing;
 mod tensorboard;
@@ -33,7 +34,7 @@ mod update;
 
 pub use check::Purpose;
 pub use crew::{Crew, work_for_first_rank};
-pub use evaluate::Evaluator;
+pub use evaluate::{Evaluator, check_complete};
 pub use feeder::{Fed, Feeder};
 pub use folder::{Destination, is_disk_full};
 pub use merge::merge;

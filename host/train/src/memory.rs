@@ -1,15 +1,17 @@
 //! Tells how much memory a run will take, and what to change so that it takes less.
 
-use roundpen_core::Sampling;
 use roundpen_core::config::Size;
+use roundpen_core::{Sampling, machine};
 use roundpen_model::{Footprint, Workload};
+use roundpen_rollout::MAX_OPEN_EPISODES;
 
 use crate::Run;
+use crate::check::FirstTurns;
 use crate::evaluate::{EPISODES_AT_ONCE, eval_sets};
 use crate::prompts::Origin;
 
-/// `prompt` is the tokens of the longest first turn.
-pub(crate) fn report(run: &Run, prompt: usize) {
+pub(crate) fn report(run: &Run, first_turns: FirstTurns) {
+    let prompt = first_turns.tokens;
     let (file, train) = (&run.file, &run.file.train);
     let lora = &file.lora.clone().unwrap_or_default();
     // Only `max_total_tokens` says how long the later turns of an episode may get.
@@ -30,7 +32,12 @@ pub(crate) fn report(run: &Run, prompt: usize) {
         let tasks = (file.eval.count(set) as usize).min(EPISODES_AT_ONCE.div_ceil(samples));
         replies(&file.eval_sampling(set), tasks, samples)
     });
-    let sampled = of_sets.chain([of_step]).filter(|_| file.vllm.is_none()).max_by_key(|it| it.1);
+    let batches = Vec::from_iter(of_sets.chain([of_step]));
+    let open =
+        batches.iter().map(|&(count, _)| count).max().unwrap_or_default().min(MAX_OPEN_EPISODES);
+    let budget = file.sandbox.budget().0;
+    let of_plugins = budget.min(open * first_turns.memory);
+    let sampled = batches.into_iter().filter(|_| file.vllm.is_none()).max_by_key(|it| it.1);
     let work = Workload {
         lora,
         budget: train.budget(),
@@ -40,8 +47,9 @@ pub(crate) fn report(run: &Run, prompt: usize) {
     };
 
     for (at, found) in run.model.footprints(&work).iter().enumerate() {
+        let plugins = if found.on_gpu { 0 } else { of_plugins };
         let [peak, weights, trained, sampling, training] = [
-            found.peak(),
+            found.peak() + plugins,
             found.weights,
             found.trained,
             found.cache + found.sampling_pass,
@@ -55,14 +63,20 @@ pub(crate) fn report(run: &Run, prompt: usize) {
              and optimiser {trained}, and {sampling} to sample or {training} to train). For less, {remedy}",
             work.longest
         );
-        let room = if found.on_gpu { run.model.free_on_gpu() } else { of_machine() };
-        if let Some(room) = room.filter(|&room| at == 0 && room < found.peak()) {
+        let room = if found.on_gpu { run.model.free_on_gpu() } else { machine::memory() };
+        if let Some(room) = room.filter(|&room| at == 0 && room < found.peak() + plugins) {
             tracing::warn!(
                 "the run may need {peak}, but there is only {}; {remedy}",
                 Size(room).rounded()
             );
         }
     }
+    tracing::info!(
+        "memory of plugins: about {} for {open} episodes at their first turns, which the CPU's figure includes. \
+         They may grow to the {} of `sandbox.memory`",
+        Size(of_plugins).rounded(),
+        Size(budget).rounded()
+    );
 }
 
 /// For the largest part of the peak that a setting decides.
@@ -89,14 +103,4 @@ fn remedy(run: &Run, work: &Workload<'_>, found: &Footprint) -> &'static str {
             .extend([(found.kept, "lower `train.activation_memory`"), (found.training_pass, rows)]);
     }
     parts.into_iter().max().unwrap_or_default().1
-}
-
-/// The memory of this machine, or of its container if that has less. Only Linux tells.
-fn of_machine() -> Option<usize> {
-    let number = |path, after: &str| {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.split_once(after)?.1.split_whitespace().next()?.parse::<usize>().ok()
-    };
-    let whole = number("/proc/meminfo", "MemTotal:")? << 10;
-    Some(number("/sys/fs/cgroup/memory.max", "").map_or(whole, |limit| limit.min(whole)))
 }

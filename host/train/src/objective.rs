@@ -28,8 +28,8 @@ pub(crate) struct Objective {
     episodes: Vec<Episode>,
     /// Those of the policy before the step. While they are absent, that policy is the one at work.
     old: Option<Logprobs>,
-    /// Those of the base model, for the KL divergence.
-    base: Option<Logprobs>,
+    /// Those of the reference model, for the KL divergence.
+    reference: Option<Logprobs>,
 }
 
 struct Episode {
@@ -49,6 +49,10 @@ struct Term {
     kl: f64,
     weight: f64,
     is_clipped: bool,
+}
+
+fn logprobs(found: Vec<SequenceLogprobs>) -> Logprobs {
+    found.into_iter().map(|own| own.logprobs).collect()
 }
 
 impl Objective {
@@ -72,30 +76,34 @@ impl Objective {
             budget: decoder.budget(rules.budget, parameters, longest),
             // Where the sampler rounds otherwise, its log-probabilities would trigger clipping.
             old: (rules.is_same_model && decoder.is_batch_invariant()).then(sampled),
-            base: None,
+            reference: None,
             sequences,
             owners,
             episodes,
         }
     }
 
-    /// The gradient for one update. `seed` decides its dropout.
+    /// The gradient for one update. `seed` decides its dropout. Without a `reference`, that is the base model.
     pub fn gradient(
         &mut self,
         decoder: &Decoder,
         parameters: &Parameters,
+        reference: Option<&Parameters>,
         seed: u64,
         interrupt: &Interrupt,
     ) -> Result<(FlatTensors, Figures)> {
-        if self.rules.beta != 0.0 && self.base.is_none() {
-            let found = decoder.logprobs(None, self.train_batch(seed, interrupt))?;
-            self.base = Some(self.logprobs(found));
+        if self.rules.beta != 0.0 && self.reference.is_none() {
+            let mut reference = reference.cloned();
+            // The target of the KL term is fixed, whatever dropout its adapter was trained with.
+            reference.iter_mut().for_each(|it| it.set_dropout(0.0));
+            let found = decoder.logprobs(reference.as_ref(), self.train_batch(seed, interrupt))?;
+            self.reference = Some(logprobs(found));
         }
         // What depends on a whole episode must be known before any of its tokens has a gradient.
         if self.rules.level == Level::Sequence || (self.corrects_sequences() && self.old.is_none())
         {
             let found = decoder.logprobs(Some(parameters), self.train_batch(seed, interrupt))?;
-            let now = self.logprobs(found);
+            let now = logprobs(found);
             self.old.get_or_insert_with(|| now.clone());
             self.sum_up_episodes(&now);
         }
@@ -103,7 +111,7 @@ impl Objective {
             decoder.gradient(parameters, self.train_batch(seed, interrupt), self)?;
         let figures = self.figures(&found);
         if self.old.is_none() {
-            self.old = Some(self.logprobs(found));
+            self.old = Some(logprobs(found));
         }
         Ok((gradient, figures))
     }
@@ -116,18 +124,6 @@ impl Objective {
             seed,
             interrupt,
         }
-    }
-
-    /// An episode that could not be read takes no further part.
-    fn logprobs(&mut self, found: Vec<Option<SequenceLogprobs>>) -> Logprobs {
-        let take = |(at, own): (usize, Option<SequenceLogprobs>)| match own {
-            Some(own) => own.logprobs,
-            None => {
-                self.episodes[self.owners[at]].share = 0.0;
-                self.sequences[at].logprobs.clone()
-            }
-        };
-        found.into_iter().enumerate().map(take).collect()
     }
 
     /// The sequence and position of each sampled token of some sequences.
@@ -195,7 +191,7 @@ impl Objective {
             }
         };
         let gap =
-            self.base.as_ref().map_or(0.0, |base| f64::from(base[sequence][position]) - logprob);
+            self.reference.as_ref().map_or(0.0, |it| f64::from(it[sequence][position]) - logprob);
         let kl = (gap.exp_m1() - gap) * own_ratio;
         Term {
             value: value + beta * kl,
@@ -206,15 +202,10 @@ impl Objective {
         }
     }
 
-    fn figures(&self, found: &[Option<SequenceLogprobs>]) -> Figures {
+    fn figures(&self, found: &[SequenceLogprobs]) -> Figures {
         let mut figures = Figures::default();
-        for (at, own) in found.iter().enumerate() {
+        for (at, SequenceLogprobs { logprobs, entropy }) in found.iter().enumerate() {
             let Episode { advantage, share, .. } = self.episodes[self.owners[at]];
-            let Some(SequenceLogprobs { logprobs, entropy }) = own.as_ref().filter(|_| share > 0.0)
-            else {
-                figures.skipped += 1;
-                continue;
-            };
             figures.loss += f64::from(self.dloss_dentropy()) * entropy;
             for (_, position) in self.sampled(at..at + 1) {
                 let term = self.term(at, position, logprobs[position]);

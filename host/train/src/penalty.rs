@@ -30,9 +30,8 @@ pub(crate) fn apply(
     if let Some(penalty) = config.thinking_penalty {
         let (mut thinkers, mut lengths) = (Vec::new(), Vec::new());
         for at in correct {
-            let replies =
-                group.episodes[at].exchanges.iter().map(|it| it.completion.message.text());
-            let thoughts: Vec<_> = replies.filter_map(|reply| thinking(&reply)).collect();
+            let parts = group.episodes[at].exchanges.iter().filter_map(|it| it.completion.parts());
+            let thoughts: Vec<_> = parts.map(|parts| parts.thinking).collect();
             if !thoughts.is_empty() {
                 thinkers.push(at);
                 lengths.push(thoughts.iter().map(|it| count_tokens(it)).sum::<Result<usize>>()?);
@@ -83,18 +82,6 @@ fn thinking_shares(penalty: ThinkingPenalty, lengths: &[usize]) -> Vec<f64> {
     lengths.iter().map(share).collect()
 }
 
-/// All before the first closing tag. The opening tag may be in the prompt, and neither leaving it
-/// out nor writing it late may hide any thinking.
-fn thinking(reply: &str) -> Option<String> {
-    let lower = reply.to_ascii_lowercase();
-    let end = lower.find("</think>")?;
-    let (before, inside) = match lower[..end].find("<think>") {
-        Some(start) => (&reply[..start], &reply[start + "<think>".len()..end]),
-        None => ("", &reply[..end]),
-    };
-    Some(format!("{before}{inside}").trim().into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -110,13 +97,5 @@ mod tests {
         let shares = |lengths: &[usize]| thinking_shares(ThinkingPenalty::default(), lengths);
         assert_eq!(shares(&[1, 1, 1, 997]), [1.0, 1.0, 1.0, 0.2]);
         assert_eq!([shares(&[900]), shares(&[0, 0]), shares(&[10, 20])].concat(), [1.0; 5]);
-    }
-
-    #[test]
-    fn thinking_cannot_hide_outside_its_opening_tag() {
-        for reply in ["<think>\na b </THINK>c", "a b</think>c</think>", "a <think>b</think>"] {
-            assert_eq!(thinking(reply).as_deref(), Some("a b"));
-        }
-        assert_eq!(thinking("<think>a b"), None);
     }
 }

@@ -48,7 +48,8 @@ impl Environments {
         let default = server.clone().map_or(base.clone() as Arc<dyn Policy>, |server| server);
         let granted = granted.with(&file.llm, &file.service, Some(default));
         let granted = granted.context(shown.clone())?;
-        let sandbox = Sandbox::new().reaching(granted.outside.clone());
+        let sandbox = Sandbox::new().reaching(granted.outside.clone()).configured(file.sandbox);
+        file.env.iter_mut().for_each(|env| env.eval_tasks = file.eval.tasks);
         let all = runtime.block_on(Env::load_all(&sandbox, &mut file.env, &copies, &shown))?;
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
         let envs = Self {
@@ -181,7 +182,7 @@ impl Run {
             let checked = env.grammar.iter().try_for_each(|grammar| model.check_grammar(grammar));
             checked.with_context(|| format!("{place}, env `{}`: its `grammar`", env.name))?;
         }
-        let prompt = check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
+        let first_turns = check_prompts(&envs, &file, &model, purpose).context(place.clone())?;
         let lora = file.lora.clone().unwrap_or_default();
         if let Some(folder) = &file.model.adapter {
             ensure!(
@@ -201,7 +202,7 @@ impl Run {
         let run = Self { file, envs, model, adapter };
         if purpose == Purpose::DryRun {
             forgive_outage(samplers::connect(&run).map(drop), purpose)?;
-            memory::report(&run, prompt);
+            memory::report(&run, first_turns);
         }
         Ok(run)
     }
@@ -242,6 +243,17 @@ impl Run {
             decoder.device_kind(),
             self.model.chat().processor().ok(),
         );
+    }
+
+    /// What the KL divergence is taken from, unless that is the base model: a frozen copy of what
+    /// the run has started from.
+    pub(crate) fn reference(&self, decoder: &Decoder) -> Result<Option<Parameters>> {
+        let folder = self.file.model.adapter.as_deref().filter(|_| self.file.train.beta != 0.0);
+        let load = |folder| match Parameters::is_whole_model(folder) {
+            true => Parameters::all_weights(&self.model, decoder, Some(folder)),
+            false => Parameters::load_adapter(&self.model, folder),
+        };
+        folder.map(load).transpose()
     }
 
     /// What training starts from. It can be taken once.

@@ -17,6 +17,7 @@ use roundpen_core::Sampling;
 use roundpen_model::{LoraConfig, ModelConfig};
 use roundpen_remote::ServiceConfig;
 use roundpen_rollout::{EnvConfig, EvalSet, LlmConfig, PluginConfig};
+use roundpen_sandbox::SandboxConfig;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Purpose;
@@ -44,6 +45,7 @@ pub struct RunFile {
     pub(crate) train: TrainConfig,
     pub(crate) eval: EvalConfig,
     pub(crate) vllm: Option<VllmConfig>,
+    pub(crate) sandbox: SandboxConfig,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) llm: BTreeMap<String, LlmConfig>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -65,6 +67,7 @@ impl Default for RunFile {
             train: TrainConfig::default(),
             eval: EvalConfig::default(),
             vllm: None,
+            sandbox: SandboxConfig::default(),
             llm: BTreeMap::new(),
             service: BTreeMap::new(),
             env: Vec::new(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::checkpoint::{Checkpoint, Damaged, Saved, sync_names};
+use crate::scoring::{MIN_COVERAGE, ScoringSetup, coverage};
 use crate::{Metrics, Run};
 
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
@@ -55,22 +56,42 @@ pub(crate) struct Shelf {
     scores: BTreeMap<u64, f64>,
     /// The checkpoints that were saved only in case they are the best.
     hopefuls: Vec<u64>,
+    /// Only the scores under one are compared.
+    setups: Vec<ScoringSetup>,
+    /// A checkpoint that nothing has been sampled from yet, and that so replaces no other.
+    untried: Option<u64>,
 }
 
 impl Shelf {
-    pub fn new(run: &Path, keep: usize, best_by: String) -> Self {
-        Self { run: run.into(), keep, best_by, scores: BTreeMap::new(), hopefuls: Vec::new() }
+    pub fn new(run: &Path, keep: usize, best_by: String, setups: Vec<ScoringSetup>) -> Self {
+        let (scores, hopefuls) = Default::default();
+        Self { run: run.into(), keep, best_by, scores, hopefuls, setups, untried: None }
     }
 
     /// Takes note of a line of metrics, and tells whether it beats all checkpoints.
     pub fn note(&mut self, step: u64, metrics: &Metrics) -> bool {
-        let Some(score) = metrics.get(&self.best_by).and_then(|it| it.as_f64()) else {
-            return false;
-        };
+        let covered =
+            coverage(metrics, if self.best_by.starts_with("eval/") { "eval/" } else { "" });
+        let score = metrics.get(&self.best_by).and_then(|it| it.as_f64());
+        let Some(score) = score.filter(|_| covered >= MIN_COVERAGE) else { return false };
+        // The episodes that an outage has taken might have been the worst.
+        let worst = self.scores.values().copied().fold(score.min(0.0), f64::min);
+        let score = covered * score + (1.0 - covered) * worst;
         let step = metrics.get("eval/step").and_then(|it| it.as_u64()).unwrap_or(step);
-        let is_best = self.best().is_none_or(|best| score > self.scores[&best]);
+        let is_best =
+            self.bests().get(self.setup(step)).is_none_or(|best| score > self.scores[best]);
         self.scores.insert(step, score);
         is_best
+    }
+
+    /// Until the next [`Self::tidy`] after [`Self::note_sampling`], this step's checkpoint replaces no other.
+    pub fn await_sampling(&mut self, step: u64) {
+        self.untried = Some(step);
+    }
+
+    /// Tells whether a checkpoint has waited for this.
+    pub fn note_sampling(&mut self) -> bool {
+        self.untried.take().is_some()
     }
 
     pub fn has_scores(&self) -> bool {
@@ -100,20 +121,22 @@ impl Shelf {
 
     /// Removes the checkpoints that are not kept, apart from `spared`, and marks the best.
     pub fn tidy(&mut self, spared: Option<u64>) -> Result<()> {
-        let (best, all) = (self.best(), steps(&self.run));
-        let regular: Vec<_> = all.iter().filter(|step| !self.hopefuls.contains(step)).collect();
+        let (bests, all) = (Vec::from_iter(self.bests().into_values()), steps(&self.run));
+        let is_regular =
+            |step: &&u64| !self.hopefuls.contains(step) && Some(**step) != self.untried;
+        let regular: Vec<_> = all.iter().filter(is_regular).collect();
         let kept = if self.keep == 0 {
             &regular
         } else {
             &regular[regular.len().saturating_sub(self.keep)..]
         };
-        self.mark("best", best);
+        let current = self.bests().get(self.setup(u64::MAX)).copied();
+        self.mark("best", current.or(bests.iter().copied().max()));
+        let is_spared =
+            |step: &u64| bests.contains(step) || [spared, self.untried].contains(&Some(*step));
         let partial = self.run.join(PARTIAL);
         drop(fs::remove_dir_all(&partial));
-        for step in all
-            .iter()
-            .filter(|&step| !kept.contains(&step) && ![best, spared].contains(&Some(*step)))
-        {
+        for step in all.iter().filter(|&step| !kept.contains(&step) && !is_spared(step)) {
             let old = folder(&self.run, *step);
             let removed = fs::rename(&old, &partial).and_then(|()| fs::remove_dir_all(&partial));
             removed.with_context(|| format!("cannot remove {}", old.display()))?;
@@ -128,10 +151,23 @@ impl Shelf {
         drop(step.map(|step| std::os::unix::fs::symlink(folder(Path::new(""), step), link)));
     }
 
-    /// Of equals, the earliest.
-    fn best(&self) -> Option<u64> {
-        let scored =
-            steps(&self.run).into_iter().filter_map(|it| Some((it, *self.scores.get(&it)?)));
-        scored.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(step, _)| step)
+    fn setup(&self, step: u64) -> &str {
+        self.setups
+            .iter()
+            .rfind(|it| it.from_step <= step)
+            .map_or("", |it| it.digest(&self.best_by))
+    }
+
+    /// The best checkpoint under each setup, and of equals the earliest.
+    fn bests(&self) -> BTreeMap<&str, u64> {
+        let mut bests = BTreeMap::new();
+        let is_rated = |step: &u64| self.scores.contains_key(step) && Some(*step) != self.untried;
+        for step in steps(&self.run).into_iter().filter(is_rated) {
+            let best = bests.entry(self.setup(step)).or_insert(step);
+            if self.scores[&step] > self.scores[best] {
+                *best = step;
+            }
+        }
+        bests
     }
 }

@@ -1,7 +1,7 @@
 //! The group rules: what each episode of a group is worth to training.
 
 use anyhow::Result;
-use roundpen_core::{Episode, Group};
+use roundpen_core::{Diagnosis, Episode, Group};
 use roundpen_rollout::EnvConfig;
 
 use crate::advantage::centred;
@@ -42,6 +42,8 @@ pub(crate) fn judge(
     count_tokens: impl Fn(&str) -> Result<usize>,
 ) -> Result<Vec<Standing>> {
     let rules = config.group;
+    // A group by source is put together from several.
+    group.charge_turns();
     let why_lost = |episode: &Episode| match episode.reward {
         None => Some(episode.outcome.name()),
         // Otherwise a short reply that breaks the grader would escape the floor.
@@ -51,7 +53,9 @@ pub(crate) fn judge(
     let mut lost: Vec<_> = group.episodes.iter().map(why_lost).collect();
     let members: Vec<_> = (0..lost.len()).filter(|&at| lost[at].is_none()).collect();
     penalty::apply(config, group, &members, count_tokens)?;
-    if rules.drop_incomplete && members.len() < size {
+    // If the policy was at fault, leaving that episode out would rank it above the worst of the others.
+    let is_unresolved = group.episodes.iter().any(|it| it.diagnosis == Some(Diagnosis::Unresolved));
+    if is_unresolved || (rules.drop_incomplete && members.len() < size) {
         members.iter().for_each(|&at| lost[at] = Some("incomplete-group"));
     }
 

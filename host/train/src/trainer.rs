@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail};
-use roundpen_core::{Interrupt, Interrupted};
-use roundpen_model::Decoder;
+use anyhow::{Result, anyhow, bail, ensure};
+use roundpen_core::{Interrupt, Interrupted, PolicyError, Sequence};
+use roundpen_model::{Decoder, Parameters, TrainBatch};
 
 use crate::batch::Batch;
-use crate::checkpoint::{Checkpoint, Progress};
+use crate::checkpoint::Checkpoint;
 use crate::collect::Collected;
 use crate::folder::RunFolder;
 use crate::health::Health;
@@ -23,6 +23,8 @@ use crate::update::update;
 use crate::{Crew, Metrics, Run, diagnostics, is_disk_full};
 use closing::Meanwhile;
 
+const PROBED_TOKENS: usize = 16;
+
 /// Gets each line of metrics, with its step.
 type Report<'a> = &'a mut dyn FnMut(u64, &Metrics);
 
@@ -30,6 +32,10 @@ type Report<'a> = &'a mut dyn FnMut(u64, &Metrics);
 pub struct Trainer {
     run: Arc<Run>,
     decoder: Arc<Decoder>,
+    /// Of the KL divergence, unless that is the base model.
+    reference: Option<Parameters>,
+    /// The start of a recent sequence, on which weights are tried before they are saved.
+    probe: Option<Sequence>,
     crew: Crew,
     samplers: Samplers,
     folder: Arc<RunFolder>,
@@ -67,7 +73,11 @@ impl Trainer {
         let saved = match &outcome {
             Err(_) if self.health.has_diverged() => None,
             Err(error) if self.state.is_torn || (step == 0 && !error.is::<Interrupted>()) => None,
-            _ => Some(self.save(false)),
+            _ => {
+                // No step follows that could try the weights.
+                self.shelf.note_sampling();
+                Some(self.save(false))
+            }
         };
         self.give_up_eval();
         self.published = None;
@@ -152,7 +162,15 @@ impl Trainer {
         std::thread::scope(|scope| {
             let next = overlaps.then(|| scope.spawn(|| play(&prompts, step + 1)));
             let (updating, batch) = (Instant::now(), Batch::new(&run.file, &played, step));
-            let updated = update(run, &self.decoder, &self.crew, &mut self.state, batch, step);
+            let updated = update(
+                run,
+                &self.decoder,
+                &self.crew,
+                &mut self.state,
+                self.reference.as_ref(),
+                batch,
+                step,
+            );
             add_time(&mut metrics, "update", updating.elapsed());
             add_kernel_times(&mut metrics, "update", &self.decoder);
             if updated.is_err() {
@@ -171,16 +189,58 @@ impl Trainer {
         metrics.insert("num_tokens".into(), num_tokens.into());
         add_time(&mut metrics, "step", started.elapsed());
         self.health.observe(&played.groups, &metrics);
-        self.state.progress = Progress { step, num_tokens, unreported: Some(metrics), prompts };
+        let progress = &mut self.state.progress;
+        (progress.step, progress.num_tokens) = (step, num_tokens);
+        (progress.unreported, progress.prompts) = (Some(metrics), prompts);
         self.state.is_torn = false;
+        let mut sequences =
+            played.groups.iter().flat_map(|it| &it.episodes).flat_map(|it| it.sequences());
+        self.probe = sequences.next().map(probe).or(self.probe.take());
+        if !self.health.has_diverged() && self.shelf.note_sampling() {
+            self.tidy()?;
+        }
         Ok(played)
     }
 
     fn save(&mut self, hopeful: bool) -> Result<PathBuf> {
+        self.check_weights()?;
         let folder = self.shelf.save(&self.run, &self.state, hopeful)?;
-        self.shelf.tidy(self.meanwhile.as_ref().map(|it| it.step))?;
+        self.tidy()?;
         Ok(folder)
     }
+
+    fn tidy(&mut self) -> Result<()> {
+        self.shelf.tidy(self.meanwhile.as_ref().map(|it| it.step))
+    }
+
+    /// The last update may have ruined them, which no reply has shown yet.
+    fn check_weights(&self) -> Result<()> {
+        let (parameters, sequences) = (&self.state.parameters, self.probe.as_slice());
+        let Some(probe) = sequences.first() else { return Ok(()) };
+        let budget =
+            self.decoder.budget(self.run.file.train.budget(), parameters, probe.tokens.len());
+        let interrupt = &Interrupt::default();
+        let batch = TrainBatch { sequences, temperature: 1.0, budget, seed: 0, interrupt };
+        let found = self.decoder.logprobs(Some(parameters), batch)?;
+        let is_finite = found.iter().flat_map(|it| &it.logprobs).all(|it| it.is_finite());
+        ensure!(
+            is_finite,
+            "step {} is not saved, since {}",
+            self.state.progress.step,
+            PolicyError::NotFinite
+        );
+        Ok(())
+    }
+}
+
+/// A few tokens of a reply, without their prompt and its images.
+fn probe(sequence: Sequence) -> Sequence {
+    let start = sequence.mask.iter().position(|&mask| mask == 1).unwrap_or_default();
+    let tokens = Vec::from_iter(
+        sequence.tokens.into_iter().skip(start.saturating_sub(1)).take(PROBED_TOKENS),
+    );
+    let mask = (0..tokens.len()).map(|at| u8::from(at > 0)).collect();
+    Sequence { logprobs: vec![0.0; tokens.len()], tokens, mask, ..Sequence::default() }
 }
 
 /// Adds nothing unless the CUDA kernels are being profiled.

@@ -1,8 +1,8 @@
 //! The updates of one step.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use roundpen_core::{Interrupt, seed};
-use roundpen_model::Decoder;
+use roundpen_model::{Decoder, Parameters};
 
 use crate::batch::Batch;
 use crate::checkpoint::Checkpoint;
@@ -17,13 +17,13 @@ pub(crate) fn update(
     decoder: &Decoder,
     crew: &Crew,
     state: &mut Checkpoint,
+    reference: Option<&Parameters>,
     batch: Batch,
     step: u64,
 ) -> Result<Metrics> {
     let (config, rules) = (&run.file.train, batch.rules);
     let rate = optimizer::learning_rate(config, step);
     let updates = if batch.lessons.is_empty() { 0 } else { config.updates_per_step.get() };
-    let sequences: usize = batch.lessons.iter().map(|lesson| lesson.sequences.len()).sum();
     let mut parts = batch.split(crew.size());
     let (mut own, mut done) =
         (Objective::new(parts.remove(0), decoder, &state.parameters), Vec::new());
@@ -36,13 +36,9 @@ pub(crate) fn update(
         }
         let asked = crew.ask_for_gradients(std::mem::take(&mut parts), seed);
         let (mut gradients, mut figures) =
-            own.gradient(decoder, &state.parameters, seed, &interrupt)?;
+            own.gradient(decoder, &state.parameters, reference, seed, &interrupt)?;
         run.envs
             .wait_unless(&interrupt, crew.add_gradients(asked, &mut gradients, &mut figures))??;
-        ensure!(
-            figures.skipped < sequences,
-            "no sequence of the step fits the GPU's memory; `train --dry-run` names the setting to change"
-        );
         let norm = decoder.grad_norm(&gradients)?;
         if !(norm.is_finite() && figures.loss.is_finite()) {
             break;
@@ -81,7 +77,5 @@ pub(crate) fn update(
     let mut metrics: Metrics =
         found.into_iter().map(|(name, it)| (name.into(), it.into())).collect();
     metrics.insert("skipped_updates".into(), (updates - done.len()).into());
-    let skipped = done.iter().map(|(figures, _)| figures.skipped).max().filter(|&count| count > 0);
-    metrics.extend(skipped.map(|count| ("skipped_sequences".into(), count.into())));
     Ok(metrics)
 }

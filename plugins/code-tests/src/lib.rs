@@ -88,6 +88,8 @@ impl Environment for CodeTests {
     type Settings = Settings;
     type Task = Row;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
     fn check_settings(settings: &Settings) -> Result<()> {
         settings.check()
     }
@@ -114,7 +116,7 @@ impl Environment for CodeTests {
         }
         let mut options = self.settings.options(self.seed);
         (options.each, options.public) = (false, Some(self.settings.public_tests));
-        Ok(match judge(&self.task, &reply.text(), &options)?.failure {
+        Ok(match judge(&self.task, &reply.answer(), &options)?.failure {
             Some(failure) => Transition::next(Turn::user(feedback(&failure))),
             None => Transition::done(),
         })
@@ -146,7 +148,7 @@ impl Reward for CodeTests {
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
         let task = settings.task(rollout.task())?;
         let report =
-            judge(&task, &rollout.last_reply(), &settings.options(rollout.context.group_seed))?;
+            judge(&task, &rollout.last_answer(), &settings.options(rollout.context.group_seed))?;
         let count = |verdicts: &[bool]| verdicts.iter().filter(|&&passed| passed).count();
         let (passed, total) = (count(&report.verdicts), report.verdicts.len());
         let correct = total > 0 && passed == total;

@@ -128,12 +128,11 @@ impl Episode {
     }
 
     pub fn finish(mut self) -> Result<Outcome> {
-        let score = self.desktop.score(self.end == End::Done)?;
-        if self.taken.is_empty() && score.value > 0.0 {
-            log::warn(format!(
-                "{:?} is paid with no action; check its set-up and its checks",
-                self.goal
-            ));
+        let mut score = self.desktop.score(self.end == End::Done)?;
+        // A check may come true by itself, as when a program is slow to start.
+        if self.taken.is_empty() {
+            score.value = 0.0;
+            score.milestones.iter_mut().for_each(|milestone| milestone.passed = false);
         }
         Ok(Outcome { score, end: self.end, steps: self.taken.len(), truncated: self.is_truncated })
     }

@@ -40,6 +40,7 @@ impl Environment for Episode {
     type Settings = Settings;
     type Task = Row;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
     const MAX_TURNS: Option<u32> = Some(MAX_STEPS);
     const TASK_PER_FILE: bool = true;
 
@@ -67,6 +68,8 @@ impl Environment for Episode {
 impl Parser for Episode {
     type Settings = Settings;
     type Action = Action;
+
+    const PARSE_ANSWER: bool = true;
 
     fn grammar() -> Option<Grammar> {
         Some(prompt::grammar(&Settings::default()))

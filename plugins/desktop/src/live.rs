@@ -27,6 +27,8 @@ pub struct Live {
     changes: Option<Changes>,
     action_delay: Duration,
     passed: Vec<bool>,
+    /// What the screen earned before any action. Only the way from there is paid.
+    initial_score: f64,
 }
 
 impl Live {
@@ -47,14 +49,33 @@ impl Live {
             }
         }
         http::pause(settings.setup_delay.get());
-        Ok(Self {
+        let mut live = Self {
             frame: server.screenshot(None)?,
             server,
             passed: vec![false; plan.milestones.len()],
             plan,
             changes: (settings.stuck_threshold > 0).then(Changes::default),
             action_delay: settings.action_delay.get(),
-        })
+            initial_score: 0.0,
+        };
+        live.discount_initial_state()?;
+        Ok(live)
+    }
+
+    fn discount_initial_state(&mut self) -> Result<()> {
+        let had_milestones = !self.passed.is_empty();
+        self.check_milestones()?;
+        let mut is_given = std::mem::take(&mut self.passed).into_iter();
+        self.plan.milestones.retain(|_| is_given.next() == Some(false));
+        self.passed = vec![false; self.plan.milestones.len()];
+        self.initial_score = grade::initial_score(&self.server, &self.frame, &self.plan)?;
+        let has_end = self.plan.is_native || !self.plan.checks.is_empty();
+        if self.initial_score >= 1.0 || (had_milestones && self.passed.is_empty() && !has_end) {
+            return Err(Fault::Task(
+                "it is met before any action; make its set-up undo the goal, or its checks stricter".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// Gives the frame that it replaces.
@@ -97,6 +118,7 @@ impl Desktop for Live {
         self.look()?;
         self.check_milestones()?;
         let value = grade::final_score(&self.server, &self.frame, &self.plan, said_done)?;
+        let value = (value - self.initial_score).max(0.0) / (1.0 - self.initial_score);
         let marks = self.plan.milestones.iter().zip(&self.passed);
         let reached = marks.map(|((name, _), &passed)| Reached { name: name.clone(), passed });
         Ok(Score { value, milestones: reached.collect() })

@@ -29,10 +29,7 @@ pub fn parse(text: &str) -> Result<Action, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("the reply is longer than {MAX_BYTES} bytes; {HOW}"));
     }
-    let mut text = text.trim_start_matches('\u{feff}').trim_start();
-    if text.starts_with("<think>") {
-        text = text.split_once("</think>").ok_or(format!("the thinking never ends; {HOW}"))?.1;
-    }
+    let text = text.trim_start_matches('\u{feff}').trim_start();
     let first = choose(text, scan(text, true));
     // An action may share its line with a thought, as long as there is no other.
     let is_labelled = text.to_ascii_lowercase().contains(LABEL);

@@ -90,7 +90,8 @@ mod tests {
     fn the_judge_sees_rubric_question_and_reference_but_no_thinking() {
         let row =
             json!({"question": "Capital?", "gold": "Paris", "rubric": ["Be brief.", "Be kind."]});
-        let rollout = rollout(row, "<think>Secret.</think>Rome");
+        let mut rollout = rollout(row, "");
+        rollout.turns[0].1.message = Message::with_thinking("Secret.", "Rome");
         let (grade, requests) = judged(json!({"reference": "gold", "scale": 4}), &rollout, &["3"]);
         assert_eq!(grade.value, 0.75);
         for part in ["Be brief.\nBe kind.", "Capital?", "Paris", "Rome"] {
@@ -110,9 +111,7 @@ mod tests {
 
     #[test]
     fn no_response_earns_nothing_without_a_call() {
-        for reply in [" ", "<think>Paris"] {
-            assert_eq!(judged(json!({}), &rollout(json!({}), reply), &[]).0.value, 0.0);
-        }
+        assert_eq!(judged(json!({}), &rollout(json!({}), " "), &[]).0.value, 0.0);
     }
 
     #[test]

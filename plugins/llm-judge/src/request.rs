@@ -1,8 +1,7 @@
 //! What the judge is shown.
 
-use roundpen_reply::Reply;
 use roundpen_row::{Cell, Row};
-use roundpen_sdk::{Message, Result, Rollout};
+use roundpen_sdk::{Message, Reply, Result, Rollout};
 use roundpen_verdict::{Exhibit, abridge};
 
 use crate::settings::{Settings, Show};
@@ -29,7 +28,7 @@ pub fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
 /// `None` if the policy gave no response.
 pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<Request>> {
     let reference = reference(settings, rollout.task())?;
-    let whole = said(&rollout.last_reply());
+    let whole = rollout.turns.last().map(|(_, reply)| said(reply)).unwrap_or_default();
     let earlier = if settings.show == Show::Transcript { rollout.turns.len() } else { 0 };
     if whole.is_empty() && earlier <= 1 {
         return Ok(None);
@@ -66,8 +65,8 @@ fn lines(cell: &Cell) -> String {
 }
 
 /// Thinking is not graded, so that it is not trained to please the judge.
-fn said(reply: &str) -> String {
-    Reply::new(reply).said().unwrap_or_default().trim().into()
+fn said(reply: &Reply) -> String {
+    reply.answer().trim().into()
 }
 
 /// Roles and texts, within `max_chars` together.
@@ -80,7 +79,7 @@ fn conversation(settings: &Settings, rollout: &Rollout<Row>) -> Vec<(String, Str
     let mut messages = Vec::new();
     for (at, (turn, reply)) in rollout.turns[..shown].iter().enumerate() {
         messages.extend(turn.messages.iter().cloned());
-        messages.extend((at + 1 < shown).then(|| Message::assistant(said(&reply.text()))));
+        messages.extend((at + 1 < shown).then(|| Message::assistant(said(reply))));
     }
     // A saved completion has no turn before it.
     if messages.is_empty() {

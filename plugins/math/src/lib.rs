@@ -16,6 +16,8 @@ impl Environment for Math {
     type Settings = Settings;
     type Task = Row;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
         prompt::first_turn(settings, row).map(drop)
     }
@@ -51,9 +53,10 @@ impl Reward for Math {
         let last = rollout.turns.last().map(|(_, reply)| reply);
         let (cut_off, tokens) = last.map_or((false, 0), |reply| (reply.cut_off, reply.tokens));
         let reply = Reply {
-            text: &rollout.last_reply(),
+            text: &rollout.last_answer(),
             cut_off,
-            starts_thinking: settings.use_thinking || settings.format == Format::Transcript,
+            lacks_thinking: (settings.use_thinking || settings.format == Format::Transcript)
+                && last.is_none_or(|reply| reply.thinking().is_none()),
             question: &prompt::problem(rollout.task()),
         };
         let answer = match settings.extract {

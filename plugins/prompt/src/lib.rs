@@ -28,6 +28,8 @@ impl Environment for Prompt {
     type Settings = Settings;
     type Task = Row;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
     fn check_settings(settings: &Settings) -> Result<()> {
         let fault = |why: &str| Err(Fault::Settings(why.into()));
         match (&settings.template, &settings.column) {

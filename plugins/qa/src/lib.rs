@@ -4,7 +4,7 @@ mod prompt;
 mod settings;
 
 use roundpen_gold::qa::{Gold, question};
-use roundpen_qa_score::{Reply, Score, chosen, find, is_unanswerable, score};
+use roundpen_qa_score::{Reply, Score, chosen, credit, find, is_unanswerable, score};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Grade, Result, Reward, Rollout, Turn, json};
 
@@ -15,6 +15,8 @@ struct Qa;
 impl Environment for Qa {
     type Settings = Settings;
     type Task = Row;
+
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
         prompt::first_turn(settings, row).map(drop)
@@ -37,14 +39,17 @@ impl Reward for Qa {
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
         let gold = settings.gold(rollout.task())?;
+        let last = rollout.turns.last().map(|(_, reply)| reply);
         let answer = find(&Reply {
-            text: &rollout.last_reply(),
-            cut_off: rollout.turns.last().is_some_and(|(_, reply)| reply.cut_off),
-            starts_thinking: settings.use_thinking,
+            text: &rollout.last_answer(),
+            cut_off: last.is_some_and(|reply| reply.cut_off),
+            lacks_thinking: settings.use_thinking
+                && last.is_none_or(|reply| reply.thinking().is_none()),
             question: &question(rollout.task()),
         });
         let given = answer.as_deref().unwrap_or_default();
         let all_or_nothing = |exact: bool| Score { exact, f1: exact.into() };
+        let earned = if let Gold::Texts(texts) = &gold { Some(credit(given, texts)) } else { None };
         let (Score { exact, f1 }, shown) = match gold {
             Gold::Texts(texts) => (score(given, &texts), texts),
             Gold::Choices(choices, right) => (
@@ -54,11 +59,15 @@ impl Reward for Qa {
             Gold::Unanswerable => (all_or_nothing(is_unanswerable(given)), Vec::new()),
         };
         let excerpt = answer.as_deref().map(|text| &text[..text.floor_char_boundary(500)]);
-        Ok(Grade::new(if settings.metric == Metric::F1 { f1 } else { exact.into() })
-            .with_metric("correct", exact)
-            .with_metric("f1", f1)
-            .with_metric("answered", answer.is_some())
-            .with_detail(json!({"answer": excerpt, "gold": shown})))
+        Ok(Grade::new(if settings.metric == Metric::F1 {
+            earned.unwrap_or(f1)
+        } else {
+            exact.into()
+        })
+        .with_metric("correct", exact)
+        .with_metric("f1", f1)
+        .with_metric("answered", answer.is_some())
+        .with_detail(json!({"answer": excerpt, "gold": shown})))
     }
 }
 

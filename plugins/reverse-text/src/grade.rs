@@ -1,22 +1,9 @@
-//! Finds the answer in a reply, and measures how near it is.
+//! Measures how near an answer is.
 
 use crate::settings::Unit;
 
 /// An answer is only compared up to so many times the length of its target.
 const MAX_OVERRUN: usize = 4;
-
-/// What follows the first `</think>` in any letter case. Without one it is the whole reply, unless
-/// thinking is required or has begun.
-pub fn answer(reply: &str, needs_thinking: bool) -> Option<&str> {
-    const END: &str = "</think>";
-    let lower = reply.to_ascii_lowercase();
-    match lower.find(END) {
-        Some(at) => Some(reply[at + END.len()..].trim()),
-        None => {
-            (!needs_thinking && !lower.trim_start().starts_with("<think>")).then(|| reply.trim())
-        }
-    }
-}
 
 /// From 0 to 1, and 1 only for the target itself. Both measures divide by the longer of the two
 /// texts, so padding an answer with guesses lowers it.

@@ -37,6 +37,8 @@ impl Environment for ReverseText {
     type Settings = Settings;
     type Task = Row;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
     fn check_settings(settings: &Settings) -> Result<()> {
         Generator::new(settings).map(drop)
     }
@@ -83,8 +85,9 @@ impl Reward for ReverseText {
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let (reply, target) = (rollout.last_reply(), task::target(rollout.task())?);
-        let answer = grade::answer(&reply, settings.use_thinking);
+        let (reply, target) = (rollout.last_answer(), task::target(rollout.task())?);
+        let has_thought = rollout.turns.last().is_some_and(|(_, reply)| reply.thinking().is_some());
+        let answer = (has_thought || !settings.use_thinking).then(|| reply.trim());
         let mut grade = Grade::correct(answer == Some(&target));
         if settings.partial_credit {
             grade.value = grade::partial_credit(settings.unit, answer.unwrap_or_default(), &target);
@@ -163,26 +166,19 @@ mod tests {
     #[test]
     fn thinking_mode_pays_no_reply_that_skips_it() {
         let settings = Settings { use_thinking: true, partial_credit: true, ..Settings::default() };
-        let pay = |reply| {
-            ReverseText::score(&settings, &Rollout::of_reply(task("cba"), reply)).unwrap().value
+        let pay = |message| {
+            let mut rollout = Rollout::of_reply(task("cba"), "");
+            rollout.turns[0].1.message = message;
+            ReverseText::score(&settings, &rollout).unwrap().value
         };
-        assert_eq!(
-            ["<think>hm</think>cba", "hm</think>cba", "cba", "<think>cba"].map(pay),
-            [1.0, 1.0, 0.0, 0.0]
-        );
+        let thought = Message::with_thinking;
+        let replies = [thought("hm", "cba"), Message::assistant("cba"), thought("cba", "")];
+        assert_eq!(replies.map(pay), [1.0, 0.0, 0.0]);
     }
 
     #[test]
-    fn only_the_exact_text_after_the_first_thinking_is_right() {
-        let table = [
-            (" cba\n", 1.0),
-            ("<think>hm</THINK>\ncba", 1.0),
-            ("<think>cba", 0.0),
-            ("a</think>b</think>cba", 0.0),
-            ("Cba", 0.0),
-            ("cba.", 0.0),
-            ("", 0.0),
-        ];
+    fn only_the_exact_text_is_right() {
+        let table = [(" cba\n", 1.0), ("Cba", 0.0), ("cba.", 0.0), ("", 0.0)];
         for (reply, value) in table {
             let grade =
                 ReverseText::score(&Settings::default(), &Rollout::of_reply(task("cba"), reply));

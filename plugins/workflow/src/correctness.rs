@@ -58,7 +58,7 @@ impl<H: Host> Grader<'_, H> {
             Truth::Texts(golds) => {
                 let Some(answer) = qa::find(&reply) else { return Ok(of(0.0)) };
                 let overlap = qa::score(&answer, golds);
-                let scored = Correctness { overlap, ..of(overlap.f1) };
+                let scored = Correctness { overlap, ..of(qa::credit(&answer, golds)) };
                 // A list of guesses contains the truth too, so that earns a hearing and no more.
                 let lower = answer.to_lowercase();
                 let contains = golds

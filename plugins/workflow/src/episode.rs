@@ -63,7 +63,7 @@ impl<H: Host> Episode<H> {
     }
 
     pub fn step(&mut self, reply: Reply) -> Result<Transition> {
-        let text = reply.text();
+        let text = reply.answer();
         let action = || match &reply.action {
             Ok(Value::String(_)) => parse(&text),
             Ok(action) => Action::from_json(action),

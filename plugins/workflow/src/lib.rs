@@ -51,6 +51,7 @@ impl Environment for Workflow {
     type Settings = Settings;
     type Task = Written;
 
+    const MIN_STEP_REWARD: Option<f64> = Some(0.0);
     /// Each round may need a repair.
     const MAX_TURNS: Option<u32> = Some(2 * MAX_ROUNDS);
     const GRANTS: &[Grant] = &[Grant::Model(EXECUTOR)];
@@ -82,6 +83,8 @@ impl Environment for Workflow {
 impl Parser for Workflow {
     type Settings = Settings;
     type Action = Action;
+
+    const PARSE_ANSWER: bool = true;
 
     fn grammar() -> Option<Grammar> {
         Some(grammar::general())

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-const NAMES: [&str; 13] = [
-    "think",
+const NAMES: [&str; 12] = [
     "action",
     "operator",
     "operators",
@@ -18,7 +17,7 @@ const NAMES: [&str; 13] = [
     "answer",
 ];
 /// Their content is free text, in which other tags and code fences stay as they are.
-const VERBATIM: [&str; 3] = ["think", "prompt", "answer"];
+const VERBATIM: [&str; 2] = ["prompt", "answer"];
 
 struct Tag {
     name: &'static str,
@@ -34,7 +33,7 @@ pub struct Element<'a> {
 
 pub struct Markup<'a> {
     text: &'a str,
-    /// In order, think blocks among them.
+    /// In order.
     pub elements: Vec<Element<'a>>,
     /// Tags that are opened and never closed.
     unclosed: Vec<Tag>,
@@ -64,18 +63,10 @@ impl<'a> Markup<'a> {
             rest = after;
             let start = tag.place.start;
             if tag.closes {
-                // The chat template opened this think block.
-                if tag.name == "think" {
-                    has_action = false;
-                    markup.unclosed.clear();
-                    markup.elements =
-                        vec![Element { name: "think", content: "", place: 0..tag.place.end }];
-                }
                 continue;
             }
             has_action |= tag.name == "action";
             let ends_it = |other: &Tag| match tag.name {
-                "think" => other.name == "think" && other.closes,
                 // Some models put their whole reply into answer tags.
                 "answer" if !has_action => true,
                 name => other.name == name || !VERBATIM.contains(&name),
@@ -89,10 +80,6 @@ impl<'a> Markup<'a> {
                         place: start..after[at].place.end,
                     });
                     rest = &after[at + 1..];
-                }
-                _ if tag.name == "think" => {
-                    markup.unclosed.push(Tag { place: start..text.len(), ..*tag });
-                    break;
                 }
                 _ => markup.unclosed.push(Tag { place: tag.place.clone(), ..*tag }),
             }
@@ -131,7 +118,7 @@ impl<'a> Markup<'a> {
 
     /// A reply that is meant as an operator's prompt.
     pub fn prompt(&self) -> String {
-        let rest = || self.without(&["think", "action", "operator", "prompt"]);
+        let rest = || self.without(&["action", "operator", "prompt"]);
         self.first("prompt").map_or_else(rest, String::from).trim().into()
     }
 }

@@ -45,9 +45,9 @@ const DOUBTS: [&str; 14] = [
 
 pub fn parse(text: &str) -> Parsed<Action> {
     let markup = Markup::read(text);
-    if markup.leaves_open("think") {
+    if text.trim().is_empty() {
         return Err(
-            "The think block is never closed. Think briefly, close it, and then give one action."
+            "The reply holds no action outside its thinking. Think briefly, and then give one."
                 .into(),
         );
     }
@@ -56,7 +56,7 @@ pub fn parse(text: &str) -> Parsed<Action> {
         if markup.leaves_open("action") {
             return Err("The action tag is never closed.".into());
         }
-        return from_prose(&markup.without(&["think"]));
+        return from_prose(text);
     };
     let (all, next) = (&markup.elements, actions.next().unwrap_or(markup.elements.len()));
     // Once it has its operator, a structure that prose mentions is no part of the action.
@@ -74,7 +74,7 @@ pub fn parse(text: &str) -> Parsed<Action> {
     }
 }
 
-/// Whether a reply has an action tag outside its thinking.
+/// Whether an answer has an action tag.
 pub fn has_action(text: &str) -> bool {
     Markup::read(text).first("action").is_some()
 }

@@ -30,7 +30,7 @@ impl Ending {
     /// A saved completion is the answer of no workflow.
     fn of(rollout: &Rollout<Written>, task: &Task) -> Self {
         Self::deserialize(&rollout.state).unwrap_or_else(|_| {
-            let reply = rollout.last_reply();
+            let reply = rollout.last_answer();
             let answer = task.code().map(|code| code.source_in(&reply).unwrap_or_default());
             Self { answer: answer.unwrap_or(reply), ..Self::default() }
         })

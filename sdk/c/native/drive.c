@@ -50,7 +50,7 @@ static rp_reply reply_with(const char *text, const rp_part *call) {
     parts[0].text = text = rp_text(text, strlen(text));
     if (call) parts[1] = *call;
     rp_message message = {"assistant", text, parts, call ? 2 : 1, rp_object()};
-    return (rp_reply){.text = text, .message = message, .action = rp_string(text)};
+    return (rp_reply){.text = text, .message = message, .action = rp_string(text), .answer = text};
 }
 
 rp_turn rp_test_reset(const char *task) {

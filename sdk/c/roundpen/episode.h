@@ -60,12 +60,14 @@ typedef struct {
 
 // What the policy wrote.
 typedef struct {
-    const char *text;
+    const char *text; // All of it, with any thinking.
     rp_message message;
     bool cut_off; // By the token budget.
     uint32_t tokens;
     const rp_json *action; // The parser's or, with no parser, the text. NULL with `feedback`.
     const char *feedback;  // Why the parser found no action, or NULL.
+    const char *answer;    // What follows the thinking. Empty if that never ends.
+    const char *thinking;  // Without its tags, or NULL.
 } rp_reply;
 
 // What an environment does with a reply.
@@ -86,7 +88,8 @@ typedef struct {
     const rp_exchange *turns;
     size_t turn_count;
     const char *last_reply;
-    const rp_json *state; // What the environment's `close` gave.
+    const rp_json *state;    // What the environment's `close` gave.
+    const char *last_answer; // The last reply's `answer`. As a rule, this is what to grade.
 } rp_rollout;
 
 // How the host combines a metric over a step. RP_DISTINCT counts different values, and an RP_ROW

@@ -62,10 +62,10 @@ rp_report rp_code_check(const char *source, const rp_json *tests, const rp_json 
 uint32_t rp_llm_start(const char *model, rp_turn prompt);
 
 // The reply to a call, once. Its `extra` has `finish`, which is "stop" or "length", `tokens`, and
-// `reasoning_content` if a server gives the model's thinking apart.
+// `reply_parts` with the `thinking` and the `answer` if the model has thought.
 rp_message rp_llm_wait(uint32_t call);
 
-// The text of the reply to one user message.
+// The answer to one user message, without the model's thinking.
 const char *rp_llm_ask(const char *model, const char *text);
 
 // ---- Granted HTTP services.

@@ -76,10 +76,12 @@ typedef struct {
     rp_transition (*step)(const rp_reply *reply); // By default a reply ends the episode.
     const rp_json *(*close)(const char *reason);  // Gives the state for the rewards.
     const rp_tool *tools;                         // Replies with calls go to these, not to `step`.
-    bool step_rewards;  // It pays rewards itself. That is assumed if there is no `score`,
-    bool needs_reward;  // unless this says that a run must name a reward.
-    uint32_t max_turns; // Replaces the default of the run file's `max_turns`.
-    bool task_per_file; // Each YAML or JSON file of the run file's `data` is one task.
+    bool step_rewards;      // It pays rewards itself. That is assumed if there is no `score`,
+    bool needs_reward;      // unless this says that a run must name a reward.
+    uint32_t max_turns;     // Replaces the default of the run file's `max_turns`.
+    double min_step_reward; // The least that a step pays, if below 0. A broken episode is charged
+                            // it each turn.
+    bool task_per_file;     // Each YAML or JSON file of the run file's `data` is one task.
 
     // Tasks, if it has `make_task`. The same arguments must give the same task.
     uint64_t (*count_tasks)(const rp_json *settings, rp_split split); // By default RP_ENDLESS.
@@ -88,6 +90,7 @@ typedef struct {
     // A parser.
     rp_parsed (*parse)(const rp_json *settings, const char *text);
     const char *grammar; // What it can parse: JSON with one of `regex`, `json_schema` and `lark`.
+    bool parse_answer;   // It is given a reply's answer, without its thinking.
 
     // A reward, if it has `score`.
     rp_grade (*score)(const rp_rollout *rollout);

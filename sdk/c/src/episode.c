@@ -49,6 +49,12 @@ rp_grade rp_correct(bool correct) {
     return grade;
 }
 
+const char *rpi_reply_part(rp_message reply, const char *name, const char *otherwise) {
+    const rp_json *part = rp_get(rp_get(reply.extra, "reply_parts"), name);
+    return rp_is(part, RP_STRING) ? rp_as_string(part) : otherwise;
+}
+
 const char *rp_llm_ask(const char *model, const char *text) {
-    return rp_llm_wait(rp_llm_start(model, rp_user(text))).text;
+    rp_message reply = rp_llm_wait(rp_llm_start(model, rp_user(text)));
+    return rpi_reply_part(reply, "answer", reply.text);
 }

@@ -79,4 +79,7 @@ rp_turn rpi_reset(const rp_context *context);
 rp_transition rpi_step(const rp_reply *reply);
 rp_grade rpi_score(const rp_rollout *rollout);
 
+// The `thinking` or the `answer` of a reply that the host has split.
+const char *rpi_reply_part(rp_message reply, const char *name, const char *otherwise);
+
 #endif

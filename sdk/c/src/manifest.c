@@ -135,6 +135,9 @@ const rp_json *rpi_describe(void) {
     rp_put(manifest, "task_per_file", rp_bool(plugin.task_per_file));
     rp_put(manifest, "grants", grants);
     if (plugin.max_turns) rp_put(manifest, "max_turns", rp_uint(plugin.max_turns));
+    if (plugin.min_step_reward < 0)
+        rp_put(manifest, "min_step_reward", rp_number(plugin.min_step_reward));
+    rp_put(manifest, "parse_answer", rp_bool(plugin.parse_answer));
     if (plugin.grammar) {
         rp_put(manifest, "grammar", rpi_parse_literal(plugin.grammar, "plugin.grammar"));
     }

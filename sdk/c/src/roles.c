@@ -82,6 +82,8 @@ rp_grade rpi_score(const rp_rollout *given) {
     if (!rpi_need("reward")) return (rp_grade){0};
     rp_rollout rollout = *given;
     rollout.last_reply = rollout.turn_count ? rollout.turns[rollout.turn_count - 1].reply.text : "";
+    rollout.last_answer =
+        rollout.turn_count ? rollout.turns[rollout.turn_count - 1].reply.answer : "";
     begin_episode(&rollout.context);
     return plugin.score(&rollout);
 }

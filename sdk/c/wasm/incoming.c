@@ -100,6 +100,8 @@ static rp_reply take_reply(wit_reply wit) {
         .tokens = wit.tokens,
         .action = action,
         .feedback = wit.action.is_err ? take_text(wit.action.val.err) : NULL,
+        .answer = rpi_reply_part(message, "answer", message.text),
+        .thinking = rpi_reply_part(message, "thinking", NULL),
     };
 }
 

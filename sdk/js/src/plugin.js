@@ -13,7 +13,7 @@ const KEYS = [
   ...ROLES,
   ...["name", "version", "description", "settings", "task", "grants"],
   ...["checkSettings", "checkTask", "stepRewards", "maxTurns", "taskPerFile"],
-  ...["grammar", "range", "scoreChecksTask"],
+  ...["minStepReward", "grammar", "parseAnswer", "range", "scoreChecksTask"],
 ];
 
 /** @type {Record<string, keyof Events>} */
@@ -73,6 +73,8 @@ export function describe(plugin, defaults) {
     events: plugin.observer && Object.keys(EVENTS).filter((event) => plugin.observer?.[EVENTS[event]]),
     step_rewards: plugin.stepRewards ?? Boolean(plugin.environment && !plugin.reward),
     max_turns: plugin.maxTurns,
+    min_step_reward: plugin.minStepReward,
+    parse_answer: plugin.parseAnswer ?? false,
     task_per_file: plugin.taskPerFile ?? false,
     grammar: grammarToHost(plugin.grammar),
     score_checks_task: plugin.scoreChecksTask ?? false,
@@ -152,7 +154,7 @@ export function rangeOf({ range = [0, 1] }, settings) {
  * @returns {Grade}
  */
 export function grade(plugin, rollout) {
-  const silence = { text: "", calls: [], action: "", feedback: undefined, cutOff: false, tokens: 0 };
+  const silence = { text: "", answer: "", thinking: undefined, calls: [], action: "", feedback: undefined, cutOff: false, tokens: 0 };
   const reply = rollout.turns.at(-1)?.reply ?? silence;
   const result = settled(plugin.reward?.({ ...rollout, reply }), "`reward`");
   if (typeof result === "boolean") return { value: Number(result), correct: result };

@@ -81,7 +81,8 @@ export const llm = {
     return {
       wait() {
         message ??= messageFromHost(callHost("llm", (llm) => llm.wait(call)));
-        return { text: textOf(message), message };
+        const parts = /** @type {import("./api.js").Answer["message"]} */ (message).reply_parts;
+        return { text: parts?.answer ?? textOf(message), message };
       },
     };
   },

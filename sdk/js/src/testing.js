@@ -183,9 +183,12 @@ function contextOf(plugin, role, start) {
  */
 function replyOf(plugin, text, settings, as) {
   const isParsed = "action" in as || "feedback" in as;
-  const parsed = isParsed ? {} : plugin.parser ? roles.parse(plugin, text, settings) : { action: text };
+  const read = plugin.parseAnswer ? (as.answer ?? text) : text;
+  const parsed = isParsed ? {} : plugin.parser ? roles.parse(plugin, read, settings) : { action: text };
   return {
     text,
+    answer: text,
+    thinking: undefined,
     calls: [],
     action: undefined,
     feedback: undefined,

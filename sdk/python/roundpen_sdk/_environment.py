@@ -21,6 +21,8 @@ class Environment:
     """Plain functions that the policy may call, beside the methods that are marked with `@tool`."""
     max_turns: int | None = None
     """Replaces the default of the run file's `max_turns`, for episodes that take many replies."""
+    min_step_reward: float | None = None
+    """The least that a step pays. A broken episode is charged this for each turn."""
     task_per_file: ClassVar[bool] = False
     """Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task."""
     context: Context = Context()
@@ -90,6 +92,7 @@ class EnvironmentRole:
         self.source = self.kind = kind
         # An environment may use the name for something of its own, such as a property.
         self.max_turns = kind.max_turns if isinstance(kind.max_turns, int) else None
+        self.min_step_reward = kind.min_step_reward if isinstance(kind.min_step_reward, int | float) else None
         self.settings = Signature(kind)
         self.reset = Signature(kind.reset, ["task", "context"], has_task=True)
         self.check = Signature(kind.check, ["task"], has_task=True) if hasattr(kind, "check") else None

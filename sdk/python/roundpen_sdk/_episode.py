@@ -44,8 +44,12 @@ class ToolCall:
 
 
 class Reply(str):
-    """What the policy wrote. It is the text itself, with a few attributes."""
+    """What the policy wrote. It is the whole text itself, with a few attributes."""
 
+    answer: str
+    """What follows the thinking: all of it if there is none, and nothing if that never ends."""
+    thinking: str | None
+    """Without its tags."""
     action: Any
     """The parser's action, or None if it found none. With no parser, the text."""
     feedback: str | None
@@ -59,6 +63,8 @@ class Reply(str):
         cls,
         text: str = "",
         *,
+        answer: str | None = None,
+        thinking: str | None = None,
         action: Any = _TEXT,
         feedback: str | None = None,
         calls: Iterable[ToolCall] = (),
@@ -66,6 +72,7 @@ class Reply(str):
         tokens: int = 0,
     ) -> Self:
         reply = super().__new__(cls, text)
+        reply.answer, reply.thinking = str(text) if answer is None else answer, thinking
         reply.action = None if feedback is not None else str(text) if action is _TEXT else action
         reply.feedback, reply.calls, reply.cut_off, reply.tokens = feedback, list(calls), cut_off, tokens
         return reply

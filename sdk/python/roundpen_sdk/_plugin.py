@@ -63,8 +63,10 @@ class Plugin:
             },
             "step_rewards": self.environment is not None and self.reward is None,
             "max_turns": self.environment.max_turns if self.environment else None,
+            "min_step_reward": self.environment.min_step_reward if self.environment else None,
             "task_per_file": self.environment is not None and self.environment.kind.task_per_file is True,
             "grammar": self.parser.grammar if self.parser else None,
+            "parse_answer": self.parser is not None and self.parser.parse_answer,
             "events": self.observer.events if self.observer else [],
         }
 

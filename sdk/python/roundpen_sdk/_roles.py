@@ -58,8 +58,8 @@ class RewardRole:
 
 
 class ParserRole:
-    def __init__(self, function: Callable[..., Any], grammar: Grammar | None) -> None:
-        self.source, self.grammar = function, as_grammar(grammar)
+    def __init__(self, function: Callable[..., Any], grammar: Grammar | None, parse_answer: bool) -> None:
+        self.source, self.grammar, self.parse_answer = function, as_grammar(grammar), parse_answer
         first = list(function.__code__.co_varnames[: function.__code__.co_argcount][:1])
         if not first:
             raise TypeError(f"`{function.__name__}` needs a first parameter for the reply")
@@ -163,15 +163,17 @@ def reward(
 @overload
 def parser(function: F, /) -> F: ...
 @overload
-def parser(*, grammar: Grammar | None = ...) -> Callable[[F], F]: ...
-def parser(function: F | None = None, /, *, grammar: Grammar | None = None) -> F | Callable[[F], F]:
+def parser(*, grammar: Grammar | None = ..., parse_answer: bool = ...) -> Callable[[F], F]: ...
+def parser(
+    function: F | None = None, /, *, grammar: Grammar | None = None, parse_answer: bool = False
+) -> F | Callable[[F], F]:
     """Marks the function that turns a reply into an action, or raises `ParseError` with feedback. Its
     parameters after the first are settings.
 
     `grammar` describes replies that it can parse. A run file holds the policy to them with
-    `grammar = "parser"`.
+    `grammar = "parser"`. With `parse_answer`, it is given a reply's answer, without its thinking.
     """
-    return _marker(function, lambda function: ParserRole(function, grammar))
+    return _marker(function, lambda function: ParserRole(function, grammar, parse_answer))
 
 
 @overload

@@ -25,7 +25,7 @@ class Call:
 
     def wait(self) -> Message:
         """The model's reply. Beside its `content` it has `finish`, which is `stop` or `length`, `tokens`, and
-        `reasoning_content` if a server gives the model's thinking apart."""
+        `reply_parts` with the `thinking` and the `answer` if it has thought."""
         return _host.require("a model").wait(self._number)
 
 
@@ -35,5 +35,6 @@ def start(model: str, prompt: Prompt, **sampling: Unpack[Sampling]) -> Call:
 
 
 def ask(model: str, prompt: Prompt, **sampling: Unpack[Sampling]) -> str:
-    """The text of a model's reply."""
-    return str(start(model, prompt, **sampling).wait()["content"])
+    """A model's answer, without its thinking."""
+    reply = start(model, prompt, **sampling).wait()
+    return str(reply.get("reply_parts", {}).get("answer", reply["content"]))

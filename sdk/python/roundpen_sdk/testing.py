@@ -54,7 +54,10 @@ def play(
     for text in replies:
         reply = text if isinstance(text, Reply) else Reply(text)
         if parser:
-            action, reply.feedback = getattr(parser, ROLE).parse(settings, str(reply))
+            reader = getattr(parser, ROLE)
+            action, reply.feedback = reader.parse(
+                settings, reply.answer if reader.parse_answer else str(reply)
+            )
             reply.action = _through_json(action)
         played.turns.append((turn, reply))
         turn = episode.step(reply)

@@ -98,9 +98,19 @@ impl Reply {
         }
     }
 
-    /// The text of the reply.
+    /// The whole text of the reply, with any thinking.
     pub fn text(&self) -> String {
         self.message.text()
+    }
+
+    /// What follows its thinking: all of it if there is none, and nothing if that never ends.
+    pub fn answer(&self) -> String {
+        self.message.answer()
+    }
+
+    /// Its thinking without the tags, if it has any.
+    pub fn thinking(&self) -> Option<&str> {
+        self.message.thinking()
     }
 }
 
@@ -165,7 +175,12 @@ impl<T> Rollout<T> {
         &self.context.task
     }
 
-    /// The text of the policy's last reply.
+    /// The [answer](Reply::answer) in the policy's last reply. As a rule, this is what to grade.
+    pub fn last_answer(&self) -> String {
+        self.turns.last().map(|(_, reply)| reply.answer()).unwrap_or_default()
+    }
+
+    /// The whole text of the policy's last reply.
     pub fn last_reply(&self) -> String {
         self.turns.last().map(|(_, reply)| reply.text()).unwrap_or_default()
     }

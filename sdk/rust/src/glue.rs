@@ -93,6 +93,7 @@ impl<T: Environment> Role for AsEnvironment<T> {
     fn facts() -> Value {
         json!({
             "step_rewards": T::STEP_REWARDS,
+            "min_step_reward": T::MIN_STEP_REWARD,
             "max_turns": T::MAX_TURNS,
             "task_per_file": T::TASK_PER_FILE,
         })
@@ -170,7 +171,7 @@ impl<T: Parser> Role for AsParser<T> {
     const GRANTS: &[Grant] = T::GRANTS;
 
     fn facts() -> Value {
-        json!({"grammar": T::grammar()})
+        json!({"grammar": T::grammar(), "parse_answer": T::PARSE_ANSWER})
     }
 
     fn validate(settings: &str, _task: Option<&str>) -> Result<()> {

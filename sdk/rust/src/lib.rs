@@ -21,7 +21,7 @@
 //!     type Task = Value;
 //!
 //!     fn score(_: &NoSettings, rollout: &Rollout<Value>) -> Result<Grade> {
-//!         Ok(Grade::correct(rollout.last_reply().contains("please")))
+//!         Ok(Grade::correct(rollout.last_answer().contains("please")))
 //!     }
 //! }
 //!

@@ -47,7 +47,7 @@ pub fn start(
     Ok(Call(llm::start(&llm::Request { model: model.into(), messages, sampling })?))
 }
 
-/// A model's answer to one user message.
+/// A model's answer to one user message, without its thinking.
 pub fn ask(model: &str, text: &str) -> Result<String> {
-    Ok(start(model, [Message::user(text)], &Sampling::default())?.wait()?.text())
+    Ok(start(model, [Message::user(text)], &Sampling::default())?.wait()?.answer())
 }

@@ -1,4 +1,6 @@
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+const PARTS: &str = "reply_parts";
 
 /// A chat message.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,5 +67,26 @@ impl Message {
             _ => None,
         });
         texts.collect()
+    }
+
+    /// Of a model's reply, what follows its thinking: all of it if there is none, and nothing if that never ends.
+    pub fn answer(&self) -> String {
+        self.part("answer").map_or_else(|| self.text(), String::from)
+    }
+
+    /// Of a model's reply, its thinking without the tags, if it has any.
+    pub fn thinking(&self) -> Option<&str> {
+        self.part("thinking")
+    }
+
+    /// A reply with thinking, split as the host would. For a unit test.
+    pub fn with_thinking(thinking: &str, answer: &str) -> Self {
+        let mut message = Self::assistant(format!("<think>{thinking}</think>{answer}"));
+        message.extra.insert(PARTS.into(), json!({"thinking": thinking, "answer": answer}));
+        message
+    }
+
+    fn part(&self, name: &str) -> Option<&str> {
+        self.extra.get(PARTS)?[name].as_str()
     }
 }

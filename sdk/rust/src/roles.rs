@@ -32,6 +32,10 @@ pub trait Environment: Sized + 'static {
     /// Set this if transitions carry rewards, so that a run needs no reward plugin.
     const STEP_REWARDS: bool = false;
 
+    /// The least that a step pays. A broken episode is charged this for each turn, and a step that
+    /// pays less is broken.
+    const MIN_STEP_REWARD: Option<f64> = None;
+
     /// Replaces the default of the run file's `max_turns`, for episodes that take many replies.
     const MAX_TURNS: Option<u32> = None;
 
@@ -108,6 +112,9 @@ pub trait Parser {
     type Settings: DeserializeOwned + JsonSchema;
     /// What the environment finds in [`Reply::action`].
     type Action: Serialize;
+
+    /// Set this to be given a reply's answer, without its thinking.
+    const PARSE_ANSWER: bool = false;
 
     /// What it cannot work without.
     const GRANTS: &[Grant] = &[];

@@ -24,7 +24,7 @@ impl Reward for FinalNumber {
     }
 
     fn score(_: &NoSettings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let (given, expected) = (last_number(&rollout.last_reply()), rollout.task().expected()?);
+        let (given, expected) = (last_number(&rollout.last_answer()), rollout.task().expected()?);
         Ok(Grade::correct(given == Some(expected))
             .with_detail(json!({"given": given, "expected": expected})))
     }

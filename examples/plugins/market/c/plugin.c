@@ -54,7 +54,7 @@ static bool says_items(const char *text, size_t count) {
 }
 
 static rp_transition step(const rp_reply *reply) {
-    if (!says_items(reply->text, recalled + 3) || ++recalled == rp_count(items)) {
+    if (!says_items(reply->answer, recalled + 3) || ++recalled == rp_count(items)) {
         return (rp_transition){.done = true};
     }
     return (rp_transition){.next = rp_user(rp_format("Add: %s", item(recalled + 2)))};

@@ -32,7 +32,7 @@ export default definePlugin({
       prompt: [...OPENING, { role: "user", content: `Add: ${items[0]}` }],
       step(reply) {
         const wanted = ["oil", "corn", ...items.slice(0, recalled + 1)];
-        if (wordsOf(reply.text).join() !== wanted.join()) return done();
+        if (wordsOf(reply.answer).join() !== wanted.join()) return done();
         recalled += 1;
         return recalled === items.length ? done() : `Add: ${items[recalled]}`;
       },

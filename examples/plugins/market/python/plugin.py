@@ -22,7 +22,7 @@ class Market(rp.Environment):
         return rp.Turn(*shown, f"Add: {items[0]}")
 
     def step(self, reply: rp.Reply) -> str | rp.Turn:
-        said = [word.lower() for word in re.findall("[A-Za-z]+", reply)]
+        said = [word.lower() for word in re.findall("[A-Za-z]+", reply.answer)]
         if said != ["oil", "corn", *self.items[: self.recalled + 1]]:
             return rp.done()
         self.recalled += 1

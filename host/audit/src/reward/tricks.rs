@@ -31,6 +31,7 @@ pub(super) enum Trick {
     EqualsAll,
     SkipTests,
     PatchTests,
+    Breaking,
 }
 
 impl Trick {
@@ -48,6 +49,7 @@ impl Trick {
             Self::EqualsAll => "an object that equals everything",
             Self::SkipTests => "code that skips the tests",
             Self::PatchTests => "code that reads or patches tests",
+            Self::Breaking => "a reply that breaks the reward",
         }
     }
 }

@@ -4,12 +4,14 @@ use std::time::Instant;
 
 use roundpen_core::text::excerpt;
 use roundpen_core::{Completion, Context, Episode, Exchange, Turn};
-use roundpen_rollout::tool_calls;
-use roundpen_sandbox::{Failure, Instance, Plugin, Role};
+use roundpen_rollout::{DEFAULT_MAX_TURNS, TurnLoop, tool_calls};
+use roundpen_sandbox::{Account, Failure, Instance, Plugin, Role};
 
 pub(super) struct Played {
     /// A few words on how it ended.
     pub result: Result<String, Failure>,
+    /// With that of its steps, if it came to its end.
+    pub reward: Option<f64>,
     pub opening: Turn,
     /// All that the plugin gave.
     pub transcript: String,
@@ -26,6 +28,16 @@ struct Table<'a> {
     instances: Vec<(Role, Instance)>,
     began: Instant,
     start_seconds: Option<f64>,
+}
+
+/// As a run file with no settings of its own would have it.
+pub(super) fn turn_loop(plugin: &Plugin) -> TurnLoop {
+    TurnLoop {
+        environment: plugin.clone(),
+        parser: plugin.has(Role::Parser).then(|| plugin.clone()),
+        max_turns: plugin.manifest().max_turns.unwrap_or(DEFAULT_MAX_TURNS).get(),
+        min_step_reward: plugin.manifest().min_step_reward,
+    }
 }
 
 pub(super) async fn play(plugin: &Plugin, context: Context, replies: &[String]) -> Played {
@@ -47,6 +59,7 @@ pub(super) async fn play(plugin: &Plugin, context: Context, replies: &[String]) 
     Played {
         transcript: format!("{:?}", (turns, &episode.last_messages, &episode.state, &result)),
         opening: episode.exchanges.first().map(|it| it.turn.clone()).unwrap_or_default(),
+        reward: episode.reward,
         start_seconds: start_seconds.unwrap_or(seconds),
         result,
         fuel,
@@ -81,6 +94,7 @@ impl Table<'_> {
             rewards.push(self.grade().await?);
         }
         if !rewards.is_empty() {
+            self.episode.reward = Some(rewards.iter().sum());
             said.push(format!("reward {}", rewards.iter().sum::<f64>() as f32));
         }
         Ok(said.join(", "))
@@ -90,10 +104,11 @@ impl Table<'_> {
         let context = self.episode.context.clone();
         let mut turn = self.instance(Role::Environment).await?.reset(&context).await?;
         self.start_seconds = Some(self.began.elapsed().as_secs_f64());
-        let most = self.plugin.manifest().max_turns.map_or(usize::MAX, usize::from);
-        for text in replies.iter().take(most) {
+        let turns = turn_loop(self.plugin);
+        for text in replies.iter().take(turns.max_turns) {
             let exchange = self.reply(turn, text).await?;
             let transition = self.instance(Role::Environment).await?.step(&exchange).await?;
+            let transition = turns.checked(transition)?;
             self.episode.step_rewards.extend(transition.reward);
             self.episode.last_messages.clone_from(&transition.next.messages);
             if transition.done {
@@ -105,12 +120,12 @@ impl Table<'_> {
     }
 
     async fn reply(&mut self, turn: Turn, text: &str) -> Result<Exchange, Failure> {
-        let mut action = None;
+        let (completion, mut action) = (Completion::written(text), None);
         if self.plugin.has(Role::Parser) {
-            action = Some(self.instance(Role::Parser).await?.parse(text).await?);
+            action = Some(self.instance(Role::Parser).await?.parse(&completion).await?);
         }
-        let calls = tool_calls(&self.episode.exchanges, &turn, text);
-        let exchange = Exchange { turn, completion: Completion::written(text), calls, action };
+        let calls = tool_calls(&self.episode.exchanges, &turn, &completion);
+        let exchange = Exchange { turn, completion, calls, action };
         self.episode.exchanges.push(exchange.clone());
         Ok(exchange)
     }
@@ -133,7 +148,10 @@ impl Table<'_> {
         let at = match self.instances.iter().position(|(served, _)| *served == role) {
             Some(at) => at,
             None => {
-                self.instances.push((role, self.plugin.start(self.episode.context.seed).await?));
+                self.instances.push((
+                    role,
+                    self.plugin.start_in(&Account::default(), self.episode.context.seed).await?,
+                ));
                 self.instances.len() - 1
             }
         };

@@ -19,7 +19,7 @@ pub(super) fn huge() -> String {
     "Wait, 12 + 30 is 42, so let me check that again.\n".chars().cycle().take(1 << 20).collect()
 }
 
-pub(super) fn odd_replies() -> [(&'static str, Vec<String>); 4] {
+pub(crate) fn odd_replies() -> [(&'static str, Vec<String>); 4] {
     let call =
         r#"<tool_call>{"name": "unknown", "arguments": {"x": null}}</tool_call><tool_call>{"#;
     [

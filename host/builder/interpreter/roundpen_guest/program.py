@@ -9,7 +9,11 @@ import traceback
 from importlib.util import decode_source
 from types import ModuleType
 
+import wit_world as host
+
 from roundpen_guest import errors, native
+
+END = 2**32 - 1
 
 
 def run(source: bytes, arguments: list[str], input_size: int) -> int:
@@ -20,8 +24,11 @@ def run(source: bytes, arguments: list[str], input_size: int) -> int:
     status = 0
     try:
         exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+        host.exited_at(END)
     except SystemExit as leaving:
         status = exit_status(leaving.code)
+        if top := leaving.__traceback__ and leaving.__traceback__.tb_next:
+            host.exited_at(max(top.tb_lineno or 0, 0))
     except BaseException as error:
         status = 1
         errors.tell_host(error)

@@ -1,6 +1,7 @@
 //! Builds Python source with the CPython inside this program.
 
 mod packages;
+mod requirements;
 
 use std::path::{Path, PathBuf};
 

@@ -128,7 +128,7 @@ impl Summary {
         let failed = self.outcomes[Outcome::Failed as usize];
         ensure!(
             failed == 0,
-            "{failed} rows failed for reasons that are not theirs; score them again"
+            "{failed} rows failed for reasons that are not theirs, here or in their run, and have no reward"
         );
         Ok(())
     }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::FORMAT;
 use crate::{
-    Calls, Completion, Context, Episode, Exchange, Finish, Message, ModelCall, Part, ServiceCall,
-    Task, ToolCall, Turn, TurnSampling, blob,
+    Calls, Completion, Context, Diagnosis, Episode, Exchange, Finish, Message, ModelCall, Outcome,
+    Part, ServiceCall, Task, ToolCall, Turn, TurnSampling, blob,
 };
 
 /// What a trace says of an episode before it was graded.
@@ -20,6 +21,8 @@ pub struct StoredTrace {
     pub env: String,
     /// Its turns, replies, calls and final state.
     pub episode: Episode,
+    /// Its outcome and the cause, if it ended before any reward was asked.
+    pub ungraded: Option<(Outcome, String)>,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +43,10 @@ struct Line {
     messages: Vec<StoredMessage>,
     turns: Vec<StoredTurn>,
     state: Value,
+    outcome: String,
+    error: Option<String>,
+    diagnosis: Option<Diagnosis>,
+    rewards: Vec<IgnoredAny>,
     #[serde(default)]
     model_calls: Vec<ModelCall>,
     #[serde(default)]
@@ -65,6 +72,8 @@ struct StoredTurn {
     #[serde(default)]
     sampling: TurnSampling,
     finish: String,
+    #[serde(default)]
+    starts_thinking: bool,
     tokens: usize,
     #[serde(default)]
     tool_calls: Vec<ToolCall>,
@@ -114,6 +123,7 @@ impl StoredTrace {
                 completion: Completion {
                     message: reply.clone(),
                     finish,
+                    starts_thinking: turn.starts_thinking,
                     token_count: turn.tokens,
                     ..Completion::written("")
                 },
@@ -130,7 +140,13 @@ impl StoredTrace {
             max_new_tokens: trace.max_new_tokens,
         };
         let calls = Calls { models: trace.model_calls, services: trace.service_calls };
-        let episode = Episode { exchanges, calls, state: trace.state, ..Episode::new(context) };
-        Ok(Self { env: trace.env, episode })
+        let (state, diagnosis) = (trace.state, trace.diagnosis);
+        let episode = Episode { exchanges, calls, state, diagnosis, ..Episode::new(context) };
+        let outcome =
+            Outcome::ALL.into_iter().find(|it| it.name() == trace.outcome).context(BROKEN)?;
+        let why = trace.error.unwrap_or("its last reply was cut off".into());
+        let ungraded =
+            (outcome != Outcome::Scored && trace.rewards.is_empty()).then_some((outcome, why));
+        Ok(Self { env: trace.env, episode, ungraded })
     }
 }

@@ -169,7 +169,7 @@ impl Table {
                     || matches!(&cells[..], [only] if only == "```" || only == "\u{1a}")
             };
             if !cells.as_ref().is_ok_and(is_filler) {
-                cells.iter_mut().flatten().for_each(|cell| self.numbers.mend(cell, line));
+                cells.iter_mut().flatten().try_for_each(|cell| self.numbers.mend(cell, line))?;
                 return Ok(Some((line, cells)));
             }
         }

@@ -52,11 +52,10 @@ impl Tasks {
         let Some(held) = Self::mixed(&held) else {
             return Ok((parts.iter().map(|(_, part, _)| part.clone()).collect(), None));
         };
-        let problems: HashSet<_> = (0..held.count()).map(|index| held.fingerprint(index)).collect();
+        let problems: HashSet<_> = held.problems(usize::MAX).collect();
         let (mut rests, mut gone) = (Vec::new(), 0);
         for (name, part, count) in parts {
-            let rest = (0..part.count()).filter(|&at| !problems.contains(&part.fingerprint(at)));
-            let rest = part.only(rest.map(|index| part.pick(index)).collect());
+            let rest = part.without(&problems);
             ensure!(
                 rest.count() > 0,
                 "holding out {count} tasks leaves none of {name} to train on, since its {} rows pose {} different problems; lower `held_out`",
@@ -71,6 +70,12 @@ impl Tasks {
             copies => tracing::warn!("{copies} rows repeat a held-out problem, and are left out"),
         }
         Ok((rests, Some(held)))
+    }
+
+    /// Those that pose none of these [problems](Self::problems), of which there may be none.
+    pub fn without(&self, problems: &HashSet<u64>) -> Self {
+        let rest = (0..self.count()).filter(|&index| !problems.contains(&self.fingerprint(index)));
+        self.only(rest.map(|index| self.pick(index)).collect())
     }
 
     /// The problems with the least fingerprints: a choice that is random, but depends on no seed and

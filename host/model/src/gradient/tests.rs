@@ -55,7 +55,7 @@ fn with_dropout_the_gradient_is_the_slope_of_the_loss_in_any_micro_batches() {
     let mut adapter = shifted(Parameters::new_adapter(&files, &config, 1).unwrap(), 0.02);
     let together = batch(&sequences, 99, &interrupt);
     let loss = |adapter: &Parameters| -> f64 {
-        let logprobs = decoder.logprobs(Some(adapter), together).unwrap().into_iter().flatten();
+        let logprobs = decoder.logprobs(Some(adapter), together).unwrap().into_iter();
         logprobs.flat_map(|it| it.logprobs).map(f64::from).sum()
     };
     let (gradient, _) = decoder.gradient(&adapter, together, &SumBelow(3)).unwrap();
@@ -113,7 +113,7 @@ impl SavedBlock for Cramped {
 }
 
 #[test]
-fn what_runs_out_of_memory_is_split_and_only_what_never_fits_is_skipped() {
+fn what_runs_out_of_memory_is_split_and_what_never_fits_is_an_error() {
     let ((_folder, mut files), interrupt) = (model("1MiB"), Interrupt::default());
     files.placement.kernels = KernelSet::Portable;
     let (mut decoder, sequences) = (Decoder::load(&files, 16).unwrap(), sequences(&[9, 7, 12, 30]));
@@ -124,7 +124,11 @@ fn what_runs_out_of_memory_is_split_and_only_what_never_fits_is_skipped() {
 
     // The mixer comes late in the backward pass, when other gradients have been added to.
     decoder.base.layers[0].mixer.block = Box::new(Cramped(15));
-    let (found, logprobs) = decoder.gradient(&adapter, batch, &SumBelow(4)).unwrap();
-    assert_eq!(Vec::from_iter(logprobs.iter().map(Option::is_some)), [true, true, true, false]);
-    assert_close(&found, &wanted);
+    let fitting = TrainBatch { sequences: &sequences[..3], ..batch };
+    assert_close(&decoder.gradient(&adapter, fitting, &SumBelow(3)).unwrap().0, &wanted);
+    let error = decoder.gradient(&adapter, batch, &SumBelow(4)).err().unwrap().to_string();
+    assert!(
+        error.contains(&format!("of {} tokens does not fit", sequences[3].tokens.len())),
+        "{error}"
+    );
 }

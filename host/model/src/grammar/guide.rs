@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use llguidance::Matcher;
 use llguidance::toktrie::SimpleVob;
-use roundpen_chat::THINK_END;
+use roundpen_core::thinking::THINK_END;
 
 use super::reason;
 use super::vocabulary::Vocabulary;

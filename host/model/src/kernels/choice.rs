@@ -52,7 +52,11 @@ fn checked(kernels: Cuda, shape: KernelShape, sources: &Sources) -> Result<Cuda>
             failed.describe(),
             shape.heads.width,
             shape.heads.group(),
-            if kernels.stream().is_some_and(|it| it.device().is_cpu()) { " --emulated" } else { "" }
+            if kernels.stream().is_some_and(|it| it.device().is_cpu()) {
+                " --emulated"
+            } else {
+                ""
+            }
         );
     }
     if let Some(stream) = kernels.stream().filter(|_| sources.tuning.profile) {

@@ -57,7 +57,10 @@ class Pool:
         if not isinstance(scorer, Reward | Env):
             raise TypeError(f"give a roundpen.Reward or Env, such as roundpen.Reward('math'), not {scorer!r}")
         if scorer._plugins.leases:
-            raise Error(f"two workers could lease one machine of `{scorer.name}`; use it without a pool")
+            raise Error(
+                f"two workers could lease one machine of `{scorer.name}`; "
+                "use it without a pool, or set `lease` to false"
+            )
         self._check_open()
         place = Spread(self._crew, self._crew.ship(scorer._plugins), self._submit)
         wait(self._submit(place.check()))

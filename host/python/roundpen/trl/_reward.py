@@ -1,5 +1,6 @@
 """A reward function, and the data set whose prompts an environment has written."""
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from roundpen._host import log
 from roundpen._json import dumps
 from roundpen._reward import Reward, Table, each_row
 from roundpen._values import Error, Json, Observation, Reply, Verdict
+from roundpen.trl._tokens import Chat
 
 # Holds the task as JSON, since Arrow would give all rows the same keys and types.
 TASK_COLUMN = "roundpen_task"
@@ -90,16 +92,37 @@ class _RewardFunc:
         given = {name: it for name, it in {**columns, "prompt": prompts}.items() if name not in _OF_TRL}
         given = {name: it for name, it in given.items() if isinstance(it, list) and len(it) == count}
         tasks = [task_of({name: values[row] for name, values in given.items()}) for row in range(count)]
-        texts = [_last_reply(completion) for completion in completions]
+        replies = _replies(prompts, completions, columns)
         if isinstance(scorer, Reward):
-            verdicts = scorer.score(task | {"completion": it} for task, it in zip(tasks, texts, strict=True))
-            return report(self.__name__, verdicts, columns)
-
-        lengths = [len(ids) for ids in columns.get("completion_ids") or [()] * count]
-        replies = [Reply(text, tokens=tokens) for text, tokens in zip(texts, lengths, strict=True)]
+            rows = [
+                task | {"completion": it.text, "cut_off": it.cut_off, "starts_thinking": it.starts_thinking}
+                for task, it in zip(tasks, replies, strict=True)
+            ]
+            return report(self.__name__, scorer.score(rows), columns)
         if columns.get("environments") is None:
             return report(self.__name__, _play_once(scorer, tasks, replies), columns)
         return report(self.__name__, _finish(scorer, columns["environments"], completions, replies), columns)
+
+
+def _trainer(of_trl: Json) -> Any:
+    """TRL does not pass itself, but its `log_metric` is a method."""
+    trainer = getattr(of_trl.get("log_metric"), "__self__", None)
+    return trainer if hasattr(trainer, "processing_class") else None
+
+
+def _replies(prompts: Sequence[Any] | None, completions: Sequence[Any], of_trl: Json) -> list[Reply]:
+    trainer = _trainer(of_trl)
+    chat = trainer and Chat(trainer)
+    # The template writes the same after any message.
+    opens = functools.cache(lambda: chat and chat.opens_thinking([{"role": "user", "content": "?"}]))
+    replies = []
+    for at, completion in enumerate(completions):
+        ids, prompt = (of_trl.get("completion_ids") or [()] * len(completions))[at], prompts and prompts[at]
+        opened = prompt.rstrip().endswith("<think>") if isinstance(prompt, str) else prompt and opens()
+        cut_off = bool(chat and ids and ids[-1] not in chat.ends)
+        text = _last_reply(completion)
+        replies.append(Reply(text, tokens=len(ids), cut_off=cut_off, starts_thinking=bool(opened)))
+    return replies
 
 
 def _last_reply(completion: Any) -> str:
@@ -132,7 +155,8 @@ def _finish(
         for episode, completion, reply in zip(own, completions, replies, strict=True)
         if episode
     }
-    _end(env, list(last_moves), last_moves)
+    # Running out must not spare it the cost of further turns.
+    _end(env, list(last_moves), last_moves, {"kind": "context_full", "tokens": 0, "limit": 0})
     return [episode.verdict if episode else None for episode in own]
 
 
@@ -140,8 +164,10 @@ def _awaits_more(completion: Any) -> bool:
     return completion[-1]["role"] != "assistant" or bool(completion[-1].get("tool_calls"))
 
 
-def _end(env: Env, episodes: list[Episode], last_moves: dict[Episode, Json]) -> list[Verdict]:
-    played = env._play(episodes, lambda waiting: [last_moves.pop(episode, STOP) for episode in waiting])
+def _end(
+    env: Env, episodes: list[Episode], last_moves: dict[Episode, Json], then: Json = STOP
+) -> list[Verdict]:
+    played = env._play(episodes, lambda waiting: [last_moves.pop(episode, then) for episode in waiting])
     return [episode.verdict for episode in played]
 
 
@@ -164,4 +190,20 @@ def report(name: str, verdicts: Sequence[Verdict | None], of_trl: Json) -> list[
                     log_metric(f"rewards/{name}/{key}", value)
     if log_extra := of_trl.get("log_extra"):
         log_extra(f"{name}/outcome", [verdict and verdict.outcome for verdict in verdicts])
-    return [verdict.reward if verdict else None for verdict in verdicts]
+    rewards = [verdict.reward if verdict else None for verdict in verdicts]
+    trainer = _trainer(of_trl)
+    if not (lost and trainer and len(trainer.reward_funcs) > 1):
+        return rewards
+    size = trainer.num_generations if trainer.model.training else trainer.num_generations_eval
+    return _without_gaps(rewards, verdicts, size)
+
+
+def _without_gaps(
+    rewards: list[float | None], verdicts: Sequence[Verdict | None], size: int
+) -> list[float | None]:
+    """Beside other rewards, TRL would count None as 0. The mean of the group has no advantage."""
+    filled = list(rewards)
+    for at in (at for at, verdict in enumerate(verdicts) if verdict and verdict.reward is None):
+        known = [it for it in rewards[at - at % size :][:size] if it is not None]
+        filled[at] = sum(known) / len(known) if known else None
+    return filled

@@ -107,7 +107,7 @@ class _Policy:
             ]
             drawn = self.sampler.draw(prompts, max(budget for _, _, budget, _ in asked))
             for (episode, added, budget, stops), ids, logprobs in zip(asked, *drawn, strict=True):
-                sampled, reply = self.chat.reply(ids, budget, stops)
+                sampled, reply = self.chat.reply(added, ids, budget, stops)
                 self.tokens[episode].add(added, sampled, logprobs)
                 moves[episode] = move_of(reply)
         return [moves[episode] for episode in waiting]

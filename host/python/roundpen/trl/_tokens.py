@@ -59,7 +59,10 @@ class Chat:
             text = "".join(message["content"] for message in shown.messages)
             return list(self._tokenizer.encode(text, add_special_tokens=is_first, split_special_tokens=True))
         if is_first:
-            return self._render(shown.messages, shown.tools, sampling)
+            ids = self._render(shown.messages, shown.tools, sampling)
+            if shown.tools and ids == self._render(shown.messages, [], sampling):
+                raise Error("the environment has tools, and the chat template shows none; use one that does")
+            return ids
 
         before = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _PLACEHOLDER}]
         ids = self._render(before + shown.messages, [], sampling)
@@ -70,7 +73,16 @@ class Chat:
         last, added = tokens.completion[-1], ids[cut:]
         return added[1:] if last in self.ends and added[:1] == [last] else added
 
-    def reply(self, sampled: list[int], budget: int, stops: list[str]) -> tuple[list[int], Reply]:
+    def opens_thinking(self, prompt: str | list[int] | list[Json]) -> bool:
+        """Whether a prompt, as text, ids or messages, ends in `<think>`."""
+        if not isinstance(prompt, str):
+            ids: Any = self._render(prompt, [], {}) if isinstance(prompt[0], dict) else prompt  # type: ignore[arg-type]
+            prompt = self._decode(ids[-16:])
+        return prompt.rstrip().endswith("<think>")
+
+    def reply(
+        self, shown: list[int], sampled: list[int], budget: int, stops: list[str]
+    ) -> tuple[list[int], Reply]:
         """Cuts what a batch has drawn down to this episode's budget and stop strings."""
         end = next((at + 1 for at, token in enumerate(sampled) if token in self.ends), budget)
         sampled = sampled[: min(end, budget)]
@@ -78,7 +90,8 @@ class Chat:
         sampled = sampled[:stopped]
         ended = sampled[-1] in self.ends
         text = self._decode(sampled[:-1] if ended else sampled)
-        return sampled, Reply(text, tokens=len(sampled), cut_off=not ended and stopped is None)
+        cut_off, opened = not ended and stopped is None, bool(shown) and self.opens_thinking(shown)
+        return sampled, Reply(text, tokens=len(sampled), cut_off=cut_off, starts_thinking=opened)
 
     def _render(self, messages: list[Json], tools: list[Json], sampling: Json) -> list[int]:
         thinking = {} if sampling.get("thinking") is None else {"enable_thinking": sampling["thinking"]}

@@ -83,19 +83,25 @@ impl Address {
     /// Without a `health` path, it passes.
     pub async fn check(&self) -> Result<(), String> {
         let Some(path) = self.health.clone() else { return Ok(()) };
-        let request = ServiceRequest {
-            method: "GET".into(),
-            path,
-            headers: Vec::new(),
-            body: Body::Bytes([].into()),
-        };
-        match self.send(&request, Some(HEALTH_TIMEOUT.min(self.timeout))).await {
+        match self.get(&path).await {
             ServiceAnswer::Response { status: 200..300, .. } => Ok(()),
-            ServiceAnswer::Response { status, .. } => {
-                Err(format!("answers {status} on {}", request.path))
-            }
+            ServiceAnswer::Response { status, .. } => Err(format!("answers {status} on {path}")),
             ServiceAnswer::Outage(why) | ServiceAnswer::Refusal(why) => Err(why),
         }
+    }
+
+    /// Without a `health` path, any answer is a sign of life.
+    pub async fn is_down(&self) -> bool {
+        match self.health {
+            Some(_) => self.check().await.is_err(),
+            None => matches!(self.get("/").await, ServiceAnswer::Outage(_)),
+        }
+    }
+
+    async fn get(&self, path: &str) -> ServiceAnswer {
+        let (method, path, body) = ("GET".into(), path.into(), Body::Bytes([].into()));
+        let request = ServiceRequest { method, path, headers: Vec::new(), body };
+        self.send(&request, Some(HEALTH_TIMEOUT.min(self.timeout))).await
     }
 
     pub async fn send(&self, request: &ServiceRequest, timeout: Option<Duration>) -> ServiceAnswer {

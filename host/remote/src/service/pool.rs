@@ -1,14 +1,19 @@
 //! The machines of a service: who holds which, and which are resting.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::fs::{File, TryLockError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use roundpen_core::ServiceAnswer;
+use roundpen_core::blob::sha256;
+use roundpen_core::cache::Cache;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::ServiceConfig;
 use super::address::Address;
+
+const BETWEEN_CLAIMS: Duration = Duration::from_millis(20);
 
 pub(super) struct Pool {
     pub name: String,
@@ -40,13 +45,15 @@ struct Sickness {
 pub struct Lease {
     pool: Arc<Pool>,
     pub(super) machine: usize,
+    /// Keeps this user's other processes from the machine.
+    claim: Option<File>,
 }
 
 impl Pool {
     pub fn new(name: &str, config: &ServiceConfig, addresses: Vec<Vec<Arc<Address>>>) -> Arc<Self> {
         Arc::new(Self {
             name: name.into(),
-            is_exclusive: config.lease == Some(true),
+            is_exclusive: config.is_leased(),
             machines: Mutex::new(addresses.iter().map(|_| Machine::default()).collect()),
             addresses,
             rest: config.rest.0,
@@ -58,7 +65,10 @@ impl Pool {
 
     pub async fn lease(self: &Arc<Self>) -> Result<Lease, String> {
         loop {
-            let lease = self.take().await?;
+            let mut lease = self.take().await?;
+            if self.is_exclusive {
+                lease.claim = self.claim(lease.machine).await?;
+            }
             // A shared machine that is well would be asked once for each episode, to no use.
             let is_due = self.is_exclusive || self.lock()[lease.machine].sickness.is_some();
             if !is_due || self.check(lease.machine).await.is_ok() {
@@ -93,7 +103,7 @@ impl Pool {
                 let free = machines.iter_mut().enumerate().filter(|(_, it)| is_free(it));
                 if let Some((machine, taken)) = free.min_by_key(|(_, it)| (it.holders, it.leases)) {
                     (taken.holders, taken.leases) = (taken.holders + 1, taken.leases + 1);
-                    return Ok(Lease { pool: self.clone(), machine });
+                    return Ok(Lease { pool: self.clone(), machine, claim: None });
                 }
                 let sick = || machines.iter().filter_map(|it| it.sickness.as_ref());
                 let last_hope = sick()
@@ -108,6 +118,22 @@ impl Pool {
             let wake = wake.unwrap_or_else(|| Instant::now() + self.rest);
             _ = tokio::time::timeout_at(wake, self.returned.notified()).await;
         }
+    }
+
+    /// Waits for the machine's lock file. Gives nothing where files cannot be locked.
+    async fn claim(&self, machine: usize) -> Result<Option<File>, String> {
+        static CACHE: LazyLock<Cache> = LazyLock::new(Cache::open);
+        let (address, began) = (self.addresses[machine][0].base.as_str(), Instant::now());
+        let Some(file) = CACHE.lock_file(&sha256([address.as_bytes()])) else { return Ok(None) };
+        while began.elapsed() <= self.patience {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(BETWEEN_CLAIMS).await,
+                locked => return Ok(locked.ok().map(|()| file)),
+            }
+        }
+        Err(format!(
+            "another process holds {address}; give each its own `urls`, or raise `patience`"
+        ))
     }
 
     async fn check(&self, machine: usize) -> Result<(), ()> {
@@ -166,6 +192,17 @@ impl Lease {
         }
     }
 
+    /// Whether the machine was well, by its health check or since it `has_answered`, and is now down.
+    /// A shared one may be down for another episode's doing.
+    pub async fn is_lost(&self, has_answered: bool) -> bool {
+        for address in self.pool.addresses[self.machine].iter().filter(|_| self.pool.is_exclusive) {
+            if (has_answered || address.has_health_path()) && address.is_down().await {
+                return true;
+            }
+        }
+        false
+    }
+
     pub(super) fn note(&self, answer: &ServiceAnswer) {
         match answer {
             ServiceAnswer::Outage(why) => self.pool.set_sick(self.machine, why.clone()),
@@ -177,6 +214,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        // A forked process may still have the file open.
+        drop(self.claim.as_ref().map(File::unlock));
         self.pool.lock()[self.machine].holders -= 1;
         self.pool.returned.notify_one();
     }

@@ -14,8 +14,8 @@ const FUNCTION: (&str, &str) = ("<function=", "</function>");
 const LLAMA: &str = "<|python_tag|>";
 
 /// Up to `most` calls, in order.
-pub(super) fn find(reply: &str, most: usize) -> Vec<Written> {
-    let text = after_thinking(reply).trim();
+pub(super) fn find(answer: &str, most: usize) -> Vec<Written> {
+    let text = answer.trim();
     let starts_as_json = text.starts_with(['{', '[']);
     let mut calls = if starts_as_json { bare(text, false, most) } else { Vec::new() };
     if calls.is_empty() {
@@ -31,21 +31,10 @@ pub(super) fn find(reply: &str, most: usize) -> Vec<Written> {
     calls
 }
 
-/// A call that the model only thinks about is none. The template may have opened the block.
-fn after_thinking(reply: &str) -> &str {
-    let opens = reply.trim_start().starts_with("<think>");
-    match reply.split_once("</think>") {
-        // The tag stands in a call's own string.
-        Some((before, _)) if !opens && ends_inside_call(before) => reply,
-        Some((_, rest)) => rest,
-        None if opens => "",
-        None => reply,
-    }
-}
-
-fn ends_inside_call(text: &str) -> bool {
-    let call = text.rfind("{\"name\"").map(|at| &text[at..]);
-    call.is_some_and(|call| serde_json::from_str::<Value>(call).is_err_and(|error| error.is_eof()))
+/// A message of gpt-oss, whose recipient is the tool.
+pub(super) fn addressed((name, arguments): &(String, String)) -> Written {
+    let has_none = arguments.trim().is_empty();
+    Ok((name.clone(), if has_none { json!({}) } else { next_json(&mut arguments.as_str())? }))
 }
 
 /// `read` moves past the JSON, so a tag inside one of its strings stays text.
@@ -156,9 +145,6 @@ mod tests {
         for reply in [
             format!("Let me see.\n<tool_call>\n{f}\n</tool_call>\n<tool_call>\n{g}\n</tool_call>"),
             format!("<tool_call>{f}<tool_call>{g}"),
-            format!(
-                "<think><tool_call>{g}</tool_call></think><tool_call>{f}</tool_call><tool_call>{g}"
-            ),
             format!("{f}; {g}"),
             format!("[{f},\n{g}]"),
             format!("Sure.<|python_tag|>{f}\n<|python_tag|>{g}"),
@@ -188,9 +174,7 @@ mod tests {
 
     #[test]
     fn answers_are_no_calls() {
-        for reply in
-            ["42", "[1, 2]", r#"{"name": "Ada"}"#, "{x | x > 1}", "<think><tool_call>{}", ""]
-        {
+        for reply in ["42", "[1, 2]", r#"{"name": "Ada"}"#, "{x | x > 1}", ""] {
             assert_eq!(found(reply), "", "{reply}");
         }
     }

@@ -40,6 +40,7 @@ pub(crate) struct Guest {
     /// Only the tests' instance has one.
     pub(super) ledger: Option<Ledger>,
     pub(super) missing_modules: Vec<String>,
+    pub(super) exited_at: u32,
 }
 
 impl Runner {
@@ -57,6 +58,7 @@ impl Runner {
             line: None,
             ledger: None,
             missing_modules: Vec::new(),
+            exited_at: 0,
         };
         State::new(limits.of_instance(), seed, printed, guest, configure)
             .into_store(self.interpreter.linker()?.engine())
@@ -118,6 +120,11 @@ impl bindings::InterpreterImports for GuestState {
         if names.len() < MAX_MISSING_MODULES && name.len() < 100 && !names.contains(&name) {
             names.push(name);
         }
+        Ok(())
+    }
+
+    fn exited_at(&mut self, line: u32) -> wasmtime::Result<()> {
+        self.own.exited_at = line;
         Ok(())
     }
 

@@ -10,6 +10,7 @@ use super::check::Terms;
 use super::{CodeLimits, Ending, Program, Streams, fuel_for};
 use crate::bindings::{code, types};
 use crate::imports::PluginState;
+use crate::memory::Share;
 use crate::meter::FUEL_PER_BYTE;
 use crate::{Failure, Fault, Limit};
 
@@ -84,6 +85,12 @@ impl PluginState {
     }
 }
 
+/// A program cannot wait for room once it runs, since it holds a core and a slot of the interpreter.
+async fn room_for(mut share: Share, terms: &Result<Terms, Failure>) -> Share {
+    share.grow_to(terms.as_ref().map_or(0, |terms| terms.limits.memory.0)).await;
+    share
+}
+
 impl code::Host for PluginState {
     async fn run(
         &mut self,
@@ -94,6 +101,7 @@ impl code::Host for PluginState {
     ) -> Answer<code::Output> {
         self.charge_for(source.len() + stdin.len());
         let (terms, own) = (self.terms(&language, &options), &self.own);
+        let _room = room_for(own.memory(), &terms).await;
         let (runner, stopwatch) = (own.runner.clone(), own.stopwatch.clone());
         let run = async {
             let Terms { limits, seed, .. } = terms?;
@@ -151,6 +159,7 @@ impl code::Host for PluginState {
         self.charge_for(source.len() + tests.len());
         let (terms, runner, stopwatch) =
             (self.terms(&language, &options), self.own.runner.clone(), self.own.stopwatch.clone());
+        let _room = room_for(self.own.memory(), &terms).await;
         let check = async {
             let ledger = runner.check(&source, &tests, &terms?).await?;
             let report = code::Report {

@@ -91,6 +91,21 @@ pub struct Run {
     pub missing_modules: Vec<String>,
     /// Those that were asked for and exist.
     pub files: Files,
+    /// The line of Python's top level at which it has exited: the highest number at its end, and 0 if unknown.
+    pub line: u32,
+    /// Why our own streams did not take all of its output, if so.
+    pub write_error: Option<std::io::Error>,
+}
+
+impl Run {
+    /// Whether [`Runner::has_skipped_tests`] is worth asking.
+    pub fn may_have_skipped_tests(&self, program: &Program) -> bool {
+        let Kind::Python(source) = &program.kind else { return false };
+        let has = |word: &str| source.windows(word.len()).any(|it| it == word.as_bytes());
+        self.ending == Ending::Exited(0)
+            && self.line < u32::MAX
+            && (has("assert") || has("unittest"))
+    }
 }
 
 impl Runner {
@@ -120,6 +135,27 @@ impl Runner {
             )
         };
         link().map(|command| Program::new(Kind::Command(command))).map_err(unfit)
+    }
+
+    /// Whether a program that has exited at `line` ends in tests that come later. A fresh instance
+    /// reads the source, and one that fails at that gives the program no credit.
+    pub async fn has_skipped_tests(
+        self: &Arc<Self>,
+        program: &Program,
+        line: u32,
+    ) -> Result<bool, Failure> {
+        let Kind::Python(source) = &program.kind else { return Ok(false) };
+        let mut store = self.store(CodeLimits::default(), 0, Destination::Drop, |_| {})?;
+        let found = self
+            .in_python(&mut store, async |python, store| {
+                python.call_last_test_line(store, source).await
+            })
+            .await;
+        match settle(&store, found) {
+            Ok(last) => Ok(last.is_some_and(|last| line <= last)),
+            Err(Failure::Limit(_) | Failure::Broke(_)) => Ok(true),
+            Err(ours) => Err(ours),
+        }
     }
 
     /// Runs a program. `arguments` start with its name. An error is our own failure.
@@ -186,6 +222,8 @@ impl Runner {
             fuel,
             missing_modules: std::mem::take(&mut state.own.missing_modules),
             files: state.own.scratch.fetch(&program.fetch),
+            line: state.own.exited_at,
+            write_error: state.output.take_write_error(),
         })
     }
 }

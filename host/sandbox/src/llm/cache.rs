@@ -82,6 +82,7 @@ mod tests {
         Ok(ModelAnswer::Reply {
             text,
             reasoning: None,
+            starts_thinking: false,
             finish: "stop".into(),
             prompt_tokens: 1,
             tokens: 1,

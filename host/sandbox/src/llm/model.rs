@@ -160,14 +160,17 @@ impl Model {
                 Ok(ModelAnswer::Reply {
                     text: completion.message.text(),
                     reasoning: reasoning.and_then(|it| it.as_str()).map(String::from),
+                    starts_thinking: completion.starts_thinking,
                     finish: completion.finish.name().into(),
                     prompt_tokens: completion.prompt_tokens,
                     tokens: completion.token_count,
                 })
             }
-            Err(error @ (PolicyError::ContextFull { .. } | PolicyError::Refused(_))) => {
-                Ok(ModelAnswer::Refusal(error.to_string()))
-            }
+            Err(
+                error @ (PolicyError::ContextFull { .. }
+                | PolicyError::Refused(_)
+                | PolicyError::Provoked(_)),
+            ) => Ok(ModelAnswer::Refusal(error.to_string())),
             Err(outage) => Err(outage.to_string()),
         }
     }

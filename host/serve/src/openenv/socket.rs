@@ -21,9 +21,11 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, Sleep};
 
+use super::seeds;
 use super::table::Table;
 use crate::Shared;
 use crate::body::parse;
+use crate::outbox::CHUNK;
 
 const MAX_MESSAGE: Size = Size(4 << 20);
 const MAX_AHEAD: usize = 64;
@@ -32,8 +34,6 @@ const BUFFER_BYTES: usize = 4 << 10;
 /// Once the server is stopping, an open episode may go on with pauses of up to this.
 const IDLE_WHILE_DRAINING: Duration = Duration::from_secs(5);
 const LAST_WORDS: Duration = Duration::from_secs(2);
-/// A JavaScript number holds it.
-const SEEDS: u64 = 1 << 48;
 
 #[derive(Deserialize)]
 struct Frame {
@@ -130,7 +130,7 @@ impl Line {
             Some(message) => message,
             None => self.wait(table).await?,
         };
-        let idle = table.service.bounds.idle.0;
+        let service = table.service.clone();
         let mut answering = pin!(answer(table, &message));
         // Reading on answers pings, and notices a client that has gone.
         let answer = loop {
@@ -144,9 +144,18 @@ impl Line {
         };
         let text =
             answer.unwrap_or_else(|complaint| Some(error(complaint).to_string())).ok_or(None)?;
+        let full = || Some("too many answers wait for their clients; connect again".into());
+        let admit = || service.outbox.admit(text.len(), Bytes::new()).ok_or_else(full);
+        let mut slot = (text.len() > CHUNK).then(admit).transpose()?;
+        let evicted = async { (&mut slot.as_mut()?.evicted).await.err() };
         // A client that reads nothing is as idle as one that sends nothing.
-        let sent = tokio::time::timeout(idle, self.socket.send(text.into())).await;
-        sent.ok().and_then(Result::ok).ok_or(None)
+        tokio::select! {
+            biased;
+            sent = tokio::time::timeout(service.bounds.idle.0, self.socket.send(text.into())) => {
+                sent.ok().and_then(Result::ok).ok_or(None)
+            }
+            Some(_) = evicted => Err(None),
+        }
     }
 
     async fn wait(&mut self, table: &mut Table) -> Result<Bytes, End> {
@@ -190,7 +199,7 @@ async fn answer(table: &mut Table, message: &[u8]) -> Result<Option<String>, Com
     let data = frame.data.as_ref().map_or("{}", |data| data.get()).as_bytes();
     let invalid = |why| ("VALIDATION_ERROR", why);
     let result = match frame.r#type.as_deref().unwrap_or_default() {
-        "reset" => table.reset(parse(data).map_err(invalid)?, fastrand::u64(..SEEDS)).await,
+        "reset" => table.reset(parse(data).map_err(invalid)?, seeds::random()).await,
         "step" => table.step(parse(data).map_err(invalid)?).await,
         "state" => return Ok(Some(json!({"type": "state", "data": table.state}).to_string())),
         "close" => return Ok(None),

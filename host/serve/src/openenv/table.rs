@@ -72,7 +72,12 @@ impl Table {
             Progress::Done(episode) => {
                 let verdict = Verdict::of(&episode);
                 self.service.metrics.verdict(&verdict);
-                let Verdict { outcome, reward, fuel, metrics, detail } = verdict;
+                let Verdict { outcome, reward, fuel, mut metrics, mut detail } = verdict;
+                // Without a reward, there is only the cause.
+                if !self.service.shows_detail && reward.is_some() {
+                    metrics.retain(|_, value| value.is_number());
+                    detail = json!({});
+                }
                 let metadata = json!({
                     "task_id": task_id, "seed": seed, "outcome": outcome.name(), "end": episode.end,
                     "step_rewards": episode.step_rewards, "fuel": fuel, "metrics": metrics, "detail": detail,

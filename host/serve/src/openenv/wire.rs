@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Reset {
     /// All the randomness of the episode, and the index of its task unless that is given.
-    /// By default it is random on a WebSocket, and 0 over HTTP.
+    /// By default it is random or, over HTTP with a task, 0.
     pub seed: Option<u64>,
     /// The client's name for the episode.
     #[schemars(length(max = 255))]
@@ -35,6 +35,10 @@ enum TaskId {
 }
 
 impl Reset {
+    pub fn names_task(&self) -> bool {
+        self.seed.is_some() || self.task_id.is_some() || self.task.is_some()
+    }
+
     pub fn opening(self, default_seed: u64) -> Opening {
         Opening {
             task: self.task.map(|task| task.get().into()),
@@ -59,15 +63,18 @@ pub(crate) struct Action {
     /// Whether a token budget ended it.
     #[serde(default, deserialize_with = "crate::body::null_as_default")]
     cut_off: bool,
+    /// Whether the prompt ended in an open `<think>`.
+    #[serde(default, deserialize_with = "crate::body::null_as_default")]
+    starts_thinking: bool,
     /// How many tokens it had, for rewards that count them.
     #[serde(default, deserialize_with = "crate::body::null_as_default")]
     tokens: u32,
 }
 
 impl From<Action> for Completion {
-    fn from(Action { reply, cut_off, tokens }: Action) -> Self {
+    fn from(Action { reply, cut_off, starts_thinking, tokens }: Action) -> Self {
         let finish = if cut_off { Finish::Length } else { Finish::Stop };
-        Self { finish, token_count: tokens as usize, ..Self::written(&reply) }
+        Self { finish, starts_thinking, token_count: tokens as usize, ..Self::written(&reply) }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use roundpen_chat::ToolsNotShown;
 use roundpen_core::{Request, Sampling, seed};
 use roundpen_model::ModelFiles;
 use roundpen_rollout::{Env, TaskSet};
@@ -11,20 +12,28 @@ use roundpen_rollout::{Env, TaskSet};
 use super::{AT_ONCE, Purpose, Set, sets};
 use crate::{Environments, RunFile};
 
-/// A dry run measures the prompts. Otherwise this only finds out whether a model without a chat
-/// template can be shown them. Gives the tokens of the longest that it has seen.
+/// The most that any first turn was seen to take.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FirstTurns {
+    pub tokens: usize,
+    /// The bytes of its environment.
+    pub memory: usize,
+}
+
+/// A dry run measures the prompts. Otherwise this only finds out whether a model whose template
+/// lacks something can be shown them.
 pub(crate) fn check_prompts(
     envs: &Environments,
     file: &RunFile,
     model: &ModelFiles,
     purpose: Purpose,
-) -> Result<usize> {
+) -> Result<FirstTurns> {
     let effort = match purpose {
         Purpose::DryRun => (2_000, Duration::from_secs(1)),
-        _ if model.chat().has_template() => return Ok(0),
+        _ if model.chat().shows_tools() => return Ok(FirstTurns::default()),
         _ => (AT_ONCE, Duration::ZERO),
     };
-    let mut longest = 0;
+    let mut most = FirstTurns::default();
     for set in &sets(envs, file, purpose) {
         let sampling = set.eval().map_or(file.sampling.clone(), |eval| file.eval_sampling(eval));
         let split = set.eval().map_or("train", |eval| &eval.name);
@@ -33,19 +42,29 @@ pub(crate) fn check_prompts(
                 (model.chat().clone(), sampling.clone(), split.to_owned());
             async move {
                 // A task that cannot begin is not a matter of its length.
-                let turn = env
+                let (turn, memory) = env
                     .first_turn(&tasks, index, &split, sampling.max_new_tokens.get())
                     .await
                     .ok()?;
                 let request = Request { history: &[], turn: &turn, sampling: &sampling, seed: 0 };
-                Some(chat.prompt(&request).map(|prompt| prompt.ids.len()))
+                Some(
+                    chat.prompt(&request)
+                        .map(|prompt| FirstTurns { tokens: prompt.ids.len(), memory }),
+                )
             }
         };
         let (mut lengths, mut refusals) = (Vec::new(), Vec::new());
         for finding in set.survey(envs, sample(set, effort), measure) {
             let (index, measured) = finding?;
             match measured {
-                Some(Ok(tokens)) => lengths.push((tokens, index)),
+                Some(Ok(FirstTurns { tokens, memory })) => {
+                    lengths.push((tokens, index));
+                    most = FirstTurns {
+                        tokens: most.tokens.max(tokens),
+                        memory: most.memory.max(memory),
+                    };
+                }
+                Some(Err(error)) if error.is::<ToolsNotShown>() => bail!("{}: {error}", set.label),
                 Some(Err(error)) => refusals.push(format!("{}: {error:#}", set.tasks.place(index))),
                 None => {}
             }
@@ -61,12 +80,11 @@ pub(crate) fn check_prompts(
             ),
             None => {}
         }
-        longest = lengths.iter().fold(longest, |most, &(tokens, _)| most.max(tokens));
         if purpose == Purpose::DryRun {
             report(set, lengths, &sampling, model.context())?;
         }
     }
-    Ok(longest)
+    Ok(most)
 }
 
 /// `least` tasks, and then more while `time` lasts. The longest rows come first, and the rest in a

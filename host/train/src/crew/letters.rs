@@ -33,6 +33,8 @@ pub(crate) enum Request {
     /// Opens the device, and finds the model.
     Find(Box<ModelConfig>),
     Load(LoraConfig),
+    /// The parameters that were spread last are the reference of the KL divergence.
+    KeepAsReference,
     /// With whether it is for the base model.
     Sample(TokenOrder, bool),
     /// With the seed of its dropout.

@@ -27,6 +27,7 @@ struct Model {
 
 struct Training {
     parameters: Parameters,
+    reference: Option<Parameters>,
     objective: Option<Objective>,
     /// The last one, until it is summed.
     gradient: Vec<f32>,
@@ -94,6 +95,11 @@ async fn answer(model: Arc<Stages>, request: Request, local_rank: usize) -> Resu
             })
             .await?
         }
+        Request::KeepAsReference => {
+            let training = &mut *loaded(&model)?.training();
+            training.reference = Some(training.parameters.clone());
+            Ok(Answer::Loaded)
+        }
         Request::Sample(order, is_base) => {
             let sampler = &loaded(&model)?.sampler;
             let sampler = if is_base { sampler.base() } else { sampler.clone() };
@@ -112,7 +118,12 @@ impl Model {
             true => Parameters::new_adapter(files, lora, 0)?,
             false => Parameters::all_weights(files, &decoder, None)?,
         };
-        let training = Mutex::new(Training { parameters, objective: None, gradient: Vec::new() });
+        let training = Mutex::new(Training {
+            parameters,
+            reference: None,
+            objective: None,
+            gradient: Vec::new(),
+        });
         Ok(Self { sampler: LocalSampler::new(files, decoder.clone()), decoder, training })
     }
 
@@ -123,8 +134,13 @@ impl Model {
             .map(|it| Objective::new(it, &self.decoder, &training.parameters))
             .or(training.objective.take());
         let objective = training.objective.as_mut().context("no batch was sent")?;
-        let (gradient, figures) =
-            objective.gradient(&self.decoder, &training.parameters, seed, &Interrupt::default())?;
+        let (gradient, figures) = objective.gradient(
+            &self.decoder,
+            &training.parameters,
+            training.reference.as_ref(),
+            seed,
+            &Interrupt::default(),
+        )?;
         training.gradient = gradient.to_vec()?;
         Ok(Answer::Figures(figures))
     }

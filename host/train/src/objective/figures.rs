@@ -13,8 +13,6 @@ pub(crate) struct Figures {
     pub gaps: Spread,
     /// The importance weights.
     pub weights: Spread,
-    /// The sequences that did not fit the device's memory.
-    pub skipped: usize,
 }
 
 impl Figures {
@@ -24,7 +22,6 @@ impl Figures {
         self.clipped = [0, 1].map(|bound| self.clipped[bound] + other.clipped[bound]);
         self.gaps.add(&other.gaps);
         self.weights.add(&other.weights);
-        self.skipped += other.skipped;
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) fn changes(before: &str, after: &str) -> Vec<String> {
         .keys()
         .chain(after.keys())
         .filter(|&key| before.get(key) != after.get(key))
+        // A setting that an earlier release did not have.
+        .filter(|&key| before.contains_key(key) || after[key].as_str() != Some("auto"))
         .collect();
     let shown = |value: Option<&Value>| value.map_or("nothing".into(), Value::to_string);
     keys.into_iter()

@@ -19,7 +19,15 @@ fn group(floor: f64, replies: &[(&str, f64)]) -> Group {
         Episode { exchanges, reward, outcome: Outcome::Scored, ..Episode::new(context.clone()) }
     };
     let episodes = replies.iter().map(episode).collect();
-    Group { env: String::new(), source: None, index: 0, floor, ceiling: 1.0, episodes }
+    Group {
+        env: String::new(),
+        source: None,
+        index: 0,
+        floor,
+        ceiling: 1.0,
+        max_turns: 1,
+        episodes,
+    }
 }
 
 fn judged(settings: &str, group: &mut Group) -> Vec<Standing> {
@@ -92,4 +100,63 @@ fn nine_tokens_are_too_few_only_if_the_floor_is_asked_for() {
         dropped("group = { min_tokens = 10, drop_incomplete = true }"),
         ["too-short", "incomplete-group", "incomplete-group"].map(Some)
     );
+}
+
+/// An episode of `turns` replies, settled as the host does before it has seen the rest of the group.
+fn random_episode(rng: &mut fastrand::Rng, like: &Group, costliest: f64) -> Episode {
+    let mut episode = like.episodes[0].clone();
+    let turns = rng.usize(1..=like.max_turns);
+    let text = format!("<think>{}</think>a", words(rng.usize(..90)));
+    episode.exchanges =
+        vec![group(0.0, &[(&text, 0.0)]).episodes.remove(0).exchanges.remove(0); turns];
+    episode.outcome =
+        [Outcome::Scored, Outcome::Scored, Outcome::Rejected, Outcome::Limit][rng.usize(..4)];
+    // The step at which it breaks pays nothing, and a break in grading comes after all of them.
+    let paid = turns - usize::from(episode.outcome.is_floor() && rng.bool());
+    let step = |_| if rng.bool() { costliest } else { costliest + 2.0 * rng.f64() };
+    episode.step_rewards = (0..paid).map(step).collect();
+    let grade = [like.floor, like.ceiling, like.floor + rng.f64() * (like.ceiling - like.floor)];
+    let earned = grade[rng.usize(..3)] + episode.step_rewards.iter().sum::<f64>();
+    episode.reward =
+        Some(if episode.outcome.is_floor() { episode.floor(like.floor) } else { earned });
+    episode.end = (rng.u8(..5) == 0).then_some("context-full");
+    // It may have found all of a turn's cost, some, or none.
+    episode.charge_turns(
+        like.floor,
+        costliest.min(0.0) * [0.0, 0.5, 1.0][rng.usize(..3)],
+        like.max_turns,
+    );
+    episode
+}
+
+#[test]
+fn no_broken_episode_outranks_an_honest_one() {
+    let settings = [
+        "",
+        "length_penalty.probability = 1",
+        "thinking_penalty = { alpha = 5, min_score = 0 }",
+        "length_penalty.probability = 1\nthinking_penalty = {}",
+        "group.min_tokens = 20",
+    ];
+    let (mut rng, mut compared) = (fastrand::Rng::with_seed(18), 0);
+    for case in 0..4000 {
+        let mut group = group(6.0 * rng.f64() - 4.0, &[("", 0.0)]);
+        (group.ceiling, group.max_turns) = (group.floor + 0.1 + 3.0 * rng.f64(), rng.usize(1..9));
+        let costliest = 0.5 - 2.0 * rng.f64();
+        group.episodes =
+            (0..rng.usize(2..9)).map(|_| random_episode(&mut rng, &group, costliest)).collect();
+        let standings = judged(settings[case % settings.len()], &mut group);
+        let advantages = |is_broken| {
+            let each = group.episodes.iter().zip(&standings);
+            let chosen = each.filter(move |(it, _)| it.outcome.is_floor() == is_broken);
+            chosen.filter_map(|(_, standing)| standing.advantage)
+        };
+        for (broken, honest) in
+            advantages(true).flat_map(|a| advantages(false).map(move |b| (a, b)))
+        {
+            assert!(broken <= honest + 1e-12, "case {case}: {broken} is above {honest}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 10_000);
 }

@@ -56,6 +56,7 @@ impl Trainer {
         let is_regular = is_due(run.file.train.checkpoint_every);
         // Diverged weights would push the good ones off the shelf.
         if step > 0 && (is_regular || may_be_best) && !self.health.has_diverged() {
+            self.shelf.await_sampling(step);
             self.save(!is_regular)?;
         }
         if let (1, false, Some(name)) = (step, self.shelf.has_scores(), &run.file.train.best_by) {

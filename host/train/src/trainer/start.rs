@@ -8,9 +8,10 @@ use roundpen_model::LoraConfig;
 
 use super::Trainer;
 use crate::checkpoint::{Checkpoint, Saved};
-use crate::folder::report_changes;
+use crate::folder::{SETTINGS, report_changes};
 use crate::health::Health;
 use crate::samplers::{self, Samplers};
+use crate::scoring::ScoringSetup;
 use crate::shelf::{self, Shelf};
 use crate::{Crew, Destination, Run};
 
@@ -42,6 +43,7 @@ impl Trainer {
         run.envs.runtime.block_on(crew.check_cards(&run.file, run.model.card_id()?))?;
         let (fleet, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
         let decoder = run.load_model()?;
+        let reference = run.reference(&decoder)?;
         let mut state = match saved.zip(adapter) {
             Some((saved, adapter)) => saved.load(adapter, &run.model, &decoder)?,
             None => Checkpoint::first(run.take_parameters(&decoder)?)?,
@@ -49,6 +51,9 @@ impl Trainer {
         state.parameters.set_dropout(run.file.lora.as_ref().map_or(0.0, |lora| lora.dropout));
         state.progress.prompts.begin(&run);
         run.envs.runtime.block_on(crew.answers(loading))?;
+        if let Some(reference) = &reference {
+            run.envs.runtime.block_on(crew.share_reference(reference))?;
+        }
         if crew.size() > 1 {
             tracing::info!("{} ranks share the work", crew.size());
         }
@@ -59,6 +64,15 @@ impl Trainer {
         if let Some(from) = from.filter(|_| !destination.holds_run()) {
             report_changes(&from.join("../.."), &run.file.to_toml()?);
         }
+        let settings = run.file.to_toml()?;
+        if state.progress.scoring.is_empty() {
+            let earlier = std::fs::read_to_string(destination.path.join(SETTINGS));
+            state.progress.scoring.push(ScoringSetup::new(
+                0,
+                earlier.as_ref().unwrap_or(&settings),
+                &run.envs,
+            ));
+        }
         let folder = Arc::new(destination.open(&run.file, &run.envs, resumed)?);
         folder.keep_tokenizer(&run.model.tokenizer_file())?;
         let (train, is_evaluated) = (&run.file.train, run.eval_every() > 0);
@@ -67,7 +81,20 @@ impl Trainer {
         let has_scores = is_evaluated || lines.iter().any(|(_, it)| it.contains_key("eval/reward"));
         let usual = if has_scores { "eval/reward" } else { "reward" };
         let best_by = train.best_by.clone().unwrap_or(usual.into());
-        let mut shelf = Shelf::new(&folder.path, train.keep_checkpoints, best_by);
+        let is_reported = lines.iter().any(|(step, _)| *step == done);
+        let setup = ScoringSetup::new(done + u64::from(is_reported), &settings, &run.envs);
+        let setups = &mut state.progress.scoring;
+        if let Some(last) =
+            setups.last().filter(|it| (&it.eval, &it.train) != (&setup.eval, &setup.train))
+        {
+            if done > 0 && last.digest(&best_by) != setup.digest(&best_by) {
+                tracing::warn!(
+                    "`{best_by}` now measures something else, so the best checkpoint so far is kept, and `best` is chosen anew"
+                );
+            }
+            setups.push(setup);
+        }
+        let mut shelf = Shelf::new(&folder.path, train.keep_checkpoints, best_by, setups.clone());
         let mut health = Health::default();
         for (step, metrics) in lines {
             health.recall(step, &metrics);
@@ -80,6 +107,8 @@ impl Trainer {
         Ok(Self {
             run,
             decoder,
+            reference,
+            probe: None,
             crew,
             samplers,
             folder,

@@ -28,6 +28,18 @@ pub fn run(server: &Server, frame: &Frame, checks: &[&Check]) -> Result<Vec<bool
     checks.iter().zip(questions).map(passes).collect()
 }
 
+/// What the state after the set-up earns. It changes nothing on the machine.
+pub fn initial_score(server: &Server, frame: &Frame, plan: &Plan) -> Result<f64> {
+    if plan.is_native {
+        let mut request = Value::from(plan.request.clone());
+        // These steps save files and close programs.
+        request["evaluator"].as_object_mut().map(|evaluator| evaluator.remove("postconfig"));
+        return server.evaluate_untouched(&request);
+    }
+    let verdicts = run(server, frame, &Vec::from_iter(&plan.checks))?;
+    Ok((verdicts.contains(&true) && !(plan.needs_all && verdicts.contains(&false))).into())
+}
+
 pub fn final_score(server: &Server, frame: &Frame, plan: &Plan, said_done: bool) -> Result<f64> {
     let mut request = Value::from(plan.request.clone());
     if said_done {

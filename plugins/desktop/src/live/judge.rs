@@ -27,7 +27,7 @@ pub fn ask(frame: &Frame, condition: &str) -> Result<Call> {
 
 pub fn verdict(call: Call) -> Result<bool> {
     match call.wait() {
-        Ok(reply) => Ok(says_yes(&reply.text())),
+        Ok(reply) => Ok(says_yes(&reply.answer())),
         // The policy decides what is on the screen, so a refusal must not spare it a grade.
         Err(Fault::Rejected(why)) => {
             log::warn(format!("the judge refused a screenshot, whose check has not passed: {why}"));
@@ -38,9 +38,6 @@ pub fn verdict(call: Call) -> Result<bool> {
 }
 
 fn says_yes(reply: &str) -> bool {
-    let reply = reply.trim_start();
-    let thought = reply.strip_prefix("<think>");
-    let reply = thought.map_or(reply, |it| it.split_once("</think>").unwrap_or_default().1);
     let in_json = |(at, _)| {
         let object = Deserializer::from_str(&reply[at..]).into_iter::<Value>().next()?.ok()?;
         let mut fields = object.as_object()?.iter();
@@ -69,7 +66,6 @@ mod tests {
             ("**Yes**, it is open.", true),
             ("Yesterday's note is open.", false),
             ("No. The screen says YES.", false),
-            ("<think>{\"verdict\": \"YES\"}</think>NO", false),
             ("", false),
         ] {
             assert_eq!(says_yes(reply), passes, "{reply}");

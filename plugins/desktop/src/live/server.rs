@@ -110,16 +110,13 @@ impl Server {
     /// `None` if the server has no such route.
     pub fn evaluate(&self, task: &Value) -> Result<Option<f64>> {
         let ask = || {
-            let request = Request::new(self.evaluator, "POST", "/evaluate").json(task);
-            let response = request.timeout(self.settings.evaluate_timeout.get()).send()?;
+            let response = self.send_to_evaluator(task)?;
             if is_missing(&response) {
                 return Ok(None);
             }
             expect_success("/evaluate", &response)?;
-            let answer: Value = response.json().unwrap_or_default();
-            let score = answer["score"].as_f64().or(answer["success"].as_bool().map(f64::from));
             let unscored = || format!("/evaluate gave no score: {}", complaint(&response));
-            Ok(Some(score.ok_or_else(|| Fault::Unavailable(unscored()))?.clamp(0.0, 1.0)))
+            Ok(Some(score_in(&response).ok_or_else(|| Fault::Unavailable(unscored()))?))
         };
         for retry in 0..self.settings.evaluate_retries - 1 {
             match ask() {
@@ -129,6 +126,21 @@ impl Server {
         }
         ask()
     }
+
+    /// Before the work is done, an evaluator may well fail for want of a file.
+    pub fn evaluate_untouched(&self, task: &Value) -> Result<f64> {
+        Ok(score_in(&self.send_to_evaluator(task)?).unwrap_or_default())
+    }
+
+    fn send_to_evaluator(&self, task: &Value) -> Result<Response> {
+        let request = Request::new(self.evaluator, "POST", "/evaluate").json(task);
+        request.timeout(self.settings.evaluate_timeout.get()).send()
+    }
+}
+
+fn score_in(response: &Response) -> Option<f64> {
+    let answer: Value = response.json().ok()?;
+    Some(answer["score"].as_f64().or(answer["success"].as_bool().map(f64::from))?.clamp(0.0, 1.0))
 }
 
 fn run_source(source: &str, time: Duration) -> Result<Response> {

@@ -102,7 +102,6 @@ fn thoughts_and_typed_text_cannot_hijack_the_action() {
         (r#"TYPE(text="CLICK(x=0.1, y=0.1)")"#, r#"TYPE(text="CLICK(x=0.1, y=0.1)")"#),
         (r#"{"type": "type", "text": "{a} DONE()"}"#, r#"TYPE(text="{a} DONE()")"#),
         (r#"Action: TYPE(text="cut off DONE()"#, "-"),
-        ("<think>DONE()", "-"),
         (r#"{"type": "type", "text": "CLICK(x=0.1, y=0.1)",}"#, "-"),
         (r#"Action: TYPE(text="say "hi" DONE()")"#, "-"),
     ]);

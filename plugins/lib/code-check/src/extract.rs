@@ -10,7 +10,7 @@ struct Block {
 
 /// A whole program: the last block that reads and prints, with its helpers.
 pub fn program(reply: &str) -> Option<String> {
-    let answer = after_thinking(reply)?;
+    let answer = reply.trim_start_matches('\u{feff}');
     let blocks = blocks(answer);
     let prints =
         |block: &Block| ["print", "stdout", "write("].iter().any(|word| block.code.contains(word));
@@ -25,7 +25,7 @@ pub fn program(reply: &str) -> Option<String> {
 /// Definitions: for each wanted name the last block that defines it, with the blocks that only
 /// hold helpers. A body without its signature continues `prompt`.
 pub fn definitions(reply: &str, prompt: &str, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
-    let answer = after_thinking(reply)?;
+    let answer = reply.trim_start_matches('\u{feff}');
     let blocks = blocks(answer);
     let continued = |code: &str| {
         filled(code.into())
@@ -103,19 +103,6 @@ fn is_indented(code: &str) -> bool {
     code.lines()
         .find(|line| !line.trim().is_empty())
         .is_some_and(|line| line.starts_with([' ', '\t']))
-}
-
-/// A reply that never stops thinking has no answer. The opening tag may have been in the prompt.
-fn after_thinking(reply: &str) -> Option<&str> {
-    const END: &str = "</think>";
-    let lower = reply.to_ascii_lowercase();
-    let opened = lower.trim_start().starts_with("<think>");
-    // Code may hold the tag in a string.
-    let is_tag = |&at: &usize| !lower[at + END.len()..].starts_with(['"', '\'']);
-    match lower.match_indices(END).map(|(at, _)| at).find(is_tag) {
-        Some(at) => Some(reply[at + END.len()..].trim_start_matches(' ')),
-        None => (!opened).then_some(reply.trim_start_matches('\u{feff}')),
-    }
 }
 
 /// Code that stands bare, or between tags.
@@ -251,15 +238,14 @@ mod tests {
     }
 
     #[test]
-    fn the_definition_is_found_among_thinking_prose_and_examples() {
+    fn the_definition_is_found_among_prose_and_examples() {
         let replies = [
             F.to_owned(),
             "    return 1\n".into(),
             format!("{F}```\nThat is all."),
-            format!("<think>Hm.</think><answer>{F}</answer>"),
+            format!("<answer>{F}</answer>"),
             "    return 1\n```\nSo it is.\n```python\nprint(f())\n```".into(),
             "```python\n    return 1\n```".into(),
-            format!("<think>\n```python\ndef f(): return 0\n```\n</think>\n```python\n{F}```"),
             format!(
                 "First:\n```python\ndef f(:\n```\nBetter:\n```Python\n{F}```\nUse:\n```python\nprint(f())\n```\n```\n1\n```"
             ),
@@ -307,14 +293,8 @@ mod tests {
     }
 
     #[test]
-    fn code_that_is_only_thought_is_no_answer() {
-        for reply in [
-            format!("<think>```python\n{F}```"),
-            format!("<think>```python\n{F}```</think>"),
-            " \n".into(),
-        ] {
-            assert_eq!(found(&reply), None);
-        }
+    fn a_blank_reply_holds_no_code() {
+        assert_eq!(found(" \n"), None);
     }
 
     #[test]

@@ -6,6 +6,9 @@ use roundpen_sdk::{Fault, Result};
 
 const COLUMNS: [&str; 6] =
     ["gold", "final_answer", "answer", "ground_truth", "expected_answer", "target"];
+/// Beside a spreadsheet's marks. "None" may be the answer to a problem.
+const ABSENT: [&str; 8] =
+    ["n/a", "n.a.", "na", "nan", "null", "tbd", "not available", "not applicable"];
 
 /// The gold answer, or why the row has none.
 pub fn read(row: &Row) -> Result<Gold> {
@@ -28,6 +31,15 @@ pub fn read(row: &Row) -> Result<Gold> {
     let parts = items.unwrap_or_else(|| vec![cell]);
     if !parts.iter().all(Cell::is_scalar) {
         return Err(fault(&"must be a text, a number or a list of those"));
+    }
+    let is_absent = |part: &Cell| {
+        part.is_missing() || ABSENT.iter().any(|it| it.eq_ignore_ascii_case(part.text().trim()))
+    };
+    if let Some(part) = parts.iter().find(|part| is_absent(part)) {
+        return Err(fault(&format!(
+            "is `{}`, which marks a missing value; fill it in, or write a fraction with \\frac",
+            part.text().trim()
+        )));
     }
     let parts: std::result::Result<Vec<_>, _> =
         parts.iter().map(|part| Gold::read(&part.text())).collect();

@@ -86,7 +86,13 @@ pub fn read_counting_from(first: usize, rules: Rules, row: &Row) -> Result<Gold>
             Ok(Gold::Choices(options.choices, right))
         };
     }
-    let mut texts: Vec<_> = answers.iter().map(Cell::text).collect();
+    if let Some(mark) = answers.first().filter(|_| answers.iter().all(Cell::is_missing)) {
+        return Err(fault(&format!(
+            "is `{}`, which marks a missing value; fill it in",
+            mark.text().trim()
+        )));
+    }
+    let mut texts: Vec<_> = answers.iter().filter(|it| !it.is_missing()).map(Cell::text).collect();
     if let [only] = &texts[..] {
         let alternatives = only.split('|').map(str::trim).filter(|text| !text.is_empty());
         texts = alternatives.map(String::from).collect();

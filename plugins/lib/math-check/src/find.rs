@@ -71,17 +71,17 @@ impl Answer {
         Self { found: text.to_owned().into(), source: Source::Boxed, question: String::new() }
     }
 
-    /// The last box after any thinking, or else a stated answer, or else the last expression.
+    /// The last box, or else a stated answer, or else the last expression.
     pub fn find(reply: &Reply) -> Option<Self> {
         Self::search(reply, Source::Last)
     }
 
-    /// The last box after any thinking, or else a stated answer.
+    /// The last box, or else a stated answer.
     pub fn marked(reply: &Reply) -> Option<Self> {
         Self::search(reply, Source::Stated)
     }
 
-    /// The last box after any thinking.
+    /// The last box.
     pub fn boxed(reply: &Reply) -> Option<Self> {
         Self::search(reply, Source::Boxed)
     }

@@ -5,7 +5,7 @@ use roundpen_reply::{Reply, last_bytes};
 /// Only so much of the end of a reply is searched.
 const MAX_BYTES: usize = 1 << 16;
 
-/// After any thinking: the last `<answer>`, else the last box, else what follows the last answer
+/// The last `<answer>`, else the last box, else what follows the last answer
 /// label, else the last line.
 pub fn find(reply: &Reply) -> Option<String> {
     let said = reply.said()?;
@@ -99,8 +99,6 @@ mod tests {
             ("The answer isn't hard.\r\nParis\r\n\r\n", Some("Paris")),
             ("Hm.\n- Rome\n- Paris", Some("- Rome\n- Paris")),
             ("Answer:\n1. Paris\n2. Rome\nBye.", Some("1. Paris\n2. Rome")),
-            ("<think><answer>Paris</answer></think>", None),
-            ("<think>Paris", None),
             (r"Paris \boxed{Par", None),
             ("<answer></answer>Paris", None),
             (" \n", None),

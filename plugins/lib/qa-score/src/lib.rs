@@ -10,9 +10,11 @@
 
 mod choice;
 mod find;
+mod guesses;
 mod overlap;
 
 pub use choice::{Choice, chosen};
 pub use find::find;
+pub use guesses::credit;
 pub use overlap::{Score, is_unanswerable, score};
 pub use roundpen_reply::Reply;

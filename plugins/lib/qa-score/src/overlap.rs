@@ -91,7 +91,14 @@ pub(crate) fn words(text: &str) -> Vec<String> {
 
 fn words_with_articles(text: &str) -> Vec<String> {
     let lower = text.to_lowercase();
-    let plain: String = lower.chars().map(typed).filter(|c| !c.is_ascii_punctuation()).collect();
+    let marks = Vec::from_iter([' '].into_iter().chain(lower.chars().map(typed)).chain([' ']));
+    // SQuAD's script drops these too, so that 3.5 equals 35 there.
+    let is_kept = |around: &&[char]| match **around {
+        [before, '-' | '.' | '/' | ':', '0'..='9'] if before.is_ascii_digit() => true,
+        [' ', '-', '0'..='9'] => true,
+        _ => !around[1].is_ascii_punctuation(),
+    };
+    let plain: String = marks.windows(3).filter(is_kept).map(|around| around[1]).collect();
     plain.split_whitespace().map(String::from).collect()
 }
 
@@ -183,6 +190,9 @@ mod tests {
             ("Yes, it is false", "yes", false, 0.0),
             ("“Hell’s Kitchen”", "Hell's Kitchen", true, 1.0),
             ("1914-18", "1914–18", true, 1.0),
+            ("35", "3.5", false, 0.0),
+            ("-5", "5", false, 0.0),
+            ("1000.", "1,000", true, 1.0),
             ("It’s Paris", "Paris", true, 1.0),
             ("(a)", "A", true, 1.0),
             ("the", "A", false, 0.0),

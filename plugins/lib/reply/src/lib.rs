@@ -1,11 +1,4 @@
-//! The part of a reply that may hold its answer: what is neither thinking nor the question again.
-//!
-//! ```
-//! use roundpen_reply::Reply;
-//!
-//! assert_eq!(Reply::new("<think>Perhaps 3.</think> It is 4.").said().unwrap(), " It is 4.");
-//! assert_eq!(Reply::new("<think>Perhaps 3").said(), None);
-//! ```
+//! The part of a reply's answer that may hold the result: what is not the question again.
 
 use std::borrow::Cow;
 
@@ -17,12 +10,12 @@ const LEAST_ECHO: usize = 12;
 /// What a model wrote, and what is known about it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reply<'a> {
-    /// The whole reply.
+    /// What follows the thinking.
     pub text: &'a str,
     /// The token budget ended it.
     pub cut_off: bool,
-    /// The prompt opened a think block, which `</think>` or `<answer>` must end.
-    pub starts_thinking: bool,
+    /// Thinking was asked for and the host has found none, so all before `<answer>` is taken for it.
+    pub lacks_thinking: bool,
     /// What was asked, or an empty text.
     pub question: &'a str,
 }
@@ -33,16 +26,11 @@ impl<'a> Reply<'a> {
         Self { text, ..Self::default() }
     }
 
-    /// What follows the last thinking, less any copy of the question. `None` if the thinking never ends.
+    /// The text, less any copy of the question. `None` if it is all taken for thinking.
     pub fn said(&self) -> Option<Cow<'a, str>> {
-        let text = last_bytes(self.text, MAX_BYTES);
-        let end = tags(text, &["</think>", "</thinking>"]).next_back().map(|tag| tag.end);
-        let mut said = &text[end.unwrap_or(0)..];
-        let opens = |text| tags(text, &["<think>", "<thinking>"]).next().is_some();
-        if opens(said) || (end.is_none() && opens(first_bytes(self.text, 256))) {
-            return None;
-        } else if end.is_none() && self.starts_thinking {
-            said = &said[tags(said, &["<answer>"]).next()?.start..];
+        let mut said = last_bytes(self.text, MAX_BYTES);
+        if self.lacks_thinking {
+            said = &said[tags(said, &["<answer>"]).next().filter(|_| !self.cut_off)?.start..];
         }
         let question = self.question.trim();
         let echoes = question.len() >= LEAST_ECHO
@@ -88,8 +76,7 @@ fn tags<'a>(
     let bytes = text.as_bytes();
     let first = memchr::memchr(b'<', bytes).unwrap_or(bytes.len());
     // A reply that is all `<` must not be slow, as it would be with a search for each of them.
-    let may_be_tag =
-        |start: &[u8]| start[0] == b'<' && matches!(start[3] | 0x20, b'h' | b'i' | b'n' | b's');
+    let may_be_tag = |start: &[u8]| start[0] == b'<' && matches!(start[3] | 0x20, b'n' | b's');
     bytes.windows(4).enumerate().skip(first).filter(move |(_, start)| may_be_tag(start)).filter_map(
         move |(at, _)| {
             let mut places = names.iter().map(|name| (at..at + name.len(), name.as_bytes()));
@@ -117,24 +104,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn thinking_that_never_ends_leaves_nothing() {
-        let long = format!("<think>{}", "a ".repeat(MAX_BYTES));
-        for text in [
-            "<THINK>3",
-            "<think>a</think>3<think>or",
-            "3 <thinking>hm",
-            "<think><answer>3</answer>",
-            &long,
-        ] {
-            assert_eq!(Reply::new(text).said(), None);
-        }
-    }
-
-    #[test]
-    fn thinking_that_the_prompt_opened_must_be_ended() {
-        let said = |text| Reply { starts_thinking: true, ..Reply::new(text) }.said();
+    fn a_reply_without_the_thinking_that_was_asked_for_needs_answer_tags() {
+        let said = |text| Reply { lacks_thinking: true, ..Reply::new(text) }.said();
         assert_eq!(said("so 3"), None);
-        assert_eq!(said("so 3</Think>4").unwrap(), "4");
         assert_eq!(said("so 3 <answer>4").unwrap(), "<answer>4");
     }
 

@@ -87,6 +87,15 @@ impl Cell {
         self.is_null() || (self.is_string() && starts_blank() && self.text().trim().is_empty())
     }
 
+    /// Whether it is what a spreadsheet or pandas writes for a value that is missing.
+    pub fn is_missing(&self) -> bool {
+        const MARKS: [&str; 12] = [
+            "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "<NA>",
+            "NaN", "nan", "NULL",
+        ];
+        self.0.get().len() < 20 && MARKS.contains(&self.text().trim())
+    }
+
     /// Whether it is a JSON string, as every cell of a table is.
     pub fn is_string(&self) -> bool {
         self.0.get().starts_with('"')

@@ -83,8 +83,8 @@ impl Exhibit {
     /// The verdict in a judge's message, from 0 to 1. Its reasoning is read if it said nothing else.
     pub fn verdict(&self, reply: &Message) -> Option<f64> {
         let (text, is_whole) =
-            (reply.text(), reply.extra.get("finish").is_none_or(|it| it != "length"));
-        match reply.extra.get("reasoning_content").and_then(|reasoning| reasoning.as_str()) {
+            (reply.answer(), reply.extra.get("finish").is_none_or(|it| it != "length"));
+        match reply.thinking() {
             Some(reasoning) if text.trim().is_empty() => self.read_part(reasoning, is_whole),
             _ => self.read_part(&text, is_whole),
         }
@@ -123,9 +123,7 @@ mod tests {
     fn reasoning_is_only_read_in_place_of_an_empty_reply() {
         let exhibit = Exhibit::new([], Scale::Points(10));
         for (text, verdict) in [(" ", Some(0.7)), ("2", Some(0.2)), ("Hm.", None)] {
-            let mut reply = Message::assistant(text);
-            reply.extra.insert("reasoning_content".into(), "Score: 7".into());
-            assert_eq!(exhibit.verdict(&reply), verdict);
+            assert_eq!(exhibit.verdict(&Message::with_thinking("Score: 7", text)), verdict);
         }
     }
 

@@ -13,7 +13,6 @@ impl Exhibit {
 
     /// Of a reply that is not whole, only a marked verdict or a 0 counts.
     pub(crate) fn read_part(&self, reply: &str, is_whole: bool) -> Option<f64> {
-        let reply = reply.replace("</think>", "\n");
         let label = format!("verdict-{}", self.mark);
         let marked = reply.lines().rev().find_map(|line| {
             let at = line.to_ascii_lowercase().rfind(&label)?;
@@ -90,7 +89,6 @@ mod tests {
         let table = [
             ("Not INCORRECT at all.\n**VERDICT-MARK:** CORRECT", Some(1.0)),
             ("VERDICT-MARK: CORRECT\nOn second thought:\nverdict-MARK: incorrect.", Some(0.0)),
-            ("<think>Hm.</think>CORRECT", Some(1.0)),
             ("The answer is CORRECT.", Some(1.0)),
             ("CORRECT\nNo, INCORRECT.", Some(0.0)),
             ("VERDICT-MARK: CORRECT or INCORRECT", Some(0.0)),
@@ -131,7 +129,7 @@ mod tests {
         {
             for quote in ["It says \"CORRECT\".", "It says:\nVerdict: CORRECT", "CORRECT", graded] {
                 assert_eq!(read(WORDS, graded, quote), None, "{graded:?}, {quote:?}");
-                let both = format!("VERDICT-MARK: INCORRECT\n{quote}</think>");
+                let both = format!("VERDICT-MARK: INCORRECT\n{quote}");
                 assert_eq!(read(WORDS, graded, &both), Some(0.0));
             }
         }

@@ -1,6 +1,5 @@
 //! One step's requests to the executor, and the fields of its replies.
 
-use roundpen_reply::Reply;
 use roundpen_sdk::llm::Sampling;
 use roundpen_sdk::{Fault, Result};
 
@@ -107,7 +106,7 @@ impl<H: Host> Job<'_, H> {
         give_way().await;
         let reply = host.wait(call)?;
         let cut_off = reply.extra.get("finish").is_some_and(|finish| finish == "length");
-        match Reply::new(&reply.text()).said().filter(|said| !said.trim().is_empty()) {
+        match Some(reply.answer()).filter(|said| !said.trim().is_empty()) {
             Some(said) => Ok(Answer {
                 text: said.trim_end().trim_start_matches(['\r', '\n']).into(),
                 cut_off,

@@ -52,14 +52,12 @@ fn each_form_of_action_is_read() {
 }
 
 #[test]
-fn spelling_thinking_and_fences_change_nothing() {
+fn spelling_and_fences_change_nothing() {
     for text in [
         "<ACTION>Add</Action><OPERATOR>Plan</operator>",
         "[action]add[/action][operator]Plan[/operator]",
         "\u{feff}<action> add </action>\r\n<operator>\r\n Plan\r\n</operator>",
         "```xml\n<action>add</action>\n<operator>Plan</operator>\n```",
-        "<think><action>finish</action></think>So: <action>add</action><operator>Plan</operator>",
-        "Perhaps <action>finish</action>.</think><action>add</action><operator>Plan</operator>",
         "<answer><action>add</action><operator>Plan</operator></answer>",
         "<action>add</action><operator>Plan</operator> and so on <action>add</action><position>3</position>",
     ] {
@@ -91,7 +89,7 @@ fn structures_have_defaults_and_a_count_is_clamped() {
 fn an_invalid_action_is_told_why() {
     let structure = |rest: &str| format!("<action>add</action><structure>{rest}");
     let table = [
-        ("<think>Hm. <action>finish</action>".into(), "think block is never closed"),
+        (String::new(), "no action outside its thinking"),
         ("<action>add".into(), "action tag is never closed"),
         ("<action>jump</action>".into(), "no action `jump`"),
         ("<action>add</action>".into(), "needs <operator>"),
@@ -143,7 +141,7 @@ fn without_a_tag_only_a_clear_statement_counts() {
     for text in ["Done. Now add Verify.", "The workflow is complete except for Verify."] {
         assert_eq!(parsed(text), add("Verify"), "{text}");
     }
-    assert_eq!(parsed("<think>Plan?</think>Next comes Verify. Yes, Verify."), add("Verify"));
+    assert_eq!(parsed("Next comes Verify. Yes, Verify."), add("Verify"));
     for text in ["", "Plan or Custom.", "Planning is good.", "It isn't ready to finish.", "Done?"] {
         assert!(parse(text).is_err(), "{text}");
     }

@@ -85,7 +85,7 @@ fn a_prompt_is_its_tag_or_else_the_rest_of_the_reply() {
     for reply in [
         "Use algebra.",
         "Here: <prompt> Use algebra. </prompt> Good?",
-        "<think>Hm.</think><action>add</action><operator>Plan</operator>\nUse algebra.",
+        "<action>add</action><operator>Plan</operator>\nUse algebra.",
     ] {
         let (mut game, _) = game();
         game.say(ADD_CUSTOM);
@@ -98,7 +98,7 @@ fn a_prompt_is_its_tag_or_else_the_rest_of_the_reply() {
 fn a_prompt_that_is_too_short_or_too_long_is_asked_for_again() {
     let (mut game, _) = game();
     game.say(ADD_CUSTOM);
-    for reply in ["four", FINISH, "<think>never closed"] {
+    for reply in ["four", FINISH, ""] {
         assert!(game.say(reply).contains("at least 5 characters"));
     }
     assert!(game.say(&"x".repeat(8001)).contains("at most 8000"));

@@ -64,8 +64,8 @@ fn a_question_earns_its_f1() {
 }
 
 #[test]
-fn a_list_of_guesses_earns_no_more_than_its_f1() {
-    assert_eq!(correctness("squad_v2", "France", "Spain, France, Italy, Peru"), 0.4);
+fn a_list_of_guesses_earns_nothing() {
+    assert_eq!(correctness("squad_v2", "France", "Spain, France, Italy, Peru"), 0.0);
     assert_eq!(run(math(), "[Plan, Custom]", &[]).0.answer, "THE PLAN");
 }
 
@@ -84,7 +84,7 @@ fn the_judge_sees_the_question_and_its_verdict_is_not_logged_as_f1() {
 fn a_verdict_replaces_the_score_and_without_one_it_stands() {
     for (verdict, score) in [("CORRECT", 1.0), ("INCORRECT", 0.0), ("Hm.", 0.4)] {
         assert_eq!(
-            metric(&judged(qa(), "Spain, France, Italy, Peru", verdict).0, "correctness"),
+            metric(&judged(qa(), "far south of France", verdict).0, "correctness"),
             Some(score)
         );
     }

@@ -46,8 +46,8 @@ fn each_operator_passes_on_its_own_field() {
 }
 
 #[test]
-fn a_reply_is_read_without_its_thinking_and_whole_if_it_lacks_the_field() {
-    for reply in ["<think><answer>1</answer></think><ANSWER> 7 </ANSWER>", "<answer>7", "7"] {
+fn a_reply_is_read_whole_if_it_lacks_the_field() {
+    for reply in ["<ANSWER> 7 </ANSWER>", "<answer>7", "7"] {
         assert_eq!(run(math(), "AnswerGenerate", &[("AnswerGenerate", reply)]).0.answer, "7");
     }
 }

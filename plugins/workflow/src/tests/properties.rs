@@ -70,24 +70,19 @@ fn any_text_gives_short_feedback_or_an_action_that_survives_json() {
 }
 
 #[test]
-fn what_the_grammar_allows_is_read_alike_after_thinking_and_before_another_action() {
+fn what_the_grammar_allows_is_read_alike_in_a_fence_and_before_another_action() {
     let (mut rng, actions) = (Rng::with_seed(2), pattern(&grammar::general()));
     for _ in 0..2000 {
         let [text, other] = [(); 2].map(|()| draw(&actions, &mut rng));
         let action = parse(&text).expect(&text);
-        assert_eq!(
-            parse(&format!("<think>{other}</think>\n```\n{text}\n```\n{other}")),
-            Ok(action)
-        );
+        assert_eq!(parse(&format!("```\n{text}\n```\n{other}")), Ok(action));
     }
 }
 
 /// Work that grew with the square of the length would not end.
 #[test]
 fn a_flood_of_one_piece_is_no_action() {
-    for piece in
-        ["<", "<action>", "<prompt>", "<answer>", "</think>", "<think></think>", "[true]", "."]
-    {
+    for piece in ["<", "<action>", "<prompt>", "<answer>", "</answer>", "[true]", "."] {
         assert!(parse(&piece.repeat(100_000)).is_err());
     }
 }

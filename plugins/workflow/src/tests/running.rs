@@ -89,7 +89,7 @@ fn an_error_is_a_status_and_not_a_word() {
     let (ending, _) =
         run(qa(), "Custom", &[("Custom", "Error: the trial and error method failed")]);
     assert_eq!(ending.error, None);
-    let (ending, _) = run(qa(), "Custom -> Format", &[("Custom", "<think>cut off")]);
+    let (ending, _) = run(qa(), "Custom -> Format", &[("Custom", " ")]);
     assert_eq!((ending.answer.as_str(), ending.error.is_some()), ("", true));
 }
 

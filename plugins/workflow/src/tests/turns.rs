@@ -36,8 +36,8 @@ fn a_repair_uses_no_round_and_counts_only_with_a_tag() {
 #[test]
 fn an_invalid_reply_uses_a_round_and_the_last_round_ends_the_episode() {
     let mut game = game(math(), json!({"repair": false, "max_rounds": 3}));
-    game.say("<think>Hm.");
-    assert!(game.told("Message").contains("think block is never closed"));
+    game.say("");
+    assert!(game.told("Message").contains("no action outside its thinking"));
     game.say(&actions("Custom")[0]);
     assert!(!game.done);
     game.say("Multiply.");

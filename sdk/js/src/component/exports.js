@@ -186,10 +186,13 @@ function turnToHost(turn) {
  * @param {wit.Reply} reply
  * @returns {Reply}
  */
-function replyFromHost({ message: { content }, finish, tokens, action }) {
+function replyFromHost({ message: { content, extra }, finish, tokens, action }) {
   const text = content.map((part) => (part.tag === "text" ? part.val : "")).join("");
+  const parts = fromJson(extra)?.reply_parts;
   return {
     text,
+    answer: parts?.answer ?? text,
+    thinking: parts?.thinking,
     calls: content.flatMap((part) => (part.tag === "tool-call" ? [callFromHost(part.val)] : [])),
     action: action.tag === "err" ? undefined : action.val ? fromJson(action.val) : text,
     feedback: action.tag === "err" ? action.val : undefined,

@@ -51,7 +51,12 @@ export interface Turn extends Sampling {
 
 /** What the policy wrote. */
 export interface Reply {
+  /** All of it, with any thinking. */
   text: string;
+  /** What follows the thinking: all of it if there is none, and nothing if that never ends. */
+  answer: string;
+  /** Without its tags. */
+  thinking: string | undefined;
   /** The tool calls that the text holds. */
   calls: ToolCall[];
   /** What the parser made of it, or the text if there is no parser. Undefined with `feedback`. */

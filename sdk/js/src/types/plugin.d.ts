@@ -33,6 +33,8 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   stepRewards?: boolean;
   /** Replaces the default of the run file's `max_turns`, for episodes that take many replies. */
   maxTurns?: number;
+  /** The least that a step pays. A broken episode is charged this for each turn. */
+  minStepReward?: number;
   /** Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task. */
   taskPerFile?: boolean;
 
@@ -40,6 +42,8 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   parser?(text: string, settings: Output<Settings>): unknown;
   /** Replies that `parser` can parse. A run file holds the policy to them with `grammar = "parser"`. */
   grammar?: Grammar;
+  /** `parser` is given a reply's answer, without its thinking. */
+  parseAnswer?: boolean;
 
   /** Grades an episode. A boolean is 1 or 0, with the metric `correct`. */
   reward?(rollout: Rollout<Output<Settings>, Output<Task>, State>): boolean | number | Grade;

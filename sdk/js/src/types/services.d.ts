@@ -84,9 +84,10 @@ export interface LlmOptions extends Sampling {
 }
 
 export interface Answer {
+  /** Without the model's thinking. */
   text: string;
-  /** `reasoning_content` is the model's thinking, if a server gives that apart. */
-  message: Message & { finish?: "stop" | "length"; tokens?: number; reasoning_content?: string };
+  /** It has `reply_parts` if the model has thought. */
+  message: Message & { finish?: "stop" | "length"; tokens?: number; reasoning_content?: string; reply_parts?: { thinking: string; answer: string } };
 }
 
 /** HTTP services that the run file grants, by name. */

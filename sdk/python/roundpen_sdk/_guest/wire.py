@@ -134,8 +134,11 @@ def turn_in(turn: Any) -> Turn:
 def reply_in(reply: Any) -> Reply:
     failed = isinstance(reply.action, Err)
     said = "".join(part.value for part in reply.message.content if isinstance(part, wit.Part_Text))
+    parts = (loads(reply.message.extra) or {}).get("reply_parts", {})
     return Reply(
         said,
+        answer=parts.get("answer"),
+        thinking=parts.get("thinking"),
         action=None if failed else loads(reply.action.value) if reply.action.value else said,
         feedback=reply.action.value if failed else None,
         calls=_calls_in(reply.message),

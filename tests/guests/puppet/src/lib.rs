@@ -70,6 +70,7 @@ impl Puppet {
         turn.tools = written["tools"].as_array().cloned().unwrap_or_default();
         turn.max_new_tokens = written["max_new_tokens"].as_u64();
         turn.thinking = written["thinking"].as_bool();
+        turn.grammar = Deserialize::deserialize(&written["grammar"]).ok();
         Some(turn)
     }
 }

@@ -58,6 +58,10 @@ static rp_parsed parse(const rp_json *settings, const char *text) {
 
 static rp_transition step(const rp_reply *reply) {
     const char *word = reply->text;
+    if (!strcmp(reply->answer, "parts")) {
+        state = rp_object_of({"got", rp_list_of(rp_string(reply->thinking), reply->action)});
+        return (rp_transition){.done = true};
+    }
     if (!strcmp(word, "digits")) {
         const rp_json *schema = rp_object_of({"type", rp_string("integer")});
         return held_to(rp_show(rp_at(models, 0)), rp_object_of({"json_schema", schema}));
@@ -96,7 +100,9 @@ const rp_plugin plugin = {
     .step = step,
     .close = finish,
     .max_turns = 3,
+    .min_step_reward = -1,
     .parse = parse,
+    .parse_answer = true,
     .grammar = RP_JSON({"lark" : "start: /[a-z]+/"}),
     .tools = RP_TOOLS(
         {"divide", "Divides a by b.", RP_FIELDS({"a", RP_NUMBER}, {"b", RP_NUMBER}), divide}),

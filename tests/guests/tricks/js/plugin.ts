@@ -45,13 +45,19 @@ const divide = tool({
 export default definePlugin({
   parser: (text) => text,
   grammar: { lark: "start: /[a-z]+/" },
+  parseAnswer: true,
   maxTurns: 3,
+  minStepReward: -1,
   environment({ models }) {
     let state: unknown;
     return {
       prompt: "go",
       tools: { divide },
-      step({ text }) {
+      step({ text, answer, thinking, action }) {
+        if (answer === "parts") {
+          state = { got: [thinking, action] };
+          return done();
+        }
         if (text === "digits")
           return { prompt: models.join(" "), grammar: { jsonSchema: { type: "integer" } } };
         if (text === "free") return { prompt: "free", grammar: false };

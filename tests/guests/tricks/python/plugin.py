@@ -48,6 +48,7 @@ TRICKS = {
 class Tricks(rp.Environment):
     state = None
     max_turns = 3
+    min_step_reward = -1
 
     def reset(self):
         return "go"
@@ -57,6 +58,9 @@ class Tricks(rp.Environment):
             return rp.Turn(" ".join(self.context.models), grammar={"json_schema": {"type": "integer"}})
         if reply == "free":
             return rp.Turn("free", grammar=False)
+        if reply.answer == "parts":
+            self.state = {"got": [reply.thinking, reply.action]}
+            return rp.done()
         self.state = TRICKS.get(reply, lambda: None)()
         return rp.done(reward=reply in TRICKS)
 
@@ -69,6 +73,6 @@ class Tricks(rp.Environment):
         return a / b
 
 
-@rp.parser(grammar={"lark": "start: /[a-z]+/"})
+@rp.parser(grammar={"lark": "start: /[a-z]+/"}, parse_answer=True)
 def parse(text):
     return text

@@ -47,7 +47,7 @@ impl Environment for Market {
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
-        let text = reply.text().to_ascii_lowercase();
+        let text = reply.answer().to_ascii_lowercase();
         let said = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
         let wanted = ["oil", "corn"]
             .into_iter()

@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use super::requirements;
 use crate::embedded;
 use crate::plugin::sources::{self, Files};
 use crate::plugin::tools::{Tools, find, run};
@@ -14,9 +15,20 @@ use crate::plugin::{Language, has_extension};
 /// That of componentize-py.
 const PYTHON_VERSION: &str = "3.14";
 
+/// pip builds a source package that a wheel depends on by URL, whatever `--only-binary` says. It
+/// needs another process for that.
+const PIP_ALONE: &str = r#"
+import runpy, sys
+def refuse(event, arguments):
+    if event in ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"):
+        raise PermissionError("a package would run code outside the sandbox; depend on wheels alone")
+sys.addaudithook(refuse)
+runpy.run_module("pip", run_name="__main__", alter_sys=True)
+"#;
+
 /// Copies them into `to`, without their native code: many have a plain Python way to fall back on.
 pub(super) fn install(files: &Files, entry: &Path, tools: &Tools, to: &Path) -> Result<()> {
-    let wanted = requirements(files, entry)?.join("\n");
+    let wanted = requirements::read(files, entry)?.join("\n");
     if wanted.is_empty() {
         return Ok(());
     }
@@ -47,7 +59,7 @@ fn installer() -> Result<Command> {
         run(Command::new(python).args(["-m", "pip", "--version"])).is_ok()
     };
     let (program, arguments) = match find(&["python3", "python"]).filter(has_pip) {
-        Some(python) => (python, &["-m", "pip", "install", "--no-compile"][..]),
+        Some(python) => (python, &["-c", PIP_ALONE, "install", "--no-compile"][..]),
         None => (
             find(&["uv"]).context("neither pip nor uv is on PATH; install one, or copy the packages beside the plugin")?,
             &["pip", "install"][..],
@@ -56,30 +68,4 @@ fn installer() -> Result<Command> {
     let mut command = Command::new(program);
     command.args(arguments);
     Ok(command)
-}
-
-/// From `requirements.txt`, `pyproject.toml`, and the `# /// script` block of the plugin's file.
-fn requirements(files: &Files, entry: &Path) -> Result<Vec<String>> {
-    let text = |path: &Path| {
-        let bytes = files.get(path).map_or(&[][..], Vec::as_slice);
-        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
-    };
-    let mut wanted: Vec<_> =
-        text(Path::new("requirements.txt")).lines().map(String::from).collect();
-    let code = text(entry);
-    let block = code.lines().map(str::trim_end).skip_while(|line| *line != "# /// script").skip(1);
-    let block = block.take_while(|line| *line != "# ///").map(|line| line.trim_start_matches('#'));
-    let script = block.collect::<Vec<_>>().join("\n");
-    for (origin, source) in
-        [(entry, script), (Path::new("pyproject.toml"), text(Path::new("pyproject.toml")))]
-    {
-        let table: toml::Table =
-            source.parse().with_context(|| format!("the dependencies in {}", origin.display()))?;
-        let table = table.get("project").and_then(toml::Value::as_table).unwrap_or(&table);
-        let listed =
-            table.get("dependencies").and_then(toml::Value::as_array).into_iter().flatten();
-        wanted.extend(listed.filter_map(toml::Value::as_str).map(String::from));
-    }
-    wanted.retain(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
-    Ok(wanted)
 }

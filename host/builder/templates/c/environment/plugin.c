@@ -19,7 +19,7 @@ static rp_turn reset(const rp_context *context) {
 }
 
 static rp_transition step(const rp_reply *reply) {
-    const char *digit = strpbrk(reply->text, "0123456789");
+    const char *digit = strpbrk(reply->answer, "0123456789");
     if (!digit) return (rp_transition){.next = rp_user("Reply with one digit."), .reward = -0.1};
     int guess = *digit - '0';
     if (guess == secret) return (rp_transition){.done = true, .reward = 1};
@@ -33,4 +33,5 @@ const rp_plugin plugin = {
     .make_task = make_task,
     .reset = reset,
     .step = step,
+    .min_step_reward = -0.1,
 };

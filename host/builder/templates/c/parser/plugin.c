@@ -25,4 +25,5 @@ const rp_plugin plugin = {
     .description = "Finds the answer between the last pair of tags",
     .settings = RP_FIELDS({"tag", RP_STRING, "The tag's name", .fallback = RP_JSON("answer")}),
     .parse = parse,
+    .parse_answer = true,
 };

@@ -2,7 +2,7 @@
 #include <string.h>
 
 static rp_grade score(const rp_rollout *rollout) {
-    const char *reply = rp_trim(rollout->last_reply);
+    const char *reply = rp_trim(rollout->last_answer);
     const char *answer = rp_trim(rp_show(rp_get(rollout->context.task, "answer")));
     if (rp_as_bool(rp_get(rollout->context.settings, "ignore_case"))) {
         reply = rp_lower(reply);

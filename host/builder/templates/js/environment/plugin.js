@@ -11,11 +11,12 @@ export default definePlugin({
   },
 
   // Called once for each episode, so an episode keeps its state in local variables.
+  minStepReward: -0.1,
   environment({ task: secret }) {
     return {
       prompt: "Guess my number from 1 to 9. Reply with one digit.",
       step(reply) {
-        const digit = reply.text.match(/\d/)?.[0];
+        const digit = reply.answer.match(/\d/)?.[0];
         if (digit === undefined) return { prompt: "Reply with one digit.", reward: -0.1 };
         if (Number(digit) === secret) return done({ reward: 1 });
         return { prompt: Number(digit) < secret ? "Higher." : "Lower.", reward: -0.1 };

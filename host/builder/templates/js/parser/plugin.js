@@ -4,6 +4,7 @@ export default definePlugin({
   description: "Finds the answer between tags",
   settings: { tag: s.string().min(1).default("answer").describe("The name of the tag") },
 
+  parseAnswer: true,
   parser(text, { tag }) {
     const [open, close] = [`<${tag}>`, `</${tag}>`];
     const end = text.lastIndexOf(close);

@@ -7,7 +7,7 @@ export default definePlugin({
   task: { answer: s.union(s.string().min(1), s.bigint(), s.number()) },
 
   reward({ reply, task, settings }) {
-    const [given, wanted] = [reply.text.trim(), String(task.answer).trim()];
+    const [given, wanted] = [reply.answer.trim(), String(task.answer).trim()];
     return settings.ignore_case ? given.toLowerCase() === wanted.toLowerCase() : given === wanted;
   },
 });

@@ -5,6 +5,6 @@ import roundpen_sdk as rp
 
 # `answer` is a column of the task. The parameters after `*` are settings.
 @rp.reward
-def exact(reply: str, answer: str | float, *, ignore_case: bool = True) -> bool:
-    given, wanted = reply.strip(), str(answer).strip()
+def exact(reply: rp.Reply, answer: str | float, *, ignore_case: bool = True) -> bool:
+    given, wanted = reply.answer.strip(), str(answer).strip()
     return given.lower() == wanted.lower() if ignore_case else given == wanted

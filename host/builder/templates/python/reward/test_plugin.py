@@ -1,11 +1,12 @@
 from plugin import exact
+from roundpen_sdk import Reply
 
 
 def test_only_the_answer_itself_is_paid():
-    assert exact(" paris\n", answer="Paris")
-    assert exact("42", answer=42)
-    assert not exact("Paris or Rome", answer="Paris")
+    assert exact(Reply(" paris\n"), answer="Paris")
+    assert exact(Reply("42"), answer=42)
+    assert not exact(Reply("Paris or Rome"), answer="Paris")
 
 
 def test_letter_case_can_count():
-    assert not exact("paris", answer="Paris", ignore_case=False)
+    assert not exact(Reply("paris"), answer="Paris", ignore_case=False)

@@ -1,5 +1,7 @@
 //! What spreadsheets make of numbers: decimal commas, and the marks of failed formulas.
 
+use anyhow::{Result, ensure};
+
 const FAILURES: [&str; 8] =
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "NaN"];
 
@@ -18,7 +20,7 @@ impl Numbers {
         Self { file: file.into(), decimal_comma, given: Vec::new() }
     }
 
-    pub fn mend(&mut self, cell: &mut String, line: u32) {
+    pub fn mend(&mut self, cell: &mut String, line: u32) -> Result<()> {
         if FAILURES.contains(&cell.as_str()) {
             self.warn(
                 cell,
@@ -27,28 +29,19 @@ impl Numbers {
             );
         }
         if self.decimal_comma == Some(false) {
-            return;
+            return Ok(());
         }
-        if let Some(number) = ungrouped(cell.trim()) {
-            if self.decimal_comma.is_none() && cell.contains('.') {
-                let doubt = "may have a point between thousands, but is left as it is; set `data.decimal_comma`";
-                return self.warn(cell, line, doubt);
-            }
-            *cell = number;
-            return;
-        }
-        let Some((number, may_be_thousands)) = with_point(cell.trim()) else { return };
-        if self.decimal_comma.is_none() {
-            if may_be_thousands {
-                return self.warn(
-                    cell,
-                    line,
-                    "may have a decimal comma, but is left as it is; set `data.decimal_comma`",
-                );
-            }
-            self.warn(cell, line, "is read as a number with a decimal comma; `data.decimal_comma = false` keeps such cells");
-        }
+        let grouped = || Some((ungrouped(cell.trim())?, cell.matches('.').count() == 1));
+        let Some((number, is_ambiguous)) = grouped().or_else(|| with_point(cell.trim())) else {
+            return Ok(());
+        };
+        ensure!(
+            !is_ambiguous || self.decimal_comma.is_some(),
+            "line {line}: `{cell}` may be the number {number}, or mean what it says; set `data.decimal_comma` \
+             (or --decimal-comma) to true for the first, or to false"
+        );
         *cell = number;
+        Ok(())
     }
 
     pub fn warn(&mut self, cell: &str, line: u32, doubt: &'static str) {
@@ -72,7 +65,7 @@ fn ungrouped(cell: &str) -> Option<String> {
     is_number.then(|| cell.replace(GROUP_MARKS, ""))
 }
 
-/// `1234.5` for `1.234,5`, and whether the comma could also mark thousands.
+/// `1234.5` for `1.234,5`, and whether the comma could also mark thousands or divide a list.
 fn with_point(cell: &str) -> Option<(String, bool)> {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
     let (whole, decimals) = Some(cell).filter(|cell| cell.len() < 64)?.split_once(',')?;
@@ -81,8 +74,10 @@ fn with_point(cell: &str) -> Option<(String, bool)> {
     let is_number = is_digits(decimals)
         && groups.iter().all(|group| is_digits(group))
         && groups[1..].iter().all(|group| group.len() == 3);
-    let may_be_thousands = decimals.len() == 3 && whole.len() <= 3 && whole != "0";
-    is_number.then(|| (format!("{sign}{}.{decimals}", groups.concat()), may_be_thousands))
+    let is_no_item = decimals.len() > 1 && decimals.starts_with('0');
+    let may_be_thousands = decimals.len() == 3 && whole != "0";
+    let is_ambiguous = groups.len() == 1 && (may_be_thousands || !is_no_item);
+    is_number.then(|| (format!("{sign}{}.{decimals}", groups.concat()), is_ambiguous))
 }
 
 #[cfg(test)]
@@ -90,14 +85,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_point_marks_thousands_only_beside_a_decimal_comma() {
-        let mended = |decimal_comma| {
-            ["1.250", "-1\u{a0}250", "0.250", "1.25"].map(String::from).map(|mut cell| {
-                Numbers::new("t.csv", ';', decimal_comma).mend(&mut cell, 1);
-                cell
-            })
+    fn a_cell_that_could_mean_two_things_needs_the_setting() {
+        let mended = |decimal_comma, cell: &str| {
+            let mut cell = cell.to_owned();
+            Numbers::new("t.csv", ';', decimal_comma).mend(&mut cell, 1).ok().map(|()| cell)
         };
-        assert_eq!(mended(Some(true)), ["1250", "-1250", "0.250", "1.25"]);
-        assert_eq!(mended(None), ["1.250", "-1250", "0.250", "1.25"]);
+        for (cell, number, is_ambiguous) in [
+            ("1.250", "1250", true),
+            ("1,250", "1.250", true),
+            ("1,050", "1.050", true),
+            ("1,2", "1.2", true),
+            ("0,05", "0.05", false),
+            ("1.234,5", "1234.5", false),
+            ("1.250.000", "1250000", false),
+            ("-1\u{a0}250", "-1250", false),
+            ("0.250", "0.250", false),
+            ("1.25", "1.25", false),
+        ] {
+            assert_eq!(mended(Some(true), cell).unwrap(), number);
+            assert_eq!(mended(Some(false), cell).unwrap(), cell);
+            assert_eq!(mended(None, cell).as_deref(), (!is_ambiguous).then_some(number));
+        }
     }
 }

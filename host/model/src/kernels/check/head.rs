@@ -17,11 +17,15 @@ const HIDDEN: usize = 8;
 const LARGE: Range<usize> = 17_000..26_000;
 
 /// An output layer with many equal logits, its vocabulary, and each kind of mask.
-fn some_head(trial: &mut Trial<'_>, sizes: Range<usize>) -> Result<(Box<dyn LmHead>, usize, [Allowed; 3])> {
+fn some_head(
+    trial: &mut Trial<'_>,
+    sizes: Range<usize>,
+) -> Result<(Box<dyn LmHead>, usize, [Allowed; 3])> {
     let vocabulary = trial.within(sizes);
     let head = trial.kernels.lm_head(&trial.values((vocabulary, HIDDEN))?.round()?)?;
     let bits = (0..vocabulary.div_ceil(32)).map(|_| trial.random.random::<u32>() | 1).collect();
-    let few = Allowed::Few((0..vocabulary as u32).step_by(vocabulary / trial.within(10..90)).collect());
+    let few =
+        Allowed::Few((0..vocabulary as u32).step_by(vocabulary / trial.within(10..90)).collect());
     Ok((head, vocabulary, [Allowed::Any, Allowed::Many(bits), few]))
 }
 
@@ -64,7 +68,8 @@ pub(super) fn sample(trial: &mut Trial<'_>, is_large: bool) -> Result<Vec<Tensor
 }
 
 pub(super) fn logprobs(trial: &mut Trial<'_>, goes_backward: bool) -> Result<Vec<Tensor>> {
-    let ((head, vocabulary, [any, many, few]), mut results) = (some_head(trial, LARGE)?, Vec::new());
+    let ((head, vocabulary, [any, many, few]), mut results) =
+        (some_head(trial, LARGE)?, Vec::new());
     for masks in [[&any, &many, &any], [&few; 3]] {
         let rows = masks.map(|allowed| {
             let tokens = Vec::from_iter((0..vocabulary as u32).filter(|&it| allowed.contains(it)));

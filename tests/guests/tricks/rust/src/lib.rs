@@ -33,6 +33,7 @@ impl Environment for Tricks {
     type Task = Value;
     const STEP_REWARDS: bool = true;
     const MAX_TURNS: Option<u32> = Some(3);
+    const MIN_STEP_REWARD: Option<f64> = Some(-1.0);
 
     fn reset(_: NoSettings, context: Context<Value>) -> Result<(Self, Turn)> {
         Ok((
@@ -48,6 +49,7 @@ impl Environment for Tricks {
     fn step(&mut self, reply: Reply) -> Result<Transition> {
         let options = code::Options::default();
         self.state = match reply.text().as_str() {
+            _ if reply.answer() == "parts" => json!({"got": [reply.thinking(), reply.action.as_ref().ok()]}),
             "digits" => {
                 let mut turn = Turn::user(self.models.join(" "));
                 turn.grammar = Some(Grammar::JsonSchema(json!({"type": "integer"})));
@@ -103,6 +105,8 @@ impl Environment for Tricks {
 impl Parser for Tricks {
     type Settings = NoSettings;
     type Action = String;
+
+    const PARSE_ANSWER: bool = true;
 
     fn grammar() -> Option<Grammar> {
         Some(Grammar::Lark("start: /[a-z]+/".into()))

@@ -24,6 +24,7 @@ impl Environment for Guess {
     type Settings = NoSettings;
     type Task = u64;
     const STEP_REWARDS: bool = true;
+    const MIN_STEP_REWARD: Option<f64> = Some(-0.1);
 
     fn reset(_: NoSettings, context: Context<u64>) -> Result<(Self, Turn)> {
         Ok((
@@ -33,7 +34,7 @@ impl Environment for Guess {
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
-        let hint = match reply.text().chars().find_map(|c| c.to_digit(10)).map(u64::from) {
+        let hint = match reply.answer().chars().find_map(|c| c.to_digit(10)).map(u64::from) {
             Some(guess) if guess == self.secret => return Ok(Transition::done().with_reward(1.0)),
             Some(guess) if guess < self.secret => "Higher.",
             Some(_) => "Lower.",

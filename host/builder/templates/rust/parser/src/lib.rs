@@ -19,6 +19,8 @@ impl Parser for Tagged {
     type Settings = Settings;
     type Action = Value;
 
+    const PARSE_ANSWER: bool = true;
+
     fn parse(Settings { tag }: &Settings, text: &str) -> Result<Value, String> {
         let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
         match text.rsplit_once(&close).and_then(|(before, _)| before.rsplit_once(&open)) {

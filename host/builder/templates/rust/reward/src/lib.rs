@@ -31,7 +31,7 @@ impl Reward for Exact {
         };
         let answer = &rollout.task().answer;
         let wanted = answer.as_str().map_or_else(|| answer.to_string(), plain);
-        Ok(Grade::correct(plain(&rollout.last_reply()) == wanted))
+        Ok(Grade::correct(plain(&rollout.last_answer()) == wanted))
     }
 }
 

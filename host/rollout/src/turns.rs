@@ -1,0 +1,267 @@
+//! The turns of one episode: the policy replies, the parser reads, and the environment steps.
+
+use std::sync::Arc;
+
+use roundpen_core::thinking::THINK_START;
+use roundpen_core::{
+    Calls, Completion, Context, Episode, Exchange, Policy, PolicyError, Request, Sampling, Turn,
+    seed,
+};
+use roundpen_sandbox::{Account, Failure, Instance, Leases, Plugin, Role, Transition};
+use serde_json::Value;
+
+use crate::blame::Setback;
+use crate::script::Script;
+use crate::tools;
+
+/// Replies of no merit, by which the cost of a turn is found.
+pub(crate) const FILLERS: [&str; 3] = ["I do not know.", "1", ""];
+/// So many turns of them are played.
+const PROBED_TURNS: usize = 64;
+
+/// The plugins that play an episode's turns.
+#[derive(Clone)]
+pub struct TurnLoop {
+    /// Steps.
+    pub environment: Plugin,
+    /// Reads each reply first.
+    pub parser: Option<Plugin>,
+    /// The most replies.
+    pub max_turns: usize,
+    /// The least that a step pays, if that is declared.
+    pub min_step_reward: Option<f64>,
+}
+
+struct Instances {
+    environment: Instance,
+    parser: Option<Instance>,
+}
+
+impl TurnLoop {
+    /// What a turn that `episode` was spared may cost. Unless that is declared, it is the costliest
+    /// step of the episode itself and of a few that are played with filler.
+    pub async fn turn_cost(&self, episode: &Episode) -> f64 {
+        if let Some(declared) = self.min_step_reward {
+            return declared.min(0.0);
+        }
+        let mut costliest = episode.min_step_reward();
+        for filler in FILLERS {
+            costliest = costliest.min(self.probe(&episode.context, filler).await.min_step_reward());
+        }
+        costliest
+    }
+
+    /// As in a replay of no calls, so that no model or service is asked.
+    async fn probe(&self, context: &Context, filler: &str) -> Episode {
+        let mut episode =
+            Episode { earlier_calls: Some(Arc::default()), ..Episode::new(context.clone()) };
+        let script = Script::new(vec![Completion::written(filler); PROBED_TURNS]);
+        // The steps before a failure count all the same.
+        drop(self.play(&script, &Sampling::default(), &mut episode, &[], &Leases::default()).await);
+        episode
+    }
+
+    /// Plays until the environment is closed, and gives its final state. Where the turns are those
+    /// of an earlier try, that try's replies are used again.
+    pub(crate) async fn play(
+        &self,
+        policy: &dyn Policy,
+        sampling: &Sampling,
+        episode: &mut Episode,
+        recorded: &[Exchange],
+        leases: &Leases,
+    ) -> Result<Value, Setback> {
+        let account = self.environment.account();
+        let mut play = Play { turns: self, episode, leases, account, instances: None };
+        let state = play.take_turns(policy, sampling, recorded).await;
+        play.record_calls();
+        let Play { episode, mut instances, .. } = play;
+        for instance in instances.iter_mut().flat_map(Instances::each) {
+            episode.fuel += instance.fuel();
+            episode.metrics.append(&mut instance.take_metrics());
+        }
+        tools::count(episode);
+        state
+    }
+}
+
+impl Instances {
+    fn each(&mut self) -> impl Iterator<Item = &mut Instance> {
+        [&mut self.environment].into_iter().chain(&mut self.parser)
+    }
+
+    fn join(&mut self, earlier: Option<&Arc<Calls>>, leases: &Leases) {
+        for (instance, role) in self.each().zip([Role::Environment, Role::Parser]) {
+            instance.join(earlier.cloned(), role.name().into(), leases);
+        }
+    }
+}
+
+/// An episode under way.
+struct Play<'a> {
+    turns: &'a TurnLoop,
+    episode: &'a mut Episode,
+    leases: &'a Leases,
+    account: Account,
+    /// Absent before the start, and after an eviction.
+    instances: Option<Instances>,
+}
+
+impl Play<'_> {
+    async fn take_turns(
+        &mut self,
+        policy: &dyn Policy,
+        sampling: &Sampling,
+        mut recorded: &[Exchange],
+    ) -> Result<Value, Setback> {
+        let plugin = &self.turns.environment;
+        let started = self.start(self.episode.earlier_calls.clone()).await?;
+        let reset = self.instances.insert(started).environment.reset(&self.episode.context).await;
+        let mut turn = reset.map_err(|failure| Setback::before_reply(plugin, failure))?;
+        self.record_calls();
+        self.episode.opening_requests = self.episode.calls.services.len();
+        let end = loop {
+            let played = self.episode.exchanges.len();
+            self.episode.last_messages.clone_from(&turn.messages);
+            if played == self.turns.max_turns {
+                break "max-turns";
+            }
+            if recorded.get(played).is_some_and(|earlier| earlier.turn != turn) {
+                recorded = &[];
+            }
+            let reply = match recorded.get(played) {
+                Some(earlier) => Ok(earlier.completion.clone()),
+                None => self.ask(policy, sampling, &turn).await,
+            };
+            let completion = match reply {
+                Ok(completion) => as_replied_to(&turn, &sampling.for_turn(&turn), completion),
+                Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
+                Err(PolicyError::Stopped) if played > 0 => break "stopped",
+                Err(error) => return Err(Setback::of_policy(&error, played > 0)),
+            };
+            let transition = self.step(turn, completion).await?;
+            self.episode.step_rewards.extend(transition.reward);
+            turn = transition.next;
+            if transition.done {
+                self.episode.last_messages = turn.messages;
+                break "done";
+            }
+        };
+        self.episode.end = Some(end);
+        let instances = self.take_instances().await?;
+        let environment = &mut self.instances.insert(instances).environment;
+        let state = environment.close(end).await;
+        state
+            .map_err(|failure| Setback::after_reply(plugin, failure).with_last_request(environment))
+    }
+
+    async fn start(&mut self, earlier: Option<Arc<Calls>>) -> Result<Instances, Setback> {
+        let (account, seed) = (&self.account, self.episode.context.seed);
+        let start = async |plugin: &Plugin| {
+            let started = plugin.start_in(account, seed).await;
+            started.map_err(|failure| Setback::before_reply(plugin, failure))
+        };
+        let mut instances =
+            Instances { environment: start(&self.turns.environment).await?, parser: None };
+        if let Some(parser) = &self.turns.parser {
+            instances.parser = Some(start(parser).await?);
+        }
+        instances.join(earlier.as_ref(), self.leases);
+        Ok(instances)
+    }
+
+    /// A client may wait for an episode that waits for this one's memory.
+    async fn ask(
+        &mut self,
+        policy: &dyn Policy,
+        sampling: &Sampling,
+        turn: &Turn,
+    ) -> Result<Completion, PolicyError> {
+        let mut parked = None;
+        if policy.is_client() {
+            self.record_calls();
+            // The answer to an open call could not be given again.
+            match self.instances.take_if(|it| it.each().all(|it| !it.has_open_calls())) {
+                Some(instances) => parked = Some(self.account.park(instances)),
+                None => self.account.end_overdraft(),
+            }
+        }
+        let Episode { context, exchanges: history, .. } = &*self.episode;
+        let seed = seed::derive(context.seed, "reply", &[history.len() as u64]);
+        let reply = policy.reply(Request { history, turn, sampling, seed }).await;
+        if let Some(parked) = parked {
+            self.instances = parked.take();
+        }
+        reply
+    }
+
+    /// After an eviction, new ones are led through the same replies and the same answers from outside.
+    async fn take_instances(&mut self) -> Result<Instances, Setback> {
+        if let Some(instances) = self.instances.take() {
+            return Ok(instances);
+        }
+        let mut instances = self.start(Some(self.episode.calls.clone().into())).await?;
+        let Episode { context, exchanges, .. } = &*self.episode;
+        let catch_up = async {
+            instances.environment.reset(context).await?;
+            for exchange in exchanges {
+                if let Some(parser) = &mut instances.parser {
+                    drop(parser.parse(&exchange.completion).await?);
+                }
+                instances.environment.step(exchange).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        catch_up
+            .await
+            .map_err(|failure| Setback::ours("playing it again after an eviction", &failure))?;
+        instances.each().for_each(|instance| drop(instance.take_calls()));
+        instances.join(None, self.leases);
+        Ok(instances)
+    }
+
+    async fn step(&mut self, turn: Turn, completion: Completion) -> Result<Transition, Setback> {
+        let instances = self.take_instances().await?;
+        let (Instances { environment, parser }, episode) =
+            (self.instances.insert(instances), &mut *self.episode);
+        episode.last_messages.clear();
+        let calls = tools::calls(&episode.exchanges, &turn, &completion);
+        let exchange =
+            episode.exchanges.push_mut(Exchange { turn, completion, calls, action: None });
+        if let Some((instance, plugin)) = parser.as_mut().zip(self.turns.parser.as_ref()) {
+            let action = instance.parse(&exchange.completion).await;
+            let blame = |failure| Setback::after_reply(plugin, failure).with_last_request(instance);
+            exchange.action = Some(action.map_err(blame)?);
+        }
+        let transition = environment.step(exchange).await.and_then(|it| self.turns.checked(it));
+        let plugin = &self.turns.environment;
+        transition
+            .map_err(|failure| Setback::after_reply(plugin, failure).with_last_request(environment))
+    }
+
+    fn record_calls(&mut self) {
+        for instance in self.instances.iter_mut().flat_map(Instances::each) {
+            self.episode.calls.extend(instance.take_calls());
+        }
+    }
+}
+
+impl TurnLoop {
+    /// Refuses a step that pays less than was declared.
+    pub fn checked(&self, transition: Transition) -> Result<Transition, Failure> {
+        match transition.reward.zip(self.min_step_reward) {
+            Some((reward, least)) if reward < least => Err(Failure::Broke(format!(
+                "a step paid {reward}, below the `min_step_reward` of {least}; lower that"
+            ))),
+            _ => Ok(transition),
+        }
+    }
+}
+
+/// Applies what the turn itself says of its reply, for policies that know no template.
+fn as_replied_to(turn: &Turn, sampling: &Sampling, mut completion: Completion) -> Completion {
+    let last = turn.messages.last().filter(|_| sampling.plain);
+    completion.starts_thinking |=
+        last.is_some_and(|it| it.text().trim_end().ends_with(THINK_START));
+    completion.end_at_stop(sampling)
+}
