@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use roundpen_core::{Exchange, Message, Request, Sampling, ShownImage, Turn};
+use roundpen_core::{Exchange, Message, PromptImage, Request, Sampling, Turn};
 use serde_json::Value;
 
 use crate::template::Template;
@@ -21,7 +21,7 @@ pub struct Prompt {
     /// How many of them come from earlier turns. 0 begins a new sequence.
     pub carried: usize,
     /// The images of the whole sequence.
-    pub images: Vec<ShownImage>,
+    pub images: Vec<PromptImage>,
 }
 
 /// The messages and tools in the model's context, guarded.

@@ -9,7 +9,7 @@ mod settings;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use roundpen_core::{Message, Part, ShownImage};
+use roundpen_core::{Message, Part, PromptImage};
 
 pub(crate) use processor::PROCESSOR_TEMPLATE;
 pub use processor::{Frame, PROCESSOR_FILES, Processor};
@@ -22,8 +22,8 @@ const UNSPELLED: &str = "the tokenizer does not keep the images' placeholders ap
 
 impl Prompt {
     /// The images of this turn's own tokens.
-    pub fn new_images(&self) -> Vec<ShownImage> {
-        let is_new = |image: &&ShownImage| image.spans[0].start >= self.carried;
+    pub fn new_images(&self) -> Vec<PromptImage> {
+        let is_new = |image: &&PromptImage| image.spans[0].start >= self.carried;
         self.images.iter().filter(is_new).cloned().collect()
     }
 }
@@ -71,7 +71,7 @@ impl Chat {
             let (columns, rows) = processor.tokens_of_frame(&layout);
             let span = (prompt.images.len(), columns * rows);
             spans.extend(std::iter::repeat_n(span, layout.frames()));
-            prompt.images.push(ShownImage::new(bytes.clone(), columns));
+            prompt.images.push(PromptImage::new(bytes.clone(), columns));
         }
         let mut spans = spans.into_iter();
         for id in self.vocabulary.encode(&text)? {

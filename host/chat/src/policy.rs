@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use roundpen_core::{
-    Completion, Constraint, Finish, Message, Policy, PolicyError, Request, Sampled, TokenOrder,
+    Completion, Constraint, Finish, Message, Policy, PolicyError, Request, SampleRequest, Sampled,
     TokenSampler, Tokens,
 };
 
@@ -40,8 +40,8 @@ impl Policy for TokenPolicy {
         let starts_thinking = self.chat.opens_thinking(&request, &prompt.ids).map_err(refused)?;
         let (appended, new_images) = (prompt.ids[prompt.carried..].to_vec(), prompt.new_images());
         let first = request.history.first().and_then(|it| it.completion.tokens.as_ref());
-        let lane = first.map_or(request.seed, |tokens| tokens.lane);
-        let order = TokenOrder {
+        let affinity = first.map_or(request.seed, |tokens| tokens.affinity);
+        let sample_request = SampleRequest {
             prompt: prompt.ids,
             images: prompt.images,
             budget,
@@ -51,9 +51,10 @@ impl Policy for TokenPolicy {
             stop: sampling.stop,
             constraint: constraint.clone(),
             seed: request.seed,
-            lane,
+            affinity,
         };
-        let Sampled { tokens: sampled, logprobs, entropy } = self.sampler.sample(order).await?;
+        let Sampled { tokens: sampled, logprobs, entropy } =
+            self.sampler.sample(sample_request).await?;
 
         let decode = if constraint.is_some() { Chat::decode_exactly } else { Chat::decode };
         let text = decode(&self.chat, &sampled)
@@ -74,7 +75,7 @@ impl Policy for TokenPolicy {
                 logprobs,
                 entropy,
                 constraint,
-                lane,
+                affinity,
             }),
         })
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use roundpen_core::Completion;
-use roundpen_rollout::Saved;
+use roundpen_rollout::StoredEpisode;
 use roundpen_sandbox::{Failure, Plugin, Role};
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ impl Parse {
 
 /// The error is a failure that is not the row's.
 async fn parse_line(parser: &Plugin, Line { place, row, .. }: Line) -> Result<Value, Failure> {
-    let reply = match row.and_then(|row| Saved::read(row, None)) {
+    let reply = match row.and_then(|row| StoredEpisode::read(row, None)) {
         Ok(mut row) => {
             row.episode.exchanges.pop().map_or(Completion::written(""), |it| it.completion)
         }

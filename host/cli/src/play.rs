@@ -136,7 +136,7 @@ impl Policy for Script {
                 sampled,
                 entropy: 0.0,
                 constraint: None,
-                lane: 0,
+                affinity: 0,
             })
         });
         let tokens =

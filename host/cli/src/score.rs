@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use roundpen_core::Outcome;
-use roundpen_rollout::{Rewards, Saved, Verdict};
+use roundpen_rollout::{Rewards, StoredEpisode, Verdict};
 use serde_json::{Value, json};
 
 use crate::in_order::print_all;
@@ -61,9 +61,9 @@ impl Score {
 async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
     let (place, end) = (line.place, line.end);
     let (verdict, task, correct) =
-        match line.row.and_then(|row| Saved::read(row, line.run.as_deref())) {
+        match line.row.and_then(|row| StoredEpisode::read(row, line.run.as_deref())) {
             Ok(saved) => {
-                let (task, episode) = (saved.task, rewards.score_saved(saved).await);
+                let (task, episode) = (saved.task, rewards.score_stored(saved).await);
                 (Verdict::of(&episode), Some(task), episode.correct())
             }
             Err(error) => (Verdict::ungradable(&format!("{place}: {error:#}")), None, None),

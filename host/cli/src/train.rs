@@ -36,7 +36,7 @@ impl Train {
         let Some(ranks) = roundpen_mpi::join()? else {
             return self.lead(Crew::default());
         };
-        if ranks.own() > 0 {
+        if ranks.rank() > 0 {
             // The first rank decides when to stop, and needs the others until then.
             signals::on_stop(|| {})
                 .and_then(|()| work_for_first_rank(&*ranks))

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Calls, Completion, Constraint, Finish, Message, Part, Sampling, Task, ToolCall, Tries, Turn,
+    Calls, Completion, Constraint, Finish, Message, Part, PassCounts, Sampling, Task, ToolCall,
+    Turn,
 };
 
 /// How an episode ended, and so who answers for it.
@@ -194,7 +195,7 @@ pub struct Sequence {
     /// The sampler's log-probability where the mask is 1, else 0.
     pub logprobs: Vec<f32>,
     /// The images that some of the tokens stand for.
-    pub images: Vec<crate::ShownImage>,
+    pub images: Vec<crate::PromptImage>,
     /// The replies that were held to a grammar, by their place in `tokens`.
     pub constraints: Vec<(Range<usize>, Constraint)>,
 }
@@ -322,8 +323,8 @@ impl Group {
     }
 
     /// How many of its episodes have a reward, and how many are correct.
-    pub fn tries(&self) -> Tries {
-        Tries {
+    pub fn tries(&self) -> PassCounts {
+        PassCounts {
             graded: self.episodes.iter().filter(|episode| episode.reward.is_some()).count() as u32,
             right: self.episodes.iter().filter(|episode| self.is_correct(episode)).count() as u32,
         }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde::{Deserialize, Serialize};
 
 use crate::thinking::{self, Parts, THINK_START};
-use crate::{Exchange, Grammar, Message, Part, ShownImage, Turn, TurnGrammar};
+use crate::{Exchange, Grammar, Message, Part, PromptImage, Turn, TurnGrammar};
 
 /// Writes replies. It keeps nothing between calls, so an episode can be played again at any turn.
 #[async_trait::async_trait]
@@ -179,7 +179,7 @@ pub struct Tokens {
     /// What was appended before sampling.
     pub prompt: Vec<u32>,
     /// The images among those tokens.
-    pub images: Vec<ShownImage>,
+    pub images: Vec<PromptImage>,
     /// What the policy drew, with the end-of-turn token.
     pub sampled: Vec<u32>,
     /// One for each sampled token.
@@ -188,8 +188,8 @@ pub struct Tokens {
     pub entropy: f64,
     /// What the sampled tokens were held to. Their log-probabilities are those under its masks.
     pub constraint: Option<Constraint>,
-    /// That of its [`crate::TokenOrder`].
-    pub lane: u64,
+    /// That of its [`crate::SampleRequest`].
+    pub affinity: u64,
 }
 
 /// A grammar, as it held for one reply.

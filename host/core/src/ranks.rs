@@ -3,13 +3,13 @@
 /// Moves bytes and numbers between ranks. One thread at a time may use it.
 pub trait Ranks: Send {
     /// This process's place, from 0.
-    fn own(&self) -> usize;
+    fn rank(&self) -> usize;
 
     /// Its place among those on its machine.
-    fn local(&self) -> usize;
+    fn local_rank(&self) -> usize;
 
     /// How many there are.
-    fn count(&self) -> usize;
+    fn world_size(&self) -> usize;
 
     /// May wait until the other receives.
     fn send(&self, to: usize, bytes: &[u8]);
@@ -18,8 +18,8 @@ pub trait Ranks: Send {
     fn receive(&self, from: usize) -> Option<Vec<u8>>;
 
     /// All call it, and rank 0 gets the sum.
-    fn sum_to_first(&self, values: &mut [f32]);
+    fn reduce(&self, values: &mut [f32]);
 
     /// All call it, and get the values of rank 0.
-    fn spread_from_first(&self, values: &mut [f32]);
+    fn broadcast(&self, values: &mut [f32]);
 }

@@ -19,7 +19,7 @@ pub use config::DataConfig;
 pub use find::Purpose;
 pub use flaw::{Flaw, Reasons};
 pub use format::decode as mend_json;
-pub use rows::{Place, Row, Rows};
+pub use rows::{Location, Row, Rows};
 pub use sourcing::Sourcing;
 pub use tasks::Tasks;
 

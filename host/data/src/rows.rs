@@ -14,12 +14,12 @@ use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, latex, one_task, shap
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Location {
     pub(crate) file: Arc<str>,
     pub(crate) spot: Spot,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.spot {
             Spot::Line(line) => write!(f, "{}, line {line}", self.file),
@@ -102,12 +102,12 @@ impl Rows {
     }
 
     /// Unlike the iterator, it also gives the rows that were never meant as tasks.
-    pub(crate) fn read(&mut self) -> Result<Option<(Place, Result<Row, Flaw>)>> {
+    pub(crate) fn read(&mut self) -> Result<Option<(Location, Result<Row, Flaw>)>> {
         while let Some((file, reader)) = &mut self.open {
             if let Some((spot, json)) =
                 reader.read().with_context(|| format!("cannot read {file}"))?
             {
-                let place = Place { file: file.clone(), spot };
+                let place = Location { file: file.clone(), spot };
                 let row = json.and_then(|json| self.shape(json));
                 return Ok(Some((place, row)));
             }
@@ -154,7 +154,7 @@ impl Row {
 }
 
 impl Iterator for Rows {
-    type Item = Result<(Place, Result<Row, Flaw>)>;
+    type Item = Result<(Location, Result<Row, Flaw>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {

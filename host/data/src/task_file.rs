@@ -15,7 +15,8 @@ use crate::format::Spot;
 use crate::selection::Selection;
 use crate::sourcing::Labels;
 use crate::{
-    DataConfig, Flaw, NO_SCRATCH, Place, Purpose, Reasons, Rows, Sourcing, identity, scratch_file,
+    DataConfig, Flaw, Location, NO_SCRATCH, Purpose, Reasons, Rows, Sourcing, identity,
+    scratch_file,
 };
 
 /// A large file of something else need not be read to its end.
@@ -53,7 +54,7 @@ struct Skipped {
 }
 
 impl Skipped {
-    fn add(&mut self, place: &Place, flaw: &Flaw) {
+    fn add(&mut self, place: &Location, flaw: &Flaw) {
         self.reasons.add(place, &flaw.to_string());
         self.asides += u64::from(flaw.is_aside());
         if flaw.is_unreadable() {
@@ -164,14 +165,14 @@ impl TaskFile {
         self.ends[index] - index.checked_sub(1).map_or(0, |before| self.ends[before])
     }
 
-    pub fn get(&self, index: usize) -> Result<(Place, Task)> {
+    pub fn get(&self, index: usize) -> Result<(Location, Task)> {
         let mut bytes = vec![0; self.size(index) as usize];
         let start = self.ends[index] - self.size(index);
         self.spool.read_exact_at(&mut bytes, start).context("cannot read a temporary file")?;
         let (spot, rest) = bytes.split_first_chunk().context("a temporary file is damaged")?;
         let (id, row) = str::from_utf8(rest)?.split_once('\n').unwrap_or_default();
         let file = self.files.partition_point(|(first, _)| *first <= index) - 1;
-        let place = Place { file: self.files[file].1.clone(), spot: Spot::from_bytes(*spot) };
+        let place = Location { file: self.files[file].1.clone(), spot: Spot::from_bytes(*spot) };
         Ok((place, Task { id: id.into(), row: RawValue::from_string(row.into())? }))
     }
 
@@ -187,7 +188,7 @@ impl TaskFile {
             let wanted = identity::hash(id.as_bytes());
             ids.get(ids.partition_point(|&id| id < wanted) + 1) == Some(&wanted)
         };
-        let mut first: Option<(Place, String)> = None;
+        let mut first: Option<(Location, String)> = None;
         for index in 0..self.count() {
             let (place, Task { id, .. }) = self.get(index)?;
             match &first {

@@ -19,12 +19,12 @@ pub type Metrics = serde_json::Map<String, serde_json::Value>;
 
 /// Follows one run.
 #[derive(Default)]
-pub struct Watch {
+pub struct HealthMonitor {
     flatness: Flatness,
     trends: Trends,
 }
 
-impl Watch {
+impl HealthMonitor {
     /// All that this line deserves, given the lines before it.
     pub fn observe(&mut self, step: u64, metrics: &Metrics) -> Vec<Warning> {
         let line = Line::new(step, metrics);

@@ -4,7 +4,7 @@ use super::*;
 
 /// The warnings of a run whose lines are those of steps 0, 1 and so on.
 fn warnings(lines: impl IntoIterator<Item = Value>) -> Vec<Warning> {
-    let mut watch = Watch::default();
+    let mut watch = HealthMonitor::default();
     let observe = |(step, line): (u64, Value)| watch.observe(step, line.as_object().unwrap());
     (0..).zip(lines).flat_map(observe).collect()
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use candle_core::{Result, Tensor};
-use roundpen_core::ShownImage;
+use roundpen_core::PromptImage;
 
 use crate::rope::Position;
 
@@ -12,7 +12,7 @@ use crate::rope::Position;
 /// is its id, and that of a part of an image is the top bit and 63 of the image's digest.
 pub(crate) type Symbol = u64;
 
-pub(crate) fn symbols(tokens: &[u32], images: &[ShownImage]) -> Vec<Symbol> {
+pub(crate) fn symbols(tokens: &[u32], images: &[PromptImage]) -> Vec<Symbol> {
     let mut symbols: Vec<_> = tokens.iter().copied().map(Symbol::from).collect();
     for image in images {
         let start = Symbol::from_str_radix(&image.sha256[..16], 16).expect("a digest is in hex");
@@ -38,7 +38,7 @@ struct Span {
 
 impl Images {
     /// Adds an image after all others. In a `plane`, it takes as many positions as its longer side.
-    pub fn push(&mut self, image: &ShownImage, features: Vec<Tensor>, plane: bool) {
+    pub fn push(&mut self, image: &PromptImage, features: Vec<Tensor>, plane: bool) {
         for (places, features) in image.spans.iter().cloned().zip(features) {
             let start = self.at(places.start).0[0];
             let columns = plane.then_some(image.columns);

@@ -39,7 +39,7 @@ use crate::architecture::Heads;
 use crate::grammar::Allowed;
 use crate::inputs::Inputs;
 use crate::rope::{Position, Rope, Rotation};
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) trait Kernels: Send + Sync {
@@ -274,7 +274,7 @@ pub(crate) trait LmHead: Send + Sync {
     fn sample(
         &self,
         hidden: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>>;
 
     /// Its backward pass returns the gradient of `hidden`, and adds to any `weight_grad`.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 
 use roundpen_chat::Chat;
-use roundpen_core::{PolicyError, Sampled, Sampling, ShownImage, TokenOrder, TokenSampler};
+use roundpen_core::{PolicyError, PromptImage, SampleRequest, Sampled, Sampling, TokenSampler};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::inputs::{Images, symbols};
@@ -50,7 +50,7 @@ impl LocalSampler {
         is_done.recv().ok();
     }
 
-    async fn encode_images(&self, shown: Vec<ShownImage>) -> Result<Images, PolicyError> {
+    async fn encode_images(&self, shown: Vec<PromptImage>) -> Result<Images, PolicyError> {
         /// Those who wait for the tower must not take all of the runtime's threads.
         static WAITING: Semaphore = Semaphore::const_new(64);
 
@@ -65,8 +65,8 @@ impl LocalSampler {
 
 #[async_trait::async_trait]
 impl TokenSampler for LocalSampler {
-    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError> {
-        let TokenOrder {
+    async fn sample(&self, sample_request: SampleRequest) -> Result<Sampled, PolicyError> {
+        let SampleRequest {
             prompt,
             images,
             budget,
@@ -77,7 +77,7 @@ impl TokenSampler for LocalSampler {
             constraint,
             seed,
             ..
-        } = order;
+        } = sample_request;
         let request = ReplyRequest {
             prompt: symbols(&prompt, &images),
             images: self.encode_images(images).await?,

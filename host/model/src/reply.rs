@@ -9,7 +9,7 @@ use roundpen_core::{PolicyError, Sampling, seed};
 
 use crate::grammar::{Allowed, Guide};
 use crate::inputs::{Images, Symbol};
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 
 /// A reply to be sampled.
 pub(crate) struct ReplyRequest {
@@ -60,9 +60,9 @@ impl Reply {
     }
 
     /// The request for its next token, from a row of logits. It uses up a random number.
-    pub fn next_request(&mut self, row: usize) -> SampleRequest<'_> {
+    pub fn next_request(&mut self, row: usize) -> SampleRow<'_> {
         let (uniform, allowed) = (self.random.random(), self.choice.as_ref());
-        SampleRequest {
+        SampleRow {
             row,
             allowed: allowed.unwrap_or(&Allowed::Any),
             sampling: &self.sampling,

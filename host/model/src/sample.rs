@@ -7,7 +7,7 @@ use crate::kernels::softmax;
 
 /// One token to be sampled.
 #[derive(Clone, Copy)]
-pub(crate) struct SampleRequest<'a> {
+pub(crate) struct SampleRow<'a> {
     /// Its row of the logits, which others may share.
     pub row: usize,
     /// Which columns may be sampled.
@@ -26,7 +26,7 @@ pub(crate) struct SampledToken {
     pub entropy: f32,
 }
 
-impl SampleRequest<'_> {
+impl SampleRow<'_> {
     pub fn is_greedy(&self) -> bool {
         self.sampling.temperature == 0.0
     }
@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     fn sample(logits: &[f32], sampling: &Sampling, uniform: f64) -> Option<SampledToken> {
-        SampleRequest { row: 0, allowed: &Allowed::Any, sampling, uniform }
+        SampleRow { row: 0, allowed: &Allowed::Any, sampling, uniform }
             .sample(logits, &mut Vec::new())
     }
 

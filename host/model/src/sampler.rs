@@ -15,7 +15,7 @@ use crate::inputs::Inputs;
 use crate::kernels::{DecodeBatch, DecodeGraphs, DeviceBatch};
 use crate::kv_cache::{KvCache, Lease};
 use crate::pass::Pass;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::scheduler::QueuedReply;
 use crate::tree::{QueryBlock, spans_within};
 use crate::{Decoder, Parameters};
@@ -207,7 +207,7 @@ fn without_graph(
 /// Adds a token to each reply. `sample_rows` gets their distinct rows, and requests that name those.
 fn sample(
     ready: Ready<'_, '_>,
-    sample_rows: impl FnOnce(&[usize], &[SampleRequest<'_>]) -> Result<Vec<Option<SampledToken>>>,
+    sample_rows: impl FnOnce(&[usize], &[SampleRow<'_>]) -> Result<Vec<Option<SampledToken>>>,
 ) -> Result<()> {
     let mut rows = Vec::from_iter(ready.iter().map(|&(row, _)| row));
     rows.dedup();

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 use roundpen_chat::{Chat, Frame, Processor, VisionFamily};
-use roundpen_core::{PolicyError, ShownImage};
+use roundpen_core::{PolicyError, PromptImage};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -93,7 +93,7 @@ impl Vision {
     }
 
     /// One tensor for each span of the image, in the host's memory.
-    fn features(&self, decoder: &Decoder, image: &ShownImage) -> Result<Vec<Tensor>, PolicyError> {
+    fn features(&self, decoder: &Decoder, image: &PromptImage) -> Result<Vec<Tensor>, PolicyError> {
         let known = || self.features.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(features) = known().get(&image.sha256) {
             return Ok(features);
@@ -122,7 +122,7 @@ impl Vision {
 impl Decoder {
     /// A sequence's images with their features. It may wait for the tower, so it must be called
     /// neither from the thread pool nor from async code.
-    pub(crate) fn encode_images(&self, shown: &[ShownImage]) -> Result<Images, PolicyError> {
+    pub(crate) fn encode_images(&self, shown: &[PromptImage]) -> Result<Images, PolicyError> {
         let mut images = Images::default();
         for image in shown {
             let blind = || PolicyError::Refused("the model reads text only".into());

@@ -32,7 +32,7 @@ pub(crate) fn join_as_one_of(count: usize) -> Result<Box<dyn Ranks>> {
         "this MPI may be called from one thread only; use one with MPI_THREAD_SERIALIZED"
     );
     ensure!(
-        world.count() == count,
+        world.world_size() == count,
         "{count} processes were started, but MPI joins {}; use the `mpirun` of the MPI that roundpen was built with, or give `srun` the right `--mpi`",
         world.count
     );
@@ -40,15 +40,15 @@ pub(crate) fn join_as_one_of(count: usize) -> Result<Box<dyn Ranks>> {
 }
 
 impl Ranks for World {
-    fn own(&self) -> usize {
+    fn rank(&self) -> usize {
         self.own as usize
     }
 
-    fn local(&self) -> usize {
+    fn local_rank(&self) -> usize {
         self.local as usize
     }
 
-    fn count(&self) -> usize {
+    fn world_size(&self) -> usize {
         self.count as usize
     }
 
@@ -82,14 +82,14 @@ impl Ranks for World {
         }
     }
 
-    fn sum_to_first(&self, values: &mut [f32]) {
+    fn reduce(&self, values: &mut [f32]) {
         for piece in values.chunks_mut(PIECE) {
             // SAFETY: the count is that of the slice.
             unsafe { roundpen_mpi_sum(self.own, piece.as_mut_ptr(), piece.len() as c_int) };
         }
     }
 
-    fn spread_from_first(&self, values: &mut [f32]) {
+    fn broadcast(&self, values: &mut [f32]) {
         for piece in values.chunks_mut(PIECE) {
             // SAFETY: the count is that of the slice.
             unsafe { roundpen_mpi_spread(piece.as_mut_ptr(), piece.len() as c_int) };

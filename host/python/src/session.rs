@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use pyo3::prelude::*;
 use roundpen_core::{Completion, Finish, PolicyError, Turn};
-use roundpen_rollout::{Opening, Progress, Verdict, observation};
+use roundpen_rollout::{ResetOptions, SessionState, Verdict, observation};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -49,7 +49,8 @@ impl Game {
                     serde_json::from_str(&self.opening)?;
                 let (task, split) = (Some(task.get().into()), Some(split));
                 let group_seed = Some(group_seed);
-                let opening = Opening { task, split, seed, group_seed, step, ..Opening::default() };
+                let opening =
+                    ResetOptions { task, split, seed, group_seed, step, ..ResetOptions::default() };
                 let (env, sampling) = self.loaded.env()?;
                 let (session, progress) =
                     roundpen_rollout::Session::start(env, sampling, opening).await?;
@@ -58,7 +59,7 @@ impl Game {
             }
         };
         for next in moves {
-            if matches!(states.last(), Some(Progress::Done(_))) {
+            if matches!(states.last(), Some(SessionState::Done(_))) {
                 break;
             }
             states.push(match next {
@@ -74,20 +75,20 @@ impl Game {
                         })
                         .await?
                 }
-                Move::Stop => Progress::Done(session.stop(PolicyError::Stopped).await?),
-                Move::ContextFull { tokens, limit } => {
-                    Progress::Done(session.stop(PolicyError::ContextFull { tokens, limit }).await?)
-                }
+                Move::Stop => SessionState::Done(session.stop(PolicyError::Stopped).await?),
+                Move::ContextFull { tokens, limit } => SessionState::Done(
+                    session.stop(PolicyError::ContextFull { tokens, limit }).await?,
+                ),
             });
         }
         Ok(states.into_iter().map(state).collect())
     }
 }
 
-fn state(progress: Progress) -> Value {
+fn state(progress: SessionState) -> Value {
     match progress {
-        Progress::Turn(turn) => json!({"observation": observation(&turn), "verdict": null}),
-        Progress::Done(mut episode) => {
+        SessionState::Turn(turn) => json!({"observation": observation(&turn), "verdict": null}),
+        SessionState::Done(mut episode) => {
             let messages = std::mem::take(&mut episode.last_messages);
             let last = Turn { messages, ..Turn::default() };
             json!({"observation": observation(&last), "verdict": Verdict::of(&episode)})

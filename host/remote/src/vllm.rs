@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use futures::future::{join_all, try_join_all};
-use roundpen_core::{PolicyError, Sampled, TokenOrder, TokenSampler};
+use roundpen_core::{PolicyError, SampleRequest, Sampled, TokenSampler};
 
 use crate::ServerConfig;
 use completion::Tokenizer;
@@ -25,14 +25,14 @@ pub struct ServedAdapter {
 
 /// Servers of one base model. Clones share them.
 #[derive(Clone)]
-pub struct Fleet {
+pub struct ServerPool {
     members: Arc<[Member]>,
     tokenizer: Arc<Tokenizer>,
     /// Without it, the base model is sampled.
     adapter: Option<ServedAdapter>,
 }
 
-impl Fleet {
+impl ServerPool {
     /// Reaches each server. `end_tokens` end a reply, and `vocabulary` is the number of logits.
     pub async fn connect(
         configs: &[ServerConfig],
@@ -53,7 +53,7 @@ impl Fleet {
     pub async fn check_logprobs_are_processed(&self) -> Result<()> {
         let check = async |member: &Member| {
             // With one token left to draw from, its processed log-probability is 0.
-            let order = TokenOrder {
+            let request = SampleRequest {
                 prompt: vec![self.tokenizer.vocabulary as u32 / 3],
                 images: Vec::new(),
                 budget: 4,
@@ -63,9 +63,9 @@ impl Fleet {
                 stop: Vec::new(),
                 constraint: None,
                 seed: 0,
-                lane: 0,
+                affinity: 0,
             };
-            let sampled = member.sample(&order, None, &self.tokenizer).await;
+            let sampled = member.sample(&request, None, &self.tokenizer).await;
             let sampled = sampled.map_err(|error| roundpen_core::Outage(error.to_string()))?;
             ensure!(
                 sampled.logprobs.iter().all(|logprob| logprob.abs() < 1e-4),
@@ -93,15 +93,15 @@ impl Fleet {
 }
 
 #[async_trait::async_trait]
-impl TokenSampler for Fleet {
+impl TokenSampler for ServerPool {
     /// An episode stays with one server, and moves on only while that is down.
-    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError> {
+    async fn sample(&self, request: SampleRequest) -> Result<Sampled, PolicyError> {
         let count = self.members.len();
         let mut result = Err(PolicyError::Unavailable("no server is named".into()));
         for member in
-            self.members.iter().cycle().skip((order.lane % count as u64) as usize).take(count)
+            self.members.iter().cycle().skip((request.affinity % count as u64) as usize).take(count)
         {
-            result = member.sample(&order, self.adapter.as_ref(), &self.tokenizer).await;
+            result = member.sample(&request, self.adapter.as_ref(), &self.tokenizer).await;
             if !matches!(result, Err(PolicyError::Unavailable(_))) {
                 break;
             }

@@ -13,7 +13,7 @@ use crate::episode::Attempt;
 use crate::load::load_plugin;
 use crate::outage::{self, Stage};
 use crate::tasks::validate;
-use crate::{PluginConfig, Saved, Verdict};
+use crate::{PluginConfig, StoredEpisode, Verdict};
 
 /// Reward plugins that grade together.
 pub struct Rewards {
@@ -46,14 +46,14 @@ impl Rewards {
 
     /// Grades a task with a `completion`, or a trace, given as JSON.
     pub async fn score_row(&self, row: String) -> Verdict {
-        match Saved::parse(row) {
-            Ok(saved) => Verdict::of(&self.score_saved(saved).await),
+        match StoredEpisode::parse(row) {
+            Ok(saved) => Verdict::of(&self.score_stored(saved).await),
             Err(error) => Verdict::ungradable(&format!("{error:#}")),
         }
     }
 
     /// An episode that did not reach its grading in its run keeps the outcome that it had.
-    pub async fn score_saved(&self, saved: Saved) -> Episode {
+    pub async fn score_stored(&self, saved: StoredEpisode) -> Episode {
         match saved.ungraded {
             Some((outcome, why)) => self.settle(saved.episode, Err(Setback::new(outcome, why))),
             None => self.score(saved.episode).await,

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::player::checked_task;
-use crate::{Env, Saved, TaskSet, Verdict, episode};
+use crate::{Env, StoredEpisode, TaskSet, Verdict, episode};
 pub use observation::observation;
 pub(crate) use recent::RecentTasks;
 
@@ -25,7 +25,7 @@ const ENDLESS: u64 = 1 << 48;
 
 /// Which episode is to be played.
 #[derive(Clone, Debug, Default)]
-pub struct Opening {
+pub struct ResetOptions {
     /// A task of the caller's own: a JSON object.
     pub task: Option<String>,
     /// One of the environment's tasks. Without either, the seed is taken as a task's index.
@@ -41,7 +41,7 @@ pub struct Opening {
 }
 
 /// Where an episode stands.
-pub enum Progress {
+pub enum SessionState {
     /// It waits for a reply to this.
     Turn(Turn),
     /// It is graded.
@@ -64,8 +64,8 @@ impl Session {
     pub async fn start(
         env: &Arc<Env>,
         sampling: &Sampling,
-        opening: Opening,
-    ) -> Result<(Self, Progress)> {
+        opening: ResetOptions,
+    ) -> Result<(Self, SessionState)> {
         let (split, tasks, index) = opening.find(env)?;
         let is_own = opening.task.is_none();
         let (task, checked) = match env.recent.get(&split, index).filter(|_| is_own) {
@@ -103,7 +103,7 @@ impl Session {
     }
 
     /// Answers the turn. It is an error only if none is waiting.
-    pub async fn step(&mut self, reply: Completion) -> Result<Progress> {
+    pub async fn step(&mut self, reply: Completion) -> Result<SessionState> {
         self.answer(Ok(reply)).await
     }
 
@@ -111,29 +111,29 @@ impl Session {
     /// [`PolicyError::ContextFull`] have the episode graded as it stands.
     pub async fn stop(&mut self, why: PolicyError) -> Result<Box<Episode>> {
         loop {
-            if let Progress::Done(episode) = self.answer(Err(why.clone())).await? {
+            if let SessionState::Done(episode) = self.answer(Err(why.clone())).await? {
                 return Ok(episode);
             }
         }
     }
 
-    async fn answer(&mut self, reply: Result<Completion, PolicyError>) -> Result<Progress> {
+    async fn answer(&mut self, reply: Result<Completion, PolicyError>) -> Result<SessionState> {
         let waiting = self.waiting.take().context("the episode is over; begin another")?;
         drop(waiting.send(reply));
         self.advance().await
     }
 
-    async fn advance(&mut self) -> Result<Progress> {
+    async fn advance(&mut self) -> Result<SessionState> {
         let playing = self.playing.as_mut().context("the episode is over; begin another")?;
         tokio::select! {
             biased;
             episode = playing => {
                 self.playing = None;
-                Ok(Progress::Done(Box::new(episode)))
+                Ok(SessionState::Done(Box::new(episode)))
             }
             Some((turn, answer)) = self.asked.recv() => {
                 self.waiting = Some(answer);
-                Ok(Progress::Turn(turn))
+                Ok(SessionState::Turn(turn))
             }
         }
     }
@@ -152,25 +152,25 @@ impl Env {
     /// Plays a task whose `completion` is the one reply, or a trace's replies, and grades the episode.
     pub async fn score_row(self: &Arc<Self>, sampling: &Sampling, row: String) -> Verdict {
         let played = async {
-            let Saved { episode: Episode { context, exchanges, .. }, ungraded, .. } =
-                Saved::parse(row)?;
+            let StoredEpisode { episode: Episode { context, exchanges, .. }, ungraded, .. } =
+                StoredEpisode::parse(row)?;
             let afterwards = match ungraded {
                 Some((outcome, why)) if outcome.is_floor() => PolicyError::Refused(why),
                 Some((_, why)) => PolicyError::Failed(why),
                 None => PolicyError::Stopped,
             };
-            let opening = Opening {
+            let opening = ResetOptions {
                 task: Some(context.task.row.get().into()),
                 seed: context.seed,
                 group_seed: Some(context.group_seed),
                 step: context.step,
-                ..Opening::default()
+                ..ResetOptions::default()
             };
             let (mut session, mut progress) = Session::start(self, sampling, opening).await?;
             let mut replies = exchanges.into_iter().map(|exchange| exchange.completion);
             loop {
                 progress = match (progress, replies.next()) {
-                    (Progress::Done(episode), _) => return Ok(episode),
+                    (SessionState::Done(episode), _) => return Ok(episode),
                     (_, Some(reply)) => session.step(reply).await?,
                     (_, None) => return session.stop(afterwards).await,
                 }
@@ -183,7 +183,7 @@ impl Env {
     }
 }
 
-impl Opening {
+impl ResetOptions {
     /// Gives the error that [`Session::start`] would, and plays nothing.
     pub fn check(&self, env: &Env) -> Result<()> {
         self.find(env).map(drop)

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use roundpen_core::{PolicyError, Ranks, Sampled, TokenOrder, TokenSampler};
+use roundpen_core::{PolicyError, Ranks, SampleRequest, Sampled, TokenSampler};
 use roundpen_model::{FlatTensors, LocalSampler, Parameters};
 use tokio::sync::oneshot;
 
@@ -34,7 +34,7 @@ pub(crate) struct Asked(usize, oneshot::Receiver<Answer>);
 impl Crew {
     /// Takes the lead of `ranks`.
     pub fn lead(ranks: Box<dyn Ranks>) -> Self {
-        let (others, lost) = (ranks.count() - 1, Lost::default());
+        let (others, lost) = (ranks.world_size() - 1, Lost::default());
         Self { others, errands: Some(link::start(ranks, lost.clone())), lost }
     }
 
@@ -181,12 +181,12 @@ struct Shared {
 
 #[async_trait::async_trait]
 impl TokenSampler for Shared {
-    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError> {
-        let rank = (order.lane % self.crew.size() as u64) as usize;
+    async fn sample(&self, request: SampleRequest) -> Result<Sampled, PolicyError> {
+        let rank = (request.affinity % self.crew.size() as u64) as usize;
         if rank == 0 {
-            return self.own.sample(order).await;
+            return self.own.sample(request).await;
         }
-        match self.crew.ask(rank, Request::Sample(order, self.is_base)).1.await {
+        match self.crew.ask(rank, Request::Sample(request, self.is_base)).1.await {
             Ok(Answer::Sampled(sampled)) => sampled,
             _ => Err(PolicyError::Failed(self.crew.gone().to_string())),
         }

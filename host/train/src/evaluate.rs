@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use roundpen_core::{Policy, Tries, seed};
+use roundpen_core::{PassCounts, Policy, seed};
 use roundpen_rollout::{Env, EvalSet, EvalSetConfig, GroupPlan, Player};
 
 use crate::folder::RunFolder;
@@ -189,7 +189,7 @@ fn scores(mut tally: Tally, samples: usize) -> Metrics {
         let of_all = correct * (rewarded / (rewarded + count("ungradable") + count("failed")));
         metrics.insert("correct_of_all".into(), of_all.into());
     }
-    for k in Tries::usual_ks(samples as u32).filter(|_| samples > 1) {
+    for k in PassCounts::usual_ks(samples as u32).filter(|_| samples > 1) {
         let chances: Vec<_> = tries.iter().filter_map(|tries| tries.pass_at(k)).collect();
         if !chances.is_empty() {
             let mean = chances.iter().sum::<f64>() / chances.len() as f64;

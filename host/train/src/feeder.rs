@@ -58,13 +58,13 @@ impl Feeder {
         run.envs.runtime.block_on(api.info())?;
         let mut context = run.model.context();
         let sampler: Arc<dyn TokenSampler> = match samplers::connect(&run)? {
-            Some(fleet) => {
+            Some(servers) => {
                 ensure!(
                     run.file.model.adapter.is_none(),
                     "{shown}: the servers' own model is sampled; name an adapter there with `vllm.model`, and remove `model.adapter`"
                 );
-                context = context.min(fleet.context().unwrap_or(usize::MAX));
-                let (chat, sampler) = (run.model.chat().clone(), Arc::new(fleet));
+                context = context.min(servers.context().unwrap_or(usize::MAX));
+                let (chat, sampler) = (run.model.chat().clone(), Arc::new(servers));
                 run.envs.base.share(Arc::new(TokenPolicy {
                     chat,
                     context,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use roundpen_core::text::excerpt;
 use roundpen_core::{Diagnosis, Episode, Group, Outcome};
-use roundpen_health::{Cause, Kind, Warning, Watch};
+use roundpen_health::{Cause, HealthMonitor, Kind, Warning};
 
 use crate::Metrics;
 
@@ -18,7 +18,7 @@ const MAX_SKIPS: usize = 10;
 pub(crate) struct Health {
     recent: VecDeque<Signs>,
     skips_on_end: usize,
-    watch: Watch,
+    watch: HealthMonitor,
     given: HashSet<Kind>,
     /// For each granted model, the steps in which it has failed since it last answered.
     outages: BTreeMap<String, usize>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::iter::repeat_n;
 
-use roundpen_core::{Episode, Finish, Group, Measure, Outcome, Tries};
+use roundpen_core::{Episode, Finish, Group, Measure, Outcome, PassCounts};
 use serde_json::{Map, Value};
 
 use crate::advantage::mean_and_deviation;
@@ -28,7 +28,7 @@ pub(crate) struct Tally {
     turns: Vec<usize>,
     lengths: Vec<usize>,
     /// One for each group.
-    pub tries: Vec<Tries>,
+    pub tries: Vec<PassCounts>,
     entropy: f64,
     totals: BTreeMap<String, Total>,
     /// For each environment, how many episodes got the floor before any reward could judge them.

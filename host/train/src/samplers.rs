@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use roundpen_chat::TokenPolicy;
 use roundpen_core::{Policy, TokenSampler};
 use roundpen_model::{Decoder, LocalSampler, Parameters};
-use roundpen_remote::Fleet;
+use roundpen_remote::ServerPool;
 use roundpen_rollout::Player;
 
 use crate::run_file::{Correction, VllmConfig};
@@ -42,22 +42,23 @@ pub(crate) struct Version {
 }
 
 /// Reaches the run's servers, if it has any, and checks that they can sample for it.
-pub(crate) fn connect(run: &Run) -> Result<Option<Fleet>> {
+pub(crate) fn connect(run: &Run) -> Result<Option<ServerPool>> {
     let check = async |config: &VllmConfig| {
         let (file, chat) = (&run.file, run.model.chat());
         ensure!(
             chat.processor().is_err(),
             "a server is sent token ids, which cannot carry images; remove it to train a vision model"
         );
-        let fleet =
-            Fleet::connect(&config.servers(), chat.end_tokens(), run.model.vocabulary()).await?;
+        let servers =
+            ServerPool::connect(&config.servers(), chat.end_tokens(), run.model.vocabulary())
+                .await?;
         let is_plain = file.sampling.temperature == 1.0
             && file.train.final_temperature.is_none()
             && run.envs.all.iter().all(|env| env.grammar.is_none());
         if !is_plain && config.correction != Correction::None {
-            fleet.check_logprobs_are_processed().await?;
+            servers.check_logprobs_are_processed().await?;
         }
-        Ok(fleet)
+        Ok(servers)
     };
     let connected = run.file.vllm.as_ref().map(|config| run.envs.runtime.block_on(check(config)));
     connected.transpose().with_context(|| format!("{}: [vllm]", run.file.path.display()))
@@ -69,14 +70,16 @@ impl Samplers {
         run: &Arc<Run>,
         decoder: &Arc<Decoder>,
         crew: &Crew,
-        fleet: Option<Fleet>,
+        servers: Option<ServerPool>,
         folder: &Path,
     ) -> Result<Self> {
-        let context =
-            run.model.context().min(fleet.as_ref().and_then(Fleet::context).unwrap_or(usize::MAX));
-        let (base, place): (Arc<dyn TokenSampler>, _) = match fleet {
-            Some(fleet) => {
-                (Arc::new(fleet.clone()), Place::Servers(Adapters::new(run, fleet, folder)?))
+        let context = run
+            .model
+            .context()
+            .min(servers.as_ref().and_then(ServerPool::context).unwrap_or(usize::MAX));
+        let (base, place): (Arc<dyn TokenSampler>, _) = match servers {
+            Some(servers) => {
+                (Arc::new(servers.clone()), Place::Servers(Adapters::new(run, servers, folder)?))
             }
             None => {
                 let own = LocalSampler::new(&run.model, decoder.clone());
@@ -106,8 +109,8 @@ impl Samplers {
             }
             Place::Servers(adapters) => {
                 let sent = adapters.send(parameters, step);
-                let (fleet, loaded) = sent.context("the adapter did not reach every server")?;
-                (Arc::new(fleet), Some(loaded))
+                let (servers, loaded) = sent.context("the adapter did not reach every server")?;
+                (Arc::new(servers), Some(loaded))
             }
         };
         let chat = self.run.model.chat().clone();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use roundpen_health::{Metrics, Warning, Watch};
+use roundpen_health::{HealthMonitor, Metrics, Warning};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub(crate) struct Curves {
     pub warnings: Vec<Recurring>,
     /// Lines that are damaged, or of a later format.
     pub unreadable: usize,
-    watch: Watch,
+    watch: HealthMonitor,
 }
 
 /// The steps rise, and each has one value.

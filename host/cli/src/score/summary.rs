@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use roundpen_core::text::excerpt;
-use roundpen_core::{Outcome, Tries};
+use roundpen_core::{Outcome, PassCounts};
 use serde_json::Value;
 
 use super::Scored;
@@ -26,7 +26,7 @@ pub struct Summary {
     /// The sum and count of each numeric metric.
     metrics: BTreeMap<String, (f64, u64)>,
     /// For each task, how many completions were graded, and how many were right.
-    tasks: HashMap<u64, Tries>,
+    tasks: HashMap<u64, PassCounts>,
     knows_correct: bool,
 }
 
@@ -61,7 +61,7 @@ impl Summary {
             (Some(reward), Some(task)) => {
                 self.rewards += reward;
                 self.knows_correct |= scored.correct.is_some();
-                let Tries { graded, right } = self.tasks.entry(task).or_default();
+                let PassCounts { graded, right } = self.tasks.entry(task).or_default();
                 (*graded, *right) = (*graded + 1, *right + u32::from(scored.correct == Some(1.0)));
             }
             _ if self.unrewarded() <= MAX_WARNINGS => {
@@ -116,7 +116,7 @@ impl Summary {
             .max()
             .filter(|_| self.knows_correct)
             .unwrap_or_default();
-        for k in Tries::usual_ks(most) {
+        for k in PassCounts::usual_ks(most) {
             let chances: Vec<_> =
                 self.tasks.values().filter_map(|tries| tries.pass_at(k)).collect();
             tracing::info!(

@@ -8,7 +8,7 @@ use candle_core::{DType, Device, Result, Tensor};
 use super::{AdamWStep, Attention, LogitRow, Logprobs};
 use crate::architecture::Heads;
 use crate::rope::Rotation;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) trait Ops: TowerOps + Send + Sync {
@@ -73,7 +73,7 @@ pub(crate) trait Ops: TowerOps + Send + Sync {
     fn sample(
         &self,
         logits: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>>;
 
     /// Of logits that are masked already. Its backward pass returns their gradient.

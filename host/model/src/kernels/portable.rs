@@ -12,7 +12,7 @@ use super::four_bit::FourBit;
 use super::{AdamWStep, Attention, FrozenWeight, LogitRow, Logprobs, Ops};
 use crate::architecture::Heads;
 use crate::rope::Rotation;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 /// An operation of several steps in f32 takes so many rows at a time, to bound what it holds.
@@ -145,7 +145,7 @@ impl Ops for Portable {
     fn sample(
         &self,
         logits: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>> {
         sample::sample(logits, requests)
     }

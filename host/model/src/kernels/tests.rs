@@ -100,7 +100,7 @@ fn the_same_tokens_are_sampled() {
             ..Sampling::default()
         })
         .collect();
-    let mut request = |at: usize| SampleRequest {
+    let mut request = |at: usize| SampleRow {
         row: at % 4,
         allowed: &masks[at / 4 % 2],
         sampling: &ways[at / 8 % ways.len()],

@@ -33,7 +33,7 @@ use super::four_bit::FourBit;
 use super::{AdamWStep, Attention, FrozenWeight, LogitRow, Logprobs, LossGrads, Ops};
 use crate::architecture::Heads;
 use crate::rope::Rotation;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 /// Handing another core fewer values than this costs more than it saves.
@@ -278,11 +278,11 @@ impl Ops for Tuned {
     fn sample(
         &self,
         logits: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>> {
         let width = logits.dim(1)?;
         values_of!(logits);
-        let sample = |room: &mut Vec<f32>, request: &SampleRequest<'_>| {
+        let sample = |room: &mut Vec<f32>, request: &SampleRow<'_>| {
             request.sample(&logits[request.row * width..][..width], room)
         };
         Ok(requests.par_iter().map_init(Vec::new, sample).collect())

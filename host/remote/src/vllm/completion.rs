@@ -1,6 +1,6 @@
 //! A request for a reply by token ids, and what its answer must hold to be trained on.
 
-use roundpen_core::{Constraint, Grammar, PolicyError, Sampled, TokenOrder};
+use roundpen_core::{Constraint, Grammar, PolicyError, SampleRequest, Sampled};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,28 +15,28 @@ pub(super) struct Tokenizer {
 
 /// Every sampling field is given, since the server fills the others from the model's own defaults.
 pub(super) fn request(
-    order: &TokenOrder,
+    request: &SampleRequest,
     model: &str,
     tokenizer: &Tokenizer,
 ) -> Result<Value, PolicyError> {
     let mut body = json!({
         "model": model,
-        "prompt": order.prompt,
+        "prompt": request.prompt,
         "n": 1,
-        "seed": order.seed >> 1,
-        "max_tokens": order.budget,
-        "temperature": order.temperature,
-        "top_p": order.top_p,
-        "top_k": order.top_k,
+        "seed": request.seed >> 1,
+        "max_tokens": request.budget,
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        "top_k": request.top_k,
         "min_p": 0,
         "repetition_penalty": 1,
-        "stop": order.stop,
+        "stop": request.stop,
         "stop_token_ids": tokenizer.end_tokens,
         "skip_special_tokens": false,
         "logprobs": 0,
         "return_token_ids": true,
     });
-    if let Some(Constraint { grammar, after_thinking }) = &order.constraint {
+    if let Some(Constraint { grammar, after_thinking }) = &request.constraint {
         if *after_thinking {
             let why = "a server cannot hold a reply to a grammar only after its thinking; turn one of the two off, or remove [vllm]";
             return Err(PolicyError::Failed(why.into()));
@@ -52,7 +52,7 @@ pub(super) fn request(
 
 pub(super) fn read(
     answer: &Value,
-    order: &TokenOrder,
+    request: &SampleRequest,
     tokenizer: &Tokenizer,
 ) -> Result<Sampled, Fault> {
     let choice = &answer["choices"][0];
@@ -68,18 +68,18 @@ pub(super) fn read(
             "gives no `token_ids` with log-probabilities; use a vLLM that has `return_token_ids`",
         );
     };
-    if logprobs.len() != tokens.len() || !(1..=order.budget).contains(&tokens.len()) {
+    if logprobs.len() != tokens.len() || !(1..=request.budget).contains(&tokens.len()) {
         return Err(Fault::passing("answers with a wrong number of tokens or log-probabilities"));
     }
     if tokens.iter().any(|&token| token as usize >= tokenizer.vocabulary) {
         return lasting("gives tokens that `model.name` does not have; serve that same model");
     }
-    if ids("prompt_token_ids").is_some_and(|read| read != order.prompt) {
+    if ids("prompt_token_ids").is_some_and(|read| read != request.prompt) {
         return lasting("has changed the prompt's tokens, so its replies cannot be trained on");
     }
     if let (Some(Constraint { grammar, .. }), Some(text)) =
-        (&order.constraint, choice["text"].as_str())
-        && grammar::is_broken(grammar, text, finish == "stop" && order.stop.is_empty())
+        (&request.constraint, choice["text"].as_str())
+        && grammar::is_broken(grammar, text, finish == "stop" && request.stop.is_empty())
     {
         return lasting("does not hold replies to the grammar; upgrade it, or remove `grammar`");
     }

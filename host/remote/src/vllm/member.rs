@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use reqwest::StatusCode;
 use roundpen_core::config::suggest;
-use roundpen_core::{Outage, PolicyError, Sampled, TokenOrder};
+use roundpen_core::{Outage, PolicyError, SampleRequest, Sampled};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -92,13 +92,13 @@ impl Member {
 
     pub async fn sample(
         &self,
-        order: &TokenOrder,
+        request: &SampleRequest,
         adapter: Option<&ServedAdapter>,
         tokenizer: &Tokenizer,
     ) -> Result<Sampled, PolicyError> {
         let body =
-            completion::request(order, adapter.map_or(&self.base, |it| &it.name), tokenizer)?;
-        let ask = Ask { member: self, body: &body, order, tokenizer };
+            completion::request(request, adapter.map_or(&self.base, |it| &it.name), tokenizer)?;
+        let ask = Ask { member: self, body: &body, request, tokenizer };
         let send = async || self.replies.run(&ask, self.config.retries, Instant::now()).await;
         let mut answer = send().await;
         // A server that was restarted has lost its adapters.
@@ -115,7 +115,7 @@ impl Member {
             let why = format!("takes only {limit} tokens; set `sampling.max_total_tokens` to that");
             return Err(PolicyError::Unavailable(self.says(&why)));
         }
-        let sampled = answer.and_then(|answer| completion::read(&answer, order, tokenizer));
+        let sampled = answer.and_then(|answer| completion::read(&answer, request, tokenizer));
         sampled.map_err(|fault| PolicyError::Unavailable(self.says(fault.why())))
     }
 
@@ -164,7 +164,7 @@ impl Errand for Chore<'_> {
 struct Ask<'a> {
     member: &'a Member,
     body: &'a Value,
-    order: &'a TokenOrder,
+    request: &'a SampleRequest,
     tokenizer: &'a Tokenizer,
 }
 
@@ -173,7 +173,7 @@ impl Errand for Ask<'_> {
     async fn attempt(&self) -> Result<Value, Fault> {
         let Member { endpoint, config, .. } = self.member;
         let answer = endpoint.send("completions", Some(self.body), config.timeout.0).await?;
-        completion::read(&answer, self.order, self.tokenizer).map(|_| answer)
+        completion::read(&answer, self.request, self.tokenizer).map(|_| answer)
     }
 
     async fn server_lives(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::Turn;
-use roundpen_rollout::{Env, Progress, Session, Verdict};
+use roundpen_rollout::{Env, Session, SessionState, Verdict};
 use serde_json::json;
 
 use super::wire::{Action, EpisodeState, Reset, StepResult};
@@ -64,12 +64,14 @@ impl Table {
 
     /// The whole reward comes with the last step, since a failure may still take back what was
     /// paid on the way. So the sum of the steps and the last step are both right.
-    fn result(&mut self, progress: Progress) -> StepResult {
+    fn result(&mut self, progress: SessionState) -> StepResult {
         let EpisodeState { task_id, seed, step_count, .. } = &self.state;
         let (turn, reward, metadata) = match progress {
-            Progress::Turn(turn) if *step_count > 0 => (turn, Some(0.0), None),
-            Progress::Turn(turn) => (turn, None, Some(json!({"task_id": task_id, "seed": seed}))),
-            Progress::Done(episode) => {
+            SessionState::Turn(turn) if *step_count > 0 => (turn, Some(0.0), None),
+            SessionState::Turn(turn) => {
+                (turn, None, Some(json!({"task_id": task_id, "seed": seed})))
+            }
+            SessionState::Done(episode) => {
                 let verdict = Verdict::of(&episode);
                 self.service.metrics.verdict(&verdict);
                 let Verdict { outcome, reward, fuel, mut metrics, mut detail } = verdict;

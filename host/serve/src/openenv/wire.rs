@@ -1,7 +1,7 @@
 //! OpenEnv's messages, as our environments fill them in.
 
 use roundpen_core::{Completion, Finish, Turn};
-use roundpen_rollout::{Opening, observation};
+use roundpen_rollout::{ResetOptions, observation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -39,8 +39,8 @@ impl Reset {
         self.seed.is_some() || self.task_id.is_some() || self.task.is_some()
     }
 
-    pub fn opening(self, default_seed: u64) -> Opening {
-        Opening {
+    pub fn opening(self, default_seed: u64) -> ResetOptions {
+        ResetOptions {
             task: self.task.map(|task| task.get().into()),
             task_id: self.task_id.map(|id| match id {
                 TaskId::Text(text) => text,
@@ -49,7 +49,7 @@ impl Reset {
             split: self.split,
             seed: self.seed.unwrap_or(default_seed),
             group_seed: self.group_seed,
-            ..Opening::default()
+            ..ResetOptions::default()
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use roundpen_core::{PolicyError, Ranks, Sampled, TokenOrder};
+use roundpen_core::{PolicyError, Ranks, SampleRequest, Sampled};
 use roundpen_model::{LoraConfig, ModelConfig};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub(crate) enum Request {
     /// The parameters that were spread last are the reference of the KL divergence.
     KeepAsReference,
     /// With whether it is for the base model.
-    Sample(TokenOrder, bool),
+    Sample(SampleRequest, bool),
     /// With the seed of its dropout.
     Gradient(Option<Batch>, u64),
 }

@@ -34,7 +34,7 @@ struct Link {
 pub(super) fn start(ranks: Box<dyn Ranks>, lost: Lost) -> Sender<Errand> {
     let (errands, queue) = mpsc::channel();
     std::thread::spawn(move || {
-        let unsent = (0..ranks.count()).map(|_| Vec::new()).collect();
+        let unsent = (0..ranks.world_size()).map(|_| Vec::new()).collect();
         let mut link = Link { ranks, unsent, due: HashMap::new(), asked: 0 };
         if let Err(error) = link.serve(&queue) {
             lost.get_or_init(|| format!("{error:#}"));
@@ -73,10 +73,11 @@ impl Link {
     /// A collective call cannot time out, so the exchange before it makes sure that all are there.
     fn join_in(&mut self, letter: &Letter, values: &mut [f32]) -> Result<()> {
         self.exchange()?;
-        (1..self.ranks.count()).try_for_each(|rank| letters::send(&*self.ranks, rank, letter))?;
+        (1..self.ranks.world_size())
+            .try_for_each(|rank| letters::send(&*self.ranks, rank, letter))?;
         match letter {
-            Letter::Sum => self.ranks.sum_to_first(values),
-            Letter::Spread(_) => self.ranks.spread_from_first(values),
+            Letter::Sum => self.ranks.reduce(values),
+            Letter::Spread(_) => self.ranks.broadcast(values),
             Letter::Requests(_) | Letter::End => {}
         }
         Ok(())
@@ -86,7 +87,7 @@ impl Link {
         for (rank, unsent) in self.unsent.iter_mut().enumerate().skip(1) {
             letters::send(&*self.ranks, rank, &Letter::Requests(std::mem::take(unsent)))?;
         }
-        for rank in 1..self.ranks.count() {
+        for rank in 1..self.ranks.world_size() {
             for (number, answer) in letters::receive::<Vec<(u64, Answer)>>(&*self.ranks, rank)? {
                 // Nobody waits for the answer to an episode that was given up.
                 drop(self.due.remove(&number).map(|waiting| waiting.send(answer)));

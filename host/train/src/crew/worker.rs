@@ -36,7 +36,7 @@ struct Training {
 /// Does what rank 0 asks, until that ends the run.
 pub fn work_for_first_rank(ranks: &dyn Ranks) -> Result<()> {
     let runtime = Runtime::new()?;
-    let served = serve(ranks, &runtime).with_context(|| format!("rank {}", ranks.own()));
+    let served = serve(ranks, &runtime).with_context(|| format!("rank {}", ranks.rank()));
     runtime.shutdown_background();
     served
 }
@@ -50,7 +50,7 @@ fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
                 for (number, request) in requests {
                     let (answers, working) = (
                         answers.clone(),
-                        runtime.spawn(answer(model.clone(), request, ranks.local())),
+                        runtime.spawn(answer(model.clone(), request, ranks.local_rank())),
                     );
                     runtime.spawn(async move {
                         let answer = async { working.await? }.await;
@@ -62,11 +62,11 @@ fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
                 letters::send(ranks, 0, &ready.try_iter().collect::<Vec<_>>())?;
             }
             Letter::Sum => {
-                ranks.sum_to_first(&mut std::mem::take(&mut loaded(&model)?.training().gradient))
+                ranks.reduce(&mut std::mem::take(&mut loaded(&model)?.training().gradient))
             }
             Letter::Spread(count) => {
                 let (model, mut values) = (loaded(&model)?, vec![0.0; count]);
-                ranks.spread_from_first(&mut values);
+                ranks.broadcast(&mut values);
                 let parameters = &mut model.training().parameters;
                 *parameters = parameters.with_values(parameters.values().with_values(values)?);
                 model.sampler.set_parameters(parameters.clone());
@@ -100,10 +100,10 @@ async fn answer(model: Arc<Stages>, request: Request, local_rank: usize) -> Resu
             training.reference = Some(training.parameters.clone());
             Ok(Answer::Loaded)
         }
-        Request::Sample(order, is_base) => {
+        Request::Sample(request, is_base) => {
             let sampler = &loaded(&model)?.sampler;
             let sampler = if is_base { sampler.base() } else { sampler.clone() };
-            Ok(Answer::Sampled(sampler.sample(order).await))
+            Ok(Answer::Sampled(sampler.sample(request).await))
         }
         Request::Gradient(batch, seed) => {
             spawn_blocking(move || loaded(&model)?.gradient(batch, seed)).await?

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use roundpen_model::Parameters;
-use roundpen_remote::{Fleet, ServedAdapter};
+use roundpen_remote::{ServedAdapter, ServerPool};
 
 use crate::Run;
 
@@ -18,7 +18,7 @@ const HASTY: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub(super) struct Adapters {
     run: Arc<Run>,
-    fleet: Fleet,
+    servers: ServerPool,
     folder: PathBuf,
     /// Sets this process's names apart from those of other runs, and of its own run's earlier starts.
     mark: u64,
@@ -29,9 +29,9 @@ pub(super) struct Loaded(Adapters, String);
 
 impl Adapters {
     /// Clears away what a killed run has left.
-    pub fn new(run: &Arc<Run>, fleet: Fleet, of_run: &Path) -> Result<Self> {
+    pub fn new(run: &Arc<Run>, servers: ServerPool, of_run: &Path) -> Result<Self> {
         let folder = std::path::absolute(of_run.join("serving"))?;
-        let adapters = Self { run: run.clone(), fleet, folder, mark: fastrand::u64(..) };
+        let adapters = Self { run: run.clone(), servers, folder, mark: fastrand::u64(..) };
         for entry in adapters.folder.read_dir().into_iter().flatten().flatten() {
             drop(Loaded(adapters.clone(), entry.file_name().to_string_lossy().into()));
         }
@@ -39,21 +39,21 @@ impl Adapters {
     }
 
     /// The servers, sampling with `adapter`. They hear of its folder only once that is whole.
-    pub fn send(&self, adapter: &Parameters, step: u64) -> Result<(Fleet, Loaded)> {
+    pub fn send(&self, adapter: &Parameters, step: u64) -> Result<(ServerPool, Loaded)> {
         let name = format!("roundpen-{:016x}-step-{step}", self.mark);
         let (folder, loaded) = (self.folder.join(&name), Loaded(self.clone(), name.clone()));
         fs::create_dir_all(&folder)?;
         adapter.save_adapter(&self.run.model, &folder)?;
         crate::checkpoint::sync_folder(&folder)?;
-        Ok((self.run.envs.wait(self.fleet.load(&ServedAdapter { name, folder }))??, loaded))
+        Ok((self.run.envs.wait(self.servers.load(&ServedAdapter { name, folder }))??, loaded))
     }
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        let Self(Adapters { run, fleet, folder, .. }, name) = self;
-        if run.envs.wait(fleet.unload(name)).is_err() {
-            let hasty = async { tokio::time::timeout(HASTY, fleet.unload(name)).await.ok() };
+        let Self(Adapters { run, servers, folder, .. }, name) = self;
+        if run.envs.wait(servers.unload(name)).is_err() {
+            let hasty = async { tokio::time::timeout(HASTY, servers.unload(name)).await.ok() };
             run.envs.runtime.block_on(hasty);
         }
         // What cannot be removed costs only space, and the parent goes only once it is empty.

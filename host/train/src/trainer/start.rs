@@ -41,7 +41,7 @@ impl Trainer {
         }
 
         run.envs.runtime.block_on(crew.check_cards(&run.file, run.model.card_id()?))?;
-        let (fleet, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
+        let (servers, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
         let decoder = run.load_model()?;
         let reference = run.reference(&decoder)?;
         let mut state = match saved.zip(adapter) {
@@ -59,7 +59,7 @@ impl Trainer {
         }
 
         let run = Arc::new(run);
-        let samplers = Samplers::new(&run, &decoder, &crew, fleet, &destination.path)?;
+        let samplers = Samplers::new(&run, &decoder, &crew, servers, &destination.path)?;
         run.announce(&decoder);
         if let Some(from) = from.filter(|_| !destination.holds_run()) {
             report_changes(&from.join("../.."), &run.file.to_toml()?);

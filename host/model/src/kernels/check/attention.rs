@@ -13,7 +13,7 @@ use crate::grammar::Allowed;
 use crate::inputs::{Images, Inputs};
 use crate::kernels::{CacheWrite, DecodeBatch, DeviceBatch, QkNorm};
 use crate::rope::{Rope, Rotation};
-use crate::sample::SampleRequest;
+use crate::sample::SampleRow;
 use crate::tree::{QueryBlock, Tree, push_slot};
 
 fn widths(Heads { query, key_value, width }: Heads) -> [usize; 3] {
@@ -186,8 +186,7 @@ pub(super) fn decode(
         let rows = Vec::from_iter(0..slots.len());
         if let Some(graphs) = &mut graphs {
             let (sampling, adapted) = (&Sampling::default(), &vec![false; rows.len()]);
-            let requests =
-                &[SampleRequest { row: 0, allowed: &Allowed::Any, sampling, uniform: 0.5 }];
+            let requests = &[SampleRow { row: 0, allowed: &Allowed::Any, sampling, uniform: 0.5 }];
             let (inputs, slots, blocks, rope) = (&inputs, &slots, &blocks, &rope);
             let batch = DecodeBatch {
                 inputs,

@@ -10,7 +10,7 @@ use roundpen_core::Sampling;
 use super::Trial;
 use crate::grammar::Allowed;
 use crate::kernels::{LmHead, LogitRow, LossGrads};
-use crate::sample::SampleRequest;
+use crate::sample::SampleRow;
 
 const HIDDEN: usize = 8;
 /// Vocabularies of which each thread takes several pieces, as it does of a real one.
@@ -52,7 +52,7 @@ pub(super) fn sample(trial: &mut Trial<'_>, is_large: bool) -> Result<Vec<Tensor
     let (mut tokens, mut figures) = (Vec::new(), Vec::new());
     for allowed in &masks {
         let rows = ways.iter().zip([0, 1].into_iter().cycle()).chain([(&ways[0], 2)]);
-        let requests = rows.map(|(sampling, row)| SampleRequest {
+        let requests = rows.map(|(sampling, row)| SampleRow {
             row,
             allowed,
             sampling,

@@ -21,7 +21,7 @@ use super::lm_head::{MaskWriter, REQUEST_WORDS, RESULT_VALUES, sampled_tokens};
 use crate::inputs::Inputs;
 use crate::kernels::DeviceBatch;
 use crate::rope::Rope;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) const MAX_GRAPH_ROWS: usize = 1024;
@@ -41,7 +41,7 @@ pub(crate) struct DecodeBatch<'a> {
     pub adapted: &'a [bool],
     /// The rows whose logits the requests name.
     pub logit_rows: &'a [usize],
-    pub requests: &'a [SampleRequest<'a>],
+    pub requests: &'a [SampleRow<'a>],
     pub rope: &'a Rope,
     pub vocabulary: usize,
 }

@@ -9,7 +9,7 @@ use roundpen_gpu::{Matmul, Matrix};
 use super::launcher::{Launcher, NONE, small};
 use crate::grammar::Allowed;
 use crate::kernels::{LmHead, LogitRow, Logprobs, LossGrads};
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 
 /// As `SampleArgs` in sample.cu has them.
 pub(super) const REQUEST_WORDS: usize = 6;
@@ -52,8 +52,8 @@ impl<'a> MaskWriter<'a> {
     }
 
     /// The words of a request, whose mask is written.
-    pub fn request(&mut self, request: &SampleRequest<'_>) -> [u32; REQUEST_WORDS] {
-        let SampleRequest { row, allowed, sampling, uniform } = *request;
+    pub fn request(&mut self, request: &SampleRow<'_>) -> [u32; REQUEST_WORDS] {
+        let SampleRow { row, allowed, sampling, uniform } = *request;
         let top_k = if sampling.top_k < self.vocabulary { sampling.top_k } else { 0 };
         let [temperature, top_p] =
             [sampling.temperature, sampling.top_p].map(|it| (it as f32).to_bits());
@@ -93,7 +93,7 @@ impl LmHead for CudaHead {
     fn sample(
         &self,
         hidden: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>> {
         let (stream, mut masks) = (&self.launcher.stream, Vec::new());
         let mut writer = MaskWriter::new(&mut masks, self.vocabulary());

@@ -1,11 +1,11 @@
 //! Samples tokens on the device, which hands back four numbers for each. It finds the tokens that
-//! `SampleRequest::sample` finds, without sorting: candle sorts only rows that fit one block of threads.
+//! `SampleRow::sample` finds, without sorting: candle sorts only rows that fit one block of threads.
 
 use candle_core::{DType, Result, Tensor};
 
 use super::to_f32;
 use crate::grammar::masked;
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 
 /// A token is found in two moves: its run of so many, and its place in that.
 const RUN: usize = 512;
@@ -16,10 +16,10 @@ const HALVINGS: i32 = 24;
 
 pub(super) fn sample(
     logits: &Tensor,
-    requests: &[SampleRequest<'_>],
+    requests: &[SampleRow<'_>],
 ) -> Result<Vec<Option<SampledToken>>> {
     let device = logits.device();
-    let column = |of: &dyn Fn(&SampleRequest<'_>) -> f64| {
+    let column = |of: &dyn Fn(&SampleRow<'_>) -> f64| {
         Tensor::from_iter(requests.iter().map(|request| of(request) as f32), device)?.unsqueeze(1)
     };
     let own = Tensor::from_iter(requests.iter().map(|request| request.row as u32), device)?;

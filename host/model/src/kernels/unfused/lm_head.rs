@@ -7,7 +7,7 @@ use candle_core::{DType, Result, Tensor};
 use super::scatter_add_rows;
 use crate::grammar::{Allowed, masked};
 use crate::kernels::{FrozenWeight, LmHead, LogitRow, Logprobs, LossGrads, Ops, softmax};
-use crate::sample::{SampleRequest, SampledToken};
+use crate::sample::{SampleRow, SampledToken};
 
 pub(super) struct UnfusedHead {
     pub ops: Arc<dyn Ops>,
@@ -41,7 +41,7 @@ impl LmHead for UnfusedHead {
     fn sample(
         &self,
         hidden: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>> {
         match self.shortlist(requests.iter().map(|it| it.allowed))? {
             Some(shortlist) => shortlist.sample(hidden, requests),
@@ -97,13 +97,13 @@ impl Shortlist {
     fn sample(
         &self,
         hidden: &Tensor,
-        requests: &[SampleRequest<'_>],
+        requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>> {
         let logits = self.logits(hidden)?;
-        let sample = |request: &SampleRequest<'_>| {
+        let sample = |request: &SampleRow<'_>| {
             let columns = self.columns(request.allowed);
             let own: Vec<_> = columns.iter().map(|&column| logits[request.row][column]).collect();
-            let among_own = SampleRequest { allowed: &Allowed::Any, ..*request };
+            let among_own = SampleRow { allowed: &Allowed::Any, ..*request };
             let sampled = among_own.sample(&own, &mut Vec::new())?;
             Some(SampledToken { token: self.tokens[columns[sampled.token as usize]], ..sampled })
         };

@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 /// An episode that was played elsewhere.
-pub struct Saved {
+pub struct StoredEpisode {
     /// The same for all completions of one task.
     pub task: u64,
     /// Not yet graded.
@@ -42,7 +42,7 @@ fn last_reply(chat: Vec<StoredMessage>) -> String {
     }
 }
 
-impl Saved {
+impl StoredEpisode {
     /// `run` is the folder of the run, if the row is one of its traces.
     pub fn read(row: roundpen_data::Row, run: Option<&Path>) -> Result<Self> {
         let (line, id) = (row.json.as_str(), row.id);

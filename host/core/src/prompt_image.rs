@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// An image, and the tokens of a sequence that stand for it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct ShownImage {
+pub struct PromptImage {
     /// The file's content.
     pub bytes: Arc<[u8]>,
     /// Its digest, in hex.
@@ -19,7 +19,7 @@ pub struct ShownImage {
     pub columns: usize,
 }
 
-impl ShownImage {
+impl PromptImage {
     /// One that has no place yet.
     pub fn new(bytes: Arc<[u8]>, columns: usize) -> Self {
         Self { sha256: crate::blob::sha256([&*bytes]), bytes, spans: Vec::new(), columns }

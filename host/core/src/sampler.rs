@@ -2,22 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Constraint, PolicyError, ShownImage};
+use crate::{Constraint, PolicyError, PromptImage};
 
 /// Continues a prompt of token ids.
 #[async_trait::async_trait]
 pub trait TokenSampler: Send + Sync {
     /// One reply.
-    async fn sample(&self, order: TokenOrder) -> Result<Sampled, PolicyError>;
+    async fn sample(&self, request: SampleRequest) -> Result<Sampled, PolicyError>;
 }
 
 /// A reply to be sampled.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct TokenOrder {
+pub struct SampleRequest {
     /// The whole sequence so far.
     pub prompt: Vec<u32>,
     /// The images among those tokens.
-    pub images: Vec<ShownImage>,
+    pub images: Vec<PromptImage>,
     /// The most tokens of the reply; at least 1.
     pub budget: usize,
     /// Divides the logits. 0 takes the likeliest token.
@@ -33,7 +33,7 @@ pub struct TokenOrder {
     /// All the randomness of the reply.
     pub seed: u64,
     /// The same for all turns of an episode, so that they can go where its prefix is cached.
-    pub lane: u64,
+    pub affinity: u64,
 }
 
 /// The tokens of a reply.

@@ -2,14 +2,14 @@
 
 /// The tries that were graded, and those that were right, for each task.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tries {
+pub struct PassCounts {
     /// How many were graded.
     pub graded: u32,
     /// How many of them were right.
     pub right: u32,
 }
 
-impl Tries {
+impl PassCounts {
     /// The unbiased estimate of Chen et al. 2021. Absent with fewer than `k` tries.
     pub fn pass_at(self, k: u32) -> Option<f64> {
         let Self { graded, right } = self;
@@ -31,7 +31,7 @@ mod tests {
 
     #[test]
     fn pass_at_k_counts_the_draws_with_a_right_one() {
-        let pass = |k, graded, right| Tries { graded, right }.pass_at(k);
+        let pass = |k, graded, right| PassCounts { graded, right }.pass_at(k);
         // Of the 10 pairs among five completions, 3 miss both right ones.
         assert!((pass(2, 5, 2).unwrap() - 0.7).abs() < 1e-12);
         assert_eq!(
