@@ -76,7 +76,7 @@ def test_a_full_disk_is_named_and_leaves_the_last_checkpoint_good(tmp_path, tiny
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (300_000, 300_000))
         log = process.stderr.read()
     assert (process.returncode, "cannot save" in log, "The disk is full" in log) == (1, True, True)
-    assert f"--resume goes on from the checkpoint of step {steps_saved(run)[-1]}" in log
+    assert f"--resume continues from the checkpoint of step {steps_saved(run)[-1]}" in log
     roundpen(*command, "--resume")
     assert_same_run(run, whole)
 
@@ -188,7 +188,7 @@ def test_a_run_that_only_skips_is_stopped(tmp_path, tiny):
     command = ["train", tiny_run_file(tmp_path, tiny()), "train.steps=20", "train.entropy_coef=1e39"]
     log = roundpen(*command, "--out", tmp_path / "run", status=1).stderr
     assert log.count("update skipped") == 10
-    assert "not finite in 10 steps on end" in log
+    assert "not finite in 10 steps in a row" in log
 
 
 def test_the_best_stays_when_evaluation_is_turned_off(tmp_path, tiny):

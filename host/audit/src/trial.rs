@@ -219,8 +219,9 @@ impl Trial {
             serde_json::to_value(Trace::new("sample", &episode)).context("cannot write a trace")
         };
         let context = Context::alone(task.clone(), 0);
-        let episode = Episode { reward: Some(1.0), ..Episode::new(context.clone()) };
-        let standing = events::standing("sample", &episode, (0, 0), Some(0.0));
+        let episode =
+            Episode { reward: Some(1.0), advantage: Some(0.0), ..Episode::new(context.clone()) };
+        let standing = events::episode_summary("sample", &episode, (0, 0));
         let metrics = ["step", "reward", "loss", "time/step"].map(|name| (name.into(), json!(1)));
         let metrics = metrics.into_iter().collect();
         let events = [

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
-use roundpen_train::{Feeder, Purpose, Run};
+use roundpen_train::{AtroposFeeder, Purpose, Run};
 
 use crate::{Settings, Stop, print, signals};
 
@@ -26,7 +26,7 @@ impl Atropos {
     pub fn run(self) -> Result<(), Stop> {
         let file = self.settings.read()?;
         file.check_for_training()?;
-        let feeder = Feeder::new(Run::prepare(file, Purpose::Train)?, &self.url)?;
+        let feeder = AtroposFeeder::new(Run::prepare(file, Purpose::Train)?, &self.url)?;
         let interrupt = feeder.interrupt();
         signals::on_stop(move || interrupt.request()).map_err(Stop::Work)?;
         let fed = feeder.feed(self.groups.map_or(u64::MAX, u64::from), self.max_batches.get());

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use roundpen_train::{Crew, Destination, Metrics, Purpose, Run, Trainer, work_for_first_rank};
+use roundpen_train::{Destination, Metrics, Purpose, Run, Trainer, Workers, run_worker};
 
 use crate::{Settings, Stop, console, print, signals};
 
@@ -18,10 +18,10 @@ pub struct Train {
     /// The run's folder. By default a new one under runs/.
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Go on from the last checkpoint in the run's folder.
+    /// Continue from the last checkpoint in the run's folder.
     #[arg(long, requires = "out")]
     resume: bool,
-    /// Go on from this checkpoint: in a new folder, or with --resume in its own run's.
+    /// Continue from this checkpoint: in a new folder, or with --resume in its own run's.
     #[arg(long, value_name = "CHECKPOINT")]
     from: Option<PathBuf>,
     /// Check the settings, plugins, data and prompt lengths, estimate the memory, and print the resolved file.
@@ -34,25 +34,23 @@ impl Train {
         // The next step needs this one's memory again, and fresh pages are slow.
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY_MS);
         let Some(ranks) = roundpen_mpi::join()? else {
-            return self.lead(Crew::default());
+            return self.train(Workers::default());
         };
         if ranks.rank() > 0 {
-            // The first rank decides when to stop, and needs the others until then.
-            signals::on_stop(|| {})
-                .and_then(|()| work_for_first_rank(&*ranks))
-                .map_err(Stop::Work)?;
+            // Rank 0 decides when to stop, and needs the others until then.
+            signals::on_stop(|| {}).and_then(|()| run_worker(&*ranks)).map_err(Stop::Work)?;
             roundpen_mpi::finish();
             return Ok(());
         }
-        let crew = Crew::lead(ranks);
-        let led = self.lead(crew.clone());
-        if crew.dismiss() {
+        let workers = Workers::start(ranks);
+        let result = self.train(workers.clone());
+        if workers.shut_down() {
             roundpen_mpi::finish();
         }
-        led
+        result
     }
 
-    fn lead(self, crew: Crew) -> Result<(), Stop> {
+    fn train(self, workers: Workers) -> Result<(), Stop> {
         console::hold_for_log_file();
         let file = self.settings.read()?;
         file.check_for_training()?;
@@ -62,7 +60,7 @@ impl Train {
             return print(Run::prepare(file, Purpose::DryRun)?.file.to_toml()?.trim_end());
         }
         let run = Run::prepare(file, Purpose::Train)?;
-        let mut trainer = Trainer::new(run, destination, self.from.as_deref(), crew)?;
+        let mut trainer = Trainer::new(run, destination, self.from.as_deref(), workers)?;
         console::log_to(&folder.join("log.txt"));
         let interrupt = trainer.interrupt();
         let stop = move || {
@@ -72,7 +70,7 @@ impl Train {
         signals::on_stop(stop).map_err(Stop::Work)?;
         tracing::info!("writing to {}", folder.display());
 
-        let mut progress = Progress::new(trainer.steps());
+        let mut progress = StepProgress::new(trainer.steps());
         let trained = trainer.train(&mut |step, metrics| progress.report(step, metrics));
         progress.bar.finish_and_clear();
         let checkpoint = trained.map_err(Stop::Work)?;
@@ -84,7 +82,7 @@ impl Train {
             }
             (done, steps) if done < steps => {
                 tracing::info!(
-                    "saved and stopped after step {done} of {steps}; go on with --resume --out {}",
+                    "saved and stopped after step {done} of {steps}; continue with --resume --out {}",
                     folder.display()
                 );
             }
@@ -110,14 +108,14 @@ fn new_folder(file: &Path) -> PathBuf {
 }
 
 /// A bar on a terminal, and a line for each step elsewhere.
-struct Progress {
+struct StepProgress {
     bar: ProgressBar,
     first_step: u64,
     steps: u64,
     started: Instant,
 }
 
-impl Progress {
+impl StepProgress {
     fn new((done, steps): (u64, u64)) -> Self {
         let bar = console::show(ProgressBar::new(steps));
         let style = ProgressStyle::with_template("{spinner} step {pos}/{len} {bar:16} {wide_msg}");

@@ -11,7 +11,7 @@ use crate::{
     Turn,
 };
 
-/// How an episode ended, and so who answers for it.
+/// How an episode ended, which tells whose fault a failure is.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Outcome {
     /// Graded.
@@ -58,6 +58,23 @@ pub enum Diagnosis {
     Provoked,
     /// A machine was lost after a reply, and none was left to try the replies on.
     Unresolved,
+}
+
+/// Why an episode adds no policy gradient.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum DropReason {
+    /// It is `ungradable` or `failed`.
+    NoReward,
+    /// It has fewer tokens than `group.min_tokens`.
+    TooShort,
+    /// Another episode of its group is missing.
+    IncompleteGroup,
+    /// Its reply was cut off, with `group.mask_cut_off`. It still counts in the baseline.
+    CutOff,
+    /// No episode of its group has an advantage, with `train.drop_flat_groups`.
+    FlatGroup,
+    /// Its reward equals the baseline. Its tokens still count in the loss's mean.
+    NoAdvantage,
 }
 
 /// What the plugins of an episode are told about it.
@@ -134,7 +151,7 @@ pub struct RewardPart {
     pub weight: f64,
     /// The grade, or why there is none.
     pub grade: Result<Grade, String>,
-    /// What grading used.
+    /// The fuel that grading used.
     pub fuel: u64,
 }
 
@@ -149,15 +166,19 @@ pub struct Episode {
     pub last_messages: Vec<Message>,
     /// The reason that the environment was closed with.
     pub end: Option<&'static str>,
-    /// What the environment gave when it was closed.
+    /// What the environment returned when it was closed.
     pub state: Value,
     /// How it ended.
     pub outcome: Outcome,
     /// Absent for `ungradable` and `failed`.
     pub reward: Option<f64>,
+    /// Set by the trainer, if it counts in its group's baseline.
+    pub advantage: Option<f64>,
+    /// Set by the trainer.
+    pub dropped: Option<DropReason>,
     /// What the host's length penalties have taken off the reward.
     pub length_penalty: f64,
-    /// What was taken off the reward for the turns that a failure or a full context spared it.
+    /// What was taken off the reward for the turns that it skipped by a failure or a full context.
     pub forfeit: f64,
     /// The least step reward by which it has been charged, or 0.
     pub turn_cost: f64,
@@ -173,7 +194,7 @@ pub struct Episode {
     pub rewards: Vec<RewardPart>,
     /// What the environment and the parser reported.
     pub metrics: Vec<(String, Measure)>,
-    /// What the environment and the parser used.
+    /// The fuel that the environment and the parser used.
     pub fuel: u64,
     /// How often a part of it was tried again after a failure.
     pub retries: u32,
@@ -185,18 +206,20 @@ pub struct Episode {
     pub earlier_calls: Option<Arc<Calls>>,
 }
 
-/// An unbroken run of tokens, as the model saw and wrote it. The three lists have one length.
+/// An unbroken run of tokens, as the model saw and wrote it. Its first four lists have one length.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Sequence {
     /// Token ids.
     pub tokens: Vec<u32>,
-    /// 1 where the policy drew the token.
+    /// 1 where the policy sampled the token.
     pub mask: Vec<u8>,
     /// The sampler's log-probability where the mask is 1, else 0.
     pub logprobs: Vec<f32>,
+    /// The advantage of each token. Today all tokens of an episode have the episode's.
+    pub advantages: Vec<f64>,
     /// The images that some of the tokens stand for.
     pub images: Vec<crate::PromptImage>,
-    /// The replies that were held to a grammar, by their place in `tokens`.
+    /// The replies that a grammar constrained, by their range in `tokens`.
     pub constraints: Vec<(Range<usize>, Constraint)>,
 }
 
@@ -211,6 +234,8 @@ impl Episode {
             state: Value::Null,
             outcome: Outcome::Failed,
             reward: None,
+            advantage: None,
+            dropped: None,
             length_penalty: 0.0,
             forfeit: 0.0,
             turn_cost: 0.0,
@@ -252,9 +277,27 @@ impl Episode {
             sequence.constraints.extend(tokens.constraint.clone().map(|held| (reply, held)));
             sequence.mask.resize(sequence.tokens.len(), 1);
             sequence.logprobs.extend(&tokens.logprobs);
+            sequence.advantages.resize(sequence.tokens.len(), self.advantage.unwrap_or_default());
             sequences.push(sequence);
         }
         sequences
+    }
+
+    /// Whether its tokens are among those that the loss is a mean over.
+    pub fn is_in_loss(&self) -> bool {
+        matches!(self.dropped, None | Some(DropReason::NoAdvantage))
+    }
+
+    /// Why it was dropped, by the name in traces and metrics.
+    pub fn drop_reason(&self) -> Option<&'static str> {
+        Some(match self.dropped? {
+            DropReason::NoReward => self.outcome.name(),
+            DropReason::TooShort => "too-short",
+            DropReason::IncompleteGroup => "incomplete-group",
+            DropReason::CutOff => "cut-off",
+            DropReason::FlatGroup => "flat-group",
+            DropReason::NoAdvantage => "no-advantage",
+        })
     }
 
     /// The bytes that its trace names by digest.
@@ -268,7 +311,7 @@ impl Episode {
         images.chain(self.calls.blobs())
     }
 
-    /// How many tokens the policy drew over all turns.
+    /// How many tokens the policy sampled over all turns.
     pub fn sampled_tokens(&self) -> usize {
         self.exchanges.iter().map(|exchange| exchange.completion.token_count).sum()
     }
@@ -297,7 +340,7 @@ pub struct Group {
     pub env: String,
     /// The source of its tasks, if they have one.
     pub source: Option<String>,
-    /// The group's place in its step or eval set.
+    /// The group's index in its step or eval set.
     pub index: usize,
     /// The least that the rewards can give, apart from step rewards.
     pub floor: f64,
@@ -322,8 +365,13 @@ impl Group {
         episode.outcome == Outcome::Scored && episode.correct().map_or(got_all, |it| it >= 1.0)
     }
 
+    /// Whether any of its episodes adds a policy gradient.
+    pub fn has_gradient(&self) -> bool {
+        self.episodes.iter().any(|episode| episode.dropped.is_none())
+    }
+
     /// How many of its episodes have a reward, and how many are correct.
-    pub fn tries(&self) -> PassCounts {
+    pub fn pass_counts(&self) -> PassCounts {
         PassCounts {
             graded: self.episodes.iter().filter(|episode| episode.reward.is_some()).count() as u32,
             right: self.episodes.iter().filter(|episode| self.is_correct(episode)).count() as u32,

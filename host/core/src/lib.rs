@@ -27,7 +27,8 @@ mod trace;
 pub use call::{Body, Calls, ModelAnswer, ModelCall, ServiceAnswer, ServiceCall, ServiceRequest};
 pub use difference::difference;
 pub use episode::{
-    Context, Diagnosis, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart, Sequence,
+    Context, Diagnosis, DropReason, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart,
+    Sequence,
 };
 pub use grammar::{Grammar, TurnGrammar};
 pub use interrupt::{Interrupt, Interrupted};

@@ -23,9 +23,9 @@ pub struct Trace<'a> {
     /// The source of the task, if it has one.
     pub source: Option<&'a str>,
     task_id: &'a str,
-    /// The group's place in its step or eval set.
+    /// The group's index in its step or eval set.
     pub group: usize,
-    /// The episode's place in its group.
+    /// The episode's index in its group.
     pub sample: usize,
     /// How many steps the sampling adapter had been through.
     pub adapter_version: u64,
@@ -35,10 +35,8 @@ pub struct Trace<'a> {
     length_penalty: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     forfeit: Option<f64>,
-    /// Absent outside training, and without a reward.
-    pub advantage: Option<f64>,
-    /// Why training left it out.
-    pub dropped: Option<&'static str>,
+    advantage: Option<f64>,
+    dropped: Option<&'static str>,
     limit: Option<&'static str>,
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,7 +78,7 @@ impl From<Sequence> for SequenceTrace {
 
 #[derive(Serialize)]
 struct TurnTrace<'a> {
-    /// The place of the reply in `messages`.
+    /// The index of the reply in `messages`.
     reply: usize,
     restart: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -149,8 +147,8 @@ impl<'a> Trace<'a> {
             reward: episode.reward,
             length_penalty: Some(episode.length_penalty).filter(|&taken| taken != 0.0),
             forfeit: Some(episode.forfeit).filter(|&taken| taken != 0.0),
-            advantage: None,
-            dropped: None,
+            advantage: episode.advantage,
+            dropped: episode.drop_reason(),
             limit: episode.limit,
             error: episode.error.as_deref(),
             diagnosis: episode.diagnosis,

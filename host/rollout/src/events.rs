@@ -23,15 +23,10 @@ pub fn before_episode(env: &str, context: &Context, (group, sample): (usize, usi
 }
 
 /// One of the `episodes` of `after-step`.
-pub fn standing(
-    env: &str,
-    episode: &Episode,
-    (group, sample): (usize, usize),
-    advantage: Option<f64>,
-) -> Value {
+pub fn episode_summary(env: &str, episode: &Episode, (group, sample): (usize, usize)) -> Value {
     json!({
         "env": env, "task_id": episode.context.task.id, "group": group, "sample": sample,
-        "outcome": episode.outcome.name(), "reward": episode.reward, "advantage": advantage,
+        "outcome": episode.outcome.name(), "reward": episode.reward, "advantage": episode.advantage,
     })
 }
 

@@ -1,6 +1,9 @@
-//! What training has made so far, and all that resuming needs.
+//! The training state, and its form on disk.
 //!
 //! No random state is stored, since all randomness is keyed by the seed and the step.
+
+mod merge;
+mod store;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,37 +16,39 @@ use roundpen_model::{Decoder, ModelConfig, ModelFiles, Parameters, Quantization}
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::optimizer::AdamW;
-use crate::prompts::Prompts;
+use crate::eval::ScoringSetup;
+use crate::rollout::TaskScheduler;
 use crate::run_file::FORMAT;
-use crate::scoring::ScoringSetup;
+use crate::update::AdamW;
 use crate::{Metrics, Run};
+pub use merge::merge;
+pub(crate) use store::{CheckpointStore, last_good, saved_steps, step_folder};
 
 const STATE: &str = "state.json";
 const CHECKSUMS: &str = "checksums.json";
 const MOMENTS: [&str; 2] = ["optimizer_exp_avg.safetensors", "optimizer_exp_avg_sq.safetensors"];
 
-pub(crate) struct Checkpoint {
+pub(crate) struct TrainState {
     pub parameters: Parameters,
     pub optimizer: AdamW,
-    pub progress: Progress,
-    /// Set while the weights are ahead of `progress`, when it must not be saved.
-    pub is_torn: bool,
+    pub progress: TrainProgress,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
-pub(crate) struct Progress {
+pub(crate) struct TrainProgress {
     /// The last step that is done.
     pub step: u64,
+    /// The optimizer steps up to then.
+    updates: u64,
     pub num_tokens: u64,
     /// The metrics of that step, while they wait for its evaluation.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unreported: Option<Metrics>,
+    #[serde(default, rename = "unreported", skip_serializing_if = "Option::is_none")]
+    pub pending_metrics: Option<Metrics>,
     /// One for the start, and one for each resume that has changed it.
     #[serde(default)]
     pub scoring: Vec<ScoringSetup>,
     #[serde(flatten)]
-    pub prompts: Prompts,
+    pub tasks: TaskScheduler,
 }
 
 /// The model that was trained on.
@@ -54,16 +59,15 @@ pub(crate) struct BaseModel {
     pub quantization: Quantization,
 }
 
-/// A checkpoint on disk whose files are as they were written. Its fields are those of `state.json`.
+/// A checkpoint on disk whose checksums are verified. Its fields are those of `state.json`.
 #[derive(Deserialize, Serialize)]
-pub(crate) struct Saved {
+pub(crate) struct Checkpoint {
     #[serde(skip)]
     pub folder: PathBuf,
     format: u32,
     pub model: BaseModel,
-    updates: u64,
     #[serde(flatten)]
-    pub progress: Progress,
+    pub progress: TrainProgress,
 }
 
 /// Marks a checkpoint that has changed since it was written.
@@ -76,8 +80,8 @@ impl std::fmt::Display for Damaged {
     }
 }
 
-impl Saved {
-    /// Whether `folder` claims to be a checkpoint, and not only an adapter.
+impl Checkpoint {
+    /// Whether `folder` quotas to be a checkpoint, and not only an adapter.
     pub fn is_at(folder: &Path) -> bool {
         folder.join(STATE).exists() || folder.join(CHECKSUMS).exists()
     }
@@ -95,13 +99,13 @@ impl Saved {
         Ok(Self { folder: folder.into(), ..Self::deserialize(state).with_context(damaged)? })
     }
 
-    /// If `folder` is a checkpoint, it must be whole, and should have been trained on such a base.
-    pub fn check_for(base: &ModelConfig, folder: &Path) -> Result<()> {
+    /// If `folder` is a checkpoint, it must be intact, and should have been trained on such a base.
+    pub fn verify_for(base: &ModelConfig, folder: &Path) -> Result<()> {
         if Self::is_at(folder) && Self::open(folder)?.model.quantization != base.quantization {
             let (trained, setting) =
                 if base.is_quantized() { ("unrounded", "none") } else { ("4-bit", "4bit") };
             tracing::warn!(
-                "{} was trained on {trained} weights, and behaves otherwise on these; set `model.quantization={setting}`",
+                "{} was trained on {trained} weights, and behaves differently on these; set `model.quantization={setting}`",
                 folder.display()
             );
         }
@@ -110,38 +114,40 @@ impl Saved {
 
     /// Its adapter, unless it holds a whole model.
     pub fn adapter(&self, model: &ModelFiles) -> Result<Option<Parameters>> {
-        let load = || Parameters::load_adapter(model, &self.folder).with_context(|| self.misfit());
+        let load =
+            || Parameters::load_adapter(model, &self.folder).with_context(|| self.resume_error());
         (!Parameters::is_whole_model(&self.folder)).then(load).transpose()
     }
 
-    /// `adapter` is what [`Self::adapter`] gave.
+    /// `adapter` is what [`Self::adapter`] returned.
     pub fn load(
         self,
         adapter: Option<Parameters>,
         model: &ModelFiles,
         decoder: &Decoder,
-    ) -> Result<Checkpoint> {
+    ) -> Result<TrainState> {
         let all = || {
             Parameters::all_weights(model, decoder, Some(&self.folder))
-                .with_context(|| self.misfit())
+                .with_context(|| self.resume_error())
         };
         let (parameters, paths) =
             (adapter.map_or_else(all, Ok)?, MOMENTS.map(|name| self.folder.join(name)));
         let optimizer = if has_moments(&self.folder) {
             let [exp_avg, exp_avg_sq] = paths.map(|path| parameters.read_alike(&path));
-            AdamW { exp_avg: exp_avg?, exp_avg_sq: exp_avg_sq?, updates: self.updates }
+            AdamW { exp_avg: exp_avg?, exp_avg_sq: exp_avg_sq?, updates: self.progress.updates }
         } else {
             tracing::warn!(
-                "{} holds weights only, so the optimiser starts afresh, while the schedule goes on from step {}",
+                "{} holds weights only, so the optimizer starts afresh, while the schedule continues from step {}",
                 self.folder.display(),
                 self.progress.step
             );
             AdamW::new(&parameters)?
         };
-        Ok(Checkpoint { parameters, optimizer, progress: self.progress, is_torn: false })
+        let progress = TrainProgress { updates: optimizer.updates, ..self.progress };
+        Ok(TrainState { parameters, optimizer, progress })
     }
 
-    fn misfit(&self) -> String {
+    fn resume_error(&self) -> String {
         format!(
             "cannot resume from {} (check that `model.name` is the run's own)",
             self.folder.display()
@@ -149,13 +155,32 @@ impl Saved {
     }
 }
 
-impl Checkpoint {
-    pub fn first(parameters: Parameters) -> Result<Self> {
-        let progress = Progress { unreported: Some(Metrics::new()), ..Progress::default() };
-        Ok(Self { optimizer: AdamW::new(&parameters)?, parameters, progress, is_torn: false })
+impl TrainState {
+    pub fn new(parameters: Parameters) -> Result<Self> {
+        let progress =
+            TrainProgress { pending_metrics: Some(Metrics::new()), ..TrainProgress::default() };
+        Ok(Self { optimizer: AdamW::new(&parameters)?, parameters, progress })
     }
 
-    /// Writes all its files into an empty folder, and onto the disk.
+    /// Whether the weights are ahead of `progress`. Such a state must not be saved.
+    pub fn is_mid_step(&self) -> bool {
+        self.optimizer.updates != self.progress.updates
+    }
+
+    pub fn commit_step(
+        &mut self,
+        step: u64,
+        num_tokens: u64,
+        tasks: TaskScheduler,
+        metrics: Metrics,
+    ) {
+        let progress = &mut self.progress;
+        (progress.step, progress.updates) = (step, self.optimizer.updates);
+        (progress.num_tokens, progress.tasks) = (num_tokens, tasks);
+        progress.pending_metrics = Some(metrics);
+    }
+
+    /// Writes all its files into an empty folder, and syncs them.
     pub fn write(&self, run: &Run, folder: &Path) -> Result<()> {
         let (Self { parameters, optimizer, .. }, model) = (self, &run.file.model);
         parameters.save(&run.model, folder)?;
@@ -164,11 +189,10 @@ impl Checkpoint {
             parameters.write_alike(moments, &folder.join(name))?;
         }
         let (name, revision) = (model.name.clone(), model.revision.clone());
-        let state = Saved {
+        let state = Checkpoint {
             folder: folder.into(),
             format: FORMAT,
             model: BaseModel { name, revision, quantization: model.quantization },
-            updates: optimizer.updates,
             progress: self.progress.clone(),
         };
         fs::write(folder.join(STATE), serde_json::to_string_pretty(&state)? + "\n")?;
@@ -185,14 +209,14 @@ impl Checkpoint {
     }
 }
 
-/// Both files of the optimiser may be removed, to save space.
+/// Both files of the optimizer may be removed, to save space.
 fn has_moments(folder: &Path) -> bool {
     MOMENTS.iter().any(|name| folder.join(name).exists())
 }
 
 fn verify(folder: &Path) -> Result<()> {
     let checksums: BTreeMap<String, String> = text::read_json(&folder.join(CHECKSUMS))?;
-    ensure!(checksums.contains_key(STATE), "{CHECKSUMS} is not whole");
+    ensure!(checksums.contains_key(STATE), "{CHECKSUMS} is incomplete");
     for (name, wanted) in checksums {
         if has_moments(folder) || !MOMENTS.contains(&&*name) {
             let found =
@@ -221,11 +245,11 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     for entry in folder.read_dir()? {
         File::open(entry?.path())?.sync_all()?;
     }
-    sync_names(folder);
+    sync_directory_entries(folder);
     Ok(())
 }
 
 /// Some network file systems cannot do this for a folder, and need not.
-pub(crate) fn sync_names(folder: &Path) {
+pub(crate) fn sync_directory_entries(folder: &Path) {
     drop(File::open(folder).and_then(|folder| folder.sync_all()));
 }

@@ -1,45 +1,27 @@
-//! The GRPO loop, with its run file, its metrics and its run folder.
+//! GRPO training. Start at `trainer.rs`, whose step goes through `rollout`, `advantage` and `update`.
+
+mod run_file;
+mod setup;
+mod trainer;
 
 mod advantage;
-mod base;
-mod batch;
-mod check;
-mod checkpoint;
-mod collect;
-mod crew;
-mod diagnostics;
-mod evaluate;
-mod feeder;
-mod folder;
-mod health;
-mod memory;
-mod merge;
-mod metrics;
-mod mix;
-mod objective;
-mod optimizer;
-mod penalty;
-mod prompts;
-mod replay;
 mod rollout;
-mod run;
-mod run_file;
-mod samplers;
-mod scoring;
-mod shelf;
-mod standing;
-mod tensorboard;
-mod trainer;
 mod update;
 
-pub use check::Purpose;
-pub use crew::{Crew, work_for_first_rank};
-pub use evaluate::{Evaluator, check_complete};
-pub use feeder::{Fed, Feeder};
-pub use folder::{Destination, is_disk_full};
-pub use merge::merge;
-pub use metrics::Metrics;
+mod checkpoint;
+mod distributed;
+mod eval;
+mod output;
+
+mod atropos;
+mod replay;
+
+pub use atropos::{AtroposFeeder, FeedStats};
+pub use checkpoint::merge;
+pub use distributed::{Workers, run_worker};
+pub use eval::{Evaluator, check_complete};
+pub use output::{Destination, Metrics, is_disk_full};
 pub use replay::{PluginChoice, Replay, ReplayReport};
-pub use run::{Environments, Run};
 pub use run_file::RunFile;
+pub use setup::{Environments, Purpose, Run};
 pub use trainer::Trainer;

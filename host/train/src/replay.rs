@@ -14,18 +14,18 @@ use serde::Serialize;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-use crate::folder::{SETTINGS, step_of_traces};
-use settings::Eras;
+use crate::output::{SETTINGS, step_of_traces};
 pub use settings::PluginChoice;
+use settings::SettingsHistory;
 
-/// So many episodes are played side by side.
-const AT_ONCE: usize = 64;
+/// How many episodes are played at a time.
+const CONCURRENCY: usize = 64;
 
 /// A run's folder whose plugins are loaded.
 pub struct Replay {
     runtime: Runtime,
     folder: PathBuf,
-    eras: Eras,
+    history: SettingsHistory,
     /// Each with its step, in the order in which they were written.
     files: Vec<(u64, PathBuf)>,
 }
@@ -72,11 +72,11 @@ impl Replay {
         ensure!(!files.is_empty(), "{shown} holds no traces yet");
         files.sort();
         let runtime = Runtime::new()?;
-        let eras = runtime.block_on(Eras::load(folder, overrides, plugins))?;
+        let history = runtime.block_on(SettingsHistory::load(folder, overrides, plugins))?;
         Ok(Self {
             runtime,
             folder: folder.into(),
-            eras,
+            history,
             files: files.into_iter().map(|(step, _, path)| (step, path)).collect(),
         })
     }
@@ -93,7 +93,8 @@ impl Replay {
             let unreadable = || format!("cannot read {}", path.display());
             let mut reader = BufReader::new(File::open(path).with_context(unreadable)?);
             for number in 1.. {
-                let (mut bytes, place) = (Vec::new(), format!("{}, line {number}", path.display()));
+                let (mut bytes, location) =
+                    (Vec::new(), format!("{}, line {number}", path.display()));
                 if reader.read_until(b'\n', &mut bytes).with_context(unreadable)? == 0 {
                     break;
                 }
@@ -104,16 +105,16 @@ impl Replay {
                 if !bytes.ends_with(b"\n")
                     && serde_json::from_str::<serde::de::IgnoredAny>(&line).is_err()
                 {
-                    tracing::warn!("{place} is only half written, and is left out");
+                    tracing::warn!("{location} is only half written, and is left out");
                     break;
                 }
-                let (envs, run) = (self.eras.at(*step), self.folder.clone());
+                let (envs, run) = (self.history.at(*step), self.folder.clone());
                 running.push_back((
-                    place,
+                    location,
                     self.runtime.spawn(async move { replay(&envs, &run, &line).await }),
                 ));
                 while let Some(oldest) =
-                    (running.len() > AT_ONCE).then(|| running.pop_front()).flatten()
+                    (running.len() > CONCURRENCY).then(|| running.pop_front()).flatten()
                 {
                     self.finish(oldest, &mut report)?;
                 }
@@ -126,15 +127,15 @@ impl Replay {
 
     fn finish(
         &self,
-        (place, episode): (String, JoinHandle<Result<Replayed>>),
+        (location, episode): (String, JoinHandle<Result<Replayed>>),
         report: &mut ReplayReport,
     ) -> Result<()> {
-        match self.runtime.block_on(episode)?.context(place.clone())? {
+        match self.runtime.block_on(episode)?.context(location.clone())? {
             Replayed::Same => report.same += 1,
             Replayed::Skipped => report.skipped += 1,
             Replayed::Different(what) => {
                 report.different += 1;
-                report.first_difference.get_or_insert_with(|| format!("{place}: {what}"));
+                report.first_difference.get_or_insert_with(|| format!("{location}: {what}"));
             }
         }
         Ok(())

@@ -136,7 +136,7 @@ impl RunFile {
 
     /// Starts from the PEFT adapter in `folder`, or the last of that run, whatever the file says of adapters.
     pub fn use_adapter(&mut self, folder: &Path) -> Result<()> {
-        let last = crate::shelf::last_good(folder)?;
+        let last = crate::checkpoint::last_good(folder)?;
         let folder = last.as_ref().map_or(folder, |saved| &saved.folder);
         (self.model.adapter, self.lora) = (Some(std::path::absolute(folder)?), None);
         Ok(())
@@ -261,6 +261,6 @@ impl RunFile {
                 "with LoRA off, a `train.learning_rate` above 1e-4 wrecks most models; try 1e-5"
             );
         }
-        crate::mix::check_shares(self)
+        crate::rollout::mix::check_shares(self)
     }
 }

@@ -9,7 +9,7 @@ use roundpen_rollout::{Env, EnvConfig};
 use roundpen_sandbox::{Sandbox, Source};
 
 use crate::RunFile;
-use crate::folder::{SETTINGS, last_step_of_settings};
+use crate::output::{SETTINGS, last_step_of_settings};
 
 /// Which version of each plugin is played through. By default that is the current one for a local
 /// path that is still there, and else the recorded one.
@@ -23,10 +23,10 @@ pub enum PluginChoice {
 
 type Envs = Arc<HashMap<String, Arc<Env>>>;
 
-/// A resumed run may have changed its settings. Each set of them goes by the last step that it held for.
-pub(super) struct Eras(BTreeMap<u64, Envs>);
+/// A resumed run may have changed its settings. Each version is keyed by the last step that it held for.
+pub(super) struct SettingsHistory(BTreeMap<u64, Envs>);
 
-impl Eras {
+impl SettingsHistory {
     pub async fn load(
         folder: &Path,
         overrides: &[String],
@@ -35,27 +35,28 @@ impl Eras {
         let mut paths = BTreeMap::from([(u64::MAX, folder.join(SETTINGS))]);
         for entry in folder.read_dir()? {
             let entry = entry?;
-            // A run that went on from step 0 has set all its earlier traces aside.
+            // A run that resumed from step 0 has set all its earlier traces aside.
             if let Some(step @ 1..) = last_step_of_settings(&entry.file_name().to_string_lossy()) {
                 paths.insert(step, entry.path());
             }
         }
-        let (sandbox, copies, mut eras) = (Sandbox::new(), folder.join("plugins"), BTreeMap::new());
+        let (sandbox, copies, mut history) =
+            (Sandbox::new(), folder.join("plugins"), BTreeMap::new());
         for (step, path) in paths {
             let mut stored = RunFile::read(&path, &[])?.env;
             let named = stored.iter_mut().flat_map(EnvConfig::plugins_mut);
             let as_run =
                 named.map(|(plugin, sha256, _)| (plugin.clone(), sha256.clone())).collect();
-            let chooser = Chooser { sandbox: &sandbox, copies: &copies, choice, as_run };
+            let resolver = PluginResolver { sandbox: &sandbox, copies: &copies, choice, as_run };
             let mut envs = HashMap::new();
             for mut config in RunFile::read(&path, overrides)?.env {
                 let env =
-                    chooser.load(&mut config).await.with_context(|| path.display().to_string())?;
+                    resolver.load(&mut config).await.with_context(|| path.display().to_string())?;
                 envs.insert(env.name.clone(), Arc::new(env));
             }
-            eras.insert(step, Arc::new(envs));
+            history.insert(step, Arc::new(envs));
         }
-        Ok(Self(eras))
+        Ok(Self(history))
     }
 
     pub fn at(&self, step: u64) -> Envs {
@@ -63,7 +64,7 @@ impl Eras {
     }
 }
 
-struct Chooser<'a> {
+struct PluginResolver<'a> {
     sandbox: &'a Sandbox,
     copies: &'a Path,
     choice: Option<PluginChoice>,
@@ -71,17 +72,17 @@ struct Chooser<'a> {
     as_run: HashSet<(String, Option<String>)>,
 }
 
-impl Chooser<'_> {
+impl PluginResolver<'_> {
     async fn load(&self, config: &mut EnvConfig) -> Result<Env> {
         for (plugin, sha256, _) in config.plugins_mut() {
-            self.choose(plugin, sha256).await?;
+            self.resolve(plugin, sha256).await?;
         }
-        // Nothing outside is asked, so a second try would end as the first.
+        // No model or service is called, so a retry would end as the first.
         config.retries = 0;
         Env::load_plugins(self.sandbox, config, self.copies).await
     }
 
-    async fn choose(&self, plugin: &mut String, sha256: &mut Option<String>) -> Result<()> {
+    async fn resolve(&self, plugin: &mut String, sha256: &mut Option<String>) -> Result<()> {
         let is_overridden = !self.as_run.contains(&(plugin.clone(), sha256.clone()));
         let Some(recorded) = sha256.take() else { return Ok(()) };
         let is_local = Source::is_path(plugin, Path::new(""));

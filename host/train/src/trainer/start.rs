@@ -7,32 +7,30 @@ use anyhow::{Result, ensure};
 use roundpen_model::LoraConfig;
 
 use super::Trainer;
-use crate::checkpoint::{Checkpoint, Saved};
-use crate::folder::{SETTINGS, report_changes};
-use crate::health::Health;
-use crate::samplers::{self, Samplers};
-use crate::scoring::ScoringSetup;
-use crate::shelf::{self, Shelf};
-use crate::{Crew, Destination, Run};
+use crate::checkpoint::{self, Checkpoint, CheckpointStore, TrainState};
+use crate::eval::ScoringSetup;
+use crate::output::{Health, SETTINGS, report_changes};
+use crate::rollout::{Samplers, connect_servers};
+use crate::{Destination, Run, Workers};
 
 impl Trainer {
-    /// Loads the weights and sets up the run folder. A run in that folder goes on from its last good
+    /// Loads the weights and sets up the run folder. A run in that folder resumes from its last good
     /// checkpoint, unless `from` names one.
     pub fn new(
         mut run: Run,
         destination: Destination,
         from: Option<&Path>,
-        crew: Crew,
+        workers: Workers,
     ) -> Result<Self> {
         let saved = match from {
             Some(from) => Some(open_named(from, &destination)?),
-            None => shelf::last_good(&destination.path)?,
+            None => checkpoint::last_good(&destination.path)?,
         };
         let (resumed, steps) = (saved.as_ref().map(|it| it.progress.step), run.file.train.steps);
         let done = resumed.unwrap_or_default();
         ensure!(
             done <= steps,
-            "the run has done {done} steps, but `train.steps` is {steps}; raise it to go on"
+            "the run has done {done} steps, but `train.steps` is {steps}; raise it to continue"
         );
         let adapter = saved.as_ref().map(|saved| saved.adapter(&run.model)).transpose()?;
         if let Some(adapter) = &adapter {
@@ -40,27 +38,27 @@ impl Trainer {
             run.file.resolve_lora(trained, "checkpoint")?;
         }
 
-        run.envs.runtime.block_on(crew.check_cards(&run.file, run.model.card_id()?))?;
-        let (servers, loading) = (samplers::connect(&run)?, crew.ask_to_load(&run.file));
+        run.envs.runtime.block_on(workers.check_devices(&run.file, run.model.card_id()?))?;
+        let (servers, loading) = (connect_servers(&run)?, workers.start_loading(&run.file));
         let decoder = run.load_model()?;
         let reference = run.reference(&decoder)?;
         let mut state = match saved.zip(adapter) {
             Some((saved, adapter)) => saved.load(adapter, &run.model, &decoder)?,
-            None => Checkpoint::first(run.take_parameters(&decoder)?)?,
+            None => TrainState::new(run.take_parameters(&decoder)?)?,
         };
         state.parameters.set_dropout(run.file.lora.as_ref().map_or(0.0, |lora| lora.dropout));
-        state.progress.prompts.begin(&run);
-        run.envs.runtime.block_on(crew.answers(loading))?;
+        state.progress.tasks.attach(&run);
+        run.envs.runtime.block_on(workers.responses(loading))?;
         if let Some(reference) = &reference {
-            run.envs.runtime.block_on(crew.share_reference(reference))?;
+            run.envs.runtime.block_on(workers.broadcast_reference(reference))?;
         }
-        if crew.size() > 1 {
-            tracing::info!("{} ranks share the work", crew.size());
+        if workers.world_size() > 1 {
+            tracing::info!("{} ranks share the work", workers.world_size());
         }
 
         let run = Arc::new(run);
-        let samplers = Samplers::new(&run, &decoder, &crew, servers, &destination.path)?;
-        run.announce(&decoder);
+        let samplers = Samplers::new(&run, &decoder, &workers, servers, &destination.path)?;
+        run.notify_model_loaded(&decoder);
         if let Some(from) = from.filter(|_| !destination.holds_run()) {
             report_changes(&from.join("../.."), &run.file.to_toml()?);
         }
@@ -74,13 +72,13 @@ impl Trainer {
             ));
         }
         let folder = Arc::new(destination.open(&run.file, &run.envs, resumed)?);
-        folder.keep_tokenizer(&run.model.tokenizer_file())?;
+        folder.copy_tokenizer(&run.model.tokenizer_file())?;
         let (train, is_evaluated) = (&run.file.train, run.eval_every() > 0);
         let lines = folder.metrics()?;
         // The best so far stays so if evaluation is turned off.
         let has_scores = is_evaluated || lines.iter().any(|(_, it)| it.contains_key("eval/reward"));
-        let usual = if has_scores { "eval/reward" } else { "reward" };
-        let best_by = train.best_by.clone().unwrap_or(usual.into());
+        let default = if has_scores { "eval/reward" } else { "reward" };
+        let best_by = train.best_by.clone().unwrap_or(default.into());
         let is_reported = lines.iter().any(|(step, _)| *step == done);
         let setup = ScoringSetup::new(done + u64::from(is_reported), &settings, &run.envs);
         let setups = &mut state.progress.scoring;
@@ -94,43 +92,41 @@ impl Trainer {
             }
             setups.push(setup);
         }
-        let mut shelf = Shelf::new(&folder.path, train.keep_checkpoints, best_by, setups.clone());
+        let mut checkpoints =
+            CheckpointStore::new(&folder.path, train.keep_checkpoints, best_by, setups.clone());
         let mut health = Health::default();
         for (step, metrics) in lines {
-            health.recall(step, &metrics);
-            shelf.note(step, &metrics);
-            state.progress.unreported.take_if(|_| step == done);
+            health.restore(step, &metrics);
+            checkpoints.record_score(step, &metrics);
+            state.progress.pending_metrics.take_if(|_| step == done);
         }
-        state.progress.unreported.take_if(|_| done == 0 && !is_evaluated);
-        shelf.mark("final", None);
-        let (published, ahead, meanwhile) = (None, None, None);
+        state.progress.pending_metrics.take_if(|_| done == 0 && !is_evaluated);
+        checkpoints.link("final", None);
         Ok(Self {
             run,
             decoder,
             reference,
             probe: None,
-            crew,
+            workers,
             samplers,
             folder,
-            shelf,
+            checkpoints,
             state,
             health,
-            published,
-            ahead,
-            meanwhile,
+            background_eval: None,
         })
     }
 }
 
 /// Another run's checkpoint would not fit the metrics and traces that a folder holds.
-fn open_named(from: &Path, destination: &Destination) -> Result<Saved> {
+fn open_named(from: &Path, destination: &Destination) -> Result<Checkpoint> {
     ensure!(
-        Saved::is_at(from),
+        Checkpoint::is_at(from),
         "{} is no checkpoint; name a run's checkpoints/step-N, or give an adapter as `model.adapter`",
         from.display()
     );
-    let saved = Saved::open(from)?;
-    let own = shelf::folder(&destination.path, saved.progress.step).canonicalize().ok();
+    let saved = Checkpoint::open(from)?;
+    let own = checkpoint::step_folder(&destination.path, saved.progress.step).canonicalize().ok();
     ensure!(
         !destination.holds_run() || own == Some(from.canonicalize()?),
         "{} holds a run, and {} is none of its checkpoints; name a new folder with --out, or leave --from out",

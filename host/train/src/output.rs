@@ -1,0 +1,244 @@
+//! A run's folder: its settings, plugins, metrics and traces.
+
+mod diagnostics;
+mod health;
+mod metrics;
+mod rewind;
+mod tensorboard;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use roundpen_core::{Group, Trace, blob};
+use roundpen_sandbox::Plugin;
+use serde_json::Value;
+
+use crate::run_file::{FORMAT, changes};
+use crate::{Environments, Run, RunFile};
+pub(crate) use health::{FailureCounts, Health};
+pub use metrics::Metrics;
+pub(crate) use metrics::{Aggregator, add_time};
+use tensorboard::EventWriter;
+
+pub(crate) const SETTINGS: &str = "run.toml";
+const METRICS: &str = "metrics.jsonl";
+const DIAGNOSTICS: &str = "diagnostics.json";
+const EARLIER_SETTINGS: &str = "run-until-step-";
+
+/// The step of a file of traces, by its name.
+pub(crate) fn step_of_traces(name: &str) -> Option<u64> {
+    name.strip_prefix("step-")?.split('-').next()?.parse().ok()
+}
+
+/// The last step of settings that a resumed run has changed, by the name of their file.
+pub(crate) fn last_step_of_settings(name: &str) -> Option<u64> {
+    name.strip_prefix(EARLIER_SETTINGS)?.strip_suffix(".toml")?.parse().ok()
+}
+
+/// Where a run will be written. Nothing is written until all checks have passed.
+pub struct Destination {
+    pub(crate) path: PathBuf,
+    /// Held from the start if the folder has a run, so that two processes cannot both resume it.
+    lock: Option<File>,
+}
+
+impl Destination {
+    /// A folder that is empty or does not exist or, with `resume`, one that holds a run.
+    pub fn new(path: PathBuf, resume: bool) -> Result<Self> {
+        let shown = path.display();
+        if !path.exists() || path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            if resume {
+                tracing::warn!("{shown} holds no run to resume, so one is started");
+            }
+            return Ok(Self { path, lock: None });
+        }
+        // A run that was killed while its folder was set up has no more than an empty file of metrics.
+        let metrics = path.join(METRICS).metadata();
+        let holds_run = metrics.is_ok_and(|it| it.len() == 0 || path.join(SETTINGS).is_file());
+        ensure!(
+            holds_run,
+            "{shown} already exists, and is never overwritten; name a new folder with --out"
+        );
+        ensure!(
+            resume,
+            "{shown} already holds a run, which is never overwritten; name a new folder with --out, or, if it is a training run, continue it with --resume"
+        );
+        let lock = lock(&path, File::options().append(true))?;
+        Ok(Self { path, lock: Some(lock) })
+    }
+
+    pub(crate) fn holds_run(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// `checkpoint` is the step that the run resumes from. What was written after it is set aside.
+    pub(crate) fn open(
+        self,
+        file: &RunFile,
+        envs: &Environments,
+        checkpoint: Option<u64>,
+    ) -> Result<RunFolder> {
+        let Self { path, lock: held } = self;
+        let shown = path.display().to_string();
+        let open = || -> Result<RunFolder> {
+            fs::create_dir_all(&path)?;
+            let resumed = held.is_some();
+            let metrics = held
+                .map_or_else(|| lock(&path, File::options().append(true).create_new(true)), Ok)?;
+            for folder in ["traces", "plugins"] {
+                fs::create_dir_all(path.join(folder))?;
+            }
+            if resumed {
+                rewind::rewind(&path, &metrics, checkpoint)?;
+            }
+            let events = EventWriter::open(&path.join("tensorboard"), checkpoint)?;
+            let folder = RunFolder { path, metrics, events, trace_lock: Mutex::default() };
+            for source in envs.plugins().map(Plugin::source) {
+                folder.write_atomically(
+                    &format!("plugins/{}.wasm", source.sha256()),
+                    source.bytes(),
+                )?;
+            }
+            folder.write_settings(&file.to_toml()?, checkpoint.unwrap_or_default())?;
+            Ok(folder)
+        };
+        open().with_context(|| format!("cannot set up the run folder {shown}"))
+    }
+}
+
+/// Whether a write failed for lack of space.
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|it| matches!(it.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+}
+
+/// Warns if `settings` are not those of the run in `folder`, and then returns that run's.
+pub(crate) fn report_changes(folder: &Path, settings: &str) -> Option<String> {
+    let before = fs::read_to_string(folder.join(SETTINGS)).ok().filter(|it| it != settings)?;
+    let changed = changes(&before, settings).join(", ");
+    if changed.is_empty() {
+        return None;
+    }
+    tracing::warn!("the run continues with changed settings: {changed}");
+    Some(before)
+}
+
+fn lock(folder: &Path, options: &fs::OpenOptions) -> Result<File> {
+    let file = options
+        .open(folder.join(METRICS))
+        .with_context(|| format!("cannot open {METRICS} in {}", folder.display()))?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!(
+            "another process is using {}; stop it, or name a new folder with --out",
+            folder.display()
+        ),
+        // Some network file systems have no locks.
+        _ => Ok(file),
+    }
+}
+
+pub(crate) struct RunFolder {
+    pub path: PathBuf,
+    metrics: File,
+    events: EventWriter,
+    /// Held while traces are written, since an evaluation may run beside training.
+    trace_lock: Mutex<()>,
+}
+
+impl RunFolder {
+    pub fn append_metrics(&self, step: u64, metrics: &Metrics) -> Result<()> {
+        let mut line =
+            Metrics::from_iter([("step".into(), step.into()), ("format".into(), FORMAT.into())]);
+        line.extend(metrics.clone());
+        let write = || {
+            (&self.metrics).write_all(format!("{}\n", Value::Object(line)).as_bytes())?;
+            self.metrics.sync_data()?;
+            self.events.write(step, metrics)
+        };
+        write().with_context(|| format!("cannot write the metrics in {}", self.path.display()))
+    }
+
+    /// The lines so far, each with its step.
+    pub fn metrics(&self) -> Result<Vec<(u64, Metrics)>> {
+        let lines = fs::read_to_string(self.path.join(METRICS))?;
+        let lines = lines.lines().filter_map(|line| serde_json::from_str::<Metrics>(line).ok());
+        Ok(lines.filter_map(|line| Some((line.get("step")?.as_u64()?, line))).collect())
+    }
+
+    /// Removes the traces of an evaluation that did not finish.
+    pub fn remove_eval_traces(&self, step: u64) {
+        drop(fs::remove_file(self.traces(step, "eval")));
+    }
+
+    fn traces(&self, step: u64, kind: &str) -> PathBuf {
+        self.path.join(format!("traces/step-{step:06}-{kind}.jsonl"))
+    }
+
+    /// The ids in the traces can then be read without the model, and before any checkpoint.
+    pub fn copy_tokenizer(&self, file: &Path) -> Result<()> {
+        let copy = || self.write_atomically("tokenizer.json", &fs::read(file)?);
+        copy().with_context(|| format!("cannot copy {} to {}", file.display(), self.path.display()))
+    }
+
+    /// Writes and logs the first turn of `groups`, unless the folder has diagnostics already.
+    pub fn write_diagnostics(&self, groups: &[Group], run: &Run) -> Result<()> {
+        if !self.path.join(DIAGNOSTICS).exists()
+            && let Some(found) =
+                diagnostics::first_turn(groups, &run.file.sampling, run.model.chat())?
+        {
+            tracing::debug!("the first turn: {found:#}");
+            self.write_atomically(DIAGNOSTICS, format!("{found:#}\n").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// `kind` is `train` or `eval`. The policy had been trained for `policy_step` steps.
+    pub fn append_traces(
+        &self,
+        step: u64,
+        kind: &str,
+        policy_step: u64,
+        groups: &[Group],
+    ) -> Result<()> {
+        let _lock = self.trace_lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = self.traces(step, kind);
+        let write = || -> Result<()> {
+            let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
+            for group in groups {
+                for (sample, episode) in group.episodes.iter().enumerate() {
+                    episode.blobs().try_for_each(|bytes| blob::store(&self.path, bytes))?;
+                    let mut trace = Trace::new(&group.env, episode);
+                    (trace.group, trace.sample, trace.adapter_version) =
+                        (group.index, sample, policy_step);
+                    trace.source = group.source.as_deref();
+                    serde_json::to_writer(&mut file, &trace)?;
+                    file.write_all(b"\n")?;
+                }
+            }
+            Ok(file.into_inner().map_err(|error| error.into_error())?.sync_data()?)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Settings that a resumed run changes are reported, and the earlier ones are kept beside them.
+    fn write_settings(&self, settings: &str, step: u64) -> Result<()> {
+        if let Some(before) = report_changes(&self.path, settings) {
+            let earlier = format!("{EARLIER_SETTINGS}{step}.toml");
+            if !self.path.join(&earlier).exists() {
+                self.write_atomically(&earlier, before.as_bytes())?;
+            }
+        }
+        self.write_atomically(SETTINGS, settings.as_bytes())
+    }
+
+    fn write_atomically(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let partial = self.path.join(".partial");
+        fs::write(&partial, bytes)?;
+        Ok(fs::rename(partial, self.path.join(name))?)
+    }
+}
