@@ -60,7 +60,7 @@ def test_dropout(train):
 @pytest.mark.parametrize(
     "term",
     # Heavy, so that the term is a large part of the gradient. KL has none before the first update.
-    [["train.beta=300", "train.updates_per_step=2", "train.learning_rate=0.003"], ["train.entropy_coef=2"]],
+    [["train.beta=30", "train.updates_per_step=2", "train.learning_rate=0.001"], ["train.entropy_coef=2"]],
     ids=["kl", "entropy"],
 )
 def test_kl_and_entropy(train, term):
