@@ -21,14 +21,14 @@ conda_install() {
     echo "$*" >"$folder/.installed"
 }
 
-# Puts a Python with the packages of tests/requirements.txt first on PATH.
+# Puts a Python with the packages of tests/requirements.txt first on PATH. With `quick`, it has only the quick tests'.
 use_python() {
-    local folder=$cache/python wanted=$root/tests/requirements.txt
-    if ! cmp -s "$wanted" "$folder/requirements.txt"; then
+    local folder=$cache/python${1:+-$1} wanted=$root/tests/requirements${1:+-$1}.txt
+    if ! cat "$root"/tests/requirements*.txt | cmp -s - "$folder/requirements.txt"; then
         [ -x "$folder/bin/python" ] || python3 -m venv "$folder" || fail "the tests need Python 3.11 or later, with venv"
         [ -x "$folder/bin/uv" ] || "$folder/bin/python" -m pip install --quiet uv
         UV_NATIVE_TLS=1 "$folder/bin/uv" pip install --quiet --no-cache --python "$folder/bin/python" -r "$wanted"
-        cp "$wanted" "$folder/requirements.txt"
+        cat "$root"/tests/requirements*.txt >"$folder/requirements.txt"
     fi
     export PATH=$folder/bin:$PATH
 }

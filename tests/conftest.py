@@ -1,17 +1,30 @@
 import functools
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
-import torch
 
 from support.binary import ROOT, roundpen, write_rows, write_run_file
-from support.models import make_adapter, make_tiny_model
-from support.vision import make_vision_model
 
-# On a busy machine, PyTorch's threads spend most of their time waiting for each other.
-torch.set_num_threads(1)
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="leave out the tests that need a model or a data set"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = [it for it in items if not {"tiny", "seeing", "data"} & set(it.fixturenames)]
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """On a busy machine, PyTorch's threads spend most of their time waiting for each other."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,19 +41,25 @@ def data():
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    """Gives the folder of a family's tiny model."""
+    """Gives the folder of a family's tiny model. These fixtures import late, so that the quick tests need no torch."""
+    from support.models import make_tiny_model
+
     return functools.cache(lambda family="qwen2": make_tiny_model(tmp_path_factory.mktemp("model"), family))
 
 
 @pytest.fixture(scope="session")
 def seeing(tmp_path_factory):
     """Gives the folder of a family's tiny vision model."""
+    from support.vision import make_vision_model
+
     return functools.cache(lambda family: make_vision_model(tmp_path_factory.mktemp("model"), family))
 
 
 @pytest.fixture(scope="session")
 def adapter(tmp_path_factory):
     """Gives the folder of a random adapter for a model."""
+    from support.models import make_adapter
+
     return functools.cache(lambda model: make_adapter(tmp_path_factory.mktemp("adapter"), model))
 
 

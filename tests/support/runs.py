@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file
-
 from support.binary import Json, roundpen, timeless_metrics, traces, write_run_file
 
 # Any letter of the target earns something, so even random replies differ in reward.
@@ -49,6 +47,8 @@ def train_tiny(folder: Path, model: Path, *overrides: str, env: Json = LETTERS) 
 
 def first_moments(run: Path) -> Any:
     """The optimiser's running mean of the gradients, at the end of a run."""
+    from safetensors.torch import load_file
+
     return load_file(run / "final/optimizer_exp_avg.safetensors")
 
 
