@@ -98,3 +98,24 @@ def test_a_text_that_breaks_the_judge_gets_the_floor(play, failure):
         -1,
     )
     assert judged(lambda _: failure, 1) == ("failed", None)
+    # An overloaded server still answers what costs it nothing.
+    assert judged(lambda request: failure if request["max_tokens"] > 1 else "ok", 1) == ("failed", None)
+
+
+def test_a_judge_that_answers_everything_with_nothing_is_down(play):
+    for answer, outcome, status in [
+        (lambda _: "", "failed", 1),
+        (lambda request: "" if "poison" in prompt_of(request) else "OK", "scored", 0),
+    ]:
+        with LlmServer(answer) as judge:
+            options = {"tables": {"llm": {"oracle": {"url": judge.url}}}, "grants": {"models": ["oracle"]}}
+            assert play("score ask poison", retries=0, status=status, **options)["outcome"] == outcome
+
+
+def test_a_cost_that_only_another_task_has_met_is_charged_in_an_evaluation(tmp_path):
+    (tmp_path / "hidden.py").write_text(HIDDEN)
+    with LlmServer(in_order("crash", "wait")) as server:
+        played = evaluate(
+            tmp_path, {"url": server.url}, {"plugin": tmp_path / "hidden.py"}, [{"a": 1}, {"a": 2}]
+        )
+    assert sorted((it["outcome"], it["reward"]) for it in played.traces) == [("rejected", -8), ("scored", -8)]

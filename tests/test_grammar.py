@@ -204,6 +204,8 @@ def chained(kind, count):
         return {
             "lark": "start: T0\n" + "".join(f'T{at}: T{at + 1} "b"?\n' for at in links) + f'T{count}: "a"'
         }
+    if kind == "optionals":
+        return {"lark": "start: T\nT: " + '"a"? ' * (10 * count)}
     if kind == "brackets":
         return {"lark": "start: " + "(" * count + '"a"' + ")" * count}
     if kind == "groups":
@@ -212,7 +214,7 @@ def chained(kind, count):
     return {"json_schema": {"$ref": "#/$defs/d0", "$defs": refs}}
 
 
-@pytest.mark.parametrize("kind", ["rules", "terminals", "brackets", "groups", "refs"])
+@pytest.mark.parametrize("kind", ["rules", "terminals", "optionals", "brackets", "groups", "refs"])
 def test_a_long_chain_in_a_turns_grammar_is_followed_or_refused(tmp_path, tiny, puppet, kind):
     rows = write_rows(tmp_path / "rows.jsonl", [{"turns": [user("Go.", grammar=chained(kind, 10_000))]}])
     run_file = tiny_run_file(tmp_path, tiny(), {"plugin": puppet, "data": rows, "retries": 0})

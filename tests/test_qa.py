@@ -61,7 +61,7 @@ def test_any_of_several_gold_answers_will_do():
         assert rewards("qa", {"answers": gold}, ["nyc", "It is New York.", "Newark"]) == [1, 1, 0]
 
 
-@pytest.mark.parametrize("mark", ["#N/A", "NaN", "n/a"])
+@pytest.mark.parametrize("mark", ["#N/A", "NaN", "n/a", "#WERT!", "Err:502"])
 def test_a_gold_answer_that_is_missing_is_ungradable(mark):
     assert rewards("math", {"answer": mark}, [r"\boxed{4}"]) == [None]
     assert rewards("qa", {"answer": mark}, ["Paris"]) == [None]

@@ -9,6 +9,7 @@ import pytest
 
 from support.binary import roundpen, traces, write_rows, write_run_file
 from support.llm_server import LlmServer
+from support.served import evaluate
 
 GRANT = {"services": ["api"]}
 PICTURE = b"\x89PNG" + bytes(range(256))
@@ -205,3 +206,25 @@ def test_answers_are_stored_once_and_replayed(evaluate, machines, tmp_path):
     assert machines[0].paths == []
     stored.unlink()
     assert "copy the whole folder" in roundpen("replay", tmp_path / "run", status=2).stderr
+
+
+def test_a_plugin_that_crashes_on_a_gateways_error_page_has_met_an_outage(tmp_path, machines):
+    (tmp_path / "grader.py").write_text(
+        "import roundpen_sdk as rp\n@rp.reward\ndef grade(reply):\n"
+        "    return rp.http.get('api', '/bad' if reply == 'poison' else '/good').json()['score']\n"
+    )
+    reward = {"plugin": tmp_path / "grader.py", "grants": GRANT}
+    service = {"api": {"url": machines[0].url, "lease": False}}
+
+    def outcomes(reply, status):
+        with LlmServer(lambda _: reply) as policy:
+            env = {"plugin": "prompt", "reward": [reward]}
+            return evaluate(
+                tmp_path, {"url": policy.url}, env, [{"prompt": "Go."}], status, service=service
+            ).outcomes
+
+    machines[0].answers = dict.fromkeys(["/bad", "/good"], lambda: (502, {}, b"Bad Gateway"))
+    assert outcomes("fine", 1) == ["failed"]
+    machines[0].answers["/good"] = lambda: (200, {}, b'{"score": 1}')
+    assert outcomes("poison", 0) == ["rejected"]
+    assert json.loads(roundpen("replay", tmp_path / "eval-1").stdout)["same"] == 1

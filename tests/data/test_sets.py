@@ -56,6 +56,15 @@ def test_eval_rows_are_left_out_of_training_in_any_layout(tmp_path, command):
     assert f"The first is {tmp_path}/rows.jsonl, line 4" in done.stderr
 
 
+@pytest.mark.parametrize("column", ["A", "excerpt"])
+def test_rows_that_share_only_their_question_stay_in_training(tmp_path, rows, command, column):
+    shared = [{"id": at, "question": "Which is true?", column: f"Claim {at}"} for at in range(6)]
+    write_rows(rows, shared)
+    write_rows(tmp_path / "exam.jsonl", [shared[4] | {"id": "e"}, shared[0] | {column: "Another"}])
+    done = command("train", "train.prompts_per_step=12", data="rows.jsonl", eval="exam.jsonl")
+    assert set(ids(done.run, split="train")) == {0, 1, 2, 3, 5}
+
+
 def test_duplicate_ids_are_reported(rows, command):
     assert "warning" not in command("train", "--dry-run", data="rows.jsonl").stderr
     write_rows(rows, questions([1, 7, 2, 7, 2]))

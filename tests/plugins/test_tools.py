@@ -114,6 +114,8 @@ def test_a_template_without_tools_is_refused_and_can_be_given_them(calculate, ti
     run_file = tiny_run_file(tmp_path, model, {"plugin": CALCULATOR, "data": tmp_path / "tasks.jsonl"})
     assert '"hermes-tools"' in roundpen("train", run_file, "--out", tmp_path / "run", status=2).stderr
     assert not (tmp_path / "run").exists()
+    roundpen("train", run_file, "model.chat_template=hermes-tools", "--out", tmp_path / "run")
+    assert (tmp_path / "run/final/chat_template.jinja").read_text() == template
 
     tables = {"model": {"name": model, "chat_template": "hermes-tools"}}
     trace = calculate(qwen(TIMES), qwen(MINUS), "It is 55299.", tables=tables, arguments=["--tokens"])

@@ -82,7 +82,16 @@ def test_each_way_to_fail(service, code, fields, wanted):
 @pytest.mark.parametrize(
     "leaving", ["exit()", "import os; os._exit(0)", "raise SystemExit", "import sys; sys.exit(0)"]
 )
-@pytest.mark.parametrize("tests", ["assert f() == 1", "def check(f):\n    assert f() == 1\ncheck(f)"])
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "assert f() == 1",
+        "def check(f):\n    assert f() == 1\ncheck(f)",
+        "def check(f):\n    assert f() == 1\nprint(check(f))",
+        "for _ in 'ab':\n    r = f()\n    assert r == 1\nok = True",
+        "def assertion(a, b):\n    assert a == b\nfor n in [1]:\n    assertion(f(), n)",
+    ],
+)
 def test_a_program_that_exits_before_its_tests_has_failed(service, leaving, tests):
     for code in (f"def f(): return 2\n{leaving}\n{tests}", f"def f():\n    {leaving}\n{tests}"):
         assert service.run(code)["status"] == "Failed", code
@@ -92,6 +101,8 @@ def test_a_program_that_exits_before_its_tests_has_failed(service, leaving, test
 def test_a_program_without_tests_may_exit_early(service):
     code = "for n in range(9):\n    if n == 3:\n        print(n)\n        exit()\nassert False"
     assert service.run(code)["status"] == "Success"
+    code = "found = input().split()\nif not found:\n    print(0)\n    exit()\nassert len(found) == 1"
+    assert service.run(code, stdin="\n")["status"] == "Success"
 
 
 def test_a_language_that_we_lack_is_our_error(service):

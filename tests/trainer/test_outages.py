@@ -84,6 +84,26 @@ def test_scores_from_before_and_after_a_change_are_not_compared(tmp_path, tiny, 
     assert (best(run), kept(run)) == (after, sorted({before, after, 6}))
 
 
+def test_the_best_by_an_earlier_metric_is_kept(tmp_path, tiny):
+    settings = ["eval.every=1", "train.checkpoint_every=1", "train.keep_checkpoints=1"]
+    run = train_tiny(tmp_path, tiny(), *settings, "train.steps=3")
+    before = best(run)
+    for steps in (6, 7):
+        changed = [f"train.steps={steps}", "train.best_by=num_tokens"]
+        roundpen("train", tmp_path / "tiny.toml", *settings, *changed, "--out", run, "--resume")
+        assert (best(run), kept(run)) == (steps, [before, steps])
+
+
+def test_a_reference_that_has_changed_stops_a_resume(tmp_path, tiny):
+    source = train_tiny(tmp_path / "source", tiny())
+    settings = [f"model.adapter={source / 'final'}", "train.beta=0.1"]
+    run = train_tiny(tmp_path, tiny(), *settings)
+    roundpen("train", tmp_path / "source/tiny.toml", "train.steps=2", "--out", source, "--resume")
+    resume = ["train", tmp_path / "tiny.toml", *settings, "train.steps=2", "--out", run, "--resume"]
+    assert "has changed since the run began" in roundpen(*resume, status=2).stderr
+    roundpen(*resume[:5], f"model.adapter={source / 'checkpoints/step-1'}", *resume[5:])
+
+
 @pytest.mark.parametrize("steps", [3, 10])
 def test_the_only_checkpoint_is_never_a_diverged_one(tmp_path, tiny, steps):
     settings = ["train.checkpoint_every=1", "train.keep_checkpoints=1", "train.best_by=none"]

@@ -41,10 +41,19 @@ impl Episode {
 }
 
 impl Group {
+    /// The reward of the costliest step that any of its episodes has met, or 0.
+    pub fn min_step_reward(&self) -> f64 {
+        self.episodes.iter().map(Episode::min_step_reward).fold(0.0, f64::min)
+    }
+
     /// Charges its episodes by the costliest step of them all. After that, none that is broken is
     /// above any other, whatever the environment declares.
     pub fn charge_turns(&mut self) {
-        let costliest = self.episodes.iter().map(Episode::min_step_reward).fold(0.0, f64::min);
+        self.charge_turns_at(self.min_step_reward());
+    }
+
+    /// Charges its episodes by a cost that is known from elsewhere.
+    pub fn charge_turns_at(&mut self, costliest: f64) {
         for episode in &mut self.episodes {
             episode.charge_turns(self.floor, costliest, self.max_turns);
         }

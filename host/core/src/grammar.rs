@@ -9,6 +9,8 @@ use serde_json::Value;
 const MAX_BYTES: usize = 1 << 20;
 /// The time to compile a chain of them grows with its cube.
 const MAX_TERMINALS: usize = 1000;
+/// The memory to compile a run of them grows with its square.
+const MAX_OPTIONALS: usize = 5000;
 /// A compiler recurses along references, and a few bytes make one. Only what it touches takes memory.
 const STACK_PER_BYTE: usize = 2 << 10;
 const LEAST_STACK: usize = 8 << 20;
@@ -28,15 +30,22 @@ pub enum Grammar {
 impl Grammar {
     /// Runs its compiler on a stack that no chain of rules in it can overflow.
     pub fn compile_with<T: Send>(&self, compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let bytes = match self {
-            Self::Regex(text) | Self::Lark(text) => text.len(),
-            Self::JsonSchema(schema) => schema.to_string().len(),
+        let text = match self {
+            Self::Regex(text) | Self::Lark(text) => text.to_string(),
+            Self::JsonSchema(schema) => schema.to_string(),
         };
+        let bytes = text.len();
         ensure!(
             bytes <= MAX_BYTES,
             "it has {bytes} bytes, and a grammar may have 1 MiB; shorten it"
         );
-        if let Self::Lark(text) = self {
+        let marks = ["?", "*", "{0", "{,", "|)", "(|"];
+        let optionals: usize = marks.iter().map(|mark| text.matches(mark).count()).sum();
+        ensure!(
+            optionals <= MAX_OPTIONALS,
+            "it has {optionals} optional parts, such as `?` and `*`, and a grammar may have {MAX_OPTIONALS}; use a count, as in `{{0,99}}`"
+        );
+        if let Self::Lark(_) = self {
             let is_terminal = |line: &&str| {
                 line.trim_start()
                     .trim_start_matches('_')

@@ -44,10 +44,22 @@ pub fn split(text: &str, starts_thinking: bool, is_cut_off: bool) -> Option<Part
         return None;
     }
     let (mut thinking, mut rest, mut is_open) = (String::new(), text, starts_thinking);
+    // Only the end of the same kind closes the thinking.
+    let mut end = THINK_END;
     loop {
         let next =
-            if is_open { end_of_thinking(rest).map(|it| (it, true)) } else { next_tag(rest) };
+            if is_open { end_of_thinking(rest, end).map(|it| (it, true)) } else { next_tag(rest) };
         let Some((tag, is_end)) = next else { break };
+        if !is_end {
+            let kind = STARTS.iter().position(|it| it.eq_ignore_ascii_case(&rest[tag.clone()]));
+            end = ENDS[kind.unwrap_or_default()];
+            // In a reply that the model has ended, a lone tag within a sentence is a mention.
+            let is_mid_line =
+                !rest[..tag.start].rsplit('\n').next().unwrap_or("").trim().is_empty();
+            if is_mid_line && !is_cut_off && end_of_thinking(&rest[tag.end..], end).is_none() {
+                break;
+            }
+        }
         thinking.push_str(&rest[..tag.start]);
         (rest, is_open) = (&rest[tag.end..], !is_end);
     }
@@ -86,8 +98,8 @@ fn places(text: &str, names: &[&str]) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Quotes and fences need not pair up in thinking, so only a tag right between two is a mention.
-fn end_of_thinking(text: &str) -> Option<Range<usize>> {
-    places(text, &ENDS)
+fn end_of_thinking(text: &str, end: &str) -> Option<Range<usize>> {
+    places(text, &[end])
         .find(|tag| !(text[..tag.start].ends_with(QUOTES) && text[tag.end..].starts_with(QUOTES)))
 }
 

@@ -53,7 +53,12 @@ fn first_command(json: &str) -> Option<&str> {
         if word.len() < 2 {
             continue;
         }
-        if is_in(PLAIN, word) || (word == "text" && after.starts_with('{')) {
+        let takes_braces = matches!(word, "text" | "tfrac" | "tbinom") && after.starts_with('{');
+        // A line seldom ends in a space.
+        let is_relation = matches!(word, "neq" | "ngeq" | "nleq")
+            && json[..at].ends_with(' ')
+            && !after.trim_start().starts_with('=');
+        if is_in(PLAIN, word) || takes_braces || is_relation {
             return Some(word);
         }
         if doubtful.is_none() && is_in(DOUBTFUL, word) && is_in_formula(&json[..at], after) {
@@ -90,6 +95,8 @@ mod tests {
             (r#""\u0007lpha""#, "alpha"),
             (r#""a\n\right)""#, "right"),
             (r#""5 \text{ cm}""#, "text"),
+            (r#""\tfrac{1}{2}""#, "tfrac"),
+            (r#""x \neq 2""#, "neq"),
             (r#""$a$ and $x \neq 0$.""#, "neq"),
         ] {
             assert_eq!(first_command(json), Some(command));

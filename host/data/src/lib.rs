@@ -21,7 +21,7 @@ pub use flaw::{Flaw, Reasons};
 pub use format::decode as mend_json;
 pub use rows::{Location, Row, Rows};
 pub use sourcing::Sourcing;
-pub use tasks::Tasks;
+pub use tasks::{EvalRows, Tasks};
 
 /// A file that is gone once it is closed. It is in /var/tmp by default, since /tmp may be memory.
 fn scratch_file() -> anyhow::Result<std::fs::File> {

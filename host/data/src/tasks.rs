@@ -1,5 +1,6 @@
 //! All or some of the rows of a user's data, as tasks.
 
+mod overlap;
 mod sources;
 
 use std::cmp::Reverse;
@@ -12,6 +13,7 @@ use roundpen_core::Task;
 
 use crate::task_file::TaskFile;
 use crate::{DataConfig, Purpose, Sourcing};
+pub use overlap::EvalRows;
 
 /// Tasks by their index. Clones share them.
 #[derive(Clone)]
@@ -92,11 +94,6 @@ impl Tasks {
             }
         }
         longest.into_iter().map(|(_, index)| index).collect()
-    }
-
-    /// Stands for the problem of each of the first `count` tasks.
-    pub fn problems(&self, count: usize) -> impl Iterator<Item = u64> {
-        (0..count.min(self.count())).map(|index| self.fingerprint(index))
     }
 
     fn pick(&self, index: usize) -> Pick {

@@ -159,6 +159,21 @@ pub(crate) fn brief(body: &Value) -> Value {
     body
 }
 
+/// A harmless request that costs a server as much as `body`.
+pub(crate) fn harmless_of_same_size(body: &Value) -> Value {
+    // A rough count of tokens, from below, so that it fits the context.
+    let words = |text: &Value| text.to_string().split_whitespace().count();
+    let pad = |text: &mut Value, like: &Value| {
+        *text = format!("{}{HARMLESS}", "and ".repeat(words(like).saturating_sub(3))).into();
+    };
+    let mut control = harmless(body);
+    control.get_mut("prompt").into_iter().for_each(|prompt| pad(prompt, &body["prompt"]));
+    for (at, message) in items(control.get_mut("messages")).enumerate() {
+        pad(&mut message["content"], &body["messages"][at]["content"]);
+    }
+    control
+}
+
 fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
     list.and_then(Value::as_array_mut).into_iter().flatten()
 }

@@ -18,7 +18,7 @@ use crate::{ServerConfig, grammar, reply, request};
 /// For requests that take a healthy server no time.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// So many harmless requests must pass between the failures of one. A flaky server seldom does that.
+/// So many controls must pass between the failures of one. A flaky server seldom does that.
 const CONTROLS: usize = 4;
 
 /// A model on an OpenAI-compatible server. All who share it share its queue.
@@ -28,6 +28,8 @@ pub struct Server {
     gate: Gate,
     dialect: Dialect,
     served: tokio::sync::OnceCell<Served>,
+    /// The route and body of the last request that was answered.
+    last_answered: tokio::sync::Mutex<Option<(&'static str, Value)>>,
 }
 
 impl Server {
@@ -40,6 +42,7 @@ impl Server {
             gate: Gate::new(config.concurrency.get()),
             dialect: Dialect::default(),
             served: tokio::sync::OnceCell::new(),
+            last_answered: Default::default(),
         })
     }
 
@@ -108,7 +111,10 @@ impl Server {
         loop {
             let body = draft.body(budget, &self.dialect);
             let (why, complaint) = match send(&body).await {
-                Ok(answer) => return Ok(Ok(answer)),
+                Ok(answer) => {
+                    *self.last_answered.lock().await = Some((draft.route, body));
+                    return Ok(Ok(answer));
+                }
                 Err(Fault::Objection { why, complaint }) => (why, complaint),
                 Err(fault) if fault.may_be_provoked() => {
                     return self.retry_beside_control(draft.route, &body, fault).await.map(Ok);
@@ -137,18 +143,21 @@ impl Server {
         }
     }
 
-    /// A request that fails each time, right after a harmless one has passed, is to blame itself.
+    /// A request that fails each time, right after a control has passed, is to blame itself. An
+    /// overloaded server may pass a small request, so the control is a real one, or as large.
     async fn retry_beside_control(
         &self,
         route: &str,
         body: &Value,
         fault: Fault,
     ) -> Result<Value, PolicyError> {
-        let (control, timeout) = (request::brief(body), self.config.timeout.0);
+        let earlier = self.last_answered.lock().await.clone().filter(|it| it.0 == route);
+        let control = earlier.map_or_else(|| request::harmless_of_same_size(body), |it| it.1);
+        let timeout = self.config.timeout.0;
         let ask = Ask { server: self, route, body };
         let _place = self.gate.place().await;
         for _ in 0..CONTROLS {
-            if ask.send(&control, self.probe_timeout()).await.is_err() {
+            if ask.send(&control, timeout).await.is_err() {
                 return Err(self.unavailable(fault.why()));
             }
             self.gate.answered();

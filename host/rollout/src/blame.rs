@@ -16,6 +16,7 @@ pub(crate) struct Setback {
     pub diagnosis: Option<Diagnosis>,
     /// Where the plugin had sent its last request, after a reply.
     pub route: Option<Route>,
+    is_crash: bool,
     remedy: Remedy,
 }
 
@@ -79,7 +80,15 @@ impl Setback {
     }
 
     pub fn new(outcome: Outcome, why: String) -> Self {
-        Self { outcome, limit: None, why, diagnosis: None, route: None, remedy: Remedy::Retry }
+        Self {
+            outcome,
+            limit: None,
+            why,
+            diagnosis: None,
+            route: None,
+            is_crash: false,
+            remedy: Remedy::Retry,
+        }
     }
 
     pub fn ours(what: &str, error: &dyn Display) -> Self {
@@ -90,7 +99,12 @@ impl Setback {
         Self { remedy: Remedy::PauseAndRetry, ..Self::new(Outcome::Failed, fault.to_string()) }
     }
 
-    pub fn with_last_request(self, instance: &Instance) -> Self {
+    /// A plugin that crashes on a service's error page has met an outage.
+    pub fn with_last_request(mut self, instance: &Instance) -> Self {
+        if let Some(status) = instance.outage_status().filter(|_| self.is_crash) {
+            (self.outcome, self.remedy) = (Outcome::Failed, Remedy::PauseAndRetry);
+            self.why += &format!("; a service had answered {status}");
+        }
         Self { route: instance.last_route(), ..self }
     }
 
@@ -110,6 +124,7 @@ impl Setback {
         Self {
             limit,
             remedy,
+            is_crash: matches!(failure, Failure::Broke(_)),
             ..Self::new(outcome, format!("plugin `{}`: {failure}", plugin.name()))
         }
     }

@@ -1,14 +1,12 @@
 //! Keeps the problems that are evaluated on out of training.
 
-use std::collections::HashSet;
-
-use roundpen_data::Tasks;
+use roundpen_data::{EvalRows, Tasks};
 
 use crate::Env;
 
 /// Takes the rows of every environment's eval sets out of every environment's training data.
 pub(crate) fn keep_from_training(envs: &mut [Env]) {
-    let mut problems = HashSet::new();
+    let mut problems = EvalRows::default();
     for env in envs.iter() {
         for set in &env.eval_sets {
             let count = set
@@ -16,7 +14,7 @@ pub(crate) fn keep_from_training(envs: &mut [Env]) {
                 .tasks
                 .or(env.config.eval_tasks)
                 .map_or(usize::MAX, |it| it.get() as usize);
-            problems.extend(set.tasks.rows().into_iter().flat_map(|rows| rows.problems(count)));
+            set.tasks.rows().into_iter().for_each(|rows| problems.add(rows, count));
         }
     }
     for env in envs.iter_mut().filter(|env| !env.config.only_evaluated) {
@@ -24,15 +22,14 @@ pub(crate) fn keep_from_training(envs: &mut [Env]) {
     }
 }
 
-fn remove(env: &mut Env, problems: &HashSet<u64>) {
+fn remove(env: &mut Env, problems: &EvalRows) {
     let mut is_changed = false;
     for at in 0..env.task_sources.len() {
         let (label, source) = (env.label(&env.task_sources[at]), &mut env.task_sources[at]);
         let Some(rows) = source.tasks.rows() else { continue };
-        let Some(first) = rows.problems(usize::MAX).position(|it| problems.contains(&it)) else {
-            continue;
-        };
-        let rest = rows.without(problems);
+        let evaluated = problems.find_in(rows);
+        let Some(&first) = evaluated.iter().min() else { continue };
+        let rest = rows.without(&evaluated);
         // Then the user has named one file for both, and expects no score on unseen tasks.
         if rest.count() == 0 {
             tracing::warn!(

@@ -61,14 +61,17 @@ impl StoredEpisode {
 
         // A table holds them as text.
         let mut flag = |name| {
-            columns
-                .remove(name)
-                .is_some_and(|it| it.get().trim_matches('"').eq_ignore_ascii_case("true"))
+            let value = columns.remove(name).map_or("", |it| it.get().trim_matches('"'));
+            match &*value.trim().to_lowercase() {
+                "true" | "1" | "1.0" | "yes" => Ok(true),
+                "false" | "0" | "0.0" | "no" | "null" | "" => Ok(false),
+                _ => Err(anyhow::anyhow!("`{name}` must be true or false")),
+            }
         };
-        let finish = if flag("cut_off") { Finish::Length } else { Finish::Stop };
+        let finish = if flag("cut_off")? { Finish::Length } else { Finish::Stop };
         let reply = Completion {
             finish,
-            starts_thinking: flag("starts_thinking"),
+            starts_thinking: flag("starts_thinking")?,
             ..Completion::written(&reply)
         };
 

@@ -132,6 +132,18 @@ impl Instance {
         self.store.data().own.caller.answered.services.last().map(Route::of)
     }
 
+    /// The status of its last request, if that says that the service is down or overloaded. A
+    /// replay has none, since it follows the recorded outcome.
+    pub fn outage_status(&self) -> Option<u16> {
+        let caller = &self.store.data().own.caller;
+        match caller.answered.services.last().filter(|_| caller.earlier.is_none())?.answer {
+            roundpen_core::ServiceAnswer::Response {
+                status: status @ (429 | 502..=504), ..
+            } => Some(status),
+            _ => None,
+        }
+    }
+
     /// The calls of models and services since the last time.
     pub fn take_calls(&mut self) -> Calls {
         std::mem::take(&mut self.store.data_mut().own.caller.answered)

@@ -81,7 +81,8 @@ impl Programs {
     /// A program that has exited before the tests at its end has not passed them.
     async fn run_with_tests(&self, order: &Order) -> Result<Run, Failure> {
         let mut run = self.run(order).await?;
-        if run.may_have_skipped_tests(&order.program) {
+        // A program that is given input is judged by its output, and its asserts are its own.
+        if order.stdin.is_empty() && run.may_have_skipped_tests(&order.program) {
             let skipped = self
                 .lanes
                 .run(false, || self.runner.has_skipped_tests(&order.program, run.line))

@@ -22,7 +22,7 @@ use crate::run_file::FORMAT;
 use crate::update::AdamW;
 use crate::{Metrics, Run};
 pub use merge::merge;
-pub(crate) use store::{CheckpointStore, last_good, saved_steps, step_folder};
+pub(crate) use store::{CheckpointStore, last_good, linked_best, saved_steps, step_folder};
 
 const STATE: &str = "state.json";
 const CHECKSUMS: &str = "checksums.json";
@@ -47,6 +47,15 @@ pub(crate) struct TrainProgress {
     /// One for the start, and one for each resume that has changed it.
     #[serde(default)]
     pub scoring: Vec<ScoringSetup>,
+    /// The steps that were the best by an earlier `best_by`. Their checkpoints are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_bests: Vec<u64>,
+    /// The path and checksum of the KL term's reference, unless that is the base model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<(PathBuf, String)>,
+    /// See [`crate::Environments::turn_costs`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub turn_costs: BTreeMap<String, f64>,
     #[serde(flatten)]
     pub tasks: TaskScheduler,
 }
@@ -193,7 +202,10 @@ impl TrainState {
             folder: folder.into(),
             format: FORMAT,
             model: BaseModel { name, revision, quantization: model.quantization },
-            progress: self.progress.clone(),
+            progress: TrainProgress {
+                turn_costs: run.envs.turn_costs().clone(),
+                ..self.progress.clone()
+            },
         };
         fs::write(folder.join(STATE), serde_json::to_string_pretty(&state)? + "\n")?;
         // The other files may be edited, as when the base model has moved.
@@ -227,6 +239,15 @@ fn verify(folder: &Path) -> Result<()> {
     let config =
         if Parameters::is_whole_model(folder) { "config.json" } else { "adapter_config.json" };
     text::read_json::<Value>(&folder.join(config)).map(drop)
+}
+
+/// Changes when the weights in `folder` do.
+pub(crate) fn weights_checksum(folder: &Path) -> io::Result<String> {
+    let mut paths = folder.read_dir()?.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|it| it.extension() == Some("safetensors".as_ref()));
+    paths.retain(|it| !MOMENTS.iter().any(|name| it.ends_with(name)));
+    paths.sort();
+    paths.iter().map(|path| checksum(path)).collect()
 }
 
 fn checksum(path: &Path) -> io::Result<String> {

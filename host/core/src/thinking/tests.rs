@@ -22,7 +22,9 @@ fn the_answer_follows_the_last_thinking() {
         ("it's a</think>it's c", "it's a|it's c"),
         ("<think></think>\n    return 1", "|    return 1"),
         ("<think>a b", "a b"),
-        ("<think>a</think> b<think>", "a b"),
+        ("<think>a</think> b\n<think>", "a b"),
+        ("<think>a</think>b has <think> tags", "a|b has <think> tags"),
+        ("<think>a</thinking>[/THINK] b", "a</thinking>[/THINK] b"),
         ("<think><answer>3</answer>", "<answer>3</answer>"),
     ] {
         assert_eq!(shown(text, false, false).as_deref(), Some(parts), "{text}");

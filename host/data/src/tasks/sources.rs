@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Pick, Tasks};
+use super::{EvalRows, Pick, Tasks};
 
 impl Tasks {
     /// The source of a task, if its data has sources.
@@ -52,10 +52,11 @@ impl Tasks {
         let Some(held) = Self::mixed(&held) else {
             return Ok((parts.iter().map(|(_, part, _)| part.clone()).collect(), None));
         };
-        let problems: HashSet<_> = held.problems(usize::MAX).collect();
+        let mut problems = EvalRows::default();
+        problems.add(&held, usize::MAX);
         let (mut rests, mut gone) = (Vec::new(), 0);
         for (name, part, count) in parts {
-            let rest = part.without(&problems);
+            let rest = part.without(&problems.find_in(part));
             ensure!(
                 rest.count() > 0,
                 "holding out {count} tasks leaves none of {name} to train on, since its {} rows pose {} different problems; lower `held_out`",
@@ -72,9 +73,9 @@ impl Tasks {
         Ok((rests, Some(held)))
     }
 
-    /// Those that pose none of these [problems](Self::problems), of which there may be none.
-    pub fn without(&self, problems: &HashSet<u64>) -> Self {
-        let rest = (0..self.count()).filter(|&index| !problems.contains(&self.fingerprint(index)));
+    /// All but those at these indices. There may be none left.
+    pub fn without(&self, indices: &HashSet<usize>) -> Self {
+        let rest = (0..self.count()).filter(|index| !indices.contains(index));
         self.only(rest.map(|index| self.pick(index)).collect())
     }
 

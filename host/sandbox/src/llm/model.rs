@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use roundpen_core::{Message, ModelAnswer, Policy, PolicyError, Request, Sampling, Turn};
+use roundpen_core::{
+    Completion, Message, ModelAnswer, Policy, PolicyError, Request, Sampling, Turn,
+};
 use serde::{Deserialize, Serialize};
 
 use super::cache::ReplyCache;
@@ -148,12 +150,26 @@ impl Model {
             stop: asked.stop,
             ..Sampling::default()
         };
-        let turn = Turn { messages, ..Turn::default() };
-        match self
-            .policy
-            .reply(Request { history: &[], turn: &turn, sampling: &sampling, seed })
-            .await
+        let reply = async |messages| {
+            let turn = Turn { messages, ..Turn::default() };
+            self.policy
+                .reply(Request { history: &[], turn: &turn, sampling: &sampling, seed })
+                .await
+        };
+        let is_blank =
+            |it: &Completion| it.message.text().trim().is_empty() && it.message.extra.is_empty();
+        let completion = reply(messages).await;
+        // A broken server may answer everything so, and a judge's silence would then be scored.
+        if completion.as_ref().is_ok_and(is_blank)
+            && sampling.stop.is_empty()
+            && reply(vec![Message::new("user", "Say OK.")]).await.is_ok_and(|it| is_blank(&it))
         {
+            return Err(
+                "it gives an empty reply to any prompt; check its server and `max_new_tokens`"
+                    .into(),
+            );
+        }
+        match completion {
             Ok(completion) => {
                 let completion = completion.end_at_stop(&sampling);
                 let reasoning = completion.message.extra.get("reasoning_content");

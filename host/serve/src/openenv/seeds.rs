@@ -1,6 +1,7 @@
 //! The seeds of HTTP's resets that name none. HTTP keeps no episode, so a step that names none
 //! either gets the seed of the reset before it, where only one can be meant.
 
+use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -19,9 +20,8 @@ pub(super) struct Seeds(Mutex<Resets>);
 #[derive(Default)]
 struct Resets {
     last_seed: u64,
-    last_time: Option<Instant>,
-    /// How many have had no step yet.
-    open: usize,
+    /// The times of those that have had no step yet, oldest first.
+    open: VecDeque<Instant>,
     /// Several have been open at once, since none was.
     overlap: bool,
 }
@@ -30,21 +30,16 @@ impl Seeds {
     /// Resets from longer ago than `idle` are given up.
     pub fn for_reset(&self, idle: Duration) -> u64 {
         let mut resets = self.lock();
-        let open =
-            if resets.last_time.is_some_and(|at| at.elapsed() < idle) { resets.open } else { 0 };
-        *resets = Resets {
-            last_seed: random(),
-            last_time: Some(Instant::now()),
-            open: open + 1,
-            overlap: open > 0,
-        };
+        while resets.open.pop_front_if(|at| at.elapsed() >= idle).is_some() {}
+        (resets.last_seed, resets.overlap) = (random(), !resets.open.is_empty());
+        resets.open.push_back(Instant::now());
         resets.last_seed
     }
 
     /// `is_named` is whether the step names its own seed or task.
     pub fn for_step(&self, is_named: bool) -> Result<u64> {
         let mut resets = self.lock();
-        resets.open = resets.open.saturating_sub(1);
+        resets.open.pop_back();
         ensure!(
             is_named || !resets.overlap,
             "several resets were open, and the step does not say which it answers; \

@@ -30,6 +30,12 @@ pub(crate) fn saved_steps(run: &Path) -> Vec<u64> {
     steps
 }
 
+/// The step that the run's link `best` points at.
+pub(crate) fn linked_best(run: &Path) -> Option<u64> {
+    let target = fs::read_link(run.join("best")).ok()?;
+    target.file_name()?.to_str()?.strip_prefix("step-")?.parse().ok()
+}
+
 /// Skips damaged checkpoints, unless there is no other.
 pub(crate) fn last_good(run: &Path) -> Result<Option<Checkpoint>> {
     let mut steps = saved_steps(run);
@@ -110,7 +116,7 @@ impl CheckpointStore {
     }
 
     /// Removes the checkpoints that are not kept, apart from `pinned`, and links the best.
-    pub fn prune(&self, pinned: Option<u64>) -> Result<()> {
+    pub fn prune(&self, pinned: &[u64]) -> Result<()> {
         let (best_steps, all) =
             (Vec::from_iter(self.best_steps().into_values()), saved_steps(&self.run));
         let is_periodic =
@@ -124,7 +130,7 @@ impl CheckpointStore {
         let current = self.best_steps().get(self.setup(u64::MAX)).copied();
         self.link("best", current.or(best_steps.iter().copied().max()));
         let is_protected = |step: &u64| {
-            best_steps.contains(step) || [pinned, self.unverified].contains(&Some(*step))
+            best_steps.contains(step) || pinned.contains(step) || self.unverified == Some(*step)
         };
         let partial = self.run.join(PARTIAL);
         drop(fs::remove_dir_all(&partial));

@@ -27,6 +27,8 @@ pub(crate) struct ScoringSetup {
     pub from_step: u64,
     pub eval: String,
     pub train: String,
+    /// The run file's `train.best_by`.
+    pub best_by: Option<String>,
 }
 
 impl ScoringSetup {
@@ -64,7 +66,12 @@ impl ScoringSetup {
         let train = json!([common, each(&file["env"], &|env| pick(env, &TRAINING_KEYS)), trained]);
         let [eval, train] =
             [eval, train].map(|it| sha256([it.to_string().as_bytes()])[..16].to_owned());
-        Self { from_step, eval, train }
+        let best_by = file["train"]["best_by"].as_str().map(Into::into);
+        Self { from_step, eval, train, best_by }
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.eval, &self.train, &self.best_by) == (&other.eval, &other.train, &other.best_by)
     }
 
     /// The digest that a metric depends on.

@@ -1,6 +1,7 @@
 //! A run's plugins and data, and the runtime that its episodes are played on.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -33,6 +34,8 @@ pub struct Environments {
     /// Where their episodes are played.
     pub runtime: Runtime,
     pub(crate) interrupt: Interrupt,
+    /// By environment, the least step reward that any episode of the run has met.
+    turn_costs: Mutex<BTreeMap<String, f64>>,
 }
 
 impl Environments {
@@ -58,6 +61,7 @@ impl Environments {
             base,
             runtime,
             interrupt: Interrupt::default(),
+            turn_costs: Mutex::default(),
         };
         envs.granted.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
         Ok(envs)
@@ -106,7 +110,17 @@ impl Environments {
         player: &Player,
         plans: impl IntoIterator<Item = GroupPlan>,
     ) -> Result<Vec<Group>> {
-        self.wait(player.observed_by(&self.observers).play(plans))?
+        let groups = self.wait(player.observed_by(&self.observers).play(plans))??;
+        let mut costs = self.turn_costs();
+        for group in groups.iter().filter(|group| group.min_step_reward() < 0.0) {
+            let cost = costs.entry(group.env.clone()).or_default();
+            *cost = cost.min(group.min_step_reward());
+        }
+        Ok(groups)
+    }
+
+    pub(crate) fn turn_costs(&self) -> MutexGuard<'_, BTreeMap<String, f64>> {
+        self.turn_costs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits for `work`, unless the run is interrupted.

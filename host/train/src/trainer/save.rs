@@ -76,7 +76,9 @@ impl Trainer {
     }
 
     fn prune(&self) -> Result<()> {
-        self.checkpoints.prune(self.background_eval.as_ref().map(|eval| eval.step))
+        let mut pinned = self.state.progress.earlier_bests.clone();
+        pinned.extend(self.background_eval.as_ref().map(|eval| eval.step));
+        self.checkpoints.prune(&pinned)
     }
 
     /// The last update may have diverged, which no reply has shown yet.

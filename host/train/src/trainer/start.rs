@@ -48,6 +48,10 @@ impl Trainer {
         };
         state.parameters.set_dropout(run.file.lora.as_ref().map_or(0.0, |lora| lora.dropout));
         state.progress.tasks.attach(&run);
+        run.envs.turn_costs().extend(state.progress.turn_costs.clone());
+        if let Some(folder) = run.file.model.adapter.as_ref().filter(|_| reference.is_some()) {
+            check_reference(folder, &mut state)?;
+        }
         run.envs.runtime.block_on(workers.responses(loading))?;
         if let Some(reference) = &reference {
             run.envs.runtime.block_on(workers.broadcast_reference(reference))?;
@@ -82,14 +86,16 @@ impl Trainer {
         let is_reported = lines.iter().any(|(step, _)| *step == done);
         let setup = ScoringSetup::new(done + u64::from(is_reported), &settings, &run.envs);
         let setups = &mut state.progress.scoring;
-        if let Some(last) =
-            setups.last().filter(|it| (&it.eval, &it.train) != (&setup.eval, &setup.train))
-        {
-            if done > 0 && last.digest(&best_by) != setup.digest(&best_by) {
+        if let Some(last) = setups.last().filter(|last| !last.is_same(&setup)) {
+            let is_new_metric = last.best_by.as_deref().unwrap_or(default) != best_by;
+            if done > 0 && (is_new_metric || last.digest(&best_by) != setup.digest(&best_by)) {
                 tracing::warn!(
                     "`{best_by}` now measures something else, so the best checkpoint so far is kept, and `best` is chosen anew"
                 );
             }
+            let best =
+                checkpoint::linked_best(&folder.path).filter(|&it| is_new_metric && it <= done);
+            state.progress.earlier_bests.extend(best);
             setups.push(setup);
         }
         let mut checkpoints =
@@ -134,4 +140,17 @@ fn open_named(from: &Path, destination: &Destination) -> Result<Checkpoint> {
         from.display()
     );
     Ok(saved)
+}
+
+/// A link such as another run's `best` may have moved since the run began.
+fn check_reference(folder: &Path, state: &mut TrainState) -> Result<()> {
+    let now = (folder.to_owned(), checkpoint::weights_checksum(folder)?);
+    let before = state.progress.reference.replace(now.clone());
+    ensure!(
+        before.is_none_or(|before| before.0 != now.0 || before.1 == now.1),
+        "{} has changed since the run began, and the KL term is taken from it; \
+         set `model.adapter` to the folder that holds the earlier weights",
+        folder.display()
+    );
+    Ok(())
 }

@@ -3,10 +3,21 @@
 use crate::overlap::{score, words};
 
 /// These offer a choice.
-const CHOICES: [&str; 9] =
-    [" or ", " maybe ", " perhaps ", " possibly ", " alternatively ", "\n", ";", "/", "|"];
+const CHOICES: [&str; 11] = [
+    " or ",
+    " maybe ",
+    " perhaps ",
+    " possibly ",
+    " alternatively ",
+    "\n",
+    ";",
+    "/ ",
+    " /",
+    "|",
+    "? ",
+];
 /// These may also add to an answer, as in "Paris, France".
-const JOINTS: [&str; 3] = [",", " and ", "&"];
+const JOINTS: [&str; 5] = [",", " and ", "&", " - ", ". "];
 
 /// The best F1 over the gold answers of which `answer` is no list of guesses.
 pub fn credit(answer: &str, golds: &[impl AsRef<str>]) -> f64 {
@@ -43,19 +54,26 @@ fn items(text: &str) -> Items {
     Items { words: all.map(words).collect(), choices: choices.len().saturating_sub(1) }
 }
 
-/// A mark between digits, as in 1,000 or 1/2, belongs to the number.
+/// Whether the mark between `before` and `after` is part of a number, a date or an abbreviation.
+fn is_inner_mark(before: &str, mark: &str, after: &str) -> bool {
+    let word = before.rsplit([' ', ',']).next().unwrap_or_default();
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_day = word.starts_with(is_digit) && word.matches(is_digit).count() <= 2;
+    let is_year = after.trim_start().bytes().take_while(u8::is_ascii_digit).count() == 4;
+    match mark {
+        "," if word.ends_with("day") || (is_day && is_year) => true,
+        "," => before.ends_with(is_digit) && after.starts_with(is_digit),
+        _ => mark == ". " && word.len() <= 4,
+    }
+}
+
 fn split<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
     let mut parts = vec![text];
     for separator in separators {
         let cut = |part: &'a str| {
-            let is_digit = |c: char| c.is_ascii_digit();
-            let is_in_number = |at: usize| {
-                matches!(*separator, "," | "/")
-                    && part[..at].ends_with(is_digit)
-                    && part[at + 1..].starts_with(is_digit)
-            };
-            let ends =
-                part.match_indices(separator).map(|(at, _)| at).filter(|&at| !is_in_number(at));
+            let is_end =
+                |&at: &usize| !is_inner_mark(&part[..at], separator, &part[at + separator.len()..]);
+            let ends = part.match_indices(separator).map(|(at, _)| at).filter(is_end);
             let mut start = 0;
             Vec::from_iter(
                 ends.chain([part.len()])
@@ -82,6 +100,13 @@ mod tests {
             ("Rome and Paris", "Paris", 0.0),
             ("1989 or 1990", "1990", 0.0),
             ("salt or sugar", "salt and pepper", 0.0),
+            ("London. Paris. Berlin.", "Paris", 0.0),
+            ("London - Paris - Berlin", "Paris", 0.0),
+            ("London? Paris?", "Paris", 0.0),
+            ("1968, 1969", "1969", 0.0),
+            ("Sunday, July 20, 1969", "1969", 0.4),
+            ("100 km/h", "100", 2.0 / 3.0),
+            ("Dr. King", "King", 2.0 / 3.0),
             ("Paris, France", "Paris", 2.0 / 3.0),
             ("about 1,000,000", "1,000,000", 2.0 / 3.0),
             ("red, green and pink", "red, green and blue", 0.75),

@@ -89,11 +89,18 @@ impl Cell {
 
     /// Whether it is what a spreadsheet or pandas writes for a value that is missing.
     pub fn is_missing(&self) -> bool {
-        const MARKS: [&str; 12] = [
-            "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "<NA>",
-            "NaN", "nan", "NULL",
-        ];
-        self.0.get().len() < 20 && MARKS.contains(&self.text().trim())
+        const MARKS: [&str; 10] =
+            ["#N/A", "#NA", "#NV", "#N/D", "#N/B", "#N/V", "<NA>", "NaN", "nan", "NULL"];
+        // Such as `#DIV/0!`, `#NAME?` and LibreOffice's `Err:502`, in any language.
+        let is_error = |text: &str| match text.strip_prefix("Err:") {
+            Some(code) => code.len() == 3 && code.parse::<u16>().is_ok(),
+            None => {
+                let name = text.strip_prefix('#').and_then(|it| it.strip_suffix(['!', '?']));
+                name.is_some_and(|it| it.len() > 2 && !it.contains(char::is_lowercase))
+            }
+        };
+        let is_mark = |text: &str| MARKS.contains(&text) || is_error(text);
+        self.0.get().len() < 20 && is_mark(self.text().trim())
     }
 
     /// Whether it is a JSON string, as every cell of a table is.

@@ -31,10 +31,12 @@ impl Numbers {
         if self.decimal_comma == Some(false) {
             return Ok(());
         }
-        let grouped = || Some((ungrouped(cell.trim())?, cell.matches('.').count() == 1));
-        let Some((number, is_ambiguous)) = grouped().or_else(|| with_point(cell.trim())) else {
+        let Some((before, digits, after)) = split_off_unit(cell.trim()) else { return Ok(()) };
+        let grouped = || Some((ungrouped(digits)?, digits.matches(['.', ' ']).count() == 1));
+        let Some((number, is_ambiguous)) = grouped().or_else(|| with_point(digits)) else {
             return Ok(());
         };
+        let number = format!("{before}{number}{after}");
         ensure!(
             !is_ambiguous || self.decimal_comma.is_some(),
             "line {line}: `{cell}` may be the number {number}, or mean what it says; set `data.decimal_comma` \
@@ -52,7 +54,17 @@ impl Numbers {
     }
 }
 
-const GROUP_MARKS: [char; 3] = ['.', '\u{a0}', '\u{202f}'];
+const GROUP_MARKS: [char; 4] = ['.', ' ', '\u{a0}', '\u{202f}'];
+
+/// A cell's currency sign, its digits, and its exponent or unit, if it has nothing else.
+fn split_off_unit(cell: &str) -> Option<(&str, &str, &str)> {
+    let rest = cell.trim_start_matches(['€', '$', '£', '¥', ' ', '\u{a0}']);
+    let in_number = |c: char| c.is_ascii_digit() || ",-".contains(c) || GROUP_MARKS.contains(&c);
+    let digits = rest[..rest.find(|c| !in_number(c)).unwrap_or(rest.len())].trim_end();
+    let after = &rest[digits.len()..];
+    let is_unit = after.chars().count() <= 8 && !after.trim_start().contains([' ', ',']);
+    is_unit.then_some((&cell[..cell.len() - rest.len()], digits, after))
+}
 
 /// `1250` for `1.250`.
 fn ungrouped(cell: &str) -> Option<String> {
@@ -99,6 +111,12 @@ mod tests {
             ("1.234,5", "1234.5", false),
             ("1.250.000", "1250000", false),
             ("-1\u{a0}250", "-1250", false),
+            ("1.250 €", "1250 €", true),
+            ("€ 3,5", "€ 3.5", true),
+            ("12,5 %", "12.5 %", true),
+            ("1,5E+03", "1.5E+03", true),
+            ("1 250,5", "1250.5", false),
+            ("1,2 or 3", "1,2 or 3", false),
             ("0.250", "0.250", false),
             ("1.25", "1.25", false),
         ] {
