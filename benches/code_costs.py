@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from contests.code import distinct_rows
-from contests.measure import seconds
+from comparisons.code import distinct_rows
+from comparisons.measure import seconds
 from support.binary import BINARY, Json, read_rows, roundpen, write_rows
 
 FUEL_PER_SECOND = 5e10

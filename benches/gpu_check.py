@@ -1,4 +1,4 @@
-"""Half an hour on a card: checks and tunes the kernels, and times steps beside floors and peers.
+"""Half an hour on a card: checks and tunes the kernels, and times steps against rooflines and peers.
 
 It needs no network: all models have random weights and are made on the spot. Each part runs in a
 process of its own, under a time limit, and prints lines of JSON, so one failure hides nothing.
@@ -17,10 +17,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-# Each part's function in benches/gpu, any first arguments, and the most seconds that it may take on a card.
+# Each part's function in benches/gpu, its leading arguments, and its timeout in seconds on a GPU.
 PARTS: dict[str, tuple[str, list[str], int]] = {
     "ceilings": ("kernels.ceilings", [], 40),
-    "kernels": ("kernels.twins", [], 70),
+    "kernels": ("kernels.against_portable", [], 70),
     "sanitizer": ("kernels.sanitizer", [], 150),
     "training/own": ("training.own_kernels", [], 120),
     "steps/1.5B": ("steps.steps", ["1.5B"], 150),
@@ -39,7 +39,7 @@ IDLE_PARTS: dict[str, tuple[str, list[str], int]] = {
     "small-card": ("idle.small_card", [], 60),
 }
 # Without a card, the cores may be busy with other work.
-PATIENCE_WITHOUT_CARD = 10
+TIMEOUT_FACTOR_WITHOUT_GPU = 10
 
 
 def rounded(value: Any) -> Any:
@@ -56,10 +56,10 @@ def report(part: str, device: str, found: dict[str, Any]) -> bool:
     return bool(found["passed"])
 
 
-def run_here(name: str, function: str, first: list[str], device: str, folder: Path) -> bool:
+def run_in_process(name: str, function: str, first: list[str], device: str, folder: Path) -> bool:
     passed = True
     try:
-        # Standard output is for the lines alone.
+        # Standard output is reserved for the JSON lines.
         with contextlib.redirect_stdout(sys.stderr):
             module, attribute = function.split(".")
             machine = importlib.import_module("gpu.machine").Machine(device, folder)
@@ -70,7 +70,7 @@ def run_here(name: str, function: str, first: list[str], device: str, folder: Pa
     return passed
 
 
-def run_apart(name: str, seconds: int, device: str, folder: str) -> bool:
+def run_in_child(name: str, seconds: int, device: str, folder: str) -> bool:
     command = [sys.executable, __file__, "--device", device, "--only", name, "--here", folder]
     with subprocess.Popen(command, start_new_session=True) as process:
         try:
@@ -95,11 +95,11 @@ def main() -> int:
         parser.error(f"no part's name starts so; there are {', '.join(all_parts)}")
     if arguments.here:
         [name] = arguments.only
-        return int(not run_here(name, *parts[name][:2], device, arguments.here))
-    patience = 1 if device.startswith("cuda") else PATIENCE_WITHOUT_CARD
+        return int(not run_in_process(name, *parts[name][:2], device, arguments.here))
+    scale = 1 if device.startswith("cuda") else TIMEOUT_FACTOR_WITHOUT_GPU
     with tempfile.TemporaryDirectory() as folder:
         failed = [
-            name for name, part in parts.items() if not run_apart(name, patience * part[2], device, folder)
+            name for name, part in parts.items() if not run_in_child(name, scale * part[2], device, folder)
         ]
     print(
         f"{len(parts) - len(failed)} parts passed" + f"; failed: {', '.join(failed)}" * bool(failed),

@@ -19,7 +19,7 @@ from support import costly_math
 from support.binary import BINARY, Json, read_rows, roundpen, write_rows
 
 COPIES = 10
-# A new process for each round, since it remembers the texts that it has parsed. Its start is not counted.
+# A new process for each round, since it caches the texts that it has parsed. Its start is not counted.
 PEER = r"""
 import json, sys, time
 from math_verify import parse, verify
@@ -50,7 +50,7 @@ def peer(file: Path) -> tuple[float, list[bool]]:
 
 
 def compare(rows: list[Json], rounds: int, folder: Path) -> list[tuple[float, float]]:
-    """Gives our seconds and the peer's for each round."""
+    """Returns our seconds and the peer's for each round."""
     file = write_rows(folder / "rows.jsonl", rows)
     # Every row gets a new instance, so copies only spread the start of the process.
     copies = write_rows(folder / "copies.jsonl", rows * COPIES)

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contests.measure import MODEL, cost
+from comparisons.measure import MODEL, cost
 from support.binary import BINARY, metrics, roundpen, traces, write_rows, write_run_file
 from support.memory import estimate
 

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from contests import openenv_rate, verl_load
+from comparisons import openenv_rate, verl_load
 
 
 def main() -> None:

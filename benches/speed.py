@@ -1,22 +1,22 @@
 """Runs roundpen and its peers in turn, on the same cores and the same work, and prints ratios.
 
-Each figure is a median, with its least and its greatest value. Keep the machine free of other work.
+Each figure is a median, with its minimum and maximum. Keep the machine free of other work.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from contests import code, episodes, quickstart, rewards, sampling, steps
-from contests.measure import CORES, Setting
+from comparisons import code, episodes, quickstart, rewards, sampling, steps
+from comparisons.measure import CORES, Options
 
 PARTS = {
     "quickstart-step": steps.on_quickstart,
     "gsm8k-step": steps.on_gsm8k,
     "sampling": sampling.compare,
-    "quickstart": quickstart.time_whole,
+    "quickstart": quickstart.time_end_to_end,
     "rewards": rewards.compare,
-    "episodes": episodes.hold_open,
+    "episodes": episodes.measure_memory,
     "humaneval": code.compare,
 }
 
@@ -41,7 +41,7 @@ def main() -> None:
     for part in parts:
         print(f"\n{part}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            PARTS[part](Setting(folder=Path(folder), **options))
+            PARTS[part](Options(folder=Path(folder), **options))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from contests.measure import show
+from comparisons.measure import show
 from support.binary import Json
 from support.viewer import Viewer, append, chromium, line_of, trace, traces_file, viewing
 
@@ -66,8 +66,8 @@ def write_run(run: Path, episodes: int, tokens: int) -> None:
         append(run / "metrics.jsonl", line_of({"step": step} | {name: rng.random() for name in NAMES}))
 
 
-def forget(run: Path) -> None:
-    """Takes the run out of the system's cache of files."""
+def drop_page_cache(run: Path) -> None:
+    """Evicts the run's files from the page cache."""
     os.sync()
     for path in run.rglob("*.json*"):
         with path.open() as file:
@@ -113,7 +113,7 @@ def main() -> None:
             times = []
             for _ in range(arguments.rounds):
                 if arguments.from_disk:
-                    forget(run)
+                    drop_page_cache(run)
                 times.append(seconds_to_open(browser, run, label))
             show(label, times)
         show("the server's peak memory after all of them, in MB", [peak_mb(browser, run)])

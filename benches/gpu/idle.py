@@ -7,8 +7,8 @@ import json
 import re
 from pathlib import Path
 
-from gpu.kernels import VARIANTS, tuned
-from gpu.machine import Lines, Machine
+from gpu.kernels import VARIANTS, tuning_env
+from gpu.machine import Machine, Results
 from support.binary import Json, metrics, roundpen
 from support.memory import SHAPES
 from support.models import REAL_HEADS, make_hollow_model, make_tiny_model
@@ -34,9 +34,9 @@ CASES = {
 }
 
 
-def counted(machine: Machine, *command: object, mib: int = 80 << 10) -> Json:
-    """The check at the start is off, since nothing is computed."""
-    env = tuned(machine.folder / "unchecked", {"check": False}) | {"IDLE_CUDA_MIB": str(mib)}
+def count_calls(machine: Machine, *command: object, mib: int = 80 << 10) -> Json:
+    """The startup check is off, since nothing is computed."""
+    env = tuning_env(machine.folder / "unchecked", {"check": False}) | {"IDLE_CUDA_MIB": str(mib)}
     log = roundpen(*command, env=env).stderr
     [found] = re.findall(r"idle CUDA: (.*)", log)
     return dict(json.loads(found)) | {"log": log}
@@ -47,7 +47,7 @@ def two_steps(machine: Machine, name: str, model: Path, settings: list[str], env
     folder = machine.folder / name.replace("/", "-")
     command = ["train", tiny_run_file(folder, model, env), *ON_DEVICE, *settings, "eval.every=2"]
     for count in (1, 2):
-        found = counted(machine, *command, f"train.steps={count}", "--out", folder / "run", "--resume")
+        found = count_calls(machine, *command, f"train.steps={count}", "--out", folder / "run", "--resume")
     trained = [line["grad_norm"] > 0 for line in metrics(folder / "run") if "grad_norm" in line]
     is_meant = ("portable kernels" if name.startswith("portable") else "CUDA kernels") + "\n" in found.pop(
         "log"
@@ -55,7 +55,7 @@ def two_steps(machine: Machine, name: str, model: Path, settings: list[str], env
     return found | {"passed": trained == [True, True] and found["products"] > 0 and is_meant}
 
 
-def steps(machine: Machine) -> Lines:
+def steps(machine: Machine) -> Results:
     models = {it: make_tiny_model(machine.folder / it, it) for it in ["qwen3", "llama-biased", *REAL_HEADS]}
     models |= {it: make_vision_model(machine.folder / it, it) for it in VISION_FAMILIES}
     for kernels, chosen in [("own", []), ("portable", ["model.kernels=portable"])]:
@@ -75,7 +75,7 @@ def steps(machine: Machine) -> Lines:
     yield "failed-check", {"passed": "in the check at the start" in log and "portable kernels\n" in log}
 
 
-def compiling(machine: Machine) -> Lines:
+def compiling(machine: Machine) -> Results:
     for capability in (80, 90):
         for width, group in VARIANTS[:3]:
             options = ["--capability", capability, "--head-dim", width, "--group", group]
@@ -86,13 +86,13 @@ def compiling(machine: Machine) -> Lines:
             yield f"sm_{capability}/{width}x{group}", line | {"passed": bool(found) and not local}
 
 
-def counts(machine: Machine) -> Lines:
+def counts(machine: Machine) -> Results:
     """What a decoded token takes at the size of Qwen2.5-1.5B, as the driver sees it."""
     shape, folder = SHAPES["Qwen/Qwen2.5-1.5B"], machine.folder / "counts"
     run_file = tiny_run_file(folder, make_hollow_model(folder / "model", shape))
     command = ["train", run_file, *ON_DEVICE, "train.prompts_per_step=1", "train.beta=0"]
     short, long = (
-        counted(machine, *command, f"sampling.max_new_tokens={tokens}", "--out", folder / str(tokens))
+        count_calls(machine, *command, f"sampling.max_new_tokens={tokens}", "--out", folder / str(tokens))
         for tokens in (20, 120)
     )
     each = {name: (long[name] - short[name]) / 100 for name in long if name != "log"}
@@ -103,7 +103,7 @@ def counts(machine: Machine) -> Lines:
     yield "each-decoded-token", each | {"passed": passed}
 
 
-def small_card(machine: Machine) -> Lines:
+def small_card(machine: Machine) -> Results:
     """Qwen2.5-0.5B on 5 GiB, with a step whose activations alone would take 7."""
     folder = machine.folder / "small"
     run_file = tiny_run_file(folder, make_hollow_model(folder / "model", SHAPES["Qwen/Qwen2.5-0.5B"]))
@@ -117,7 +117,7 @@ def small_card(machine: Machine) -> Lines:
     ]
     too_much = ["train.micro_batch_tokens=32768", "train.activation_memory=64GiB"]
     for name, settings in [("sized-to-fit", []), ("split-after-refusal", too_much)]:
-        found = counted(machine, *command, *settings, "--out", folder / name, mib=5 << 10)
+        found = count_calls(machine, *command, *settings, "--out", folder / name, mib=5 << 10)
         [line] = metrics(folder / name)
         is_whole = line["grad_norm"] > 0
         yield (

@@ -1,4 +1,4 @@
-"""Each kernel by itself: against its portable twin, under compute-sanitizer, and with other tile sizes."""
+"""Each kernel alone: against its portable reference, under compute-sanitizer, and with other tile sizes."""
 
 import os
 import shutil
@@ -8,10 +8,10 @@ from pathlib import Path
 
 import torch
 
-from gpu.machine import Lines, Machine
+from gpu.machine import Machine, Results
 from support.binary import BINARY, Json, write_run_file
 
-# The width of a head and the query heads to a key head: Qwen2.5 0.5B, 1.5B and 7B, and Llama 3.
+# Head dimension and query heads per KV head: Qwen2.5 0.5B, 1.5B and 7B, and Llama 3.
 VARIANTS = [(64, 7), (128, 6), (128, 7), (128, 4)]
 SWEEPS: dict[str, list[Json]] = {
     "decode": [
@@ -38,12 +38,12 @@ SWEEPS: dict[str, list[Json]] = {
 }
 
 
-def ceilings(machine: Machine) -> Lines:
+def ceilings(machine: Machine) -> Results:
     card = "the CPU" if machine.stand_in else torch.cuda.get_device_name(machine.device)
     yield "", machine.ceilings() | {"card": card, "passed": True}
 
 
-def twins(machine: Machine) -> Lines:
+def against_portable(machine: Machine) -> Results:
     for width, group in VARIANTS[: 1 if machine.stand_in else None]:
         found = machine.kernels("check", "--head-dim", width, "--group", group, "--seeds", 3, status=None)
         failed = [it for it in found if not it["passed"]]
@@ -54,7 +54,7 @@ def twins(machine: Machine) -> Lines:
         )
 
 
-def sanitizer(machine: Machine) -> Lines:
+def sanitizer(machine: Machine) -> Results:
     """It checks what the emulator cannot: the card's own view of memory and barriers."""
     program = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
     for tool in ("memcheck", "racecheck", "synccheck"):
@@ -67,7 +67,7 @@ def sanitizer(machine: Machine) -> Lines:
         yield tool, {"said": said[:12] + said[12:][-3:], "passed": done.returncode == 0}
 
 
-def tuned(folder: Path, changes: Json) -> dict[str, str]:
+def tuning_env(folder: Path, changes: Json) -> dict[str, str]:
     """The environment for the kernels of ROUNDPEN_KERNELS, or else the binary's, with some changes."""
     folder.mkdir(exist_ok=True)
     tuning = folder / "tuning.toml"
@@ -78,8 +78,8 @@ def tuned(folder: Path, changes: Json) -> dict[str, str]:
     return os.environ | {"ROUNDPEN_KERNELS": str(folder)}
 
 
-def sweep(machine: Machine) -> Lines:
-    """Two layers of Qwen2.5-1.5B. The check at each start makes sure that a variant is right."""
+def sweep(machine: Machine) -> Results:
+    """Two layers of Qwen2.5-1.5B. The startup check verifies each variant."""
     model, (prompts, group) = machine.model("1.5B", layers=2), machine.step()
     for phase, variants in SWEEPS.items():
         reply = group.replies[0] // 2 if phase == "decode" else group.replies[0]
@@ -87,7 +87,7 @@ def sweep(machine: Machine) -> Lines:
         sizes += ["--prompt-tokens", group.prompt, "--reply-tokens", reply]
         repeats = 1 if machine.stand_in else 50 if phase == "decode" else 5
         for changes in [{}, *variants[: 1 if machine.stand_in else None]]:
-            env = tuned(machine.folder / "sweep", changes)
+            env = tuning_env(machine.folder / "sweep", changes)
             found = machine.kernels("bench", phase, model, *sizes, "--repeats", repeats, env=env, status=None)
             name = f"{phase}/" + (",".join(f"{key}={it}" for key, it in changes.items()) or "as-is")
             if not found:
@@ -96,10 +96,10 @@ def sweep(machine: Machine) -> Lines:
                 continue
             times = {key: 1e3 * it["seconds"] for key, it in found[0]["kernels"].items() if it["seconds"]}
             yield name, {"ms": 1e3 * found[0]["seconds"], "ms_by_kernel": times, "passed": True}
-    yield "pytorch-attention", yardstick(machine)
+    yield "pytorch-attention", pytorch_attention(machine)
 
 
-def yardstick(machine: Machine) -> Json:
+def pytorch_attention(machine: Machine) -> Json:
     """The attention of the sweep's update in PyTorch, which computes a prompt once for each reply."""
     shape, (_, group) = machine.shape("1.5B", layers=2), machine.step()
     rows, length = 2 * len(group.replies), group.prompt + group.replies[0]

@@ -14,19 +14,19 @@ from support.floors import Group
 from support.memory import SHAPES
 from support.models import make_model
 
-Lines = Iterator[tuple[str, Json]]
-"""What a part finds, each under a name and with `passed`."""
+Results = Iterator[tuple[str, Json]]
+"""A part's named results. Each has a `passed` field."""
 
 
 @dataclass
 class Machine:
     device: str
     folder: Path
-    """Lasts for all parts."""
+    """Shared by all parts."""
 
     @property
     def stand_in(self) -> bool:
-        """The emulator runs the kernels, on smaller models and fewer tokens. No time then means anything."""
+        """Whether the emulator runs the kernels, on smaller inputs. Timings are then meaningless."""
         return self.device == "cpu"
 
     def settings(self, dtype: str = "bf16", kernels: str = "own") -> list[str]:
@@ -73,8 +73,8 @@ class Machine:
         wait()
         return (time.perf_counter() - began) / repeats
 
-    def remembered(self, name: str, measure: Callable[[], Json]) -> Json:
-        """What an earlier part has measured, or else a new measurement."""
+    def cached(self, name: str, measure: Callable[[], Json]) -> Json:
+        """An earlier part's measurement, or else a new one."""
         path = self.folder / f"{name}.json"
         if not path.exists():
             path.write_text(json.dumps(measure()))
@@ -91,6 +91,6 @@ class Machine:
                 "flops_a_second": 2 * side**3 / self.seconds(lambda: matrix @ matrix.T),
             }
 
-        found = self.remembered("ceilings", measure)
+        found = self.cached("ceilings", measure)
         torch.cuda.empty_cache()
         return found

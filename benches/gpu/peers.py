@@ -15,7 +15,7 @@ from peft import LoraConfig
 from transformers import AutoModelForCausalLM, PrinterCallback, StaticCache, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from gpu.machine import Lines, Machine
+from gpu.machine import Machine, Results
 from gpu.steps import equal_lengths
 from support.binary import Json
 from support.models import LORA_TARGETS
@@ -71,7 +71,7 @@ def trl_seconds(machine: Machine, **options: Any) -> float:
     return statistics.mean(end - start for start, end in zip(timer.marks, timer.marks[1:], strict=False))
 
 
-def beside_ours(update: float, ours: Json) -> Json:
+def compare_with_ours(update: float, ours: Json) -> Json:
     """No sampler can beat the floor, so TRL's step takes at least `step_at_sampling_floor`."""
     return {
         "update": update,
@@ -82,19 +82,19 @@ def beside_ours(update: float, ours: Json) -> Json:
     }
 
 
-def trl(machine: Machine) -> Lines:
+def trl(machine: Machine) -> Results:
     ours = equal_lengths(machine, SIZE)
-    found = beside_ours(trl_seconds(machine), ours)
+    found = compare_with_ours(trl_seconds(machine), ours)
     yield "defaults", found | {"passed": machine.stand_in or found["over_our_update"] >= 3}
     gc.collect()
     torch.cuda.empty_cache()
     # Liger's kernels need a card.
     tuned = trl_seconds(machine, gradient_checkpointing=False, use_liger_kernel=not machine.stand_in)
-    yield "liger-no-recomputation", beside_ours(tuned, ours) | {"passed": True}
+    yield "liger-no-recomputation", compare_with_ours(tuned, ours) | {"passed": True}
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
-def decoding(machine: Machine) -> Lines:
+def decoding(machine: Machine) -> Results:
     """Milliseconds for one token of each reply, without an adapter."""
     (prompts, group), ours = machine.step(), equal_lengths(machine, SIZE)
     model = AutoModelForCausalLM.from_pretrained(machine.model(SIZE), dtype=torch.bfloat16).to(machine.device)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 
-from gpu.kernels import tuned
-from gpu.machine import Lines, Machine
+from gpu.kernels import tuning_env
+from gpu.machine import Machine, Results
 from support.binary import Json, metrics, roundpen, started, traces, write_rows
 from support.floors import Group, Model
 from support.memory import estimate
@@ -43,7 +43,7 @@ def train(
 ) -> Path:
     model, (prompts, group) = machine.model(size), machine.step()
     vocabulary, folder = machine.shape(size)["vocab_size"], machine.folder / f"{name}-{size}"
-    # A random model takes any token as often, so this many end tokens halve the mean length.
+    # A random model samples tokens uniformly, so this many end tokens halve the mean length.
     ends = range(vocabulary - ragged * int(1.6 * vocabulary / group.replies[0]), vocabulary)
     (model / "generation_config.json").write_text(json.dumps({"eos_token_id": [0, *ends]}))
     sizes = [
@@ -57,7 +57,7 @@ def train(
         f"sampling.max_new_tokens={group.replies[0]}",
     ]
     log = roundpen(
-        *command, "--out", folder / "run", env=tuned(folder / "kernels", {"profile": profile})
+        *command, "--out", folder / "run", env=tuning_env(folder / "kernels", {"profile": profile})
     ).stderr
     if "CUDA kernels\n" not in log:
         raise AssertionError(log)
@@ -102,12 +102,12 @@ def summary(machine: Machine, size: str, run: Path) -> Json:
 
 def equal_lengths(machine: Machine, size: str) -> Json:
     steps = 2 if machine.stand_in else 3
-    return machine.remembered(
+    return machine.cached(
         f"equal-{size}", lambda: summary(machine, size, train(machine, size, "equal", steps))
     )
 
 
-def steps(size: str, machine: Machine) -> Lines:
+def steps(size: str, machine: Machine) -> Results:
     found = equal_lengths(machine, size)
     is_quick = machine.stand_in or size != "1.5B" or found["over_floor"] <= 2
     yield "equal", found | {"passed": found["passed"] and is_quick}
@@ -125,7 +125,7 @@ def steps(size: str, machine: Machine) -> Lines:
         yield "ragged", summary(machine, size, train(machine, size, "ragged", 2, ragged=True))
 
 
-def long_step(machine: Machine) -> Lines:
+def long_step(machine: Machine) -> Results:
     tokens, folder = 1_100 if machine.stand_in else 31_000, machine.folder / "long"
     command = run_file(machine, folder, machine.model("7B"), tokens)
     command += ["train.prompts_per_step=1", "train.group_size=2"]

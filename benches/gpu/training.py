@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from gpu.machine import Lines, Machine
+from gpu.machine import Machine, Results
 from support import reference
 from support.binary import Json, metrics, roundpen, traces
 from support.models import TINY, make_adapter, make_model, make_tiny_model
@@ -17,7 +17,7 @@ from support.runs import FEW_EPISODES, LETTERS, REGULARISED, WINDOW, first_momen
 from support.trl_loss import trl_loss
 from support.vision import VISION_FAMILIES, make_vision_model
 
-# The most that a figure may be, by precision.
+# Error tolerances, by precision.
 BOUNDS = {
     "f32": {"logprob_max": 1e-3, "loss": 1e-4, "grad_norm": 1e-3, "gradient": 1e-3, "update": 1e-2},
     "bf16": reference.IN_BF16,
@@ -55,7 +55,7 @@ def entropy_loss(run: Path, model: Any, episodes: list[Json]) -> Callable[[], An
     return loss
 
 
-def own_kernels(machine: Machine) -> Lines:
+def own_kernels(machine: Machine) -> Results:
     cases = {
         "qwen2-64x7": ("qwen2-64x7", [LONG]),
         "qwen3-128x7": ("qwen3-128x7", [LONG]),
@@ -75,7 +75,7 @@ def own_kernels(machine: Machine) -> Lines:
     yield "resume", resuming(machine, machine.folder / "resume")
 
 
-def portable_kernels(machine: Machine) -> Lines:
+def portable_kernels(machine: Machine) -> Results:
     """What runs in other types, on older cards, and after a failed check."""
     for dtype, family in [("f32", "llama3"), ("bf16", "qwen2"), ("f16", "qwen3")]:
         run = train(

@@ -14,7 +14,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @dataclass
-class Setting:
+class Options:
     folder: Path
     rounds: int
     precisions: list[str]
@@ -52,8 +52,8 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def over(tops: Iterable[float], bottoms: Iterable[float]) -> list[float]:
-    return [top / bottom for top, bottom in zip(tops, bottoms, strict=True)]
+def ratios(numerators: Iterable[float], denominators: Iterable[float]) -> list[float]:
+    return [a / b for a, b in zip(numerators, denominators, strict=True)]
 
 
 def show(label: str, values: Iterable[float]) -> None:

@@ -1,6 +1,6 @@
-"""Checks of HumanEval's reference solutions beside native Python.
+"""Checks of HumanEval's reference solutions compared with native Python.
 
-Each copy of a task has other tests, so that nothing that roundpen keeps of a task helps it.
+Each copy of a task has different tests, so that roundpen's per-task caches cannot help.
 """
 
 import json
@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from contests.measure import CORES, Setting, cost, over, seconds, show
+from comparisons.measure import CORES, Options, cost, ratios, seconds, show
 from support.binary import BINARY, Json, read_rows, roundpen, write_rows
 
 COPIES = 5
-# So many copies of one task are timed together, less a run of one copy.
+# Per-task time: a run of this many copies of the task, minus a run of one.
 COPIES_ALONE = 21
 # Forks one child for each check, with as many running as there are cores.
 FORK_SERVER = """
@@ -54,9 +54,9 @@ def ours(folder: Path, rows: list[Json], cores: list[int]) -> float:
     return found.seconds
 
 
-def forks(setting: Setting, rows: list[Json], cores: list[int]) -> float:
-    (file := setting.folder / "programs.json").write_text(json.dumps(list(map(program, rows))))
-    return cost(setting.python, "-c", FORK_SERVER, file, cores=cores).seconds
+def forks(options: Options, rows: list[Json], cores: list[int]) -> float:
+    (file := options.folder / "programs.json").write_text(json.dumps(list(map(program, rows))))
+    return cost(options.python, "-c", FORK_SERVER, file, cores=cores).seconds
 
 
 def processes(python: list[str], rows: list[Json], cores: list[int]) -> float:
@@ -66,21 +66,20 @@ def processes(python: list[str], rows: list[Json], cores: list[int]) -> float:
         )
 
 
-def compare(setting: Setting) -> None:
-    tasks = read_rows(setting.humaneval)
+def compare(options: Options) -> None:
+    tasks = read_rows(options.humaneval)
     rows = distinct_rows(tasks, COPIES)
-    roundpen("exec", write_rows(setting.folder / "empty.py", []))
-    contenders = {
-        "roundpen": partial(ours, setting.folder),
-        "a process for each": partial(processes, [setting.python]),
-        "the same with -I -S": partial(processes, [setting.python, "-I", "-S"]),
-        "a warm fork for each": partial(forks, setting),
+    roundpen("exec", write_rows(options.folder / "empty.py", []))
+    runners = {
+        "roundpen": partial(ours, options.folder),
+        "a process for each": partial(processes, [options.python]),
+        "the same with -I -S": partial(processes, [options.python, "-I", "-S"]),
+        "a warm fork for each": partial(forks, options),
     }
     rounds = [
-        {name: len(rows) / work(rows, CORES) for name, work in contenders.items()}
-        for _ in range(setting.rounds)
+        {name: len(rows) / work(rows, CORES) for name, work in runners.items()} for _ in range(options.rounds)
     ]
-    for name in contenders:
+    for name in runners:
         show(f"{name}, checks a second", (rates[name] for rates in rounds))
         if name != "roundpen":
             show("  ours over that", (rates["roundpen"] / rates[name] for rates in rounds))
@@ -88,9 +87,9 @@ def compare(setting: Setting) -> None:
     each: dict[str, list[float]] = {"roundpen": [], "a warm fork for each": []}
     for task in tasks:
         for name, found in each.items():
-            few, many = (contenders[name](distinct_rows([task], it), CORES[:1]) for it in (1, COPIES_ALONE))
+            few, many = (runners[name](distinct_rows([task], it), CORES[:1]) for it in (1, COPIES_ALONE))
             found.append(1000 * (many - few) / (COPIES_ALONE - 1))
     for name, found in each.items():
         show(f"{name}, ms for the median task on one core", found)
     medians = [[statistics.median(found)] for found in each.values()]
-    show("our median over a fork's", over(*medians))
+    show("our median over a fork's", ratios(*medians))

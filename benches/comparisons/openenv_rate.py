@@ -1,4 +1,4 @@
-"""Requests a second on a trivial environment, beside OpenEnv's server. The client shares the cores."""
+"""Requests a second on a trivial environment, against OpenEnv's server. The client shares the cores."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from contests.measure import CORES, over, show
+from comparisons.measure import CORES, ratios, show
 from support.binary import ROOT, write_run_file
 from support.service import Service, wait_for
 
@@ -70,14 +70,14 @@ def rate(port: int, script: list[tuple[bytes, bytes]]) -> float:
 
 @contextmanager
 def peer(app: str, workers: int) -> Iterator[int]:
-    """OpenEnv's server, on uvloop and httptools. Gives its port."""
+    """OpenEnv's server, on uvloop and httptools. Yields its port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [
         sys.executable,
         "-m",
         "uvicorn",
-        f"contests.openenv_echo:{app}",
+        f"comparisons.openenv_echo:{app}",
         "--app-dir",
         str(ROOT / "benches"),
     ]
@@ -107,4 +107,4 @@ def compare(folder: Path, rounds: int) -> None:
             show("roundpen", own)
             for label, rates in zip(peers, others, strict=True):
                 show(label, rates)
-                show("  roundpen over that", over(own, rates))
+                show("  roundpen over that", ratios(own, rates))

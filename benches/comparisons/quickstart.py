@@ -2,18 +2,18 @@
 
 import time
 
-from contests.measure import Setting, cost, show
+from comparisons.measure import Options, cost, show
 from support.binary import BINARY, QUICKSTART, metrics, roundpen, started, until_line
 
 
-def time_whole(setting: Setting) -> None:
+def time_end_to_end(options: Options) -> None:
     command = ["train", QUICKSTART, "model.device=cpu"]
-    steps_alone = setting.folder / "steps"
+    steps_alone = options.folder / "steps"
     roundpen(*command, "eval.every=0", "--out", steps_alone)
     starts, wholes, scores = [], [], []
-    for turn in range(setting.rounds):
-        run, began = setting.folder / str(turn), time.perf_counter()
-        with started(*command, f"seed={turn + 1}", "--out", run) as process:
+    for repeat in range(options.rounds):
+        run, began = options.folder / str(repeat), time.perf_counter()
+        with started(*command, f"seed={repeat + 1}", "--out", run) as process:
             until_line(process, "eval at step 0")
             starts.append(time.perf_counter() - began)
             log = process.communicate()[1]
@@ -33,6 +33,6 @@ def time_whole(setting: Setting) -> None:
         (100 * it["time/environment"] / it["time/step"] for it in lines),
     )
     # This counts what overlaps sampling too, and also the command's start and its reading of the traces.
-    replays = [cost(BINARY, "replay", steps_alone).seconds for _ in range(setting.rounds)]
+    replays = [cost(BINARY, "replay", steps_alone).seconds for _ in range(options.rounds)]
     total = sum(line["time/step"] for line in lines)
     show("a replay of all plugin calls over the time of all steps, %", (100 * it / total for it in replays))

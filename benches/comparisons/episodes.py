@@ -3,7 +3,7 @@
 import re
 from itertools import accumulate
 
-from contests.measure import Setting, cost, show
+from comparisons.measure import Options, cost, show
 from support.binary import BINARY, metrics, write_rows, write_run_file
 from support.llm_server import LlmServer, prompt_of
 from support.workflows import add
@@ -18,22 +18,22 @@ def most_open(order: list[str]) -> int:
     return max(accumulate((first[task] == at) - (last[task] == at) for at, task in enumerate(order)))
 
 
-def hold_open(setting: Setting) -> None:
+def measure_memory(options: Options) -> None:
     rows = [
         {"source": "gsm8k", "problem": f"What is {at} doubled?", "answer": 2 * at} for at in range(EPISODES)
     ]
     peaks, counts = [], []
-    for turn in range(setting.rounds):
+    for repeat in range(options.rounds):
         with LlmServer(lambda _: add("Custom")[0]) as policy, LlmServer(lambda _: "42") as executor:
-            env = {"plugin": "workflow", "data": write_rows(setting.folder / "rows.jsonl", rows)}
+            env = {"plugin": "workflow", "data": write_rows(options.folder / "rows.jsonl", rows)}
             run_file = write_run_file(
-                setting.folder / "run.toml",
+                options.folder / "run.toml",
                 model={"name": "scripted", "url": policy.url},
                 llm={"executor": {"url": executor.url}},
                 env=[env | {"grants": {"models": ["executor"]}, "settings": {"max_rounds": TURNS}}],
             )
-            peaks.append(cost(BINARY, "eval", run_file, "--out", setting.folder / str(turn)).peak_mib)
-        [line] = metrics(setting.folder / str(turn))
+            peaks.append(cost(BINARY, "eval", run_file, "--out", options.folder / str(repeat)).peak_mib)
+        [line] = metrics(options.folder / str(repeat))
         if (line["eval/workflow/outcomes/scored"], line["eval/workflow/turns/min"]) != (EPISODES, TURNS):
             raise SystemExit("not every episode was played to its end")
         counts.append(most_open([re.findall(r"\d+ doubled", prompt_of(it))[0] for it in policy.requests]))

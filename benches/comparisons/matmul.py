@@ -1,4 +1,4 @@
-"""The training pass beside the best rate at which NumPy or PyTorch multiplies large matrices here."""
+"""The training pass, compared with the best large-matmul rate of NumPy or PyTorch on this machine."""
 
 import json
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 
-from contests.measure import CORES, MODEL, over, seconds, show
+from comparisons.measure import CORES, MODEL, ratios, seconds, show
 from support.binary import Json, traces
 
 SIDE = 3072
@@ -30,9 +30,9 @@ def best_rate(precision: str) -> float:
 
 
 def needed_gflop(episodes: list[Json]) -> float:
-    """The products with frozen weights, forward and back, with each prefix counted once.
+    """The matmuls with frozen weights, forward and backward, with each prefix counted once.
 
-    Attention, the adapter and whatever is computed twice count as nothing.
+    Attention, the adapter and recomputation are not counted.
     """
     shape = json.loads(Path(hf_hub_download(MODEL, "config.json")).read_text())
     hidden = shape["hidden_size"]
@@ -52,4 +52,4 @@ def compare(run: Path, lines: list[Json], precision: str, rounds: int) -> None:
     limits = [best_rate(precision) for _ in range(rounds)]
     show("  the update, GFLOP a second", ours)
     show("  a large product in NumPy or PyTorch, GFLOP a second", limits)
-    show("  the update's share of that, %", (100 * share for share in over(ours, limits)))
+    show("  the update's share of that, %", (100 * share for share in ratios(ours, limits)))

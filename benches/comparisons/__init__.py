@@ -1,0 +1,1 @@
+"""The comparisons that `speed.py` and `serve.py` run."""

@@ -1,1 +1,0 @@
-"""The parts of `speed.py` and `serve.py`."""
