@@ -1,11 +1,11 @@
-//! What a card and the emulator each provide.
+//! The interface that a GPU and the emulator both implement.
 
 use candle_core::{DType, Result, Tensor};
 
 use crate::operation::{Cost, Operation};
 use crate::{Matrix, Module, Program};
 
-/// Runs the operations that were captured, with the addresses that they had then.
+/// Replays the captured operations, with the addresses that they had at capture.
 pub(crate) type Replay = Box<dyn Fn() -> Result<()> + Send>;
 
 pub(crate) trait Backend: Send + Sync {
@@ -14,10 +14,10 @@ pub(crate) trait Backend: Send + Sync {
     /// Compiles a program, or finds it in the cache. Its code stays until the process ends.
     fn load(&self, program: &Program) -> anyhow::Result<Module>;
 
-    /// With any contents.
+    /// Allocates without initialising.
     fn empty(&self, shape: (usize, usize), dtype: DType) -> Result<Tensor>;
 
-    /// Overwrites the start of a vector of u32, which has room for `words`.
+    /// Overwrites the start of a u32 vector, which must be long enough for `words`.
     fn upload(&self, to: &Matrix, words: &[u32]) -> Result<()>;
 
     fn run(&self, operation: &Operation) -> Result<()>;

@@ -34,7 +34,6 @@ pub(crate) fn describe(device: &CudaDevice) -> Result<Card> {
     Ok(Card { name: context.name().w()?, uuid, capability: (10 * major + minor) as u32 })
 }
 
-/// The pool that tensors come from, if the card has one.
 fn pool(context: &CudaContext) -> Result<Option<sys::CUmemoryPool>> {
     // SAFETY: the device is the context's.
     let find = || unsafe { result::device::get_mem_pool(context.cu_device()) }.w();
@@ -45,7 +44,7 @@ pub(crate) fn prepare(device: &CudaDevice) -> Result<()> {
     // SAFETY: the events only order several streams, and all work is on one.
     unsafe { device.disable_event_tracking() };
     let Some(pool) = pool(device.cuda_stream().context())? else { return Ok(()) };
-    // By default, each wait hands all freed memory back to the driver.
+    // By default, each synchronisation returns all freed memory to the driver.
     let (attribute, mut kept) = (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
     // SAFETY: the attribute is a u64.
     unsafe { result::mem_pool::set_attribute(pool, attribute, (&raw mut kept).cast()) }.w()
@@ -94,8 +93,8 @@ pub(crate) fn extent(storage: &CudaStorage) -> Result<(u64, usize)> {
 pub(crate) struct Driver {
     device: CudaDevice,
     stream: Arc<CudaStream>,
-    /// Graphs are captured here and replayed on candle's stream, which other threads may thus go
-    /// on using, if only to free a tensor.
+    /// Graphs are captured here and replayed on candle's stream, so other threads can keep using
+    /// that stream during a capture, if only to free a tensor.
     capture_stream: Arc<CudaStream>,
     multiprocessors: usize,
     cublaslt: Mutex<CublasLt>,
@@ -170,8 +169,8 @@ impl Backend for Driver {
             return Ok(());
         }
         self.stream.context().bind_to_thread().w()?;
-        // SAFETY: the caller has checked the room. The driver has read pageable memory by the time
-        // that it returns.
+        // SAFETY: the caller has checked the length. The driver has read pageable memory by the
+        // time that it returns.
         unsafe { result::memcpy_htod_async(to.address, words, self.stream.cu_stream()) }.w()
     }
 
@@ -227,7 +226,7 @@ impl Drop for Executable {
     fn drop(&mut self) {
         let context = self.stream.context();
         context.record_err(context.bind_to_thread());
-        // SAFETY: it is not used again, and the driver lets a launch that is under way end.
+        // SAFETY: it is not used again, and the driver lets a launch in flight finish.
         context.record_err(unsafe { result::graph::exec_destroy(self.graph) });
     }
 }

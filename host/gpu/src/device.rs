@@ -16,7 +16,7 @@ pub struct Card {
 }
 
 impl Card {
-    /// Nothing for the CPU.
+    /// `None` for the CPU.
     pub fn of(device: &Device) -> Result<Option<Self>> {
         match device {
             #[cfg(feature = "cuda")]
@@ -34,8 +34,8 @@ pub fn card_count() -> Result<usize> {
     Ok(0)
 }
 
-/// Candle's usual device has a stream for each thread, and nothing orders them. The trainer, the
-/// sampler and the vision tower hand tensors to each other, so they share one.
+/// Candle's default device has one stream per thread, with no ordering between them. The trainer,
+/// the sampler and the vision tower pass tensors to each other, so they share one stream.
 pub fn open_card(index: usize) -> Result<Device> {
     let device = Device::new_cuda_with_stream(index)?;
     #[cfg(feature = "cuda")]
@@ -43,7 +43,7 @@ pub fn open_card(index: usize) -> Result<Device> {
     Ok(device)
 }
 
-/// The bytes that a card could still give this process. Nothing for the CPU.
+/// The bytes that this process could still allocate on a GPU. `None` for the CPU.
 pub fn free_memory(device: &Device) -> Result<Option<usize>> {
     match device {
         #[cfg(feature = "cuda")]
@@ -63,7 +63,7 @@ impl From<OutOfMemory> for Error {
     }
 }
 
-/// Whether less work at once might succeed.
+/// Whether an allocation failed, so that a smaller batch might succeed.
 pub fn is_out_of_memory(error: &Error) -> bool {
     match error {
         Error::WithBacktrace { inner, .. } | Error::Context { inner, .. } => {

@@ -1,6 +1,6 @@
-//! Runs kernels on the CPU. `include/fibers.h` and `include/emulator.h` say what it refuses.
+//! Runs kernels on the CPU. `include/fibers.h` and `include/emulator.h` list what it checks.
 //!
-//! It tells nothing of speed, or of races between blocks.
+//! It says nothing about speed, or about races between blocks.
 
 mod matmul;
 
@@ -24,10 +24,10 @@ use crate::{Matrix, Module, Program, Source, source};
 const PRIMITIVES: [Source; 2] =
     [source!("../include", "fibers.h"), source!("../include", "emulator.h")];
 const OPTIONS: &str = "-std=c++17 -O2 -shared -fPIC -fno-strict-aliasing -ffp-contract=off";
-/// Those of an H100, so that work is split as it would be there.
+/// An H100's count, so that work is split as it would be there.
 const MULTIPROCESSORS: usize = 132;
 
-/// As `Grid` in fibers.h.
+/// Mirrors `Grid` in fibers.h.
 #[repr(C)]
 struct Grid {
     kernel: usize,
@@ -46,7 +46,7 @@ type RunBlocks = unsafe extern "C" fn(&Grid, u32, u32, &mut u64) -> *const c_cha
 
 #[derive(Clone, Default)]
 pub(crate) struct Emulator {
-    /// Flips at each launch, so that a kernel of one block meets both orders too.
+    /// The warp order. It flips at each launch, so a one-block kernel also runs in both orders.
     order: Arc<AtomicBool>,
 }
 
@@ -57,7 +57,7 @@ struct Entry {
 }
 
 impl Emulator {
-    /// Returns the bytes that a kernel has moved, if it `counts_bytes`.
+    /// Returns the bytes that a kernel moved, if `counts_bytes` is set.
     fn execute(&self, operation: &Operation, counts_bytes: bool) -> Result<u64> {
         let (Kernel { name, entry, threads, shared_bytes, .. }, blocks, arguments) = match operation
         {
@@ -135,13 +135,13 @@ impl Backend for Emulator {
         match dtype {
             DType::BF16 => Tensor::from_vec(vec![bf16::NAN; count], shape, &Device::Cpu),
             DType::F32 => Tensor::from_vec(vec![f32::NAN; count], shape, &Device::Cpu),
-            // Out of bounds as an index, without being NONE.
+            // An out-of-bounds index that is not NONE.
             _ => Tensor::from_vec(vec![i32::MAX as u32; count], shape, &Device::Cpu),
         }
     }
 
     fn upload(&self, to: &Matrix, words: &[u32]) -> Result<()> {
-        // SAFETY: the caller has checked the room, and the vector is on the CPU.
+        // SAFETY: the caller has checked the length, and the vector is on the CPU.
         unsafe { (to.address as *mut u32).copy_from_nonoverlapping(words.as_ptr(), words.len()) };
         Ok(())
     }
@@ -166,7 +166,7 @@ impl Backend for Emulator {
 }
 
 fn compiler() -> Command {
-    // As in make, it may hold arguments too.
+    // As in make, CXX may include arguments.
     let named = std::env::var("CXX").unwrap_or_default();
     let mut words = named.split_whitespace();
     let mut command = Command::new(words.next().unwrap_or("c++"));

@@ -1,4 +1,4 @@
-//! Operations that are recorded once and replayed, over buffers that stay where they are.
+//! CUDA graphs: operations that are captured once and replayed on fixed buffers.
 
 use std::collections::HashMap;
 
@@ -7,20 +7,20 @@ use candle_core::{DType, Result, Tensor};
 use crate::backend::Replay;
 use crate::operation::Operation;
 
-/// Recorded operations. It keeps the memory of their operands alive, and goes on using that even
-/// if its owner has moved on to other buffers.
+/// Captured operations. The graph keeps their operands alive, and keeps using them even after its
+/// owner has switched to other buffers.
 pub struct Graph {
     pub(crate) replay: Replay,
     pub(crate) operations: Vec<Operation>,
 }
 
-/// The buffers between the operations of graphs, which may share them since only one runs at a time.
+/// Intermediate buffers. Graphs may share them, since only one runs at a time.
 ///
-/// What is allocated before the first layer lasts for the whole graph. Layers take turns with two
-/// further sets of buffers, so what a layer allocates lasts until the end of the next.
+/// Buffers allocated before the first layer last for the whole graph. Layers alternate between two
+/// more sets, so a layer's buffers last until the end of the next layer.
 #[derive(Default)]
 pub struct Scratch {
-    /// By the set, the type, and the order in which they were asked for.
+    /// Keyed by set, dtype and allocation order.
     buffers: HashMap<(usize, DType, usize), Tensor>,
 }
 

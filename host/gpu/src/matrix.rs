@@ -4,7 +4,7 @@ use candle_core::{CpuStorage, DType, Result, Storage, Tensor, bail};
 
 use crate::{Argument, Arguments};
 
-/// Rows that lie a stride apart. It keeps its tensor's memory alive.
+/// A strided, row-major view. It keeps its tensor's memory alive.
 ///
 /// Kernels write through it, so nothing else may use that memory during a launch.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl Matrix {
         Ok(Self { tensor: tensor.clone(), address, stride, rows, columns, room: length - offset })
     }
 
-    /// Neighbouring views of one buffer, as one matrix.
+    /// Joins adjacent views of one buffer into one matrix.
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Tensor>) -> Result<Self> {
         let mut parts = parts.into_iter().map(Self::of);
         let Some(mut whole) = parts.next().transpose()? else { bail!("there is nothing to join") };
@@ -51,7 +51,7 @@ impl Matrix {
         Ok(whole)
     }
 
-    /// Other columns of the same rows. They may lie beyond its own, up to the stride.
+    /// A column range of the same rows. It may extend past this view, up to the stride.
     pub fn columns(&self, start: usize, count: usize) -> Result<Self> {
         let end = start + count;
         if end > self.stride || (self.rows.max(1) - 1) * self.stride + end > self.room {
@@ -60,7 +60,7 @@ impl Matrix {
         Ok(Self { columns: count, ..self.offset_by(start) })
     }
 
-    /// Some of its rows.
+    /// A row range.
     pub fn rows(&self, start: usize, count: usize) -> Result<Self> {
         if count == 0 || start + count > self.rows {
             bail!("a matrix of {} rows lacks {count} from {start} on", self.rows);
@@ -107,7 +107,7 @@ fn extent(storage: &Storage) -> Result<(u64, usize)> {
     })
 }
 
-/// As `Matrix` in matrix.cuh.
+/// Mirrors `Matrix` in matrix.cuh.
 fn write(to: &mut Arguments, address: u64, numbers: [usize; 4]) -> Result<()> {
     to.push(&address.to_ne_bytes());
     numbers.iter().try_for_each(|number| number.write(to))
@@ -126,7 +126,7 @@ impl Argument for Tensor {
     }
 }
 
-/// A matrix that may be left out.
+/// An optional matrix. `None` is passed as a null pointer.
 impl<T: Argument> Argument for Option<T> {
     fn write(&self, to: &mut Arguments) -> Result<()> {
         match self {

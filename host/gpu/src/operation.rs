@@ -23,17 +23,17 @@ impl Operation {
     }
 }
 
-/// What some launches or products have cost.
+/// The measured cost of some kernel launches or matmuls.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Cost {
-    /// How many there were.
+    /// The number of calls.
     pub calls: u64,
     /// Their time on the device.
     pub seconds: f64,
-    /// Of a product, each operand once. Of a kernel, the 32-byte sectors that each block has loaded
-    /// and those that it has stored, which only the emulator can count.
+    /// For a matmul, each operand counted once. For a kernel, the 32-byte sectors that each block
+    /// loaded and stored, which only the emulator can count.
     pub bytes: u64,
-    /// Of products only.
+    /// Counted for matmuls only.
     pub flops: u64,
 }
 
@@ -46,11 +46,11 @@ impl AddAssign for Cost {
     }
 }
 
-/// A kernel's struct of arguments, laid out as C++ does it.
+/// A kernel's argument struct, in C++ layout.
 #[derive(Clone, Default)]
 pub struct Arguments {
     pub(crate) bytes: Vec<u8>,
-    /// What they point into.
+    /// Keeps alive the tensors that the arguments point into.
     tensors: Vec<Tensor>,
 }
 
@@ -68,7 +68,7 @@ impl Arguments {
 
 /// A field of a kernel's struct.
 pub trait Argument {
-    /// Adds it after the fields before it.
+    /// Appends this field to the struct.
     fn write(&self, to: &mut Arguments) -> Result<()>;
 }
 
@@ -100,10 +100,10 @@ impl<T: Argument, const N: usize> Argument for [T; N] {
     }
 }
 
-/// `out = scale · left · right + addend + bias`, of factors in bf16, summed in f32.
+/// `out = scale · left · right + addend + bias`, with bf16 operands and f32 accumulation.
 #[derive(Clone)]
 pub struct Matmul {
-    /// What a profile calls it.
+    /// Its name in a profile.
     pub name: &'static str,
     /// In bf16 or f32.
     pub out: Matrix,
@@ -111,9 +111,9 @@ pub struct Matmul {
     pub factors: [Matrix; 2],
     /// Whether each factor is used transposed.
     pub transposed: [bool; 2],
-    /// Multiplies the product alone.
+    /// Scales only `left · right`.
     pub scale: f32,
-    /// In the shape and type of `out`, which it may be.
+    /// Has the shape and dtype of `out`, and may alias it.
     pub addend: Option<Matrix>,
     /// A vector in the type of `out`, which is added to each row.
     pub bias: Option<Matrix>,
@@ -126,18 +126,18 @@ impl Matmul {
         Self { name, out, factors, transposed: [false, true], scale: 1.0, addend: None, bias: None }
     }
 
-    /// `out = grad · weight`, the gradient of its input.
+    /// `out = grad · weight`: the gradient of a linear layer's input.
     pub fn input_grad(name: &'static str, out: &Matrix, grad: &Matrix, weight: &Matrix) -> Self {
         Self { transposed: [false, false], ..Self::forward(name, out, grad, weight) }
     }
 
-    /// `sum += leftᵀ · right`, a sum over the rows, as the gradient of a weight is.
+    /// `sum += leftᵀ · right`: the gradient of a linear layer's weight.
     pub fn weight_grad(name: &'static str, sum: &Matrix, left: &Matrix, right: &Matrix) -> Self {
         let (transposed, addend) = ([true, false], Some(sum.clone()));
         Self { transposed, addend, ..Self::forward(name, sum, left, right) }
     }
 
-    /// The length of its sums.
+    /// The inner dimension, K.
     pub(crate) fn depth(&self) -> usize {
         self.factor_shape(0).1
     }

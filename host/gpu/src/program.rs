@@ -10,9 +10,9 @@ use roundpen_core::cache::Cache;
 /// A file of CUDA C++. It includes no other.
 #[derive(Clone)]
 pub struct Source {
-    /// For messages.
+    /// The file name, for messages.
     pub name: &'static str,
-    /// What it holds.
+    /// The source code.
     pub text: Cow<'static, str>,
 }
 
@@ -27,7 +27,7 @@ macro_rules! source {
     };
 }
 
-/// What every program begins with.
+/// The headers that every program starts with.
 pub const PRELUDE: [Source; 2] =
     [source!("../include", "ptx.cuh"), source!("../include", "matrix.cuh")];
 
@@ -35,14 +35,14 @@ pub const PRELUDE: [Source; 2] =
 pub struct Program {
     /// In order, from the [`PRELUDE`] on.
     pub sources: Vec<Source>,
-    /// Macros that they may use.
+    /// Constants, which are defined as macros.
     pub constants: Vec<(&'static str, usize)>,
     /// The kernels that they declare.
     pub kernels: &'static [&'static str],
 }
 
 impl Program {
-    /// With `primitives` in the place of ptx.cuh, if there are any.
+    /// The concatenated sources. `primitives`, if not empty, replace ptx.cuh.
     pub(crate) fn text(&self, primitives: &[Source]) -> String {
         let own = self.sources.iter().filter(|it| primitives.is_empty() || it.name != "ptx.cuh");
         let constants = self.constants.iter().map(|(name, it)| format!("#define {name} {it}\n"));
@@ -65,7 +65,7 @@ impl Program {
     }
 }
 
-/// What NVRTC says of each kernel's registers and spills, for a compute capability such as 90.
+/// NVRTC's report of each kernel's registers and spills, for a compute capability such as 90.
 #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
 pub fn compile_log(program: &Program, capability: u32) -> Result<String> {
     #[cfg(feature = "cuda")]
@@ -74,7 +74,7 @@ pub fn compile_log(program: &Program, capability: u32) -> Result<String> {
     anyhow::bail!("this build has no NVRTC; build with `--features cuda`")
 }
 
-/// What `compile` makes of `text`. `target` is all else that the result depends on.
+/// Caches the result of `compile`. `target` is everything besides `text` that it depends on.
 pub(crate) fn cached(
     text: &str,
     target: &str,
@@ -91,7 +91,7 @@ pub struct Module(pub(crate) HashMap<&'static str, Kernel>);
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     pub name: &'static str,
-    /// A function of the driver, or of the process.
+    /// A driver function handle, or the address of the emulator's entry.
     pub entry: usize,
     pub threads: u32,
     pub shared_bytes: u32,

@@ -15,7 +15,7 @@ use crate::{Argument, Arguments, Cost, Graph, Matmul, Matrix, Module, Program, S
 /// Costs by the name of a kernel or product. `upload`, `download` and `replay` are only counted.
 pub type Profile = BTreeMap<&'static str, Cost>;
 
-/// Runs operations in order with candle's own. Only one thread may use it while it records.
+/// Runs operations in order with candle's. Only one thread may use it during a recording.
 pub struct Stream {
     backend: Box<dyn Backend>,
     device: Device,
@@ -29,7 +29,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Stream {
-    /// That of a card or, for the CPU, an emulated one.
+    /// A GPU's stream or, for the CPU device, an emulated one.
     pub fn new(device: &Device) -> Result<Self> {
         let backend: Box<dyn Backend> = match device {
             #[cfg(feature = "cuda")]
@@ -40,7 +40,7 @@ impl Stream {
         Ok(Self { backend, device: device.clone(), recording, profile, has_small_grids })
     }
 
-    /// Where its tensors are.
+    /// The device that holds its tensors.
     pub fn device(&self) -> &Device {
         &self.device
     }
@@ -50,12 +50,12 @@ impl Stream {
         self.backend.multiprocessors()
     }
 
-    /// The blocks of a kernel that strides over its work, and so is right with any number.
+    /// The grid size for a grid-stride kernel, which is correct with any number of blocks.
     pub fn strided_grid(&self, blocks: usize) -> usize {
         if self.has_small_grids.load(Ordering::Relaxed) { blocks.min(2) } else { blocks }
     }
 
-    /// Makes those kernels loop on small inputs too, as a check needs.
+    /// Shrinks those grids, so that the self-check's small inputs exercise the stride loops.
     pub fn set_small_grids(&self, on: bool) {
         self.has_small_grids.store(on, Ordering::Relaxed);
     }
@@ -73,9 +73,9 @@ impl Stream {
         }
     }
 
-    /// A new vector.
+    /// Uploads `words` into a new vector.
     pub fn upload(&self, words: &[u32]) -> Result<Tensor> {
-        // A driver refuses to allocate nothing.
+        // The driver rejects an allocation of zero bytes.
         let vector = self.empty((1, words.len().max(1)), DType::U32)?.flatten_all()?;
         self.upload_into(&vector, words)?;
         Ok(vector)
@@ -90,7 +90,7 @@ impl Stream {
         self.backend.upload(&Matrix::of(vector)?, words)
     }
 
-    /// Waits for a tensor in f32.
+    /// Synchronises, and copies an f32 tensor to the host.
     pub fn download(&self, tensor: &Tensor) -> Result<Vec<f32>> {
         self.count_transfer("download")?;
         tensor.flatten_all()?.to_vec1()
@@ -112,7 +112,7 @@ impl Stream {
             bail!("`{name}` takes {} bytes of arguments, and got {size}", kernel.argument_bytes);
         }
         arguments.bytes.resize(size, 0);
-        // Kernels number their threads in an `int`.
+        // Kernels hold the global thread index in an `int`.
         i32::try_from(blocks * kernel.threads as usize)?;
         match blocks {
             0 => Ok(()),
@@ -120,13 +120,13 @@ impl Stream {
         }
     }
 
-    /// On a card, cuBLASLt does it.
+    /// Runs a matmul, with cuBLASLt on a GPU.
     pub fn matmul(&self, matmul: Matmul) -> Result<()> {
         matmul.check()?;
         self.submit(Operation::Matmul(Box::new(matmul)))
     }
 
-    /// Records what `work` launches, without running it. It must use no operation of candle's own.
+    /// Records what `work` launches, without running it. `work` must not use candle's operations.
     pub fn record(
         &self,
         scratch: &mut Scratch,
@@ -141,12 +141,12 @@ impl Stream {
         Ok(Graph { replay: self.backend.capture(&operations)?, operations })
     }
 
-    /// While recording: lets the buffers of the layer before the last be used again.
+    /// While recording, marks a layer boundary: buffers from two layers back can be reused.
     pub fn next_layer(&self) {
         lock(&self.recording).iter_mut().for_each(Recording::next_layer);
     }
 
-    /// While it profiles, the operations run one by one, so that each can be timed.
+    /// Replays a graph. While profiling, its operations run one by one, so that each is timed.
     pub fn replay(&self, graph: &Graph) -> Result<()> {
         self.count_transfer("replay")?;
         if self.run_profiled(&graph.operations)? { Ok(()) } else { (graph.replay)() }
@@ -171,7 +171,7 @@ impl Stream {
         if has_run { Ok(()) } else { self.backend.run(&operation) }
     }
 
-    /// Does nothing, and returns false, unless it profiles.
+    /// Runs and times the operations if profiling is on. Otherwise returns false.
     fn run_profiled(&self, operations: &[Operation]) -> Result<bool> {
         let Some(profile) = &mut *lock(&self.profile) else { return Ok(false) };
         for (operation, measured) in operations.iter().zip(self.backend.measure(operations)?) {

@@ -9,9 +9,9 @@ use roundpen_core::text;
 use crate::block::{BlockSpec, LinearSpec};
 use crate::models;
 use crate::rope::Rope;
-use crate::vision::TowerShape;
+use crate::vision::TowerConfig;
 
-/// What names the type of the weights, since transformers 4.56 and before.
+/// The config keys for the weights' dtype: since transformers 4.56, and before it.
 pub(crate) const DTYPE_KEYS: [&str; 2] = ["dtype", "torch_dtype"];
 
 #[derive(Clone)]
@@ -22,12 +22,12 @@ pub(crate) struct Architecture {
     pub heads: Heads,
     pub tied_embeddings: bool,
     pub norm_eps: f32,
-    /// The longest sequence.
+    /// The maximum sequence length.
     pub context: usize,
     pub rope: Rope,
-    /// The module of transformers that holds the decoder.
+    /// The decoder's module path in transformers, which prefixes its weight names.
     pub stem: &'static str,
-    pub tower: Option<TowerShape>,
+    pub tower: Option<TowerConfig>,
     /// Whether its config says that the weights are stored in bf16.
     pub is_bf16: bool,
 }
@@ -43,7 +43,7 @@ pub(crate) struct LayerSpec {
 pub(crate) struct Heads {
     pub query: usize,
     pub key_value: usize,
-    /// The width of one.
+    /// The head dimension.
     pub width: usize,
 }
 
@@ -59,8 +59,8 @@ impl LayerSpec {
         [self.mixer.linears(), self.feed_forward.linears()].concat()
     }
 
-    /// How many values the backward pass keeps for each token: those of the blocks, and the input
-    /// and output of both norms.
+    /// Activations saved per token for the backward pass: the blocks' own, plus the input and
+    /// output of both norms.
     pub fn saved_values(&self, hidden: usize) -> usize {
         4 * hidden + self.mixer.saved_values() + self.feed_forward.saved_values()
     }
@@ -73,14 +73,14 @@ impl Architecture {
         Ok(Self { is_bf16: DTYPE_KEYS.iter().any(|key| json[key] == "bfloat16"), ..parsed })
     }
 
-    /// Each linear layer, with the index of its decoder layer and its place in that.
+    /// Each linear layer, with the index of its decoder layer and its index within that layer.
     pub fn linears(&self) -> impl Iterator<Item = (usize, usize, LinearSpec)> {
         self.layers.iter().enumerate().flat_map(|(layer, spec)| {
             spec.linears().into_iter().enumerate().map(move |(place, it)| (layer, place, it))
         })
     }
 
-    /// The most values that the backward pass keeps of one layer, for each token.
+    /// Activations saved per token by the largest layer.
     pub fn saved_values(&self) -> usize {
         self.layers.iter().map(|layer| layer.saved_values(self.hidden)).max().unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! What layers are made of. A block owns its weights and their names, the activations that it
 //! saves, its backward pass, and the shape of its cache.
 //!
-//! Backward passes are written out because candle's autograd keeps the whole graph, computes
+//! Backward passes are hand-written because candle's autograd keeps the whole graph, computes
 //! gradients for frozen weights, and silently stops at its fused operations.
 
 mod attention;
@@ -21,7 +21,7 @@ pub(crate) trait BlockSpec: Send + Sync {
     /// Its linear layers, which LoRA may target.
     fn linears(&self) -> Vec<LinearSpec>;
 
-    /// How many values it saves for the backward pass, for each token.
+    /// Activations saved per token for the backward pass.
     fn saved_values(&self) -> usize;
 
     /// The width of each tensor that it has in the KV cache.
@@ -48,8 +48,8 @@ impl LinearSpec {
 }
 
 pub(crate) trait Block: Send + Sync {
-    /// Returns `residual` plus its output for `x`. `cache` has its `cache_widths` while sampling,
-    /// and is empty in training.
+    /// Returns `residual + block(x)`. While sampling, `cache` has one tensor for each of
+    /// `cache_widths`. In training it is empty.
     fn forward(
         &self,
         pass: &Pass<'_>,
@@ -63,7 +63,7 @@ pub(crate) trait Block: Send + Sync {
 
 /// A block with the activations of one forward pass.
 pub(crate) trait SavedBlock {
-    /// Returns the gradient of `x`, and adds those of the trained parameters to `grads`.
+    /// Returns the gradient of `x`, and accumulates parameter gradients into `grads`.
     fn backward(
         self: Box<Self>,
         pass: &Pass<'_>,

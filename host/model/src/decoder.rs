@@ -14,7 +14,7 @@ use crate::layer::Layer;
 use crate::pass::Pass;
 use crate::placement::{KernelSet, Placement};
 use crate::tree::QueryBlock;
-use crate::vision::{TowerShape, Vision};
+use crate::vision::{TowerConfig, Vision};
 use crate::weights::Weights;
 use crate::{AdamWStep, FlatTensors, ModelFiles, Parameters};
 
@@ -26,18 +26,18 @@ pub struct Decoder {
     pub(crate) base: Weights,
     pub(crate) grammars: Arc<Grammars>,
     pub(crate) vision: Option<Vision>,
-    /// The adapter that the base's linear layers were given last.
+    /// The adapter that is currently set on the base's linear layers.
     active_adapter: Mutex<Option<TensorId>>,
 }
 
 impl Decoder {
-    /// Loads the weights, and downloads them first if need be. They get room for adapters of
+    /// Loads the weights, downloading them first if needed, and reserves space for adapters up to
     /// `lora_rank`.
     pub fn load(files: &ModelFiles, lora_rank: usize) -> Result<Self> {
         let (architecture, mut placement) = (files.architecture.clone(), files.placement.clone());
         let stored = files.open_weights(None)?;
         let Architecture { hidden, heads, ref tower, .. } = architecture;
-        let tower_head = tower.as_ref().map(TowerShape::head_width);
+        let tower_head = tower.as_ref().map(TowerConfig::head_width);
         let shape = KernelShape { hidden, heads, tower_head, lora_rank };
         let kernels = kernels::choose(&mut placement, shape)?;
         let vision = Vision::load(files, &stored, &*kernels)?;
@@ -75,7 +75,7 @@ impl Decoder {
         if self.placement.device.is_cpu() { "cpu" } else { "cuda" }
     }
 
-    /// Whether the sampler's log-probabilities are the trainer's to the bit.
+    /// Whether the sampler's log-probabilities are bit-identical to the trainer's.
     pub fn is_batch_invariant(&self) -> bool {
         self.placement.kernels.is_batch_invariant()
     }
@@ -110,7 +110,7 @@ impl Decoder {
         result.expect("the kernels run the work once")
     }
 
-    /// The weights to run with `parameters`, which hold until the caller leaves [`Self::enter`].
+    /// Activates `parameters`, and returns the weights to use until [`Self::enter`] returns.
     pub(crate) fn activate<'a>(
         &'a self,
         parameters: Option<&'a Parameters>,
@@ -128,7 +128,7 @@ impl Decoder {
         parameters.weights(self)
     }
 
-    /// Without `parameters`, it is a pass of the base model.
+    /// Starts a forward pass. Without `parameters`, it runs the base model.
     pub(crate) fn pass<'a>(
         &'a self,
         parameters: Option<&'a Parameters>,

@@ -1,7 +1,7 @@
 //! Dropout on the adapter's inputs, in training only.
 //!
-//! A row takes one of a pool of masks, chosen by its token, its position and the linear layer. So
-//! masks need no randomness on the device, and neither batching nor recomputing changes them.
+//! Each row picks a mask from a pool by hashing its token, its position and the linear layer. So
+//! the device needs no RNG, and neither batching nor recomputation changes the masks.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -15,7 +15,7 @@ use crate::{Decoder, LoraConfig};
 
 const POOL: usize = 509;
 
-/// For each width of an input, `[POOL, width]` factors with the mean 1.
+/// For each input width, a `[POOL, width]` tensor of inverted-dropout masks.
 pub(crate) struct DropoutMasks(HashMap<usize, Tensor>);
 
 impl DropoutMasks {
@@ -24,8 +24,8 @@ impl DropoutMasks {
         let widths = linears.map(|(.., linear)| linear.inputs);
         let (mut random, kept) = (seed::generator(seed), (1.0 - config.dropout).recip() as f32);
         let pool = |width: usize| {
-            let draw = |_| if random.random_bool(config.dropout) { 0.0 } else { kept };
-            let masks = Tensor::from_iter((0..POOL * width).map(draw), &decoder.placement.device)?;
+            let mask = |_| if random.random_bool(config.dropout) { 0.0 } else { kept };
+            let masks = Tensor::from_iter((0..POOL * width).map(mask), &decoder.placement.device)?;
             Ok((width, masks.reshape((POOL, width))?.to_dtype(decoder.placement.dtype)?))
         };
         widths.collect::<BTreeSet<_>>().into_iter().map(pool).collect::<Result<_>>().map(Self)

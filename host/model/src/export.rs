@@ -19,8 +19,8 @@ const TOKENIZER_FILES: [&str; 5] =
     ["tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json"];
 
 impl Parameters {
-    /// Writes them into an existing folder, with the tokenizer: as a PEFT adapter or, with LoRA
-    /// off, as a whole model in f32.
+    /// Writes the parameters and the tokenizer into an existing folder: as a PEFT adapter or, with
+    /// LoRA off, as a whole model in f32.
     pub fn save(&self, model: &ModelFiles, folder: &Path) -> Result<()> {
         if !self.config.enabled {
             return self.save_merged(model, Precision::F32, folder);
@@ -29,8 +29,8 @@ impl Parameters {
         model.copy_tokenizer(folder)
     }
 
-    /// Writes the model that they make into an existing folder. A base that was trained on in 4 bits
-    /// keeps its rounding, since the adapter was fitted to that.
+    /// Writes the merged model into an existing folder. A base that was quantised to 4 bits for
+    /// training keeps that rounding, since the adapter was fitted to it.
     pub fn save_merged(&self, model: &ModelFiles, dtype: Precision, folder: &Path) -> Result<()> {
         let (base, dtype) = (model.open_weights(None)?, dtype.given().unwrap_or(DType::F32));
         let stem = model.stem_in(&base);
@@ -106,8 +106,8 @@ impl ModelFiles {
         Ok(fs::write(folder.join("config.json"), format!("{config:#}\n"))?)
     }
 
-    /// With the chat template that is in use. The files are written anew, since those in the hub's
-    /// cache may be read-only.
+    /// Includes the chat template in use. The files are rewritten rather than copied, since those
+    /// in the hub's cache may be read-only.
     fn copy_tokenizer(&self, folder: &Path) -> Result<()> {
         let names = TOKENIZER_FILES.iter().chain(&OPTIONAL_FILES).chain(&PROCESSOR_FILES);
         let own =

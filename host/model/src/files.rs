@@ -1,4 +1,4 @@
-//! A model's files: found, and checked as far as that goes without its weights.
+//! Finds a model's files, and validates what can be validated without its weights.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -36,7 +36,7 @@ enum ModelSource {
 }
 
 impl ModelFiles {
-    /// A model's tokenizer and template alone, for which nothing else need be there.
+    /// Loads only a model's tokenizer and chat template. No other file has to exist.
     pub fn find_chat(config: &mut ModelConfig) -> Result<Chat> {
         ModelSource::locate(config)?.chat(config)
     }
@@ -73,18 +73,18 @@ impl ModelFiles {
         self.folder().join("tokenizer.json")
     }
 
-    /// Fails, with the reason, unless replies of this model can be held to `grammar`.
+    /// Fails, with the reason, unless this model's replies can be constrained by `grammar`.
     pub fn check_grammar(&self, grammar: &Grammar) -> Result<()> {
         let constraint = Constraint { grammar: grammar.clone(), after_thinking: false };
         self.grammars.guide(&constraint).map(drop)
     }
 
-    /// The most tokens of a sequence.
+    /// The maximum sequence length.
     pub fn context(&self) -> usize {
         self.architecture.context
     }
 
-    /// What tells its GPU from all others, if it runs on one.
+    /// The UUID of its GPU, if it runs on one.
     pub fn card_id(&self) -> Result<Option<String>> {
         Ok(Card::of(&self.placement.device)?.map(|card| card.uuid))
     }
@@ -94,7 +94,7 @@ impl ModelFiles {
         self.architecture.vocabulary
     }
 
-    /// This model as a policy, where `sampler` draws its tokens.
+    /// This model as a policy whose tokens come from `sampler`.
     pub fn policy(&self, sampler: impl TokenSampler + 'static) -> Arc<dyn Policy> {
         let (chat, context) = (self.chat.clone(), self.context());
         Arc::new(TokenPolicy { chat, context, sampler: Arc::new(sampler) })
@@ -111,7 +111,7 @@ impl ModelFiles {
         TensorFiles::open(&name, &other.as_ref().unwrap_or(&self.source).weights(&name)?)
     }
 
-    /// What `weights` call the decoder.
+    /// The prefix of the decoder's tensor names in `weights`.
     pub(crate) fn stem_in(&self, weights: &TensorFiles) -> &'static str {
         weights.stem(&[self.architecture.stem, "model"], "embed_tokens.weight")
     }
@@ -165,15 +165,15 @@ impl ModelSource {
     }
 
     fn chat(&self, config: &ModelConfig) -> Result<Chat> {
-        // TensorFiles come last, so with them in the cache no file is missing, and no network is needed.
+        // Weights are fetched last. If they are cached, so is the rest, and no network is needed.
         let is_whole = self.has(WEIGHTS) || self.has(SHARD_INDEX);
         if !is_whole {
             OPTIONAL_FILES.iter().try_for_each(|file| self.fetch(file))?;
         }
-        let sees = self.has("config.json")
+        let has_vision = self.has("config.json")
             && VisionFamily::of(&text::read_json(&self.folder().join("config.json"))?).is_some();
         // Transformers may have fetched the weights without the processor.
-        if sees && !(is_whole && PROCESSOR_FILES.iter().any(|file| self.has(file))) {
+        if has_vision && !(is_whole && PROCESSOR_FILES.iter().any(|file| self.has(file))) {
             PROCESSOR_FILES.iter().try_for_each(|file| self.fetch(file))?;
         }
         self.require("tokenizer.json")?;

@@ -1,4 +1,4 @@
-//! Many tensors in one buffer, so that the optimiser and the all-reduce each take one pass.
+//! Many tensors in one buffer, so that the optimizer and the all-reduce each take one pass.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ impl FlatTensors {
         self.buffer.to_vec1()
     }
 
-    /// Other values in the same shapes, on the same device.
+    /// The same shapes and device, with new values.
     pub fn with_values(&self, values: Vec<f32>) -> anyhow::Result<Self> {
         let count = self.buffer.elem_count();
         ensure!(values.len() == count, "{} values do not fit {count} weights", values.len());

@@ -3,7 +3,7 @@
 use candle_core::DType;
 
 use crate::architecture::Architecture;
-use crate::kernels::BITS_A_WEIGHT;
+use crate::kernels::BITS_PER_WEIGHT;
 use crate::memory::{F32, PassCosts};
 use crate::placement::KernelSet;
 use crate::{Budget, BudgetSettings, LoraConfig, ModelFiles};
@@ -12,39 +12,39 @@ use crate::{Budget, BudgetSettings, LoraConfig, ModelFiles};
 const CPU_OVERHEAD: usize = 100 << 20;
 const GPU_OVERHEAD: usize = 1 << 30;
 
-/// What a step requests of the model, at most.
+/// The largest load that a step puts on the model.
 pub struct Workload<'a> {
     /// What is trained.
     pub lora: &'a LoraConfig,
-    /// The bounds of a training pass.
+    /// The limits of a training pass.
     pub budget: BudgetSettings,
     /// The tokens of the longest sequence.
     pub longest: usize,
     /// The tokens of all sequences, with shared prompts counted once.
     pub tokens: usize,
-    /// The most replies and their tokens that are sampled at once in this process.
+    /// The most replies that this process samples at once, and their total tokens.
     pub sampled: (usize, usize),
 }
 
-/// Bytes, by what holds them.
+/// Estimated bytes, by component.
 pub struct Footprint {
     /// Whether it is a GPU's memory.
     pub on_gpu: bool,
-    /// The bounds of a training pass, with those that were left open filled in.
+    /// The limits of a training pass, with `auto` resolved.
     pub budget: Budget,
     /// The process or the driver itself.
     pub overhead: usize,
     /// The frozen model.
     pub weights: usize,
-    /// The trained weights with their gradients and the optimiser's moments.
+    /// The trained weights with their gradients and the optimizer's moments.
     pub trained: usize,
-    /// While sampling: the keys and values.
+    /// While sampling: the KV cache.
     pub cache: usize,
     /// While sampling: one pass.
     pub sampling_pass: usize,
-    /// While training: the layers that need not be computed again.
+    /// While training: the saved activations of layers that are not recomputed.
     pub kept: usize,
-    /// While training: each layer's input, and the layer at work.
+    /// While training: each layer's checkpointed input, and the current layer's activations.
     pub training_pass: usize,
 }
 
@@ -57,11 +57,11 @@ impl Footprint {
 }
 
 impl ModelFiles {
-    /// Where the model runs here and, if that is the CPU only for want of a GPU, on a GPU.
+    /// The estimate for this machine and, if it merely lacks a GPU, a second one for a GPU.
     pub fn footprints(&self, work: &Workload<'_>) -> Vec<Footprint> {
         let (own, free) = (&self.placement, self.free_on_gpu());
         let here = self.footprint(work, (own.dtype, own.kernels), !own.device.is_cpu(), free);
-        let elsewhere = self.config.on_usual_card().filter(|_| !here.on_gpu);
+        let elsewhere = self.config.on_recent_card().filter(|_| !here.on_gpu);
         [here].into_iter().chain(elsewhere.map(|it| self.footprint(work, it, true, None))).collect()
     }
 
@@ -70,7 +70,7 @@ impl ModelFiles {
         Some(roundpen_gpu::free_memory(&self.placement.device).ok()?? + GPU_OVERHEAD)
     }
 
-    /// Sizes that are left open come from the `free` memory, if that is known.
+    /// `auto` sizes are derived from the `free` memory, if that is known.
     fn footprint(
         &self,
         work: &Workload<'_>,
@@ -111,17 +111,17 @@ impl ModelFiles {
         let (linear, table) = (sizes().sum::<usize>(), vocabulary * hidden);
         let tables = if shape.tied_embeddings { table } else { 2 * table };
 
-        // The tuned kernels pack a weight for each direction in which it is used.
+        // The tuned kernels pack a weight once for the forward pass and once for the backward.
         let stored = if tuned && shape.is_bf16 { 2 } else { value };
         let directions = if tuned && lora.enabled { 2 } else { 1 };
         let of_layers = match self.config.is_quantized() {
-            true => linear * BITS_A_WEIGHT / 8 + sizes().max().unwrap_or(0) * (F32 + value),
+            true => linear * BITS_PER_WEIGHT / 8 + sizes().max().unwrap_or(0) * (F32 + value),
             false => linear * stored * directions,
         };
         let of_tables = stored * if tuned { (1 + directions) * table } else { tables };
         let tower = shape.tower.as_ref().map_or(0, |tower| tower.weight_count() * stored);
 
-        // Weight, gradient and two moments, and a gradient to fall back to if memory runs out.
+        // Weight, gradient, two moments, and a backup gradient for out-of-memory retries.
         let copies = if kernels.survives_out_of_memory() { 5 } else { 4 };
         let trained = if lora.enabled {
             let sides = linears().filter(|it| lora.adapts(it)).map(|it| it.inputs + it.outputs);

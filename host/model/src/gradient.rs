@@ -1,4 +1,4 @@
-//! Log-probabilities and gradients for a batch of sequences, in memory that is bounded by tokens.
+//! Log-probabilities and gradients for a batch of sequences, in token-bounded micro-batches.
 
 #[cfg(test)]
 mod tests;
@@ -18,30 +18,30 @@ use crate::{Budget, Decoder, FlatTensors, Parameters};
 
 /// A loss that is a sum over the sampled tokens.
 pub trait TokenLoss: Sync {
-    /// Takes the log-probability of the token at `position` of a sequence, and returns the
-    /// derivative of the loss by it.
+    /// The derivative of the loss with respect to `logprob`, the log-probability of the token at
+    /// `position` of a sequence.
     fn dloss_dlogprob(&self, sequence: usize, position: usize, logprob: f32) -> f32;
 
-    /// The derivative of the loss by the entropy at any one sampled position.
+    /// The derivative of the loss with respect to the entropy at each sampled position.
     fn dloss_dentropy(&self) -> f32;
 }
 
 /// Sequences, and how they are run.
 #[derive(Clone, Copy)]
 pub struct TrainBatch<'a> {
-    /// Only their masked tokens count.
+    /// Only tokens whose mask is 1 count.
     pub sequences: &'a [Sequence],
     /// Divides the logits.
     pub temperature: f32,
     /// Bounds the memory.
     pub budget: Budget,
-    /// Decides what the adapter's dropout drops.
+    /// Seeds the adapter's dropout.
     pub seed: u64,
-    /// Looked at before each layer.
+    /// Checked before each layer.
     pub interrupt: &'a Interrupt,
 }
 
-/// What the model makes of one sequence.
+/// The forward pass's results for one sequence.
 #[derive(Clone, Default)]
 pub struct SequenceLogprobs {
     /// One for each token, and 0 where it was not sampled.
@@ -52,11 +52,11 @@ pub struct SequenceLogprobs {
 
 type BatchLogprobs = Vec<SequenceLogprobs>;
 
-/// Sequences by their place in the batch, each with the symbols that are its input.
+/// Each sequence's index in the batch, with its input symbols.
 type MicroBatch = [(usize, Vec<Symbol>)];
 
 impl Decoder {
-    /// A forward pass alone. Without `parameters`, it is one of the base model.
+    /// Runs only the forward pass. Without `parameters`, it runs the base model.
     pub fn logprobs(
         &self,
         parameters: Option<&Parameters>,
@@ -87,10 +87,10 @@ struct ForwardBackward<'a> {
     decoder: &'a Decoder,
     parameters: Option<&'a Parameters>,
     batch: TrainBatch<'a>,
-    /// Without it, there is no backward pass.
+    /// `None` skips the backward pass.
     loss: Option<&'a dyn TokenLoss>,
     masks: Option<DropoutMasks>,
-    /// Multiplies the loss, since the gradients of a mean over many tokens would vanish in f16.
+    /// Loss scaling: the gradients of a mean over many tokens would underflow in f16.
     loss_scale: f32,
 }
 
@@ -120,21 +120,21 @@ impl<'a> ForwardBackward<'a> {
         });
         let mut logprobs = vec![SequenceLogprobs::default(); sequences.len()];
         for micro_batch in pack(inputs.collect(), budget.tokens, |(_, symbols)| symbols) {
-            self.fit(&micro_batch, budget.activations, grads, &mut logprobs)?;
+            self.run_with_retries(&micro_batch, budget.activations, grads, &mut logprobs)?;
         }
         Ok(logprobs)
     }
 
-    /// Where the device runs out of memory, it tries without kept activations, and then in halves.
-    fn fit(
+    /// On out-of-memory, retries with full activation checkpointing, and then in halves.
+    fn run_with_retries(
         &self,
         micro_batch: &MicroBatch,
         activations: usize,
         grads: Option<&FlatTensors>,
         logprobs: &mut BatchLogprobs,
     ) -> Result<()> {
-        let undone = grads.filter(|_| self.decoder.placement.kernels.survives_out_of_memory());
-        let before = undone.map(|grads| grads.buffer().copy()).transpose()?;
+        let restorable = grads.filter(|_| self.decoder.placement.kernels.survives_out_of_memory());
+        let before = restorable.map(|grads| grads.buffer().copy()).transpose()?;
         match self.micro_batch(
             micro_batch,
             activations,
@@ -144,13 +144,13 @@ impl<'a> ForwardBackward<'a> {
             Err(error) if error.downcast_ref().is_some_and(is_out_of_memory) => {}
             other => return other,
         }
-        if let Some((grads, before)) = undone.zip(before) {
+        if let Some((grads, before)) = restorable.zip(before) {
             grads.buffer().slice_set(&before, 0, 0)?;
         }
         if activations > 0 {
-            return self.fit(micro_batch, 0, grads, logprobs);
+            return self.run_with_retries(micro_batch, 0, grads, logprobs);
         }
-        // Leaving it out would exempt just the longest replies from their advantages.
+        // Skipping it would drop the gradient of exactly the longest replies.
         if let [(index, _)] = micro_batch {
             bail!(
                 "a sequence of {} tokens does not fit the GPU's memory; set `sampling.max_total_tokens` below that, \
@@ -159,7 +159,7 @@ impl<'a> ForwardBackward<'a> {
             );
         }
         let mut halves = micro_batch.chunks(micro_batch.len().div_ceil(2));
-        halves.try_for_each(|half| self.fit(half, 0, grads, logprobs))
+        halves.try_for_each(|half| self.run_with_retries(half, 0, grads, logprobs))
     }
 
     fn micro_batch(

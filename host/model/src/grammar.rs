@@ -19,18 +19,18 @@ pub(crate) use guide::{Allowed, Guide};
 pub(crate) use mask::masked;
 use vocabulary::Vocabulary;
 
-/// So many compiled grammars are kept. An environment may send another in each turn.
-const KEPT: usize = 64;
+/// The number of compiled grammars to cache. An environment may send a new one each turn.
+const MAX_CACHED: usize = 64;
 
-/// Made by the first who needs it, while the others wait.
+/// Initialised by the first caller, while the others wait.
 type Lazy<T> = OnceLock<Result<T, String>>;
 
 pub(crate) struct Grammars {
     chat: Arc<Chat>,
     vocabulary: usize,
     compiler: Lazy<Compiler>,
-    /// The last used comes first. Keyed by text, since schemas that differ only in the order of
-    /// their properties are equal as values, but allow other replies.
+    /// Most recently used first. Keyed by text: schemas that differ only in property order compare
+    /// equal as values, but allow different replies.
     compiled: Mutex<VecDeque<(String, Arc<Lazy<Matcher>>)>>,
 }
 
@@ -64,7 +64,7 @@ impl Grammars {
         let known = compiled.iter().position(|(other, _)| *other == key);
         let entry = known.and_then(|at| compiled.remove(at)).unwrap_or_default().1;
         compiled.push_front((key, entry.clone()));
-        compiled.truncate(KEPT);
+        compiled.truncate(MAX_CACHED);
         entry
     }
 }
@@ -85,11 +85,11 @@ impl Compiler {
     fn compile(&self, grammar: &Grammar) -> Result<Matcher> {
         let source = match grammar {
             Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
-            Grammar::JsonSchema(schema) => TopLevelGrammar::from_json_schema(spaced(schema)),
+            Grammar::JsonSchema(schema) => TopLevelGrammar::from_json_schema(fix_spacing(schema)),
             Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
         };
         let mut matcher = Matcher::new(Ok(self.factory.create_parser(source).map_err(reason)?));
-        // A warning says that some part is not enforced.
+        // A warning means that part of the grammar is not enforced.
         if let Some(warning) = matcher.grammar_warnings().first() {
             bail!("{warning}");
         }
@@ -98,9 +98,9 @@ impl Compiler {
     }
 }
 
-/// Fixes the white space, unless the schema does. Where it is free, no key is forced, and a small
-/// model may spend its whole budget on it.
-fn spaced(schema: &Value) -> Value {
+/// Makes the white space fixed, unless the schema says otherwise. With flexible white space no key
+/// is forced, and a small model may spend its whole budget on it.
+fn fix_spacing(schema: &Value) -> Value {
     let mut schema = if *schema == true { json!({}) } else { schema.clone() };
     if let Some(keywords) = schema.as_object_mut() {
         keywords.entry("x-guidance").or_insert_with(
@@ -110,7 +110,7 @@ fn spaced(schema: &Value) -> Value {
     schema
 }
 
-/// An error of llguidance, without what is meant for its developers.
+/// Strips the developer details from an llguidance error.
 fn reason(error: Error) -> Error {
     let text = format!("{error:#}").replace("<non-verbose/>", "");
     // The vocabulary has no control tokens, which llguidance does not expect.

@@ -1,4 +1,4 @@
-//! What the first layer gets at each place of a sequence: a token or a part of an image, and its
+//! The first layer's input at each index of a sequence: a token or an image feature, and its RoPE
 //! position.
 
 use std::ops::Range;
@@ -8,8 +8,8 @@ use roundpen_core::PromptImage;
 
 use crate::rope::Position;
 
-/// Sequences have the same activations for as long as they have the same symbols. A token's symbol
-/// is its id, and that of a part of an image is the top bit and 63 of the image's digest.
+/// Sequences with a common prefix of symbols share its activations. A text token's symbol is its
+/// id. An image token's is 63 bits of the image's digest, with the top bit set.
 pub(crate) type Symbol = u64;
 
 pub(crate) fn symbols(tokens: &[u32], images: &[PromptImage]) -> Vec<Symbol> {
@@ -37,18 +37,18 @@ struct Span {
 }
 
 impl Images {
-    /// Adds an image after all others. In a `plane`, it takes as many positions as its longer side.
-    pub fn push(&mut self, image: &PromptImage, features: Vec<Tensor>, plane: bool) {
+    /// Appends an image. With 2-D positions, it spans as many positions as its longer side.
+    pub fn push(&mut self, image: &PromptImage, features: Vec<Tensor>, is_2d: bool) {
         for (places, features) in image.spans.iter().cloned().zip(features) {
             let start = self.at(places.start).0[0];
-            let columns = plane.then_some(image.columns);
+            let columns = is_2d.then_some(image.columns);
             let length =
                 columns.map_or(places.len(), |columns| columns.max(places.len() / columns));
             self.spans.push(Span { places, features, positions: start..start + length, columns });
         }
     }
 
-    /// The position of a place, and the features and their row if it is in an image.
+    /// The RoPE position at an index and, inside an image, the features and their row.
     fn at(&self, place: usize) -> (Position, Option<(&Tensor, usize)>) {
         let begun = self.spans.partition_point(|span| span.places.start <= place);
         let Some(span) = self.spans[..begun].last() else { return ([place; 3], None) };
@@ -69,32 +69,32 @@ impl Images {
 pub(crate) struct Inputs {
     pub tokens: Vec<u32>,
     pub positions: Vec<Position>,
-    patches: Vec<Patch>,
+    patches: Vec<ImagePatch>,
 }
 
 /// Rows of an image's features that replace embeddings, from row `at` on.
-struct Patch {
+struct ImagePatch {
     at: usize,
     features: Tensor,
     rows: Range<usize>,
 }
 
 impl Inputs {
-    /// Adds some places of a sequence.
+    /// Appends a range of a sequence.
     pub fn extend(&mut self, symbols: &[Symbol], images: &Images, places: Range<usize>) {
         let first = places.start;
         for place in places {
             let (position, seen) = images.at(place);
             if let Some((features, row)) = seen {
                 match self.patches.last_mut() {
-                    Some(patch) if place > first && row > 0 => patch.rows.end += 1,
+                    Some(last) if place > first && row > 0 => last.rows.end += 1,
                     _ => {
                         let (at, features) = (self.tokens.len(), features.clone());
-                        self.patches.push(Patch { at, features, rows: row..row + 1 });
+                        self.patches.push(ImagePatch { at, features, rows: row..row + 1 });
                     }
                 }
             }
-            // Any token will do where an image is.
+            // The id at an image position is arbitrary, since its embedding is overwritten.
             self.tokens.push(u32::try_from(symbols[place]).unwrap_or_default());
             self.positions.push(position);
         }
@@ -106,7 +106,7 @@ impl Inputs {
 
     /// The gradient of the embeddings, with 0 where an image stood in for a token.
     pub fn without_images(&self, grad: Tensor) -> Result<Tensor> {
-        for Patch { at, rows, .. } in &self.patches {
+        for ImagePatch { at, rows, .. } in &self.patches {
             grad.slice_set(&grad.narrow(0, *at, rows.len())?.zeros_like()?, 0, *at)?;
         }
         Ok(grad)
@@ -114,7 +114,7 @@ impl Inputs {
 
     /// Writes the images into the tokens' embeddings.
     pub fn insert_images(&self, embeddings: &Tensor) -> Result<()> {
-        self.patches.iter().try_for_each(|Patch { at, features, rows }| {
+        self.patches.iter().try_for_each(|ImagePatch { at, features, rows }| {
             let own = features.narrow(0, rows.start, rows.len())?;
             embeddings.slice_set(&own.to_device(embeddings.device())?, 0, *at)
         })

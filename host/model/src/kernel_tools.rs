@@ -22,7 +22,7 @@ use crate::placement::KernelSet;
 pub struct Variant {
     /// The width of an attention head.
     pub head_dim: usize,
-    /// The query heads to a key head.
+    /// Query heads per KV head.
     pub group: usize,
 }
 
@@ -38,13 +38,13 @@ impl Variant {
             tower_head: Some(width),
             lora_rank,
         };
-        Cuda::misfit(shape, sources)
+        Cuda::unsupported(shape, sources)
             .map_or(Ok(shape), |why| bail!("the kernels cannot run it: {why}"))
     }
 }
 
-/// The settings that run the CUDA kernels: on the first card, or under the emulator.
-fn on_own_kernels(is_emulated: bool) -> Result<ModelConfig> {
+/// The config that selects the CUDA kernels: on the first GPU, or under the emulator.
+fn cuda_config(is_emulated: bool) -> Result<ModelConfig> {
     ensure!(
         is_emulated || cfg!(feature = "cuda"),
         "this build has no CUDA; pass --emulated, or build with `--features cuda`"
@@ -59,14 +59,14 @@ fn on_own_kernels(is_emulated: bool) -> Result<ModelConfig> {
     Ok(config)
 }
 
-/// Compares each kernel with its portable twin, once for each seed.
+/// Compares each kernel with its portable reference, once for each seed.
 pub fn check(
     variant: Variant,
     lora_rank: usize,
     seeds: u64,
     is_emulated: bool,
 ) -> Result<Vec<Comparison>> {
-    let (device, sources) = (on_own_kernels(is_emulated)?.placement()?.device, Sources::find()?);
+    let (device, sources) = (cuda_config(is_emulated)?.placement()?.device, Sources::find()?);
     let shape = variant.shape(lora_rank, &sources)?;
     let kernels = Cuda::new(&device, shape, &sources)?;
     kernels.stream().into_iter().for_each(Stream::start_profile);
@@ -77,14 +77,14 @@ pub fn check(
     missed.map_or(Ok(all), |name| bail!("no case has launched the kernel `{name}`"))
 }
 
-/// What the compiler says of one kernel.
+/// The compiler's resource report for one kernel.
 #[derive(Serialize)]
 pub struct Resources {
     /// Its name.
     pub kernel: &'static str,
-    /// For each thread.
+    /// Registers per thread.
     pub registers: u32,
-    /// What a thread stores to local memory for want of registers.
+    /// Bytes per thread that spill from registers to local memory.
     pub spilled_bytes: u32,
     /// All of a thread's local memory.
     pub stack_bytes: u32,

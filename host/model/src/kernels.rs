@@ -1,11 +1,11 @@
 //! The operations that the decoder is written in, each with its backward pass.
 //!
-//! There are three sets. The tuned one is for the CPU in f32, and gives a row the same bits in any
-//! batch. The portable one is plain candle operations, for any device and type. Both are made of
-//! the small [`Ops`], one after another. The CUDA set has fused kernels of its own.
+//! There are three sets. The tuned set is for the CPU in f32, and is batch-invariant. The portable
+//! set is plain candle operations, for any device and dtype. Both are unfused sequences of [`Ops`].
+//! The CUDA set has fused kernels of its own.
 //!
-//! Activations are `[rows, width]` tensors. One that a set returns may be a view of a larger
-//! buffer, and is meant for the same set.
+//! Activations are `[rows, width]` tensors. A returned one may be a view of a larger buffer, and
+//! must only be passed back to the same set.
 
 mod check;
 mod choice;
@@ -29,7 +29,7 @@ pub(crate) use choice::choose;
 pub(crate) use cuda::{
     Cuda, DecodeBatch, DecodeGraphs, KERNELS, KernelShape, MAX_GRAPH_ROWS, Sources,
 };
-pub(crate) use four_bit::{BITS_A_WEIGHT, rounded_to_4_bits};
+pub(crate) use four_bit::{BITS_PER_WEIGHT, rounded_to_4_bits};
 pub(crate) use ops::{FrozenWeight, Ops, TowerOps};
 pub(crate) use portable::attention::BATCH_ELEMENTS;
 pub(crate) use tuned::{has_bf16, softmax};
@@ -43,10 +43,10 @@ use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) trait Kernels: Send + Sync {
-    /// For what has no kernel in this set.
+    /// The fallback for operations that have no kernel in this set.
     fn ops(&self) -> &dyn Ops;
 
-    /// Runs `work`, which calls these kernels, where they want to be called from.
+    /// Runs `work` in the context that these kernels need: their thread pool, or their lock.
     fn enter(&self, work: &mut (dyn FnMut() + Send));
 
     /// What the CUDA kernels are launched on.
@@ -54,7 +54,7 @@ pub(crate) trait Kernels: Send + Sync {
         None
     }
 
-    /// For one sampler, if these kernels can decode in graphs.
+    /// A graph cache for one sampler, if these kernels can decode with CUDA graphs.
     fn decode_graphs(&self) -> Option<DecodeGraphs> {
         None
     }
@@ -68,10 +68,10 @@ pub(crate) trait Kernels: Send + Sync {
     /// `sum += gradᵀ · x`, where `sum` is in f32.
     fn add_weight_grad(&self, sum: &Tensor, grad: &Tensor, x: &Tensor) -> Result<()>;
 
-    /// The rows of `table` that `rows`, in u32, names, as activations.
+    /// `table[rows]` in the activations' dtype. `rows` is in u32.
     fn gather_rows(&self, table: &Tensor, rows: &Tensor) -> Result<Tensor>;
 
-    /// `sum[rows[i]] += values[i]`, where `sum` is in f32. A row may be named twice.
+    /// `sum[rows[i]] += values[i]`, where `sum` is in f32. `rows` may repeat.
     fn scatter_add_rows(&self, sum: &Tensor, rows: &[u32], values: &Tensor) -> Result<()>;
 
     /// `weight` is in f32.
@@ -89,9 +89,9 @@ pub(crate) trait Kernels: Send + Sync {
 
     fn rotation(&self, rope: &Rope, positions: &[Position]) -> Result<Rotation>;
 
-    /// Normalises and rotates the queries and keys, and returns the inputs of attention. With a
-    /// cache, the keys and values are stored there, and the whole cache is returned for them.
-    /// Without a norm, the memory of `qkv` may be reused.
+    /// Applies QK-norm and RoPE, and returns the inputs of attention. With a cache, the keys and
+    /// values are written to it, and the whole cache is returned in their place. Without a norm,
+    /// the memory of `qkv` may be reused.
     fn rope(
         &self,
         qkv: [Tensor; 3],
@@ -119,7 +119,7 @@ pub(crate) trait Kernels: Send + Sync {
     /// Plans attention over `blocks`, which cover the query rows in order, for all layers.
     fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>>;
 
-    /// For a vision tower: each row sees all of its window. The windows cover the rows in order.
+    /// For a vision tower: full attention within each window. The windows cover the rows in order.
     fn window_attention(
         &self,
         windows: &[Range<usize>],
@@ -148,7 +148,7 @@ pub(crate) struct DeviceBatch {
     pub attention: Box<dyn Attention>,
     /// While sampling: the slot of each row in the KV cache, in u32.
     pub slots: Option<Tensor>,
-    /// If some rows go without the adapter: 0 for those and 1 for the others, in u32.
+    /// In a batch that mixes the base model and the adapter: 1 for adapter rows, else 0, in u32.
     pub adapted_rows: Option<Tensor>,
 }
 
@@ -184,9 +184,9 @@ pub(crate) struct Lora<'a> {
     /// `[rank, outputs]` in f32.
     pub b: &'a Tensor,
     pub scale: f64,
-    /// Where the gradient of `a` is. That of `b` follows it.
+    /// The index of `a`'s gradient. `b`'s is the next.
     pub index: usize,
-    /// Its decoder layer, and its place in that.
+    /// Its decoder layer, and its index within that layer.
     pub id: [usize; 2],
     pub dropout: Option<DropoutMask<'a>>,
     /// As [`DeviceBatch::adapted_rows`].
@@ -209,7 +209,7 @@ pub(crate) struct LinearOutput {
 
 /// Frozen projections of one input. `adapters` has an entry for each.
 pub(crate) trait LinearKernel: Send + Sync {
-    /// Must be called before a pass with other adapters than the last.
+    /// Must be called whenever the adapters differ from those of the previous pass.
     fn set_adapters(&self, _adapters: &[Option<Lora<'_>>]) -> Result<()> {
         Ok(())
     }
@@ -222,7 +222,7 @@ pub(crate) trait LinearKernel: Send + Sync {
         residual: Option<&Tensor>,
     ) -> Result<LinearOutput>;
 
-    /// Returns the gradient of `x`, and adds those of the adapters to `grads`.
+    /// Returns the gradient of `x`, and accumulates the adapters' gradients into `grads`.
     fn backward(
         &self,
         x: &Tensor,
@@ -250,14 +250,14 @@ pub(crate) struct CacheWrite<'a> {
 
 pub(crate) struct AttentionOutput {
     pub values: Tensor,
-    /// `[rows, query heads]` in f32, if the backward pass has a use for it.
+    /// `[rows, query heads]` in f32, if the backward pass needs it.
     pub log_sum_exp: Option<Tensor>,
 }
 
 pub(crate) trait Attention: Send + Sync {
     fn forward(&self, qkv: &[Tensor; 3]) -> Result<AttentionOutput>;
 
-    /// The gradients of the queries, keys and values. A shared key gets the sum over all who see it.
+    /// The gradients of the queries, keys and values. A shared key's is summed over its queries.
     fn backward(
         &self,
         qkv: &[Tensor; 3],
@@ -270,7 +270,7 @@ pub(crate) trait Attention: Send + Sync {
 pub(crate) trait LmHead: Send + Sync {
     fn logits(&self, hidden: &Tensor) -> Result<Tensor>;
 
-    /// Returns nothing for a request whose logits are not finite.
+    /// Returns `None` for a request whose logits are not finite.
     fn sample(
         &self,
         hidden: &Tensor,
@@ -299,7 +299,7 @@ pub(crate) struct Logprobs<'a> {
     pub backward: Box<dyn FnOnce(LossGrads<'_>) -> Result<Tensor> + 'a>,
 }
 
-/// The derivatives of a loss by what [`Logprobs`] holds.
+/// The derivatives of a loss with respect to the values in [`Logprobs`].
 #[derive(Clone, Copy)]
 pub(crate) struct LossGrads<'a> {
     /// One for each target.

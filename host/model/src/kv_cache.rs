@@ -1,4 +1,4 @@
-//! The sampler's KV cache. Its entries outlive a reply.
+//! The sampler's KV cache, with prefix caching across replies.
 
 mod prefixes;
 #[cfg(test)]
@@ -14,14 +14,14 @@ use crate::Decoder;
 use crate::kernels::DecodeGraphs;
 use crate::placement::Placement;
 
-/// While the adapter is updated, the base model keeps one part in so many of the budget.
-const RESTING_PARTS: usize = 8;
+/// During an update, the base model's entries keep at most the budget divided by this.
+const SHRINK_DIVISOR: usize = 8;
 
 pub(crate) struct KvCache {
     pub prefixes: PrefixTree,
     /// The tensors of each layer, with a row for each slot. Empty while no slot is used.
     pub layers: Vec<Vec<Tensor>>,
-    /// They hold the addresses of those tensors, and so go whenever the tensors move.
+    /// The graphs hold those tensors' addresses, so they are dropped whenever the tensors move.
     pub graphs: Option<DecodeGraphs>,
     /// `model.kv_cache`.
     setting: OrAuto<Size>,
@@ -38,8 +38,8 @@ impl KvCache {
         (self.prefixes, self.layers) = (PrefixTree::new(self.prefixes.budget()), Vec::new());
     }
 
-    /// Makes a row for every slot, by doubling one tensor at a time. A GPU also takes at once what
-    /// the replies under way may need, so that its graphs last.
+    /// Grows to a row for every slot, doubling one tensor at a time. On a GPU it also allocates all
+    /// that the running replies may need, so that the CUDA graphs stay valid.
     pub fn grow(&mut self, decoder: &Decoder) -> Result<()> {
         let needed = self.prefixes.extent();
         if needed <= self.rows() {
@@ -47,7 +47,7 @@ impl KvCache {
         }
         self.drop_graphs();
         let Placement { device, dtype, .. } = &decoder.placement;
-        let wanted = (2 * needed).max(if device.is_cpu() { 0 } else { self.prefixes.promised() });
+        let wanted = (2 * needed).max(if device.is_cpu() { 0 } else { self.prefixes.reserved() });
         let rows = wanted.min(self.prefixes.budget()).max(needed);
         let empty = |width| Tensor::zeros((rows, width), *dtype, device);
         for tensor in self.layers.iter_mut().flatten() {
@@ -62,11 +62,11 @@ impl KvCache {
         Ok(())
     }
 
-    /// Frees all but what the base model has used last, and sizes the budget anew, since the
+    /// Evicts all but the base model's most recent entries, and recomputes the budget, since the
     /// parameters have changed. No slot may be leased.
     pub fn shrink(&mut self, decoder: &Decoder) -> Result<()> {
         self.drop_graphs();
-        let kept = self.prefixes.keep_base(self.prefixes.budget() / RESTING_PARTS);
+        let kept = self.prefixes.keep_base(self.prefixes.budget() / SHRINK_DIVISOR);
         if kept.is_empty() {
             self.layers.clear();
         } else if kept.len() < self.rows() {

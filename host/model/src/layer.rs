@@ -1,5 +1,5 @@
-//! A decoder layer: a mixer block and a feed-forward block, each behind a norm and beside a
-//! residual connection.
+//! A decoder layer: a mixer block and a feed-forward block, each with a pre-norm and a residual
+//! connection.
 
 use candle_core::{Result, Tensor};
 
@@ -69,7 +69,7 @@ impl Layer {
 }
 
 impl SavedLayer<'_> {
-    /// Returns the gradient of the layer's input, and adds those of its parameters to `grads`.
+    /// Returns the gradient of the input, and accumulates parameter gradients into `grads`.
     pub fn backward(self, pass: &Pass<'_>, grad: &Tensor, grads: &[Tensor]) -> Result<Tensor> {
         let grad = self.feed_forward.backward(pass, grad, grads)?;
         self.mixer.backward(pass, &grad, grads)

@@ -7,7 +7,7 @@ use crate::flat::add_to;
 use crate::kernels::{LinearKernel, Lora};
 use crate::pass::Pass;
 
-/// One or more projections of the same input, which the kernels may join into one product.
+/// One or more projections of the same input, which the kernels may fuse into one matmul.
 pub(crate) struct Linear {
     pub projections: Vec<Projection>,
     pub kernel: Box<dyn LinearKernel>,
@@ -16,7 +16,7 @@ pub(crate) struct Linear {
 pub(crate) struct Projection {
     /// Its path below the decoder's stem, by which its adapter is found.
     pub module: String,
-    /// Where its gradients are when all weights are trained.
+    /// The indices of its gradients when all weights are trained.
     pub weight_index: usize,
     pub bias_index: Option<usize>,
 }
@@ -57,8 +57,7 @@ impl Linear {
 }
 
 impl SavedLinear<'_> {
-    /// From the gradient of each output, returns that of the input, and adds those of the trained
-    /// parameters to `grads`.
+    /// Returns the gradient of the input, and accumulates parameter gradients into `grads`.
     pub fn backward(
         self,
         pass: &Pass<'_>,

@@ -1,4 +1,4 @@
-//! Sampling in this process. Episodes ask for replies one by one, and a thread samples them together.
+//! In-process sampling. Episodes request replies one by one, and a thread batches them.
 
 use std::sync::{Arc, mpsc};
 
@@ -31,18 +31,18 @@ impl LocalSampler {
         }
     }
 
-    /// The base model, whatever this one is given. Their replies share passes and the cache.
+    /// A sampler of the base model, which shares this one's batches and KV cache.
     pub fn base(&self) -> Self {
         Self { adapted: false, ..self.clone() }
     }
 
-    /// Replies that are asked for from now on are sampled with these.
+    /// Later requests are sampled with these parameters.
     pub fn set_parameters(&self, parameters: Parameters) {
-        // If the thread has stopped, the next reply says so.
+        // If the thread has stopped, the next request reports it.
         self.commands.send(Command::SetParameters(parameters)).ok();
     }
 
-    /// Waits for the replies under way, and frees the parameters and most of the cache, to make
+    /// Waits for the replies in flight, then frees the parameters and most of the KV cache, to make
     /// room for an update.
     pub fn free_memory(&self) {
         let (done, is_done) = mpsc::channel();
@@ -51,7 +51,7 @@ impl LocalSampler {
     }
 
     async fn encode_images(&self, shown: Vec<PromptImage>) -> Result<Images, PolicyError> {
-        /// Those who wait for the tower must not take all of the runtime's threads.
+        /// Keeps callers that wait for the vision tower from taking all blocking threads.
         static WAITING: Semaphore = Semaphore::const_new(64);
 
         if shown.is_empty() {

@@ -1,4 +1,4 @@
-//! What passes take of memory, and the sizes that are chosen from a card's free memory.
+//! The memory cost of passes, and the `auto` sizes that are derived from a GPU's free memory.
 
 use std::num::NonZeroUsize;
 
@@ -13,12 +13,12 @@ use crate::{Decoder, Parameters};
 
 pub(crate) const F32: usize = size_of::<f32>();
 
-/// The sizes on a CPU, whose memory other programs share.
-const USUAL_BYTES: usize = 4 << 30;
-const USUAL_TOKENS: usize = 4096;
+/// The defaults on a CPU, whose memory is shared with other programs.
+const DEFAULT_BYTES: usize = 4 << 30;
+const DEFAULT_TOKENS: usize = 4096;
 /// A longer micro-batch is no faster.
 const MAX_TOKENS: usize = 32_768;
-/// Steps so coarse that the same card gives the same micro-batches, and so the same rounding.
+/// Coarse, so that the same GPU gets the same micro-batches, and so the same rounding.
 const TOKEN_STEP: usize = 2048;
 
 /// What a training pass may hold at once. Neither changes the result beyond rounding.
@@ -26,7 +26,7 @@ const TOKEN_STEP: usize = 2048;
 pub struct Budget {
     /// Tokens in one micro-batch, with shared prefixes counted once.
     pub tokens: usize,
-    /// Bytes of activations. Layers beyond that are computed again in the backward pass.
+    /// Bytes of saved activations. Layers beyond that are recomputed in the backward pass.
     pub activations: usize,
 }
 
@@ -39,18 +39,18 @@ pub struct BudgetSettings {
     pub activations: OrAuto<Size>,
 }
 
-/// Bytes, from shapes alone.
+/// Memory estimates in bytes, from shapes alone.
 pub(crate) struct PassCosts<'a> {
     shape: &'a Architecture,
     kernels: KernelSet,
     /// The size of one activation.
     value: usize,
     layer: usize,
-    /// The most outputs of a linear layer.
+    /// The largest output width of any linear layer.
     widest: usize,
 }
 
-/// The rest is for the pool's fragments, the libraries and a vision tower.
+/// The rest is left for fragmentation, the libraries and a vision tower.
 fn usable(free: usize) -> usize {
     free / 100 * 85
 }
@@ -63,29 +63,29 @@ impl<'a> PassCosts<'a> {
         Self { shape, kernels, value, layer, widest }
     }
 
-    /// Of a token in the KV cache.
+    /// Bytes per token in the KV cache.
     pub fn slot(&self) -> usize {
         self.shape.cached_values() * self.value
     }
 
-    /// Of a token in a layer whose activations are kept.
+    /// Bytes per token of one layer's saved activations.
     pub fn layer(&self) -> usize {
         self.layer
     }
 
-    /// How many layers of a pass of so many `rows` keep their activations.
+    /// How many layers can keep their activations in a pass over `rows` tokens.
     pub fn kept_layers(&self, activations: usize, rows: usize) -> usize {
         self.shape.layers.len().min(activations / (rows * self.layer))
     }
 
-    /// While so many replies, of so many tokens in all, are sampled.
+    /// One sampling pass over `replies` replies with `tokens` tokens in total.
     pub fn sampling_pass(&self, replies: usize, tokens: usize, longest: usize) -> usize {
         let replies = replies.min(self.kernels.max_replies());
         let rows = tokens.min(self.kernels.prefill_rows() + replies);
         rows * self.layer + self.logits(replies) + self.scores(rows, longest, 4)
     }
 
-    /// The input of each layer that is not `kept`, and the layer at work.
+    /// The checkpointed input of each layer that is not `kept`, plus the current layer.
     pub fn training_pass(&self, rows: usize, kept: usize, longest: usize) -> usize {
         let (hidden, widest) = (self.shape.hidden, self.widest);
         let gradients = rows * (3 * widest + 6 * hidden) * self.value;
@@ -98,36 +98,36 @@ impl<'a> PassCosts<'a> {
         (self.shape.layers.len() - kept) * rows * hidden * self.value + in_layer.max(in_head)
     }
 
-    /// The most that the KV cache may take. `free` is a card's.
+    /// The size limit of the KV cache. `free` is the GPU's free memory.
     pub fn cache_bytes(&self, setting: OrAuto<Size>, free: Option<usize>) -> usize {
         let pass = || self.sampling_pass(self.kernels.logit_rows(), usize::MAX, self.shape.context);
-        // Graphs hold a second set of buffers. On a small card, a pass is never the largest.
+        // Graphs hold a second set of buffers. On a small GPU, the cache still gets half.
         let rest = |free| usable(free).saturating_sub(2 * pass()).max(usable(free) / 2);
-        setting.0.map_or_else(|| free.map_or(USUAL_BYTES, rest), |size| size.0)
+        setting.0.map_or_else(|| free.map_or(DEFAULT_BYTES, rest), |size| size.0)
     }
 
-    /// On a card, the longest micro-batch that needs no layer computed again.
+    /// On a GPU, `auto` picks the longest micro-batch that needs no recomputation.
     pub fn budget(&self, settings: BudgetSettings, free: Option<usize>, longest: usize) -> Budget {
         let layers = self.shape.layers.len();
         let fitting = |free| {
             let whole =
                 |rows| layers * rows * self.layer + self.training_pass(rows, layers, longest);
-            let mut lengths = (USUAL_TOKENS..=MAX_TOKENS).rev().step_by(TOKEN_STEP);
+            let mut lengths = (DEFAULT_TOKENS..=MAX_TOKENS).rev().step_by(TOKEN_STEP);
             lengths.find(|&rows| whole(rows) <= usable(free))
         };
         let tokens = settings.tokens.0.map(usize::from).or_else(|| fitting(free?));
-        let tokens = tokens.unwrap_or(USUAL_TOKENS);
+        let tokens = tokens.unwrap_or(DEFAULT_TOKENS);
         let room = |free| {
             let rows = tokens.max(longest);
-            let is_roomy = |&kept: &usize| {
+            let fits = |&kept: &usize| {
                 kept * rows * self.layer + self.training_pass(rows, kept, longest) <= usable(free)
             };
-            (1..=layers).rfind(is_roomy).unwrap_or(0) * rows * self.layer
+            (1..=layers).rfind(fits).unwrap_or(0) * rows * self.layer
         };
         let activations = settings.activations.0.map(|size| size.0);
         Budget {
             tokens,
-            activations: activations.unwrap_or_else(|| free.map_or(USUAL_BYTES, room)),
+            activations: activations.unwrap_or_else(|| free.map_or(DEFAULT_BYTES, room)),
         }
     }
 
@@ -149,7 +149,7 @@ impl<'a> PassCosts<'a> {
 }
 
 impl Decoder {
-    /// Fills in what `settings` leave open, for an update whose longest sequence has so many tokens.
+    /// Resolves `auto` in `settings`, for an update whose longest sequence has `longest` tokens.
     pub fn budget(
         &self,
         settings: BudgetSettings,
@@ -158,8 +158,8 @@ impl Decoder {
     ) -> Budget {
         // The gradient, and a copy of it to fall back to. With LoRA off, also the weights in bf16.
         let each = 2 * F32 + if parameters.config.enabled { 0 } else { 2 };
-        let to_come = each * parameters.values.buffer().elem_count();
-        let free = self.free_memory().map(|free| free.saturating_sub(to_come));
+        let grad_bytes = each * parameters.values.buffer().elem_count();
+        let free = self.free_memory().map(|free| free.saturating_sub(grad_bytes));
         let budget = self.costs().budget(settings, free, longest);
         tracing::debug!(budget.tokens, budget.activations, "sized the training pass");
         budget
@@ -177,7 +177,7 @@ impl Decoder {
         PassCosts::new(&self.architecture, self.placement.dtype, self.placement.kernels)
     }
 
-    /// A card that does not tell gets the sizes of a CPU, and fails at its next use if it is broken.
+    /// If the query fails, the CPU's defaults apply. A broken GPU then fails at its next use.
     fn free_memory(&self) -> Option<usize> {
         roundpen_gpu::free_memory(&self.placement.device).ok().flatten()
     }

@@ -17,7 +17,6 @@ impl Norm {
         pass.kernels.rms_norm(x, &self.weight.value, self.eps)
     }
 
-    /// Returns the gradient of `x`, with the part that a residual connection has brought.
     pub fn backward(
         &self,
         pass: &Pass<'_>,

@@ -18,23 +18,23 @@ use crate::{Decoder, FlatTensors, LoraConfig, ModelFiles, peft};
 /// The trained weights, in f32. Clones share them, and an update makes new ones.
 #[derive(Clone)]
 pub struct Parameters {
-    /// With its targets in the order of a layer.
+    /// Its targets are sorted in layer order.
     pub(crate) config: LoraConfig,
-    /// What transformers calls the decoder.
+    /// The decoder's module path in transformers.
     pub(crate) stem: &'static str,
-    /// As they are stored.
+    /// The tensor names in a checkpoint.
     pub(crate) names: Arc<[String]>,
     /// With LoRA, for each adapter the `[in, rank]` factor and then the `[rank, out]` one.
     /// Without, in the order of [`Weights::shapes`].
     pub(crate) values: FlatTensors,
     /// By module path: the index of an adapter's first factor, and its [`Lora::id`].
     adapters: Arc<HashMap<String, (usize, [usize; 2])>>,
-    /// Without LoRA, the values as the kernels want them.
+    /// With LoRA off, the values prepared for the kernels.
     weights: Arc<OnceLock<Weights>>,
 }
 
 impl Parameters {
-    /// An adapter that changes nothing yet. It starts as PEFT's does: one factor uniform, one zero.
+    /// A new no-op adapter, initialised as in PEFT: A is uniform, and B is zero.
     pub fn new_adapter(model: &ModelFiles, config: &LoraConfig, seed: u64) -> Result<Self> {
         let architecture = &model.architecture;
         let config = LoraConfig { targets: known_targets(architecture, config)?, ..config.clone() };
@@ -91,12 +91,12 @@ impl Parameters {
         ["config.json", "state.json"].iter().all(|file| folder.join(file).is_file())
     }
 
-    /// Its shape.
+    /// Its LoRA configuration.
     pub fn config(&self) -> &LoraConfig {
         &self.config
     }
 
-    /// Sets the one thing of its configuration that is no part of its shape.
+    /// Sets the dropout rate, the one setting that can change on an existing adapter.
     pub fn set_dropout(&mut self, dropout: f64) {
         self.config.dropout = if self.config.enabled { dropout } else { 0.0 };
     }
@@ -106,7 +106,7 @@ impl Parameters {
         &self.values
     }
 
-    /// The same parameters with other values.
+    /// A copy with new values.
     pub fn with_values(&self, values: FlatTensors) -> Self {
         Self { values, weights: Arc::default(), ..self.clone() }
     }

@@ -10,7 +10,7 @@ use crate::weights::Weights;
 pub(crate) struct Pass<'a> {
     pub kernels: &'a dyn Kernels,
     pub weights: &'a Weights,
-    /// Without them, it is a pass of the base model.
+    /// `None` runs the base model.
     pub parameters: Option<&'a Parameters>,
     pub dropout: Option<Dropout<'a>>,
     pub batch: DeviceBatch,

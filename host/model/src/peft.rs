@@ -21,7 +21,7 @@ impl Parameters {
     /// Reads a PEFT adapter that was made for this model.
     pub fn load_adapter(model: &ModelFiles, folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Shape {
+        struct PeftConfig {
             r: NonZeroUsize,
             lora_alpha: f64,
             use_rslora: Option<bool>,
@@ -48,7 +48,7 @@ impl Parameters {
                 path.display()
             );
         }
-        let shape = Shape::deserialize(&json)
+        let shape = PeftConfig::deserialize(&json)
             .with_context(|| format!("{} is not a LoRA configuration", path.display()))?;
         let path = folder.join(WEIGHTS);
         let stem = model.architecture.stem;
@@ -85,7 +85,7 @@ impl Parameters {
     /// Writes an adapter into an existing folder.
     pub fn save_adapter(&self, model: &ModelFiles, folder: &Path) -> Result<()> {
         let LoraConfig { rank, alpha, dropout, targets, .. } = &self.config;
-        // By their last names alone, PEFT would also pick layers of a vision tower.
+        // With bare module names, PEFT would also match layers of a vision tower.
         let mut modules = Vec::new();
         for (.., linear) in model.architecture.linears() {
             if self.config.adapts(&linear) && !modules.contains(&linear.module) {
@@ -108,7 +108,7 @@ impl Parameters {
         self.write_alike(&self.values, &folder.join(WEIGHTS))
     }
 
-    /// Writes tensors that are shaped like its own, under the names and in the layout of its file.
+    /// Writes parameter-shaped tensors, such as AdamW's moments, in the parameters' file layout.
     pub fn write_alike(&self, tensors: &FlatTensors, path: &Path) -> Result<()> {
         let tensors = tensors.to_cpu()?;
         let stored =
@@ -122,14 +122,14 @@ impl Parameters {
     }
 
     fn arrange(&self, mut stored: HashMap<String, Tensor>, path: &Path) -> Result<FlatTensors> {
-        let misfit = |what: String| {
+        let mismatch = |what: String| {
             anyhow!("{} {what}; check that it was made for this model", path.display())
         };
         let tensors = self.values.zeros_like()?;
         for (index, (name, own)) in self.names.iter().zip(tensors.views()).enumerate() {
-            let tensor = stored.remove(name).ok_or_else(|| misfit(format!("lacks `{name}`")))?;
+            let tensor = stored.remove(name).ok_or_else(|| mismatch(format!("lacks `{name}`")))?;
             if tensor.dims() != self.as_stored(own)?.dims() {
-                return Err(misfit(format!(
+                return Err(mismatch(format!(
                     "has `{name}` in the shape {:?}, not {:?}",
                     tensor.dims(),
                     self.as_stored(own)?.dims()

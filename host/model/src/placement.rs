@@ -21,7 +21,7 @@ pub(crate) struct Placement {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum KernelSet {
-    /// With whether products with frozen weights are in bf16. All else is in f32.
+    /// `in_bf16` applies to matmuls with frozen weights. All else is in f32.
     Tuned {
         in_bf16: bool,
     },
@@ -31,7 +31,7 @@ pub(crate) enum KernelSet {
 }
 
 impl KernelSet {
-    /// Whether a row has the same bits in any batch, and so in the sampler and the trainer.
+    /// Whether a row gets the same bits in any batch, and so in the sampler and the trainer.
     pub fn is_batch_invariant(self) -> bool {
         matches!(self, Self::Tuned { .. })
     }
@@ -41,12 +41,12 @@ impl KernelSet {
         !matches!(self, Self::Tuned { .. })
     }
 
-    /// So many rows of logits exist at once: each is as long as the vocabulary.
+    /// Rows of logits that are materialised at once. Each is as long as the vocabulary.
     pub fn logit_rows(self) -> usize {
         if self == Self::Cuda { 2048 } else { 256 }
     }
 
-    /// A sampling pass prefills at most so many tokens, to bound the activations.
+    /// The chunked-prefill limit in tokens, which bounds a sampling pass's activations.
     pub fn prefill_rows(self) -> usize {
         if self == Self::Cuda { 8192 } else { 1024 }
     }
@@ -76,16 +76,16 @@ impl ModelConfig {
         Ok(Placement { device, dtype, kernels })
     }
 
-    /// How it would run on a recent card, unless it is kept from one.
-    pub(crate) fn on_usual_card(&self) -> Option<(DType, KernelSet)> {
+    /// The dtype and kernels that it would use on a recent GPU, unless it is pinned to the CPU.
+    pub(crate) fn on_recent_card(&self) -> Option<(DType, KernelSet)> {
         (!matches!(self.device, DeviceChoice::Cpu)).then(|| self.on_card(FIRST_WITH_BF16))
     }
 
     fn on_card(&self, capability: u32) -> (DType, KernelSet) {
         let has_bf16 = capability >= FIRST_WITH_BF16;
         let dtype = self.dtype.given().unwrap_or(if has_bf16 { DType::BF16 } else { DType::F16 });
-        let has_own = has_bf16 && dtype == DType::BF16 && self.kernels != KernelChoice::Portable;
-        (dtype, if has_own { KernelSet::Cuda } else { KernelSet::Portable })
+        let use_cuda = has_bf16 && dtype == DType::BF16 && self.kernels != KernelChoice::Portable;
+        (dtype, if use_cuda { KernelSet::Cuda } else { KernelSet::Portable })
     }
 
     fn on_cpu(&self) -> Result<(DType, KernelSet)> {
@@ -137,7 +137,7 @@ impl ModelConfig {
     }
 }
 
-/// A launcher may show each process only its own card. Whether it has is checked once all are open.
+/// A launcher may expose one GPU to each process. Clashes are checked once all ranks are open.
 fn own_card(local_rank: usize, visible: usize) -> Result<usize> {
     ensure!(
         visible == 1 || local_rank < visible,

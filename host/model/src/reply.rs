@@ -1,4 +1,4 @@
-//! A reply that is being written: what may come next, and when it ends.
+//! A reply that is being generated: what may come next, and when it ends.
 
 use std::sync::{Arc, Once};
 
@@ -11,7 +11,6 @@ use crate::grammar::{Allowed, Guide};
 use crate::inputs::{Images, Symbol};
 use crate::sample::{SampleRow, SampledToken};
 
-/// A reply to be sampled.
 pub(crate) struct ReplyRequest {
     pub prompt: Vec<Symbol>,
     pub images: Images,
@@ -30,17 +29,17 @@ pub(crate) struct Reply {
     pub tokens: Vec<Symbol>,
     pub images: Images,
     pub sampled: Vec<u32>,
-    /// How long `tokens` may get.
+    /// The maximum length of `tokens`.
     pub longest: usize,
     /// One for each token of the reply.
     pub logprobs: Vec<f32>,
     pub entropy: f64,
-    /// What the model has to choose from next, until the reply has ended.
+    /// The tokens allowed next, or `None` once the reply has ended.
     pub choice: Option<Allowed>,
 }
 
 impl Reply {
-    /// It begins with the tokens that its grammar forces, and may have ended with those.
+    /// Appends any tokens that the grammar forces at the start, which may complete the reply.
     pub fn new(chat: Arc<Chat>, request: ReplyRequest, guide: Option<Guide>) -> Result<Self> {
         let mut reply = Self {
             chat,
@@ -55,7 +54,7 @@ impl Reply {
             entropy: 0.0,
             choice: None,
         };
-        reply.go_to_choice()?;
+        reply.push_forced()?;
         Ok(reply)
     }
 
@@ -74,16 +73,16 @@ impl Reply {
         self.guide.is_some() || !self.sampling.stop.is_empty()
     }
 
-    /// Adds the token that was sampled for it, and those that this forces.
+    /// Appends the sampled token, and any tokens that the grammar then forces.
     pub fn accept(&mut self, sampled: Option<SampledToken>) -> Result<(), PolicyError> {
         self.choice = None;
         let sampled = sampled.ok_or(PolicyError::NotFinite)?;
         self.entropy += f64::from(sampled.entropy);
         let followed = match self.push(sampled.token, sampled.logprob) {
-            Ok(true) => self.go_to_choice(),
+            Ok(true) => self.push_forced(),
             other => other.map(drop),
         };
-        // The reply has led the grammar there, so it is graded as it stands, and cannot escape that.
+        // The reply caused this grammar error, so it is graded as it stands and gains no escape.
         if let Err(error) = followed {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| {
@@ -93,7 +92,7 @@ impl Reply {
         Ok(())
     }
 
-    fn go_to_choice(&mut self) -> Result<()> {
+    fn push_forced(&mut self) -> Result<()> {
         loop {
             match self.guide.as_mut().map_or(Ok(Allowed::Any), Guide::allowed)? {
                 Allowed::Forced(token) => {
@@ -109,7 +108,7 @@ impl Reply {
         }
     }
 
-    /// Returns whether the reply goes on.
+    /// Returns whether the reply continues.
     fn push(&mut self, token: u32, logprob: f32) -> Result<bool> {
         self.tokens.push(token.into());
         self.sampled.push(token);

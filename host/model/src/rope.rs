@@ -7,14 +7,14 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// A time, a row and a column. They are equal for text.
+/// M-RoPE's time, row and column. All three are equal for text.
 pub(crate) type Position = [usize; 3];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rope {
     /// Radians for each position, one for each pair of a head's channels.
     frequencies: Vec<f32>,
-    /// Which part of a position turns each pair.
+    /// The axis of a [`Position`] that rotates each pair.
     axes: Vec<usize>,
     pub amplitude: f32,
 }
@@ -27,7 +27,7 @@ pub(crate) struct Rotation {
 }
 
 impl Rope {
-    /// Also gives the length of the context, which scaling may extend.
+    /// Also returns the context length, which scaling may extend.
     pub fn from_config(
         config: &Value,
         width: usize,
@@ -110,7 +110,7 @@ impl Rope {
         Ok((Self { frequencies, axes: vec![0; width / 2], amplitude: amplitude as f32 }, context))
     }
 
-    /// Qwen's M-RoPE, in which each section of the pairs follows another part of the position.
+    /// Qwen's M-RoPE, in which each section of the pairs follows a different position axis.
     pub fn with_axes(self, config: &Value) -> Result<Self> {
         let sections = Option::<Vec<u16>>::deserialize(&scaling(config)["mrope_section"]);
         let sections = sections.context("`mrope_section`")?.unwrap_or(vec![16, 24, 24]);
@@ -123,8 +123,8 @@ impl Rope {
         Ok(Self { axes: axes.collect(), ..self })
     }
 
-    /// For the patches of a picture: half of the pairs follow the row, and half the column.
-    pub fn of_plane(width: usize, theta: f64) -> Self {
+    /// 2-D RoPE for image patches: half of the pairs follow the row, and half the column.
+    pub fn for_image_grid(width: usize, theta: f64) -> Self {
         let pairs = width / 4;
         let half = (0..pairs).map(|pair| theta.powf(-(pair as f64) / pairs as f64) as f32);
         Self {
@@ -134,12 +134,12 @@ impl Rope {
         }
     }
 
-    /// Whether rows and columns count.
+    /// Whether it uses the row and column axes.
     pub fn has_axes(&self) -> bool {
         self.axes.iter().any(|&axis| axis > 0)
     }
 
-    /// The frequency of each pair, and which part of a position turns it.
+    /// The frequency and the position axis of each pair.
     pub fn pairs(&self) -> impl Iterator<Item = (f32, usize)> {
         self.frequencies.iter().copied().zip(self.axes.iter().copied())
     }
@@ -167,7 +167,7 @@ fn scaling(config: &Value) -> &Value {
 }
 
 impl Rotation {
-    /// The transpose, which carries a gradient back through the rotation.
+    /// The inverse rotation, for the backward pass.
     pub fn reversed(&self) -> candle_core::Result<Self> {
         Ok(Self { cos: self.cos.clone(), sin: self.sin.neg()? })
     }

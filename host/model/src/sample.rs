@@ -13,7 +13,7 @@ pub(crate) struct SampleRow<'a> {
     /// Which columns may be sampled.
     pub allowed: &'a Allowed,
     pub sampling: &'a Sampling,
-    /// In `0..1`: the place of the token among those that are kept, in the order of their columns.
+    /// A uniform random number in `0..1`, for inverse-CDF sampling in column order.
     pub uniform: f64,
 }
 
@@ -35,12 +35,12 @@ impl SampleRow<'_> {
         if self.is_greedy() { 1.0 } else { self.sampling.temperature as f32 }
     }
 
-    /// Returns nothing if the logits are not finite. `weights` is room to work in.
+    /// Returns `None` if the logits are not finite. `weights` is scratch space.
     pub fn sample(&self, logits: &[f32], weights: &mut Vec<f32>) -> Option<SampledToken> {
         logits.clone_into(weights);
         if *self.allowed != Allowed::Any {
-            let barred = (0..).zip(&mut *weights).filter(|&(at, _)| !self.allowed.contains(at));
-            barred.for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
+            let disallowed = (0..).zip(&mut *weights).filter(|&(at, _)| !self.allowed.contains(at));
+            disallowed.for_each(|(_, logit)| *logit = f32::NEG_INFINITY);
         }
         let best = self.is_greedy().then(|| {
             (0..weights.len())
@@ -51,14 +51,14 @@ impl SampleRow<'_> {
             return None;
         }
         let token = best.or_else(|| {
-            let (least, total) = cut(weights, softmax.total, self.sampling);
+            let (least, total) = truncate(weights, softmax.total, self.sampling);
             pick(weights, least, self.uniform * total)
         })?;
         Some(softmax.token(token as u32, logits[token]))
     }
 }
 
-/// The token at which the running sum of the weights from `least` up passes `point`, or else the
+/// The token at which the cumulative sum of weights of at least `least` passes `point`, or else the
 /// last possible one.
 fn pick(weights: &[f32], least: f32, mut point: f64) -> Option<usize> {
     let mut last = None;
@@ -72,9 +72,9 @@ fn pick(weights: &[f32], least: f32, mut point: f64) -> Option<usize> {
     last
 }
 
-/// The least weight that is kept, and the sum of all that are: the `top_k` likeliest, and of those
-/// the fewest that hold `top_p` of their weight. Tokens that tie stay or go together.
-fn cut(weights: &[f32], total: f32, sampling: &Sampling) -> (f32, f64) {
+/// Applies `top_k` and then `top_p`. Returns the smallest weight that is kept, and the sum of the
+/// kept weights. Tied tokens are kept or dropped together.
+fn truncate(weights: &[f32], total: f32, sampling: &Sampling) -> (f32, f64) {
     let sum_from = |least: f32| -> f64 {
         weights.iter().filter(|&&it| it >= least).copied().map(f64::from).sum()
     };

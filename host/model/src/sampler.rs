@@ -1,6 +1,5 @@
-//! One forward pass for a batch of replies. It computes what the KV cache lacks of each, be that a
-//! prompt to prefill, a run of forced tokens or one decoded token, and then samples for those that
-//! are computed to their end.
+//! One forward pass for a batch of replies. It computes each reply's uncached tokens (a prefill, a
+//! run of forced tokens, or one decode step), and then samples for the replies that have caught up.
 
 use std::collections::{HashMap, HashSet};
 
@@ -20,7 +19,6 @@ use crate::scheduler::QueuedReply;
 use crate::tree::{QueryBlock, spans_within};
 use crate::{Decoder, Parameters};
 
-/// A reply in the batch.
 pub(crate) struct RunningReply {
     pub queued: QueuedReply,
     pub lease: Lease,
@@ -33,9 +31,8 @@ impl RunningReply {
     }
 }
 
-/// The tokens of one pass.
 #[derive(Default)]
-struct Rows {
+struct PassRows {
     inputs: Inputs,
     slots: Vec<usize>,
     adapted: Vec<bool>,
@@ -48,7 +45,7 @@ pub(crate) struct Sampler<'a> {
     pub cache: KvCache,
 }
 
-/// Replies that are computed to their end, each with its last row. They are sorted by that.
+/// Replies that are ready to sample, each with its last row, sorted by that row.
 type Ready<'a, 'b> = &'a mut [(usize, &'b mut RunningReply)];
 
 impl<'a> Sampler<'a> {
@@ -56,13 +53,13 @@ impl<'a> Sampler<'a> {
         Self { decoder, parameters: None, cache: KvCache::new(decoder, kv_cache) }
     }
 
-    /// No reply may be under way.
+    /// No reply may be in flight.
     pub fn set_parameters(&mut self, parameters: Option<Parameters>) {
         self.parameters = parameters;
-        // What the parameters need of memory is taken first, so that the cache is sized from the
-        // rest. If that fails, so does the next pass.
+        // Allocate the parameters first, so that the cache is sized from the remaining memory. If
+        // this fails, so does the next pass.
         drop(self.decoder.enter(|| self.decoder.activate(self.parameters.as_ref()).map(drop)));
-        // Without the memory to move its entries, the cache does without them.
+        // If there is no memory to compact the cache, drop its entries.
         if self.cache.shrink(self.decoder).is_err() {
             self.cache.clear();
         }
@@ -103,7 +100,7 @@ impl<'a> Sampler<'a> {
             Ok(pass.weights.lm_head.value.logits(&final_norm(&pass, &hidden, logit_rows)?)?)
         };
         sample(&mut ready, |logit_rows, requests| {
-            let Rows { inputs, slots, adapted, blocks } = &rows;
+            let PassRows { inputs, slots, adapted, blocks } = &rows;
             let (rope, vocabulary) = (&decoder.architecture.rope, decoder.architecture.vocabulary);
             let batch = DecodeBatch {
                 inputs,
@@ -119,9 +116,9 @@ impl<'a> Sampler<'a> {
         })
     }
 
-    /// A token that several replies share is read once. Each layer stores all keys before it
-    /// attends, so a row may see those that another reply has put into the same pass.
-    fn plan(&mut self, running: &mut [RunningReply]) -> Rows {
+    /// A token that several replies share is computed once. Each layer writes all keys before it
+    /// attends, so a row can attend to keys that another reply adds in the same pass.
+    fn plan(&mut self, running: &mut [RunningReply]) -> PassRows {
         let prefixes = &mut self.cache.prefixes;
         let (mut pieces, mut planned, mut room) =
             (Vec::new(), HashSet::new(), self.decoder.placement.kernels.prefill_rows());
@@ -131,7 +128,7 @@ impl<'a> Sampler<'a> {
             if planned.contains(&lease.slots[last]) {
                 continue;
             }
-            // The last token is read even if it is cached, since its output is needed.
+            // The last token is recomputed even if it is cached, since its output is needed.
             let start = prefixes.filled(lease).min(last);
             let end = if last - start <= room { last + 1 } else { start + room };
             room = room.saturating_sub(last - start);
@@ -141,9 +138,9 @@ impl<'a> Sampler<'a> {
                 pieces.push((start..end, &*queued, &*lease));
             }
         }
-        // The portable kernels batch neighbours of one length.
+        // The portable kernels batch adjacent blocks of equal length.
         pieces.sort_by_key(|(positions, ..)| positions.len());
-        let mut rows = Rows::default();
+        let mut rows = PassRows::default();
         for (positions, queued, lease) in pieces {
             let own = rows.slots.len()..rows.slots.len() + positions.len();
             rows.slots.extend(&lease.slots[positions.clone()]);
@@ -183,7 +180,7 @@ fn without_graph(
     decoder: &Decoder,
     parameters: Option<&Parameters>,
     cache: &[Vec<Tensor>],
-    rows: &Rows,
+    rows: &PassRows,
     ready: Vec<(usize, &mut RunningReply)>,
 ) -> Result<()> {
     let mut batch = decoder.upload(&rows.inputs, &rows.blocks)?;
@@ -204,7 +201,7 @@ fn without_graph(
     })
 }
 
-/// Adds a token to each reply. `sample_rows` gets their distinct rows, and requests that name those.
+/// Adds a token to each reply. `sample_rows` gets their distinct rows, and requests indexing those.
 fn sample(
     ready: Ready<'_, '_>,
     sample_rows: impl FnOnce(&[usize], &[SampleRow<'_>]) -> Result<Vec<Option<SampledToken>>>,
@@ -215,7 +212,7 @@ fn sample(
         running.queued.reply.next_request(rows.partition_point(|other| other < row))
     });
     let sampled = sample_rows(&rows, &Vec::from_iter(requests))?;
-    // Only grammars and stop strings are work enough to wake other cores for.
+    // Only grammars and stop strings cost enough to be worth running in parallel.
     let is_costly = ready.iter().any(|(_, running)| running.queued.reply.is_constrained());
     let each =
         ready.par_iter_mut().zip(sampled).with_min_len(if is_costly { 1 } else { usize::MAX });

@@ -1,5 +1,5 @@
-//! The sampling thread. Replies join the batch between passes, in the order in which they came and
-//! as the cache has room, and each leaves as soon as it ends.
+//! The sampling thread, with continuous batching. Replies join the batch between passes, in arrival
+//! order and as the KV cache has room, and each leaves as soon as it ends.
 
 #[cfg(test)]
 mod tests;
@@ -17,9 +17,9 @@ use crate::reply::Reply;
 use crate::sampler::{RunningReply, Sampler};
 use crate::{Decoder, Parameters};
 
-/// An idle sampler starts once no request has come for this long, since a pass costs much the same
-/// for one row as for several. On the CPU this cannot change a result.
-const QUIET: Duration = Duration::from_millis(4);
+/// An idle sampler starts once no request has arrived for this long, since a pass costs about the
+/// same for one row as for several. On the CPU this cannot change a result.
+const BATCH_WINDOW: Duration = Duration::from_millis(4);
 
 pub(crate) struct QueuedReply {
     pub reply: Reply,
@@ -32,7 +32,7 @@ pub(crate) struct QueuedReply {
 pub(crate) enum Command {
     Sample(Box<QueuedReply>),
     SetParameters(Parameters),
-    /// Also lets go of the parameters, which are about to change. Answered once it is done.
+    /// Also drops the parameters, which are about to change. Acknowledged when done.
     FreeMemory(Sender<()>),
 }
 
@@ -64,7 +64,7 @@ impl<'a> Scheduler<'a> {
                 let Ok(first) = queue.recv() else { return };
                 self.waiting.push_back(first);
                 while matches!(self.waiting.back(), Some(Command::Sample(_)))
-                    && let Ok(next) = queue.recv_timeout(QUIET)
+                    && let Ok(next) = queue.recv_timeout(BATCH_WINDOW)
                 {
                     self.waiting.push_back(next);
                 }
@@ -77,7 +77,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Nothing passes the first that has to wait, so short replies cannot starve a long one.
+    /// First come, first served, so that short replies cannot starve a long one.
     fn admit(&mut self) {
         while let Some(command) = self.waiting.pop_front() {
             match command {
@@ -91,7 +91,7 @@ impl<'a> Scheduler<'a> {
                 Command::Sample(mut queued) => {
                     queued.adapted &= self.sampler.parameters.is_some();
                     let Reply { tokens, longest, .. } = &queued.reply;
-                    // The last token is never read.
+                    // The last token is never fed to the model.
                     match self.sampler.cache.prefixes.lease(queued.adapted, tokens, longest - 1) {
                         Some(lease) => self.running.push(RunningReply {
                             queued: *queued,
@@ -111,7 +111,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Sending an answer fails only if its episode was given up.
+    /// Sending an answer fails only if its episode was cancelled.
     fn step(&mut self) {
         let (sampler, running) = (&mut self.sampler, &mut self.running);
         if let Err(error) = sampler.step(running) {

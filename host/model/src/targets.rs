@@ -1,4 +1,4 @@
-//! The sampled tokens that are trained on, and the gradient that they give the last layer's output.
+//! The sampled tokens that are trained on, and the loss gradient at the last layer's output.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, Once, PoisonError};
@@ -13,7 +13,7 @@ use crate::kernels::{LogitRow, LossGrads};
 use crate::pass::Pass;
 use crate::{Decoder, SequenceLogprobs, TokenLoss};
 
-const OTHER_SPELLING: &str = "the sampler spelled a reply in other tokens than its grammar allows here, so such replies are trained on without the grammar's masks";
+const TOKENS_OUTSIDE_GRAMMAR: &str = "the sampler spelled a reply in other tokens than its grammar allows here, so such replies are trained on without the grammar's masks";
 
 /// A sampled token that was not forced, and the row of the tree that predicts it.
 pub(crate) struct Target {
@@ -25,8 +25,8 @@ pub(crate) struct Target {
 }
 
 impl Decoder {
-    /// For each sequence, its sampled positions and what was allowed at each. Masks are made again
-    /// for one micro-batch at a time, since those of a whole step could take gigabytes.
+    /// For each sequence, its sampled positions and the tokens allowed at each. Masks are
+    /// recomputed per micro-batch, since those of a whole step could take gigabytes.
     pub(crate) fn choices(&self, sequences: &[&Sequence]) -> Result<Vec<Vec<(usize, Allowed)>>> {
         let distinct = Mutex::new(HashSet::<Allowed>::new());
         let share = |allowed: Allowed| {
@@ -44,7 +44,7 @@ impl Decoder {
                     all[position] = share(guide.allowed()?);
                     if !all[position].contains(token) {
                         static WARNING: Once = Once::new();
-                        WARNING.call_once(|| tracing::warn!("{OTHER_SPELLING}"));
+                        WARNING.call_once(|| tracing::warn!("{TOKENS_OUTSIDE_GRAMMAR}"));
                         all[span.clone()].fill(Allowed::Any);
                         break;
                     }
@@ -66,14 +66,14 @@ pub(crate) struct LossHead<'a> {
     pub temperature: f32,
     pub loss: Option<&'a dyn TokenLoss>,
     pub loss_scale: f32,
-    /// So many rows of logits exist at once.
+    /// Rows of logits that are materialised at once.
     pub logit_rows: usize,
     pub logprobs: &'a mut [SequenceLogprobs],
 }
 
 impl LossHead<'_> {
-    /// Logits are made only for the rows with targets, once for all that share a row, and become a
-    /// gradient at once. `targets` are in the order of their rows.
+    /// Logits are computed only for rows with targets, once per row, and each chunk is turned into
+    /// a gradient right away. `targets` must be sorted by row.
     pub fn run(
         &mut self,
         hidden: &Tensor,

@@ -38,7 +38,7 @@ impl TensorFiles {
         })
     }
 
-    /// The first of `stems` under which there is a tensor called `rest`, or else the first of all.
+    /// The first of `stems` that has a tensor `{stem}.{rest}`, or else `stems[0]`.
     pub fn stem<'a>(&self, stems: &[&'a str], rest: &str) -> &'a str {
         let has =
             |stem: &&str| self.files.iter().any(|it| it.get(&format!("{stem}.{rest}")).is_ok());
@@ -65,7 +65,6 @@ impl TensorFiles {
     }
 }
 
-/// Writes a safetensors file.
 pub(crate) fn write(tensors: Vec<(String, Tensor)>, path: &Path) -> Result<()> {
     let write = || -> Result<()> {
         // The library writes a private file, which a server under another user could not read.

@@ -1,4 +1,4 @@
-//! A batch as one flat run of tokens, in which a prefix that sequences share appears once.
+//! Packs a batch into a prefix tree: one flat run of tokens, in which shared prefixes appear once.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ impl QueryBlock {
         }
     }
 
-    /// Blocks of at most `most` rows that do the same work.
+    /// Splits it into equivalent blocks of at most `most` rows.
     pub fn split(&self, most: usize) -> impl Iterator<Item = Self> {
         self.rows.clone().step_by(most).map(move |start| self.within(&(start..start + most)))
     }
@@ -35,11 +35,11 @@ impl QueryBlock {
 
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
-    /// For each block, the sequence that it is from, and its places in that.
+    /// For each block, its sequence and its index range in that sequence.
     pub pieces: Vec<(usize, Range<usize>)>,
     /// They cover the rows in order.
     pub blocks: Vec<QueryBlock>,
-    /// For each sequence as given, the rows that spell it.
+    /// For each sequence, in input order, the rows that hold its tokens.
     pub paths: Vec<Vec<Range<usize>>>,
 }
 
@@ -71,8 +71,8 @@ impl Tree {
     }
 }
 
-/// Splits items, in sorted order of their tokens, into runs whose trees fit `budget` rows. One that
-/// does not fit by itself gets a run of its own.
+/// Sorts items by their tokens, and packs them into micro-batches whose trees fit `budget` rows. An
+/// item that is too long by itself gets a micro-batch of its own.
 pub(crate) fn pack<T, S: Ord>(
     mut items: Vec<T>,
     budget: usize,
@@ -105,7 +105,7 @@ fn shared_length<S: Eq>(a: &[S], b: &[S]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
-/// The part of `spans` that holds the rows at these places.
+/// Slices the concatenation of `spans` by an index range.
 pub(crate) fn spans_within(
     spans: &[Range<usize>],
     places: Range<usize>,
@@ -118,7 +118,7 @@ pub(crate) fn spans_within(
     cut.filter(|span| !span.is_empty())
 }
 
-/// Appends a row to spans, of which no two are neighbours.
+/// Appends a slot to `spans`, extending the last span if they are adjacent.
 pub(crate) fn push_slot(spans: &mut Vec<Range<usize>>, slot: usize) {
     match spans.last_mut() {
         Some(last) if last.end == slot => last.end += 1,

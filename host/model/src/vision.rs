@@ -1,4 +1,4 @@
-//! The frozen vision tower, and the features that it has made of images.
+//! The frozen vision tower, and its cache of image features.
 
 mod blocks;
 mod features;
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use blocks::TowerLoader;
-use features::Features;
+use features::FeatureCache;
 
 use crate::inputs::Images;
 use crate::kernels::Kernels;
@@ -23,16 +23,16 @@ use crate::local::refused;
 use crate::tensor_files::TensorFiles;
 use crate::{Decoder, ModelFiles};
 
-const USUAL_CACHE_BYTES: usize = 4 << 30;
+const DEFAULT_CACHE_BYTES: usize = 4 << 30;
 
-/// The shape of a tower, from `vision_config`.
+/// A tower's `vision_config`.
 #[derive(Clone, Debug)]
-pub(crate) enum TowerShape {
-    SmolVlm(smolvlm::Shape),
-    Qwen(qwen::Shape),
+pub(crate) enum TowerConfig {
+    SmolVlm(smolvlm::SmolVlmConfig),
+    Qwen(qwen::QwenConfig),
 }
 
-impl TowerShape {
+impl TowerConfig {
     /// About how many weights its blocks have.
     pub fn weight_count(&self) -> usize {
         match self {
@@ -50,8 +50,10 @@ impl TowerShape {
 
     pub fn parse(family: VisionFamily, config: &Value) -> Result<Self> {
         Ok(match family {
-            VisionFamily::SmolVlm => Self::SmolVlm(smolvlm::Shape::deserialize(config)?.checked()?),
-            VisionFamily::Qwen => Self::Qwen(qwen::Shape::deserialize(config)?.checked()?),
+            VisionFamily::SmolVlm => {
+                Self::SmolVlm(smolvlm::SmolVlmConfig::deserialize(config)?.checked()?)
+            }
+            VisionFamily::Qwen => Self::Qwen(qwen::QwenConfig::deserialize(config)?.checked()?),
         })
     }
 }
@@ -69,9 +71,9 @@ trait Tower: Send + Sync {
 pub(crate) struct Vision {
     chat: Arc<Chat>,
     tower: Box<dyn Tower>,
-    features: Mutex<Features>,
-    /// One image is worked on at a time. That bounds memory, and lets a group share the result.
-    turn: Mutex<()>,
+    features: Mutex<FeatureCache>,
+    /// Images are encoded one at a time. That bounds memory, and lets a group share the result.
+    encoding: Mutex<()>,
 }
 
 impl Vision {
@@ -84,12 +86,12 @@ impl Vision {
         let loader = TowerLoader { weights, kernels, placement: &files.placement };
         let (processor, width) = (files.chat.processor()?, files.architecture.hidden);
         let tower: Box<dyn Tower> = match shape {
-            TowerShape::SmolVlm(shape) => Box::new(shape.load(&loader, processor, width)?),
-            TowerShape::Qwen(shape) => Box::new(shape.load(&loader, processor, width)?),
+            TowerConfig::SmolVlm(shape) => Box::new(shape.load(&loader, processor, width)?),
+            TowerConfig::Qwen(shape) => Box::new(shape.load(&loader, processor, width)?),
         };
-        let budget = files.config.images.cache.map_or(USUAL_CACHE_BYTES, |size| size.0);
-        let features = Mutex::new(Features::new(budget));
-        Ok(Some(Self { chat: files.chat.clone(), tower, features, turn: Mutex::new(()) }))
+        let budget = files.config.images.cache.map_or(DEFAULT_CACHE_BYTES, |size| size.0);
+        let features = Mutex::new(FeatureCache::new(budget));
+        Ok(Some(Self { chat: files.chat.clone(), tower, features, encoding: Mutex::new(()) }))
     }
 
     /// One tensor for each span of the image, in the host's memory.
@@ -98,7 +100,7 @@ impl Vision {
         if let Some(features) = known().get(&image.sha256) {
             return Ok(features);
         }
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = self.encoding.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(features) = known().get(&image.sha256) {
             return Ok(features);
         }
@@ -125,8 +127,8 @@ impl Decoder {
     pub(crate) fn encode_images(&self, shown: &[PromptImage]) -> Result<Images, PolicyError> {
         let mut images = Images::default();
         for image in shown {
-            let blind = || PolicyError::Refused("the model reads text only".into());
-            let features = self.vision.as_ref().ok_or_else(blind)?.features(self, image)?;
+            let text_only = || PolicyError::Refused("the model reads text only".into());
+            let features = self.vision.as_ref().ok_or_else(text_only)?.features(self, image)?;
             images.push(image, features, self.architecture.rope.has_axes());
         }
         Ok(images)

@@ -1,4 +1,4 @@
-//! One set of the decoder's weights, as the kernels want them.
+//! One set of the decoder's weights, prepared for the kernels.
 
 use anyhow::{Context, Result};
 use candle_core::{DType, Tensor};
@@ -23,18 +23,18 @@ pub(crate) struct Weights {
     pub final_norm: Norm,
     /// If it is tied, it has the index of the embeddings.
     pub lm_head: Weight<Box<dyn LmHead>>,
-    /// What its checkpoint calls the decoder.
+    /// The prefix of the decoder's tensor names in its checkpoint.
     pub stem: &'static str,
     /// The name and shape at each index.
     pub shapes: Vec<(String, Vec<usize>)>,
 }
 
-/// Returns the tensor of a name and shape, if there is one.
-type Source<'a> = &'a dyn Fn(&str, &[usize]) -> Result<Option<Tensor>>;
+/// Looks up a tensor by name and shape.
+type TensorSource<'a> = &'a dyn Fn(&str, &[usize]) -> Result<Option<Tensor>>;
 
 /// Reads weights by their path below the stem, and numbers them.
 pub(crate) struct Loader<'a> {
-    source: Source<'a>,
+    source: TensorSource<'a>,
     architecture: &'a Architecture,
     placement: &'a Placement,
     kernels: &'a dyn Kernels,
@@ -81,12 +81,12 @@ impl Loader<'_> {
 }
 
 impl Weights {
-    /// `in_4_bits` is for the layers' linear weights. The embeddings and the head lose too much so.
+    /// `in_4_bits` spares the embeddings and the head, which would lose too much precision.
     pub fn load(
         (architecture, placement, kernels): (&Architecture, &Placement, &dyn Kernels),
         stem: &'static str,
         in_4_bits: bool,
-        source: Source<'_>,
+        source: TensorSource<'_>,
     ) -> Result<Self> {
         let Architecture { hidden, vocabulary, .. } = *architecture;
         let shapes = Vec::new();

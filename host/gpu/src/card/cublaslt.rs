@@ -1,5 +1,5 @@
-//! Products by cuBLASLt. Its matrices are stored by columns, so it is asked for the transpose:
-//! `outᵀ = rightᵀ · leftᵀ`, in which each matrix of rows is its own transpose as it stands.
+//! Matmuls on cuBLASLt. It is column-major, so we ask for the transpose, `outᵀ = rightᵀ · leftᵀ`: a
+//! row-major matrix, read as column-major, is already its transpose.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -19,7 +19,7 @@ use crate::{Matmul, Matrix, OutOfMemory};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
-/// The rows of a training pass differ each time, so plans are dropped beyond so many.
+/// The row count differs in each training pass, so the plan cache is cleared at this size.
 const MAX_PLANS: usize = 4096;
 /// `CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE`: split sums stay in f32, and add up in a fixed order.
 const REDUCTION_IN_F32: u32 = 2;
@@ -27,15 +27,15 @@ const REDUCTION_IN_F32: u32 = 2;
 pub(super) struct CublasLt {
     handle: sys::cublasLtHandle_t,
     workspace: CudaSlice<u8>,
-    plans: HashMap<Shapes, Plan>,
+    plans: HashMap<PlanKey, MatmulPlan>,
 }
 
 // SAFETY: the handle and the descriptors may be used from any thread, if from one at a time.
 unsafe impl Send for CublasLt {}
 
-/// All that the choice of an algorithm depends on.
+/// Everything that the choice of algorithm depends on.
 #[derive(Eq, Hash, PartialEq)]
-struct Shapes {
+struct PlanKey {
     /// cuBLASLt's A, B, C and D.
     layouts: [Layout; 4],
     transposed: [bool; 2],
@@ -50,7 +50,7 @@ struct Layout {
     alignment: u32,
 }
 
-struct Plan {
+struct MatmulPlan {
     operation: Owned<sys::cublasLtMatmulDesc_t>,
     layouts: Vec<Owned<sys::cublasLtMatrixLayout_t>>,
     algorithm: sys::cublasLtMatmulAlgo_t,
@@ -58,7 +58,7 @@ struct Plan {
 
 type Status<T = ()> = std::result::Result<T, CublasError>;
 
-/// A descriptor, and what destroys it.
+/// A descriptor and its destructor.
 struct Owned<T: Copy>(T, unsafe fn(T) -> Status);
 
 impl<T: Copy> Drop for Owned<T> {
@@ -93,7 +93,7 @@ impl CublasLt {
         })
     }
 
-    /// The product has been checked.
+    /// `product` must have passed `Matmul::check`.
     pub fn run(&mut self, product: &Matmul, stream: &CudaStream) -> Result<()> {
         let Matmul { out, factors: [left, right], transposed, scale, addend, bias, .. } = product;
         let operands = [right, left, addend.as_ref().unwrap_or(out), out];
@@ -108,10 +108,11 @@ impl CublasLt {
         if self.plans.len() >= MAX_PLANS {
             self.plans.clear();
         }
-        let plan = match self.plans.entry(Shapes { layouts, transposed, bias_alignment }) {
+        let plan = match self.plans.entry(PlanKey { layouts, transposed, bias_alignment }) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let plan = Plan::new(self.handle, new.key(), bias.as_ref()).map_err(to_error)?;
+                let plan =
+                    MatmulPlan::new(self.handle, new.key(), bias.as_ref()).map_err(to_error)?;
                 new.insert(plan)
             }
         };
@@ -165,8 +166,8 @@ fn set_bias(operation: sys::cublasLtMatmulDesc_t, bias: Option<&Matrix>) -> Stat
     })
 }
 
-impl Plan {
-    fn new(handle: sys::cublasLtHandle_t, shapes: &Shapes, bias: Option<&Matrix>) -> Status<Self> {
+impl MatmulPlan {
+    fn new(handle: sys::cublasLtHandle_t, shapes: &PlanKey, bias: Option<&Matrix>) -> Status<Self> {
         let (sums, scale) =
             (sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, sys::cudaDataType::CUDA_R_32F);
         let operation =
@@ -192,7 +193,7 @@ impl Plan {
         );
         let layouts = layouts.collect::<Status<Vec<_>>>()?;
 
-        let wishes = Owned(result::create_matmul_pref()?, result::destroy_matmul_pref);
+        let preference = Owned(result::create_matmul_pref()?, result::destroy_matmul_pref);
         let numbers = [
             (Preference::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, REDUCTION_IN_F32),
             (Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, shapes.layouts[0].alignment),
@@ -202,18 +203,18 @@ impl Plan {
         ];
         // SAFETY: all descriptors are alive, and each value has its attribute's size.
         let found = unsafe {
-            let room = Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
+            let max_workspace = Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
             result::set_matmul_pref_attribute(
-                wishes.0,
-                room,
+                preference.0,
+                max_workspace,
                 pointer(&(WORKSPACE_BYTES as u64)),
                 8,
             )?;
             for (attribute, number) in numbers {
-                result::set_matmul_pref_attribute(wishes.0, attribute, pointer(&number), 4)?;
+                result::set_matmul_pref_attribute(preference.0, attribute, pointer(&number), 4)?;
             }
             let [a, b, c, d] = [0, 1, 2, 3].map(|at| layouts[at].0);
-            result::get_matmul_algo_heuristic(handle, operation.0, a, b, c, d, wishes.0)?
+            result::get_matmul_algo_heuristic(handle, operation.0, a, b, c, d, preference.0)?
         };
         Ok(Self { operation, layouts, algorithm: found.algo })
     }

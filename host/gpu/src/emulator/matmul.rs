@@ -1,4 +1,4 @@
-//! What cuBLASLt does on a card: factors in bf16, sums in f32, and one rounding at the end.
+//! Emulates cuBLASLt: bf16 operands, f32 accumulation, and one rounding at the end.
 
 use std::ops::Range;
 
@@ -8,23 +8,24 @@ use rayon::prelude::*;
 
 use crate::{Matmul, Matrix};
 
-/// A task converts and multiplies so many columns of the right factor.
+/// Columns of the right operand that one task converts and multiplies.
 const PANEL: usize = 128;
 
-/// The product has been checked, and its operands are on the CPU.
+/// `product` must have passed `Matmul::check`, and its operands must be on the CPU.
 pub(super) fn run(product: &Matmul) {
     let Matmul { out, factors: [left, right], transposed, scale, addend, bias, .. } = product;
     let ((rows, columns), depth) = (out.shape(), product.depth());
-    let left = Block::read(left, 0..rows, 0..depth, transposed[0]);
+    let left = F32Copy::read(left, 0..rows, 0..depth, transposed[0]);
     (0..columns.div_ceil(PANEL)).into_par_iter().for_each(|panel| {
         let own = panel * PANEL..columns.min((panel + 1) * PANEL);
-        let (width, right) = (own.len(), Block::read(right, 0..depth, own.clone(), transposed[1]));
+        let (width, right) =
+            (own.len(), F32Copy::read(right, 0..depth, own.clone(), transposed[1]));
         let mut sums = match addend {
-            Some(addend) => Block::read(addend, 0..rows, own.clone(), false).values,
+            Some(addend) => F32Copy::read(addend, 0..rows, own.clone(), false).values,
             None => vec![0.0; rows * width],
         };
         if let Some(bias) = bias {
-            let bias = Block::read(bias, 0..1, own.clone(), false).values;
+            let bias = F32Copy::read(bias, 0..1, own.clone(), false).values;
             sums.iter_mut().zip(bias.iter().cycle()).for_each(|(sum, bias)| *sum += bias);
         }
         // SAFETY: the three buffers have these shapes and strides.
@@ -56,12 +57,12 @@ pub(super) fn run(product: &Matmul) {
 }
 
 /// A copy in f32, with the strides of its rows and columns.
-struct Block {
+struct F32Copy {
     values: Vec<f32>,
     strides: [isize; 2],
 }
 
-impl Block {
+impl F32Copy {
     /// The ranges are of the transpose, if `is_transposed`.
     fn read(from: &Matrix, rows: Range<usize>, columns: Range<usize>, is_transposed: bool) -> Self {
         let (rows, columns) = if is_transposed { (columns, rows) } else { (rows, columns) };

@@ -62,7 +62,7 @@ struct SavedAttention<'a> {
     qkv_linear: SavedLinear<'a>,
     /// The norms of the queries and keys, with their inputs.
     qk_norms: Option<(&'a [Norm; 2], [Tensor; 2])>,
-    /// After the rotation.
+    /// After RoPE.
     qkv: [Tensor; 3],
     output: AttentionOutput,
     out_linear: SavedLinear<'a>,

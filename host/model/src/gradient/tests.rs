@@ -9,7 +9,7 @@ use crate::linear::Linear;
 use crate::placement::KernelSet;
 use crate::tests::{model, shifted};
 
-/// The sum of the log-probabilities, but for the sequences from this one on.
+/// The sum of the log-probabilities of the sequences below this index.
 struct SumBelow(usize);
 
 impl TokenLoss for SumBelow {
@@ -78,11 +78,11 @@ fn with_dropout_the_gradient_is_the_slope_of_the_loss_in_any_micro_batches() {
     assert!((with_dropout - loss(&adapter)).abs() > 1e-3);
 }
 
-/// A block that adds nothing, and whose backward pass fails as CUDA does, above so many rows.
+/// A no-op block whose backward pass runs out of memory, as CUDA would, above this many rows.
 #[derive(Clone, Copy)]
-struct Cramped(usize);
+struct OutOfMemoryAbove(usize);
 
-impl Block for Cramped {
+impl Block for OutOfMemoryAbove {
     fn forward(
         &self,
         _: &Pass<'_>,
@@ -98,7 +98,7 @@ impl Block for Cramped {
     }
 }
 
-impl SavedBlock for Cramped {
+impl SavedBlock for OutOfMemoryAbove {
     fn backward(
         self: Box<Self>,
         _: &Pass<'_>,
@@ -119,11 +119,11 @@ fn what_runs_out_of_memory_is_split_and_what_never_fits_is_an_error() {
     let (mut decoder, sequences) = (Decoder::load(&files, 16).unwrap(), sequences(&[9, 7, 12, 30]));
     let adapter = Parameters::new_adapter(&files, &LoraConfig::default(), 1).unwrap();
     let (adapter, batch) = (shifted(adapter, 0.02), batch(&sequences, 99, &interrupt));
-    decoder.base.layers[0].mixer.block = Box::new(Cramped(usize::MAX));
+    decoder.base.layers[0].mixer.block = Box::new(OutOfMemoryAbove(usize::MAX));
     let (wanted, _) = decoder.gradient(&adapter, batch, &SumBelow(3)).unwrap();
 
-    // The mixer comes late in the backward pass, when other gradients have been added to.
-    decoder.base.layers[0].mixer.block = Box::new(Cramped(15));
+    // The mixer runs late in the backward pass, after other gradients have accumulated.
+    decoder.base.layers[0].mixer.block = Box::new(OutOfMemoryAbove(15));
     let fitting = TrainBatch { sequences: &sequences[..3], ..batch };
     assert_close(&decoder.gradient(&adapter, fitting, &SumBelow(3)).unwrap().0, &wanted);
     let error = decoder.gradient(&adapter, batch, &SumBelow(4)).err().unwrap().to_string();

@@ -1,5 +1,5 @@
-//! Follows one reply through its grammar. The sampler and the trainer each take the same steps
-//! with a guide, and so get the same masks.
+//! Tracks one reply's state in its grammar. The sampler and the trainer step a guide through the
+//! same tokens, and so get the same masks.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use roundpen_core::thinking::THINK_END;
 use super::reason;
 use super::vocabulary::Vocabulary;
 
-/// For up to so many tokens, only their own logits are computed.
+/// With at most this many allowed tokens, only their logits are computed.
 const FEW: usize = 256;
 
 /// The tokens that may come next.
@@ -21,7 +21,7 @@ pub(crate) enum Allowed {
     Any,
     /// It has the log-probability 0, and needs no logits.
     Forced(u32),
-    /// In rising order.
+    /// Sorted token ids.
     Few(Arc<[u32]>),
     /// A bit for each token.
     Many(Arc<[u32]>),
@@ -46,7 +46,6 @@ impl Allowed {
         }
     }
 
-    /// The tokens, if they are few.
     pub fn few(&self) -> Option<&[u32]> {
         if let Self::Few(tokens) = self { Some(tokens) } else { None }
     }
@@ -57,7 +56,7 @@ pub(crate) struct Guide {
     matcher: Matcher,
     /// The rest of a run of forced tokens.
     forced: VecDeque<u32>,
-    /// While the model thinks: its last bytes, as far as they might begin the closing tag.
+    /// While the model thinks: the trailing bytes that could be the start of the closing tag.
     thought: Option<Vec<u8>>,
 }
 
@@ -66,7 +65,7 @@ impl Guide {
         Self { vocabulary, matcher, forced: VecDeque::new(), thought: thinking.then(Vec::new) }
     }
 
-    /// To be asked once before each token.
+    /// Call once before each token.
     pub fn allowed(&mut self) -> Result<Allowed> {
         let allowed = match &self.thought {
             Some(tail) => Allowed::of(&self.thinking_mask(tail)),
@@ -75,7 +74,7 @@ impl Guide {
         allowed.context("no token can come next")
     }
 
-    /// Takes a token that was allowed, and is not the reply's last.
+    /// Advances by an allowed token. Do not call it for the reply's last token.
     pub fn accept(&mut self, token: u32) -> Result<()> {
         let Some(tail) = &mut self.thought else {
             self.forced.pop_front();
@@ -107,7 +106,7 @@ impl Guide {
         Allowed::of(&mask)
     }
 
-    /// Any text, but no token that would close the thinking and go on unchecked.
+    /// Allows any text, except tokens that run past the closing tag and so bypass the grammar.
     fn thinking_mask(&self, tail: &[u8]) -> SimpleVob {
         let Vocabulary { trie, text, think_end, overshooting, .. } = &*self.vocabulary;
         let (mut mask, mut joined) = (text.clone(), tail.to_vec());

@@ -1,4 +1,4 @@
-//! What a grammar allows, applied to logits.
+//! Applies a grammar's mask to logits.
 
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
@@ -15,6 +15,6 @@ pub(crate) fn masked(logits: Tensor, rows: &[&Allowed]) -> Result<Tensor> {
         (0..).zip(row).for_each(|(token, kept)| *kept = allowed.contains(token).into());
     });
     let (shape, device) = (logits.shape(), logits.device());
-    let barred = Tensor::new(f32::NEG_INFINITY, device)?.to_dtype(logits.dtype())?;
-    Tensor::from_vec(kept, shape, device)?.where_cond(&logits, &barred.broadcast_as(shape)?)
+    let neg_inf = Tensor::new(f32::NEG_INFINITY, device)?.to_dtype(logits.dtype())?;
+    Tensor::from_vec(kept, shape, device)?.where_cond(&logits, &neg_inf.broadcast_as(shape)?)
 }

@@ -12,7 +12,7 @@ pub(super) struct Vocabulary {
     /// The tokens that stand for text: no control token, end token or padding.
     pub text: SimpleVob,
     pub think_end: Option<u32>,
-    /// The tokens that go on after a `>`, and so might after the end of the thinking.
+    /// Tokens with more bytes after a `>`, which could run past the closing think tag.
     pub overshooting: Vec<u32>,
 }
 
@@ -22,7 +22,7 @@ impl Vocabulary {
         words.resize(vocabulary, Vec::new());
         let (mut text, mut overshooting) = (SimpleVob::alloc(vocabulary), Vec::new());
         for (token, word) in (0..).zip(&mut words) {
-            // llguidance reserves this byte, which no UTF-8 holds.
+            // llguidance reserves this byte, which never occurs in UTF-8.
             if word.contains(&TokTrie::SPECIAL_TOKEN_MARKER) {
                 word.clear();
             }
@@ -42,8 +42,8 @@ impl Vocabulary {
         Ok(Self { think_end: chat.think_end(), chat, trie, text, overshooting })
     }
 
-    /// The tokenizer's own ids for `text`, if they spell exactly that. `lead` goes before it, to
-    /// take the space that SentencePiece puts at the start of a text.
+    /// The tokenizer's ids for `text`, if they decode to exactly that. `lead` is prepended to
+    /// absorb the space that SentencePiece adds at the start of a text.
     fn encode_after(&self, lead: &str, text: &str) -> Option<Vec<u32>> {
         let mut ids = self.chat.encode_text(&[lead, text].concat()).ok()?;
         let (mut rest, mut first) = (text.as_bytes(), ids.len());
@@ -61,7 +61,7 @@ impl TokenizerEnv for Vocabulary {
         &self.trie
     }
 
-    /// Forced text is split as the model is used to, where the tokenizer leaves it unchanged.
+    /// Forced text gets the tokenizer's own split, as long as that decodes to the same bytes.
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
         self.trie.tokenize_with_greedy_fallback(bytes, |text| {
             self.encode_after("", text)

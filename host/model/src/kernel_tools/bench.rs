@@ -1,4 +1,4 @@
-//! Times decoding and the update on made-up tokens, through the code that a run uses.
+//! Times decoding and the update on synthetic tokens, through the code that a run uses.
 
 use std::num::NonZeroUsize;
 use std::time::Instant;
@@ -16,7 +16,7 @@ use crate::sampler::{RunningReply, Sampler};
 use crate::scheduler::QueuedReply;
 use crate::{BudgetSettings, Decoder, LoraConfig, ModelFiles, Parameters, TokenLoss, TrainBatch};
 
-/// Groups of replies, each of which shares a prompt.
+/// A model and an adapter to benchmark.
 pub struct Bench {
     files: ModelFiles,
     decoder: Decoder,
@@ -26,7 +26,7 @@ pub struct Bench {
 /// One decoding pass, or one update.
 #[derive(Serialize)]
 pub struct Timing {
-    /// Its wall time, with the host's part, as a mean over the repeats.
+    /// Mean wall time over the repeats, including host time.
     pub seconds: Option<f64>,
     /// From one more pass, in which each operation is timed by itself.
     pub kernels: Profile,
@@ -47,7 +47,7 @@ impl TokenLoss for SumOfLogprobs {
 impl Bench {
     /// `model` is a folder or a name on the hub.
     pub fn new(model: String, lora_rank: NonZeroUsize, is_emulated: bool) -> Result<Self> {
-        let mut config = super::on_own_kernels(is_emulated)?;
+        let mut config = super::cuda_config(is_emulated)?;
         config.name = model;
         let files = ModelFiles::find(&mut config)?;
         let lora = LoraConfig { rank: lora_rank, ..LoraConfig::default() };
@@ -55,7 +55,7 @@ impl Bench {
         Ok(Self { decoder: Decoder::load(&files, lora_rank.get())?, files, adapter })
     }
 
-    /// Random sequences, of which each `group` has one prompt.
+    /// Random sequences, in groups of `group` that share a prompt.
     pub fn sequences(
         &self,
         prompts: usize,
@@ -125,7 +125,7 @@ impl Bench {
         })
     }
 
-    /// Before any repeats, one run records the graph and chooses cuBLASLt's algorithms.
+    /// One warm-up run records the graph and selects cuBLASLt's algorithms.
     fn time(&self, repeats: usize, mut pass: impl FnMut() -> Result<()>) -> Result<Timing> {
         let stream = self.decoder.kernels.stream().context("the CUDA kernels are not in use")?;
         (0..repeats.min(1)).try_for_each(|_| pass())?;

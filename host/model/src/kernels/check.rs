@@ -1,5 +1,5 @@
-//! Compares the CUDA kernels with the portable ones in f32 on the CPU. A run does it at its start,
-//! since the card may be of a kind that the kernels have never met.
+//! Compares the CUDA kernels with the portable ones in f32 on the CPU. Each run does this at
+//! startup, since the kernels may never have been tested on its kind of GPU.
 
 mod attention;
 mod head;
@@ -22,14 +22,14 @@ use super::{KernelShape, Kernels};
 use crate::architecture::Heads;
 use crate::tensor_files::first_line;
 
-/// For what passes through bf16, which keeps 8 bits.
+/// The tolerance for results that pass through bf16, which has 8 significant bits.
 const IN_BF16: f64 = 0.02;
 const IN_F32: f64 = 1e-4;
 
 /// Runs on one set of kernels, and returns what they have computed.
 type Case = fn(&mut Trial<'_>) -> Result<Vec<Tensor>>;
 
-/// Each with the largest error that it may have.
+/// Name, case and tolerance.
 const CASES: [(&str, Case, f64); 16] = [
     ("rms_norm", rows::rms_norm, IN_BF16),
     ("swiglu", rows::swiglu, IN_BF16),
@@ -49,20 +49,20 @@ const CASES: [(&str, Case, f64); 16] = [
     ("logprobs_backward", |trial| head::logprobs(trial, true), IN_BF16),
 ];
 
-/// How one kernel, or a few that work together, compare with their portable twins.
+/// How one kernel, or a few that work together, compare with the portable reference.
 #[derive(Serialize)]
 pub struct Comparison {
-    /// Which.
+    /// The name of the case.
     pub case: &'static str,
-    /// Of its shapes and values.
+    /// The seed of its shapes and values.
     pub seed: u64,
     /// Whether `error` is within `bound`.
     pub passed: bool,
     /// The relative error of the worst row.
     pub error: f64,
-    /// What rounding can explain.
+    /// The tolerance: the largest error that rounding can explain.
     pub bound: f64,
-    /// Why there is no result, if there is none.
+    /// The error message, if the case failed to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
 }
@@ -94,7 +94,7 @@ fn compare_case(
     (case, run, bound): (&'static str, Case, f64),
 ) -> Comparison {
     let reference = Unfused(Arc::new(Portable { device: Device::Cpu, dtype: DType::F32 }));
-    // Two key heads show a wrong offset as well as any number would.
+    // Two KV heads are enough to expose a wrong offset.
     let key_value = shape.heads.key_value.min(2);
     let heads = Heads { query: key_value * shape.heads.group(), key_value, ..shape.heads };
     let on = |kernels: &dyn Kernels| {
@@ -119,23 +119,23 @@ fn compare_case(
     Comparison { case, seed, passed: error <= bound, error, bound, fault }
 }
 
-/// NaN is the worst.
+/// The maximum, propagating NaN.
 fn worse(a: f32, b: f32) -> f32 {
     if a.is_nan() || a > b { a } else { b }
 }
 
-/// By rows, since a mask that is off by one changes few. A row that should be about 0 is measured
-/// against the usual row.
+/// The largest relative error of any row, since an off-by-one mask changes only a few. Rows near 0
+/// are measured against the mean row norm.
 fn worst_row(found: &Tensor, wanted: &Tensor) -> Result<f32> {
     ensure!(found.shape() == wanted.shape(), "a result has the shape {:?}", found.shape());
     let found = found.contiguous()?.to_device(&Device::Cpu)?.to_dtype(DType::F32)?;
     let norms = |x: &Tensor| x.sqr()?.sum(1)?.sqrt()?.to_vec1::<f32>();
     let (errors, sizes) = (norms(&(found - wanted)?)?, norms(wanted)?);
-    let usual = sizes.iter().sum::<f32>() / sizes.len() as f32;
-    Ok(errors.iter().zip(sizes).map(|(error, size)| error / size.max(usual)).fold(0.0, worse))
+    let mean_size = sizes.iter().sum::<f32>() / sizes.len() as f32;
+    Ok(errors.iter().zip(sizes).map(|(error, size)| error / size.max(mean_size)).fold(0.0, worse))
 }
 
-/// Makes the same inputs for either set of kernels. All are exact in bf16.
+/// Generates identical inputs for both sets of kernels. All are exact in bf16.
 struct Trial<'a> {
     kernels: &'a dyn Kernels,
     shape: KernelShape,
@@ -159,7 +159,6 @@ impl Trial<'_> {
         Ok(Tensor::from_vec(values.collect(), shape, &Device::Cpu)?)
     }
 
-    /// In f32 on the device.
     fn floats(&mut self, shape: impl Into<Shape>) -> Result<Tensor> {
         Ok(self.values(shape)?.to_device(self.device())?)
     }
@@ -176,7 +175,6 @@ impl Trial<'_> {
         split(self.kernels, &self.activations((rows, widths.iter().sum::<usize>()))?, widths)
     }
 
-    /// So many numbers below `end`.
     fn indices(&mut self, count: usize, end: usize) -> Vec<u32> {
         (0..count).map(|_| self.within(0..end) as u32).collect()
     }
@@ -186,7 +184,7 @@ impl Trial<'_> {
     }
 }
 
-/// As the outputs of one linear layer are: for the CUDA kernels, neighbouring views of one buffer.
+/// Splits like a linear layer's outputs: for the CUDA kernels, into adjacent views of one buffer.
 fn split<const N: usize>(
     kernels: &dyn Kernels,
     whole: &Tensor,

@@ -1,4 +1,4 @@
-//! Makes the set of kernels that a placement asks for, or the portable one where that cannot run.
+//! Builds the kernel set that a placement asks for, falling back to the portable one.
 
 use std::sync::Arc;
 
@@ -10,23 +10,23 @@ use super::unfused::Unfused;
 use super::{Cuda, KernelShape, Kernels, Sources, compare};
 use crate::placement::{KernelSet, Placement};
 
-/// Writes the set that it has taken to `placement`.
+/// Records the chosen set in `placement`.
 pub(crate) fn choose(placement: &mut Placement, shape: KernelShape) -> Result<Box<dyn Kernels>> {
     if placement.kernels == KernelSet::Cuda {
         let sources = Sources::find()?;
-        let made = match Cuda::misfit(shape, &sources) {
+        let made = match Cuda::unsupported(shape, &sources) {
             Some(why) => Err(anyhow::anyhow!("the CUDA kernels cannot run it: {why}")),
             None => Cuda::new(&placement.device, shape, &sources),
         };
         let made = match made {
-            // Whoever asks for the emulator has no use for a run without it.
+            // The emulator was asked for explicitly, so do not fall back.
             Err(error) if placement.device.is_cpu() => return Err(error),
             made => made.and_then(|kernels| checked(kernels, shape, &sources)),
         };
         match made {
             Ok(kernels) => return Ok(Box::new(kernels)),
             Err(why) => {
-                // After an illegal access, a card refuses all further work of the process.
+                // After an illegal access, the GPU rejects all further work from this process.
                 ensure!(
                     placement.device.synchronize().is_ok(),
                     "the CUDA kernels have stopped the card ({why:#}); set `model.kernels = \"portable\"`"

@@ -28,13 +28,13 @@ use crate::architecture::Heads;
 use crate::rope::{Position, Rope, Rotation};
 use crate::tree::QueryBlock;
 use attention::TiledAttention;
-use launcher::{Launcher, rope_pairs, small};
+use launcher::{Launcher, rope_pairs, to_u32};
 
 /// The widest head whose gradients fit a thread's registers.
 const MAX_HEAD_WIDTH: usize = 128;
 /// The widest row that a block can hold for a norm.
 const MAX_NORM_WIDTH: usize = 8192;
-/// A kernel numbers the values of a flat buffer in an `int`.
+/// Kernels index a flat buffer with an `int`.
 const FLAT_CHUNK: usize = 1 << 30;
 const SUM_SQUARES_BLOCKS: usize = 1024;
 
@@ -54,13 +54,13 @@ pub(crate) struct Cuda {
     /// Compiled for the heads of the vision tower.
     tower: Option<Arc<Launcher>>,
     portable: Portable,
-    /// A recording, and the adapter inside the weights, are one thread's at a time.
-    turn: Mutex<()>,
+    /// Only one thread at a time may record a graph or use the adapter inside the weights.
+    exclusive: Mutex<()>,
 }
 
 impl Cuda {
-    /// Why these kernels cannot run such a model, if they cannot.
-    pub fn misfit(shape: KernelShape, sources: &Sources) -> Option<String> {
+    /// Why these kernels cannot run this model, or `None` if they can.
+    pub fn unsupported(shape: KernelShape, sources: &Sources) -> Option<String> {
         let limits = [
             ("heads are wider", shape.heads.width, MAX_HEAD_WIDTH),
             ("hidden size is larger", shape.hidden, MAX_NORM_WIDTH),
@@ -84,7 +84,7 @@ impl Cuda {
             launcher: load(shape.heads, shape.lora_rank)?,
             tower: tower.transpose()?,
             portable: Portable { device: device.clone(), dtype: DType::BF16 },
-            turn: Mutex::new(()),
+            exclusive: Mutex::new(()),
         })
     }
 }
@@ -95,7 +95,7 @@ impl Kernels for Cuda {
     }
 
     fn enter(&self, work: &mut (dyn FnMut() + Send)) {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = self.exclusive.lock().unwrap_or_else(PoisonError::into_inner);
         work();
     }
 
@@ -130,11 +130,11 @@ impl Kernels for Cuda {
 
     fn scatter_add_rows(&self, sum: &Tensor, rows: &[u32], values: &Tensor) -> Result<()> {
         let (mut sources, mut targets, mut end) =
-            (Vec::from_iter(0..small(rows.len())), Vec::new(), 0);
+            (Vec::from_iter(0..to_u32(rows.len())), Vec::new(), 0);
         sources.sort_by_key(|&source| rows[source as usize]);
         for alike in sources.chunk_by(|&a, &b| rows[a as usize] == rows[b as usize]) {
             let start = end;
-            end += small(alike.len());
+            end += to_u32(alike.len());
             targets.extend([rows[alike[0] as usize], start, end]);
         }
         let (targets, sources) =
@@ -167,7 +167,7 @@ impl Kernels for Cuda {
     }
 
     fn rotation(&self, rope: &Rope, positions: &[Position]) -> Result<Rotation> {
-        let positions = Vec::from_iter(positions.as_flattened().iter().copied().map(small));
+        let positions = Vec::from_iter(positions.as_flattened().iter().copied().map(to_u32));
         let (positions, pairs) =
             (self.launcher.table(&positions, 3)?, self.launcher.table(&rope_pairs(rope), 2)?);
         self.launcher.rotation(&positions, &pairs, rope)
@@ -288,7 +288,7 @@ impl Kernels for Cuda {
     }
 }
 
-/// Flat buffers of one length, in parts that a kernel can take.
+/// Splits equally long flat buffers into chunks that a kernel can index.
 fn chunks<const N: usize>(buffers: [&Tensor; N]) -> Result<Vec<[Tensor; N]>> {
     let count = buffers[0].dims1()?;
     let part = |start: usize| {

@@ -1,4 +1,4 @@
-//! Single operations, of which the tuned and the portable kernels are made, and the vision towers.
+//! Unfused operations: the building blocks of the tuned and portable kernels and the vision towers.
 //! Activations are contiguous.
 
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) trait Ops: TowerOps + Send + Sync {
-    /// Where activations are, and their type.
+    /// The device and dtype of activations.
     fn activations(&self) -> (&Device, DType);
 
     /// As [`super::Kernels::enter`].
@@ -23,10 +23,10 @@ pub(crate) trait Ops: TowerOps + Send + Sync {
     /// Prepares a table of embeddings. A tied head may share the result.
     fn place_table(&self, table: &Tensor) -> Result<Tensor>;
 
-    /// Prepares an `[out, in]` weight, of any float type, for products that leave it as it is.
+    /// Prepares a frozen `[out, in]` weight, of any float type, for matmuls.
     fn freeze(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>>;
 
-    /// The same for a weight on the CPU, which is rounded to 4 bits.
+    /// The same for a weight on the CPU, which is quantised to 4 bits.
     fn freeze_in_4_bits(&self, weight: &Tensor) -> Result<Box<dyn FrozenWeight>>;
 
     /// `sum + term`. The memory of `sum` may be reused.
@@ -55,28 +55,26 @@ pub(crate) trait Ops: TowerOps + Send + Sync {
         grad: &Tensor,
     ) -> Result<Tensor>;
 
-    /// Rotates the two halves of each head against each other.
+    /// Applies RoPE, pairing the two halves of each head.
     fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor>;
 
-    /// `silu(gate) * up`.
     fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
 
-    /// The gradients of `gate` and `up`.
     fn swiglu_backward(&self, gate: &Tensor, up: &Tensor, grad: &Tensor) -> Result<[Tensor; 2]>;
 
     fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>>;
 
-    /// Copies each of `rows` to the row of `cache` that `slots`, in u32, names.
+    /// `cache[slots[i]] = rows[i]`. `slots` is in u32.
     fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()>;
 
-    /// Returns nothing for a request whose logits are not finite.
+    /// Returns `None` for a request whose logits are not finite.
     fn sample(
         &self,
         logits: &Tensor,
         requests: &[SampleRow<'_>],
     ) -> Result<Vec<Option<SampledToken>>>;
 
-    /// Of logits that are masked already. Its backward pass returns their gradient.
+    /// `logits` must already be masked. The backward pass returns their gradient.
     fn logprobs<'a>(
         &'a self,
         logits: Tensor,

@@ -1,5 +1,5 @@
-//! Every operation in candle's own, so that it runs on any device. Activations are in the model's
-//! type, and sums are in f32. Candle's fused operations have no gradient, but ours are written out.
+//! Plain candle operations, which run on any device. Activations are in the model's dtype, and
+//! accumulation is in f32. Candle's fused operations have no gradient, so ours are hand-written.
 
 pub(super) mod attention;
 mod logprobs;
@@ -15,9 +15,9 @@ use crate::rope::Rotation;
 use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
-/// An operation of several steps in f32 takes so many rows at a time, to bound what it holds.
+/// Multi-step f32 operations process this many rows at a time, to bound their temporaries.
 const F32_ROWS: usize = 2048;
-/// The same for the values of an update of AdamW.
+/// The same bound for AdamW, in values.
 const ADAMW_VALUES: usize = 1 << 22;
 
 pub(super) struct Portable {
@@ -41,26 +41,26 @@ impl FrozenWeight for DenseWeight {
     }
 }
 
-/// It is expanded for each product, in the model's type.
+/// Dequantised to the model's dtype for each matmul.
 struct Q4Weight(FourBit, DType);
 
 impl Q4Weight {
-    fn expand(&self) -> Result<DenseWeight> {
-        Ok(DenseWeight(self.0.expand()?.to_dtype(self.1)?))
+    fn dequantize(&self) -> Result<DenseWeight> {
+        Ok(DenseWeight(self.0.dequantize()?.to_dtype(self.1)?))
     }
 }
 
 impl FrozenWeight for Q4Weight {
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        self.expand()?.forward(x)
+        self.dequantize()?.forward(x)
     }
 
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {
-        self.expand()?.backward(grad)
+        self.dequantize()?.backward(grad)
     }
 
     fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
-        self.expand()?.select(outputs)
+        self.dequantize()?.select(outputs)
     }
 }
 
@@ -82,12 +82,12 @@ impl Ops for Portable {
     }
 
     fn add_product(&self, sum: Tensor, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        // The product is rounded to bf16 in any case. In f16, a young adapter would vanish.
+        // The result is rounded to bf16 anyway. In f16, a fresh adapter's output would underflow.
         if sum.dtype() == DType::BF16 {
             return sum + matmul(&a.to_dtype(DType::BF16)?, &b.to_dtype(DType::BF16)?)?;
         }
         let b = to_f32(b)?;
-        in_parts([&sum, a], |[sum, a]| {
+        in_chunks([&sum, a], |[sum, a]| {
             (to_f32(sum)? + matmul(&to_f32(a)?, &b)?)?.to_dtype(sum.dtype())
         })
     }
@@ -121,11 +121,11 @@ impl Ops for Portable {
     }
 
     fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
-        in_parts([gate, up], |[gate, up]| like(gate, &to_f32(gate)?.silu()?)? * up)
+        in_chunks([gate, up], |[gate, up]| like(gate, &to_f32(gate)?.silu()?)? * up)
     }
 
     fn swiglu_backward(&self, gate: &Tensor, up: &Tensor, grad: &Tensor) -> Result<[Tensor; 2]> {
-        let gate_grad = in_parts([gate, up, grad], |[gate, up, grad]| {
+        let gate_grad = in_chunks([gate, up, grad], |[gate, up, grad]| {
             let input = to_f32(gate)?;
             let sigmoid = candle_nn::ops::sigmoid(&input)?;
             let derivative = (&sigmoid + ((input * &sigmoid)? * sigmoid.affine(-1.0, 1.0)?)?)?;
@@ -135,7 +135,7 @@ impl Ops for Portable {
     }
 
     fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>> {
-        Ok(Box::new(attention::Plan::new(blocks, heads, &self.device)?))
+        Ok(Box::new(attention::BatchedAttention::new(blocks, heads, &self.device)?))
     }
 
     fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()> {
@@ -184,7 +184,7 @@ impl Ops for Portable {
 }
 
 /// Applies an operation on rows to `F32_ROWS` of them at a time.
-fn in_parts<const N: usize>(
+fn in_chunks<const N: usize>(
     inputs: [&Tensor; N],
     operation: impl Fn([&Tensor; N]) -> Result<Tensor>,
 ) -> Result<Tensor> {
@@ -205,9 +205,9 @@ fn to_f32(x: &Tensor) -> Result<Tensor> {
     x.to_dtype(DType::F32)
 }
 
-/// `result` in the shape and type of `model`.
-fn like(model: &Tensor, result: &Tensor) -> Result<Tensor> {
-    result.to_dtype(model.dtype())?.reshape(model.shape())?.contiguous()
+/// `result` in the shape and dtype of `template`.
+fn like(template: &Tensor, result: &Tensor) -> Result<Tensor> {
+    result.to_dtype(template.dtype())?.reshape(template.shape())?.contiguous()
 }
 
 /// cuBLAS takes only dense operands or their transposes. The CPU has no bf16 product, so there it

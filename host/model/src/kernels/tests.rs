@@ -1,4 +1,4 @@
-//! Each tuned operation against its portable twin. `tests/` checks both against PyTorch.
+//! Each tuned operation against its portable reference. `tests/` checks both against PyTorch.
 
 use candle_core::{DType, Device, Tensor};
 use rand::RngExt;
@@ -17,7 +17,7 @@ fn random(seed: u64, rows: usize, columns: usize) -> Tensor {
     Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu).unwrap()
 }
 
-fn assert_twins(operation: impl Fn(&dyn Ops) -> Result<Vec<Tensor>>) {
+fn assert_sets_agree(operation: impl Fn(&dyn Ops) -> Result<Vec<Tensor>>) {
     let portable = operation(&Portable { device: Device::Cpu, dtype: DType::F32 }).unwrap();
     for (index, (tuned, portable)) in
         operation(&Tuned::default()).unwrap().iter().zip(&portable).enumerate()
@@ -30,7 +30,7 @@ fn assert_twins(operation: impl Fn(&dyn Ops) -> Result<Vec<Tensor>>) {
 
 #[test]
 fn products_agree() {
-    assert_twins(|kernels| {
+    assert_sets_agree(|kernels| {
         let frozen = kernels.freeze(&random(1, 70, 45))?;
         Ok(vec![
             frozen.forward(&random(2, 13, 45))?,
@@ -60,7 +60,7 @@ fn operations_on_rows_agree() {
     );
     let targets = [vec![0], vec![2099, 5, 2099], vec![7, 8]];
     let rows = targets.map(|targets| LogitRow { allowed: &Allowed::Any, targets });
-    assert_twins(|kernels| {
+    assert_sets_agree(|kernels| {
         let [gate_grad, up_grad] = kernels.swiglu_backward(&x, &y, &grad)?;
         let logprobs = kernels.logprobs(random(8, 3, 2100), &rows, 0.7)?;
         let by_logprob = logprobs.tokens.iter().zip(0u8..);
@@ -138,7 +138,7 @@ fn attention_over_a_tree_agrees() {
     let tree = Tree::new(&owned.each_ref().map(Vec::as_slice));
     let rows = tree.blocks.last().unwrap().rows.end;
     let qkv = [random(1, rows, 60), random(2, rows, 20), random(3, rows, 20)];
-    assert_twins(|kernels| {
+    assert_sets_agree(|kernels| {
         let attention = kernels.attention(&tree.blocks, HEADS)?;
         let output = attention.forward(&qkv)?;
         let mut results = attention.backward(&qkv, &output, &random(4, rows, 60))?.to_vec();
@@ -151,7 +151,7 @@ fn attention_over_a_tree_agrees() {
 fn updates_of_adamw_agree() {
     let (first, second, denominator) = ([0.9, 0.07], [0.99, 0.005], [3.0, 1e-3]);
     let step = AdamWStep { first, second, step_size: 0.2, denominator, decay: 0.95 };
-    assert_twins(|kernels| {
+    assert_sets_agree(|kernels| {
         let [weights, grads, m, v] =
             [1, 2, 3, 4].map(|it| random(it, 1, 40_001).squeeze(0).unwrap());
         let v = v.abs()?;
@@ -164,7 +164,7 @@ fn updates_of_adamw_agree() {
 fn the_operations_of_a_tower_agree() {
     let [queries, keys, values] = [1, 2, 3].map(|seed| random(seed, 250, 60));
     let [weight, bias] = [4, 5].map(|seed| random(seed, 1, 60).flatten_all().unwrap());
-    assert_twins(|kernels| {
+    assert_sets_agree(|kernels| {
         let windows = [0..1, 1..37, 37..73, 73..250];
         Ok(vec![
             kernels.layer_norm(&queries, &weight, &bias, 1e-6)?,

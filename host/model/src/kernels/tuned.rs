@@ -47,7 +47,7 @@ pub(super) struct Tuned {
 
 struct PackedWeight {
     forward: Packed,
-    /// Packed at the first backward pass, so that evaluation holds the weights once.
+    /// Packed at the first backward pass, so that evaluation holds only one copy of the weights.
     backward: OnceLock<Packed>,
 }
 
@@ -78,14 +78,14 @@ impl FrozenWeight for PackedQ4 {
         multiply(x, Factor::PackedQ4(self))
     }
 
-    /// A backward pass has many rows, which pay for expanding the weight each time.
+    /// A backward pass has enough rows to amortise dequantising the weight each time.
     fn backward(&self, grad: &Tensor) -> Result<Tensor> {
-        let values = self.expand();
+        let values = self.dequantize();
         multiply(grad, Factor::Plain(Matrix::new(&values, self.columns, self.depth, self.depth)))
     }
 
     fn select(&self, outputs: &[u32]) -> Result<Box<dyn FrozenWeight>> {
-        let whole = Tensor::from_vec(self.expand(), (self.columns, self.depth), &Device::Cpu)?;
+        let whole = Tensor::from_vec(self.dequantize(), (self.columns, self.depth), &Device::Cpu)?;
         Tuned::default().freeze(&whole)?.select(outputs)
     }
 }
@@ -96,27 +96,27 @@ fn multiply(x: &Tensor, weight: Factor<'_>) -> Result<Tensor> {
     Tensor::from_vec(matmul::product(x, weight), (x.rows, columns), &Device::Cpu)
 }
 
-/// A tensor shaped like `model`. `fill` gets the index of each run of `width` values, and fills it.
-fn map_runs(
-    model: &Tensor,
+/// A tensor shaped like `template`. `fill` gets each chunk of `width` values and its index.
+fn map_chunks(
+    template: &Tensor,
     width: usize,
     fill: impl Fn(usize, &mut [f32]) + Sync,
 ) -> Result<Tensor> {
-    let count = model.elem_count();
+    let count = template.elem_count();
     let mut values = Vec::with_capacity(count);
     let runs = values.spare_capacity_mut()[..count].par_chunks_mut(width).enumerate();
-    // Zeros that one core wrote for all would keep the others waiting.
+    // Each task zeroes its own chunks, so that no core waits for one serial fill.
     runs.with_min_len(VALUES_PER_TASK.div_ceil(width)).for_each(|(index, run)| {
         run.fill(MaybeUninit::new(0.0));
         // SAFETY: it was filled just now.
         fill(index, unsafe { run.assume_init_mut() })
     });
-    // SAFETY: the runs are all of it.
+    // SAFETY: the chunks cover the whole vector.
     unsafe { values.set_len(count) };
-    Tensor::from_vec(values, model.shape(), &Device::Cpu)
+    Tensor::from_vec(values, template.shape(), &Device::Cpu)
 }
 
-/// Borrows the values of tensors under their own names.
+/// Shadows each named tensor with a slice of its values.
 macro_rules! values_of {
     ($($name:ident),*) => {$(
         let borrowed = Borrowed::new(&$name);
@@ -129,12 +129,12 @@ impl Ops for Tuned {
         (&Device::Cpu, DType::F32)
     }
 
-    /// Inside the thread pool, which then need not be woken for each operation.
+    /// Runs inside the thread pool, so that the pool is not woken for each operation.
     fn enter(&self, work: &mut (dyn FnMut() + Send)) {
         rayon::scope(|_| work());
     }
 
-    /// It stays in the type that it is stored in, which may be half the size.
+    /// The table keeps its stored dtype, which may be half the size of f32.
     fn place_table(&self, table: &Tensor) -> Result<Tensor> {
         Ok(table.clone())
     }
@@ -170,10 +170,10 @@ impl Ops for Tuned {
     }
 
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, eps: f32) -> Result<Tensor> {
-        let model = x;
+        let template = x;
         values_of!(x, weight);
         let width = weight.len();
-        map_runs(model, width, |run, out| {
+        map_chunks(template, width, |run, out| {
             vectorised!({
                 let x = &x[run * width..][..width];
                 let scale = (dot(x, x) / width as f32 + eps).sqrt().recip();
@@ -191,10 +191,10 @@ impl Ops for Tuned {
         eps: f32,
         grad: &Tensor,
     ) -> Result<Tensor> {
-        let model = x;
+        let template = x;
         values_of!(x, weight, grad);
         let width = weight.len();
-        map_runs(model, width, |run, out| {
+        map_chunks(template, width, |run, out| {
             vectorised!({
                 let x = &x[run * width..][..width];
                 let scale = (dot(x, x) / width as f32 + eps).sqrt().recip();
@@ -210,10 +210,10 @@ impl Ops for Tuned {
     }
 
     fn rotate(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
-        let (model, Rotation { cos, sin }) = (x, rotation);
+        let (template, Rotation { cos, sin }) = (x, rotation);
         let (width, half) = (x.dim(1)?, cos.dim(1)?);
         values_of!(x, cos, sin);
-        map_runs(model, width, |row, out| {
+        map_chunks(template, width, |row, out| {
             vectorised!({
                 let (cos, sin) = (&cos[row * half..][..half], &sin[row * half..][..half]);
                 for (out, head) in
@@ -231,9 +231,9 @@ impl Ops for Tuned {
     }
 
     fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
-        let (model, width) = (gate, gate.dim(1)?);
+        let (template, width) = (gate, gate.dim(1)?);
         values_of!(gate, up);
-        map_runs(model, width, |row, out| {
+        map_chunks(template, width, |row, out| {
             vectorised!({
                 for ((out, &gate), up) in
                     out.iter_mut().zip(&gate[row * width..]).zip(&up[row * width..])
@@ -246,9 +246,9 @@ impl Ops for Tuned {
 
     fn swiglu_backward(&self, gate: &Tensor, up: &Tensor, grad: &Tensor) -> Result<[Tensor; 2]> {
         let up_grad = self.swiglu(gate, grad)?;
-        let (model, width) = (gate, gate.dim(1)?);
+        let (template, width) = (gate, gate.dim(1)?);
         values_of!(gate, up, grad);
-        let gate_grad = map_runs(model, width, |row, out| {
+        let gate_grad = map_chunks(template, width, |row, out| {
             vectorised!({
                 let inputs =
                     gate[row * width..].iter().zip(&up[row * width..]).zip(&grad[row * width..]);
@@ -262,7 +262,7 @@ impl Ops for Tuned {
     }
 
     fn attention(&self, blocks: &[QueryBlock], heads: Heads) -> Result<Box<dyn Attention>> {
-        Ok(Box::new(attention::Plan::new(blocks, heads)))
+        Ok(Box::new(attention::BlockedAttention::new(blocks, heads)))
     }
 
     fn store(&self, cache: &Tensor, slots: &Tensor, rows: &Tensor) -> Result<()> {

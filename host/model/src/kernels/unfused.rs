@@ -129,7 +129,7 @@ impl Kernels for Unfused {
     /// Rows are summed in f32 and the rest in f64, since a sum of millions would drift.
     fn grad_norm(&self, grads: &FlatTensors) -> Result<f64> {
         let grads = grads.views();
-        // Only small tensors are shared among the cores, since each under way is copied.
+        // Only small tensors run in parallel, since each one in flight is copied.
         let is_small = |it: &Tensor| it.device().is_cpu() && it.elem_count() <= 1 << 20;
         let squares = grads
             .par_iter()

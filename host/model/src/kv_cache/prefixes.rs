@@ -1,4 +1,4 @@
-//! Which slot of the cache holds which token: a tree of prefixes, with one node in each slot.
+//! Prefix caching: a trie of tokens, with one node for each slot of the KV cache.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -6,8 +6,8 @@ use std::ops::Range;
 use crate::inputs::Symbol;
 use crate::tree::push_slot;
 
-/// A reply takes so many slots at a time, since attention is fastest over neighbouring ones.
-const RUN: usize = 32;
+/// A reply allocates this many slots at a time, since attention is fastest over adjacent slots.
+const SLOT_CHUNK: usize = 32;
 
 /// A token, and all that its keys and values depend on.
 #[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
@@ -23,28 +23,28 @@ struct Node {
     /// Whether its keys and values have been computed.
     filled: bool,
     leases: usize,
-    /// Its place in `idle`, while it has no lease.
+    /// Its key in `idle`, while it has no lease.
     idle_since: u64,
 }
 
-/// A sequence's hold on its slots, and on room to grow.
+/// Pins a sequence's slots, and reserves capacity for it to grow.
 pub(crate) struct Lease {
     adapted: bool,
     /// One for each token so far.
     pub slots: Vec<usize>,
-    /// The same in runs, so that no pass has to go through them all.
+    /// The same slots as ranges, so that a pass need not walk them all.
     pub spans: Vec<Range<usize>>,
     /// How many more tokens it may get.
     room: usize,
-    /// Set aside for those, the lowest last.
+    /// Slots already allocated for those tokens, in descending order.
     spare: Vec<usize>,
 }
 
 #[derive(Default)]
 pub(crate) struct PrefixTree {
     budget: usize,
-    /// The slots under a lease, and the room of all leases.
-    promised: usize,
+    /// Leased slots, plus the remaining `room` of all leases.
+    reserved: usize,
     nodes: Vec<Node>,
     slots: HashMap<Key, usize>,
     /// The slots that may be evicted, the oldest first. A child always comes before its parent.
@@ -62,14 +62,14 @@ impl PrefixTree {
         self.budget
     }
 
-    /// It must have no lease.
+    /// No slot may be leased.
     pub fn set_budget(&mut self, budget: usize) {
         self.budget = budget.max(self.nodes.len());
     }
 
     /// The slots that the leases hold, or may still take.
-    pub fn promised(&self) -> usize {
-        self.promised
+    pub fn reserved(&self) -> usize {
+        self.reserved
     }
 
     /// One more than the highest slot that was ever given out.
@@ -77,18 +77,18 @@ impl PrefixTree {
         self.nodes.len()
     }
 
-    /// A lease on `tokens`, which may grow to `longest`, if the budget has room for that. A
-    /// sequence that is beyond the whole budget gets one when it is alone.
+    /// Leases slots for `tokens`, which may grow to `longest`, if the budget allows. A sequence
+    /// that exceeds the whole budget is admitted only when nothing else is leased.
     pub fn lease(&mut self, adapted: bool, tokens: &[Symbol], longest: usize) -> Option<Lease> {
         let known = tokens.iter().scan(None, |parent, &token| {
             *parent = Some(*self.slots.get(&Key { adapted, parent: *parent, token })?);
             *parent
         });
         let shared = known.take_while(|&slot| self.nodes[slot].leases > 0).count();
-        if self.promised > 0 && self.promised + longest - shared > self.budget {
+        if self.reserved > 0 && self.reserved + longest - shared > self.budget {
             return None;
         }
-        self.promised += longest;
+        self.reserved += longest;
         let mut lease = Lease {
             adapted,
             slots: Vec::new(),
@@ -108,13 +108,13 @@ impl PrefixTree {
                 Some(&slot) => {
                     match self.nodes[slot] {
                         Node { leases: 0, idle_since, .. } => drop(self.idle.remove(&idle_since)),
-                        _ => self.promised -= 1,
+                        _ => self.reserved -= 1,
                     }
                     slot
                 }
                 None => {
                     if lease.spare.is_empty() {
-                        let count = (tokens.len() - position).max(RUN).min(lease.room);
+                        let count = (tokens.len() - position).max(SLOT_CHUNK).min(lease.room);
                         lease.spare.extend((0..count).map(|_| self.take()));
                         lease.spare.sort_unstable_by(|a, b| b.cmp(a));
                     }
@@ -132,7 +132,7 @@ impl PrefixTree {
         self.free.extend(lease.spare.drain(..lease.spare.len().saturating_sub(lease.room)));
     }
 
-    /// How many of a sequence's first tokens have been computed.
+    /// The length of the sequence's prefix that is already computed.
     pub fn filled(&self, lease: &Lease) -> usize {
         lease.slots.partition_point(|&slot| self.nodes[slot].filled)
     }
@@ -141,10 +141,10 @@ impl PrefixTree {
         slots.iter().for_each(|&slot| self.nodes[slot].filled = true);
     }
 
-    /// What has been computed stays, until its slots are needed. Without a budget nothing does, so
-    /// that no reply's rounding depends on those before it.
+    /// Computed entries stay cached until they are evicted. With a budget of 0 nothing is cached,
+    /// so that no reply's rounding depends on earlier replies.
     pub fn release(&mut self, lease: Lease) {
-        self.promised -= lease.room;
+        self.reserved -= lease.room;
         self.free.extend(lease.spare);
         for slot in lease.slots.into_iter().rev() {
             let node = &mut self.nodes[slot];
@@ -152,7 +152,7 @@ impl PrefixTree {
             if node.leases > 0 {
                 continue;
             }
-            self.promised -= 1;
+            self.reserved -= 1;
             if node.filled && self.budget > 0 {
                 self.clock += 1;
                 node.idle_since = self.clock;
@@ -164,10 +164,10 @@ impl PrefixTree {
         }
     }
 
-    /// Keeps only the `most` tokens of the base model that were used last, and moves them to the
-    /// first slots. Returns the slots that they had.
+    /// Keeps at most `most` of the base model's most recently used entries, and compacts them into
+    /// the first slots. Returns their old slots.
     pub fn keep_base(&mut self, most: usize) -> Vec<usize> {
-        assert_eq!(self.promised, 0, "slots cannot move while they are leased");
+        assert_eq!(self.reserved, 0, "slots cannot move while they are leased");
         let newest = self.idle.values().rev().copied();
         let mut kept: Vec<_> =
             newest.filter(|&slot| !self.nodes[slot].key.adapted).take(most).collect();

@@ -3,7 +3,7 @@ use rand::RngExt;
 use super::prefixes::{Lease, PrefixTree};
 use crate::inputs::Symbol;
 
-/// Computes a sequence, and tells how many of its tokens were there already.
+/// Computes a sequence, and returns how many of its tokens were already cached.
 fn visit(prefixes: &mut PrefixTree, adapted: bool, tokens: &[Symbol]) -> usize {
     let lease = prefixes.lease(adapted, tokens, tokens.len()).unwrap();
     let found = prefixes.filled(&lease);

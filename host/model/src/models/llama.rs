@@ -11,11 +11,11 @@ use crate::architecture::{Architecture, Heads, LayerSpec};
 use crate::block::{AttentionSpec, MlpSpec};
 use crate::rope::Rope;
 
-/// A mistyped count should be an error, and not a machine that swaps.
+/// A mistyped layer count should be an error, and not exhaust the memory.
 const MAX_LAYERS: usize = 1 << 20;
 
 #[derive(Deserialize)]
-struct Config {
+struct LlamaConfig {
     num_hidden_layers: NonZeroUsize,
     hidden_size: NonZeroUsize,
     intermediate_size: NonZeroUsize,
@@ -33,15 +33,15 @@ pub(super) fn parse(json: &Value) -> Result<Architecture> {
         json["hidden_act"].as_str().is_none_or(|name| name == "silu"),
         "only `hidden_act` \"silu\" is supported"
     );
-    let (config, is_qwen3) = (Config::deserialize(json)?, json["model_type"] == "qwen3");
+    let (config, is_qwen3) = (LlamaConfig::deserialize(json)?, json["model_type"] == "qwen3");
     let (hidden, layers) = (config.hidden_size.get(), config.num_hidden_layers.get());
     ensure!(layers <= MAX_LAYERS, "`num_hidden_layers` is above {MAX_LAYERS}; check the file");
     let query = config.num_attention_heads.get();
-    let usual_width = if is_qwen3 { 128 } else { hidden / query };
+    let default_width = if is_qwen3 { 128 } else { hidden / query };
     let heads = Heads {
         query,
         key_value: config.num_key_value_heads.map_or(query, NonZeroUsize::get),
-        width: config.head_dim.map_or(usual_width, NonZeroUsize::get),
+        width: config.head_dim.map_or(default_width, NonZeroUsize::get),
     };
     ensure!(
         query.is_multiple_of(heads.key_value) && heads.width > 0 && heads.width.is_multiple_of(2),

@@ -5,10 +5,10 @@ use roundpen_chat::VisionFamily;
 use serde_json::{Value, json};
 
 use crate::architecture::Architecture;
-use crate::vision::TowerShape;
+use crate::vision::TowerConfig;
 
 pub(super) fn parse(family: VisionFamily, json: &Value) -> Result<Architecture> {
-    let tower = TowerShape::parse(family, &json["vision_config"]).context("`vision_config`")?;
+    let tower = TowerConfig::parse(family, &json["vision_config"]).context("`vision_config`")?;
     let text = text_config(family, json);
     let decoder = Architecture { tower: Some(tower), ..super::parse_decoder(&text)? };
     let is_tied = json["tie_word_embeddings"] == true;

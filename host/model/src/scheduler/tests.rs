@@ -8,13 +8,13 @@ use crate::reply::ReplyRequest;
 type Answer = oneshot::Receiver<Result<Reply, PolicyError>>;
 
 /// A scheduler that is stepped by hand, with a cache of 2,048 slots.
-struct Bench<'a>(&'a ModelFiles, Scheduler<'a>);
+struct ManualScheduler<'a>(&'a ModelFiles, Scheduler<'a>);
 
-impl Bench<'_> {
-    fn run(test: impl FnOnce(&mut Bench<'_>)) {
+impl ManualScheduler<'_> {
+    fn run(test: impl FnOnce(&mut ManualScheduler<'_>)) {
         let (_folder, files) = crate::tests::model("256KiB");
         let decoder = Decoder::load(&files, 0).unwrap();
-        test(&mut Bench(&files, Scheduler::new(&decoder, files.config.kv_cache)));
+        test(&mut ManualScheduler(&files, Scheduler::new(&decoder, files.config.kv_cache)));
     }
 
     fn request(&mut self, prompt: Vec<Symbol>, regex: &str, budget: usize) -> Answer {
@@ -39,7 +39,7 @@ impl Bench<'_> {
         self.request(vec![1], "[bc]{9000}", budget)
     }
 
-    /// How many passes it takes, if at most 20.
+    /// The number of passes until the answer arrives, if at most 20.
     fn passes_until(&mut self, answer: &mut Answer) -> Option<usize> {
         (1..=20).find(|_| {
             self.1.admit();
@@ -51,7 +51,7 @@ impl Bench<'_> {
 
 #[test]
 fn a_short_reply_overtakes_a_long_one_but_not_one_that_waits_for_room() {
-    Bench::run(|bench| {
+    ManualScheduler::run(|bench| {
         let mut long = bench.endless(2000);
         assert_eq!(bench.passes_until(&mut long), None);
         let mut short = bench.endless(3);
@@ -69,7 +69,7 @@ fn a_short_reply_overtakes_a_long_one_but_not_one_that_waits_for_room() {
 
 #[test]
 fn cached_and_forced_tokens_take_no_pass_of_their_own() {
-    Bench::run(|bench| {
+    ManualScheduler::run(|bench| {
         for passes in [3, 2] {
             let mut answer = bench.request(vec![3; 1500], "c{30}[bc]c{30}[bc]c{30}", 100);
             assert_eq!(bench.passes_until(&mut answer), Some(passes));

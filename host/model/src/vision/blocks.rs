@@ -1,4 +1,4 @@
-//! What both towers are made of: patches in, and transformer blocks that see in all directions.
+//! What both towers are made of: patch embedding, and bidirectional transformer blocks.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::placement::Placement;
 use crate::rope::Rotation;
 use crate::tensor_files::TensorFiles;
 
-/// A block's widest activations exist for so many patches at once.
+/// The MLP processes this many patches at a time, to bound its activations.
 const MLP_ROWS: usize = 2048;
 
 /// A column and a row.
@@ -28,13 +28,13 @@ impl Dense {
 }
 
 /// A layer norm if it has a bias, else an RMS norm.
-pub(super) struct Norm {
+pub(super) struct VisionNorm {
     weight: Tensor,
     bias: Option<Tensor>,
     eps: f32,
 }
 
-impl Norm {
+impl VisionNorm {
     pub fn forward(&self, kernels: &dyn Kernels, x: &Tensor) -> Result<Tensor> {
         match &self.bias {
             Some(bias) => kernels.ops().layer_norm(x, &self.weight, bias, self.eps),
@@ -45,11 +45,11 @@ impl Norm {
 
 pub(super) struct VisionBlock {
     pub heads: usize,
-    pub attention_norm: Norm,
+    pub attention_norm: VisionNorm,
     /// For the queries, keys and values.
     pub inputs: [Dense; 3],
     pub output: Dense,
-    pub mlp_norm: Norm,
+    pub mlp_norm: VisionNorm,
     /// With it the activation is SwiGLU, and without it GELU.
     pub gate: Option<Dense>,
     pub up: Dense,
@@ -128,7 +128,7 @@ pub(super) fn pixels(
     placement.place(&Tensor::from_vec(values, shape, &Device::Cpu)?, placement.dtype)
 }
 
-/// Reads a tower's weights, and puts them where they are used.
+/// Reads a tower's weights, and moves them to the device.
 pub(super) struct TowerLoader<'a> {
     pub weights: &'a TensorFiles,
     pub kernels: &'a dyn Kernels,
@@ -136,7 +136,7 @@ pub(super) struct TowerLoader<'a> {
 }
 
 impl TowerLoader<'_> {
-    /// A linear layer without a bias, or a convolution whose steps do not overlap.
+    /// A linear layer without a bias, or a convolution whose stride equals its kernel size.
     pub fn weight(&self, name: &str, shape: &[usize]) -> anyhow::Result<Box<dyn FrozenWeight>> {
         let weight = self.weights.get(&format!("{name}.weight"), shape)?;
         Ok(self.kernels.ops().freeze(&weight.flatten_from(1)?)?)
@@ -148,8 +148,7 @@ impl TowerLoader<'_> {
         Ok(Dense { weight: self.weight(name, shape)?, bias })
     }
 
-    /// Three square layers that are stored as one.
-    pub fn thirds(&self, name: &str, width: usize) -> anyhow::Result<[Dense; 3]> {
+    pub fn split_qkv(&self, name: &str, width: usize) -> anyhow::Result<[Dense; 3]> {
         let weights = self.weights.get(&format!("{name}.weight"), &[3 * width, width])?;
         let biases = self.weights.get(&format!("{name}.bias"), &[3 * width])?;
         let third = |index: usize| -> Result<Dense> {
@@ -160,13 +159,13 @@ impl TowerLoader<'_> {
         Ok([third(0)?, third(1)?, third(2)?])
     }
 
-    pub fn rms_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<Norm> {
-        Ok(Norm { weight: self.vector(&format!("{name}.weight"), width)?, bias: None, eps })
+    pub fn rms_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<VisionNorm> {
+        Ok(VisionNorm { weight: self.vector(&format!("{name}.weight"), width)?, bias: None, eps })
     }
 
-    pub fn layer_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<Norm> {
+    pub fn layer_norm(&self, name: &str, width: usize, eps: f32) -> anyhow::Result<VisionNorm> {
         let bias = Some(self.vector(&format!("{name}.bias"), width)?);
-        Ok(Norm { bias, ..self.rms_norm(name, width, eps)? })
+        Ok(VisionNorm { bias, ..self.rms_norm(name, width, eps)? })
     }
 
     fn vector(&self, name: &str, width: usize) -> anyhow::Result<Tensor> {

@@ -1,11 +1,11 @@
-//! The features of the images that were used last, by digest, within a budget of bytes.
+//! An LRU cache of image features, keyed by digest, within a budget of bytes.
 
 use std::collections::{BTreeMap, HashMap};
 
 use candle_core::Tensor;
 
 #[derive(Default)]
-pub(super) struct Features {
+pub(super) struct FeatureCache {
     budget: usize,
     bytes: usize,
     /// Each with the time of its last use.
@@ -14,7 +14,7 @@ pub(super) struct Features {
     clock: u64,
 }
 
-impl Features {
+impl FeatureCache {
     pub fn new(budget: usize) -> Self {
         Self { budget, ..Self::default() }
     }
@@ -27,8 +27,8 @@ impl Features {
         Some(features.clone())
     }
 
-    /// Adds an image that is not there. It stays even if it is beyond the whole budget, since the
-    /// rest of its group is about to ask for it.
+    /// Adds a new image. It is kept even if it exceeds the whole budget, since the rest of its
+    /// group is about to ask for it.
     pub fn insert(&mut self, digest: String, features: Vec<Tensor>) {
         self.bytes += bytes(&features);
         while self.bytes > self.budget
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn the_least_recently_used_make_room() {
         let of = |bytes| vec![Tensor::zeros(bytes, DType::U8, &Device::Cpu).unwrap()];
-        let mut features = Features::new(30);
+        let mut features = FeatureCache::new(30);
         (0..3).for_each(|image| features.insert(image.to_string(), of(10)));
         features.get("0").unwrap();
         features.insert("3".into(), of(10));

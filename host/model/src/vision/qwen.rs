@@ -1,4 +1,4 @@
-//! The tower of Qwen2.5-VL: a frame of any shape, seen through windows in all but a few blocks.
+//! The tower of Qwen2.5-VL: any frame shape, with window attention in all but a few blocks.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Tower;
-use super::blocks::{Dense, GridPoint, Norm, TowerLoader, VisionBlock, patches_of, pixels};
+use super::blocks::{Dense, GridPoint, TowerLoader, VisionBlock, VisionNorm, patches_of, pixels};
 use crate::kernels::{FrozenWeight, Kernels};
 use crate::placement::Placement;
 use crate::rope::Rope;
@@ -18,7 +18,7 @@ const NORM_EPS: f32 = 1e-6;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
-pub(crate) struct Shape {
+pub(crate) struct QwenConfig {
     depth: usize,
     hidden_size: usize,
     intermediate_size: usize,
@@ -31,7 +31,7 @@ pub(crate) struct Shape {
 }
 
 /// Transformers leaves these out of a config.
-impl Default for Shape {
+impl Default for QwenConfig {
     fn default() -> Self {
         Self {
             depth: 32,
@@ -48,18 +48,18 @@ impl Default for Shape {
 }
 
 pub(super) struct Qwen {
-    shape: Shape,
+    shape: QwenConfig,
     placement: Placement,
     /// The side of a window, in tokens.
     window: usize,
     rope: Rope,
     embedding: Box<dyn FrozenWeight>,
     blocks: Vec<VisionBlock>,
-    norm: Norm,
+    norm: VisionNorm,
     merger: [Dense; 2],
 }
 
-impl Shape {
+impl QwenConfig {
     pub fn weight_count(&self) -> usize {
         self.depth * self.hidden_size * (4 * self.hidden_size + 3 * self.intermediate_size)
     }
@@ -91,7 +91,7 @@ impl Shape {
             Ok(VisionBlock {
                 heads: self.num_heads,
                 attention_norm: loader.rms_norm(&name("norm1"), width, NORM_EPS)?,
-                inputs: loader.thirds(&name("attn.qkv"), width)?,
+                inputs: loader.split_qkv(&name("attn.qkv"), width)?,
                 output: loader.dense(&name("attn.proj"), &[width, width])?,
                 mlp_norm: loader.rms_norm(&name("norm2"), width, NORM_EPS)?,
                 gate: Some(loader.dense(&name("mlp.gate_proj"), &[inner, width])?),
@@ -107,7 +107,7 @@ impl Shape {
             shape: self.clone(),
             placement: loader.placement.clone(),
             window,
-            rope: Rope::of_plane(width / self.num_heads, theta),
+            rope: Rope::for_image_grid(width / self.num_heads, theta),
             embedding: loader.weight(&format!("{stem}.patch_embed.proj"), &kernel)?,
             blocks: (0..self.depth).map(block).collect::<Result<_>>()?,
             norm: loader.rms_norm(&format!("{stem}.merger.ln_q"), width, NORM_EPS)?,
@@ -120,7 +120,7 @@ impl Shape {
 }
 
 impl Qwen {
-    /// The tokens of each window. Those of one size are neighbours, to be batched on a GPU.
+    /// The tokens of each window. Windows of equal size are adjacent, to be batched on a GPU.
     fn windows(&self, columns: usize, rows: usize) -> Vec<Vec<GridPoint>> {
         let across = columns.div_ceil(self.window);
         let mut windows = vec![Vec::new(); across * rows.div_ceil(self.window)];
@@ -156,7 +156,7 @@ impl Tower for Qwen {
         let positions: Vec<_> = patches.iter().map(|&(column, row)| [0, row, column]).collect();
         let rotation = self.rope.at(&positions, device)?;
 
-        // The tower takes video, of which a still image is equal frames.
+        // The tower takes video, so a still image is repeated as identical frames.
         let copies = self.shape.temporal_patch_size;
         let mut hidden = self.embedding.forward(&pixels(
             processor,

@@ -6,13 +6,13 @@ use roundpen_chat::{Frame, Processor};
 use serde::Deserialize;
 
 use super::Tower;
-use super::blocks::{Dense, GridPoint, Norm, TowerLoader, VisionBlock, patches_of, pixels};
+use super::blocks::{Dense, GridPoint, TowerLoader, VisionBlock, VisionNorm, patches_of, pixels};
 use crate::kernels::{FrozenWeight, Kernels};
 use crate::placement::Placement;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
-pub(crate) struct Shape {
+pub(crate) struct SmolVlmConfig {
     hidden_size: usize,
     intermediate_size: usize,
     num_hidden_layers: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Shape {
 }
 
 /// Transformers leaves these out of a config.
-impl Default for Shape {
+impl Default for SmolVlmConfig {
     fn default() -> Self {
         Self {
             hidden_size: 1152,
@@ -44,11 +44,11 @@ pub(super) struct SmolVlm {
     /// In the order of `patches`.
     positions: Tensor,
     blocks: Vec<VisionBlock>,
-    norm: Norm,
+    norm: VisionNorm,
     projection: Box<dyn FrozenWeight>,
 }
 
-impl Shape {
+impl SmolVlmConfig {
     pub fn weight_count(&self) -> usize {
         self.num_hidden_layers
             * self.hidden_size

@@ -20,7 +20,7 @@ fn widths(Heads { query, key_value, width }: Heads) -> [usize; 3] {
     [query * width, key_value * width, key_value * width]
 }
 
-/// With an amplitude, and with pairs that follow each part of a position.
+/// A RoPE with a YaRN amplitude and all three M-RoPE axes.
 fn model_rope(width: usize) -> Result<Rope> {
     let sections = [width / 6, width / 6, width / 2 - 2 * (width / 6)];
     let config =
@@ -28,20 +28,20 @@ fn model_rope(width: usize) -> Result<Rope> {
     Rope::from_config(&config, width, 4096)?.0.with_axes(&config)
 }
 
-fn some_rotation(trial: &mut Trial<'_>, rows: usize) -> Result<Rotation> {
+fn random_rotation(trial: &mut Trial<'_>, rows: usize) -> Result<Rotation> {
     let positions = Vec::from_iter((0..rows).map(|_| [(); 3].map(|()| trial.within(0..200_000))));
     Ok(trial.kernels.rotation(&model_rope(trial.shape.heads.width)?, &positions)?)
 }
 
 pub(super) fn rotation(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     let rows = trial.within(1..90);
-    let Rotation { cos, sin } = some_rotation(trial, rows)?;
+    let Rotation { cos, sin } = random_rotation(trial, rows)?;
     Ok(vec![cos, sin])
 }
 
 pub(super) fn rope(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     let (kernels, heads, rows) = (trial.kernels, trial.shape.heads, trial.within(2..20));
-    let (rotation, [query_width, key_width, _]) = (some_rotation(trial, rows)?, widths(heads));
+    let (rotation, [query_width, key_width, _]) = (random_rotation(trial, rows)?, widths(heads));
     let weights = [trial.floats(heads.width)?, trial.floats(heads.width)?];
     let norm = QkNorm { weights: weights.each_ref(), eps: 0.5 };
     let slots = trial.upload(&Vec::from_iter((0..rows as u32).map(|row| row * 7 % 23)))?;
@@ -59,7 +59,7 @@ pub(super) fn rope(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     Ok(results)
 }
 
-/// A trunk of several tiles, with branches at its end, in its middle and at its root.
+/// A shared prefix of several tiles, with branches at its end, its middle and its start.
 pub(super) fn tree(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     let trunk = Vec::from_iter(0..trial.within(70..140));
     let forks = [trunk.len(), trunk.len(), trial.within(1..trunk.len()), 0];
@@ -77,14 +77,14 @@ pub(super) fn tree(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
 }
 
 /// Sequences in a KV cache: two that share a long prompt, one that shares a little, one alone.
-struct Sequences {
+struct CachedSequences {
     slots: Vec<Vec<usize>>,
     free: usize,
 }
 
 const CACHE_SLOTS: usize = 2400;
 
-impl Sequences {
+impl CachedSequences {
     fn new(trial: &mut Trial<'_>) -> Self {
         let mut all = Self { slots: vec![Vec::new(); 4], free: 0 };
         all.extend(trial, 0, 70..150);
@@ -95,7 +95,7 @@ impl Sequences {
         all
     }
 
-    /// Returns the new slots, between some of which others stay unused.
+    /// Returns the new slots, with occasional gaps between them.
     fn extend(
         &mut self,
         trial: &mut Trial<'_>,
@@ -122,7 +122,7 @@ impl Sequences {
         (blocks, slots)
     }
 
-    /// Its keys or values, with NaN in the slots that no sequence has.
+    /// A key or value cache, with NaN in the unused slots.
     fn cache(&self, trial: &mut Trial<'_>) -> Result<Tensor> {
         let mut poison = vec![f32::NAN; CACHE_SLOTS];
         self.slots.iter().flatten().for_each(|&slot| poison[slot] = 0.0);
@@ -134,7 +134,7 @@ impl Sequences {
 }
 
 pub(super) fn prefill(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
-    let (mut sequences, heads) = (Sequences::new(trial), trial.shape.heads);
+    let (mut sequences, heads) = (CachedSequences::new(trial), trial.shape.heads);
     let (blocks, slots) = sequences.pass(trial, 14);
     let queries = trial.activations((slots.len(), widths(heads)[0]))?;
     let qkv = [queries, sequences.cache(trial)?, sequences.cache(trial)?];
@@ -150,14 +150,15 @@ pub(super) fn windows(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     Ok(vec![trial.kernels.window_attention(&windows, 2, qkv.each_ref())?])
 }
 
-/// Three passes of a model that is one attention, of which a graph records only the first.
-/// `between` gets the cache after each, and returns the cache of the next.
+/// Three passes of a single attention layer. The graph is recorded only in the first. `between`
+/// takes the cache after each pass, and returns the cache for the next.
 pub(super) fn decode(
     trial: &mut Trial<'_>,
     between: fn([Tensor; 2]) -> Result<[Tensor; 2]>,
 ) -> Result<Vec<Tensor>> {
     const VOCABULARY: usize = 40;
-    let (kernels, heads, mut sequences) = (trial.kernels, trial.shape.heads, Sequences::new(trial));
+    let (kernels, heads, mut sequences) =
+        (trial.kernels, trial.shape.heads, CachedSequences::new(trial));
     let (rope, all_widths) = (model_rope(heads.width)?, widths(heads));
     let table = trial.activations((VOCABULARY, all_widths.iter().sum::<usize>()))?;
     let lm_head = kernels.lm_head(&trial.values((VOCABULARY, all_widths[0]))?)?;

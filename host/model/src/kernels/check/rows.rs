@@ -1,4 +1,4 @@
-//! The cases of the row kernels, the linear layers and the optimiser.
+//! The cases of the row kernels, the linear layers and the optimizer.
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
@@ -16,7 +16,7 @@ pub(super) fn rms_norm(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
         results.extend([
             kernels.rms_norm(&x, &weight, 0.5)?,
             kernels.rms_norm_backward(&x, &weight, 0.5, &grad, Some(&trial.activations(shape)?))?,
-            // Along `x`, where the two terms of the gradient are equally large.
+            // Parallel to `x`, so that both terms of the gradient are equally large.
             kernels.rms_norm_backward(&x, &weight.ones_like()?, 0.5, &x, None)?,
         ]);
     }
@@ -56,7 +56,7 @@ fn projections<const N: usize>(
     in_4_bits: bool,
 ) -> Result<Vec<Tensor>> {
     let (kernels, rank) = (trial.kernels, trial.shape.lora_rank);
-    // It is a multiple of 8 where the model's widths are, since cuBLASLt takes another way if not.
+    // A multiple of 8 only if the model's width is, since cuBLASLt's code path depends on that.
     let (rows, inputs) = (trial.within(20..70), 8 * trial.within(5..20) + trial.shape.hidden % 8);
     let (mut weights, mut factors) = (Vec::new(), Vec::new());
     for (at, count) in outputs.into_iter().enumerate() {
@@ -68,7 +68,7 @@ fn projections<const N: usize>(
     let (picks, adapted_rows) = (trial.indices(rows, 5), trial.indices(rows, 2));
     let (picks, adapted_rows) = (trial.upload(&picks)?, trial.upload(&adapted_rows)?);
     let mut results = Vec::new();
-    for way in
+    for mode in
         ["base", "lora", "dropout", "some rows"].into_iter().take(if rank > 0 { 4 } else { 1 })
     {
         let lora = |at: usize| Lora {
@@ -77,27 +77,27 @@ fn projections<const N: usize>(
             scale: 0.25,
             index: 2 * at,
             id: [0, at],
-            dropout: (way == "dropout").then(|| DropoutMask { pool: &pool, picks: picks.clone() }),
-            rows: (way == "some rows").then_some(&adapted_rows),
+            dropout: (mode == "dropout").then(|| DropoutMask { pool: &pool, picks: picks.clone() }),
+            rows: (mode == "some rows").then_some(&adapted_rows),
         };
         let adapters =
-            Vec::from_iter((0..N).map(|at| (way != "base" && at != 1).then(|| lora(at))));
+            Vec::from_iter((0..N).map(|at| (mode != "base" && at != 1).then(|| lora(at))));
         linear.set_adapters(&adapters)?;
-        // A norm leaves the spare columns that a linear layer needs.
+        // A norm's output has the spare LoRA columns that a linear layer needs.
         let x =
             kernels.rms_norm(&trial.activations((rows, inputs))?, &trial.floats(inputs)?, 1e-5)?;
         let residual = (N == 1).then(|| trial.activations((rows, outputs[0]))).transpose()?;
         let residual = residual.map(|it| it * 8.0).transpose()?;
         let output = linear.forward(&x, &adapters, residual.as_ref())?;
         results.extend(output.values);
-        if way == "some rows" {
+        if mode == "some rows" {
             continue;
         }
         let output_grads = trial.side_by_side(rows, outputs)?;
         let grads =
             factors.iter().map(|it| trial.floats(it.shape())).collect::<Result<Vec<_>>>()?;
         results.push(linear.backward(&x, &adapters, &output.lora_hidden, &output_grads, &grads)?);
-        // A row of a factor may be a single value, which rounding can change a lot.
+        // Flattened: a factor's row may be a single value, with a large relative rounding error.
         for grad in grads {
             results.push(grad.reshape((1, ()))?);
         }

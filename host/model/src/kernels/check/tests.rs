@@ -1,4 +1,4 @@
-//! Faults that only Rust can plant. tests/kernels plants those of the sources.
+//! Faults that can only be injected from Rust. tests/kernels injects faults into the sources.
 
 use super::*;
 use crate::kernels::cuda::{Cuda, Sources};

@@ -8,14 +8,14 @@ use std::sync::{Arc, OnceLock};
 use candle_core::{DType, Result, Tensor, bail};
 use roundpen_gpu::Matrix;
 
-pub(super) use plan::{DecodePlan, Plan};
+pub(super) use plan::{DecodePlan, TilePlan};
 
 use super::launcher::Launcher;
 use crate::kernels::{Attention, AttentionOutput};
 use crate::tree::QueryBlock;
 use plan::KeyGradPlan;
 
-/// A [`Plan`] on the device.
+/// A [`TilePlan`] on the device.
 #[derive(Clone)]
 pub(super) struct KeyList {
     pub plan: Tensor,
@@ -30,7 +30,7 @@ impl KeyList {
         launcher.launch("list_slots", blocks, &[&self.plan, &self.slots])
     }
 
-    /// As `KeySource` in attention.cu.
+    /// Mirrors `KeySource` in attention.cu.
     fn source<'a>(&'a self, [_, keys, values]: &'a [Tensor; 3]) -> [&'a Tensor; 4] {
         [keys, values, &self.plan, &self.slots]
     }
@@ -53,17 +53,17 @@ struct DeviceKeyGradPlan {
 
 impl TiledAttention {
     pub fn causal(launcher: Arc<Launcher>, blocks: &[QueryBlock]) -> Result<Self> {
-        let plan = Plan::causal(blocks, tile_tokens(&launcher));
+        let plan = TilePlan::causal(blocks, tile_tokens(&launcher));
         Self::upload(launcher, plan, blocks.to_vec())
     }
 
     /// It has no backward pass.
     pub fn within(launcher: Arc<Launcher>, windows: &[Range<usize>]) -> Result<Self> {
-        let plan = Plan::within(windows, tile_tokens(&launcher));
+        let plan = TilePlan::within(windows, tile_tokens(&launcher));
         Self::upload(launcher, plan, Vec::new())
     }
 
-    fn upload(launcher: Arc<Launcher>, plan: Plan, blocks: Vec<QueryBlock>) -> Result<Self> {
+    fn upload(launcher: Arc<Launcher>, plan: TilePlan, blocks: Vec<QueryBlock>) -> Result<Self> {
         let (tiles, slots) = (plan.tiles(), launcher.stream.empty((1, plan.keys), DType::U32)?);
         let keys = KeyList { plan: launcher.stream.upload(&plan.into_words())?, slots };
         keys.expand(&launcher)?;
@@ -86,7 +86,7 @@ impl TiledAttention {
     }
 }
 
-/// The tokens whose query heads fill the rows of a block.
+/// Tokens per tile. Each takes one row for each query head of its group.
 pub(super) fn tile_tokens(launcher: &Launcher) -> usize {
     launcher.tuning.block_rows() / launcher.heads.group()
 }
@@ -140,12 +140,12 @@ impl Attention for TiledAttention {
     }
 }
 
-/// The keys of a query are split among tiles, whose results are then merged. Its launches depend
-/// only on the number of rows, so a graph can hold them.
+/// Split-KV attention: a query's keys are split among tiles, whose results are then merged. The
+/// launches depend only on the number of rows, so a CUDA graph can capture them.
 pub(super) struct DecodeAttention {
     pub launcher: Arc<Launcher>,
     pub keys: KeyList,
-    /// How many partial results each row has, and how many it may have.
+    /// The number of partial results of each row.
     pub parts: Tensor,
     pub max_parts: usize,
 }

@@ -1,7 +1,7 @@
 //! Decoding passes as CUDA graphs: one upload, one replay and one download for each.
 //!
-//! A graph is recorded for each of a few batch sizes, and spare rows fill a batch up to its size.
-//! All that differs between passes is in one buffer of words:
+//! A graph is recorded for each of a few batch sizes, and batches are padded to one of them.
+//! Everything that differs between passes is in one buffer of u32 words:
 //!
 //! ```text
 //! tokens | positions | slots | adapted | logit rows | parts | requests | rope | attention plan | masks
@@ -16,7 +16,7 @@ use candle_core::{DType, Tensor};
 use roundpen_gpu::{Graph, Scratch};
 
 use super::attention::{DecodeAttention, DecodePlan, KeyList, tile_tokens};
-use super::launcher::{Launcher, NONE, rope_pairs, small};
+use super::launcher::{Launcher, NONE, rope_pairs, to_u32};
 use super::lm_head::{MaskWriter, REQUEST_WORDS, RESULT_VALUES, sampled_tokens};
 use crate::inputs::Inputs;
 use crate::kernels::DeviceBatch;
@@ -25,10 +25,10 @@ use crate::sample::{SampleRow, SampledToken};
 use crate::tree::QueryBlock;
 
 pub(crate) const MAX_GRAPH_ROWS: usize = 1024;
-/// The rows that a graph takes beyond one for each reply, as grammars force them. Each is attended
-/// to by itself, so a longer prefill is quicker without a graph.
+/// The most rows beyond one per reply, such as grammar-forced tokens. Each row attends on its own
+/// here, so a longer prefill is faster without a graph.
 const MAX_EXTRA_ROWS: usize = 128;
-/// The words of a row in each part of the buffer before the rope's pairs.
+/// Words per row in each section of the buffer, up to the RoPE pairs.
 const SECTIONS: [usize; 7] = [1, 3, 1, 1, 1, 1, REQUEST_WORDS];
 
 /// One pass of the sampler.
@@ -37,7 +37,7 @@ pub(crate) struct DecodeBatch<'a> {
     /// The slots and the keys of the rows.
     pub slots: &'a [usize],
     pub blocks: &'a [QueryBlock],
-    /// Whether each row has the trained parameters.
+    /// Whether each row uses the trained parameters.
     pub adapted: &'a [bool],
     /// The rows whose logits the requests name.
     pub logit_rows: &'a [usize],
@@ -46,28 +46,28 @@ pub(crate) struct DecodeBatch<'a> {
     pub vocabulary: usize,
 }
 
-/// The model, from a batch and the rows whose logits are wanted to those logits. It must call its
-/// last argument before each layer, and before the output layer.
+/// The forward pass: takes a batch and the rows whose logits are wanted, and returns those logits.
+/// It must call its last argument before each layer, and before the LM head.
 pub(crate) type Forward<'a> = &'a dyn Fn(DeviceBatch, &Tensor, &dyn Fn()) -> Result<Tensor>;
 
-/// The batch size, and whether any row has the trained parameters, and any does not.
+/// The batch size, and whether the batch has trained rows and base-model rows.
 type GraphKey = (usize, [bool; 2]);
 
 pub(crate) struct DecodeGraphs {
     launcher: Arc<Launcher>,
     /// The uploaded words, and the list of slots.
     buffers: Option<[Tensor; 2]>,
-    /// Each with its results.
+    /// Each graph, with its output buffer.
     graphs: HashMap<GraphKey, (Graph, Tensor)>,
     scratch: Scratch,
 }
 
-/// Spare rows cost little, since memory bounds a small batch and spare rows have no keys.
+/// Padding is cheap: a small batch is memory-bound, and padding rows have no keys.
 fn batch_size(rows: usize) -> usize {
     if rows <= 128 { rows.next_power_of_two().max(8) } else { rows.next_multiple_of(64) }
 }
 
-/// A small batch needs more parts to fill the card.
+/// A small batch needs more KV splits to saturate the GPU.
 fn max_parts(size: usize) -> usize {
     (2048 / size).clamp(8, 64)
 }
@@ -87,7 +87,7 @@ impl DecodeGraphs {
         *self = Self::new(self.launcher.clone());
     }
 
-    /// `forward` is called only if no graph fits.
+    /// `forward` is called only to record a missing graph.
     pub fn run(
         &mut self,
         batch: &DecodeBatch<'_>,
@@ -125,13 +125,13 @@ impl DecodeGraphs {
         let requests = batch.requests.iter().flat_map(|it| masks.request(it)).collect();
         let of_rows =
             |word: &dyn Fn(usize) -> u32| Vec::from_iter(order.iter().map(|&row| word(row)));
-        // Each with what fills it up.
+        // Each section, with its padding value.
         let sections = [
             (of_rows(&|row| batch.inputs.tokens[row]), 0),
-            (order.iter().flat_map(|&row| batch.inputs.positions[row].map(small)).collect(), 0),
-            (of_rows(&|row| small(batch.slots[row])), NONE),
+            (order.iter().flat_map(|&row| batch.inputs.positions[row].map(to_u32)).collect(), 0),
+            (of_rows(&|row| to_u32(batch.slots[row])), NONE),
             (of_rows(&|row| batch.adapted[row].into()), 0),
-            (batch.logit_rows.iter().map(|&row| small(places[row])).collect(), 0),
+            (batch.logit_rows.iter().map(|&row| to_u32(places[row])).collect(), 0),
             (parts, 0),
             (requests, NONE),
         ];
@@ -143,7 +143,7 @@ impl DecodeGraphs {
         (words, keys)
     }
 
-    /// Buffers of at least these lengths. New ones leave the graphs behind, so they get much room.
+    /// Buffers of at least these lengths. Reallocating invalidates the graphs, so it overallocates.
     fn reserve(&mut self, lengths: [usize; 2]) -> Result<[Tensor; 2]> {
         let held = [0, 1].map(|at| self.buffers.as_ref().map_or(0, |it| it[at].elem_count()));
         if let Some(buffers) =

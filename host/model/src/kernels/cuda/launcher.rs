@@ -1,4 +1,4 @@
-//! The kernels as they were compiled for one shape of heads, with the grids and buffers they share.
+//! The kernels as compiled for one head shape, with their shared grid and buffer helpers.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use super::source::{Sources, Tuning};
 use crate::architecture::Heads;
 use crate::rope::{Rope, Rotation};
 
-/// As in matrix.cuh.
+/// Mirrors the constant in matrix.cuh.
 pub(super) const NONE: u32 = u32::MAX;
-/// The most projections that one product joins.
+/// The most projections that are fused into one matmul.
 const MAX_JOINED: usize = 3;
-/// Rows that start on a line of the card's cache are the fastest for cuBLASLt.
+/// cuBLASLt is fastest when rows start on a cache line.
 const ROW_ALIGNMENT: usize = 64;
 
 pub(super) struct Launcher {
@@ -26,7 +26,7 @@ pub(super) struct Launcher {
 }
 
 /// Rows, slots and positions are far below 2³¹.
-pub(super) fn small(number: usize) -> u32 {
+pub(super) fn to_u32(number: usize) -> u32 {
     number as u32
 }
 
@@ -45,7 +45,7 @@ impl Launcher {
         self.stream.launch(&self.module, kernel, blocks, fields)
     }
 
-    /// The blocks that have a thread for each 8 columns of each row.
+    /// The grid size for one thread per 8 columns of each row.
     pub fn cell_blocks(&self, (rows, columns): (usize, usize)) -> usize {
         (rows * columns.div_ceil(8)).div_ceil(self.tuning.row_threads)
     }
@@ -83,7 +83,7 @@ impl Launcher {
         self.empty((rows, stride))?.narrow(1, 0, columns)
     }
 
-    /// Neighbouring views of one new buffer.
+    /// Adjacent views of one new buffer.
     pub fn side_by_side<const N: usize>(
         &self,
         rows: usize,
@@ -93,12 +93,12 @@ impl Launcher {
         Ok(std::array::from_fn(|at| views[at].clone()))
     }
 
-    /// Uploads rows of so many words.
+    /// Uploads a matrix with `width` words per row.
     pub fn table(&self, words: &[u32], width: usize) -> Result<Tensor> {
         self.stream.upload(words)?.reshape(((), width))
     }
 
-    /// `positions` has three words for each row, and `pairs` is of [`rope_pairs`].
+    /// `positions` has three words per row, and `pairs` comes from [`rope_pairs`].
     pub fn rotation(&self, positions: &Tensor, pairs: &Tensor, rope: &Rope) -> Result<Rotation> {
         let shape = (positions.dim(0)?, pairs.dim(0)?);
         let (cos, sin) =
@@ -113,7 +113,7 @@ pub(crate) fn split_columns(whole: &Tensor, widths: &[usize]) -> Result<Vec<Tens
     starts.zip(widths).map(|(start, &width)| whole.narrow(1, start, width)).collect()
 }
 
-/// Two words for each pair of a head's channels, as `RotationArgs` in rope.cu has them.
+/// Two words for each pair of a head's channels, as in `RotationArgs` in rope.cu.
 pub(super) fn rope_pairs(rope: &Rope) -> Vec<u32> {
-    rope.pairs().flat_map(|(frequency, axis)| [frequency.to_bits(), small(axis)]).collect()
+    rope.pairs().flat_map(|(frequency, axis)| [frequency.to_bits(), to_u32(axis)]).collect()
 }

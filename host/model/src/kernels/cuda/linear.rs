@@ -1,4 +1,4 @@
-//! Several projections and their adapters in one product.
+//! Several projections and their adapters, fused into one matmul.
 //!
 //! ```text
 //! input   [ x | x·A₁ | x·A₂ ]      weight   [ W₁ | B₁ᵀ |  0  ]
@@ -21,17 +21,17 @@ use crate::kernels::{DropoutMask, LinearKernel, LinearOutput, LinearWeight, Lora
 pub(super) struct JoinedLinear {
     launcher: Arc<Launcher>,
     inputs: usize,
-    /// Of each projection.
+    /// The output width of each projection.
     outputs: Vec<usize>,
     weight: StoredWeight,
     bias: Option<Matrix>,
-    /// Each `Aᵀ` below the other, and the spare columns of the weight.
+    /// All `Aᵀ` stacked vertically, and the weight's spare columns, which hold `Bᵀ`.
     factors: Option<[Matrix; 2]>,
 }
 
 enum StoredWeight {
     Dense(Matrix),
-    /// It is expanded for each product.
+    /// Dequantised for each matmul.
     Q4(Tensor),
 }
 
@@ -81,12 +81,12 @@ impl JoinedLinear {
         })
     }
 
-    /// Its factors and their scale, if any projection has an adapter.
+    /// The LoRA factors and their scale, if any projection has an adapter.
     fn active(&self, adapters: &[Option<Lora<'_>>]) -> Option<(&[Matrix; 2], f32)> {
         self.factors.as_ref().zip(adapters.iter().flatten().next().map(|it| it.scale as f32))
     }
 
-    /// With LoRA's columns `b`, if they are given.
+    /// The dense weight, followed by LoRA's columns `b` if they are given.
     fn weight(&self, b: Option<&Matrix>) -> Result<Matrix> {
         let (rows, spare) = (self.outputs.iter().sum(), b.map_or(0, |b| b.shape().1));
         match &self.weight {
@@ -121,7 +121,7 @@ impl JoinedLinear {
         self.launcher.on_cells("dropout", x.shape(), &[x, mask.pool, &mask.picks, &addend, out])
     }
 
-    /// What an adapter sees of `x`.
+    /// `x` after the adapter's dropout.
     fn dropout(&self, x: &Matrix, lora: Option<&Lora<'_>>) -> Result<Matrix> {
         let Some(mask) = lora.and_then(|it| it.dropout.as_ref()) else { return Ok(x.clone()) };
         let kept = Matrix::of(&self.launcher.empty(x.shape())?)?;
@@ -214,7 +214,7 @@ impl LinearKernel for JoinedLinear {
         let (result, weight) =
             (self.launcher.linear_input(x.dims2()?)?, self.weight(active.map(|([_, b], _)| b))?);
         let (x, x_grad) = (Matrix::of(x)?, Matrix::of(&result)?);
-        // The spare columns get the gradient of what the input had in its own.
+        // The spare columns receive the gradient of the LoRA hidden state.
         let (whole, grad) = (x_grad.columns(0, weight.shape().1)?, Matrix::joined(output_grads)?);
         stream.matmul(Matmul::input_grad("linear_input_grad", &whole, &grad, &weight))?;
         let Some(([a, _], scale)) = active else { return Ok(result) };

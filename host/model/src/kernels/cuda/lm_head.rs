@@ -6,12 +6,12 @@ use std::sync::Arc;
 use candle_core::{DType, Result, Tensor};
 use roundpen_gpu::{Matmul, Matrix};
 
-use super::launcher::{Launcher, NONE, small};
+use super::launcher::{Launcher, NONE, to_u32};
 use crate::grammar::Allowed;
 use crate::kernels::{LmHead, LogitRow, Logprobs, LossGrads};
 use crate::sample::{SampleRow, SampledToken};
 
-/// As `SampleArgs` in sample.cu has them.
+/// Mirrors `SampleArgs` in sample.cu.
 pub(super) const REQUEST_WORDS: usize = 6;
 pub(super) const RESULT_VALUES: usize = 4;
 
@@ -24,7 +24,7 @@ pub(super) struct CudaHead {
 pub(super) struct MaskWriter<'a> {
     words: &'a mut Vec<u32>,
     vocabulary: usize,
-    /// By the address of their tokens or bits.
+    /// Offsets of the masks written so far, keyed by the address of their tokens or bits.
     written: HashMap<*const u32, u32>,
 }
 
@@ -47,22 +47,21 @@ impl<'a> MaskWriter<'a> {
             self.words.extend(bits);
             self.words.resize(start + self.vocabulary.div_ceil(32), 0);
             tokens.iter().for_each(|&it| self.words[start + it as usize / 32] |= 1 << (it % 32));
-            small(start)
+            to_u32(start)
         })
     }
 
-    /// The words of a request, whose mask is written.
+    /// Encodes a request, and appends its mask.
     pub fn request(&mut self, request: &SampleRow<'_>) -> [u32; REQUEST_WORDS] {
         let SampleRow { row, allowed, sampling, uniform } = *request;
         let top_k = if sampling.top_k < self.vocabulary { sampling.top_k } else { 0 };
         let [temperature, top_p] =
             [sampling.temperature, sampling.top_p].map(|it| (it as f32).to_bits());
         let uniform = (uniform * 2f64.powi(32)) as u32;
-        [small(row), self.write(allowed), small(top_k), uniform, temperature, top_p]
+        [to_u32(row), self.write(allowed), to_u32(top_k), uniform, temperature, top_p]
     }
 }
 
-/// From what the kernel has written.
 pub(super) fn sampled_tokens(results: &[f32]) -> impl Iterator<Item = Option<SampledToken>> {
     results.as_chunks::<RESULT_VALUES>().0.iter().map(|&[token, logprob, entropy, total]| {
         (total >= 1.0).then_some(SampledToken { token: token as u32, logprob, entropy })
@@ -74,7 +73,7 @@ impl CudaHead {
         self.weight.shape().0
     }
 
-    /// Rows start on 16 bytes, whatever the vocabulary.
+    /// A `[rows, vocabulary]` buffer whose rows are 16-byte aligned for any vocabulary.
     fn over_vocabulary(&self, rows: usize, dtype: DType) -> Result<Tensor> {
         let padded =
             self.launcher.stream.empty((rows, self.vocabulary().next_multiple_of(8)), dtype)?;
@@ -116,14 +115,14 @@ impl LmHead for CudaHead {
         weight_grad: Option<&'a Tensor>,
     ) -> Result<Logprobs<'a>> {
         let (launcher, stream) = (&*self.launcher, &*self.launcher.stream);
-        // First, so that the card works while the host lists the targets.
+        // Launched first, so that the GPU works while the host lists the targets.
         let logits = self.logits(hidden)?;
         let (mut ranges, mut tokens, mut masks) = (Vec::new(), Vec::new(), Vec::new());
         let mut writer = MaskWriter::new(&mut masks, self.vocabulary());
         for LogitRow { allowed, targets } in rows {
             ranges.extend([
-                small(tokens.len()),
-                small(tokens.len() + targets.len()),
+                to_u32(tokens.len()),
+                to_u32(tokens.len() + targets.len()),
                 writer.write(allowed),
             ]);
             tokens.extend(targets);

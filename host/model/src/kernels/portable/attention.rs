@@ -12,22 +12,22 @@ const BLOCK_ROWS: usize = 256;
 /// Bounds the scores and the gathered keys of one batch of blocks.
 pub(crate) const BATCH_ELEMENTS: usize = 1 << 27;
 
-pub(super) struct Plan {
+pub(super) struct BatchedAttention {
     batches: Vec<Batch>,
     heads: Heads,
 }
 
 struct Batch {
     blocks: Vec<QueryBlock>,
-    /// `[blocks * key heads * keys]`: the place of each among the heads of all rows.
+    /// `[blocks * key heads * keys]`: gather indices into the keys, viewed as one head per row.
     key_heads: Tensor,
     /// `[1, 1, 1, keys]`: 0, 1, 2 and so on.
-    key_places: Tensor,
-    /// `[blocks, 1, rows * group, 1]`: the place of the last key that a query sees.
+    key_index: Tensor,
+    /// `[blocks, 1, rows * group, 1]`: the index of the last key that each query attends to.
     last_seen: Tensor,
 }
 
-impl Plan {
+impl BatchedAttention {
     pub fn new(blocks: &[QueryBlock], heads: Heads, device: &Device) -> Result<Self> {
         let mut runs: Vec<(Vec<QueryBlock>, usize)> = Vec::new();
         let fitting = |block: &QueryBlock| BATCH_ELEMENTS / (block.key_count() * heads.query);
@@ -99,7 +99,7 @@ impl Plan {
     }
 
     fn probabilities(&self, batch: &Batch, queries: &Tensor, keys: &Tensor) -> Result<Tensor> {
-        let hidden = to_f32(&batch.key_places.broadcast_gt(&batch.last_seen)?)?;
+        let hidden = to_f32(&batch.key_index.broadcast_gt(&batch.last_seen)?)?;
         let scores =
             (matmul(queries, &keys.t()?)? * self.scale())?.broadcast_add(&(hidden * -1e30)?)?;
         candle_nn::ops::softmax_last_dim(&scores)
@@ -123,14 +123,14 @@ impl Batch {
         let own_heads = Tensor::arange(0, count, device)?.reshape((1, (), 1))?;
         Ok(Self {
             key_heads: firsts.broadcast_add(&own_heads)?.flatten_all()?,
-            key_places: Tensor::arange(0, keys as u32, device)?.reshape((1, 1, 1, keys))?,
+            key_index: Tensor::arange(0, keys as u32, device)?.reshape((1, 1, 1, keys))?,
             last_seen: Tensor::new(last_seen, device)?.reshape((blocks.len(), 1, (), 1))?,
             blocks,
         })
     }
 }
 
-impl Attention for Plan {
+impl Attention for BatchedAttention {
     fn forward(&self, [queries, keys, values]: &[Tensor; 3]) -> Result<AttentionOutput> {
         let mut parts = Vec::new();
         for batch in &self.batches {

@@ -1,4 +1,4 @@
-//! Log-probabilities and entropies, and the gradient that they give the logits.
+//! Log-probabilities and entropies, and their gradient with respect to the logits.
 
 use candle_core::{Result, Tensor};
 
@@ -23,7 +23,7 @@ pub(super) fn logprobs<'a>(
         shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(1)?.log()?)?
     };
     let picked = logprobs.flatten_all()?.gather(&places, 0)?.to_vec1::<f32>()?;
-    // A masked logit is minus infinity, whose product with its probability of 0 is no number.
+    // A masked logit is -inf, and -inf times its probability of 0 would be NaN.
     let (probs, logprobs) = (logprobs.exp()?, logprobs.maximum(f32::MIN)?);
     let entropy = (&probs * &logprobs)?.sum_keepdim(1)?.neg()?;
     let entropies = entropy.flatten_all()?.to_vec1::<f32>()?;

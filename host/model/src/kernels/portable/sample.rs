@@ -1,5 +1,5 @@
-//! Samples tokens on the device, which hands back four numbers for each. It finds the tokens that
-//! `SampleRow::sample` finds, without sorting: candle sorts only rows that fit one block of threads.
+//! Samples on the device, and downloads four numbers per token. It picks the same tokens as
+//! `SampleRow::sample`, without sorting: candle only sorts rows that fit one thread block.
 
 use candle_core::{DType, Result, Tensor};
 
@@ -7,12 +7,12 @@ use super::to_f32;
 use crate::grammar::masked;
 use crate::sample::{SampleRow, SampledToken};
 
-/// A token is found in two moves: its run of so many, and its place in that.
-const RUN: usize = 512;
+/// The search has two levels: first a chunk of this many tokens, then the token within it.
+const CHUNK: usize = 512;
 /// How far below the largest a logit may be and still be sampled.
-const DEPTH: f64 = 64.0;
-/// After so many halvings, a step is the least that f32 can add to `DEPTH`.
-const HALVINGS: i32 = 24;
+const LOGIT_RANGE: f64 = 64.0;
+/// After this many bisections, the step is the smallest that f32 can add to `LOGIT_RANGE`.
+const BISECTIONS: i32 = 24;
 
 pub(super) fn sample(
     logits: &Tensor,
@@ -30,22 +30,22 @@ pub(super) fn sample(
         .broadcast_div(&column(&|request| request.temperature().into())?)?;
     let weights = shifted.exp()?;
     let total = weights.sum_keepdim(1)?;
-    // A masked logit is minus infinity, whose product with its weight of 0 is no number.
+    // A masked logit is -inf, and -inf times its weight of 0 would be NaN.
     let surprise = ((&weights * shifted.maximum(f32::MIN)?)?.sum_keepdim(1)? / &total)?;
 
     let from = |least: &Tensor| to_f32(&shifted.broadcast_ge(least)?);
-    let mut kept =
-        (weights * from(&column(&|request| if request.is_greedy() { 0.0 } else { -DEPTH })?)?)?;
+    let mut kept = (weights
+        * from(&column(&|request| if request.is_greedy() { 0.0 } else { -LOGIT_RANGE })?)?)?;
     let bound = |is_set: bool, value: f64| if is_set { value } else { f64::INFINITY };
     if requests.iter().any(|request| request.sampling.top_k > 0) {
         let counts =
             column(&|request| bound(request.sampling.top_k > 0, request.sampling.top_k as f64))?;
-        kept = (kept * from(&highest(&counts, from)?)?)?;
+        kept = (kept * from(&threshold(&counts, from)?)?)?;
     }
     if requests.iter().any(|request| request.sampling.top_p < 1.0) {
         let shares =
             column(&|request| bound(request.sampling.top_p < 1.0, request.sampling.top_p))?;
-        let least = highest(&(shares * kept.sum_keepdim(1)?)?, |least| &kept * from(least)?)?;
+        let least = threshold(&(shares * kept.sum_keepdim(1)?)?, |least| &kept * from(least)?)?;
         kept = (kept * from(&least)?)?;
     }
     let tokens =
@@ -64,31 +64,32 @@ pub(super) fn sample(
     Ok(found.to_vec2()?.into_iter().map(sampled).collect())
 }
 
-/// For each row, the highest logit from which on `amounts` add up to what is `wanted`.
-fn highest(wanted: &Tensor, amounts: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
-    (1..=HALVINGS).try_fold((wanted.zeros_like()? - DEPTH)?, |least, halvings| {
-        let higher = (&least + DEPTH * 0.5f64.powi(halvings))?;
+/// Bisects, for each row, for the highest logit threshold at which `amounts` sum to `wanted`.
+fn threshold(wanted: &Tensor, amounts: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    (1..=BISECTIONS).try_fold((wanted.zeros_like()? - LOGIT_RANGE)?, |least, halvings| {
+        let higher = (&least + LOGIT_RANGE * 0.5f64.powi(halvings))?;
         amounts(&higher)?.sum_keepdim(1)?.ge(wanted)?.where_cond(&higher, &least)
     })
 }
 
-/// The column at which each row's running sum passes its share of the whole. The running sums are
-/// products, and in f64, since those in f32 may be rounded to TF32.
+/// Inverse-CDF sampling: the column where each row's cumulative sum passes its share of the total.
+/// Candle computes those sums as matmuls, so they are in f64: f32 may be rounded to TF32.
 fn pick(weights: &Tensor, shares: &Tensor) -> Result<Tensor> {
     let (rows, width) = weights.dims2()?;
-    let (runs, exact) = (width.div_ceil(RUN), |x: &Tensor| x.to_dtype(DType::F64));
-    let by_run = weights.pad_with_zeros(1, 0, runs * RUN - width)?.reshape((rows * runs, RUN))?;
-    let sums = exact(&by_run.sum(1)?.reshape((rows, runs))?)?;
-    let (run, rest) = passing(&sums, &(sums.sum_keepdim(1)? * exact(shares)?)?)?;
-    let firsts = (Tensor::arange(0.0, rows as f64, weights.device())? * runs as f64)?;
-    let chosen = (firsts + run.squeeze(1)?)?.to_dtype(DType::U32)?;
-    let (place, _) = passing(&exact(&by_run.index_select(&chosen, 0)?)?, &rest)?;
-    (run * RUN as f64)? + place
+    let (chunks, exact) = (width.div_ceil(CHUNK), |x: &Tensor| x.to_dtype(DType::F64));
+    let by_chunk =
+        weights.pad_with_zeros(1, 0, chunks * CHUNK - width)?.reshape((rows * chunks, CHUNK))?;
+    let sums = exact(&by_chunk.sum(1)?.reshape((rows, chunks))?)?;
+    let (chunk, rest) = search_cumsum(&sums, &(sums.sum_keepdim(1)? * exact(shares)?)?)?;
+    let firsts = (Tensor::arange(0.0, rows as f64, weights.device())? * chunks as f64)?;
+    let chosen = (firsts + chunk.squeeze(1)?)?.to_dtype(DType::U32)?;
+    let (place, _) = search_cumsum(&exact(&by_chunk.index_select(&chosen, 0)?)?, &rest)?;
+    (chunk * CHUNK as f64)? + place
 }
 
-/// The first column of some weight at which the running sum passes `point`, or else the last, and
-/// how far into its weight the point lies.
-fn passing(weights: &Tensor, point: &Tensor) -> Result<(Tensor, Tensor)> {
+/// The first nonzero column whose cumulative sum exceeds `point`, or else the last one, and the
+/// offset of `point` within that column's weight.
+fn search_cumsum(weights: &Tensor, point: &Tensor) -> Result<(Tensor, Tensor)> {
     let (width, running) = (weights.dim(1)? as f64, weights.cumsum(1)?);
     let places = Tensor::arange(0.0, width, weights.device())?.unsqueeze(0)?;
     let possible = weights.gt(0.0)?.to_dtype(DType::F64)?;

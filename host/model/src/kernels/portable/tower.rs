@@ -8,7 +8,7 @@ use candle_nn::ops::softmax_last_dim;
 use super::{Portable, like, matmul, to_f32};
 use crate::kernels::TowerOps;
 
-/// Bounds the scores that exist at once.
+/// The most attention scores that are materialised at once.
 const SCORES: usize = 1 << 25;
 
 impl TowerOps for Portable {

@@ -19,38 +19,38 @@ use crate::tree::QueryBlock;
 const QUERIES_PER_BLOCK: usize = 64;
 /// Queries are padded to a multiple of this.
 const LANES: usize = 16;
-/// The backward pass is cut into about this many tasks on any machine, since each sums its own
-/// key gradients and the cut so decides the rounding.
+/// The backward pass is split into about this many tasks on every machine: each accumulates its own
+/// key gradients, so the split determines the rounding.
 const BACKWARD_TASKS: usize = 16;
 
-pub(super) struct Plan {
+pub(super) struct BlockedAttention {
     blocks: Vec<QueryBlock>,
     heads: Heads,
 }
 
-impl Plan {
+impl BlockedAttention {
     pub fn new(blocks: &[QueryBlock], heads: Heads) -> Self {
         let rows = (QUERIES_PER_BLOCK / heads.group()).max(1);
         Self { blocks: blocks.iter().flat_map(|block| block.split(rows)).collect(), heads }
     }
 
-    /// Puts what each task found for its queries into a tensor shaped like `model`.
+    /// Gathers each task's results into a tensor shaped like `template`.
     fn assemble<'a>(
         &self,
-        model: &Tensor,
+        template: &Tensor,
         parts: impl Iterator<Item = &'a (Task<'a>, Vec<f32>)>,
     ) -> Result<Tensor> {
-        let mut values = vec![0.0; model.elem_count()];
+        let mut values = vec![0.0; template.elem_count()];
         for (task, part) in parts {
             for (start, query) in task.query_starts().zip(part.chunks_exact(self.heads.width)) {
                 values[start..][..query.len()].copy_from_slice(query);
             }
         }
-        Tensor::from_vec(values, model.shape(), &Device::Cpu)
+        Tensor::from_vec(values, template.shape(), &Device::Cpu)
     }
 }
 
-impl Attention for Plan {
+impl Attention for BlockedAttention {
     fn forward(&self, [queries, keys, values]: &[Tensor; 3]) -> Result<AttentionOutput> {
         let borrowed = [queries, keys, values].map(Borrowed::new);
         let (q, k, v) = (borrowed[0].values()?, borrowed[1].values()?, borrowed[2].values()?);
@@ -153,7 +153,7 @@ impl<'a> Task<'a> {
         own
     }
 
-    /// Each span of keys or values, with its place among the block's keys and its first row.
+    /// Each span of keys or values, with its offset among the block's keys and its first row.
     fn spans<'b>(&self, all: &'b [f32]) -> impl Iterator<Item = (usize, usize, Matrix<'b>)> {
         let Heads { key_value, width, .. } = self.heads;
         self.block.keys.iter().scan(0, move |next, span| {
@@ -163,16 +163,16 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// `[keys, padded]`: each key's or value's product with each of `own`.
+    /// `[keys, padded]`: the dot product of each key or value with each row of `own`.
     fn products(&self, own: &[f32], all: &[f32]) -> Vec<f32> {
         let (width, padded) = (self.heads.width, self.padded);
-        let mut turned = vec![0.0; width * padded];
+        let mut transposed = vec![0.0; width * padded];
         for (query, values) in own.chunks_exact(width).enumerate() {
-            turned[query..]
+            transposed[query..]
                 .iter_mut()
                 .step_by(padded)
                 .zip(values)
-                .for_each(|(turned, value)| *turned = *value);
+                .for_each(|(transposed, value)| *transposed = *value);
         }
         let mut products = vec![0.0; self.block.key_count() * padded];
         for (place, _, span) in self.spans(all) {
@@ -180,7 +180,7 @@ impl<'a> Task<'a> {
                 &mut products[place * padded..],
                 padded,
                 span,
-                Matrix::new(&turned, width, padded, padded),
+                Matrix::new(&transposed, width, padded, padded),
             );
         }
         products
@@ -217,16 +217,16 @@ impl<'a> Task<'a> {
         vectorised!({
             let mut columns = vec![([f32::NEG_INFINITY; LANES], [0.0; LANES]); step];
             for key in chunks.chunks_exact(step) {
-                for (scores, (tops, _)) in key.iter().zip(&mut columns) {
-                    let (scores, old) = (*scores, *tops);
-                    *tops = from_fn(|at| if scores[at] > old[at] { scores[at] } else { old[at] });
+                for (scores, (maxes, _)) in key.iter().zip(&mut columns) {
+                    let (scores, old) = (*scores, *maxes);
+                    *maxes = from_fn(|at| if scores[at] > old[at] { scores[at] } else { old[at] });
                 }
             }
             for key in chunks.chunks_exact_mut(step) {
                 for (scores, column) in key.iter_mut().zip(&mut columns) {
-                    let (mut weights, (tops, mut totals)) = (*scores, *column);
+                    let (mut weights, (maxes, mut totals)) = (*scores, *column);
                     for lane in 0..LANES {
-                        weights[lane] = exp(weights[lane] - tops[lane]);
+                        weights[lane] = exp(weights[lane] - maxes[lane]);
                         totals[lane] += weights[lane];
                     }
                     (*scores, column.1) = (weights, totals);
@@ -240,7 +240,7 @@ impl<'a> Task<'a> {
         scores
     }
 
-    /// Gives the queries' gradient, and adds to `sums` those of this head's keys and values.
+    /// Returns the queries' gradient, and accumulates the key and value gradients into `sums`.
     fn backward(
         &self,
         [queries, keys, values]: [&[f32]; 3],

@@ -1,5 +1,5 @@
-//! Products in bf16 with sums in f32, for processors that multiply two neighbours along the depth
-//! in one instruction. Both factors hold such a pair in each word.
+//! bf16 matmuls with f32 accumulation, for AVX-512 BF16, which multiplies two values that are
+//! adjacent along K in one instruction. Each word of both operands holds such a pair.
 
 use half::bf16;
 use rayon::prelude::*;
@@ -8,7 +8,6 @@ use super::VALUES_PER_TASK;
 use super::math::vectorised;
 use super::matrix::Matrix;
 
-/// Whether this processor has the instruction.
 pub(crate) fn has_bf16() -> bool {
     #[cfg(target_arch = "x86_64")]
     return pulp::x86::V4::is_available() && is_x86_feature_detected!("avx512bf16");
@@ -23,7 +22,7 @@ pub(super) fn pair(first: f32, second: f32) -> u32 {
     half(first) | (half(second) << 16)
 }
 
-/// The rows of a left factor as pairs. The words are only carried as f32.
+/// Packs the left operand's rows into pairs. The f32 type only carries the bits.
 pub(super) fn of_rows(left: Matrix<'_>) -> Vec<f32> {
     assert_eq!(left.column_stride, 1, "activations are contiguous");
     let width = left.columns.div_ceil(2);
@@ -53,7 +52,7 @@ pub(super) mod x86 {
 
     use crate::kernels::tuned::tile::{MAX_WIDTH, Panel, Strip, prefetch};
 
-    /// `ahead` is how many words ahead the next panel is.
+    /// `ahead` is the offset of the next panel in words, for prefetching.
     ///
     /// # Safety
     /// As for `Strip::add`, and `has_bf16` must hold.
@@ -63,7 +62,7 @@ pub(super) mod x86 {
         unsafe { strip.add(V4::new_unchecked(), Pairs { start, ahead }) }
     }
 
-    /// Only `add` makes one, so its vectors are those of AVX-512.
+    /// Only `add` constructs this, so its vectors are always AVX-512.
     #[derive(Clone, Copy)]
     struct Pairs {
         start: *const u32,

@@ -15,8 +15,8 @@ pub(super) fn arch() -> Arch {
     *BEST
 }
 
-/// The bound makes a closure `FnOnce` alone. Any other would be called through a shim that is not
-/// inlined, and so has only the oldest instructions.
+/// The bound forces the closure to be `FnOnce` only. Any other closure is called through a shim
+/// that is not inlined, and so is compiled for the baseline instruction set.
 #[inline(always)]
 pub(super) fn dispatch<T>(work: impl FnOnce() -> T) -> T {
     arch().dispatch(work)
@@ -67,7 +67,7 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
-/// A masked logit is minus infinity, whose product with its weight of 0 is no number.
+/// A masked logit is -inf, and -inf times its weight of 0 would be NaN.
 #[inline(always)]
 fn bounded(shifted: f32) -> f32 {
     if shifted < f32::MIN { f32::MIN } else { shifted }
@@ -89,8 +89,8 @@ impl Softmax {
         SampledToken { token, logprob, entropy: self.entropy }
     }
 
-    /// Turns its weights into the gradient of the logits, from the derivatives of a loss by the
-    /// log-probability of each `chosen` place, and by the entropy for each of those.
+    /// Overwrites `weights` with the gradient of the logits. `chosen` holds each target's index and
+    /// `dloss_dlogprob`, and `dloss_dentropy` applies once per target.
     pub fn backward(&self, weights: &mut [f32], chosen: &[(usize, f32)], dloss_dentropy: f32) {
         let dloss_dlogprob: f32 = chosen.iter().map(|&(_, dloss_dlogprob)| dloss_dlogprob).sum();
         let dloss_dentropy = dloss_dentropy * chosen.len() as f32;
@@ -110,19 +110,19 @@ impl Softmax {
     }
 }
 
-/// Turns logits into weights, of which the largest is 1. The sampler and the trainer share this,
-/// so that their log-probabilities agree to the bit.
+/// Overwrites logits with unnormalised weights, of which the largest is 1. The sampler and the
+/// trainer share this, so that their log-probabilities are bit-identical.
 pub(crate) fn softmax(row: &mut [f32], temperature: f32) -> Softmax {
     let inv_temperature = temperature.recip();
     vectorised!({
         let (chunks, rest) = row.as_chunks_mut::<LANES>();
-        let mut tops = [f32::NEG_INFINITY; LANES];
+        let mut maxes = [f32::NEG_INFINITY; LANES];
         for chunk in chunks.iter() {
             for lane in 0..LANES {
-                tops[lane] = if chunk[lane] > tops[lane] { chunk[lane] } else { tops[lane] };
+                maxes[lane] = if chunk[lane] > maxes[lane] { chunk[lane] } else { maxes[lane] };
             }
         }
-        let largest = tops.iter().chain(&*rest).copied().fold(f32::NEG_INFINITY, f32::max);
+        let largest = maxes.iter().chain(&*rest).copied().fold(f32::NEG_INFINITY, f32::max);
         let (mut totals, mut surprises) = ([0.0; LANES], [0.0; LANES]);
         // Partial sums are folded into doubles now and then: 150,000 small terms would drift in f32.
         let (mut total, mut surprise) = (0.0, 0.0);

@@ -1,7 +1,7 @@
-//! Matrix products, blocked for the cache and shared among the cores.
+//! Cache-blocked, multithreaded matmul. "Depth" is the inner dimension, K.
 //!
-//! This is our own code because no crate is both fast for the few rows of a decoding step and
-//! gives a row the same bits in any batch.
+//! This is our own code because no crate is both batch-invariant and fast for the few rows of a
+//! decode step.
 
 #[cfg(test)]
 mod tests;
@@ -18,21 +18,21 @@ use super::matrix::Matrix;
 use super::packed::{Packed, Word, lanes};
 use super::q4::PackedQ4;
 use super::tile::{Floats, Halves, Strip};
-use crate::kernels::four_bit::RUN;
+use crate::kernels::four_bit::Q4_BLOCK;
 
-/// A block of the left factor of this size stays in the second-level cache.
+/// A block of the left operand of this size stays in L2.
 const BLOCK_ROWS: usize = 96;
 const BLOCK_DEPTH: usize = 1024;
-/// So many rows divide into the tallest tiles of each instruction set.
+/// A multiple of the tallest tile of each instruction set.
 const WHOLE_TILES: usize = 12;
-/// A plain factor's rows lie far apart, so fewer of them stay in the first-level cache.
+/// An unpacked operand's rows lie far apart, so fewer of them stay in L1.
 const PLAIN_DEPTH: usize = 128;
-/// With so little depth, a product's time goes into reading and writing its result.
+/// Up to this depth, a matmul is bound by reading and writing its result.
 const SHALLOW: usize = 32;
 /// Multiply-adds below which another core is not worth waking.
 const TASK_WORK: usize = 1 << 19;
 
-/// The right factor of a product.
+/// The right operand of a matmul.
 #[derive(Clone, Copy)]
 pub(super) enum Factor<'a> {
     Plain(Matrix<'a>),
@@ -66,7 +66,7 @@ pub(super) fn add_in_parallel(out: &mut [f32], left: Matrix<'_>, right: Factor<'
     in_parallel(Out::Sum(out), left, right);
 }
 
-/// `left · right` on all cores, without one of them writing zeros first.
+/// `left · right` on all cores, without zeroing the result first.
 pub(super) fn product(left: Matrix<'_>, right: Factor<'_>) -> Vec<f32> {
     assert!(left.columns > 0, "a product needs a depth");
     let length = left.rows * right.shape().1;
@@ -207,8 +207,8 @@ impl WithSimd for Part<'_> {
                         rows: block_rows.min(self.rows.end - row),
                         depth,
                     };
-                    // SAFETY: `Product::new` checked the bounds of all three matrices, a packed panel
-                    // is whole, the others are made whole, and no other part has this strip. TensorFiles are
+                    // SAFETY: `Product::new` checked the bounds of all three matrices, every panel
+                    // is full-width or padded, and no other part has this strip. Weights are packed
                     // in pairs only where the processor can multiply those.
                     unsafe {
                         let floats = match right {
@@ -230,8 +230,8 @@ impl WithSimd for Part<'_> {
                             }
                             Factor::PackedQ4(q4) => {
                                 let stride = 2 * S::F32_LANES;
-                                copied.resize(depth.next_multiple_of(RUN) * stride, 0.0);
-                                q4.expand_panel(panel, k, S::F32_LANES, &mut copied);
+                                copied.resize(depth.next_multiple_of(Q4_BLOCK) * stride, 0.0);
+                                q4.dequantize_panel(panel, k, S::F32_LANES, &mut copied);
                                 Floats { start: copied.as_ptr(), stride }
                             }
                             Factor::Plain(matrix) => {

@@ -1,4 +1,4 @@
-//! FrozenWeight weights, laid out once in the order in which a product reads them.
+//! Frozen weights, packed once in the order in which a matmul reads them.
 
 use candle_core::{DType, Result, Tensor};
 use half::bf16;
@@ -10,18 +10,17 @@ use super::tile::MAX_WIDTH;
 
 const CACHE_LINE: usize = 64;
 
-/// What a word holds.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Word {
     Float,
     /// Two weights that are exactly bf16: a column of the panel's first vector in the low half, and
     /// the same column of its second in the high half. Arithmetic stays in f32.
     Halves,
-    /// Two neighbours along the depth, rounded to bf16, for products in that.
+    /// Two values adjacent along the depth, rounded to bf16, for bf16 matmuls.
     Pair,
 }
 
-/// The right factor of a product, in panels that are two vectors wide and padded with zeros.
+/// The right operand of a matmul, in panels that are two vectors wide and padded with zeros.
 pub(super) struct Packed {
     pub depth: usize,
     pub columns: usize,
@@ -77,7 +76,7 @@ impl Packed {
         })
     }
 
-    /// The weights of a panel at one depth, by their place in it, each as an f32.
+    /// Maps a column of a panel to the f32 bits of its weight at depth `k`.
     #[inline(always)]
     fn row(&self, panel: usize, k: usize) -> impl Fn(usize) -> u32 {
         let (word, lanes) = (self.word, self.lanes);
@@ -90,7 +89,7 @@ impl Packed {
         }
     }
 
-    /// A panel from a step along the depth on, and how many words a step takes.
+    /// A panel's words from depth step `from` on, and the number of words per step.
     pub fn panel(&self, index: usize, from: usize) -> (&[u32], usize) {
         let (steps, step) = (self.steps(), self.words_per_step());
         (&self.words[self.start + (index * steps + from) * step..][..(steps - from) * step], step)
@@ -105,7 +104,7 @@ impl Packed {
         if self.word == Word::Halves { self.lanes } else { 2 * self.lanes }
     }
 
-    /// `read` gives the weights of a column, each as an f32.
+    /// `read` writes the weights of a column, as f32 bits.
     fn build(
         arch: Arch,
         depth: usize,

@@ -45,15 +45,15 @@ impl<'a> Borrowed<'a> {
 /// Changes a contiguous tensor in place.
 pub(super) fn modify<T>(tensor: &Tensor, change: impl FnOnce(&mut [f32]) -> T) -> Result<T> {
     let mut result = None;
-    tensor.inplace_op1(&Change(Cell::new(Some(|values: &mut [f32]| {
+    tensor.inplace_op1(&InplaceFn(Cell::new(Some(|values: &mut [f32]| {
         result = Some(change(values))
     }))))?;
     Ok(result.expect("the change has run"))
 }
 
-struct Change<F>(Cell<Option<F>>);
+struct InplaceFn<F>(Cell<Option<F>>);
 
-impl<F: FnOnce(&mut [f32])> InplaceOp1 for Change<F> {
+impl<F: FnOnce(&mut [f32])> InplaceOp1 for InplaceFn<F> {
     fn name(&self) -> &'static str {
         "tuned"
     }

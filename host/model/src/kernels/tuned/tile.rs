@@ -1,4 +1,4 @@
-//! The innermost loop of a matrix product: a few rows times one panel, held in registers.
+//! The matmul micro-kernel: a few rows times one panel, held in registers.
 //!
 //! Each result is one chain of multiply-adds along the depth, so the size of a tile, of a block or
 //! of a vector cannot change it.
@@ -39,7 +39,7 @@ impl<const VECTORS: usize> Panel<VECTORS> for Floats {
 #[derive(Clone, Copy)]
 pub(super) struct Halves {
     pub start: *const u32,
-    /// How many words ahead the next panel is, which is fetched while this one is used.
+    /// The offset in words of the next panel, which is prefetched while this one is used.
     pub ahead: usize,
 }
 
@@ -71,9 +71,9 @@ pub(super) fn prefetch(_address: *const u32) {
 pub(super) struct Strip {
     pub out: *mut f32,
     pub out_stride: usize,
-    /// Whether `out` holds nothing yet, and counts as zeros.
+    /// Whether `out` is uninitialised, and is treated as zeros.
     pub is_fresh: bool,
-    /// How many of the panel's columns are real.
+    /// The panel's columns, without padding.
     pub width: usize,
     pub left: *const f32,
     pub row_stride: usize,
@@ -92,13 +92,13 @@ impl Strip {
         simd: S,
         panel: impl Panel<VECTORS>,
     ) {
-        let is_roomy = S::REGISTER_COUNT >= 32;
+        let has_32_registers = S::REGISTER_COUNT >= 32;
         while self.rows > 0 {
             // SAFETY: each tile has no more rows than are left.
             let done = unsafe {
                 match self.rows {
-                    12 | 18.. if is_roomy => self.tile::<S, _, 12, VECTORS>(simd, panel),
-                    8.. if is_roomy => self.tile::<S, _, 8, VECTORS>(simd, panel),
+                    12 | 18.. if has_32_registers => self.tile::<S, _, 12, VECTORS>(simd, panel),
+                    8.. if has_32_registers => self.tile::<S, _, 8, VECTORS>(simd, panel),
                     6.. => self.tile::<S, _, 6, VECTORS>(simd, panel),
                     4.. => self.tile::<S, _, 4, VECTORS>(simd, panel),
                     3 => self.tile::<S, _, 3, VECTORS>(simd, panel),

@@ -9,10 +9,10 @@ use super::math::{dot, exp, sigmoid, vectorised};
 use super::matmul::add;
 use super::matrix::Matrix;
 use super::storage::{Borrowed, modify};
-use super::{Tuned, VALUES_PER_TASK, map_runs};
+use super::{Tuned, VALUES_PER_TASK, map_chunks};
 use crate::kernels::TowerOps;
 
-/// Scores exist for so many queries and keys at once, which fits the first-level cache.
+/// The size of a tile of scores, chosen to fit L1.
 const QUERIES: usize = 32;
 const KEYS: usize = 64;
 
@@ -22,7 +22,7 @@ impl TowerOps for Tuned {
         let (all, weight, bias) =
             (borrowed[0].values()?, borrowed[1].values()?, borrowed[2].values()?);
         let (width, ones) = (weight.len(), vec![1.0; weight.len()]);
-        map_runs(x, width, |row, out| {
+        map_chunks(x, width, |row, out| {
             vectorised!({
                 let x = &all[row * width..][..width];
                 let mean = dot(x, &ones) / width as f32;
@@ -36,7 +36,7 @@ impl TowerOps for Tuned {
     }
 
     fn gelu_tanh(&self, x: Tensor) -> Result<Tensor> {
-        /// Twice the root of 2/π, as `1 + tanh(y)` is `2 sigmoid(2y)`.
+        /// `2 √(2/π)`, since `1 + tanh(y)` is `2 sigmoid(2y)`.
         const SLOPE: f32 = 1.595_769;
         modify(&x, |values| {
             values.par_chunks_mut(VALUES_PER_TASK).for_each(|run| {
@@ -68,21 +68,22 @@ impl TowerOps for Tuned {
             })
             .collect();
         let attend_head = |head: usize| -> Vec<Vec<[f32; QUERIES]>> {
-            // Every block reads them, and rows that are far apart would evict each other.
+            // Made contiguous: every block reads them, and distant rows would evict each other.
             let [keys, values] = [k, v].map(|all| {
                 let rows = all.chunks_exact(stride).map(|row| &row[head * width..][..width]);
                 rows.collect::<Vec<_>>().concat()
             });
             let attend_block = |(rows, window): &(Range<usize>, &Range<usize>)| {
-                let (mut turned, scale) = (vec![[0.0; QUERIES]; width], (width as f32).sqrt());
+                let (mut transposed, scale) = (vec![[0.0; QUERIES]; width], (width as f32).sqrt());
                 for (query, row) in rows.clone().enumerate() {
-                    for (turned, value) in turned.iter_mut().zip(&q[row * stride + head * width..])
+                    for (transposed, value) in
+                        transposed.iter_mut().zip(&q[row * stride + head * width..])
                     {
-                        turned[query] = value / scale;
+                        transposed[query] = value / scale;
                     }
                 }
                 let seen = window.start * width..window.end * width;
-                attend(&turned, &keys[seen.clone()], &values[seen])
+                attend(&transposed, &keys[seen.clone()], &values[seen])
             };
             blocks.par_iter().map(attend_block).collect()
         };
@@ -104,40 +105,40 @@ impl TowerOps for Tuned {
     }
 }
 
-/// Queries and results are `[width, queries]`. The softmax is kept up to date as the keys go by,
-/// so memory does not grow with their number.
+/// Queries and results are `[width, queries]`. It uses an online softmax, so memory does not grow
+/// with the number of keys.
 fn attend(queries: &[[f32; QUERIES]], keys: &[f32], values: &[f32]) -> Vec<[f32; QUERIES]> {
     let width = queries.len();
     let queries = Matrix::new(queries.as_flattened(), width, QUERIES, QUERIES);
     let (mut attn_output, mut scores) = (vec![[0.0; QUERIES]; width], vec![[0.0; QUERIES]; KEYS]);
-    let (mut tops, mut totals) = ([f32::NEG_INFINITY; QUERIES], [0.0; QUERIES]);
+    let (mut maxes, mut totals) = ([f32::NEG_INFINITY; QUERIES], [0.0; QUERIES]);
     for (keys, values) in keys.chunks(KEYS * width).zip(values.chunks(KEYS * width)) {
         let count = keys.len() / width;
         let scores = &mut scores[..count];
         scores.as_flattened_mut().fill(0.0);
         add(scores.as_flattened_mut(), QUERIES, Matrix::new(keys, count, width, width), queries);
         vectorised!({
-            let mut new_tops = tops;
+            let mut new_maxes = maxes;
             for key in scores.iter() {
-                for (top, &score) in new_tops.iter_mut().zip(key) {
+                for (top, &score) in new_maxes.iter_mut().zip(key) {
                     *top = if score > *top { score } else { *top };
                 }
             }
-            let (mut kept, mut sums) = ([0.0; QUERIES], [0.0; QUERIES]);
+            let (mut rescale, mut sums) = ([0.0; QUERIES], [0.0; QUERIES]);
             for key in scores.iter_mut() {
                 for query in 0..QUERIES {
-                    key[query] = exp(key[query] - new_tops[query]);
+                    key[query] = exp(key[query] - new_maxes[query]);
                     sums[query] += key[query];
                 }
             }
             for query in 0..QUERIES {
-                kept[query] = exp(tops[query] - new_tops[query]);
-                totals[query] = totals[query] * kept[query] + sums[query];
+                rescale[query] = exp(maxes[query] - new_maxes[query]);
+                totals[query] = totals[query] * rescale[query] + sums[query];
             }
             for channel in attn_output.iter_mut() {
-                channel.iter_mut().zip(&kept).for_each(|(sum, kept)| *sum *= kept);
+                channel.iter_mut().zip(&rescale).for_each(|(sum, rescale)| *sum *= rescale);
             }
-            tops = new_tops;
+            maxes = new_maxes;
         });
         add(
             attn_output.as_flattened_mut(),

@@ -10,7 +10,6 @@ use crate::kernels::{
 
 pub(super) struct SeparateLinears {
     ops: Arc<dyn Ops>,
-    /// Each with its bias.
     weights: Vec<(Box<dyn FrozenWeight>, Option<Tensor>)>,
 }
 
@@ -102,7 +101,7 @@ impl LinearKernel for SeparateLinears {
                 _ => Ok(x_grad),
             }
         };
-        // Another order of this sum would change the bits with which a stored run goes on.
+        // Keep this summation order: another would change the bits of a resumed run.
         let last = self.weights.len() - 1;
         (0..last).try_fold(through(last)?, |sum, at| self.ops.add(sum, &through(at)?))
     }

@@ -16,7 +16,7 @@ pub(super) struct UnfusedHead {
 
 /// The weight for only the few tokens that some rows allow.
 struct Shortlist {
-    /// In rising order.
+    /// Sorted token ids.
     tokens: Vec<u32>,
     weight: Box<dyn FrozenWeight>,
 }

@@ -1,4 +1,4 @@
-//! Which block of the card takes which queries and keys. attention.cu describes the words.
+//! Assigns queries and keys to thread blocks. attention.cu describes the encoding.
 
 #[cfg(test)]
 mod tests;
@@ -6,15 +6,15 @@ mod tests;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::kernels::cuda::launcher::small;
+use crate::kernels::cuda::launcher::to_u32;
 use crate::kernels::cuda::source::Tuning;
 use crate::tree::{QueryBlock, spans_within};
 
-/// As in attention.cu.
+/// Mirrors the struct in attention.cu.
 #[derive(Clone)]
 struct QueryTile {
     tokens: Range<usize>,
-    /// Of the list of slots.
+    /// A range of the slot list.
     keys: Range<usize>,
     visible: usize,
     part: usize,
@@ -22,9 +22,9 @@ struct QueryTile {
 
 /// Tiles of queries, and a list of the slots of their keys.
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct TilePlan {
     tiles: Vec<QueryTile>,
-    /// Each with where it starts in the list.
+    /// Each span of slots, with its offset in the list.
     spans: Vec<(usize, Range<usize>)>,
     /// The length of the list.
     pub keys: usize,
@@ -34,7 +34,7 @@ fn pieces(whole: Range<usize>, length: usize) -> impl Iterator<Item = Range<usiz
     whole.clone().step_by(length).map(move |start| start..whole.end.min(start + length))
 }
 
-impl Plan {
+impl TilePlan {
     /// Each query sees its block's keys up to its own.
     pub(super) fn causal(blocks: &[QueryBlock], tile_tokens: usize) -> Self {
         let mut plan = Self::default();
@@ -62,7 +62,7 @@ impl Plan {
         self.tiles.len()
     }
 
-    /// The longest tiles come first, so that short ones fill the card at the end.
+    /// The longest tiles come first, so that short ones keep the GPU busy at the end.
     pub fn into_words(mut self) -> Vec<u32> {
         self.tiles.sort_by_key(|tile| Reverse(tile.keys.len()));
         let tiles = self.tiles.iter().flat_map(|QueryTile { tokens, keys, visible, part }| {
@@ -73,11 +73,11 @@ impl Plan {
             .into_iter()
             .chain(tiles)
             .chain(spans)
-            .map(small)
+            .map(to_u32)
             .collect()
     }
 
-    /// Appends slots to the list, and returns their range of it.
+    /// Appends slots to the list, and returns their range in it.
     fn list(&mut self, spans: impl IntoIterator<Item = Range<usize>>) -> Range<usize> {
         let start = self.keys;
         for span in spans {
@@ -102,19 +102,19 @@ impl Plan {
 /// For rows of one token each. Keys that neighbouring rows share, such as a group's prompt, are
 /// read once for all of them, and long runs of keys are split so that a few rows fill the card.
 pub(crate) struct DecodePlan {
-    pub plan: Plan,
-    /// For each row, among how many tiles its keys are split.
+    pub plan: TilePlan,
+    /// For each row, the number of tiles that its keys are split among.
     pub parts: Vec<u32>,
 }
 
-/// Keys that some neighbouring rows see.
+/// Keys that a range of adjacent rows share.
 struct SharedKeys {
     rows: Range<usize>,
     positions: Range<usize>,
 }
 
 impl DecodePlan {
-    /// The order in which rows that share a prefix are neighbours. Slots stand for their prefix.
+    /// Orders rows so that those with a common prefix are adjacent. A slot identifies its prefix.
     pub fn order(paths: &[Vec<Range<usize>>]) -> Vec<usize> {
         let spans = |row: usize| paths[row].iter().map(|span| (span.start, span.end));
         let mut order = Vec::from_iter(0..paths.len());
@@ -122,8 +122,8 @@ impl DecodePlan {
         order
     }
 
-    /// `paths` has the slots that each row sees, and is in that order. About `wanted_tiles` fill
-    /// the card.
+    /// `paths` holds the slots that each row attends to, sorted by [`Self::order`]. About
+    /// `wanted_tiles` tiles saturate the GPU.
     pub fn new(
         paths: &[&[Range<usize>]],
         tile_tokens: usize,
@@ -134,21 +134,21 @@ impl DecodePlan {
         let runs = shared_keys(paths, tuning.shared_keys, max_parts / 2);
         let reads = |run: &SharedKeys| run.positions.len() * run.rows.len().div_ceil(tile_tokens);
         let split = (runs.iter().map(reads).sum::<usize>() / wanted_tiles).max(tuning.decode_split);
-        // Each run that is still to come needs one part of its rows.
-        let mut to_come = vec![0; paths.len()];
-        runs.iter().for_each(|run| to_come[run.rows.clone()].iter_mut().for_each(|it| *it += 1));
-        let (mut plan, mut parts) = (Plan::default(), vec![0; paths.len()]);
+        // Reserve one partial result in each row for every run that is not yet planned.
+        let mut remaining = vec![0; paths.len()];
+        runs.iter().for_each(|run| remaining[run.rows.clone()].iter_mut().for_each(|it| *it += 1));
+        let (mut plan, mut parts) = (TilePlan::default(), vec![0; paths.len()]);
         for SharedKeys { rows, positions } in runs {
             let first = parts[rows.start] as usize;
-            let most = (max_parts - first) / to_come[rows.clone()].iter().max().unwrap_or(&1);
+            let most = (max_parts - first) / remaining[rows.clone()].iter().max().unwrap_or(&1);
             let count = positions.len().div_ceil(split).min(most);
             let length = positions.len().div_ceil(count).next_multiple_of(tuning.key_tile);
             let listed = plan.list(spans_within(paths[rows.start], positions));
             for (part, keys) in (first..).zip(pieces(listed, length)) {
                 plan.add_unmasked(rows.clone(), tile_tokens, keys, part);
-                parts[rows.clone()].fill(small(part + 1));
+                parts[rows.clone()].fill(to_u32(part + 1));
             }
-            to_come[rows].iter_mut().for_each(|it| *it -= 1);
+            remaining[rows].iter_mut().for_each(|it| *it -= 1);
         }
         Self { plan, parts }
     }
@@ -177,14 +177,14 @@ fn shared_keys(paths: &[&[Range<usize>]], least: usize, max_depth: usize) -> Vec
     runs
 }
 
-/// Neighbouring slots are always in one span, so paths that differ in a span part there.
+/// Adjacent slots are always merged into one span, so paths diverge at the first unequal span.
 fn shared_length(a: &[Range<usize>], b: &[Range<usize>]) -> usize {
     let equal = a.iter().zip(b).take_while(|(a, b)| a == b).count();
     let last = a.get(equal).zip(b.get(equal)).filter(|(a, b)| a.start == b.start);
     a[..equal].iter().map(Range::len).sum::<usize>() + last.map_or(0, |(a, b)| a.len().min(b.len()))
 }
 
-/// As `KeyGradArgs` and `KeyGradSumArgs` in attention_backward.cu have them.
+/// Mirrors `KeyGradArgs` and `KeyGradSumArgs` in attention_backward.cu.
 pub(super) struct KeyGradPlan {
     pub subtree_ends: Vec<u32>,
     pub work: Vec<[u32; 4]>,
@@ -192,14 +192,14 @@ pub(super) struct KeyGradPlan {
 }
 
 impl KeyGradPlan {
-    /// `blocks` are those of a prefix tree. About `wanted_items` fill the card.
+    /// `blocks` come from a prefix tree. About `wanted_items` work items saturate the GPU.
     pub fn new(blocks: &[QueryBlock], tile_keys: usize, wanted_items: usize) -> Self {
         let mut subtree_ends = vec![0; blocks.last().map_or(0, |block| block.rows.end)];
         for block in blocks {
             block
                 .keys
                 .iter()
-                .for_each(|span| subtree_ends[span.clone()].fill(small(block.rows.end)));
+                .for_each(|span| subtree_ends[span.clone()].fill(to_u32(block.rows.end)));
         }
         let tiles = subtree_ends.chunks(tile_keys).zip((0..).step_by(tile_keys));
         let seen_by =
@@ -210,9 +210,9 @@ impl KeyGradPlan {
         for queries in seen_by {
             let length = queries.len().div_ceil(queries.len().div_ceil(split));
             for tokens in pieces(queries.clone(), length) {
-                work.push([queries.start, tokens.start, tokens.end, work.len()].map(small));
+                work.push([queries.start, tokens.start, tokens.end, work.len()].map(to_u32));
             }
-            first_parts.push(small(work.len()));
+            first_parts.push(to_u32(work.len()));
         }
         work.sort_by_key(|&[_, start, end, _]| Reverse(end - start));
         Self { subtree_ends, work, first_parts }

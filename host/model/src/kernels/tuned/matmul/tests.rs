@@ -15,14 +15,14 @@ fn every_instruction_set_expands_4_bits_as_candle_does() {
     let values = (0..37 * 1100).map(|at| (at as f32).sin());
     let weight = Tensor::from_vec(values.collect(), (37, 1100), &Device::Cpu).unwrap();
     let small = crate::kernels::four_bit::FourBit::new(&weight, &Device::Cpu).unwrap();
-    let (wanted, x) = (small.expand().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
+    let (wanted, x) = (small.dequantize().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
     let product = |right: Factor<'_>| product(Matrix::new(&x, 1, 1100, 1100), right);
     for arch in instruction_sets() {
         let (q4, packed) = (
             PackedQ4::new(&small, arch).unwrap(),
             Packed::from_weight(&wanted, arch, false).unwrap(),
         );
-        assert_eq!(q4.expand(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
+        assert_eq!(q4.dequantize(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
         assert_eq!(product(Factor::PackedQ4(&q4)), product(Factor::Packed(&packed)));
     }
 }
