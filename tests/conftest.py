@@ -41,7 +41,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    """Gives the folder of a family's tiny model. These fixtures import late, so that the quick tests need no torch."""
+    """Gives the folder of a family's tiny model. It imports late, since the quick tests have no torch."""
     from support.models import make_tiny_model
 
     return functools.cache(lambda family="qwen2": make_tiny_model(tmp_path_factory.mktemp("model"), family))

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support import served
 from support.binary import roundpen, traces, write_rows, write_run_file
 from support.llm_server import LlmServer
-from support.served import evaluate
 
 GRANT = {"services": ["api"]}
 PICTURE = b"\x89PNG" + bytes(range(256))
@@ -219,7 +219,7 @@ def test_a_plugin_that_crashes_on_a_gateways_error_page_has_met_an_outage(tmp_pa
     def outcomes(reply, status):
         with LlmServer(lambda _: reply) as policy:
             env = {"plugin": "prompt", "reward": [reward]}
-            return evaluate(
+            return served.evaluate(
                 tmp_path, {"url": policy.url}, env, [{"prompt": "Go."}], status, service=service
             ).outcomes
 

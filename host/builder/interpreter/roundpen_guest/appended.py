@@ -24,9 +24,8 @@ def _test_lines(nodes: Iterable[ast.AST], checkers: set[str]) -> Iterator[int]:
     for node in nodes:
         called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
         # `assert False` after a loop that exits is the program's own.
-        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
-            yield node.end_lineno or 0
-        elif isinstance(node, ast.Call) and called in checkers:
+        is_assert = isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant)
+        if isinstance(node, ast.Assert | ast.Call) and (is_assert or called in checkers):
             yield node.end_lineno or 0
         elif isinstance(node, ast.Call) and called == "unittest.main":
             # It ends the program itself, so it need only be reached.
