@@ -1,15 +1,26 @@
-//! Text files as people save them.
+//! Decodes text files, whatever their byte order mark and line endings.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
+use encoding_rs::UTF_8;
 
-/// Reads a text file in UTF-8 or, given its byte order mark, UTF-16. The mark is dropped.
+/// Decodes UTF-8, or UTF-16 with a byte order mark. Drops the mark, and replaces invalid bytes.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
+/// Reads a file as [`decode_lossy`] does, but invalid bytes are an error.
 pub fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    decode(bytes).map_err(|line| {
-        anyhow!("{}, line {line}: this is not UTF-8 text; save the file as UTF-8", path.display())
-    })
+    let (text, _, is_invalid) = UTF_8.decode(&bytes);
+    if is_invalid {
+        let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let line = line_at(valid.as_bytes());
+        bail!("{}, line {line}: this is not UTF-8 text; save the file as UTF-8", path.display());
+    }
+    Ok(text.into_owned())
 }
 
 /// Reads a file that holds one JSON value.
@@ -19,15 +30,21 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
         .with_context(|| format!("{} is not valid", path.display()))
 }
 
-/// The lines that hold anything, trimmed, with their numbers from 1. LF, CRLF and CR all end a line.
+/// The non-blank lines, trimmed and numbered from 1. LF, CRLF and CR all end a line.
 pub fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
     (1..).zip(lines.map(trim_line)).filter(|(_, line)| !line.is_empty())
 }
 
-/// Also drops a byte order mark, which files joined with `cat` have in the middle.
+/// Trims [blanks](is_blank) from both ends.
 pub fn trim_line(line: &str) -> &str {
-    line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}'))
+    line.trim_matches(is_blank)
+}
+
+/// Whitespace, a zero-width space, a DOS end-of-file mark, or a byte order mark, which `cat` leaves
+/// in the middle of the files that it joins.
+pub fn is_blank(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{1a}' | '\u{feff}')
 }
 
 /// The start of `text`, for a message. Control characters are escaped, so it cannot drive a terminal.
@@ -47,26 +64,6 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     shown
 }
 
-/// The error is the line of the first byte that is not text.
-fn decode(mut bytes: Vec<u8>) -> Result<String, usize> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            if bytes.starts_with("\u{feff}".as_bytes()) {
-                bytes.drain(..3);
-            }
-            return String::from_utf8(bytes)
-                .map_err(|error| line_at(&error.as_bytes()[..error.utf8_error().valid_up_to()]));
-        }
-    };
-    let mut text = String::new();
-    for c in char::decode_utf16(bytes[2..].as_chunks::<2>().0.iter().copied().map(unit)) {
-        text.push(c.map_err(|_| line_at(text.as_bytes()))?);
-    }
-    Ok(text)
-}
-
 /// The number of the line that `before` ends in.
 pub fn line_at(before: &[u8]) -> usize {
     1 + before.iter().filter(|&&byte| byte == b'\n').count()
@@ -77,7 +74,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_gives_the_same_text() {
+    fn every_encoding_reads_as_the_same_text() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read_back = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            read(file.path())
+        };
         let units = || "\u{feff}é\n🙂".encode_utf16();
         let files = [
             "\u{feff}é\n🙂".as_bytes().to_vec(),
@@ -85,9 +87,9 @@ mod tests {
             units().flat_map(u16::to_be_bytes).collect(),
         ];
         for bytes in files {
-            assert_eq!(decode(bytes).as_deref(), Ok("é\n🙂"));
+            assert_eq!(read_back(&bytes).unwrap(), "é\n🙂");
         }
-        assert_eq!(decode(b"a\nb\xe9".to_vec()), Err(2));
+        assert!(read_back(b"a\nb\xe9").unwrap_err().to_string().contains("line 2: "));
     }
 
     #[test]
