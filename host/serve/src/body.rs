@@ -97,7 +97,7 @@ pub(crate) struct Body {
 impl Body {
     /// Does work whose cost grows with the body.
     pub fn with<T>(&self, work: impl FnOnce(&[u8]) -> T) -> T {
-        let work = || work(self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes));
+        let work = || work(roundpen_core::text::decode_lossy(&self.bytes).as_bytes());
         if self.bytes.len() > QUICK_BYTES { tokio::task::block_in_place(work) } else { work() }
     }
 

@@ -46,7 +46,7 @@ pub(super) fn read(project: &Path, language: Language) -> Result<Vec<Files>> {
 fn targets(folder: &Path, files: &Files) -> BTreeSet<PathBuf> {
     let mut targets = BTreeSet::new();
     for (path, content) in files {
-        for relative in imports(&String::from_utf8_lossy(content)) {
+        for relative in imports(&roundpen_core::text::decode_lossy(content)) {
             let named = folder.join(path).with_file_name(relative);
             let holder = named.parent().filter(|_| !named.is_dir());
             targets.extend([&*named].into_iter().chain(holder).flat_map(Path::canonicalize));
@@ -57,7 +57,7 @@ fn targets(folder: &Path, files: &Files) -> BTreeSet<PathBuf> {
 
 /// The paths that a file imports, includes, or names as a package or for the search path.
 fn imports(text: &str) -> Vec<&str> {
-    let pieces: Vec<_> = text.split(['"', '\'', '\n', '\u{feff}']).map(str::trim).collect();
+    let pieces: Vec<_> = text.split(['"', '\'', '\n']).map(str::trim).collect();
     let follows_keyword = |pair: &&[&str]| KEYWORDS.iter().any(|word| pair[0].ends_with(word));
     let imported = pieces.windows(2).filter(follows_keyword).map(|pair| pair[1]);
     let listed = pieces.iter().filter_map(|it| it.strip_prefix("-I").or(it.strip_prefix("file:")));

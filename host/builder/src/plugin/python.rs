@@ -49,9 +49,8 @@ pub(super) fn files(project: &Project) -> Result<Files> {
 
 /// The top-level names in `import` statements, and perhaps a few more.
 fn imported_names(code: &[u8]) -> Vec<String> {
-    let code = String::from_utf8_lossy(code);
-    let statements =
-        code.split(['\n', ';', ':']).map(|it| it.trim_start_matches(['\u{feff}', ' ', '\t']));
+    let code = roundpen_core::text::decode_lossy(code);
+    let statements = code.split(['\n', ';', ':']).map(|it| it.trim_start_matches([' ', '\t']));
     let lists = statements.filter_map(|it| it.strip_prefix("import ").or(it.strip_prefix("from ")));
     let names = lists.flat_map(|list| list.split(',')).filter_map(|name| {
         name.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next()

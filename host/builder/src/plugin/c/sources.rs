@@ -1,10 +1,10 @@
 //! Which files of a project go into its component, and with which flags.
 
 use std::ffi::OsStr;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use roundpen_core::text;
 
 use crate::plugin::{has_extension, sources};
 
@@ -46,10 +46,6 @@ fn is_left_out(name: &OsStr) -> bool {
 }
 
 fn flags(path: &Path) -> Result<Vec<String>> {
-    let text = match std::fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-        text => text.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
+    let text = if path.exists() { text::read(path)? } else { String::new() };
+    Ok(text::filled_lines(&text).map(|(_, line)| line.into()).collect())
 }

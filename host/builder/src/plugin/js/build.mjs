@@ -35,7 +35,7 @@ function fail(message) {
 function readDetails() {
   const path = join(project, "package.json");
   try {
-    return (existsSync(path) && JSON.parse(readFileSync(path, "utf8").replace(/^\ufeff/, ""))) || {};
+    return (existsSync(path) && JSON.parse(new TextDecoder().decode(readFileSync(path)))) || {};
   } catch (error) {
     fail(`package.json: ${/** @type {Error} */ (error).message}`);
   }

@@ -14,7 +14,7 @@ const ARCHIVES: [&str; 7] = [".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".tbz
 pub(super) fn read(files: &Files, entry: &Path) -> Result<Vec<String>> {
     let text = |path: &Path| {
         let bytes = files.get(path).map_or(&[][..], Vec::as_slice);
-        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+        roundpen_core::text::decode_lossy(bytes).replace("\r\n", "\n")
     };
     let joined = text(Path::new(REQUIREMENTS)).replace("\\\n", " ");
     let uncommented =
