@@ -1,8 +1,8 @@
 //! A run file as it was written, which can say where a mistake in it is.
 
+mod lenient;
 mod normal;
 mod overrides;
-mod tidy;
 
 use std::path::{Path, PathBuf};
 
@@ -41,7 +41,7 @@ impl Document {
             "{shown} is over 4 MiB; name a run file in TOML"
         );
         let source = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        let source = tidy::text(&source);
+        let source = lenient::clean_pasted(&source);
         let table: Table = source.parse().map_err(|error: toml::de::Error| {
             let line =
                 text::line_at(&source.as_bytes()[..error.span().map_or(0, |span| span.start)]);
@@ -95,7 +95,7 @@ impl Document {
             let keys = error.path().iter();
             let keys: Vec<_> =
                 keys.map(|key| key.to_string().trim_matches(['[', ']']).to_owned()).collect();
-            if !tidy::unquote(&mut table, &keys) {
+            if !lenient::unquote(&mut table, &keys) {
                 let message = explain(error.inner().message());
                 let is_unknown = message.starts_with("unknown key");
                 let key = if is_unknown { String::new() } else { format!("`{}`: ", error.path()) };

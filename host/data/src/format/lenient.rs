@@ -1,30 +1,23 @@
-//! Checks JSON, and mends what Python and people write in its place where only one thing can be meant.
+//! Validates JSON, and repairs what Python and people write instead, where that is unambiguous.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
 
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{Scanner, ScannerOptions};
+use regex::{Captures, Regex};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::Flaw;
-
-/// Python writes NaN for a missing value. An infinity may be a real answer, so it stays, as text.
-const WORDS: [(&str, &str); 8] = [
-    ("NaN", "null"),
-    ("nan", "null"),
-    ("None", "null"),
-    ("True", "true"),
-    ("False", "false"),
-    ("Infinity", "\"Infinity\""),
-    ("-Infinity", "\"-Infinity\""),
-    ("-NaN", "null"),
-];
+use crate::columns::quote;
 
 /// The text as valid JSON. `line` is where it starts in its file.
 pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
     let Err(error) = serde_json::from_str::<Valid>(&text) else { return Ok(text) };
-    let mended = mend(&text);
-    if serde_json::from_str::<Valid>(&mended).is_ok() {
-        return Ok(mended);
+    if let Some(json) = repair(&text).filter(|json| serde_json::from_str::<Valid>(json).is_ok()) {
+        return Ok(json);
     }
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
@@ -32,10 +25,13 @@ pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
         ..=1 => {
             (format!("at column {}", error.column()), "write each row as one whole JSON object")
         }
-        within => (format!("in line {}", line as usize + within - 1), "mend it"),
+        within => (format!("in line {}", line as usize + within - 1), "fix it"),
     };
     let remedy = match cause {
         "invalid escape" => r"double each backslash of the text, as in `\\sqrt`",
+        _ if cause.starts_with("control character") => {
+            r"write a tab as `\t`, and a line break as `\n`"
+        }
         _ => remedy,
     };
     Err(Flaw::unreadable(format!("not valid JSON {place} ({cause}); {remedy}")))
@@ -46,55 +42,43 @@ pub fn decode(text: &str) -> Option<String> {
     check(text.trim().into(), 1).ok()
 }
 
-fn mend(text: &str) -> String {
-    let (mut mended, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(c) = rest.chars().next() {
-        let word = WORDS.iter().find(|(word, _)| rest.starts_with(word));
-        rest = match (c, word) {
-            (_, Some((word, json))) => {
-                mended.push_str(json);
-                &rest[word.len()..]
+/// Rewrites only the tokens that JSON lacks, so numbers keep their digits.
+fn repair(text: &str) -> Option<String> {
+    let text = replace_lone_surrogates(text);
+    // `\sqrt` must fail: beside it there will be a `\frac`, which would be read as a form feed.
+    let options = ScannerOptions { allow_extended_string_escapes: false, ..Default::default() };
+    let mut scanner = Scanner::new(&text, &options);
+    let (mut json, mut copied) = (String::with_capacity(text.len()), 0);
+    while let Some(token) = scanner.scan().ok()? {
+        let span = scanner.token_start()..scanner.token_end();
+        json += &text[copied..span.start];
+        copied = span.end;
+        match (token, &text[span]) {
+            (Token::CommentLine(_), _) => {}
+            (Token::String(value), raw) if raw.starts_with('\'') => json += &quote(&value),
+            // Python writes NaN for a missing value, but an infinity may be a real answer.
+            (_, "None" | "NaN" | "-NaN" | "nan") => json += "null",
+            (_, raw @ ("Infinity" | "-Infinity")) => json += &quote(raw),
+            (_, raw @ ("True" | "False")) => json += &raw.to_lowercase(),
+            (_, raw @ ("}" | "]")) if json.trim_end().ends_with(',') => {
+                json.replace_range(json.trim_end().len() - 1.., raw);
             }
-            ('"' | '\'', _) => mend_string(&rest[1..], c, &mut mended),
-            ('/', _) if rest.starts_with("//") => rest.split_once('\n').unwrap_or_default().1,
-            _ => {
-                if matches!(c, '}' | ']') && mended.trim_end().ends_with(',') {
-                    mended.truncate(mended.trim_end().len() - 1);
-                }
-                mended.push(c);
-                &rest[c.len_utf8()..]
-            }
-        };
+            (_, raw) => json += raw,
+        }
     }
-    mended.trim().into()
+    Some(json.trim().into())
 }
 
-/// Copies a string up to its closing `quote`, and gives what follows. An escape that JSON lacks is
-/// left to fail: beside `\sqrt` there will be a `\frac`, which would pass for a form feed.
-fn mend_string<'a>(mut rest: &'a str, quote: char, mended: &mut String) -> &'a str {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    mended.push('"');
-    while let Some(c) = rest.chars().next() {
-        let (length, replacement) = match (c, unit(rest)) {
-            _ if c == quote => {
-                mended.push('"');
-                return &rest[1..];
-            }
-            (_, Some(0xd800..0xdc00)) if matches!(unit(&rest[6..]), Some(0xdc00..0xe000)) => {
-                (12, None)
-            }
-            // Half of an emoji, as cutting a text in JavaScript leaves.
-            (_, Some(0xd800..0xe000)) => (6, Some("\u{fffd}")),
-            ('\\', _) if rest.starts_with("\\'") && quote == '\'' => (2, Some("'")),
-            ('\\', _) => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), None),
-            ('"', _) => (1, Some("\\\"")),
-            ('\t', _) => (1, Some("\\t")),
-            _ => (c.len_utf8(), None),
-        };
-        mended.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    rest
+/// JavaScript leaves half of a surrogate pair where it cuts a string inside an emoji.
+fn replace_lone_surrogates(text: &str) -> Cow<'_, str> {
+    // An escaped backslash, a whole pair, or else a lone half.
+    const PATTERN: &str =
+        r"\\\\|\\u(?i:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(d[89a-f][0-9a-f]{2}))";
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| Regex::new(PATTERN).expect("it is valid"));
+    ESCAPES.replace_all(text, |escape: &Captures<'_>| match escape.get(1) {
+        Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
+        None => escape[0].into(),
+    })
 }
 
 /// Any value that a plugin could read. Unlike `IgnoredAny`, it checks depth, escapes and numbers.
@@ -146,11 +130,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_python_writes_is_mended_outside_texts_only() {
+    fn python_literals_are_repaired_outside_strings_only() {
         for (written, json) in [
             (r#"{"NaN": NaN, "b": [-Infinity,], }"#, r#"{"NaN": null, "b": ["-Infinity"]}"#),
             (r#"{'a': 'it\'s "None"', "b": True}"#, r#"{"a": "it's \"None\"", "b": true}"#),
             (r#"["\ud83d\ude42 \ud83d \\ud83d"]"#, "[\"\\ud83d\\ude42 \u{fffd} \\\\ud83d\"]"),
+            ("[1.10, // None\n12345678901234567890123,]", "[1.10, \n12345678901234567890123]"),
         ] {
             assert_eq!(decode(written).as_deref(), Some(json));
         }
@@ -158,8 +143,15 @@ mod tests {
 
     #[test]
     fn nothing_is_guessed() {
-        for written in [r#"{"a": "\frac{1}{\sqrt 2}"}"#, r#"{"a": "cut"#, "{\"a\": \"\\", "[1e999]"]
-        {
+        for written in [
+            r#"{"a": "\frac{1}{\sqrt 2}"}"#,
+            r#"{"a": "cut"#,
+            "{\"a\": \"\\",
+            "[1e999]",
+            "{a: 1}",
+            "[0x10]",
+            "[1 2]",
+        ] {
             assert_eq!(decode(written), None);
         }
     }

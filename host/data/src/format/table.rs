@@ -6,7 +6,7 @@ mod numbers;
 
 use std::collections::VecDeque;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::input::Input;
 use super::{Reader, Record, Records, Spot};
@@ -14,7 +14,7 @@ use crate::Flaw;
 use crate::columns::{quote, same_name};
 use crate::identity::PROMPTS;
 use asides::{Labelled, Totals};
-use cells::{Cells, Dialect, Splitter};
+use cells::{Cells, Dialect, RecordParser, Splitter};
 use numbers::Numbers;
 
 const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
@@ -28,7 +28,7 @@ const USUAL_NAMES: [&str; 7] =
 
 struct Table {
     splitter: Splitter,
-    dialect: Dialect,
+    parser: RecordParser,
     /// Each column's name as the start of a JSON field. One without a name is left out.
     keys: Vec<Option<String>>,
     header: Vec<String>,
@@ -48,7 +48,11 @@ pub(super) fn open(
     let mut splitter = Splitter::new(input);
     let opening = splitter.opening(OPENING_LINES)?;
     let declared = opening.first().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
-    let declared = declared.and_then(|separator| separator.parse().ok());
+    let declared = declared.and_then(|separator| separator.parse::<char>().ok());
+    ensure!(
+        declared.is_none_or(|it| it.is_ascii()),
+        "its `sep=` is not ASCII; separate the cells by `,`, `;`, `|` or tabs"
+    );
     let opening = &opening[usize::from(declared.is_some())..];
     let candidates = declared.map_or([&[expected][..], &SEPARATORS].concat(), |it| vec![it]);
     // The first of equally good ones wins.
@@ -56,7 +60,8 @@ pub(super) fn open(
     let Layout { dialect, above, .. } = layouts.max_by_key(|it| it.merit).unwrap_or_default();
     splitter.skip(above + usize::from(declared.is_some()));
 
-    let header = match splitter.split(dialect)? {
+    let mut parser = RecordParser::new(dialect);
+    let header = match splitter.split(&mut parser)? {
         Some((line, Ok(header))) if above > 0 => {
             tracing::warn!(
                 "{file}: line {line} is taken as the header, and what is above it is left out"
@@ -75,7 +80,7 @@ pub(super) fn open(
     let keys = names.iter().map(|name| (!name.is_empty()).then(|| quote(name) + ":")).collect();
     let numbers = Numbers::new(file, dialect.separator, decimal_comma);
     let (totals, waiting) = Default::default();
-    let mut table = Table { splitter, dialect, keys, header, numbers, totals, waiting };
+    let mut table = Table { splitter, parser, keys, header, numbers, totals, waiting };
     table.mark_units()?;
     Ok(Box::new(table))
 }
@@ -92,8 +97,8 @@ struct Layout {
 
 impl Layout {
     fn of(opening: &[String], separator: char) -> Self {
-        let dialect = Dialect { separator, padded: false };
-        let lines: Vec<_> = opening.iter().map(|line| cells::of_line(line, dialect)).collect();
+        let mut parser = RecordParser::new(Dialect { separator, padded: false });
+        let lines: Vec<_> = opening.iter().map(|line| parser.parse_line(line)).collect();
         let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
         let is_usual = |cell: &String| {
             PROMPTS
@@ -146,7 +151,7 @@ impl Table {
             return Err(Flaw::unreadable(format!(
                 "the row has {} cells, and the header {named}; put quotes around a cell that holds {:?} or a line break",
                 cells.len(),
-                self.dialect.separator
+                self.parser.dialect.separator
             )));
         }
         let mut json = Vec::with_capacity(cells.iter().map(|cell| cell.len() + 24).sum());
@@ -161,7 +166,7 @@ impl Table {
     }
 
     fn next_row(&mut self) -> Result<Option<(u32, Cells)>> {
-        while let Some((line, mut cells)) = self.splitter.split(self.dialect)? {
+        while let Some((line, mut cells)) = self.splitter.split(&mut self.parser)? {
             // Files that were joined have their header again.
             let is_filler = |cells: &Vec<String>| {
                 cells.iter().all(|cell| cell.trim().is_empty())

@@ -1,9 +1,10 @@
-//! Splits lines into cells. The `csv` crate would not do: it drops a stray quote without a word, lets
-//! an open one swallow the rest of the file, and takes no space before one.
+//! Splits lines into records. `csv_core` accepts any quoting: it silently drops a stray quote, and
+//! lets an unclosed one swallow the rest of the file. So each record's quotes are checked here.
 
 use std::collections::VecDeque;
 
 use anyhow::{Result, bail, ensure};
+use csv_core::{ReadFieldResult, ReaderBuilder};
 
 use crate::Flaw;
 use crate::format::MAX_ROW_BYTES;
@@ -14,6 +15,7 @@ pub(super) type Cells = Result<Vec<String>, Flaw>;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Dialect {
+    /// ASCII.
     pub separator: char,
     /// A space follows each separator.
     pub padded: bool,
@@ -52,23 +54,24 @@ impl Splitter {
     }
 
     /// The cells of the next row, after the number of its first line.
-    pub fn split(&mut self, dialect: Dialect) -> Result<Option<(u32, Cells)>> {
+    pub fn split(&mut self, parser: &mut RecordParser) -> Result<Option<(u32, Cells)>> {
         let (number, first) = match self.next_line()? {
             Some((number, Ok(line))) => (number, line),
             // The whole table is in another encoding, even if most of its rows do not show it.
             Some((number, Err(flaw))) => bail!("line {number}: {flaw}"),
             None => return Ok(None),
         };
-        let (mut row, mut further, mut size) = (Row::default(), Vec::new(), first.len());
-        let mut state = row.add_line(first.trim_start_matches('\u{feff}'), dialect);
+        let (dialect, mut further, mut size) = (parser.dialect, Vec::new(), first.len());
+        let mut state = parser.start(&first);
         while state == State::InQuotes
             && size <= MAX_ROW_BYTES
             && let Some((number, line)) = self.next_line()?
         {
-            state = line.as_ref().map_or(State::Broken, |line| row.add_line(line, dialect));
+            state = line.as_ref().map_or(State::Broken, |line| parser.add_line(line));
             size += line.as_ref().map_or(0, String::len) + 1;
             further.push((number, line));
         }
+        let cells = std::mem::take(&mut parser.cells);
         // A quote that opens one whole row of TSV and another that ends a later one are no pair.
         let tabs = |line: &str| line.matches('\t').count();
         let is_row = |(_, line): &Line| line.as_ref().is_ok_and(|line| tabs(line) == tabs(&first));
@@ -76,9 +79,9 @@ impl Splitter {
             && tabs(&first) > 0
             && !further.is_empty()
             && further.iter().all(is_row)
-            && row.cells.iter().any(|cell| cell.contains('\t'));
+            && cells.iter().any(|cell| cell.contains('\t'));
         if state == State::Whole && !are_rows {
-            let cells = if size > MAX_ROW_BYTES { Err(Flaw::too_long()) } else { Ok(row.cells) };
+            let cells = if size > MAX_ROW_BYTES { Err(Flaw::too_long()) } else { Ok(cells) };
             return Ok(Some((number, cells)));
         }
         self.read_again += size - first.len();
@@ -98,13 +101,6 @@ impl Splitter {
     }
 }
 
-/// The cells of a line by itself, as far as they can be told.
-pub(super) fn of_line(line: &str, dialect: Dialect) -> Vec<String> {
-    let mut row = Row::default();
-    row.add_line(line, dialect);
-    row.cells
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Whole,
@@ -112,51 +108,64 @@ enum State {
     Broken,
 }
 
-#[derive(Default)]
-struct Row {
+/// Parses one record at a time, line by line.
+pub(super) struct RecordParser {
+    reader: csv_core::Reader,
+    pub dialect: Dialect,
     cells: Vec<String>,
-    /// A quoted cell that has not ended.
-    open: Option<String>,
+    /// The cell that is being read, and how many quotes its source has.
+    cell: String,
+    source_quotes: usize,
 }
 
-impl Row {
-    fn add_line(&mut self, mut rest: &str, Dialect { separator, padded }: Dialect) -> State {
+impl RecordParser {
+    pub fn new(dialect: Dialect) -> Self {
+        let reader = ReaderBuilder::new().delimiter(dialect.separator as u8).build();
+        Self { reader, dialect, cells: Vec::new(), cell: String::new(), source_quotes: 0 }
+    }
+
+    /// The cells of a single line, up to any fault in its quotes.
+    pub fn parse_line(&mut self, line: &str) -> Vec<String> {
+        self.start(line);
+        std::mem::take(&mut self.cells)
+    }
+
+    fn start(&mut self, line: &str) -> State {
+        self.reader.reset();
+        (self.cell, self.source_quotes) = Default::default();
+        self.add_line(line)
+    }
+
+    fn add_line(&mut self, line: &str) -> State {
+        let line = [line, "\n"].concat();
+        let (mut rest, mut output) = (line.as_str(), vec![0; line.len()]);
         loop {
-            if self.open.is_none()
-                && let Some(inside) = rest.strip_prefix('"')
-            {
-                (self.open, rest) = (Some(String::new()), inside);
+            let (result, read, written) = self.reader.read_field(rest.as_bytes(), &mut output);
+            let source;
+            (source, rest) = rest.split_at(read);
+            self.source_quotes += source.matches('"').count();
+            self.cell += &String::from_utf8_lossy(&output[..written]);
+            let ReadFieldResult::Field { record_end } = result else {
+                // The reader skips an empty line, and waits for more.
+                return if self.source_quotes == 0 { State::Whole } else { State::InQuotes };
+            };
+            let mut cell = std::mem::take(&mut self.cell);
+            let quotes = cell.matches('"').count();
+            let dropped_quotes = std::mem::take(&mut self.source_quotes) - quotes;
+            if dropped_quotes > 0 {
+                // Every inner quote must be doubled, and only spaces may follow the closing one.
+                let after = source[..read - 1].rsplit('"').next().unwrap_or_default();
+                if dropped_quotes != quotes + 2 || after.contains(|c| c != ' ') {
+                    self.cells.extend(source.split('"').nth(1).map(String::from));
+                    return State::Broken;
+                }
+                cell.truncate(cell.len() - after.len());
             }
-            let after = if let Some(mut cell) = self.open.take() {
-                let Some(after) = unquote(rest, &mut cell) else {
-                    self.open = Some(cell + "\n");
-                    return State::InQuotes;
-                };
-                self.cells.push(cell);
-                after.trim_start_matches(' ')
-            } else {
-                let (cell, after) = rest.split_at(rest.find(separator).unwrap_or(rest.len()));
-                self.cells.push(cell.into());
-                after
-            };
-            rest = match after.strip_prefix(separator) {
-                Some(next) if padded => next.strip_prefix(' ').unwrap_or(next),
-                Some(next) => next,
-                None if after.is_empty() => return State::Whole,
-                None => return State::Broken,
-            };
+            self.cells.push(cell);
+            if record_end {
+                return State::Whole;
+            }
+            rest = rest.strip_prefix(' ').filter(|_| self.dialect.padded).unwrap_or(rest);
         }
     }
-}
-
-/// Adds text to `cell` up to the closing quote, and gives what follows that.
-fn unquote<'a>(mut rest: &'a str, cell: &mut String) -> Option<&'a str> {
-    while let Some((text, after)) = rest.split_once('"') {
-        cell.push_str(text);
-        let Some(more) = after.strip_prefix('"') else { return Some(after) };
-        cell.push('"');
-        rest = more;
-    }
-    cell.push_str(rest);
-    None
 }
