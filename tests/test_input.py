@@ -46,6 +46,7 @@ def refuse(tmp_path, run_file):
     [
         ("steps", "stesp", "run.toml, line 7: unknown key `stesp`; did you mean `steps`?"),
         ("[train]", "[trian]", "line 6: unknown key `trian`; did you mean `train`?"),
+        ("steps", "Steps", "line 7: unknown key `Steps`; did you mean `steps`?"),
         ("settings", "setings", "line 11: unknown key `setings`; did you mean `settings`?"),
         ("settings", "limits = { fule = 1 }\nsettings", "line 11: unknown key `fule`; did you mean `fuel`?"),
         ("unit", "unti", "the settings of reverse-text: unknown key `unti`; did you mean `unit`?"),
@@ -192,12 +193,7 @@ def test_a_dry_run_writes_nothing_and_reports_unusable_rows(tmp_path, run_file):
         lambda text: b"\xef\xbb\xbf" + text.encode(),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.encode("utf-16"),
-        lambda text: (
-            text.replace("[train]", "[Train]")
-            .replace("steps", "STEPS")
-            .replace("question", "Question")
-            .encode()
-        ),
+        lambda text: text.replace("question", "Question").encode(),
     ],
 )
 def test_files_as_people_save_them_give_the_same_result(tmp_path, run_file, puppet, save):

@@ -1,20 +1,20 @@
 //! A run file as it was written, which can say where a mistake in it is.
 
 mod lenient;
-mod normal;
 mod overrides;
+mod shorthand;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use roundpen_core::config::explain;
 use roundpen_core::text;
 use serde::de::DeserializeOwned;
 use toml::Table;
 use toml::de::{DeTable, DeValue};
 
-use normal::normalise;
 use overrides::Override;
+use shorthand::expand_shorthands;
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
 pub const FORMAT: u32 = 1;
@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 4 << 20;
 
 /// The tables of a run file, with its overrides applied.
 pub struct Document {
-    /// With our own keys in lower case, and short forms spelled out.
+    /// With shorthands expanded.
     pub table: Table,
     /// What its paths are relative to.
     pub folder: PathBuf,
@@ -42,7 +42,7 @@ impl Document {
         );
         let source = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let source = lenient::clean_pasted(&source);
-        let table: Table = source.parse().map_err(|error: toml::de::Error| {
+        let mut table: Table = source.parse().map_err(|error: toml::de::Error| {
             let line =
                 text::line_at(&source.as_bytes()[..error.span().map_or(0, |span| span.start)]);
             let written =
@@ -52,7 +52,7 @@ impl Document {
                 error.message().trim()
             )
         })?;
-        let mut table = normalise(table).with_context(|| shown.to_string())?;
+        expand_shorthands(&mut table);
         if let Some(format) = table
             .get("format")
             .and_then(|format| format.as_integer().or_else(|| format.as_str()?.trim().parse().ok()))
@@ -66,14 +66,15 @@ impl Document {
         let mut applied = Vec::new();
         for written in overrides {
             applied.push(overrides::apply(&mut table, written, &folder)?);
-            table = normalise(table)?;
+            expand_shorthands(&mut table);
         }
         Ok(Self { table, folder, shown: shown.to_string(), source, overrides: applied })
     }
 
     /// Tables that come from no file. `shown` names them in messages.
-    pub(crate) fn of_table(table: Table, shown: &str) -> Result<Self> {
-        let (table, folder) = (normalise(table)?, std::env::current_dir()?);
+    pub(crate) fn of_table(mut table: Table, shown: &str) -> Result<Self> {
+        expand_shorthands(&mut table);
+        let folder = std::env::current_dir()?;
         Ok(Self {
             table,
             folder,
@@ -87,7 +88,7 @@ impl Document {
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         let mut table = self.table.clone();
         loop {
-            table = normalise(table)?;
+            expand_shorthands(&mut table);
             let error = match serde_path_to_error::deserialize(table.clone()) {
                 Ok(file) => return Ok(file),
                 Err(error) => error,
@@ -138,7 +139,7 @@ impl Document {
                 (_, Ok(0)) => continue,
                 (DeValue::Table(table), _) => table
                     .iter()
-                    .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))
+                    .find(|(name, _)| name.get_ref() == key)
                     .map(|(name, item)| (name.span(), item)),
                 _ => None,
             };

@@ -8,8 +8,17 @@ use roundpen_data::DataConfig;
 use roundpen_sandbox::Source;
 use toml::{Table, Value};
 
-use super::normal::FREE_TABLES;
-
+/// The keys inside these tables are chosen by the user or by a plugin.
+const FREE_TABLES: [&str; 8] = [
+    "services",
+    "settings",
+    "fields",
+    "folders",
+    "template_variables",
+    "models",
+    "body",
+    "json_schema",
+];
 /// The keys that hold lists of tables, below the top.
 const LISTS: [&str; 3] = ["reward", "eval", "source"];
 /// The keys that always hold text, even where it looks like a number.
@@ -55,7 +64,7 @@ fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String
     let mut keys: Vec<String> = Vec::new();
     while let Some(key) = rest.next() {
         let free = keys.iter().any(|key| FREE_TABLES.contains(&key.as_str()));
-        let key = if free { key.into() } else { key.to_lowercase() };
+        let key = key.to_owned();
         keys.push(key.clone());
         if rest.peek().is_none() {
             table.insert(key, value(&keys, text.trim(), free, folder));
