@@ -149,10 +149,11 @@ def test_a_model_that_cannot_be_run(tmp_path, tiny, refuse, file, change, messag
         (b'{"prompt": "a"}\n["a"]\n', "line 2: the row is not a JSON object"),
         (b'{"prompt": "caf\xe9"}\n', "line 1: this is not UTF-8"),
         (b'{"prompt": ' + b"[" * 100_000, "line 1: not valid JSON"),
+        (b'{"prompt": "a\tb"}\n', r"write a tab as `\t`"),
         (b"\n", "has no rows"),
         (b'{"query": "a"}\n', "line 1: plugin `prompt`: the row lacks"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_wrong_data_file(tmp_path, refuse, puppet, rows, message):
     (tmp_path / "rows.jsonl").write_bytes(rows)

@@ -58,6 +58,21 @@ def test_stray_quotes_in_tsv_join_no_rows(tmp_path, read):
     assert [row["text"] for row in read("rows.tsv")] == ['"Why', "How", 'Is it 5"']
 
 
+@pytest.mark.parametrize(
+    ("written", "answers"),
+    [
+        ('question, answer\nq, "a, b" \nq, 5" nail\n', ["a, b", '5" nail']),
+        ('question,answer\r\nq,"a\r\n\r\n""b"""\r\n\r\n,\r\n', ['a\n\n"b"']),
+        ('\ufeff"question","answer"\nq,a\n\ufeff"question","answer"\nq,b', ["a", "b"]),
+        ('question,answer\nq,"a" b\nq,"c"d"\nq,"open\nq,e\nq,"f"\n', ["e", "f"]),
+    ],
+    ids=["padded", "crlf", "joined", "stray"],
+)
+def test_csv_quotes_are_read_exactly_or_the_row_is_skipped(tmp_path, read, written, answers):
+    (tmp_path / "rows.csv").write_bytes(written.encode())
+    assert [row["answer"] for row in read({"path": "rows.csv", "max_skipped": 1})] == answers
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_a_format_gives_the_rows_that_were_written(tmp_path, read, name):
     (tmp_path / name).write_bytes(FILES[name](ROWS))

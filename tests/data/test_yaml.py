@@ -46,7 +46,7 @@ def test_rows_may_be_a_list_or_documents(first_task, content):
     [
         ("question: a\nanswer: b\nanswer: c\n", "line 3: `answer` is there twice"),
         ('question: a\nanswer: "C:\\q"\n', "line 2, column"),
-        ("just words\n", "line 1: this is no task"),
+        ("just words\n", "line 1: this is not a task"),
         ("a: " + "[" * 200 + "]" * 200, "over 128 levels"),
         (BOMB, "aliases add over 32 MiB"),
     ],

@@ -1,4 +1,4 @@
-//! The columns of a row, left as the text that they were written in, so that no number is rounded.
+//! The columns of a row as raw JSON, so that no number is rounded.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 pub(crate) struct Columns<'a>(pub Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 #[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Columns<'a> {
     /// `None` unless `json` is an object.
@@ -24,7 +24,7 @@ impl<'a> Columns<'a> {
     pub fn position(&self, name: &str) -> Option<usize> {
         let find =
             |same: fn(&str, &str) -> bool| self.0.iter().position(|(key, _)| same(key, name));
-        find(|key, name| key == name).or_else(|| find(same_name))
+        find(|key, name| key == name).or_else(|| find(names_match))
     }
 
     /// The value of a column. Null counts as absent.
@@ -37,18 +37,18 @@ impl<'a> Columns<'a> {
         if let Some(value) = self.get(path) {
             return Some(value.into());
         }
-        let mut steps = steps(path);
-        let start = self.get(steps.next()?)?.to_owned();
-        steps.try_fold(start, |value, step| {
-            // Tables hold lists and objects as text.
+        let mut segments = path_segments(path);
+        let start = self.get(segments.next()?)?.to_owned();
+        segments.try_fold(start, |value, segment| {
+            // CSV cells hold arrays and objects as strings.
             let value =
-                text(&value).map_or(Some(value.clone()), |it| crate::format::decode(&it))?;
-            match (items(&value), step.parse::<isize>()) {
+                text(&value).map_or(Some(value.clone()), |it| crate::format::repair_json(&it))?;
+            match (items(&value), segment.parse::<isize>()) {
                 (Some(items), Ok(index)) => {
                     let from = if index < 0 { items.len() } else { 0 };
                     Some(items.get(from.checked_add_signed(index)?)?.to_string())
                 }
-                _ => Columns::parse(&value)?.get(step).map(String::from),
+                _ => Columns::parse(&value)?.get(segment).map(String::from),
             }
             .filter(|value| value != "null")
         })
@@ -56,7 +56,7 @@ impl<'a> Columns<'a> {
 
     /// Replaces a column in any letter case, or adds it.
     pub fn set(&mut self, name: &str, json: String) {
-        self.0.retain(|(column, _)| !same_name(column, name));
+        self.0.retain(|(column, _)| !names_match(column, name));
         self.0.push((name.to_owned().into(), json.into()));
     }
 
@@ -78,18 +78,20 @@ impl<'a> Columns<'a> {
     }
 }
 
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn names_match(a: &str, b: &str) -> bool {
     a.trim().eq_ignore_ascii_case(b.trim())
 }
 
 /// The names and indices along a path.
-pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split(['.', '[', ']']).filter(|step| !step.is_empty())
+pub(crate) fn path_segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['.', '[', ']']).filter(|segment| !segment.is_empty())
 }
 
-/// The text of a JSON string.
+/// Decodes a JSON string.
 pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
-    json.starts_with('"').then(|| serde_json::from_str::<Text<'_>>(json).ok())?.map(|text| text.0)
+    json.starts_with('"')
+        .then(|| serde_json::from_str::<JsonString<'_>>(json).ok())?
+        .map(|text| text.0)
 }
 
 /// The items of a JSON list.
@@ -99,7 +101,7 @@ pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
     Some(items.into_iter().map(RawValue::get).collect())
 }
 
-/// The JSON string of a text.
+/// Encodes a JSON string.
 pub(crate) fn quote(text: &str) -> String {
     serde_json::to_string(text).unwrap_or_default()
 }
@@ -118,7 +120,7 @@ impl<'de> Visitor<'de> for Columns<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Text(name), value)) = map.next_entry::<_, &RawValue>()? {
+        while let Some((JsonString(name), value)) = map.next_entry::<_, &RawValue>()? {
             self.0.push((name, value.get().into()));
         }
         Ok(self)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::format::Format;
 
-/// Starts the path of a data set on the hub.
+/// The prefix of a data set on the hub.
 pub(crate) const HUB: &str = "hf://datasets/";
 
 /// Where rows are, and how they are read.
@@ -25,7 +25,7 @@ pub struct DataConfig {
     pub split: Option<String>,
     /// A branch, tag or commit on the hub.
     pub revision: Option<String>,
-    /// Columns to add, each with the place of its value, such as `answers.text.0`.
+    /// Columns to add, each with the path to its value, such as `answers.text.0`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, String>,
     /// Columns whose text is JSON, and is decoded.
@@ -37,7 +37,7 @@ pub struct DataConfig {
     /// The only tasks that are kept, each by its id, `name` or `instruction`.
     #[serde(default, deserialize_with = "some_names")]
     pub task_ids: Option<Vec<String>>,
-    /// Whether a table's cell such as `0,5` is a number. Between semicolons, one that is ambiguous needs it.
+    /// Whether a CSV cell such as `0,5` is a number. Ambiguous cells between semicolons need it.
     pub decimal_comma: Option<bool>,
     /// The largest share of the rows that may be skipped.
     pub max_skipped: Option<f64>,
@@ -54,15 +54,15 @@ fn some_names<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>,
 }
 
 impl DataConfig {
-    /// All that a command-line argument names.
+    /// The configuration for a path from the command line.
     pub fn of(path: &Path) -> Self {
         let mut config = Self { path: vec![path.display().to_string()], ..Self::default() };
         config.resolve(Path::to_owned);
         config
     }
 
-    /// Spells out each path with `locate`. One that has the form `owner/name`, and cannot be meant
-    /// as a file, is a data set on the hub.
+    /// Resolves each path with `locate`. One of the form `owner/name` that cannot be a local file
+    /// is a data set on the hub.
     pub fn resolve(&mut self, locate: impl Fn(&Path) -> std::path::PathBuf) {
         for path in self.path.iter_mut().filter(|path| !path.starts_with(HUB)) {
             let local = locate(Path::new(path));
@@ -74,7 +74,7 @@ impl DataConfig {
         }
     }
 
-    /// Writes a table that has only one path as that path.
+    /// Serialises a table with nothing but one path as that path.
     pub fn serialize_short<S: Serializer>(config: &Option<Self>, to: S) -> Result<S::Ok, S::Error> {
         let only_paths = |it: &&Self| {
             let (path, task_per_file) = (it.path.clone(), it.task_per_file);

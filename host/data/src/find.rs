@@ -1,4 +1,4 @@
-//! From what the user names to a list of files.
+//! Resolves the paths of a `data` table to a list of files.
 
 mod card;
 mod hub;
@@ -13,7 +13,7 @@ use crate::DataConfig;
 use crate::config::HUB;
 pub(crate) use local::matching;
 
-/// What rows are wanted for, which decides the split where none is named.
+/// What the rows are for, which decides the default split.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Purpose {
     /// `train`.
@@ -25,7 +25,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// The names of splits that suit it, the best first.
+    /// The default splits, in order of preference.
     pub(crate) fn splits(self) -> &'static [&'static str] {
         match self {
             Self::Train => &["train"],

@@ -1,11 +1,11 @@
-//! Tells a file's format, and reads it as JSON, row by row.
+//! Detects a file's format, and reads it as JSON, row by row.
 
+mod csv;
 mod document;
-mod input;
 mod json;
 mod lenient;
+mod line_reader;
 mod parquet;
-mod table;
 mod yaml;
 
 use std::fs::File;
@@ -17,10 +17,10 @@ use anyhow::{Context, Result, bail};
 use flate2::read::MultiGzDecoder;
 
 use crate::find::DataFile;
-use crate::{DataConfig, Flaw, NO_SCRATCH, Purpose, scratch_file};
-use document::Layout;
-use input::Input;
-pub use lenient::decode;
+use crate::{DataConfig, NO_TEMP_FILE, Purpose, RowError, temp_file};
+use document::ObjectMode;
+pub use lenient::repair_json;
+use line_reader::LineReader;
 
 const MAX_ROW_BYTES: usize = 32 << 20;
 /// A file that is one value must be held in memory to find its rows.
@@ -48,8 +48,8 @@ const EXTENSIONS: [(&str, Format); 9] = [
     (".yml", Format::Yaml),
 ];
 
-/// How files start that are taken for data but cannot be read, and what to do about them.
-const FOREIGN: [(&[u8], &str); 8] = [
+/// The magic bytes of formats that cannot be read, each with its remedy.
+const UNSUPPORTED: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"),
@@ -82,12 +82,12 @@ fn without_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
 
 /// Where a row is in its file, counted from 1.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Spot {
+pub(crate) enum Position {
     Line(u32),
     Row(u32),
 }
 
-impl Spot {
+impl Position {
     pub fn to_bytes(self) -> [u8; 5] {
         let (Self::Line(number) | Self::Row(number)) = self;
         let [a, b, c, d] = number.to_le_bytes();
@@ -100,83 +100,91 @@ impl Spot {
 }
 
 /// A row as valid JSON, which need not be an object.
-type Record = (Spot, Result<String, Flaw>);
+type Record = (Position, Result<String, RowError>);
 
-pub(crate) trait Records: Send {
+fn check_size<T: AsRef<[u8]>>(row: T) -> Result<T, RowError> {
+    if row.as_ref().len() > MAX_ROW_BYTES { Err(RowError::too_long()) } else { Ok(row) }
+}
+
+fn row_text(bytes: Vec<u8>) -> Result<String, RowError> {
+    String::from_utf8(check_size(bytes)?).map_err(|_| RowError::not_utf8())
+}
+
+pub(crate) trait RecordReader: Send {
     fn read(&mut self) -> Result<Option<Record>>;
 }
 
-impl Records for std::vec::IntoIter<Record> {
+impl RecordReader for std::vec::IntoIter<Record> {
     fn read(&mut self) -> Result<Option<Record>> {
         Ok(self.next())
     }
 }
 
-pub(crate) type Reader = Box<dyn Records>;
-type Bytes = Box<dyn Read + Send>;
+pub(crate) type DynReader = Box<dyn RecordReader>;
+type ByteStream = Box<dyn Read + Send>;
 
-/// The content decides the format where it can, and else the name. `progress` counts the file's bytes.
+/// Detects the format by content if possible, or else by name. `progress` counts the bytes read.
 pub(crate) fn open(
     file: &DataFile,
     config: &DataConfig,
     purpose: Purpose,
     progress: Arc<AtomicU64>,
-) -> Result<Reader> {
-    let is_piped = file.path.as_os_str() == "-";
-    let bytes: Bytes =
-        if is_piped { Box::new(std::io::stdin()) } else { Box::new(File::open(&file.path)?) };
-    let (mut start, mut bytes) = peek(Box::new(Counted(bytes, progress.clone())))?;
-    let is_zipped = start.starts_with(b"\x1f\x8b");
-    if is_zipped {
+) -> Result<DynReader> {
+    let is_stdin = file.path.as_os_str() == "-";
+    let bytes: ByteStream =
+        if is_stdin { Box::new(std::io::stdin()) } else { Box::new(File::open(&file.path)?) };
+    let (mut start, mut bytes) = peek(Box::new(CountingReader(bytes, progress.clone())))?;
+    let is_gzipped = start.starts_with(b"\x1f\x8b");
+    if is_gzipped {
         (start, bytes) = peek(Box::new(MultiGzDecoder::new(bytes)))?;
     }
-    if let Some((_, what)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+    if let Some((_, what)) = UNSUPPORTED.iter().find(|(magic, _)| start.starts_with(magic)) {
         bail!("it is {what}");
     }
     let named = Format::by_name(&file.name);
     if start.starts_with(b"PAR1") {
-        if !is_zipped && !is_piped && file.path.is_file() {
+        if !is_gzipped && !is_stdin && file.path.is_file() {
             return parquet::open(File::open(&file.path)?, config, progress);
         }
-        // Parquet is read from its end.
-        let mut copy = scratch_file()?;
+        // Parquet has its metadata at the end, so it needs a seekable file.
+        let mut copy = temp_file()?;
         std::io::copy(&mut bytes, &mut copy)?;
-        copy.flush().context(NO_SCRATCH)?;
+        copy.flush().context(NO_TEMP_FILE)?;
         return parquet::open(copy, config, Arc::default());
     }
 
-    let mut input = Input::new(bytes);
-    let layout = match &config.split {
-        _ if config.task_per_file => Layout::Task,
-        Some(split) => Layout::Splits(vec![split.clone()]),
-        None => Layout::Splits(purpose.splits().iter().map(ToString::to_string).collect()),
+    let mut input = LineReader::new(bytes);
+    let mode = match &config.split {
+        _ if config.task_per_file => ObjectMode::OneTask,
+        Some(split) => ObjectMode::Splits(vec![split.clone()]),
+        None => ObjectMode::Splits(purpose.splits().iter().map(ToString::to_string).collect()),
     };
     if named == Some(Format::Yaml) {
-        return yaml::open(input, &layout);
+        return yaml::open(input, &mode);
     }
     let first = input.skip_preamble(matches!(named, Some(Format::Csv | Format::Tsv)))?;
     match (named, first) {
         (Some(Format::Parquet), _) => bail!("it is not a Parquet file; check its name"),
         (Some(Format::Csv | Format::Tsv), Some(b'{'))
         | (Some(Format::Json | Format::JsonLines), _)
-        | (None, Some(b'{' | b'[')) => json::open(input, named == Some(Format::Json), &layout),
+        | (None, Some(b'{' | b'[')) => json::open(input, named == Some(Format::Json), &mode),
         _ => {
-            let expected = if named == Some(Format::Tsv) { '\t' } else { ',' };
-            table::open(input, &file.name, expected, config.decimal_comma)
+            let separator = if named == Some(Format::Tsv) { '\t' } else { ',' };
+            csv::open(input, &file.name, separator, config.decimal_comma)
         }
     }
 }
 
-/// The first bytes, and a reader of all of them.
-fn peek(mut bytes: Bytes) -> Result<(Vec<u8>, Bytes)> {
+/// Returns the first bytes, and a stream that still includes them.
+fn peek(mut bytes: ByteStream) -> Result<(Vec<u8>, ByteStream)> {
     let mut start = Vec::new();
     bytes.by_ref().take(24).read_to_end(&mut start)?;
     Ok((start.clone(), Box::new(Cursor::new(start).chain(bytes))))
 }
 
-struct Counted(Bytes, Arc<AtomicU64>);
+struct CountingReader(ByteStream, Arc<AtomicU64>);
 
-impl Read for Counted {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         self.0.read(buffer).inspect(|&read| _ = self.1.fetch_add(read as u64, Ordering::Relaxed))
     }

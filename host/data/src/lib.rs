@@ -3,33 +3,33 @@
 mod columns;
 mod config;
 mod find;
-mod flaw;
 mod format;
 mod identity;
 mod latex;
-mod one_task;
+mod mapping;
+mod row_error;
 mod rows;
 mod selection;
-mod shape;
 mod sourcing;
-mod task_file;
+mod task_per_file;
+mod task_store;
 mod tasks;
 
 pub use config::DataConfig;
 pub use find::Purpose;
-pub use flaw::{Flaw, Reasons};
-pub use format::decode as mend_json;
+pub use format::repair_json as mend_json;
+pub use row_error::{Reasons, RowError};
 pub use rows::{Location, Row, Rows};
 pub use sourcing::Sourcing;
 pub use tasks::Tasks;
 
-/// A file that is gone once it is closed. It is in /var/tmp by default, since /tmp may be memory.
-fn scratch_file() -> anyhow::Result<std::fs::File> {
+/// An unnamed temporary file. It is in /var/tmp by default, since /tmp may be a tmpfs.
+fn temp_file() -> anyhow::Result<std::fs::File> {
     use anyhow::Context;
 
     let on_disk = std::env::var_os("TMPDIR").is_none().then(|| tempfile::tempfile_in("/var/tmp"));
-    on_disk.and_then(Result::ok).map_or_else(tempfile::tempfile, Ok).context(NO_SCRATCH)
+    on_disk.and_then(Result::ok).map_or_else(tempfile::tempfile, Ok).context(NO_TEMP_FILE)
 }
 
-const NO_SCRATCH: &str =
+const NO_TEMP_FILE: &str =
     "cannot write a temporary file; set TMPDIR to a folder with room for the data";

@@ -9,21 +9,21 @@ use anyhow::{Context, Result};
 
 use crate::columns::Columns;
 use crate::find::{DataFile, find};
-use crate::format::{self, Reader, Spot};
-use crate::{DataConfig, Flaw, Purpose, Sourcing, identity, latex, one_task, shape};
+use crate::format::{self, DynReader, Position};
+use crate::{DataConfig, Purpose, RowError, Sourcing, identity, latex, mapping, task_per_file};
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
 pub struct Location {
     pub(crate) file: Arc<str>,
-    pub(crate) spot: Spot,
+    pub(crate) position: Position,
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.spot {
-            Spot::Line(line) => write!(f, "{}, line {line}", self.file),
-            Spot::Row(row) => write!(f, "{}, row {row}", self.file),
+        match self.position {
+            Position::Line(line) => write!(f, "{}, line {line}", self.file),
+            Position::Row(row) => write!(f, "{}, row {row}", self.file),
         }
     }
 }
@@ -38,14 +38,14 @@ pub struct Row {
     pub(crate) source: Option<String>,
 }
 
-/// Streams rows. An error ends the stream, while a flaw spoils only its own row.
+/// Streams rows. An outer error ends the stream, while a [`RowError`] affects only its own row.
 pub struct Rows {
     config: DataConfig,
     purpose: Purpose,
-    takes_fingerprints: bool,
+    with_fingerprints: bool,
     sourcing: Sourcing,
-    waiting: VecDeque<DataFile>,
-    open: Option<(Arc<str>, Reader)>,
+    pending: VecDeque<DataFile>,
+    open: Option<(Arc<str>, DynReader)>,
     total_bytes: Option<u64>,
     read_bytes: Arc<AtomicU64>,
 }
@@ -61,10 +61,10 @@ impl Rows {
         let mut rows = Self {
             config: config.clone(),
             purpose,
-            takes_fingerprints: false,
+            with_fingerprints: false,
             sourcing: Sourcing::None,
             total_bytes: files.iter().map(size).sum(),
-            waiting: files.into(),
+            pending: files.into(),
             open: None,
             read_bytes: Arc::default(),
         };
@@ -72,9 +72,9 @@ impl Rows {
         Ok(rows)
     }
 
-    /// The rows also get their fingerprints and sources.
+    /// Also computes each row's fingerprint and source.
     pub(crate) fn for_tasks(self, sourcing: &Sourcing) -> Self {
-        Self { takes_fingerprints: true, sourcing: sourcing.clone(), ..self }
+        Self { with_fingerprints: true, sourcing: sourcing.clone(), ..self }
     }
 
     /// The size of all files, if that is known.
@@ -82,17 +82,17 @@ impl Rows {
         self.total_bytes
     }
 
-    /// About how much of that has been read.
+    /// Roughly how many bytes have been read.
     pub fn read_bytes(&self) -> u64 {
         self.read_bytes.load(Ordering::Relaxed)
     }
 
     fn open_next(&mut self) -> Result<()> {
         self.open = None;
-        if let Some(file) = self.waiting.pop_front() {
+        if let Some(file) = self.pending.pop_front() {
             let reader = format::open(&file, &self.config, self.purpose, self.read_bytes.clone())
                 .and_then(|reader| match self.config.task_per_file {
-                    true => one_task::name_after(&file.name, reader),
+                    true => task_per_file::name_after(&file.name, reader),
                     false => Ok(reader),
                 })
                 .with_context(|| format!("cannot read {}", file.name))?;
@@ -101,51 +101,51 @@ impl Rows {
         Ok(())
     }
 
-    /// Unlike the iterator, it also gives the rows that were never meant as tasks.
-    pub(crate) fn read(&mut self) -> Result<Option<(Location, Result<Row, Flaw>)>> {
+    /// Unlike the iterator, this also returns the rows of totals and units.
+    pub(crate) fn read(&mut self) -> Result<Option<(Location, Result<Row, RowError>)>> {
         while let Some((file, reader)) = &mut self.open {
-            if let Some((spot, json)) =
+            if let Some((position, json)) =
                 reader.read().with_context(|| format!("cannot read {file}"))?
             {
-                let place = Location { file: file.clone(), spot };
-                let row = json.and_then(|json| self.shape(json));
-                return Ok(Some((place, row)));
+                let location = Location { file: file.clone(), position };
+                let row = json.and_then(|json| self.map_row(json));
+                return Ok(Some((location, row)));
             }
             self.open_next()?;
         }
         Ok(None)
     }
 
-    fn shape(&self, json: String) -> Result<Row, Flaw> {
-        Row::shaped(json, &self.config, &self.sourcing, self.takes_fingerprints)
+    fn map_row(&self, json: String) -> Result<Row, RowError> {
+        Row::mapped(json, &self.config, &self.sourcing, self.with_fingerprints)
     }
 }
 
 impl Row {
-    /// A row that comes from no file. It is mended as a file's would be.
-    pub fn parse(json: String) -> Result<Self, Flaw> {
-        let json = format::decode(&json).unwrap_or(json);
-        Self::shaped(json, &DataConfig::of("".as_ref()), &Sourcing::None, false)
+    /// Parses a row that is not from a file, with the same repairs.
+    pub fn parse(json: String) -> Result<Self, RowError> {
+        let json = format::repair_json(&json).unwrap_or(json);
+        Self::mapped(json, &DataConfig::of("".as_ref()), &Sourcing::None, false)
     }
 
-    fn shaped(
+    fn mapped(
         json: String,
         config: &DataConfig,
         sourcing: &Sourcing,
-        takes_fingerprint: bool,
-    ) -> Result<Self, Flaw> {
+        with_fingerprint: bool,
+    ) -> Result<Self, RowError> {
         let mut columns = Columns::parse(&json).ok_or_else(|| {
-            Flaw::unreadable(
+            RowError::unreadable(
                 r#"the row is not a JSON object; write one object on each line, such as {"prompt": "…"}"#,
             )
         })?;
-        let changed = shape::apply(config, &mut columns)?;
+        let changed = mapping::apply(config, &mut columns)?;
         latex::check(&columns)?;
         let id = identity::id(&columns);
-        let fingerprint = if takes_fingerprint { identity::fingerprint(&columns) } else { 0 };
-        let (source, is_marked) = sourcing.apply(&mut columns)?;
-        let mut json = if changed || is_marked { columns.to_json() } else { json };
-        // A row is copied into a line of the traces. In valid JSON, these stand only between values.
+        let fingerprint = if with_fingerprint { identity::fingerprint(&columns) } else { 0 };
+        let (source, added_source) = sourcing.apply(&mut columns)?;
+        let mut json = if changed || added_source { columns.to_json() } else { json };
+        // A row must fit on one line of a trace. Valid JSON has line breaks only between tokens.
         if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
             json = json.split(['\n', '\r']).map(str::trim_ascii).collect();
         }
@@ -154,13 +154,13 @@ impl Row {
 }
 
 impl Iterator for Rows {
-    type Item = Result<(Location, Result<Row, Flaw>)>;
+    type Item = Result<(Location, Result<Row, RowError>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             match self.read().inspect_err(|_| self.open = None).transpose() {
-                Some(Ok((place, Err(flaw)))) if flaw.is_aside() => {
-                    tracing::warn!("{place}: {flaw}, so it is skipped");
+                Some(Ok((location, Err(error)))) if error.is_summary_row() => {
+                    tracing::warn!("{location}: {error}, so it is skipped");
                 }
                 next => return next,
             }

@@ -10,39 +10,39 @@ use std::sync::Arc;
 use anyhow::Result;
 use roundpen_core::Task;
 
-use crate::task_file::TaskFile;
+use crate::task_store::TaskStore;
 use crate::{DataConfig, Purpose, Sourcing};
 
 /// Tasks by their index. Clones share them.
 #[derive(Clone)]
 pub struct Tasks {
-    files: Arc<[Arc<TaskFile>]>,
-    /// The rows that these are. Absent means all of the only file.
-    picks: Option<Arc<[Pick]>>,
+    stores: Arc<[Arc<TaskStore>]>,
+    /// The selected rows. `None` means all rows of the only store.
+    subset: Option<Arc<[RowRef]>>,
 }
 
 #[derive(Clone, Copy)]
-struct Pick {
+struct RowRef {
     file: u32,
     row: u32,
 }
 
 impl Tasks {
-    /// Reads all that a command-line argument names.
+    /// Loads the tasks at a path from the command line.
     pub fn open(path: &Path) -> Result<Self> {
         Self::load(&mut DataConfig::of(path), Purpose::Any, &Sourcing::None)
     }
 
-    /// Reads and checks all rows, and reports those that are skipped. What is chosen on the hub is
-    /// written to `config`.
+    /// Reads and checks all rows, and reports those that are skipped. The subset, split and commit
+    /// chosen on the hub are written to `config`.
     pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
-        let file = Arc::new(TaskFile::load(config, purpose, sourcing)?);
-        Ok(Self { files: [file].into(), picks: None })
+        let file = Arc::new(TaskStore::load(config, purpose, sourcing)?);
+        Ok(Self { stores: [file].into(), subset: None })
     }
 
-    /// How many there are: at least one.
+    /// The number of tasks, which is at least one.
     pub fn count(&self) -> usize {
-        self.picks.as_ref().map_or(self.files[0].count(), |picks| picks.len())
+        self.subset.as_ref().map_or(self.stores[0].count(), |subset| subset.len())
     }
 
     /// A task's id is its row's `task_id` or `id`, else the row's number from 0. In the data of a
@@ -63,7 +63,7 @@ impl Tasks {
     /// The file and line of a task, for messages.
     pub fn place(&self, index: usize) -> String {
         let (file, row) = self.row(index);
-        file.get(row).map_or_else(|_| format!("task {index}"), |(place, _)| place.to_string())
+        file.get(row).map_or_else(|_| format!("task {index}"), |(location, _)| location.to_string())
     }
 
     /// Whether the `data` of a task allows no row to be skipped.
@@ -71,12 +71,12 @@ impl Tasks {
         self.row(index).0.strict
     }
 
-    /// Changes when a row does, or which of them these are.
+    /// Changes when any row changes, or the selection of rows does.
     pub fn checksum(&self) -> u32 {
-        let mut checksum = crc32fast::Hasher::new_with_initial(self.files[0].checksum);
-        self.files[1..].iter().for_each(|file| checksum.update(&file.checksum.to_le_bytes()));
-        for pick in self.picks.iter().flat_map(|picks| picks.iter()) {
-            checksum.update(&pick.row.to_le_bytes());
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.stores[0].checksum);
+        self.stores[1..].iter().for_each(|file| checksum.update(&file.checksum.to_le_bytes()));
+        for row_ref in self.subset.iter().flat_map(|subset| subset.iter()) {
+            checksum.update(&row_ref.row.to_le_bytes());
         }
         checksum.finalize()
     }
@@ -94,18 +94,18 @@ impl Tasks {
         longest.into_iter().map(|(_, index)| index).collect()
     }
 
-    /// Stands for the problem of each of the first `count` tasks.
+    /// The fingerprints of the first `count` tasks.
     pub fn problems(&self, count: usize) -> impl Iterator<Item = u64> {
         (0..count.min(self.count())).map(|index| self.fingerprint(index))
     }
 
-    fn pick(&self, index: usize) -> Pick {
-        self.picks.as_ref().map_or(Pick { file: 0, row: index as u32 }, |picks| picks[index])
+    fn row_ref(&self, index: usize) -> RowRef {
+        self.subset.as_ref().map_or(RowRef { file: 0, row: index as u32 }, |subset| subset[index])
     }
 
-    fn row(&self, index: usize) -> (&TaskFile, usize) {
-        let Pick { file, row } = self.pick(index);
-        (&self.files[file as usize], row as usize)
+    fn row(&self, index: usize) -> (&TaskStore, usize) {
+        let RowRef { file, row } = self.row_ref(index);
+        (&self.stores[file as usize], row as usize)
     }
 
     fn fingerprint(&self, index: usize) -> u64 {

@@ -11,7 +11,7 @@ use super::splits::{self, Splits};
 pub(super) fn subset<'a>(
     card: &'a Value,
     named: Option<&str>,
-    owner: &str,
+    dataset: &str,
 ) -> Result<Option<&'a Value>> {
     // Old cards have a bare list of names here.
     let subsets: Vec<_> = list(&card["configs"]).iter().filter(|it| it.is_object()).collect();
@@ -20,7 +20,7 @@ pub(super) fn subset<'a>(
     }
     let names: Vec<_> = subsets.iter().map(|subset| name(subset)).collect();
     let marked = subsets.iter().position(|subset| subset["default"] == true);
-    Ok(Some(subsets[choose(&names, named, marked, owner)?]))
+    Ok(Some(subsets[choose(&names, named, marked, dataset)?]))
 }
 
 pub(super) fn name(subset: &Value) -> String {
@@ -32,17 +32,17 @@ pub(super) fn choose(
     names: &[String],
     named: Option<&str>,
     marked: Option<usize>,
-    owner: &str,
+    dataset: &str,
 ) -> Result<usize> {
     let position = |wanted: &str| names.iter().position(|name| name == wanted);
     if let Some(named) = named {
         let remedy = || suggest(named, names.iter().map(String::as_str));
         return position(named)
-            .with_context(|| format!("{owner} has no subset `{named}`; {}", remedy()));
+            .with_context(|| format!("{dataset} has no subset `{named}`; {}", remedy()));
     }
     match marked.or_else(|| position("default")).or((names.len() == 1).then_some(0)) {
         Some(index) => Ok(index),
-        None => bail!("{owner} has the subsets `{}`; name one as `subset`", names.join("`, `")),
+        None => bail!("{dataset} has the subsets `{}`; name one as `subset`", names.join("`, `")),
     }
 }
 
@@ -83,7 +83,7 @@ pub(super) fn matches(written: &str, files: &[String]) -> Result<Vec<String>> {
     Ok(files.iter().filter(|file| pattern.matches_with(file, GLOB)).cloned().collect())
 }
 
-/// One value stands for a list of one.
+/// Treats a single value as a list of one.
 fn list(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],

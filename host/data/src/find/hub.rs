@@ -11,7 +11,7 @@ use crate::format::Format;
 /// The hub's own Parquet copy of a data set, laid out as `subset/split/0000.parquet`.
 const CONVERTED: &str = "refs/convert/parquet";
 
-/// `address` is `owner/name`, and may go on with a file, a folder or a glob.
+/// `address` is `owner/name`, optionally followed by a file, a folder or a glob.
 pub(super) fn find(
     address: &str,
     config: &mut DataConfig,
@@ -37,24 +37,24 @@ fn fetch(address: &str, config: &mut DataConfig, purpose: Purpose) -> Result<Vec
              check the name, and set HF_TOKEN if it is private"
         )
     })?;
-    // A data set that is a script or an archive can only be read from its copy.
+    // A data set that is a script or an archive can only be read from its Parquet copy.
     let has_script =
         set.files().contains(&format!("{}.py", name.rsplit('/').next().unwrap_or(name)));
     if inside.is_empty() && revision == "main" && (has_script || data_files(&set).is_empty()) {
         set = DataSet::open(name, CONVERTED)?.unwrap_or(set);
     }
-    let (owner, files) = (format!("the data set `{name}`"), data_files(&set));
+    let (dataset, files) = (format!("the data set `{name}`"), data_files(&set));
     ensure!(
         !files.is_empty(),
-        "{owner} has no JSON, CSV or Parquet files; convert it with `datasets`"
+        "{dataset} has no JSON, CSV or Parquet files; convert it with `datasets`"
     );
 
     let chosen = if inside.is_empty() {
-        let found = subset(&set, &files, &mut config.subset, &owner)?;
-        let (split, chosen) = splits::choose(found, config.split.as_deref(), purpose, &owner)?;
+        let found = subset(&set, &files, &mut config.subset, &dataset)?;
+        let (split, chosen) = splits::choose(found, config.split.as_deref(), purpose, &dataset)?;
         ensure!(
             !chosen.is_empty(),
-            "the split `{split}` of {owner} has no JSON, CSV or Parquet files"
+            "the split `{split}` of {dataset} has no JSON, CSV or Parquet files"
         );
         config.split = Some(split);
         in_one_format(chosen)
@@ -63,7 +63,7 @@ fn fetch(address: &str, config: &mut DataConfig, purpose: Purpose) -> Result<Vec
     } else {
         let chosen = [inside, &format!("{inside}/**")].map(|glob| card::matches(glob, &files));
         let chosen = chosen.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        ensure!(!chosen.is_empty(), "no data file of {owner} matches `{inside}`");
+        ensure!(!chosen.is_empty(), "no data file of {dataset} matches `{inside}`");
         chosen
     };
     config.revision = Some(set.commit().into());
@@ -83,23 +83,23 @@ fn subset(
     set: &DataSet,
     files: &[String],
     named: &mut Option<String>,
-    owner: &str,
+    dataset: &str,
 ) -> Result<Splits> {
-    if let Some(subset) = card::subset(set.card(), named.as_deref(), owner)? {
+    if let Some(subset) = card::subset(set.card(), named.as_deref(), dataset)? {
         *named = Some(card::name(subset));
         return card::splits(subset, files);
     }
     let Some(shards) = files.iter().map(|file| converted(file)).collect::<Option<Vec<_>>>() else {
-        card::choose(&["default".into()], named.as_deref(), None, owner)?;
+        card::choose(&["default".into()], named.as_deref(), None, dataset)?;
         return Ok(splits::by_name(files));
     };
     let mut names: Vec<_> = shards.iter().map(|(subset, _)| subset.to_string()).collect();
     names.dedup();
-    let subset = names.swap_remove(card::choose(&names, named.as_deref(), None, owner)?);
+    let subset = names.swap_remove(card::choose(&names, named.as_deref(), None, dataset)?);
     let mut found = Splits::new();
     for ((_, split), file) in shards.into_iter().zip(files).filter(|((it, _), _)| *it == subset) {
         if split.starts_with("partial-") {
-            bail!("the hub has converted only a part of {owner}; convert it with `datasets`");
+            bail!("the hub has converted only a part of {dataset}; convert it with `datasets`");
         }
         match found.last_mut().filter(|(name, _)| name == split) {
             Some((_, files)) => files.push(file.clone()),
@@ -118,11 +118,11 @@ fn converted(file: &str) -> Option<(&str, &str)> {
         .then_some((subset, split))
 }
 
-/// A repository may hold the same rows in several formats. The commonest is read, as `datasets` does.
+/// A repository may hold the same rows in several formats. Like `datasets`, read the most common.
 fn in_one_format(mut files: Vec<String>) -> Vec<String> {
     let count = |format| files.iter().filter(|file| Format::by_name(file) == Some(format)).count();
     let formats = [Format::Tsv, Format::Csv, Format::Json, Format::JsonLines, Format::Parquet];
-    let commonest = formats.into_iter().max_by_key(|&format| count(format));
-    files.retain(|file| Format::by_name(file) == commonest);
+    let most_common = formats.into_iter().max_by_key(|&format| count(format));
+    files.retain(|file| Format::by_name(file) == most_common);
     files
 }

@@ -35,7 +35,7 @@ pub(super) fn find(written: &str, config: &DataConfig, purpose: Purpose) -> Resu
     Ok(paths.into_iter().map(|path| DataFile { name: path.display().to_string(), path }).collect())
 }
 
-/// `data/*` does not mean the README.
+/// Keeps only data files, so that `data/*` does not match the README.
 fn matching_tasks(pattern: &Path, config: &DataConfig) -> Result<Vec<PathBuf>> {
     let mut paths = matching(pattern)?;
     let rank = |path: &PathBuf| {
@@ -48,7 +48,7 @@ fn matching_tasks(pattern: &Path, config: &DataConfig) -> Result<Vec<PathBuf>> {
 }
 
 pub(crate) fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
-    // The folders that exist are meant as they are, even with brackets in their names.
+    // Existing folders are matched literally, even with brackets in their names.
     let base = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
     let escaped = PathBuf::from(glob::Pattern::escape(&base.display().to_string()));
     let whole = escaped.join(pattern.strip_prefix(base)?).display().to_string();

@@ -1,4 +1,4 @@
-//! Tells the splits of a data set from the names of its files, by the rules of the `datasets` library.
+//! Infers a data set's splits from its file names, by the rules of the `datasets` library.
 
 use anyhow::{Result, bail};
 use roundpen_core::config::suggest;
@@ -17,12 +17,12 @@ const KEYWORDS: [(&str, &[&str]); 3] = [
 const NOT_DATA: [&str; 5] =
     ["config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
 
-/// Also what tools leave beside data: `__MACOSX`, `_SUCCESS`, Office's `~$` files.
+/// Includes what tools leave next to data: `__MACOSX`, `_SUCCESS`, Office's `~$` files.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '_']) || name.starts_with("~$")
 }
 
-/// Beside rows, a YAML file is as a rule a card or a configuration.
+/// Next to data files, YAML is usually a data set card or configuration.
 pub(super) fn is_data_file(path: &str) -> bool {
     is_task_file(path) && Format::by_name(path) != Some(Format::Yaml)
 }
@@ -93,7 +93,7 @@ pub(super) fn choose(
     mut splits: Splits,
     named: Option<&str>,
     purpose: Purpose,
-    owner: &str,
+    dataset: &str,
 ) -> Result<(String, Vec<String>)> {
     let names: Vec<_> = splits.iter().map(|(name, _)| name.as_str()).collect();
     let position = |wanted: &str| names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
@@ -105,9 +105,9 @@ pub(super) fn choose(
     };
     match (found, named) {
         (Some(index), _) => Ok(splits.swap_remove(index)),
-        (None, Some(named)) => bail!("{owner} has no split `{named}`; {}", suggest(named, names)),
+        (None, Some(named)) => bail!("{dataset} has no split `{named}`; {}", suggest(named, names)),
         (None, None) => {
-            bail!("{owner} has the splits `{}`; name one as `split`", names.join("`, `"))
+            bail!("{dataset} has the splits `{}`; name one as `split`", names.join("`, `"))
         }
     }
 }

@@ -10,18 +10,20 @@ use regex::{Captures, Regex};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::Flaw;
+use crate::RowError;
 use crate::columns::quote;
 
-/// The text as valid JSON. `line` is where it starts in its file.
-pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
-    let Err(error) = serde_json::from_str::<Valid>(&text) else { return Ok(text) };
-    if let Some(json) = repair(&text).filter(|json| serde_json::from_str::<Valid>(json).is_ok()) {
+/// Returns the text as valid JSON, repaired if need be. `line` is where it starts in its file.
+pub(super) fn validate(text: String, line: u32) -> Result<String, RowError> {
+    let Err(error) = serde_json::from_str::<ValidJson>(&text) else { return Ok(text) };
+    if let Some(json) =
+        rewrite_tokens(&text).filter(|json| serde_json::from_str::<ValidJson>(json).is_ok())
+    {
         return Ok(json);
     }
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    let (place, remedy) = match error.line() {
+    let (location, remedy) = match error.line() {
         ..=1 => {
             (format!("at column {}", error.column()), "write each row as one whole JSON object")
         }
@@ -34,16 +36,16 @@ pub(super) fn check(text: String, line: u32) -> Result<String, Flaw> {
         }
         _ => remedy,
     };
-    Err(Flaw::unreadable(format!("not valid JSON {place} ({cause}); {remedy}")))
+    Err(RowError::unreadable(format!("not valid JSON {location} ({cause}); {remedy}")))
 }
 
-/// The JSON that a text stands for, such as that of a cell.
-pub fn decode(text: &str) -> Option<String> {
-    check(text.trim().into(), 1).ok()
+/// Returns the text as valid JSON, if it is JSON or can be repaired.
+pub fn repair_json(text: &str) -> Option<String> {
+    validate(text.trim().into(), 1).ok()
 }
 
 /// Rewrites only the tokens that JSON lacks, so numbers keep their digits.
-fn repair(text: &str) -> Option<String> {
+fn rewrite_tokens(text: &str) -> Option<String> {
     let text = replace_lone_surrogates(text);
     // `\sqrt` must fail: beside it there will be a `\frac`, which would be read as a form feed.
     let options = ScannerOptions { allow_extended_string_escapes: false, ..Default::default() };
@@ -82,9 +84,9 @@ fn replace_lone_surrogates(text: &str) -> Cow<'_, str> {
 }
 
 /// Any value that a plugin could read. Unlike `IgnoredAny`, it checks depth, escapes and numbers.
-struct Valid;
+struct ValidJson;
 
-impl<'de> Deserialize<'de> for Valid {
+impl<'de> Deserialize<'de> for ValidJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self)
     }
@@ -98,7 +100,7 @@ macro_rules! accept {
     };
 }
 
-impl<'de> Visitor<'de> for Valid {
+impl<'de> Visitor<'de> for ValidJson {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -137,7 +139,7 @@ mod tests {
             (r#"["\ud83d\ude42 \ud83d \\ud83d"]"#, "[\"\\ud83d\\ude42 \u{fffd} \\\\ud83d\"]"),
             ("[1.10, // None\n12345678901234567890123,]", "[1.10, \n12345678901234567890123]"),
         ] {
-            assert_eq!(decode(written).as_deref(), Some(json));
+            assert_eq!(repair_json(written).as_deref(), Some(json));
         }
     }
 
@@ -152,7 +154,7 @@ mod tests {
             "[0x10]",
             "[1 2]",
         ] {
-            assert_eq!(decode(written), None);
+            assert_eq!(repair_json(written), None);
         }
     }
 }

@@ -13,37 +13,37 @@ use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
 use parquet::schema::types::Type;
 
-use super::{MAX_ROW_BYTES, Reader, Record, Records, Spot};
-use crate::{DataConfig, Flaw, shape};
+use super::{DynReader, Position, Record, RecordReader, row_text};
+use crate::{DataConfig, mapping};
 
 const DAMAGED: &str = "it is damaged or cut short, or has a kind of column that is not supported; \
                        write it again, or choose `data.columns`";
 
-struct Parquet {
+struct ParquetReader {
     rows: RowIter<'static>,
     number: u32,
     bytes_per_row: u64,
     progress: Arc<AtomicU64>,
 }
 
-/// Columns that are not needed are not even unpacked.
-pub(super) fn open(file: File, config: &DataConfig, progress: Arc<AtomicU64>) -> Result<Reader> {
+/// Only the columns that are needed are decoded.
+pub(super) fn open(file: File, config: &DataConfig, progress: Arc<AtomicU64>) -> Result<DynReader> {
     let bytes = file.metadata()?.len();
     let reader = SerializedFileReader::new(file).context(DAMAGED)?;
     let metadata = reader.metadata().file_metadata();
     let (schema, count) = (metadata.schema(), metadata.num_rows().max(1) as u64);
     let mut fields = schema.get_fields().to_vec();
-    fields.retain(|field| shape::is_needed(config, field.name()));
+    fields.retain(|field| mapping::is_needed(config, field.name()));
     let names: Vec<_> = schema.get_fields().iter().map(|field| field.name()).collect();
     ensure!(!fields.is_empty(), "it has none of `data.columns`, but `{}`", names.join("`, `"));
     let needed = Type::group_type_builder(schema.name()).with_fields(fields).build()?;
     // A batch is held for each column, and cells may be large.
     let rows =
         RowIter::from_file_into(Box::new(reader)).project(Some(needed))?.with_batch_size(128);
-    Ok(Box::new(Parquet { rows, number: 0, bytes_per_row: bytes / count, progress }))
+    Ok(Box::new(ParquetReader { rows, number: 0, bytes_per_row: bytes / count, progress }))
 }
 
-impl Records for Parquet {
+impl RecordReader for ParquetReader {
     fn read(&mut self) -> Result<Option<Record>> {
         self.number = self.number.saturating_add(1);
         self.progress.fetch_add(self.bytes_per_row, Ordering::Relaxed);
@@ -57,13 +57,7 @@ impl Records for Parquet {
         let json =
             catch_unwind(AssertUnwindSafe(next)).unwrap_or_else(|_| Err(anyhow!("see above")));
         let json = json.with_context(|| format!("row {}: {DAMAGED}", self.number))?;
-        Ok(json.map(|json| {
-            let text = match json.len() {
-                ..=MAX_ROW_BYTES => String::from_utf8(json).map_err(|_| Flaw::not_text()),
-                _ => Err(Flaw::too_long()),
-            };
-            (Spot::Row(self.number), text)
-        }))
+        Ok(json.map(|json| (Position::Row(self.number), row_text(json))))
     }
 }
 
@@ -108,7 +102,7 @@ fn write(field: &Field, json: &mut Vec<u8>) -> Result<()> {
         Field::Double(number) => serde_json::to_writer(json, number)?,
         Field::Decimal(_) => json.extend(field.to_string().trim_end_matches('.').bytes()),
         Field::Str(text) => serde_json::to_writer(json, text)?,
-        // Some writers do not mark their texts as such.
+        // Some writers do not annotate their strings as UTF-8.
         Field::Bytes(bytes) => match str::from_utf8(bytes.data()) {
             Ok(text) => serde_json::to_writer(json, text)?,
             Err(_) => serde_json::to_writer(json, &BASE64_STANDARD.encode(bytes.data()))?,

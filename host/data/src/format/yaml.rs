@@ -1,4 +1,4 @@
-//! YAML, turned into JSON. A plain scalar keeps its spelling, so `1.10`, `007` and `no` reach a plugin whole.
+//! Converts YAML to JSON. Plain scalars such as `1.10`, `007` and `no` keep their spelling.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,26 +6,25 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use granit_parser::{Event, Parser, ScalarStyle};
 use serde_json::value::RawValue;
 
-use super::document::{self, Layout};
-use super::input::Input;
-use super::{MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Reader, Spot};
-use crate::Flaw;
+use super::document::{self, ObjectMode};
+use super::line_reader::LineReader;
+use super::{DynReader, MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Position, check_size};
 use crate::columns::{Columns, items, quote, text};
 
 const MAX_DEPTH: usize = 128;
 
 /// Each document is a row, or holds rows as a JSON file would.
-pub(super) fn open(mut input: Input, layout: &Layout) -> Result<Reader> {
+pub(super) fn open(mut input: LineReader, mode: &ObjectMode) -> Result<DynReader> {
     let mut source = String::new();
     while let Some((number, line)) = input.read_line()? {
         source += line.with_context(|| format!("line {number}"))?.trim_end_matches('\x1a');
         source.push('\n');
         ensure!(source.len() <= MAX_DOCUMENT_BYTES, "it has over 256 MiB; save it as JSON Lines");
     }
-    let mut converter = Converter {
+    let mut converter = YamlToJson {
         parser: Parser::new_from_str(&source),
         anchors: HashMap::new(),
-        copies_left: MAX_ROW_BYTES + 4 * source.len(),
+        alias_bytes_left: MAX_ROW_BYTES + 4 * source.len(),
         line: 1,
     };
     let mut records = Vec::new();
@@ -34,20 +33,17 @@ pub(super) fn open(mut input: Input, layout: &Layout) -> Result<Reader> {
             Event::StreamEnd { .. } => return Ok(Box::new(records.into_iter())),
             Event::SequenceStart { .. } => {
                 while let Some(first) = converter.next_inside()? {
-                    let (spot, row) = (Spot::Line(converter.line), converter.node(first, 1)?);
-                    records.push((
-                        spot,
-                        (row.len() <= MAX_ROW_BYTES).then_some(row).ok_or_else(Flaw::too_long),
-                    ));
+                    let position = Position::Line(converter.line);
+                    records.push((position, check_size(converter.node(first, 1)?)));
                 }
             }
             event if event.is_node() => match (converter.line, converter.node(event, 1)?) {
                 (_, json) if json == "null" => {}
                 (line, json) if json.starts_with('{') => {
-                    records.extend(document::rows(&json, line, layout)?);
+                    records.extend(document::rows(&json, line, mode)?);
                 }
                 (line, _) => {
-                    bail!("line {line}: this is no task; write lines such as `name: value`")
+                    bail!("line {line}: this is not a task; write lines such as `name: value`")
                 }
             },
             _ => {}
@@ -55,16 +51,16 @@ pub(super) fn open(mut input: Input, layout: &Layout) -> Result<Reader> {
     }
 }
 
-struct Converter<'a> {
+struct YamlToJson<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
     anchors: HashMap<usize, String>,
-    /// In bytes. Aliases of aliases grow exponentially.
-    copies_left: usize,
+    /// Limits alias expansion, since aliases of aliases grow exponentially.
+    alias_bytes_left: usize,
     /// Where the last event starts.
     line: u32,
 }
 
-impl<'a> Converter<'a> {
+impl<'a> YamlToJson<'a> {
     fn next(&mut self) -> Result<Event<'a>> {
         let (event, span) = self.parser.next().context("it ends early")?.map_err(|error| {
             let (at, why) = (error.marker(), error.info());
@@ -107,8 +103,9 @@ impl<'a> Converter<'a> {
             Event::MappingStart { .. } => self.mapping(depth)?,
             Event::Alias { anchor_id, .. } => {
                 let known = self.anchors.get(&anchor_id).cloned();
-                let json = known
-                    .with_context(|| format!("line {line}: an alias holds itself; remove it"))?;
+                let json = known.with_context(|| {
+                    format!("line {line}: an alias refers to itself; remove it")
+                })?;
                 self.count_copy(&json)?;
                 return Ok(json);
             }
@@ -145,9 +142,9 @@ impl<'a> Converter<'a> {
     }
 
     fn count_copy(&mut self, json: &str) -> Result<()> {
-        let left = self.copies_left.checked_sub(json.len());
+        let left = self.alias_bytes_left.checked_sub(json.len());
         let too_many = || format!("line {}: its aliases add over 32 MiB; use fewer", self.line);
-        self.copies_left = left.with_context(too_many)?;
+        self.alias_bytes_left = left.with_context(too_many)?;
         Ok(())
     }
 }
@@ -160,7 +157,7 @@ fn plain(text: &str) -> String {
     };
     match text {
         "" | "~" | "null" | "Null" | "NULL" => "null".into(),
-        // `expect: True` means what Python and PowerShell print, so only these two lose their quotes.
+        // `True` stays a string: in `expect: True` it is what Python or PowerShell prints.
         "true" | "false" => text.into(),
         _ if is_number() => text.into(),
         _ => quote(text),

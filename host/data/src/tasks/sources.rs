@@ -1,11 +1,11 @@
-//! Takes tasks apart by their sources, holds some of each out, and puts them together again.
+//! Splits tasks by source, holds some out, and interleaves sources.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Pick, Tasks};
+use super::{RowRef, Tasks};
 
 impl Tasks {
     /// The source of a task, if its data has sources.
@@ -16,82 +16,85 @@ impl Tasks {
 
     /// The tasks of each source, in the order of the names.
     pub fn by_source(&self) -> Vec<(String, Self)> {
-        let mut picks = BTreeMap::<&str, Vec<Pick>>::new();
+        let mut subset = BTreeMap::<&str, Vec<RowRef>>::new();
         for index in 0..self.count() {
             if let Some(source) = self.source(index) {
-                picks.entry(source).or_default().push(self.pick(index));
+                subset.entry(source).or_default().push(self.row_ref(index));
             }
         }
-        picks.into_iter().map(|(name, picks)| (name.into(), self.only(picks))).collect()
+        subset.into_iter().map(|(name, subset)| (name.into(), self.with_subset(subset))).collect()
     }
 
-    /// All tasks of `parts`, if there are any. The first of each part come first, and then any
-    /// number of first tasks has the parts in proportion.
+    /// Interleaves `parts`, starting with the first task of each, so that every prefix has them in
+    /// proportion. `None` if there are no parts.
     pub fn mixed(parts: &[Self]) -> Option<Self> {
         if parts.len() < 2 {
             return parts.first().cloned();
         }
-        let (mut files, mut placed) = (Vec::new(), Vec::new());
+        let (mut stores, mut ranked) = (Vec::new(), Vec::new());
         for part in parts {
-            placed.extend((0..part.count()).map(|index| {
-                let Pick { file, row } = part.pick(index);
-                (index as f32 / part.count() as f32, Pick { file: file + files.len() as u32, row })
+            ranked.extend((0..part.count()).map(|index| {
+                let RowRef { file, row } = part.row_ref(index);
+                (
+                    index as f32 / part.count() as f32,
+                    RowRef { file: file + stores.len() as u32, row },
+                )
             }));
-            files.extend(part.files.iter().cloned());
+            stores.extend(part.stores.iter().cloned());
         }
-        placed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let picks = placed.into_iter().map(|(_, pick)| pick).collect();
-        Some(Self { files: files.into(), picks: Some(picks) })
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let subset = ranked.into_iter().map(|(_, row_ref)| row_ref).collect();
+        Some(Self { stores: stores.into(), subset: Some(subset) })
     }
 
-    /// Takes so many problems out of each named part. Gives what is left of each, and all that was
-    /// taken. A problem that one part holds out is left in no other.
+    /// Holds out the given number of problems from each named part. Returns the remainder of each,
+    /// and the held-out tasks. A problem held out of one part is removed from all.
     pub fn hold_out(parts: &[(String, Self, usize)]) -> Result<(Vec<Self>, Option<Self>)> {
         let taken = parts.iter().filter(|(.., count)| *count > 0);
-        let held: Vec<_> = taken.map(|(_, part, count)| part.least(*count)).collect();
+        let held: Vec<_> = taken.map(|(_, part, count)| part.lowest_fingerprints(*count)).collect();
         let Some(held) = Self::mixed(&held) else {
             return Ok((parts.iter().map(|(_, part, _)| part.clone()).collect(), None));
         };
         let problems: HashSet<_> = held.problems(usize::MAX).collect();
-        let (mut rests, mut gone) = (Vec::new(), 0);
+        let (mut remainders, mut removed) = (Vec::new(), 0);
         for (name, part, count) in parts {
             let rest = part.without(&problems);
             ensure!(
                 rest.count() > 0,
-                "holding out {count} tasks leaves none of {name} to train on, since its {} rows pose {} different problems; lower `held_out`",
+                "holding out {count} tasks leaves none of {name} to train on, since its {} rows have {} distinct problems; lower `held_out`",
                 part.count(),
-                part.least(usize::MAX).count()
+                part.lowest_fingerprints(usize::MAX).count()
             );
-            gone += part.count() - rest.count();
-            rests.push(rest);
+            removed += part.count() - rest.count();
+            remainders.push(rest);
         }
-        match gone - held.count() {
+        match removed - held.count() {
             0 => {}
             copies => tracing::warn!("{copies} rows repeat a held-out problem, and are left out"),
         }
-        Ok((rests, Some(held)))
+        Ok((remainders, Some(held)))
     }
 
-    /// Those that pose none of these [problems](Self::problems), of which there may be none.
+    /// The tasks whose fingerprints are not among these [problems](Self::problems). May be empty.
     pub fn without(&self, problems: &HashSet<u64>) -> Self {
         let rest = (0..self.count()).filter(|&index| !problems.contains(&self.fingerprint(index)));
-        self.only(rest.map(|index| self.pick(index)).collect())
+        self.with_subset(rest.map(|index| self.row_ref(index)).collect())
     }
 
-    /// The problems with the least fingerprints: a choice that is random, but depends on no seed and
-    /// no order of the rows.
-    fn least(&self, count: usize) -> Self {
-        let mut least = BTreeMap::new();
+    /// One task for each of the lowest fingerprints: a random sample that depends on neither a seed
+    /// nor the order of the rows.
+    fn lowest_fingerprints(&self, count: usize) -> Self {
+        let mut lowest = BTreeMap::new();
         for index in 0..self.count() {
-            least.entry(self.fingerprint(index)).or_insert(self.pick(index));
-            if least.len() > count {
-                least.pop_last();
+            lowest.entry(self.fingerprint(index)).or_insert(self.row_ref(index));
+            if lowest.len() > count {
+                lowest.pop_last();
             }
         }
-        self.only(least.into_values().collect())
+        self.with_subset(lowest.into_values().collect())
     }
 
-    fn only(&self, picks: Vec<Pick>) -> Self {
-        Self { files: Arc::clone(&self.files), picks: Some(picks.into()) }
+    fn with_subset(&self, subset: Vec<RowRef>) -> Self {
+        Self { stores: Arc::clone(&self.stores), subset: Some(subset.into()) }
     }
 }

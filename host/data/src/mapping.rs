@@ -1,7 +1,7 @@
-//! Gives a row the columns that the `data` table asks for.
+//! Applies the `json`, `fields` and `columns` settings of the `data` table to a row.
 
-use crate::columns::{Columns, same_name, steps, text};
-use crate::{DataConfig, Flaw, format};
+use crate::columns::{Columns, names_match, path_segments, text};
+use crate::{DataConfig, RowError, format};
 
 /// Where verl's layout keeps the gold answer.
 const VERL_COLUMN: &str = "reward_model";
@@ -10,20 +10,21 @@ const VERL_ANSWER: &str = "ground_truth";
 /// Whether a column of the file is used at all.
 pub(crate) fn is_needed(config: &DataConfig, column: &str) -> bool {
     let starts = |path: &String| {
-        same_name(path, column) || steps(path).next().is_some_and(|step| same_name(step, column))
+        names_match(path, column)
+            || path_segments(path).next().is_some_and(|segment| names_match(segment, column))
     };
     is_kept(config, column) || config.fields.values().any(starts)
 }
 
 fn is_kept(config: &DataConfig, column: &str) -> bool {
-    config.columns.is_empty() || config.columns.iter().any(|name| same_name(name, column))
+    config.columns.is_empty() || config.columns.iter().any(|name| names_match(name, column))
 }
 
-/// Gives whether anything was changed.
-pub(crate) fn apply(config: &DataConfig, row: &mut Columns<'_>) -> Result<bool, Flaw> {
+/// Returns whether the row changed.
+pub(crate) fn apply(config: &DataConfig, row: &mut Columns<'_>) -> Result<bool, RowError> {
     let lacks = |row: &Columns<'_>, key: &str, name: &str| {
         let has = row.names();
-        Flaw::incomplete(format!(
+        RowError::incomplete(format!(
             "`data.{key}` names `{name}`, which has no value; the row has {has}"
         ))
     };
@@ -31,8 +32,8 @@ pub(crate) fn apply(config: &DataConfig, row: &mut Columns<'_>) -> Result<bool, 
         let at = row.position(name).ok_or_else(|| lacks(row, "json", name))?;
         let decoded = match text(&row.0[at].1) {
             Some(cell) if cell.trim().is_empty() => "null".into(),
-            Some(cell) => format::decode(&cell).ok_or_else(|| {
-                Flaw::incomplete(format!("`data.json` names `{name}`, whose text is not JSON"))
+            Some(cell) => format::repair_json(&cell).ok_or_else(|| {
+                RowError::incomplete(format!("`data.json` names `{name}`, whose text is not JSON"))
             })?,
             None => continue,
         };

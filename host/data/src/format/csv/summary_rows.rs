@@ -1,10 +1,10 @@
-//! The rows of a spreadsheet that are about its tasks: units under the header, and totals.
+//! Detects the rows of a spreadsheet that are not tasks: units under the header, and totals.
 
-use crate::Flaw;
-use crate::columns::same_name;
-use crate::identity::PROMPTS;
+use crate::RowError;
+use crate::columns::names_match;
+use crate::identity::PROMPT_COLUMNS;
 
-const SUMS: [&str; 15] = [
+const SUM_LABELS: [&str; 15] = [
     "total",
     "totals",
     "grand total",
@@ -21,7 +21,7 @@ const SUMS: [&str; 15] = [
     "合计",
     "合計",
 ];
-const MEANS: [&str; 3] = ["average", "avg", "mean"];
+const MEAN_LABELS: [&str; 3] = ["average", "avg", "mean"];
 const UNITS: &str = "% $ € £ ¥ ° °c °f usd eur gbp mm cm m km mg g kg ml l ms s sec min h pcs pts";
 
 /// A number as a spreadsheet shows it, and the most that rounding can have changed it by.
@@ -36,20 +36,24 @@ fn number(cell: &str) -> Option<(f64, f64)> {
 }
 
 /// `row` is the first under the header, and `below` are some that follow.
-pub(super) fn check_units(header: &[String], row: &[String], below: &[&[String]]) -> Option<Flaw> {
+pub(super) fn check_units(
+    header: &[String],
+    row: &[String],
+    below: &[&[String]],
+) -> Option<RowError> {
     let holds_numbers = |at: usize| {
         let numbers = below.iter().filter_map(|row| number(row.get(at)?)).count();
         numbers > 0 && 2 * numbers >= below.len()
     };
-    let is_prompt = |at: usize| PROMPTS.iter().any(|name| same_name(&header[at], name));
-    let (mut has_unit, mut lacks_prompt, mut is_evident) = (false, false, true);
+    let is_prompt = |at: usize| PROMPT_COLUMNS.iter().any(|name| names_match(&header[at], name));
+    let (mut has_unit, mut lacks_prompt, mut all_are_units) = (false, false, true);
     for (at, cell) in row.iter().map(|cell| cell.trim()).enumerate().take(header.len()) {
         let is_dash = matches!(cell, "-" | "–" | "—");
         let is_short = cell.chars().count() <= 20 && !cell.contains(|c: char| c.is_ascii_digit());
         let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
         if holds_numbers(at) && !cell.is_empty() && is_short {
             has_unit = true;
-            is_evident &=
+            all_are_units &=
                 is_dash || is_bracketed || UNITS.split(' ').any(|unit| unit == cell.to_lowercase());
         } else if cell.is_empty() || is_dash {
             lacks_prompt |= is_prompt(at);
@@ -57,65 +61,65 @@ pub(super) fn check_units(header: &[String], row: &[String], below: &[&[String]]
             return None;
         }
     }
-    // A word among numbers may be a task, unless the row poses none.
-    (header.len() > 1 && has_unit && (lacks_prompt || is_evident))
-        .then(|| Flaw::aside("the row gives the units of the columns, and is no task"))
+    // A row with a word in a numeric column may be a task, unless it has no prompt.
+    (header.len() > 1 && has_unit && (lacks_prompt || all_are_units))
+        .then(|| RowError::summary("the row gives the units of the columns, and is not a task"))
 }
 
 /// The numbers of one column.
 #[derive(Clone, Copy, Default)]
-struct Sum {
+struct ColumnSum {
     total: f64,
     count: u64,
 }
 
-/// Adds up each column, to tell a row of totals from a task that reads `Total`.
+/// Sums each column, to distinguish a row of totals from a task whose text is `Total`.
 #[derive(Default)]
-pub(super) struct Totals {
-    /// For each column: of all rows, and of those since the last totals.
-    sums: Vec<[Sum; 2]>,
+pub(super) struct RunningTotals {
+    /// For each column: the sum of all rows, and of those since the last subtotal.
+    sums: Vec<[ColumnSum; 2]>,
 }
 
-/// What a row with the label of totals is.
-pub(super) enum Labelled {
-    Totals(Flaw),
+/// A row that has a label such as `Total`.
+pub(super) enum TotalsRow {
+    Confirmed(RowError),
     /// Its numbers do not add up.
-    Doubtful,
+    Mismatched,
 }
 
-impl Totals {
-    /// Takes the next row.
-    pub fn check(&mut self, row: &[String]) -> Option<Labelled> {
+impl RunningTotals {
+    /// Classifies the next row, and adds it to the sums unless it is a row of totals.
+    pub fn check(&mut self, row: &[String]) -> Option<TotalsRow> {
         self.sums.resize(self.sums.len().max(row.len()), Default::default());
         let numbers =
             || row.iter().enumerate().filter_map(|(column, cell)| Some((column, number(cell)?)));
         let is_mean = label(row).filter(|_| numbers().next().is_some());
-        let adds_up = |(column, (value, slack)): (usize, (f64, f64))| {
+        let adds_up = |(column, (value, tolerance)): (usize, (f64, f64))| {
             self.sums[column].iter().filter(|sum| sum.count > 1).any(|sum| {
-                let due = sum.total / if is_mean == Some(true) { sum.count as f64 } else { 1.0 };
-                (due - value).abs() <= slack + 1e-9 * value.abs()
+                let target = sum.total / if is_mean == Some(true) { sum.count as f64 } else { 1.0 };
+                (target - value).abs() <= tolerance + 1e-9 * value.abs()
             })
         };
         if is_mean.is_some() && numbers().any(adds_up) {
-            self.sums.iter_mut().for_each(|[_, recent]| *recent = Sum::default());
-            let why = "the row sums up those above it, and is no task";
-            return Some(Labelled::Totals(Flaw::aside(why)));
+            self.sums.iter_mut().for_each(|[_, recent]| *recent = ColumnSum::default());
+            let why = "the row sums up those above it, and is not a task";
+            return Some(TotalsRow::Confirmed(RowError::summary(why)));
         }
         for (column, (value, _)) in numbers() {
             for sum in &mut self.sums[column] {
-                *sum = Sum { total: sum.total + value, count: sum.count + 1 };
+                *sum = ColumnSum { total: sum.total + value, count: sum.count + 1 };
             }
         }
-        is_mean.map(|_| Labelled::Doubtful)
+        is_mean.map(|_| TotalsRow::Mismatched)
     }
 }
 
-/// If the only text of the row is a label of totals: whether that speaks of a mean.
+/// If the row's only text is a label such as `Total`, returns whether the label means an average.
 fn label(row: &[String]) -> Option<bool> {
     let is_text = |cell: &&String| !matches!(cell.trim(), "" | "-") && number(cell).is_none();
     let mut texts = row.iter().filter(is_text);
     let only = texts.next().filter(|text| text.len() < 32 && texts.next().is_none())?;
     let word = only.trim().trim_end_matches([':', ' ']).to_lowercase();
-    let is_mean = MEANS.contains(&word.as_str());
-    (is_mean || SUMS.contains(&word.as_str())).then_some(is_mean)
+    let is_mean = MEAN_LABELS.contains(&word.as_str());
+    (is_mean || SUM_LABELS.contains(&word.as_str())).then_some(is_mean)
 }

@@ -1,27 +1,27 @@
-//! What spreadsheets make of numbers: decimal commas, and the marks of failed formulas.
+//! Handles spreadsheets' decimal commas, and error values such as `#N/A`.
 
 use anyhow::{Result, ensure};
 
-const FAILURES: [&str; 8] =
+const ERROR_VALUES: [&str; 8] =
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "NaN"];
 
-/// Mends the cells of one table, and warns once of each kind of doubt.
-pub(super) struct Numbers {
+/// Normalises the numbers of one file, and gives each kind of warning once.
+pub(super) struct NumberNormaliser {
     file: String,
-    /// Absent if the table is separated by semicolons, and the user has not said.
+    /// `None` if the separator is a semicolon and the setting is absent.
     decimal_comma: Option<bool>,
-    given: Vec<&'static str>,
+    warned: Vec<&'static str>,
 }
 
-impl Numbers {
-    /// Spreadsheets separate cells by semicolons just where the comma is taken by numbers.
+impl NumberNormaliser {
+    /// Spreadsheets use semicolons in the locales that have a decimal comma.
     pub fn new(file: &str, separator: char, decimal_comma: Option<bool>) -> Self {
         let decimal_comma = decimal_comma.or((separator != ';').then_some(false));
-        Self { file: file.into(), decimal_comma, given: Vec::new() }
+        Self { file: file.into(), decimal_comma, warned: Vec::new() }
     }
 
-    pub fn mend(&mut self, cell: &mut String, line: u32) -> Result<()> {
-        if FAILURES.contains(&cell.as_str()) {
+    pub fn normalise(&mut self, cell: &mut String, line: u32) -> Result<()> {
+        if ERROR_VALUES.contains(&cell.as_str()) {
             self.warn(
                 cell,
                 line,
@@ -37,17 +37,17 @@ impl Numbers {
         };
         ensure!(
             !is_ambiguous || self.decimal_comma.is_some(),
-            "line {line}: `{cell}` may be the number {number}, or mean what it says; set `data.decimal_comma` \
-             (or --decimal-comma) to true for the first, or to false"
+            "line {line}: `{cell}` may be the number {number}, or plain text; set `data.decimal_comma` \
+             (or --decimal-comma) to true for the number, or to false for the text"
         );
         *cell = number;
         Ok(())
     }
 
-    pub fn warn(&mut self, cell: &str, line: u32, doubt: &'static str) {
-        if !self.given.contains(&doubt) {
-            self.given.push(doubt);
-            tracing::warn!("{}, line {line}: `{cell}` {doubt}", self.file);
+    pub fn warn(&mut self, cell: &str, line: u32, warning: &'static str) {
+        if !self.warned.contains(&warning) {
+            self.warned.push(warning);
+            tracing::warn!("{}, line {line}: `{cell}` {warning}", self.file);
         }
     }
 }
@@ -74,9 +74,9 @@ fn with_point(cell: &str) -> Option<(String, bool)> {
     let is_number = is_digits(decimals)
         && groups.iter().all(|group| is_digits(group))
         && groups[1..].iter().all(|group| group.len() == 3);
-    let is_no_item = decimals.len() > 1 && decimals.starts_with('0');
+    let has_leading_zero = decimals.len() > 1 && decimals.starts_with('0');
     let may_be_thousands = decimals.len() == 3 && whole != "0";
-    let is_ambiguous = groups.len() == 1 && (may_be_thousands || !is_no_item);
+    let is_ambiguous = groups.len() == 1 && (may_be_thousands || !has_leading_zero);
     is_number.then(|| (format!("{sign}{}.{decimals}", groups.concat()), is_ambiguous))
 }
 
@@ -86,9 +86,12 @@ mod tests {
 
     #[test]
     fn a_cell_that_could_mean_two_things_needs_the_setting() {
-        let mended = |decimal_comma, cell: &str| {
+        let normalised = |decimal_comma, cell: &str| {
             let mut cell = cell.to_owned();
-            Numbers::new("t.csv", ';', decimal_comma).mend(&mut cell, 1).ok().map(|()| cell)
+            NumberNormaliser::new("t.csv", ';', decimal_comma)
+                .normalise(&mut cell, 1)
+                .ok()
+                .map(|()| cell)
         };
         for (cell, number, is_ambiguous) in [
             ("1.250", "1250", true),
@@ -102,9 +105,9 @@ mod tests {
             ("0.250", "0.250", false),
             ("1.25", "1.25", false),
         ] {
-            assert_eq!(mended(Some(true), cell).unwrap(), number);
-            assert_eq!(mended(Some(false), cell).unwrap(), cell);
-            assert_eq!(mended(None, cell).as_deref(), (!is_ambiguous).then_some(number));
+            assert_eq!(normalised(Some(true), cell).unwrap(), number);
+            assert_eq!(normalised(Some(false), cell).unwrap(), cell);
+            assert_eq!(normalised(None, cell).as_deref(), (!is_ambiguous).then_some(number));
         }
     }
 }

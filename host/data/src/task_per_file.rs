@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use crate::columns::{Columns, quote};
-use crate::format::{Format, Reader};
+use crate::format::{DynReader, Format};
 use crate::identity;
 
-/// If the file has only one row, that gets the column `file`, and an `id` if it lacks one.
-pub(crate) fn name_after(file: &str, mut reader: Reader) -> Result<Reader> {
+/// If the file has only one row, adds the column `file` to it, and an `id` if it has none.
+pub(crate) fn name_after(file: &str, mut reader: DynReader) -> Result<DynReader> {
     if !matches!(Format::by_name(file), Some(Format::Json | Format::Yaml)) {
         return Ok(reader);
     }

@@ -1,5 +1,5 @@
-//! Tasks by their index. The rows wait in a temporary file, so that they take little memory, and so
-//! that a change to the user's files cannot reach a run that is under way.
+//! Random access to tasks. Rows are spooled to a temporary file, so that they take little memory,
+//! and so that editing the user's files cannot affect a run in progress.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -11,61 +11,61 @@ use roundpen_core::Task;
 use roundpen_core::text::excerpt;
 use serde_json::value::RawValue;
 
-use crate::format::Spot;
+use crate::format::Position;
 use crate::selection::Selection;
-use crate::sourcing::Labels;
+use crate::sourcing::SourceLabels;
 use crate::{
-    DataConfig, Flaw, Location, NO_SCRATCH, Purpose, Reasons, Rows, Sourcing, identity,
-    scratch_file,
+    DataConfig, Location, NO_TEMP_FILE, Purpose, Reasons, RowError, Rows, Sourcing, identity,
+    temp_file,
 };
 
-/// A large file of something else need not be read to its end.
-const MAX_LEADING_JUNK: u64 = 1000;
+/// Loading stops if a file starts with this many unreadable rows, since it is the wrong file.
+const MAX_LEADING_UNREADABLE: u64 = 1000;
 
-/// By default, so large a share of the rows may be skipped, or one row.
+/// The default fraction of rows that may be skipped. One row always may be.
 const MAX_SKIPPED: f64 = 0.05;
 
 /// All usable rows of some data files.
-pub(crate) struct TaskFile {
-    /// For each row: its spot, its id, a line feed, and its JSON.
+pub(crate) struct TaskStore {
+    /// For each row: its position, its id, a line feed, and its JSON.
     spool: File,
     /// Where each row ends in the spool.
     ends: Vec<u64>,
-    /// Equal for rows that pose the same problem.
+    /// Equal for rows with the same problem.
     pub fingerprints: Vec<u64>,
-    /// The name of each file, after the index of its first row.
+    /// The index of each file's first row, and the file's name.
     files: Vec<(usize, Arc<str>)>,
     /// Changes when any row does.
     pub checksum: u32,
-    pub labels: Labels,
+    pub labels: SourceLabels,
     pub strict: bool,
 }
 
-/// The rows that are left out.
+/// Counts of the rows that are not loaded.
 #[derive(Default)]
-struct Skipped {
+struct SkippedRows {
     reasons: Reasons,
-    /// Those that were never meant as tasks.
-    asides: u64,
+    /// Rows of totals or units, which do not count against `max_skipped`.
+    summary_rows: u64,
     unreadable: u64,
     first_unreadable: Option<String>,
-    /// Sound rows that `task_ids` does not name.
+    /// Valid rows that `task_ids` does not select.
     unselected: u64,
 }
 
-impl Skipped {
-    fn add(&mut self, place: &Location, flaw: &Flaw) {
-        self.reasons.add(place, &flaw.to_string());
-        self.asides += u64::from(flaw.is_aside());
-        if flaw.is_unreadable() {
+impl SkippedRows {
+    fn add(&mut self, location: &Location, error: &RowError) {
+        self.reasons.add(location, &error.to_string());
+        self.summary_rows += u64::from(error.is_summary_row());
+        if error.is_unreadable() {
             self.unreadable += 1;
-            self.first_unreadable.get_or_insert_with(|| format!("{place}: {flaw}"));
+            self.first_unreadable.get_or_insert_with(|| format!("{location}: {error}"));
         }
     }
 
-    /// A file that is mostly not rows is the wrong file.
+    /// Fails if too many rows were skipped, and otherwise warns.
     fn report(self, kept: usize, shown: &str, max_skipped: Option<f64>) -> Result<()> {
-        let Self { reasons, asides, unreadable, first_unreadable, unselected } = self;
+        let Self { reasons, summary_rows, unreadable, first_unreadable, unselected } = self;
         let kept = kept + unselected as usize;
         let all = kept as u64 + reasons.count();
         if let Some(first) =
@@ -75,12 +75,12 @@ impl Skipped {
         }
         if let Some(first) = reasons.first() {
             ensure!(kept > 0, "none of the {all} rows can be used: {first}");
-            let lost = reasons.count() - asides;
+            let lost = reasons.count() - summary_rows;
             let allowed =
                 max_skipped.map_or((MAX_SKIPPED * all as f64).max(1.0), |it| it * all as f64);
             ensure!(
                 lost as f64 <= allowed + 1e-9,
-                "{lost} of the {all} rows of {shown} cannot be used; mend them, or allow for them with \
+                "{lost} of the {all} rows of {shown} cannot be used; fix them, or allow them with \
                  `data.max_skipped = {}`:{reasons}",
                 (100.0 * lost as f64 / all as f64).ceil() / 100.0
             );
@@ -91,7 +91,7 @@ impl Skipped {
     }
 }
 
-impl TaskFile {
+impl TaskStore {
     /// Reads and checks all rows, and reports those that are skipped.
     pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
         ensure!(
@@ -99,21 +99,21 @@ impl TaskFile {
             "`data.max_skipped` must be a share from 0 to 1"
         );
         let mut rows = Rows::open(config, purpose)?.for_tasks(sourcing);
-        let mut spool = BufWriter::with_capacity(1 << 18, scratch_file()?);
+        let mut spool = BufWriter::with_capacity(1 << 18, temp_file()?);
         let (mut ends, mut fingerprints, mut ids) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut files, mut skipped) = (Vec::<(usize, Arc<str>)>::new(), Skipped::default());
+        let (mut files, mut skipped) = (Vec::<(usize, Arc<str>)>::new(), SkippedRows::default());
         let (mut end, mut checksum) = (0, crc32fast::Hasher::new());
-        let (mut labels, mut count) = (Labels::default(), 0_u64);
+        let (mut labels, mut count) = (SourceLabels::default(), 0_u64);
         let mut selection = Selection::new(config.task_ids.as_deref())?;
         while let Some(read) = rows.read()? {
             let number = count;
-            count += u64::from(!read.1.as_ref().is_err_and(Flaw::is_aside));
-            let (place, row) = match read {
-                (place, Ok(row)) => (place, row),
-                (place, Err(flaw)) if config.strict => bail!("{place}: {flaw}"),
-                (place, Err(flaw)) => {
-                    skipped.add(&place, &flaw);
-                    if skipped.unreadable >= MAX_LEADING_JUNK
+            count += u64::from(!read.1.as_ref().is_err_and(RowError::is_summary_row));
+            let (location, row) = match read {
+                (location, Ok(row)) => (location, row),
+                (location, Err(error)) if config.strict => bail!("{location}: {error}"),
+                (location, Err(error)) => {
+                    skipped.add(&location, &error);
+                    if skipped.unreadable >= MAX_LEADING_UNREADABLE
                         && ends.is_empty()
                         && skipped.unselected == 0
                     {
@@ -128,19 +128,20 @@ impl TaskFile {
                 (None, Sourcing::Named(name)) => format!("{name}/{number}"),
                 (None, _) => number.to_string(),
             };
-            if !selection.takes(&id, &row.json) {
+            if !selection.selects(&id, &row.json) {
                 skipped.unselected += 1;
                 continue;
             }
             ids.extend(has_own_id.then(|| identity::hash(id.as_bytes())));
-            labels.add(sourcing, row.source).with_context(|| place.to_string())?;
-            for piece in [&place.spot.to_bytes()[..], id.as_bytes(), b"\n", row.json.as_bytes()] {
-                spool.write_all(piece).context(NO_SCRATCH)?;
+            labels.add(sourcing, row.source).with_context(|| location.to_string())?;
+            let position = location.position.to_bytes();
+            for piece in [&position[..], id.as_bytes(), b"\n", row.json.as_bytes()] {
+                spool.write_all(piece).context(NO_TEMP_FILE)?;
                 end += piece.len() as u64;
             }
             checksum.update(row.json.as_bytes());
-            if files.last().is_none_or(|(_, file)| !Arc::ptr_eq(file, &place.file)) {
-                files.push((ends.len(), place.file));
+            if files.last().is_none_or(|(_, file)| !Arc::ptr_eq(file, &location.file)) {
+                files.push((ends.len(), location.file));
             }
             ends.push(end);
             fingerprints.push(row.fingerprint);
@@ -149,10 +150,10 @@ impl TaskFile {
         skipped.report(ends.len(), &shown, config.max_skipped)?;
         selection.finish(&shown)?;
         ensure!(u32::try_from(ends.len()).is_ok(), "there are over 4 billion rows; use fewer");
-        let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_SCRATCH)?;
+        let spool = spool.into_inner().map_err(|error| error.into_error()).context(NO_TEMP_FILE)?;
         let (checksum, strict) = (checksum.finalize(), config.strict);
         let tasks = Self { spool, ends, fingerprints, files, checksum, labels, strict };
-        tasks.report_shared_ids(ids)?;
+        tasks.warn_of_duplicate_ids(ids)?;
         Ok(tasks)
     }
 
@@ -169,34 +170,37 @@ impl TaskFile {
         let mut bytes = vec![0; self.size(index) as usize];
         let start = self.ends[index] - self.size(index);
         self.spool.read_exact_at(&mut bytes, start).context("cannot read a temporary file")?;
-        let (spot, rest) = bytes.split_first_chunk().context("a temporary file is damaged")?;
+        let (position, rest) = bytes.split_first_chunk().context("a temporary file is damaged")?;
         let (id, row) = str::from_utf8(rest)?.split_once('\n').unwrap_or_default();
         let file = self.files.partition_point(|(first, _)| *first <= index) - 1;
-        let place = Location { file: self.files[file].1.clone(), spot: Spot::from_bytes(*spot) };
-        Ok((place, Task { id: id.into(), row: RawValue::from_string(row.into())? }))
+        let (file, position) = (self.files[file].1.clone(), Position::from_bytes(*position));
+        Ok((
+            Location { file, position },
+            Task { id: id.into(), row: RawValue::from_string(row.into())? },
+        ))
     }
 
     /// `ids` are the hashes of the rows' own ids, in order.
-    fn report_shared_ids(&self, mut ids: Vec<u64>) -> Result<()> {
+    fn warn_of_duplicate_ids(&self, mut ids: Vec<u64>) -> Result<()> {
         let all = ids.len();
         ids.sort_unstable();
         let distinct = ids.chunk_by(|a, b| a == b).count();
         if distinct == all {
             return Ok(());
         }
-        let is_shared = |id: &str| {
+        let is_duplicate = |id: &str| {
             let wanted = identity::hash(id.as_bytes());
             ids.get(ids.partition_point(|&id| id < wanted) + 1) == Some(&wanted)
         };
         let mut first: Option<(Location, String)> = None;
         for index in 0..self.count() {
-            let (place, Task { id, .. }) = self.get(index)?;
+            let (location, Task { id, .. }) = self.get(index)?;
             match &first {
-                None if is_shared(&id) => first = Some((place, id)),
-                Some((earlier, shared)) if *shared == id => {
+                None if is_duplicate(&id) => first = Some((location, id)),
+                Some((earlier, duplicate)) if *duplicate == id => {
                     tracing::warn!(
                         "{} of {all} ids are duplicates, so traces cannot tell their tasks apart: `{}` is at {earlier}, \
-                         and again at {place}. `data.fields.task_id` names another column for ids",
+                         and again at {location}. `data.fields.task_id` names another column for ids",
                         all - distinct,
                         excerpt(&id, 80),
                     );

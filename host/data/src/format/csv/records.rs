@@ -6,12 +6,12 @@ use std::collections::VecDeque;
 use anyhow::{Result, bail, ensure};
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
-use crate::Flaw;
+use crate::RowError;
 use crate::format::MAX_ROW_BYTES;
-use crate::format::input::Input;
+use crate::format::line_reader::LineReader;
 
-type Line = (u32, Result<String, Flaw>);
-pub(super) type Cells = Result<Vec<String>, Flaw>;
+type NumberedLine = (u32, Result<String, RowError>);
+pub(super) type Cells = Result<Vec<String>, RowError>;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Dialect {
@@ -21,79 +21,82 @@ pub(super) struct Dialect {
     pub padded: bool,
 }
 
-pub(super) struct Splitter {
-    input: Input,
+pub(super) struct RecordSplitter {
+    input: LineReader,
     /// Lines that were read ahead.
-    waiting: VecDeque<Line>,
-    /// The bytes that were read again after a quote that did not close.
-    read_again: usize,
+    lookahead: VecDeque<NumberedLine>,
+    /// Bytes parsed again after an unclosed quote. Capped, or reading would be quadratic.
+    reread_bytes: usize,
 }
 
-impl Splitter {
-    pub fn new(input: Input) -> Self {
-        Self { input, waiting: VecDeque::new(), read_again: 0 }
+impl RecordSplitter {
+    pub fn new(input: LineReader) -> Self {
+        Self { input, lookahead: VecDeque::new(), reread_bytes: 0 }
     }
 
-    /// The first lines, which stay to be read.
-    pub fn opening(&mut self, count: usize) -> Result<Vec<String>> {
-        while self.waiting.len() < count
+    /// Returns the first lines without consuming them.
+    pub fn peek_lines(&mut self, count: usize) -> Result<Vec<String>> {
+        while self.lookahead.len() < count
             && let Some(line) = self.input.read_line()?
         {
-            self.waiting.push_back(line);
+            self.lookahead.push_back(line);
         }
-        Ok(self.waiting.iter().map(|(_, line)| line.clone().unwrap_or_default()).collect())
+        Ok(self.lookahead.iter().map(|(_, line)| line.clone().unwrap_or_default()).collect())
     }
 
-    /// Drops lines of the opening.
+    /// Consumes lines that were peeked at.
     pub fn skip(&mut self, count: usize) {
-        self.waiting.drain(..count);
+        self.lookahead.drain(..count);
     }
 
-    fn next_line(&mut self) -> Result<Option<Line>> {
-        self.waiting.pop_front().map_or_else(|| Ok(self.input.read_line()?), |line| Ok(Some(line)))
+    fn next_line(&mut self) -> Result<Option<NumberedLine>> {
+        self.lookahead
+            .pop_front()
+            .map_or_else(|| Ok(self.input.read_line()?), |line| Ok(Some(line)))
     }
 
-    /// The cells of the next row, after the number of its first line.
+    /// Returns the next record's first line number, and its cells.
     pub fn split(&mut self, parser: &mut RecordParser) -> Result<Option<(u32, Cells)>> {
         let (number, first) = match self.next_line()? {
             Some((number, Ok(line))) => (number, line),
             // The whole table is in another encoding, even if most of its rows do not show it.
-            Some((number, Err(flaw))) => bail!("line {number}: {flaw}"),
+            Some((number, Err(error))) => bail!("line {number}: {error}"),
             None => return Ok(None),
         };
-        let (dialect, mut further, mut size) = (parser.dialect, Vec::new(), first.len());
+        let (dialect, mut continuation, mut size) = (parser.dialect, Vec::new(), first.len());
         let mut state = parser.start(&first);
-        while state == State::InQuotes
+        while state == ParseState::InQuotes
             && size <= MAX_ROW_BYTES
             && let Some((number, line)) = self.next_line()?
         {
-            state = line.as_ref().map_or(State::Broken, |line| parser.add_line(line));
+            state = line.as_ref().map_or(ParseState::BadQuotes, |line| parser.add_line(line));
             size += line.as_ref().map_or(0, String::len) + 1;
-            further.push((number, line));
+            continuation.push((number, line));
         }
         let cells = std::mem::take(&mut parser.cells);
-        // A quote that opens one whole row of TSV and another that ends a later one are no pair.
+        // In unquoted TSV, quotes that start one row and end a later one are not a pair.
         let tabs = |line: &str| line.matches('\t').count();
-        let is_row = |(_, line): &Line| line.as_ref().is_ok_and(|line| tabs(line) == tabs(&first));
+        let is_row =
+            |(_, line): &NumberedLine| line.as_ref().is_ok_and(|line| tabs(line) == tabs(&first));
         let are_rows = dialect.separator == '\t'
             && tabs(&first) > 0
-            && !further.is_empty()
-            && further.iter().all(is_row)
+            && !continuation.is_empty()
+            && continuation.iter().all(is_row)
             && cells.iter().any(|cell| cell.contains('\t'));
-        if state == State::Whole && !are_rows {
-            let cells = if size > MAX_ROW_BYTES { Err(Flaw::too_long()) } else { Ok(cells) };
+        if state == ParseState::Complete && !are_rows {
+            let cells = if size > MAX_ROW_BYTES { Err(RowError::too_long()) } else { Ok(cells) };
             return Ok(Some((number, cells)));
         }
-        self.read_again += size - first.len();
+        self.reread_bytes += size - first.len();
         ensure!(
-            self.read_again <= 4 * MAX_ROW_BYTES,
+            self.reread_bytes <= 4 * MAX_ROW_BYTES,
             "line {number}: the quotes do not pair up; double each quote inside a cell"
         );
-        further.into_iter().rev().for_each(|line| self.waiting.push_front(line));
+        continuation.into_iter().rev().for_each(|line| self.lookahead.push_front(line));
         // Much TSV is written without any quoting, so its quotes are text.
         let cells = match dialect.separator {
             '\t' => Ok(first.split('\t').map(String::from).collect()),
-            _ => Err(Flaw::unreadable(
+            _ => Err(RowError::unreadable(
                 "a quoted cell does not end at its closing quote; double each quote inside a cell",
             )),
         };
@@ -102,10 +105,10 @@ impl Splitter {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    Whole,
+enum ParseState {
+    Complete,
     InQuotes,
-    Broken,
+    BadQuotes,
 }
 
 /// Parses one record at a time, line by line.
@@ -130,13 +133,13 @@ impl RecordParser {
         std::mem::take(&mut self.cells)
     }
 
-    fn start(&mut self, line: &str) -> State {
+    fn start(&mut self, line: &str) -> ParseState {
         self.reader.reset();
         (self.cell, self.source_quotes) = Default::default();
         self.add_line(line)
     }
 
-    fn add_line(&mut self, line: &str) -> State {
+    fn add_line(&mut self, line: &str) -> ParseState {
         let line = [line, "\n"].concat();
         let (mut rest, mut output) = (line.as_str(), vec![0; line.len()]);
         loop {
@@ -147,7 +150,11 @@ impl RecordParser {
             self.cell += &String::from_utf8_lossy(&output[..written]);
             let ReadFieldResult::Field { record_end } = result else {
                 // The reader skips an empty line, and waits for more.
-                return if self.source_quotes == 0 { State::Whole } else { State::InQuotes };
+                return if self.source_quotes == 0 {
+                    ParseState::Complete
+                } else {
+                    ParseState::InQuotes
+                };
             };
             let mut cell = std::mem::take(&mut self.cell);
             let quotes = cell.matches('"').count();
@@ -157,13 +164,13 @@ impl RecordParser {
                 let after = source[..read - 1].rsplit('"').next().unwrap_or_default();
                 if dropped_quotes != quotes + 2 || after.contains(|c| c != ' ') {
                     self.cells.extend(source.split('"').nth(1).map(String::from));
-                    return State::Broken;
+                    return ParseState::BadQuotes;
                 }
                 cell.truncate(cell.len() - after.len());
             }
             self.cells.push(cell);
             if record_end {
-                return State::Whole;
+                return ParseState::Complete;
             }
             rest = rest.strip_prefix(' ').filter(|_| self.dialect.padded).unwrap_or(rest);
         }
