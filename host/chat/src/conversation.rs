@@ -1,5 +1,5 @@
-//! The token ids of a turn. Later turns append to the ids that were sampled, since tokenising the
-//! history again could give other ids than the policy wrote.
+//! Builds the prompt of a turn. Later turns append to the sampled ids, since tokenising the history
+//! again could produce different ids from those that the policy sampled.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use roundpen_core::{Exchange, Message, PromptImage, Request, Sampling, Turn};
 use serde_json::Value;
 
-use crate::template::Template;
+use crate::template::ChatTemplate;
 use crate::{Chat, images};
 
 /// Stands in for a reply, to find what the template writes after one.
@@ -18,15 +18,15 @@ const PLACEHOLDER: &str = "\u{fdd1}reply\u{fdd1}";
 pub struct Prompt {
     /// The whole sequence so far.
     pub ids: Vec<u32>,
-    /// How many of them come from earlier turns. 0 begins a new sequence.
+    /// How many ids are carried over from earlier turns. 0 starts a new sequence.
     pub carried: usize,
     /// The images of the whole sequence.
     pub images: Vec<PromptImage>,
 }
 
-/// The messages and tools in the model's context, guarded.
+/// The messages and tools in the model's context, with special tokens escaped.
 #[derive(Default)]
-struct View {
+struct ContextWindow {
     messages: Vec<Value>,
     tools: Vec<Value>,
     /// The files of the messages' images.
@@ -45,124 +45,124 @@ impl Chat {
             return self.plain_prompt(request);
         }
 
-        let mut view = View::default();
+        let mut window = ContextWindow::default();
         if let (Some((last, earlier)), false) = (history.split_last(), turn.restart) {
             for exchange in earlier {
-                self.show(&mut view, &exchange.turn);
-                self.add(&mut view, &exchange.completion.message);
+                self.add_turn(&mut window, &exchange.turn);
+                self.add_message(&mut window, &exchange.completion.message);
             }
-            self.show(&mut view, &last.turn);
-            if let Some(prompt) = self.continuation(&mut view, last, request)? {
+            self.add_turn(&mut window, &last.turn);
+            if let Some(prompt) = self.continuation(&mut window, last, request)? {
                 return Ok(prompt);
             }
         } else {
-            self.show(&mut view, turn);
+            self.add_turn(&mut window, turn);
         }
-        ensure!(!view.messages.is_empty(), "the turn holds no message");
+        ensure!(!window.messages.is_empty(), "the turn holds no message");
         let (mut prompt, thinking) = (Prompt::default(), sampling.for_turn(turn).thinking);
-        let rendered = self.template()?.render(&view.messages, &view.tools, thinking)?;
-        self.append(&mut prompt, &rendered, &view.images)?;
+        let rendered = self.template()?.render(&window.messages, &window.tools, thinking)?;
+        self.append(&mut prompt, &rendered, &window.images)?;
         ensure!(!prompt.ids.is_empty(), "the chat template makes no text of the messages");
         Ok(prompt)
     }
 
-    /// The text of the messages, after all that the sequence already holds.
+    /// Appends the messages' text to the sequence so far, without a chat template.
     fn plain_prompt(&self, request: &Request<'_>) -> Result<Prompt> {
         let Turn { messages, restart, .. } = request.turn;
         let mut prompt = if *restart { Prompt::default() } else { last_sequence(request.history) };
         let text = self.plain_text(messages)?;
         if prompt.carried == 0 {
             ensure!(!text.is_empty(), "the turn holds no text");
-            prompt.ids.extend(self.vocabulary.opening());
+            prompt.ids.extend(self.tokenizer.bos_ids());
         }
         self.append(&mut prompt, &text, &Vec::from_iter(messages.iter().flat_map(images::files)))?;
         Ok(prompt)
     }
 
-    fn template(&self) -> Result<&Template> {
+    fn template(&self) -> Result<&ChatTemplate> {
         self.template.as_ref().context(
             "the model has no chat template; use an instruct model, set `model.chat_template` to a Jinja file, \
              or set `sampling.plain = true` to show it the messages' text as it stands",
         )
     }
 
-    /// Adds the last reply and the new turn to `view`. Gives the ids so far with the new turn's
-    /// appended, unless the template rewrites what they stand for.
+    /// Adds the last reply and the new turn to `window`. Returns the ids so far plus the new
+    /// turn's, or `None` if the template rewrites the history.
     fn continuation(
         &self,
-        view: &mut View,
+        window: &mut ContextWindow,
         last: &Exchange,
         request: &Request<'_>,
     ) -> Result<Option<Prompt>> {
         let Sampling { thinking, keep_history, .. } = request.sampling.for_turn(request.turn);
         let before = self.template()?.render(
-            &view.messages,
-            &view.tools,
+            &window.messages,
+            &window.tools,
             request.sampling.for_turn(&last.turn).thinking,
         )?;
-        let (reply_at, old_tools) = (view.messages.len(), view.tools.clone());
-        self.add(view, &last.completion.message);
-        self.show(view, request.turn);
+        let (reply_at, old_tools) = (window.messages.len(), window.tools.clone());
+        self.add_message(window, &last.completion.message);
+        self.add_turn(window, request.turn);
         if request.sampling.for_turn(&last.turn).plain {
             return Ok(None);
         }
 
-        let mut marked = view.messages.clone();
-        marked[reply_at] = Message::new("assistant", PLACEHOLDER).to_json();
-        let marked = self.template()?.render(&marked, &view.tools, thinking)?;
+        let mut probe = window.messages.clone();
+        probe[reply_at] = Message::new("assistant", PLACEHOLDER).to_json();
+        let probe = self.template()?.render(&probe, &window.tools, thinking)?;
         let Some((_, appended)) =
-            marked.split_once(PLACEHOLDER).filter(|(_, after)| !after.contains(PLACEHOLDER))
+            probe.split_once(PLACEHOLDER).filter(|(_, after)| !after.contains(PLACEHOLDER))
         else {
             return Ok(None);
         };
-        if !(keep_history && old_tools == view.tools) {
-            let whole = self.template()?.render(&view.messages, &view.tools, thinking)?;
+        if !(keep_history && old_tools == window.tools) {
+            let whole = self.template()?.render(&window.messages, &window.tools, thinking)?;
             let kept = whole.strip_prefix(&before).and_then(|rest| rest.strip_suffix(appended));
-            // Trimming a reply, as Llama's template does, is no rewriting.
+            // Trimming a reply, as Llama's template does, does not count as rewriting.
             if kept.map(str::trim)
-                != Some(self.vocabulary.guard_text(&last.completion.message.text()).trim())
+                != Some(self.tokenizer.escape_text(&last.completion.message.text()).trim())
             {
                 return Ok(None);
             }
         }
 
         let mut prompt = last_sequence(request.history);
-        let opening = self.vocabulary.encode(appended)?.first().copied();
-        // The template's own end of the turn takes the place of the one that was sampled.
-        prompt.ids.pop_if(|&mut id| self.end_tokens.contains(&id) && opening == Some(id));
+        let first_appended = self.tokenizer.encode(appended)?.first().copied();
+        // The template's end-of-turn token replaces the sampled one.
+        prompt.ids.pop_if(|&mut id| self.end_tokens.contains(&id) && first_appended == Some(id));
         let files = Vec::from_iter(request.turn.messages.iter().flat_map(images::files));
         self.append(&mut prompt, appended, &files)?;
         Ok(Some(prompt))
     }
 
-    fn show(&self, view: &mut View, turn: &Turn) {
+    fn add_turn(&self, window: &mut ContextWindow, turn: &Turn) {
         if turn.restart {
-            *view = View::default();
+            *window = ContextWindow::default();
         }
         if !turn.tools.is_empty() {
-            view.tools =
-                turn.tools.iter().map(|tool| self.vocabulary.guard(tool.clone())).collect();
+            window.tools =
+                turn.tools.iter().map(|tool| self.tokenizer.escape(tool.clone())).collect();
         }
         for message in &turn.messages {
-            self.add(view, message);
+            self.add_message(window, message);
         }
     }
 
-    fn add(&self, view: &mut View, message: &Message) {
-        view.messages.push(self.vocabulary.guard(message.to_json()));
-        view.images.extend(images::files(message));
+    fn add_message(&self, window: &mut ContextWindow, message: &Message) {
+        window.messages.push(self.tokenizer.escape(message.to_json()));
+        window.images.extend(images::files(message));
     }
 
-    /// The control token that the template closes a reply with.
+    /// The special token that the template ends a reply with.
     pub(crate) fn end_of_turn(&self) -> Option<u32> {
         let messages = [("user", "?"), ("assistant", PLACEHOLDER), ("user", "?")];
         let messages = messages.map(|(role, text)| Message::new(role, text).to_json());
         let rendered = self.template.as_ref()?.render(&messages, &[], None).ok()?;
-        self.vocabulary.leading_control(rendered.split_once(PLACEHOLDER)?.1)
+        self.tokenizer.leading_special_token(rendered.split_once(PLACEHOLDER)?.1)
     }
 }
 
-/// The sequence that the last reply ended, all of it carried.
+/// The sequence that ends with the last reply, all marked as carried over.
 fn last_sequence(history: &[Exchange]) -> Prompt {
     let mut prompt = Prompt::default();
     for tokens in history.iter().filter_map(|exchange| exchange.completion.tokens.as_ref()) {

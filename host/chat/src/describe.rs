@@ -1,4 +1,4 @@
-//! What a picture's header says.
+//! Reads an image's header.
 
 use std::io::Cursor;
 

@@ -18,7 +18,7 @@ pub use settings::{ImageSettings, VisionFamily};
 use crate::{Chat, Prompt};
 
 const MAX_IMAGES: usize = 128;
-const UNSPELLED: &str = "the tokenizer does not keep the images' placeholders apart";
+const PLACEHOLDERS_MERGED: &str = "the tokenizer does not keep the images' placeholders apart";
 
 impl Prompt {
     /// The images of this turn's own tokens.
@@ -29,14 +29,14 @@ impl Prompt {
 }
 
 impl Chat {
-    /// How the model sees images, if it does.
+    /// The image processor. An error for a text-only model.
     pub fn processor(&self) -> Result<&Processor> {
         self.processor.as_ref().context(
             "the turn holds an image, and the model reads text only; name a SmolVLM or Qwen2.5-VL model",
         )
     }
 
-    /// Appends a guarded text, which has one placeholder for each of `files`. Only their headers
+    /// Appends escaped text that has one placeholder for each of `files`. Only the images' headers
     /// are read here.
     pub(crate) fn append(
         &self,
@@ -45,7 +45,7 @@ impl Chat {
         files: &[Arc<[u8]>],
     ) -> Result<()> {
         if self.processor.is_none() && files.is_empty() {
-            prompt.ids.extend(self.vocabulary.encode(rendered)?);
+            prompt.ids.extend(self.tokenizer.encode(rendered)?);
             return Ok(());
         }
         let processor = self.processor()?;
@@ -63,44 +63,44 @@ impl Chat {
             files.len()
         );
 
-        // Each span is one token while the text is encoded, since it may have thousands.
+        // Each span is encoded as one token and expanded afterwards, since it may have thousands.
         let (mut text, mut spans) = (pieces[0].to_owned(), Vec::new());
         for (bytes, after) in files.iter().zip(&pieces[1..]) {
             let layout = processor.layout(file::measure(bytes)?);
-            text += &(processor.spell(&layout) + after);
+            text += &(processor.expand_placeholder(&layout) + after);
             let (columns, rows) = processor.tokens_of_frame(&layout);
             let span = (prompt.images.len(), columns * rows);
             spans.extend(std::iter::repeat_n(span, layout.frames()));
             prompt.images.push(PromptImage::new(bytes.clone(), columns));
         }
         let mut spans = spans.into_iter();
-        for id in self.vocabulary.encode(&text)? {
+        for id in self.tokenizer.encode(&text)? {
             let (start, mut length) = (prompt.ids.len(), 1);
             if id == processor.placeholder_id {
                 let image;
-                (image, length) = spans.next().context(UNSPELLED)?;
+                (image, length) = spans.next().context(PLACEHOLDERS_MERGED)?;
                 prompt.images[image].spans.push(start..start + length);
             }
             prompt.ids.resize(start + length, id);
         }
-        ensure!(spans.next().is_none(), UNSPELLED);
+        ensure!(spans.next().is_none(), PLACEHOLDERS_MERGED);
         Ok(())
     }
 
-    /// The guarded text of messages without a template, with each image in its place.
+    /// The escaped text of messages without a template, with a placeholder for each image.
     pub(crate) fn plain_text(&self, messages: &[Message]) -> Result<String> {
-        let (mut guarded, mut run) = (String::new(), String::new());
+        let (mut escaped, mut run) = (String::new(), String::new());
         for part in messages.iter().flat_map(|message| &message.content) {
             match part {
                 Part::Text(text) => run += text,
                 Part::Image { .. } => {
-                    guarded += &self.vocabulary.guard_text(&std::mem::take(&mut run));
-                    guarded += &self.processor()?.plain_placeholder();
+                    escaped += &self.tokenizer.escape_text(&std::mem::take(&mut run));
+                    escaped += &self.processor()?.plain_placeholder();
                 }
                 _ => {}
             }
         }
-        Ok(guarded + &self.vocabulary.guard_text(&run))
+        Ok(escaped + &self.tokenizer.escape_text(&run))
     }
 }
 

@@ -5,10 +5,10 @@ mod describe;
 mod images;
 mod policy;
 mod python_json;
-mod spelling;
 mod template;
+mod token_bytes;
+mod tokenizer;
 mod tools;
-mod vocabulary;
 
 use std::path::Path;
 
@@ -21,11 +21,11 @@ pub use describe::describe_image;
 use images::PROCESSOR_TEMPLATE;
 pub use images::{Frame, ImageSettings, PROCESSOR_FILES, Processor, VisionFamily};
 pub use policy::TokenPolicy;
-use template::Template;
+use template::ChatTemplate;
+use tokenizer::ChatTokenizer;
 pub use tools::{ToolsNotShown, WITH_TOOLS};
-use vocabulary::Vocabulary;
 
-/// The files of a model's folder that are read if they are there, beside `tokenizer.json`.
+/// The optional files of a model's folder. Only `tokenizer.json` is required.
 pub const OPTIONAL_FILES: [&str; 4] = [
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -35,11 +35,11 @@ pub const OPTIONAL_FILES: [&str; 4] = [
 
 /// A model's tokenizer and chat template.
 pub struct Chat {
-    vocabulary: Vocabulary,
+    tokenizer: ChatTokenizer,
     /// A base model may have none.
-    template: Option<Template>,
+    template: Option<ChatTemplate>,
     end_tokens: Vec<u32>,
-    /// Only a model that sees has one.
+    /// Only a vision model has one.
     processor: Option<Processor>,
 }
 
@@ -56,14 +56,14 @@ impl Chat {
             let path = folder.join(name);
             if path.exists() { text::read_json(&path) } else { Ok(Value::Null) }
         };
-        let vocabulary = Vocabulary::load(&folder.join("tokenizer.json"))?;
+        let tokenizer = ChatTokenizer::load(&folder.join("tokenizer.json"))?;
         let config = optional("tokenizer_config.json")?;
         let mut globals = named_tokens(&optional("special_tokens_map.json")?);
         globals.extend(named_tokens(&config));
 
         let mut end_tokens: Vec<u32> = Vec::new();
         end_tokens.extend(
-            globals.get("eos_token").and_then(Value::as_str).and_then(|token| vocabulary.id(token)),
+            globals.get("eos_token").and_then(Value::as_str).and_then(|token| tokenizer.id(token)),
         );
         for file in ["generation_config.json", "config.json"] {
             let ids = &optional(file)?["eos_token_id"];
@@ -71,7 +71,7 @@ impl Chat {
             end_tokens.extend(ids.iter().filter_map(Value::as_u64).map(|id| id as u32));
         }
 
-        let processor = Processor::load(folder, &optional("config.json")?, &vocabulary, images)?;
+        let processor = Processor::load(folder, &optional("config.json")?, &tokenizer, images)?;
         globals.extend(variables.clone());
         let adds_tools = template.is_some_and(|path| path.as_os_str() == WITH_TOOLS);
         let template = template.filter(|_| !adds_tools);
@@ -87,16 +87,16 @@ impl Chat {
             },
         };
         let template = source
-            .map(|source| Template::new(&source, globals, adds_tools))
+            .map(|source| ChatTemplate::new(&source, globals, adds_tools))
             .transpose()
             .with_context(|| format!("the chat template in {}", origin.display()))?;
-        let mut chat = Self { vocabulary, template, end_tokens, processor };
-        // Some models list only the end of a document, and their turns end with another token.
+        let mut chat = Self { tokenizer, template, end_tokens, processor };
+        // Some models list only the end-of-text token, though their turns end with another.
         chat.end_tokens.extend(chat.end_of_turn());
         Ok(chat)
     }
 
-    /// Whether it has a template, and that puts tools into the prompt.
+    /// Whether the model has a chat template that renders tools.
     pub fn shows_tools(&self) -> bool {
         self.template.as_ref().is_some_and(|template| template.shows_tools)
     }
@@ -111,7 +111,8 @@ impl Chat {
         let Some(longest) = sampling.stop.iter().map(String::len).max() else { return false };
         let stops =
             |ids: &[u32]| self.decode(ids).is_ok_and(|text| sampling.before_stop(&text).is_some());
-        // A token has at least one byte. The first of a tail may read otherwise than in the whole.
+        // Check a short tail first: a token has at least one byte. A tail's first token may decode
+        // differently, so a match is confirmed on the whole reply.
         stops(&sampled[sampled.len().saturating_sub(longest + 4)..]) && stops(sampled)
     }
 
@@ -122,20 +123,20 @@ impl Chat {
 
     /// One more than the largest token id.
     pub fn vocabulary_size(&self) -> usize {
-        self.vocabulary.size()
+        self.tokenizer.size()
     }
 
-    /// The ids of a reply that no model has sampled, with the token that ends a turn.
+    /// Encodes a scripted reply, followed by the end-of-turn token.
     pub fn encode_reply(&self, text: &str) -> Result<Vec<u32>> {
-        let mut ids = self.vocabulary.encode(text)?;
+        let mut ids = self.tokenizer.encode(text)?;
         ids.extend(self.end_of_turn().or(self.end_tokens.first().copied()));
         Ok(ids)
     }
 
-    /// The text of a reply, without the token that ended it. Other control tokens are spelled out,
-    /// so that rewards see all that the policy wrote.
+    /// Decodes a reply without its end token. Other special tokens are kept, so that rewards see
+    /// all that the policy wrote.
     pub fn decode(&self, sampled: &[u32]) -> Result<String> {
-        self.vocabulary.decode(self.without_end(sampled))
+        self.tokenizer.decode(self.without_end(sampled))
     }
 
     fn without_end<'a>(&self, sampled: &'a [u32]) -> &'a [u32] {

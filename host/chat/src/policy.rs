@@ -13,9 +13,9 @@ use crate::{Chat, ToolsNotShown};
 pub struct TokenPolicy {
     /// The model's tokenizer and template.
     pub chat: Arc<Chat>,
-    /// The most tokens of a sequence.
+    /// The maximum sequence length.
     pub context: usize,
-    /// Draws the replies.
+    /// Samples the replies.
     pub sampler: Arc<dyn TokenSampler>,
 }
 
@@ -59,7 +59,7 @@ impl Policy for TokenPolicy {
         let decode = if constraint.is_some() { Chat::decode_exactly } else { Chat::decode };
         let text = decode(&self.chat, &sampled)
             .map_err(|error| PolicyError::Failed(format!("{error:#}")))?;
-        // Whoever plays the episode cuts the text at a stop string, and mends the finish.
+        // The episode loop truncates the text at a stop string, and corrects the finish reason.
         let ended = sampled.last().is_some_and(|token| self.chat.end_tokens().contains(token));
         Ok(Completion {
             message: Message::new("assistant", text),

@@ -3,7 +3,7 @@
 use serde_json::{Number, Value};
 
 #[derive(Default)]
-pub(crate) struct Style {
+pub(crate) struct DumpOptions {
     pub indent: Option<usize>,
     pub ascii: bool,
     pub sorted: bool,
@@ -11,11 +11,11 @@ pub(crate) struct Style {
     pub separators: Option<[String; 2]>,
 }
 
-pub(crate) fn dumps(value: &Value, style: &Style) -> String {
+pub(crate) fn dumps(value: &Value, style: &DumpOptions) -> String {
     nested(value, style, 0)
 }
 
-fn nested(value: &Value, style: &Style, depth: usize) -> String {
+fn nested(value: &Value, style: &DumpOptions, depth: usize) -> String {
     let (between, after_key) = match (&style.separators, style.indent) {
         (Some([between, after_key]), _) => (between.as_str(), after_key.as_str()),
         (None, Some(_)) => (",", ": "),
@@ -49,7 +49,7 @@ fn nested(value: &Value, style: &Style, depth: usize) -> String {
     format!("{open}{inner}{}{}{close}", items.join(&format!("{between}{inner}")), line(depth))
 }
 
-fn string(text: &str, style: &Style) -> String {
+fn string(text: &str, style: &DumpOptions) -> String {
     let quoted = Value::from(text).to_string();
     if !style.ascii {
         return quoted;
@@ -86,10 +86,10 @@ mod tests {
     fn spacing_and_numbers_are_pythons() {
         let value = json!({"b": [1, 2.0, 1e-5, 1e16], "a": {}, "c": "<é🙂>"});
         assert_eq!(
-            dumps(&value, &Style::default()),
+            dumps(&value, &DumpOptions::default()),
             r#"{"b": [1, 2.0, 1e-05, 1e+16], "a": {}, "c": "<é🙂>"}"#
         );
-        let style = Style { indent: Some(1), ascii: true, sorted: true, separators: None };
+        let style = DumpOptions { indent: Some(1), ascii: true, sorted: true, separators: None };
         let value = json!({"b": [1], "a": [], "c": "é🙂"});
         assert_eq!(
             dumps(&value, &style),

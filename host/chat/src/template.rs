@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 
 use crate::{ToolsNotShown, python_json, tools};
 
-/// A template comes with a download, so an endless one must end. A message takes about a hundred.
+/// Templates are downloaded, so an endless loop must be stopped. A message takes about a hundred.
 const MAX_INSTRUCTIONS: u64 = 100_000_000;
 const PROBE: &str = "Is this shown?";
 const PROBED_TOOL: &str = "is_this_shown";
 
-pub(crate) struct Template {
+pub(crate) struct ChatTemplate {
     environment: Environment<'static>,
     globals: Map<String, Value>,
     /// Some vision models' templates take only lists of parts, and silently drop a plain string.
@@ -23,7 +23,7 @@ pub(crate) struct Template {
     pub shows_tools: bool,
 }
 
-impl Template {
+impl ChatTemplate {
     pub fn new(source: &str, globals: Map<String, Value>, adds_tools: bool) -> Result<Self> {
         let mut environment = Environment::new();
         environment
@@ -52,18 +52,18 @@ impl Template {
         template.needs_parts = !shows(PROBE.into()) && shows(as_parts(PROBE));
         let parameters = json!({"type": "object", "properties": {}, "required": []});
         let function = json!({"name": PROBED_TOOL, "description": "", "parameters": parameters});
-        let (asked, tool) = (
+        let (message, tool) = (
             json!({"role": "user", "content": "?"}),
             json!({"type": "function", "function": function}),
         );
-        // One that refuses the probe has at least looked at it.
+        // A template that raises an error on the probe does at least read `tools`.
         template.shows_tools = template
-            .render(&[asked], &[tool], None)
+            .render(&[message], &[tool], None)
             .map_or(true, |text| text.contains(PROBED_TOOL));
         Ok(template)
     }
 
-    /// The conversation, up to where the assistant's next reply starts.
+    /// Renders the conversation with the generation prompt.
     pub fn render(
         &self,
         messages: &[Value],
@@ -73,7 +73,7 @@ impl Template {
         ensure!(self.shows_tools || tools.is_empty(), ToolsNotShown);
         let mut variables = self.globals.clone();
         let (mut messages, tools) = match self.adds_tools {
-            true => (tools::written_out(messages, tools), &[][..]),
+            true => (tools::inline_tools(messages, tools), &[][..]),
             false => (messages.to_vec(), tools),
         };
         for message in messages.iter_mut().filter(|_| self.needs_parts) {
@@ -95,7 +95,7 @@ fn as_parts(text: &str) -> Value {
     json!([{"type": "text", "text": text}])
 }
 
-/// Transformers adds a `generation` block, which only marks its text.
+/// Transformers adds a `generation` block to Jinja, which only marks the assistant's text.
 fn without_generation_tags(source: &str) -> String {
     let mut pieces = source.split("{%");
     let mut plain = pieces.next().unwrap_or_default().to_owned();
@@ -113,7 +113,7 @@ fn without_generation_tags(source: &str) -> String {
 
 fn to_json(value: &minijinja::Value, options: Kwargs) -> Result<String, Error> {
     let separators: Option<Vec<String>> = options.get("separators")?;
-    let style = python_json::Style {
+    let style = python_json::DumpOptions {
         indent: options.get("indent")?,
         ascii: options.get::<Option<bool>>("ensure_ascii")?.unwrap_or_default(),
         sorted: options.get::<Option<bool>>("sort_keys")?.unwrap_or_default(),

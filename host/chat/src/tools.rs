@@ -1,34 +1,26 @@
-//! Tools for a chat template that has none: they are written into the messages, in Hermes's format.
+//! For a chat template without tool support: writes tools into the messages, in the Hermes format.
 
 use serde_json::{Value, json};
 
-use crate::python_json::{Style, dumps};
+use crate::python_json::{DumpOptions, dumps};
 
-/// As `model.chat_template`, it stands for the model's own template with tools added.
+/// This value of `model.chat_template` selects the model's own template with tools added.
 pub const WITH_TOOLS: &str = "hermes-tools";
 
 const INTRODUCTION: &str = "You can call these tools:";
 const HOW_TO_CALL: &str = "To call one, write:\n<tool_call>\n{\"name\": <its name>, \"arguments\": <a JSON object>}\n</tool_call>";
 
 /// A turn has tools that the model would never see.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it has tools, and the model's chat template does not show them; set `model.chat_template = \"{WITH_TOOLS}\"`, \
+     which adds them to that template, or use a model that knows tools"
+)]
 pub struct ToolsNotShown;
 
-impl std::fmt::Display for ToolsNotShown {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "it has tools, and the model's chat template does not show them; set `model.chat_template = \"{WITH_TOOLS}\"`, \
-             which adds them to that template, or use a model that knows tools"
-        )
-    }
-}
-
-impl std::error::Error for ToolsNotShown {}
-
-/// The same conversation in messages of the roles `system`, `user` and `assistant` alone.
-pub(crate) fn written_out(messages: &[Value], tools: &[Value]) -> Vec<Value> {
-    let line = |value: &Value| dumps(value, &Style::default());
+/// Rewrites the conversation to use only the roles `system`, `user` and `assistant`.
+pub(crate) fn inline_tools(messages: &[Value], tools: &[Value]) -> Vec<Value> {
+    let line = |value: &Value| dumps(value, &DumpOptions::default());
     let (mut written, mut follows_result) = (Vec::<Value>::new(), false);
     for mut message in messages.iter().cloned() {
         let calls = message.as_object_mut().and_then(|fields| fields.shift_remove("tool_calls"));

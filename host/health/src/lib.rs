@@ -1,52 +1,52 @@
-//! The signs that a run is wasting its time. They follow from its lines of metrics alone, so the
-//! trainer, which logs them, and the viewer, which reads them from the folder, always agree.
+//! Detects that a run is wasting its time. Warnings depend only on the lines of `metrics.jsonl`, so
+//! the trainer, which logs them, and the viewer, which reads the folder, always agree.
 
 mod cause;
-mod flat;
-mod line;
+mod metrics_line;
+mod no_gradient;
 mod overfit;
 mod step;
 mod warning;
 
 pub use cause::Cause;
-use flat::Flatness;
-use line::Line;
-use overfit::Trends;
-pub use warning::{Evidence, Kind, Order, Warning};
+use metrics_line::MetricsLine;
+use no_gradient::NoGradientCheck;
+use overfit::OverfitCheck;
+pub use warning::{Evidence, Kind, SortBy, Warning};
 
 /// Values by name, as on a line of `metrics.jsonl`.
 pub type Metrics = serde_json::Map<String, serde_json::Value>;
 
-/// Follows one run.
+/// Monitors the metrics of one run.
 #[derive(Default)]
 pub struct HealthMonitor {
-    flatness: Flatness,
-    trends: Trends,
+    no_gradient: NoGradientCheck,
+    overfit: OverfitCheck,
 }
 
 impl HealthMonitor {
-    /// All that this line deserves, given the lines before it.
+    /// Returns the warnings for this line, given the lines before it.
     pub fn observe(&mut self, step: u64, metrics: &Metrics) -> Vec<Warning> {
-        let line = Line::new(step, metrics);
-        let flat = self.flatness.observe(line);
-        let of_step = [
-            step::unfilled(line).filter(|_| self.flatness.ever_had_gradient),
+        let line = MetricsLine::new(step, metrics);
+        let zero_std = self.no_gradient.observe(line);
+        let for_step = [
+            step::unfilled(line).filter(|_| self.no_gradient.ever_had_gradient),
             step::too_short(line),
             step::unscored(line),
-            flat,
+            zero_std,
             step::cut_off(line),
             step::sampler_gap(line),
             step::skipped_update(line),
             step::skipped_sequences(line),
         ];
-        let of_sets = line.eval_sets().filter_map(|(name, set)| step::unscored_in(name, set));
-        of_step.into_iter().flatten().chain(of_sets).chain(self.trends.observe(line)).collect()
+        let for_eval = line.eval_sets().filter_map(|(name, set)| step::unscored_in(name, set));
+        for_step.into_iter().flatten().chain(for_eval).chain(self.overfit.observe(line)).collect()
     }
 }
 
-/// The warning of an eval set with many episodes that were not scored. `metrics` are the set's own.
+/// Warns if many episodes of an eval set were not scored. `metrics` are that set's own.
 pub fn check_eval_set(name: &str, step: u64, metrics: &Metrics) -> Option<Warning> {
-    step::unscored_in(name, Line::new(step, metrics))
+    step::unscored_in(name, MetricsLine::new(step, metrics))
 }
 
 #[cfg(test)]

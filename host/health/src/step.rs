@@ -1,16 +1,16 @@
-//! The warnings that one line shows by itself.
+//! The warnings that need only one line of metrics.
 
-use crate::line::{Line, UNSCORED};
-use crate::{Evidence, Kind, Order, Warning};
+use crate::metrics_line::{MetricsLine, UNSCORED};
+use crate::{Evidence, Kind, SortBy, Warning};
 
-/// A share of a step's episodes.
-const MANY: f64 = 0.2;
-/// In nats a token. Rounding in bf16 gives a few hundredths.
-const LARGE_GAP: f64 = 0.1;
+/// The fraction of a step's episodes that may be unscored or too short.
+const MAX_FRACTION: f64 = 0.2;
+/// In nats per token. Rounding in bf16 causes a few hundredths.
+const MAX_LOGPROB_GAP: f64 = 0.1;
 
-pub(crate) fn unscored(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn unscored(line: MetricsLine<'_>) -> Option<Warning> {
     let (unscored, episodes) = (line.unscored(), line.episodes());
-    (unscored > MANY * episodes).then(|| Warning {
+    (unscored > MAX_FRACTION * episodes).then(|| Warning {
         kind: Kind::Unscored,
         step: line.step,
         set: None,
@@ -24,14 +24,14 @@ pub(crate) fn unscored(line: Line<'_>) -> Option<Warning> {
     })
 }
 
-pub(crate) fn unscored_in(name: &str, set: Line<'_>) -> Option<Warning> {
+pub(crate) fn unscored_in(name: &str, set: MetricsLine<'_>) -> Option<Warning> {
     let mut warning = unscored(set)?;
     warning.finding = format!("eval set `{name}`: {}", warning.finding);
     warning.evidence[0].split = name.into();
     Some(Warning { kind: Kind::UnscoredInEval, set: Some(name.into()), ..warning })
 }
 
-pub(crate) fn cut_off(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn cut_off(line: MetricsLine<'_>) -> Option<Warning> {
     let metric = "completions/clipped_ratio";
     let percent = 100.0 * line.above(metric, 0.5)?;
     let episodes = Evidence::trained("the episodes that were cut off", line.step);
@@ -44,9 +44,9 @@ pub(crate) fn cut_off(line: Line<'_>) -> Option<Warning> {
     ))
 }
 
-pub(crate) fn sampler_gap(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn sampler_gap(line: MetricsLine<'_>) -> Option<Warning> {
     let metric = "sampling/sampling_logp_difference/mean";
-    let gap = line.above(metric, LARGE_GAP)?;
+    let gap = line.above(metric, MAX_LOGPROB_GAP)?;
     let remedy = match line.get("sampling/staleness") {
         Some(_) => {
             "check that the servers have the same model and that `model.quantization` is off, or turn `vllm.overlap` off"
@@ -60,7 +60,7 @@ pub(crate) fn sampler_gap(line: Line<'_>) -> Option<Warning> {
     Some(Warning::new(Kind::SamplerGap, metric, finding, remedy, episodes))
 }
 
-pub(crate) fn skipped_update(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn skipped_update(line: MetricsLine<'_>) -> Option<Warning> {
     let metric = "skipped_updates";
     line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the step's episodes, by reward", line.step);
@@ -69,11 +69,11 @@ pub(crate) fn skipped_update(line: Line<'_>) -> Option<Warning> {
         metric,
         "an update was skipped, since its loss or gradient was not finite".into(),
         "lower `train.learning_rate`, or the weight of a term of the loss",
-        Evidence { sort: Some(Order::Best), ..episodes },
+        Evidence { sort: Some(SortBy::Best), ..episodes },
     ))
 }
 
-pub(crate) fn skipped_sequences(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn skipped_sequences(line: MetricsLine<'_>) -> Option<Warning> {
     let metric = "skipped_sequences";
     let count = line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the step's longest episodes", line.step);
@@ -82,11 +82,11 @@ pub(crate) fn skipped_sequences(line: Line<'_>) -> Option<Warning> {
         metric,
         format!("{count} sequences were skipped, since they do not fit the GPU's memory"),
         "`train --dry-run` names the setting to change",
-        Evidence { sort: Some(Order::Longest), ..episodes },
+        Evidence { sort: Some(SortBy::Longest), ..episodes },
     ))
 }
 
-pub(crate) fn unfilled(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn unfilled(line: MetricsLine<'_>) -> Option<Warning> {
     let metric = "groups/unfilled";
     let count = line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the episodes that were left out", line.step);
@@ -99,9 +99,9 @@ pub(crate) fn unfilled(line: Line<'_>) -> Option<Warning> {
     ))
 }
 
-pub(crate) fn too_short(line: Line<'_>) -> Option<Warning> {
+pub(crate) fn too_short(line: MetricsLine<'_>) -> Option<Warning> {
     let (metric, all) = ("dropped/too-short", line.episodes());
-    let count = line.above(metric, MANY * all)?;
+    let count = line.above(metric, MAX_FRACTION * all)?;
     let episodes = Evidence::trained("the episodes that were too short", line.step);
     Some(Warning::new(
         Kind::TooShort,

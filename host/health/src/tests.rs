@@ -4,8 +4,8 @@ use super::*;
 
 /// The warnings of a run whose lines are those of steps 0, 1 and so on.
 fn warnings(lines: impl IntoIterator<Item = Value>) -> Vec<Warning> {
-    let mut watch = HealthMonitor::default();
-    let observe = |(step, line): (u64, Value)| watch.observe(step, line.as_object().unwrap());
+    let mut monitor = HealthMonitor::default();
+    let observe = |(step, line): (u64, Value)| monitor.observe(step, line.as_object().unwrap());
     (0..).zip(lines).flat_map(observe).collect()
 }
 
@@ -38,8 +38,8 @@ fn replies_that_are_meant_to_go_ungraded_are_no_failures() {
 
 #[test]
 fn flat_groups_are_no_fault_once_the_task_is_learned() {
-    let line = |flat: f64, at_ceiling: f64| json!({"outcomes/scored": 8, "frac_reward_zero_std": flat, "frac_reward_max": at_ceiling});
-    let run = |at_ceiling| [0.5, 1.0, 1.0, 1.0].map(|flat| line(flat, at_ceiling));
+    let line = |zero_std: f64, at_max: f64| json!({"outcomes/scored": 8, "frac_reward_zero_std": zero_std, "frac_reward_max": at_max});
+    let run = |at_max| [0.5, 1.0, 1.0, 1.0].map(|zero_std| line(zero_std, at_max));
     assert_eq!(kinds(run(1.0)), []);
     assert_eq!(kinds(run(0.0)), [(3, Kind::NoGradient)]);
     assert!(warnings([line(1.0, 1.0)])[0].remedy.contains("harder"));
@@ -80,16 +80,16 @@ fn eval_must_fall_beyond_its_noise_and_reward_must_not() {
 /// How many of 100 runs warn. The reward levels off at step 10, and 200 tasks are drawn for each evaluation.
 fn noisy_runs_that_warn(every: usize, score: fn(u32) -> f64) -> usize {
     let mut state = 1u64;
-    let mut draw = || {
+    let mut uniform = || {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 11) as f64 / (1u64 << 53) as f64
     };
     let mut line = |step: u32| {
-        let reward = (0.3 + 0.06 * f64::from(step)).min(0.9) + 0.2 * (draw() - 0.5);
+        let reward = (0.3 + 0.06 * f64::from(step)).min(0.9) + 0.2 * (uniform() - 0.5);
         if !(0..=step).step_by(every).any(|it| it == step) {
             return json!({"reward": reward});
         }
-        let share = (0..200).filter(|_| draw() < score(step)).count() as f64 / 200.0;
+        let share = (0..200).filter(|_| uniform() < score(step)).count() as f64 / 200.0;
         let deviation = (share * (1.0 - share)).sqrt();
         json!({"reward": reward, "eval/correct": share, "eval/correct_std": deviation, "eval/graded_tasks": 200})
     };
@@ -129,9 +129,9 @@ fn errors_of_one_fault_have_one_cause() {
         ["plugin `a`: 3 is too long", "plugin `a`: 40 is too long"],
     ];
     let causes = faults.map(|errors| errors.map(Cause::of));
-    for (place, [one, other]) in causes.iter().enumerate() {
-        assert_eq!(one, other, "{:?}", faults[place]);
-        assert!(causes[..place].iter().all(|[earlier, _]| earlier != one), "{:?}", faults[place]);
+    for (index, [one, other]) in causes.iter().enumerate() {
+        assert_eq!(one, other, "{:?}", faults[index]);
+        assert!(causes[..index].iter().all(|[earlier, _]| earlier != one), "{:?}", faults[index]);
     }
 }
 

@@ -42,11 +42,11 @@ impl Kind {
 pub struct Warning {
     /// What it is about.
     pub kind: Kind,
-    /// The step that deserved it.
+    /// The step that triggered it.
     pub step: u64,
     /// The eval set that it is about, if any.
     pub set: Option<String>,
-    /// What was seen, with its figures.
+    /// What was observed, with the numbers.
     pub finding: String,
     /// What to do about it.
     pub remedy: &'static str,
@@ -56,10 +56,10 @@ pub struct Warning {
     pub evidence: Vec<Evidence>,
 }
 
-/// Some episodes, by the fields of their traces. The names are those of the viewer's filters.
+/// A filter that selects episodes. The field names are those of the viewer's filters.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Evidence {
-    /// Says which they are.
+    /// Describes the episodes to the user.
     pub label: &'static str,
     /// The first step.
     pub from: u64,
@@ -74,13 +74,13 @@ pub struct Evidence {
     /// `length` for those with a reply that was cut off.
     pub finish: Option<&'static str>,
     /// Which to read first.
-    pub sort: Option<Order>,
+    pub sort: Option<SortBy>,
 }
 
 /// An order of episodes.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Order {
+pub enum SortBy {
     /// The highest reward first.
     Best,
     /// The lowest reward first.
@@ -96,7 +96,7 @@ impl Evidence {
 }
 
 impl Warning {
-    /// One about a training step that one metric shows.
+    /// A warning about a training step, based on one metric.
     pub(crate) fn new(
         kind: Kind,
         metric: &str,

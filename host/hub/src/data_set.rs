@@ -8,17 +8,17 @@ use roundpen_core::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::repository::{Repository, is_absence, is_hub_name, is_offline};
+use crate::repository::{Repository, is_hub_name, is_not_found, is_offline};
 
 /// One commit of a data set.
 pub struct DataSet {
     repository: Repository,
-    listing: Listing,
+    info: RepoInfo,
 }
 
-/// What the hub says of a commit. It is kept in the cache, for work without a network.
+/// The hub's metadata for a commit. It is cached for offline use.
 #[derive(Deserialize, Serialize)]
-struct Listing {
+struct RepoInfo {
     /// As the hub spells it.
     name: String,
     commit: String,
@@ -27,53 +27,53 @@ struct Listing {
 }
 
 impl DataSet {
-    /// Lists a revision. `None` means that the hub has no such thing, or does not show it to us.
+    /// Lists a revision's files. `None` means that it does not exist, or that we lack access.
     pub fn open(name: &str, revision: &str) -> Result<Option<Self>> {
         let mut repository = Repository::new(name)?;
-        let kept = Listing::kept(name, revision);
-        let listing = match kept {
-            Some(kept) if is_offline() || kept.commit == revision => kept,
+        let cached = RepoInfo::read_cache(name, revision);
+        let info = match cached {
+            Some(cached) if is_offline() || cached.commit == revision => cached,
             None if is_offline() => bail!(
                 "the data set `{name}` is not in the cache at revision `{revision}`; run once without HF_HUB_OFFLINE"
             ),
-            kept => match (Listing::fetch(&repository, revision), kept) {
-                (Ok(listing), _) => listing.checked()?.keep(name, revision),
-                (Err(error), _) if is_absence(&error) => return Ok(None),
-                (Err(_), Some(kept)) => {
-                    tracing::warn!("the hub does not answer, so `{name}` is taken from the cache");
-                    kept
+            cached => match (RepoInfo::fetch(&repository, revision), cached) {
+                (Ok(info), _) => info.validated()?.write_cache(name, revision),
+                (Err(error), _) if is_not_found(&error) => return Ok(None),
+                (Err(_), Some(cached)) => {
+                    tracing::warn!("the hub does not answer, so `{name}` is read from the cache");
+                    cached
                 }
                 (Err(error), None) => return Err(repository.outage("the list of files", error)),
             },
         };
-        repository.name.clone_from(&listing.name);
-        Ok(Some(Self { repository, listing }))
+        repository.name.clone_from(&info.name);
+        Ok(Some(Self { repository, info }))
     }
 
-    /// What the revision stood for.
+    /// The commit that the revision resolved to.
     pub fn commit(&self) -> &str {
-        &self.listing.commit
+        &self.info.commit
     }
 
     /// The paths of all its files.
     pub fn files(&self) -> &[String] {
-        &self.listing.files
+        &self.info.files
     }
 
-    /// The header of its README, which may name subsets and splits.
+    /// The YAML header of its README, which may declare subsets and splits.
     pub fn card(&self) -> &Value {
-        &self.listing.card
+        &self.info.card
     }
 
-    /// Brings one of its files into the cache.
+    /// Downloads one of its files into the cache.
     pub fn fetch(&self, file: &str) -> Result<PathBuf> {
-        let name = &self.listing.name;
+        let name = &self.info.name;
         match self.repository.download(RepoTypeDataset, self.commit(), file) {
             Ok(path) => Ok(path),
             Err(HFError::LocalEntryNotFound { .. }) => {
                 bail!("{file} of `{name}` is not in the cache; run once without HF_HUB_OFFLINE")
             }
-            Err(error) if is_absence(&error) => bail!(
+            Err(error) if is_not_found(&error) => bail!(
                 "the hub refuses {file} of `{name}`; if the data set is gated, accept its terms and set HF_TOKEN"
             ),
             Err(error) => Err(self.repository.outage(file, error)),
@@ -81,7 +81,7 @@ impl DataSet {
     }
 }
 
-impl Listing {
+impl RepoInfo {
     fn fetch(repository: &Repository, revision: &str) -> Result<Self, HFError> {
         let (owner, name) = hf_hub::split_id(&repository.name);
         let info = repository.client.dataset(owner, name).info().revision(revision).send()?;
@@ -93,8 +93,8 @@ impl Listing {
         })
     }
 
-    /// All three become parts of paths in the cache.
-    fn checked(self) -> Result<Self> {
+    /// The name, commit and files become paths in the cache, so they must not escape it.
+    fn validated(self) -> Result<Self> {
         let inside = |file: &String| {
             Path::new(file).components().all(|part| matches!(part, Component::Normal(_)))
         };
@@ -112,12 +112,12 @@ impl Listing {
         hf_hub::resolve_cache_dir().join(folder).join(revision.replace('/', "--") + ".json")
     }
 
-    fn kept(name: &str, revision: &str) -> Option<Self> {
+    fn read_cache(name: &str, revision: &str) -> Option<Self> {
         text::read_json(&Self::path(name, revision)).ok()
     }
 
     /// A cache that cannot be written only costs a request next time.
-    fn keep(self, name: &str, revision: &str) -> Self {
+    fn write_cache(self, name: &str, revision: &str) -> Self {
         let write = |path: PathBuf| -> Result<()> {
             let folder = path.parent().context("the cache has no folder")?;
             std::fs::create_dir_all(folder)?;
@@ -128,7 +128,7 @@ impl Listing {
         };
         for revision in [revision, &self.commit] {
             if let Err(error) = write(Self::path(name, revision)) {
-                tracing::debug!("cannot keep the list of files of `{name}`: {error:#}");
+                tracing::debug!("cannot cache the list of files of `{name}`: {error:#}");
             }
         }
         self

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use hf_hub::{HFError, RepoTypeModel};
 
-use crate::repository::{Repository, is_absence};
+use crate::repository::{Repository, is_not_found};
 
-/// One commit of a model, as far as it is in the cache.
+/// One commit of a model, whose files are downloaded on demand.
 pub struct Snapshot {
     repository: Repository,
-    /// What the revision stood for.
+    /// The commit that the revision resolved to.
     pub commit: String,
-    /// Where its files are put.
+    /// Its folder in the cache.
     pub folder: PathBuf,
 }
 
 impl Snapshot {
-    /// Fetches `config.json`, which settles the commit that all other files come from.
+    /// Downloads `config.json`, which pins the commit for all other files.
     pub fn open(name: &str, revision: Option<&str>) -> Result<Self> {
         let (repository, revision) = (Repository::new(name)?, revision.unwrap_or("main"));
         let config = match repository.download(RepoTypeModel, revision, "config.json") {
@@ -25,7 +25,7 @@ impl Snapshot {
             Err(HFError::LocalEntryNotFound { .. }) => bail!(
                 "the model `{name}` is neither a folder nor in the cache at revision `{revision}`; unset HF_HUB_OFFLINE"
             ),
-            Err(error) if is_absence(&error) => bail!(
+            Err(error) if is_not_found(&error) => bail!(
                 "the model `{name}` is neither a folder nor on the hub at revision `{revision}`; check `model.name`, \
                  and set HF_TOKEN if it is gated or private"
             ),
@@ -36,10 +36,10 @@ impl Snapshot {
         Ok(Self { repository, commit, folder })
     }
 
-    /// Brings a file into the folder, if the model has it.
+    /// Downloads a file into the folder, if the model has it.
     pub fn fetch(&self, file: &str) -> Result<()> {
         match self.repository.download(RepoTypeModel, &self.commit, file) {
-            Err(error) if !is_absence(&error) => Err(self.repository.outage(file, error)),
+            Err(error) if !is_not_found(&error) => Err(self.repository.outage(file, error)),
             _ => Ok(()),
         }
     }

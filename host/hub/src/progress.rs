@@ -4,18 +4,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 
-pub(crate) struct Report {
+pub(crate) struct DownloadProgress {
     file: String,
     tenths: AtomicU64,
 }
 
-impl Report {
+impl DownloadProgress {
     pub fn new(file: &str) -> Self {
         Self { file: file.into(), tenths: AtomicU64::new(0) }
     }
 }
 
-impl ProgressHandler for Report {
+impl ProgressHandler for DownloadProgress {
     fn on_progress(&self, event: &ProgressEvent) {
         let (done, total) = match event {
             ProgressEvent::Download(DownloadEvent::AggregateProgress {

@@ -1,4 +1,4 @@
-//! What models and data sets have in common on the hub.
+//! The hub client, shared by models and data sets.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use hf_hub::{HFClient, HFClientSync, HFError, RepoType};
 use roundpen_core::Outage;
 
-use crate::progress::Report;
+use crate::progress::DownloadProgress;
 
 pub(crate) struct Repository {
     pub client: HFClientSync,
@@ -27,8 +27,8 @@ pub(crate) fn is_offline() -> bool {
         .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()))
 }
 
-/// The hub answers for a private repository as for one that does not exist.
-pub(crate) fn is_absence(error: &HFError) -> bool {
+/// Includes refusals, since the hub treats a private repository like a missing one.
+pub(crate) fn is_not_found(error: &HFError) -> bool {
     use HFError::{
         AuthRequired, EntryNotFound, Forbidden, LocalEntryNotFound, RepoNotFound, RevisionNotFound,
     };
@@ -65,7 +65,7 @@ impl Repository {
             .filename(file)
             .revision(revision)
             .local_files_only(is_offline())
-            .progress(Report::new(file))
+            .progress(DownloadProgress::new(file))
             .send()
     }
 

@@ -1,4 +1,4 @@
-//! The page's own files, which are inside the binary, and the headers that confine it.
+//! The static files, which are embedded in the binary, and the security headers.
 
 use axum::Router;
 use axum::http::header::{
@@ -8,8 +8,8 @@ use axum::http::{HeaderName, HeaderValue};
 use axum::response::{Html, Response};
 use axum::routing::get;
 
-/// Should a run's text ever be taken for markup, it can neither run nor reach another address.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+/// If a run's text is ever parsed as markup, it can neither run scripts nor contact another host.
+const CSP: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
@@ -67,7 +67,7 @@ pub(crate) fn router() -> Router {
     })
 }
 
-/// It names every module, or the browser would find them one level of imports at a time.
+/// Preloads every module, or the browser would fetch one level of imports at a time.
 fn index() -> String {
     let modules = FILES.iter().filter(|(name, _)| name.ends_with(".js"));
     let links: String =
@@ -75,10 +75,10 @@ fn index() -> String {
     include_str!("../web/index.html").replace("<!-- modules -->", &links)
 }
 
-/// For every response.
-pub(crate) async fn confine(mut response: Response) -> Response {
+/// Middleware for every response.
+pub(crate) async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
-        (CONTENT_SECURITY_POLICY, POLICY),
+        (CONTENT_SECURITY_POLICY, CSP),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "no-referrer"),
         (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),

@@ -1,4 +1,4 @@
-//! Finds the runs in the folders that were named, also those that begin later, and names them.
+//! Finds and names the runs in the given folders, including runs that start later.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::run::{METRICS, Run};
 const MAX_DEPTH: usize = 3;
 
 pub(crate) struct Catalog {
-    /// The named folders, by their names.
+    /// Each given folder's display name and path.
     roots: Vec<(PathBuf, PathBuf)>,
     runs: Mutex<BTreeMap<String, Arc<Run>>>,
 }
@@ -36,7 +36,7 @@ impl Catalog {
         Ok(Self { roots, runs: Mutex::default() })
     }
 
-    /// Looks for runs again. They come in the order of their names.
+    /// Rescans the folders. Returns the runs sorted by name.
     pub fn runs(&self) -> Vec<Arc<Run>> {
         let mut found = BTreeMap::new();
         for (root_name, root) in &self.roots {
@@ -64,7 +64,7 @@ impl Catalog {
     }
 }
 
-/// Links to folders are not followed, since they lead to what was not named.
+/// Symbolic links are not followed, since they may lead outside the given folders.
 fn runs_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
     if folder.join(METRICS).symlink_metadata().is_ok() {
         return vec![folder.into()];
@@ -78,10 +78,10 @@ fn runs_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
     inner.flat_map(|entry| runs_in(&entry.path(), depth)).collect()
 }
 
-/// As much of the end of `path` as tells it from the others.
+/// The shortest suffix of `path` that distinguishes it from the others.
 fn shortest_name(path: &Path, all: &BTreeSet<PathBuf>) -> PathBuf {
     let parts: Vec<_> = path.components().collect();
     let mut endings = (0..parts.len()).rev().map(|from| parts[from..].iter().collect::<PathBuf>());
-    let is_own = |ending: &PathBuf| all.iter().all(|it| it == path || !it.ends_with(ending));
-    endings.find(is_own).unwrap_or_else(|| path.into())
+    let is_unique = |ending: &PathBuf| all.iter().all(|it| it == path || !it.ends_with(ending));
+    endings.find(is_unique).unwrap_or_else(|| path.into())
 }

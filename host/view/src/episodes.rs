@@ -9,23 +9,23 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::folder::Folder;
+use crate::folder::RunFolder;
 use crate::lock;
-use crate::tail::{Digest, Tail};
-pub(crate) use entry::{Entry, Hit};
-pub(crate) use filter::Filter;
+use crate::tail::{LineSink, Tail};
+pub(crate) use entry::{EpisodeEntry, Hit};
+pub(crate) use filter::TraceFilter;
 use text::Search;
 
 /// More readers would only wait for the disk, and take cores from the run.
 const MAX_READERS: usize = 4;
-/// The results of so many searches are kept, for further pages and for live updates.
-const KEPT_SEARCHES: usize = 4;
+/// How many searches are cached, for paging and for live updates.
+const CACHED_SEARCHES: usize = 4;
 
 pub(crate) const TRACES: &str = "traces";
 
-/// The files of traces, in the order that they were played. One whose name has no step, such as
-/// a user's own collection, comes first, and may hold any.
-pub(crate) fn trace_files(folder: &Folder) -> Vec<(Option<u64>, String)> {
+/// The trace files in the order that they were played. One without a step in its name, such as a
+/// user's own collection, comes first and may hold any step.
+pub(crate) fn trace_files(folder: &RunFolder) -> Vec<(Option<u64>, String)> {
     let step_of = |name: &str| name.strip_prefix("step-")?.split('-').next()?.parse::<u64>().ok();
     let names = folder.names_in(TRACES).filter(|it| it.ends_with(".jsonl") && !it.starts_with('.'));
     let mut files: Vec<_> = names.map(|it| (step_of(&it), format!("{TRACES}/{it}"))).collect();
@@ -34,32 +34,32 @@ pub(crate) fn trace_files(folder: &Folder) -> Vec<(Option<u64>, String)> {
     files
 }
 
-type Shared = Arc<Mutex<Tail<TraceFile>>>;
+type SharedTail = Arc<Mutex<Tail<TraceFile>>>;
 
 #[derive(Default)]
-pub(crate) struct Index {
-    files: Mutex<HashMap<String, Shared>>,
+pub(crate) struct EpisodeIndex {
+    files: Mutex<HashMap<String, SharedTail>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct Matches {
     pub hits: Vec<Hit>,
     /// Lines in the files searched that are damaged, or of a later format.
     pub unreadable: usize,
 }
 
-impl Index {
+impl EpisodeIndex {
     /// Reads only the files of the filter's steps. The hits are in the order of play.
-    pub fn find(&self, folder: &Folder, filter: &Filter) -> io::Result<Found> {
+    pub fn find(&self, folder: &RunFolder, filter: &TraceFilter) -> io::Result<Matches> {
         let (files, next) = (self.files_for(folder, filter), AtomicUsize::new(0));
         let (search, results) = (filter.search(), Mutex::new(BTreeMap::new()));
         let work = || {
             loop {
-                let place = next.fetch_add(1, Ordering::Relaxed);
-                let Some((name, file)) = files.get(place) else { break };
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((name, file)) = files.get(index) else { break };
                 let found = (lock(file).follow(folder, name))
                     .and_then(|file| file.find(folder, name, filter, search.as_ref()));
-                lock(&results).insert(place, found);
+                lock(&results).insert(index, found);
             }
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -70,10 +70,10 @@ impl Index {
             work();
         });
 
-        let mut all = Found::default();
+        let mut all = Matches::default();
         for found in std::mem::take(&mut *lock(&results)).into_values() {
             match found {
-                // A resumed run has just set the file aside.
+                // A resumed run has just moved the file.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
                 Ok(found) => {
@@ -86,12 +86,12 @@ impl Index {
         Ok(all)
     }
 
-    /// The steps that have episodes, as a rule by the names of the files alone.
-    pub fn steps(&self, folder: &Folder) -> io::Result<BTreeSet<u64>> {
+    /// The steps that have episodes, from the file names alone where possible.
+    pub fn steps(&self, folder: &RunFolder) -> io::Result<BTreeSet<u64>> {
         match trace_files(folder).into_iter().map(|(step, _)| step).collect() {
             Some(steps) => Ok(steps),
             None => Ok(self
-                .find(folder, &Filter::default())?
+                .find(folder, &TraceFilter::default())?
                 .hits
                 .iter()
                 .map(|it| it.entry.step)
@@ -99,7 +99,7 @@ impl Index {
         }
     }
 
-    fn files_for(&self, folder: &Folder, filter: &Filter) -> Vec<(String, Shared)> {
+    fn files_for(&self, folder: &RunFolder, filter: &TraceFilter) -> Vec<(String, SharedTail)> {
         let present = trace_files(folder);
         let names: HashSet<_> = present.iter().map(|(_, name)| name).collect();
         let mut known = lock(&self.files);
@@ -112,17 +112,17 @@ impl Index {
 
 #[derive(Default)]
 struct TraceFile {
-    entries: Vec<Arc<Entry>>,
+    entries: Vec<Arc<EpisodeEntry>>,
     unreadable: usize,
-    /// Each name once, for all entries that have it.
+    /// Interned strings, shared by the entries.
     names: HashSet<Arc<str>>,
-    /// For each entry, whether it has the text, as far as that is known.
+    /// For each cached search, whether each entry matches. `None` if it has not been checked.
     searches: VecDeque<(Search, Vec<Option<bool>>)>,
 }
 
-impl Digest for TraceFile {
+impl LineSink for TraceFile {
     fn add(&mut self, offset: u64, line: &mut [u8]) {
-        match Entry::parse(offset, line, &mut self.names) {
+        match EpisodeEntry::parse(offset, line, &mut self.names) {
             Some(entry) => self.entries.push(Arc::new(entry)),
             None => self.unreadable += 1,
         }
@@ -132,40 +132,40 @@ impl Digest for TraceFile {
 impl TraceFile {
     fn find(
         &mut self,
-        folder: &Folder,
+        folder: &RunFolder,
         name: &str,
-        filter: &Filter,
+        filter: &TraceFilter,
         search: Option<&Search>,
-    ) -> io::Result<Found> {
-        let mut places: Vec<_> =
-            (0..self.entries.len()).filter(|&at| filter.admits(&self.entries[at])).collect();
-        if let Some(search) = search.filter(|_| !places.is_empty()) {
-            places = self.having(search, &folder.file(name)?, places)?;
+    ) -> io::Result<Matches> {
+        let mut indices: Vec<_> =
+            (0..self.entries.len()).filter(|&at| filter.matches(&self.entries[at])).collect();
+        if let Some(search) = search.filter(|_| !indices.is_empty()) {
+            indices = self.filter_by_text(search, &folder.file(name)?, indices)?;
         }
         let file = Arc::<str>::from(name);
         let hit = |at: usize| Hit { file: file.clone(), entry: self.entries[at].clone() };
-        Ok(Found { hits: places.into_iter().map(hit).collect(), unreadable: self.unreadable })
+        Ok(Matches { hits: indices.into_iter().map(hit).collect(), unreadable: self.unreadable })
     }
 
-    /// Those of the entries at `places` that have the text.
-    fn having(
+    /// Keeps the `indices` of the entries that contain the text.
+    fn filter_by_text(
         &mut self,
         search: &Search,
         file: &std::fs::File,
-        mut places: Vec<usize>,
+        mut indices: Vec<usize>,
     ) -> io::Result<Vec<usize>> {
-        let kept = self.searches.iter().position(|(earlier, _)| earlier == search);
-        let kept = kept.and_then(|at| self.searches.remove(at));
-        let (search, mut known) = kept.unwrap_or_else(|| (search.clone(), Vec::new()));
+        let cached = self.searches.iter().position(|(earlier, _)| earlier == search);
+        let cached = cached.and_then(|at| self.searches.remove(at));
+        let (search, mut known) = cached.unwrap_or_else(|| (search.clone(), Vec::new()));
         known.resize(self.entries.len(), None);
-        for &at in &places {
+        for &at in &indices {
             if known[at].is_none() {
                 known[at] = Some(search.is_in(&self.entries[at].read_head(file)?));
             }
         }
-        places.retain(|&at| known[at] == Some(true));
+        indices.retain(|&at| known[at] == Some(true));
         self.searches.push_front((search, known));
-        self.searches.truncate(KEPT_SEARCHES);
-        Ok(places)
+        self.searches.truncate(CACHED_SEARCHES);
+        Ok(indices)
     }
 }

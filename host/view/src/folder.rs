@@ -1,32 +1,32 @@
-//! The only way to a run's files. It reads regular files, and no name or link leads out of the folder.
+//! All access to a run's files. Reads only regular files, and nothing outside the folder.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::SystemTime;
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, MetadataExt};
 
-pub(crate) struct Folder(Dir);
+pub(crate) struct RunFolder(Dir);
 
 /// Differs once a file has been written to or replaced.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     pub length: u64,
     pub modified: Option<SystemTime>,
     pub inode: u64,
 }
 
-impl Folder {
+impl RunFolder {
     pub fn open(path: &Path) -> io::Result<Self> {
         Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Self)
     }
 
-    /// Absent unless there is such a regular file.
-    pub fn stamp(&self, name: &str) -> Option<Stamp> {
+    /// `None` unless it is a regular file.
+    pub fn stamp(&self, name: &str) -> Option<FileStamp> {
         let found = self.0.metadata(name).ok().filter(|it| it.is_file())?;
         let modified = found.modified().ok().map(|time| time.into_std());
-        Some(Stamp { length: found.len(), modified, inode: cap_std::fs::MetadataExt::ino(&found) })
+        Some(FileStamp { length: found.len(), modified, inode: found.ino() })
     }
 
     pub fn modified(&self, name: &str) -> Option<SystemTime> {
@@ -38,7 +38,7 @@ impl Folder {
     }
 
     pub fn file(&self, name: &str) -> io::Result<File> {
-        // Opening a named pipe would wait for ever.
+        // Opening a named pipe would block forever.
         self.stamp(name).ok_or(io::ErrorKind::NotFound)?;
         Ok(self.0.open(name)?.into_std())
     }
@@ -48,7 +48,7 @@ impl Folder {
         read_part(&self.file(name)?, start, length)
     }
 
-    /// The names in a folder inside, in no order.
+    /// The names in a subfolder, unsorted.
     pub fn names_in(&self, folder: &str) -> impl Iterator<Item = String> + use<> {
         let entries = self.0.read_dir(folder).into_iter().flatten();
         entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok())

@@ -23,13 +23,13 @@ use catalog::Catalog;
 /// The newest `format` of metrics and traces that can be read.
 const FORMAT: u64 = 1;
 
-/// Shows these folders. Each is a run, holds runs, or is empty and will be one of the two.
+/// Serves these folders. Each is a run, contains runs, or is still empty.
 pub fn router(folders: &[PathBuf]) -> anyhow::Result<Router> {
     let api = routes::router().with_state(Arc::new(Catalog::new(folders)?));
-    Ok(assets::router().nest("/api", api).layer(map_response(assets::confine)))
+    Ok(assets::router().nest("/api", api).layer(map_response(assets::add_security_headers)))
 }
 
-/// What the locks guard is only a cache of files, so a panic need not end the viewer.
+/// Ignores poisoning: the locks guard only caches, so a panic need not end the viewer.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

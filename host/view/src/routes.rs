@@ -1,4 +1,4 @@
-//! The routes that the page reads. They are its own, and may change with it.
+//! The page's private API, which may change with it.
 
 mod episodes;
 mod files;
@@ -21,29 +21,29 @@ use crate::run::Run;
 pub(crate) fn router() -> Router<Arc<Catalog>> {
     Router::new()
         .route("/runs", blocking(runs::list))
-        .route("/run", of_run(runs::overview))
-        .route("/curves", of_run(runs::curves))
-        .route("/log", of_run(runs::log))
-        .route("/episodes", of_run(episodes::list))
-        .route("/groups", of_run(episodes::groups))
-        .route("/group", of_run(episodes::group))
-        .route("/tokens", of_run(episodes::tokens))
-        .route("/trace", of_run(files::trace))
-        .route("/blob", of_run(files::blob))
+        .route("/run", for_run(runs::overview))
+        .route("/curves", for_run(runs::curves))
+        .route("/log", for_run(runs::log))
+        .route("/episodes", for_run(episodes::list))
+        .route("/groups", for_run(episodes::groups))
+        .route("/group", for_run(episodes::group))
+        .route("/tokens", for_run(episodes::tokens))
+        .route("/trace", for_run(files::trace))
+        .route("/blob", for_run(files::blob))
 }
 
-type Reply = Result<Response, Refusal>;
+type ApiResult = Result<Response, ApiError>;
 
-/// A status, and words for the user.
-struct Refusal(StatusCode, String);
+/// An HTTP status, and a message for the user.
+struct ApiError(StatusCode, String);
 
-impl Refusal {
+impl ApiError {
     fn missing(what: impl Into<String>) -> Self {
         Self(StatusCode::NOT_FOUND, what.into())
     }
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for ApiError {
     fn from(error: io::Error) -> Self {
         let status = match error.kind() {
             io::ErrorKind::NotFound => StatusCode::NOT_FOUND,
@@ -53,29 +53,29 @@ impl From<io::Error> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, self.1).into_response()
     }
 }
 
-fn json(value: impl serde::Serialize) -> Reply {
+fn json(value: impl serde::Serialize) -> ApiResult {
     Ok(axum::Json(value).into_response())
 }
 
-/// Takes what it knows from the query, and leaves the rest.
-fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
+/// Parses the query string, ignoring unknown keys.
+fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
     let found = Query::try_from_uri(uri).map(|Query(found)| found);
     found.map_err(|error| {
         let text = error.body_text();
-        Refusal(StatusCode::BAD_REQUEST, misfit(uri, &text).unwrap_or(text))
+        ApiError(StatusCode::BAD_REQUEST, explain_query_error(uri, &text).unwrap_or(text))
     })
 }
 
-/// Rewords a complaint of the form `…: field: why`. It names the value, since the page's address
-/// may have that under another key.
-fn misfit(uri: &Uri, complaint: &str) -> Option<String> {
-    let (key, why) = complaint.split_once(": ")?.1.split_once(": ")?;
+/// Rewords an error of the form `…: field: why`. It quotes the value, since the page's URL may have
+/// that under another key.
+fn explain_query_error(uri: &Uri, message: &str) -> Option<String> {
+    let (key, why) = message.split_once(": ")?.1.split_once(": ")?;
     let Query(fields) = Query::<Vec<(String, String)>>::try_from_uri(uri).ok()?;
     let (_, value) = fields.iter().find(|(name, _)| name == key)?;
     let wanted = match why.rsplit_once(", expected ") {
@@ -86,25 +86,25 @@ fn misfit(uri: &Uri, complaint: &str) -> Option<String> {
     Some(format!("the address has `{value}` where it needs {wanted}"))
 }
 
-/// Files are read on threads that may wait.
+/// Runs a handler on the blocking thread pool, since it reads files.
 fn blocking(
-    answer: impl Fn(&Catalog, &Uri) -> Reply + Copy + Send + Sync + 'static,
+    handler: impl Fn(&Catalog, &Uri) -> ApiResult + Copy + Send + Sync + 'static,
 ) -> MethodRouter<Arc<Catalog>> {
     get(move |State(catalog): State<Arc<Catalog>>, uri: Uri| async move {
-        let answered = tokio::task::spawn_blocking(move || answer(&catalog, &uri)).await;
-        answered.unwrap_or_else(|error| Err(io::Error::other(error).into()))
+        let result = tokio::task::spawn_blocking(move || handler(&catalog, &uri)).await;
+        result.unwrap_or_else(|error| Err(io::Error::other(error).into()))
     })
 }
 
-fn of_run(answer: fn(&Run, &Uri) -> Reply) -> MethodRouter<Arc<Catalog>> {
+fn for_run(handler: fn(&Run, &Uri) -> ApiResult) -> MethodRouter<Arc<Catalog>> {
     #[derive(Deserialize)]
-    struct Named {
+    struct RunQuery {
         run: String,
     }
 
     blocking(move |catalog, uri| {
-        let Named { run } = query(uri)?;
-        let unknown = || Refusal::missing(format!("there is no run called `{run}`"));
-        answer(&*catalog.run(&run).ok_or_else(unknown)?, uri)
+        let RunQuery { run } = query(uri)?;
+        let unknown = || ApiError::missing(format!("there is no run called `{run}`"));
+        handler(&*catalog.run(&run).ok_or_else(unknown)?, uri)
     })
 }

@@ -9,32 +9,32 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::curves::Curves;
-use crate::episodes::{Index, TRACES, trace_files};
-use crate::folder::{Folder, Stamp};
+use crate::episodes::{EpisodeIndex, TRACES, trace_files};
+use crate::folder::{FileStamp, RunFolder};
 use crate::lock;
 use crate::tail::Tail;
-use crate::vocabulary::Vocabulary;
+use crate::vocabulary::TokenDecoder;
 
 pub(crate) const METRICS: &str = "metrics.jsonl";
 const SETTINGS: &str = "run.toml";
 const LOG: &str = "log.txt";
 const TOKENIZER: &str = "tokenizer.json";
-/// Of the settings and of the end of the log.
+/// The most that is read of `run.toml`, and of the end of the log.
 const MAX_TEXT_BYTES: u64 = 256 << 10;
 
 pub(crate) struct Run {
     pub name: String,
     pub path: PathBuf,
-    pub index: Index,
+    pub index: EpisodeIndex,
     curves: Mutex<Tail<Curves>>,
-    /// With the time of their folder when it was listed.
+    /// The folder's modification time when it was listed, and its newest files.
     newest_traces: Mutex<(Option<SystemTime>, Vec<String>)>,
-    vocabulary: Mutex<Option<(Stamp, Arc<Vocabulary>)>>,
+    vocabulary: Mutex<Option<(FileStamp, Arc<TokenDecoder>)>>,
 }
 
-/// What the page asks for every second, to learn whether there is news.
+/// The page polls this every second to detect changes.
 #[derive(Serialize)]
-pub(crate) struct Status {
+pub(crate) struct RunStatus {
     name: String,
     /// Changes whenever the run has written something.
     version: String,
@@ -50,11 +50,11 @@ impl Run {
     }
 
     /// Opened for each request, since a run may be removed and started again under its name.
-    pub fn folder(&self) -> io::Result<Folder> {
-        Folder::open(&self.path)
+    pub fn folder(&self) -> io::Result<RunFolder> {
+        RunFolder::open(&self.path)
     }
 
-    pub fn status(&self) -> io::Result<Status> {
+    pub fn status(&self) -> io::Result<RunStatus> {
         let (folder, mut hasher) = (self.folder()?, DefaultHasher::new());
         let (listed, is_finished) = (folder.modified(TRACES), self.is_finished(&folder));
         // Listing thousands of files every second, for every run, would keep a core busy.
@@ -69,7 +69,7 @@ impl Run {
         }
         (listed, is_finished).hash(&mut hasher);
         let idle = folder.stamp(METRICS).and_then(|it| it.modified?.elapsed().ok());
-        Ok(Status {
+        Ok(RunStatus {
             name: self.name.clone(),
             version: format!("{:x}", hasher.finish()),
             is_finished,
@@ -78,7 +78,7 @@ impl Run {
     }
 
     /// Training keeps a log, and ends with `final`. An evaluation has neither, and ends with its one line.
-    fn is_finished(&self, folder: &Folder) -> bool {
+    fn is_finished(&self, folder: &RunFolder) -> bool {
         folder.has("final")
             || (!folder.has(LOG) && self.with_curves(|it| it.last_step == Some(0)).unwrap_or(false))
     }
@@ -102,14 +102,15 @@ impl Run {
     }
 
     /// From the run's own tokenizer, or else from a checkpoint's.
-    pub fn vocabulary(&self, folder: &Folder) -> Option<Arc<Vocabulary>> {
+    pub fn vocabulary(&self, folder: &RunFolder) -> Option<Arc<TokenDecoder>> {
         let saved =
             folder.names_in("checkpoints").map(|it| format!("checkpoints/{it}/{TOKENIZER}"));
         let mut known = lock(&self.vocabulary);
         [TOKENIZER.to_owned()].into_iter().chain(saved).find_map(|name| {
             let stamp = folder.stamp(&name)?;
             if known.as_ref().is_none_or(|(old, _)| *old != stamp) {
-                *known = Some((stamp, Arc::new(Vocabulary::read(folder.file(&name).ok()?).ok()?)));
+                *known =
+                    Some((stamp, Arc::new(TokenDecoder::read(folder.file(&name).ok()?).ok()?)));
             }
             known.as_ref().map(|(_, vocabulary)| vocabulary.clone())
         })

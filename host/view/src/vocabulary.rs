@@ -1,5 +1,5 @@
-//! Spells token ids. Only the vocabulary of a `tokenizer.json` is read: a whole tokenizer would
-//! take more memory than all the rest of the viewer.
+//! Decodes token ids. Only the vocabulary of `tokenizer.json` is read: a whole tokenizer would take
+//! more memory than all the rest of the viewer.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-pub(crate) struct Vocabulary {
+pub(crate) struct TokenDecoder {
     names: HashMap<u32, Box<str>>,
-    /// Added tokens, which are spelled as they are named.
+    /// Added tokens, which decode to their names as they are.
     added: HashMap<u32, Box<str>>,
     is_byte_level: bool,
 }
@@ -23,7 +23,7 @@ struct TokenizerFile {
     added_tokens: Vec<AddedToken>,
     #[serde(default)]
     decoder: Value,
-    model: Model,
+    model: TokenizerModel,
 }
 
 #[derive(Deserialize)]
@@ -33,12 +33,12 @@ struct AddedToken {
 }
 
 #[derive(Deserialize)]
-struct Model {
+struct TokenizerModel {
     #[serde(deserialize_with = "names_by_id")]
     vocab: HashMap<u32, Box<str>>,
 }
 
-impl Vocabulary {
+impl TokenDecoder {
     pub fn read(file: impl Read) -> serde_json::Result<Self> {
         let TokenizerFile { added_tokens, decoder, model } =
             serde_json::from_reader(BufReader::new(file))?;
@@ -51,17 +51,17 @@ impl Vocabulary {
     }
 
     /// The text of each token. A character that several tokens share goes to the last of them.
-    pub fn spell(&self, ids: &[u32]) -> Vec<String> {
+    pub fn decode_each(&self, ids: &[u32]) -> Vec<String> {
         let mut pending = Vec::new();
-        let spell_next = |(place, &id): (usize, &u32)| {
+        let decode_next = |(index, &id): (usize, &u32)| {
             pending.extend(self.bytes(id));
             let last = pending.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
             let is_unfinished = str::from_utf8(last).is_err_and(|it| it.error_len().is_none());
-            let held = if is_unfinished && place + 1 < ids.len() { last.len() } else { 0 };
+            let held = if is_unfinished && index + 1 < ids.len() { last.len() } else { 0 };
             let ready: Vec<_> = pending.drain(..pending.len() - held).collect();
             String::from_utf8_lossy(&ready).into_owned()
         };
-        ids.iter().enumerate().map(spell_next).collect()
+        ids.iter().enumerate().map(decode_next).collect()
     }
 
     fn bytes(&self, id: u32) -> Vec<u8> {
@@ -115,8 +115,8 @@ mod tests {
 
     use super::*;
 
-    fn spell(file: Value, ids: &[u32]) -> Vec<String> {
-        Vocabulary::read(file.to_string().as_bytes()).unwrap().spell(ids)
+    fn decode_each(file: Value, ids: &[u32]) -> Vec<String> {
+        TokenDecoder::read(file.to_string().as_bytes()).unwrap().decode_each(ids)
     }
 
     #[test]
@@ -127,7 +127,7 @@ mod tests {
             "model": {"vocab": {"ĠaÃ": 0, "©": 1, "Ċ": 2}},
         });
         assert_eq!(
-            spell(file, &[0, 1, 2, 3, 9, 0]),
+            decode_each(file, &[0, 1, 2, 3, 9, 0]),
             [" a", "é", "\n", "<|é|>", "[9]", " a\u{fffd}"]
         );
     }
@@ -135,6 +135,6 @@ mod tests {
     #[test]
     fn sentencepiece_has_spaces_and_bytes() {
         let file = json!({"model": {"vocab": [["▁a", -1.0], ["<0x0A>", 0.0]]}});
-        assert_eq!(spell(file, &[0, 1]), [" a", "\n"]);
+        assert_eq!(decode_each(file, &[0, 1]), [" a", "\n"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Reads an image file, which may be anything, within bounded memory.
+//! Decodes an untrusted image file in bounded memory.
 
 use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,28 +12,28 @@ const MAX_BYTES: usize = 32 << 20;
 pub(super) const MAX_PIXELS: usize = 1 << 25;
 /// Qwen's own limit.
 const MAX_ASPECT_RATIO: usize = 200;
-/// For what a decoder unpacks beside the pixels, such as colour profiles and comments.
+/// The limit for metadata, such as colour profiles and comments.
 const MAX_METADATA_BYTES: u64 = 32 << 20;
 
 /// A width and a height.
-pub(super) type Size = (usize, usize);
+pub(super) type ImageSize = (usize, usize);
 
-/// The size of the upright image, from its header alone.
-pub(super) fn measure(bytes: &[u8]) -> Result<Size> {
+/// The size after EXIF rotation, from the header alone.
+pub(super) fn measure(bytes: &[u8]) -> Result<ImageSize> {
     use Orientation::*;
 
-    without_panic(|| {
+    catch_panic(|| {
         let (decoder, orientation) = open(bytes)?;
         let (width, height) = dimensions(&decoder);
-        let is_turned =
+        let is_transposed =
             matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
-        Ok(if is_turned { (height, width) } else { (width, height) })
+        Ok(if is_transposed { (height, width) } else { (width, height) })
     })
 }
 
-/// The upright image. Its alpha channel is dropped, as transformers drops that of a file.
+/// Decodes and applies EXIF rotation. The alpha channel is dropped, as in transformers.
 pub(super) fn decode(bytes: &[u8]) -> Result<RgbImage> {
-    without_panic(|| {
+    catch_panic(|| {
         let (decoder, orientation) = open(bytes)?;
         let decoded = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         let mut image = DynamicImage::from(decoded.into_rgb8());
@@ -70,18 +70,18 @@ fn open(bytes: &[u8]) -> Result<(impl ImageDecoder, Orientation)> {
         width.max(height) <= MAX_ASPECT_RATIO * width.min(height),
         refusal(format!("and one side may be {MAX_ASPECT_RATIO} times the other at most; crop it"))
     );
-    // These decoders would make up the missing pixels.
-    let is_whole = match format {
+    // These decoders would silently fill in a truncated file.
+    let is_complete = match format {
         ImageFormat::Jpeg => jpeg_ends(bytes).is_some(),
         ImageFormat::WebP => riff_length(bytes).is_some_and(|length| length <= bytes.len()),
         _ => true,
     };
-    ensure!(is_whole, "an image is damaged: its file is cut off");
+    ensure!(is_complete, "an image is damaged: its file is cut off");
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     Ok((decoder, orientation))
 }
 
-fn dimensions(decoder: &impl ImageDecoder) -> Size {
+fn dimensions(decoder: &impl ImageDecoder) -> ImageSize {
     let (width, height) = decoder.dimensions();
     (width as usize, height as usize)
 }
@@ -90,7 +90,7 @@ fn damaged(error: ImageError) -> anyhow::Error {
     anyhow!("an image is damaged: {}", error.to_string().trim())
 }
 
-fn without_panic<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+fn catch_panic<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read))
         .unwrap_or_else(|_| Err(anyhow!("an image is damaged: its decoder gave up")))
 }

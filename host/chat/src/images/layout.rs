@@ -1,7 +1,7 @@
-//! The sizes that each family brings an image to. The arithmetic is in floats and in transformers'
-//! order, since its rounding decides how many tokens there are.
+//! The sizes that each model family resizes an image to. The arithmetic is in floats and in
+//! transformers' order, since its rounding decides the number of tokens.
 
-use super::file::Size;
+use super::file::ImageSize;
 
 /// Idefics3 never makes an edge longer.
 pub(super) const MAX_EDGE: usize = 4096;
@@ -14,17 +14,17 @@ pub(super) enum Sizing {
     Area { min_pixels: usize, max_pixels: usize },
 }
 
-/// What becomes of one image.
-pub(super) struct Layout {
+/// How one image is resized and tiled.
+pub(super) struct ImageLayout {
     /// It is resized to each of these in turn, and then cut into tiles.
-    pub steps: Vec<Size>,
+    pub steps: Vec<ImageSize>,
     /// Columns and rows of tiles; none if it is shown only whole.
-    pub tiles: Size,
+    pub tiles: ImageSize,
     /// The size of each tile, and of the whole image after them.
-    pub frame: Size,
+    pub frame: ImageSize,
 }
 
-impl Layout {
+impl ImageLayout {
     pub fn frames(&self) -> usize {
         self.tiles.0 * self.tiles.1 + 1
     }
@@ -32,7 +32,7 @@ impl Layout {
 
 impl Sizing {
     /// `cell` is the side of the square that one token covers.
-    pub fn layout(&self, size: Size, cell: usize) -> Layout {
+    pub fn layout(&self, size: ImageSize, cell: usize) -> ImageLayout {
         match *self {
             Self::Tiles { tile, longest_edge, split } => {
                 let mut steps = Vec::from_iter(longest_edge.map(|edge| fit_edge(size, edge)));
@@ -46,17 +46,17 @@ impl Sizing {
                         tiles = (width / tile, height / tile);
                     }
                 }
-                Layout { steps, tiles, frame: (tile, tile) }
+                ImageLayout { steps, tiles, frame: (tile, tile) }
             }
             Self::Area { min_pixels, max_pixels } => {
                 let frame = fit_area(size, cell as f64, min_pixels as f64, max_pixels as f64);
-                Layout { steps: Vec::new(), tiles: (0, 0), frame }
+                ImageLayout { steps: Vec::new(), tiles: (0, 0), frame }
             }
         }
     }
 }
 
-fn fit_edge(size: Size, edge: usize) -> Size {
+fn fit_edge(size: ImageSize, edge: usize) -> ImageSize {
     let fitted = reshape(size, |_| edge, |short| short.next_multiple_of(2));
     match fitted.0.max(fitted.1) > MAX_EDGE {
         true => reshape(fitted, |_| MAX_EDGE, |short| short),
@@ -66,10 +66,10 @@ fn fit_edge(size: Size, edge: usize) -> Size {
 
 /// Changes the long side, scales the short one with it, and then changes that.
 fn reshape(
-    (width, height): Size,
+    (width, height): ImageSize,
     long: impl Fn(usize) -> usize,
     short: impl Fn(usize) -> usize,
-) -> Size {
+) -> ImageSize {
     let (aspect, edge) = (width as f64 / height as f64, long(width.max(height)));
     if width >= height {
         (edge, short((edge as f64 / aspect) as usize).max(1))
@@ -78,15 +78,15 @@ fn reshape(
     }
 }
 
-fn fit_area((width, height): Size, cell: f64, least: f64, most: f64) -> Size {
+fn fit_area((width, height): ImageSize, cell: f64, min_pixels: f64, max_pixels: f64) -> ImageSize {
     let sides = [width as f64, height as f64];
     let area = sides[0] * sides[1];
     let mut cells = sides.map(|side| (side / cell).round_ties_even());
     let rounded = cells[0] * cells[1] * cell * cell;
-    if rounded > most {
-        cells = sides.map(|side| (side / (area / most).sqrt() / cell).floor());
-    } else if rounded < least {
-        cells = sides.map(|side| (side * (least / area).sqrt() / cell).ceil());
+    if rounded > max_pixels {
+        cells = sides.map(|side| (side / (area / max_pixels).sqrt() / cell).floor());
+    } else if rounded < min_pixels {
+        cells = sides.map(|side| (side * (min_pixels / area).sqrt() / cell).ceil());
     }
     cells.map(|count| (count.max(1.0) * cell) as usize).into()
 }

@@ -8,13 +8,13 @@ use roundpen_core::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::file::{self, Size};
-use super::layout::{Layout, Sizing};
+use super::file::{self, ImageSize};
+use super::layout::{ImageLayout, Sizing};
 use super::resize::{Filter, resize};
 use super::settings::{ImageSettings, VisionFamily, area, number, tiles};
-use crate::vocabulary::Vocabulary;
+use crate::tokenizer::ChatTokenizer;
 
-/// The files of a vision model's folder that are read if they are there.
+/// The optional files of a vision model's folder.
 pub const PROCESSOR_FILES: [&str; 3] =
     ["processor_config.json", "preprocessor_config.json", PROCESSOR_TEMPLATE];
 pub(crate) const PROCESSOR_TEMPLATE: &str = "chat_template.json";
@@ -22,7 +22,7 @@ pub(crate) const PROCESSOR_TEMPLATE: &str = "chat_template.json";
 const CLIP_MEAN: [f32; 3] = [0.481_454_66, 0.457_827_5, 0.408_210_73];
 const CLIP_STD: [f32; 3] = [0.268_629_54, 0.261_302_6, 0.275_777_1];
 
-/// A picture in the size that a tower takes.
+/// An image or tile at the vision tower's input size.
 pub type Frame = RgbImage;
 
 /// Turns an image file into what a model's vision tower takes.
@@ -30,9 +30,9 @@ pub type Frame = RgbImage;
 pub struct Processor {
     /// The side of a patch, in pixels.
     pub patch: usize,
-    /// A token covers a square of so many patches a side.
+    /// One token covers `merge` × `merge` patches.
     pub merge: usize,
-    /// For each channel, what the tower gets for each byte.
+    /// For each channel, a lookup table from a byte to its normalised value.
     pub levels: [[f32; 256]; 3],
     pub(super) placeholder: String,
     pub(super) placeholder_id: u32,
@@ -45,7 +45,7 @@ impl Processor {
     pub(crate) fn load(
         folder: &Path,
         config: &Value,
-        vocabulary: &Vocabulary,
+        tokenizer: &ChatTokenizer,
         settings: &ImageSettings,
     ) -> Result<Option<Self>> {
         let Some(family) = VisionFamily::of(config) else {
@@ -56,11 +56,11 @@ impl Processor {
         for (name, pointer) in PROCESSOR_FILES.into_iter().zip(["/image_processor", ""]) {
             let path = folder.join(name);
             if path.exists()
-                && let Some(own) = text::read_json::<Value>(&path)?.pointer(pointer)
+                && let Some(options) = text::read_json::<Value>(&path)?.pointer(pointer)
             {
-                let processor = Self::parse(family, config, own, vocabulary, settings);
-                let place = || format!("the image processor in {}", path.display());
-                return processor.map(Some).with_context(place);
+                let processor = Self::parse(family, config, options, tokenizer, settings);
+                let location = || format!("the image processor in {}", path.display());
+                return processor.map(Some).with_context(location);
             }
         }
         bail!(
@@ -72,8 +72,8 @@ impl Processor {
     fn parse(
         family: VisionFamily,
         config: &Value,
-        own: &Value,
-        vocabulary: &Vocabulary,
+        options: &Value,
+        tokenizer: &ChatTokenizer,
         settings: &ImageSettings,
     ) -> Result<Self> {
         let is_qwen = family == VisionFamily::Qwen;
@@ -81,28 +81,30 @@ impl Processor {
         let patch = number(&vision["patch_size"]).unwrap_or(if is_qwen { 14 } else { 32 });
         let merge = if is_qwen { &vision["spatial_merge_size"] } else { &config["scale_factor"] };
         let merge = number(merge).unwrap_or(2);
-        let filter = match own["resample"].as_u64().unwrap_or(if is_qwen { 3 } else { 1 }) {
+        let filter = match options["resample"].as_u64().unwrap_or(if is_qwen { 3 } else { 1 }) {
             1 => Filter::Lanczos,
             2 => Filter::Bilinear,
             3 => Filter::Bicubic,
             other => bail!("`resample` {other} is not supported; 1, 2 and 3 are"),
         };
         let placeholder = if is_qwen { "<|image_pad|>" } else { "<image>" };
-        let placeholder_id = vocabulary.leading_control(placeholder).with_context(|| {
+        let placeholder_id = tokenizer.leading_special_token(placeholder).with_context(|| {
             format!("`{placeholder}` is no special token; use the model's own tokenizer.json")
         })?;
-        let (sizing, usual) = match family {
-            VisionFamily::Qwen => (area(own, settings)?, [CLIP_MEAN, CLIP_STD]),
-            VisionFamily::SmolVlm => (tiles(own, settings, vision, patch, merge)?, [[0.5; 3]; 2]),
+        let (sizing, defaults) = match family {
+            VisionFamily::Qwen => (area(options, settings)?, [CLIP_MEAN, CLIP_STD]),
+            VisionFamily::SmolVlm => {
+                (tiles(options, settings, vision, patch, merge)?, [[0.5; 3]; 2])
+            }
         };
-        let (levels, placeholder) = (levels(own, usual)?, placeholder.into());
+        let (levels, placeholder) = (levels(options, defaults)?, placeholder.into());
         Ok(Self { patch, merge, levels, placeholder, placeholder_id, sizing, filter })
     }
 
-    /// The pictures that the tower sees of an image file, one for each of its spans.
+    /// Decodes an image file into the vision tower's inputs, one for each of its token spans.
     pub fn frames(&self, bytes: &[u8]) -> Result<Vec<Frame>> {
         let image = file::decode(bytes)?;
-        let Layout { steps, tiles: (columns, rows), frame } =
+        let ImageLayout { steps, tiles: (columns, rows), frame } =
             self.layout((image.width() as usize, image.height() as usize));
         let image = steps.into_iter().fold(image, |image, size| resize(image, size, self.filter));
         let (width, height) = (frame.0 as u32, frame.1 as u32);
@@ -115,7 +117,7 @@ impl Processor {
         Ok(frames)
     }
 
-    /// Its settings, as observers are told them.
+    /// Its settings, as reported to observers.
     pub fn describe(&self) -> Value {
         let mut settings = match self.sizing {
             Sizing::Tiles { tile, longest_edge, split } => {
@@ -129,18 +131,18 @@ impl Processor {
         settings
     }
 
-    pub(super) fn layout(&self, size: Size) -> Layout {
+    pub(super) fn layout(&self, size: ImageSize) -> ImageLayout {
         self.sizing.layout(size, self.patch * self.merge)
     }
 
     /// Columns and rows.
-    pub(super) fn tokens_of_frame(&self, layout: &Layout) -> Size {
+    pub(super) fn tokens_of_frame(&self, layout: &ImageLayout) -> ImageSize {
         let cell = self.patch * self.merge;
         (layout.frame.0 / cell, layout.frame.1 / cell)
     }
 
-    /// What takes the place of the template's placeholder, with a placeholder for each frame.
-    pub(super) fn spell(&self, layout: &Layout) -> String {
+    /// The text that replaces the template's placeholder, with one placeholder for each frame.
+    pub(super) fn expand_placeholder(&self, layout: &ImageLayout) -> String {
         const BORDER: &str = "<fake_token_around_image>";
         let (frame, (columns, rows)) = (&self.placeholder, layout.tiles);
         if matches!(self.sizing, Sizing::Area { .. }) {
@@ -163,19 +165,19 @@ impl Processor {
     }
 }
 
-/// `usual` are the family's mean and deviation.
-fn levels(own: &Value, usual: [[f32; 3]; 2]) -> Result<[[f32; 256]; 3]> {
-    let channels = |key: &str, usual: [f32; 3]| match &own[key] {
-        Value::Null => Ok(usual),
+/// `defaults` are the family's mean and standard deviation.
+fn levels(options: &Value, defaults: [[f32; 3]; 2]) -> Result<[[f32; 256]; 3]> {
+    let channels = |key: &str, defaults: [f32; 3]| match &options[key] {
+        Value::Null => Ok(defaults),
         Value::Number(all) => Ok([all.as_f64().unwrap_or_default() as f32; 3]),
         each => Deserialize::deserialize(each).with_context(|| format!("`{key}`")),
     };
-    let (mean, deviation) = match own["do_normalize"] != false {
-        true => (channels("image_mean", usual[0])?, channels("image_std", usual[1])?),
+    let (mean, deviation) = match options["do_normalize"] != false {
+        true => (channels("image_mean", defaults[0])?, channels("image_std", defaults[1])?),
         false => ([0.0; 3], [1.0; 3]),
     };
-    let scale = match own["do_rescale"] != false {
-        true => own["rescale_factor"].as_f64().unwrap_or(1.0 / 255.0),
+    let scale = match options["do_rescale"] != false {
+        true => options["rescale_factor"].as_f64().unwrap_or(1.0 / 255.0),
         false => 1.0,
     };
     Ok(std::array::from_fn(|channel| {

@@ -1,11 +1,11 @@
-//! Resizes as torchvision does for bytes, to the bit. The filters of the `image` crate round
-//! otherwise, and a level here and there moves a log-probability by thousandths.
+//! Resizes 8-bit images bit for bit as torchvision does. The `image` crate rounds differently, and
+//! pixels that are off by one move log-probs by thousandths.
 
 use std::f64::consts::PI;
 
 use image::RgbImage;
 
-use super::file::Size;
+use super::file::ImageSize;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Filter {
@@ -35,13 +35,13 @@ impl Filter {
     }
 }
 
-/// Across, then down, with bytes in between.
-pub(super) fn resize(mut image: RgbImage, (width, height): Size, filter: Filter) -> RgbImage {
+/// Horizontally, then vertically, rounding to bytes in between.
+pub(super) fn resize(mut image: RgbImage, (width, height): ImageSize, filter: Filter) -> RgbImage {
     if image.width() as usize != width {
         let taps = Taps::new(image.width() as usize, width, filter);
-        let mut narrowed = RgbImage::new(width as u32, image.height());
+        let mut horizontal = RgbImage::new(width as u32, image.height());
         let rows = image.chunks_exact(3 * image.width() as usize);
-        for (out, row) in narrowed.chunks_exact_mut(3 * width).zip(rows) {
+        for (out, row) in horizontal.chunks_exact_mut(3 * width).zip(rows) {
             let (out, row) = (out.as_chunks_mut::<3>().0, row.as_chunks::<3>().0);
             for (out, (first, weights)) in out.iter_mut().zip(&taps.each) {
                 let mut sums = [0; 3];
@@ -51,20 +51,20 @@ pub(super) fn resize(mut image: RgbImage, (width, height): Size, filter: Filter)
                 *out = sums.map(|sum| taps.round(sum));
             }
         }
-        image = narrowed;
+        image = horizontal;
     }
     if image.height() as usize != height {
         let taps = Taps::new(image.height() as usize, height, filter);
-        let (mut shortened, mut sums) =
+        let (mut vertical, mut sums) =
             (RgbImage::new(width as u32, height as u32), vec![0; 3 * width]);
-        for (out, (first, weights)) in shortened.chunks_exact_mut(3 * width).zip(&taps.each) {
+        for (out, (first, weights)) in vertical.chunks_exact_mut(3 * width).zip(&taps.each) {
             sums.fill(0);
             for (row, &weight) in image.chunks_exact(3 * width).skip(*first).zip(weights) {
                 add(&mut sums, row, weight);
             }
             out.iter_mut().zip(&sums).for_each(|(out, &sum)| *out = taps.round(sum));
         }
-        image = shortened;
+        image = vertical;
     }
     image
 }
@@ -76,20 +76,21 @@ fn add(sums: &mut [i32], values: &[u8], weight: i16) {
     }
 }
 
-/// For each new pixel along one axis, the first old pixel that it draws on, and their weights.
+/// For each output pixel along one axis: its first input pixel, and the filter weights.
 struct Taps {
     each: Vec<(usize, Vec<i16>)>,
-    /// The weights' binary places: as many as the largest leaves room for.
+    /// The fractional bits of the fixed-point weights: as many as the largest allows.
     precision: u32,
 }
 
 impl Taps {
     fn new(old: usize, new: usize, filter: Filter) -> Self {
         let scale = old as f64 / new as f64;
-        let (reach, shrink) = (filter.radius() * scale.max(1.0), scale.max(1.0).recip());
+        let (support, shrink) = (filter.radius() * scale.max(1.0), scale.max(1.0).recip());
         let weigh = |index: usize| {
             let centre = scale * (index as f64 + 0.5);
-            let (first, end) = ((centre - reach + 0.5) as usize, (centre + reach + 0.5) as usize);
+            let (first, end) =
+                ((centre - support + 0.5) as usize, (centre + support + 0.5) as usize);
             let weight = |at: usize| filter.at((at as f64 - centre + 0.5) * shrink);
             let weights: Vec<_> = (first..end.min(old)).map(weight).collect();
             let total: f64 = weights.iter().sum();
@@ -97,9 +98,9 @@ impl Taps {
         };
         let exact: Vec<_> = (0..new).map(weigh).collect();
         let largest = exact.iter().flat_map(|(_, weights)| weights).copied().fold(0.0, f64::max);
-        let fixed = |weight: f64, places: u32| (weight * f64::from(1 << places)).round();
+        let fixed = |weight: f64, bits: u32| (weight * f64::from(1 << bits)).round();
         let precision =
-            (0..22).find(|places| fixed(largest, places + 1) > i16::MAX.into()).unwrap_or(22);
+            (0..22).find(|bits| fixed(largest, bits + 1) > i16::MAX.into()).unwrap_or(22);
         let each = exact.into_iter().map(|(first, weights)| {
             (first, weights.into_iter().map(|weight| fixed(weight, precision) as i16).collect())
         });

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::file::MAX_PIXELS;
 use super::layout::{MAX_EDGE, Sizing};
 
-/// The `[model.images]` table. What is unset is as the model's processor has it.
+/// The `[model.images]` table. Unset keys default to the model's processor.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ImageSettings {
@@ -22,7 +22,7 @@ pub struct ImageSettings {
     min_pixels: Option<NonZeroUsize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_pixels: Option<NonZeroUsize>,
-    /// What the features of images may take.
+    /// The memory limit for cached image features.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache: Option<Size>,
 }
@@ -35,7 +35,7 @@ impl ImageSettings {
     }
 }
 
-/// The kinds of model that see.
+/// The supported families of vision models.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum VisionFamily {
     /// Idefics3, SmolVLM and SmolVLM2.
@@ -55,13 +55,13 @@ impl VisionFamily {
     }
 }
 
-/// A size that products of a few cannot overflow.
+/// A positive size, capped so that multiplying a few cannot overflow.
 pub(super) fn number(value: &Value) -> Option<usize> {
     value.as_u64().filter(|&number| number > 0).map(|number| number.min(1 << 30) as usize)
 }
 
 pub(super) fn tiles(
-    own: &Value,
+    options: &Value,
     settings: &ImageSettings,
     vision: &Value,
     patch: usize,
@@ -71,14 +71,14 @@ pub(super) fn tiles(
         settings.min_pixels.or(settings.max_pixels).is_none(),
         "`model.images.min_pixels` and `max_pixels` are Qwen2.5-VL's; this model takes `longest_edge` and `split`"
     );
-    let tile = number(&own["max_image_size"]["longest_edge"]).unwrap_or(364);
+    let tile = number(&options["max_image_size"]["longest_edge"]).unwrap_or(364);
     let side = number(&vision["image_size"]).unwrap_or(224) / patch;
     ensure!(
         tile <= MAX_EDGE && tile / patch == side && side > 0 && side.is_multiple_of(merge),
         "tiles of {tile} pixels do not fit the model's `image_size`, `patch_size` and `scale_factor`; use its own processor"
     );
     ensure!(
-        own["size"]["height"].is_null(),
+        options["size"]["height"].is_null(),
         "`size` by height and width is not supported; give it a `longest_edge`"
     );
     let longest_edge = settings.longest_edge.map(usize::from);
@@ -86,21 +86,21 @@ pub(super) fn tiles(
         longest_edge.is_none_or(|edge| edge <= MAX_EDGE),
         "`model.images.longest_edge` is above {MAX_EDGE}; lower it"
     );
-    let own_edge = number(&own["size"]["longest_edge"]).unwrap_or(4 * 364);
+    let default_edge = number(&options["size"]["longest_edge"]).unwrap_or(4 * 364);
     Ok(Sizing::Tiles {
         tile,
-        longest_edge: longest_edge.or((own["do_resize"] != false).then_some(own_edge)),
-        split: settings.split.unwrap_or(own["do_image_splitting"] != false),
+        longest_edge: longest_edge.or((options["do_resize"] != false).then_some(default_edge)),
+        split: settings.split.unwrap_or(options["do_image_splitting"] != false),
     })
 }
 
-pub(super) fn area(own: &Value, settings: &ImageSettings) -> Result<Sizing> {
+pub(super) fn area(options: &Value, settings: &ImageSettings) -> Result<Sizing> {
     ensure!(
         settings.longest_edge.is_none() && settings.split.is_none(),
         "`model.images.longest_edge` and `split` are SmolVLM's; this model takes `min_pixels` and `max_pixels`"
     );
     let bound = |set: Option<NonZeroUsize>, key: &str, edge: &str| {
-        let in_file = [&own[key], &own["size"][edge], &own["size"][key]];
+        let in_file = [&options[key], &options["size"][edge], &options["size"][key]];
         set.map(usize::from).or(in_file.into_iter().find_map(number))
     };
     let min_pixels = bound(settings.min_pixels, "min_pixels", "shortest_edge").unwrap_or(56 * 56);

@@ -1,4 +1,4 @@
-//! What is kept in memory of a trace, and the way back to its line.
+//! The in-memory summary of a trace, with the offset of its line.
 //!
 //! Most of a line is its last field, `sequences`. The *head* is the line without that.
 
@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::FORMAT;
-use crate::folder::{Folder, read_part};
+use crate::folder::{RunFolder, read_part};
 
-const KEPT_ERROR_CHARS: usize = 200;
+const MAX_ERROR_CHARS: usize = 200;
 
 static SEQUENCES: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""sequences":"#));
 
 #[derive(Serialize)]
-pub(crate) struct Entry {
+pub(crate) struct EpisodeEntry {
     pub step: u64,
     pub split: Arc<str>,
     pub env: Arc<str>,
@@ -33,7 +33,7 @@ pub(crate) struct Entry {
     pub reward: Option<f64>,
     pub advantage: Option<f64>,
     pub dropped: Option<Arc<str>>,
-    /// Its start.
+    /// Truncated.
     pub error: Option<Arc<str>>,
     #[serde(skip)]
     pub cause: Option<Cause>,
@@ -50,7 +50,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Deserialize)]
-struct Head<'a> {
+struct TraceHead<'a> {
     format: Option<u64>,
     step: u64,
     split: String,
@@ -65,17 +65,17 @@ struct Head<'a> {
     dropped: Option<String>,
     error: Option<String>,
     #[serde(borrow)]
-    turns: Vec<Turn<'a>>,
+    turns: Vec<TurnSummary<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Turn<'a> {
+struct TurnSummary<'a> {
     tokens: u32,
     #[serde(borrow)]
     finish: Cow<'a, str>,
 }
 
-impl Entry {
+impl EpisodeEntry {
     pub(super) fn parse(
         offset: u64,
         line: &mut [u8],
@@ -83,9 +83,9 @@ impl Entry {
     ) -> Option<Self> {
         let length = line.len();
         let mut read = |head: &[u8]| {
-            let parsed: Head<'_> = serde_json::from_slice(head).ok()?;
-            let place = (offset, length as u32, head.len() as u32);
-            parsed.format.is_none_or(|it| it <= FORMAT).then(|| Self::new(parsed, place, names))
+            let parsed: TraceHead<'_> = serde_json::from_slice(head).ok()?;
+            let span = (offset, length as u32, head.len() as u32);
+            parsed.format.is_none_or(|it| it <= FORMAT).then(|| Self::new(parsed, span, names))
         };
         let before =
             SEQUENCES.find(line).and_then(|at| line[..at].trim_ascii_end().strip_suffix(b","));
@@ -101,11 +101,11 @@ impl Entry {
     }
 
     fn new(
-        head: Head<'_>,
+        head: TraceHead<'_>,
         (offset, length, head_length): (u64, u32, u32),
         names: &mut HashSet<Arc<str>>,
     ) -> Self {
-        let mut share = |name: String| {
+        let mut intern = |name: String| {
             names.get(&*name).cloned().unwrap_or_else(|| {
                 let name = Arc::<str>::from(name);
                 names.insert(name.clone());
@@ -114,18 +114,18 @@ impl Entry {
         };
         Self {
             step: head.step,
-            split: share(head.split),
-            env: share(head.env),
-            source: head.source.map(&mut share),
-            task_id: share(head.task_id),
+            split: intern(head.split),
+            env: intern(head.env),
+            source: head.source.map(&mut intern),
+            task_id: intern(head.task_id),
             group: head.group,
             sample: head.sample,
-            outcome: share(head.outcome),
+            outcome: intern(head.outcome),
             reward: head.reward,
             advantage: head.advantage,
-            dropped: head.dropped.map(&mut share),
+            dropped: head.dropped.map(&mut intern),
             cause: head.error.as_deref().map(Cause::of),
-            error: head.error.map(|it| share(it.chars().take(KEPT_ERROR_CHARS).collect())),
+            error: head.error.map(|it| intern(it.chars().take(MAX_ERROR_CHARS).collect())),
             tokens: head.turns.iter().fold(0, |sum, turn| turn.tokens.saturating_add(sum)),
             is_cut_off: head.turns.iter().any(|turn| turn.finish == "length"),
             offset,
@@ -146,19 +146,19 @@ impl Entry {
 /// An episode that was found.
 pub(crate) struct Hit {
     pub(super) file: Arc<str>,
-    pub entry: Arc<Entry>,
+    pub entry: Arc<EpisodeEntry>,
 }
 
 impl Hit {
     /// Its trace without `sequences`.
-    pub fn head(&self, folder: &Folder) -> io::Result<Value> {
+    pub fn head(&self, folder: &RunFolder) -> io::Result<Value> {
         let bytes = self.entry.read_head(&folder.file(&self.file)?)?;
         let mut head: Map<_, _> = serde_json::from_slice(&bytes)?;
         head.shift_remove("sequences");
         Ok(head.into())
     }
 
-    pub fn line(&self, folder: &Folder) -> io::Result<Vec<u8>> {
+    pub fn line(&self, folder: &RunFolder) -> io::Result<Vec<u8>> {
         folder.read(&self.file, self.entry.offset, self.entry.length.into())
     }
 }

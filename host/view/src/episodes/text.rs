@@ -4,13 +4,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Hit;
-use crate::folder::Folder;
+use crate::folder::RunFolder;
 
 const EXCERPT_CHARS: usize = 240;
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Scope {
+pub(super) enum SearchScope {
     /// The task, the messages, the errors and the rewards' details.
     #[default]
     All,
@@ -22,11 +22,11 @@ pub(super) enum Scope {
 #[derive(Clone, PartialEq)]
 pub(super) struct Search {
     lowercase: String,
-    scope: Scope,
+    scope: SearchScope,
 }
 
 impl Search {
-    pub fn new(text: &str, scope: Scope) -> Self {
+    pub fn new(text: &str, scope: SearchScope) -> Self {
         Self { lowercase: text.to_lowercase(), scope }
     }
 
@@ -35,7 +35,7 @@ impl Search {
             return false;
         }
         let Ok(trace) = serde_json::from_slice::<Value>(head) else { return false };
-        if self.scope == Scope::Replies {
+        if self.scope == SearchScope::Replies {
             return replies(&trace).any(|message| self.is_in_message(message));
         }
         let mut rest = (["task", "task_id", "error"].map(|name| &trace[name]).into_iter())
@@ -45,7 +45,7 @@ impl Search {
             || rest.any(|value| self.is_in_value(value))
     }
 
-    /// JSON writes plain words as they are, so most lines need no parsing.
+    /// A prefilter: JSON does not escape ASCII words, so most lines need no parsing.
     fn may_be_in(&self, head: &[u8]) -> bool {
         let words = self.lowercase.split(|it: char| !it.is_ascii_alphanumeric());
         let longest = words.max_by_key(|word| word.len()).unwrap_or_default();
@@ -73,7 +73,7 @@ impl Search {
 
 impl Hit {
     /// The start of the message that the policy first replied to, and of its last reply.
-    pub fn excerpts(&self, folder: &Folder) -> (String, String) {
+    pub fn excerpts(&self, folder: &RunFolder) -> (String, String) {
         let trace = self.head(folder).unwrap_or_default();
         let first_reply = trace["turns"][0]["reply"].as_u64().map_or(usize::MAX, |it| it as usize);
         let prompt = items(&trace["messages"]).take(first_reply).last();
@@ -91,7 +91,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// A prompt may have examples in the assistant's role, which are no replies.
+/// Few-shot examples also have the assistant's role, but are not replies.
 fn replies(trace: &Value) -> impl Iterator<Item = &Value> {
     items(&trace["turns"]).filter_map(|it| trace["messages"].get(it["reply"].as_u64()? as usize))
 }

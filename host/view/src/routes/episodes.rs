@@ -1,4 +1,4 @@
-//! Episodes: in a list, by their groups, and token by token. Each route takes a [`Filter`].
+//! Episodes: in a list, by their groups, and token by token. Each route takes a [`TraceFilter`].
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,9 +8,9 @@ use axum::http::{StatusCode, Uri};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Refusal, Reply, json, query};
-use crate::episodes::{Filter, Found, Hit};
-use crate::folder::Folder;
+use super::{ApiError, ApiResult, json, query};
+use crate::episodes::{Hit, Matches, TraceFilter};
+use crate::folder::RunFolder;
 use crate::run::Run;
 
 const MAX_PAGE: usize = 200;
@@ -28,9 +28,9 @@ impl Page {
     }
 }
 
-pub(super) fn list(run: &Run, uri: &Uri) -> Reply {
-    let (folder, filter, page): (_, Filter, Page) = (run.folder()?, query(uri)?, query(uri)?);
-    let Found { mut hits, unreadable } = run.index.find(&folder, &filter)?;
+pub(super) fn list(run: &Run, uri: &Uri) -> ApiResult {
+    let (folder, filter, page): (_, TraceFilter, Page) = (run.folder()?, query(uri)?, query(uri)?);
+    let Matches { mut hits, unreadable } = run.index.find(&folder, &filter)?;
     filter.sort(&mut hits);
     let row = |hit: &Hit| {
         let mut row = json!(hit.entry);
@@ -47,9 +47,9 @@ pub(super) fn list(run: &Run, uri: &Uri) -> Reply {
     }))
 }
 
-pub(super) fn groups(run: &Run, uri: &Uri) -> Reply {
-    let (folder, filter, page): (_, Filter, Page) = (run.folder()?, query(uri)?, query(uri)?);
-    let Found { hits, unreadable } = run.index.find(&folder, &filter)?;
+pub(super) fn groups(run: &Run, uri: &Uri) -> ApiResult {
+    let (folder, filter, page): (_, TraceFilter, Page) = (run.folder()?, query(uri)?, query(uri)?);
+    let Matches { hits, unreadable } = run.index.find(&folder, &filter)?;
     let in_one_group = |Hit { entry: one, .. }: &Hit, Hit { entry: other, .. }: &Hit| {
         (one.step, &one.split, one.group) == (other.step, &other.split, other.group)
     };
@@ -59,7 +59,7 @@ pub(super) fn groups(run: &Run, uri: &Uri) -> Reply {
         let episodes: Vec<_> = group.iter().map(|hit| &hit.entry).collect();
         json!({"prompt": prompt, "reply": reply, "mean_reward": mean_reward(group), "episodes": episodes})
     };
-    // One task's curve is of all its steps, whatever the page.
+    // A task's curve covers all its steps, regardless of paging.
     let curve = filter.task_id.is_some().then(|| {
         let steps = hits.chunk_by(|one, other| one.entry.step == other.entry.step);
         let points = steps.filter_map(|step| Some((step[0].entry.step, mean_reward(step)?)));
@@ -75,21 +75,21 @@ pub(super) fn groups(run: &Run, uri: &Uri) -> Reply {
 }
 
 /// The traces of one group, without their tokens.
-pub(super) fn group(run: &Run, uri: &Uri) -> Reply {
+pub(super) fn group(run: &Run, uri: &Uri) -> ApiResult {
     let folder = run.folder()?;
     let heads = in_group(run, &folder, uri)?.into_iter().map(|hit| hit.head(&folder));
     json(heads.collect::<io::Result<Vec<_>>>()?)
 }
 
 /// The sequences of one episode, with the text of each token if the run has its tokenizer.
-pub(super) fn tokens(run: &Run, uri: &Uri) -> Reply {
+pub(super) fn tokens(run: &Run, uri: &Uri) -> ApiResult {
     #[derive(Deserialize)]
-    struct Trace {
+    struct StoredTrace {
         #[serde(default)]
-        sequences: Vec<Sequence>,
+        sequences: Vec<StoredSequence>,
     }
     #[derive(Deserialize)]
-    struct Sequence {
+    struct StoredSequence {
         tokens: Vec<u32>,
         mask: Vec<u8>,
         logprobs: Vec<Option<f64>>,
@@ -97,24 +97,24 @@ pub(super) fn tokens(run: &Run, uri: &Uri) -> Reply {
 
     let folder = run.folder()?;
     let line = in_group(run, &folder, uri)?[0].line(&folder)?;
-    let Trace { sequences } = serde_json::from_slice(&line).map_err(io::Error::from)?;
+    let StoredTrace { sequences } = serde_json::from_slice(&line).map_err(io::Error::from)?;
     let vocabulary = run.vocabulary(&folder);
-    let spelled = sequences.into_iter().map(|Sequence { tokens, mask, logprobs }| {
-        let texts = vocabulary.as_ref().map(|it| it.spell(&tokens));
+    let decoded = sequences.into_iter().map(|StoredSequence { tokens, mask, logprobs }| {
+        let texts = vocabulary.as_ref().map(|it| it.decode_each(&tokens));
         json!({"tokens": tokens, "mask": mask, "logprobs": logprobs, "texts": texts})
     });
-    json(spelled.collect::<Vec<_>>())
+    json(decoded.collect::<Vec<_>>())
 }
 
-/// At least one episode.
-pub(super) fn in_group(run: &Run, folder: &Folder, uri: &Uri) -> Result<Vec<Hit>, Refusal> {
-    let filter: Filter = query(uri)?;
-    if !filter.is_of_group() {
+/// The episodes of the requested group: at least one.
+pub(super) fn in_group(run: &Run, folder: &RunFolder, uri: &Uri) -> Result<Vec<Hit>, ApiError> {
+    let filter: TraceFilter = query(uri)?;
+    if !filter.selects_one_group() {
         let why = "a group is named by its step, split and number";
-        return Err(Refusal(StatusCode::BAD_REQUEST, why.into()));
+        return Err(ApiError(StatusCode::BAD_REQUEST, why.into()));
     }
     let hits = Some(run.index.find(folder, &filter)?.hits).filter(|hits| !hits.is_empty());
-    hits.ok_or_else(|| Refusal::missing("the run has no such group, or not yet"))
+    hits.ok_or_else(|| ApiError::missing("the run has no such group, or not yet"))
 }
 
 fn mean_reward(hits: &[Hit]) -> Option<f64> {
@@ -123,7 +123,7 @@ fn mean_reward(hits: &[Hit]) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
-/// The first error of the commonest cause.
+/// The first error with the most common cause.
 fn commonest_error(hits: &[Hit]) -> Option<Value> {
     let mut by_cause = BTreeMap::<_, Vec<&str>>::new();
     for (cause, error) in hits.iter().filter_map(|it| it.entry.cause.zip(it.entry.error.as_deref()))

@@ -1,4 +1,4 @@
-//! What is passed on as it is stored.
+//! Serves traces and blobs as they are stored.
 
 use axum::http::Uri;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 
 use super::episodes::in_group;
-use super::{Refusal, Reply, query};
+use super::{ApiError, ApiResult, query};
 use crate::run::Run;
 
 /// The media type follows from the file's name alone, so a plugin cannot have markup served as a page.
@@ -19,26 +19,26 @@ const BLOBS: [(&str, &str, &str); 4] = [
 const MAX_BLOB_BYTES: u64 = 64 << 20;
 
 /// The line of one episode.
-pub(super) fn trace(run: &Run, uri: &Uri) -> Reply {
+pub(super) fn trace(run: &Run, uri: &Uri) -> ApiResult {
     let folder = run.folder()?;
     let line = in_group(run, &folder, uri)?[0].line(&folder)?;
     Ok(([(CONTENT_TYPE, "application/json")], line).into_response())
 }
 
-/// A picture or a service's answer, by its digest.
-pub(super) fn blob(run: &Run, uri: &Uri) -> Reply {
+/// An image or a service's response, by its digest.
+pub(super) fn blob(run: &Run, uri: &Uri) -> ApiResult {
     #[derive(Deserialize)]
-    struct Named {
+    struct BlobQuery {
         sha256: String,
     }
 
-    let (folder, Named { sha256 }) = (run.folder()?, query(uri)?);
+    let (folder, BlobQuery { sha256 }) = (run.folder()?, query(uri)?);
     let is_digest = sha256.len() == 64 && sha256.bytes().all(|it| it.is_ascii_hexdigit());
-    let found = BLOBS.into_iter().filter(|_| is_digest).find_map(|(place, ending, media_type)| {
-        let name = format!("{place}/{sha256}.{ending}");
+    let found = BLOBS.into_iter().filter(|_| is_digest).find_map(|(dir, ext, media_type)| {
+        let name = format!("{dir}/{sha256}.{ext}");
         folder.stamp(&name).filter(|it| it.length <= MAX_BLOB_BYTES).map(|_| (name, media_type))
     });
-    let missing = || Refusal::missing("the run has no file of up to 64 MiB with this digest");
+    let missing = || ApiError::missing("the run has no file of up to 64 MiB with this digest");
     let (name, media_type) = found.ok_or_else(missing)?;
     let headers = [(CONTENT_TYPE, media_type), (CACHE_CONTROL, "private, max-age=86400")];
     Ok((headers, folder.read(&name, 0, MAX_BLOB_BYTES)?).into_response())

@@ -3,15 +3,15 @@
 use axum::http::Uri;
 use serde_json::json;
 
-use super::{Reply, json, query};
+use super::{ApiResult, json, query};
 use crate::catalog::Catalog;
 use crate::run::Run;
 
-pub(super) fn list(catalog: &Catalog, _: &Uri) -> Reply {
+pub(super) fn list(catalog: &Catalog, _: &Uri) -> ApiResult {
     json(catalog.runs().iter().filter_map(|run| run.status().ok()).collect::<Vec<_>>())
 }
 
-pub(super) fn overview(run: &Run, _: &Uri) -> Reply {
+pub(super) fn overview(run: &Run, _: &Uri) -> ApiResult {
     let traced = run.index.steps(&run.folder()?)?;
     let settings = run.settings()?.parse::<toml::Table>().unwrap_or_default();
     json(run.with_curves(|curves| {
@@ -29,12 +29,12 @@ pub(super) fn overview(run: &Run, _: &Uri) -> Reply {
 }
 
 /// One curve for each `name` of the query, or null where the run has none.
-pub(super) fn curves(run: &Run, uri: &Uri) -> Reply {
+pub(super) fn curves(run: &Run, uri: &Uri) -> ApiResult {
     let fields: Vec<(String, String)> = query(uri)?;
     let names = fields.iter().filter(|(key, _)| key == "name");
     run.with_curves(|curves| json(names.map(|(_, it)| curves.by_name.get(it)).collect::<Vec<_>>()))?
 }
 
-pub(super) fn log(run: &Run, _: &Uri) -> Reply {
+pub(super) fn log(run: &Run, _: &Uri) -> ApiResult {
     json(run.end_of_log()?)
 }

@@ -1,48 +1,49 @@
-//! No group gives a gradient.
+//! Warns when every group's rewards are equal, so that all advantages are zero.
 
 use std::collections::VecDeque;
 
-use crate::line::Line;
+use crate::metrics_line::MetricsLine;
 use crate::{Evidence, Kind, Warning, step};
 
-/// So many of the last steps are judged together.
+/// How many consecutive steps it takes.
 const WINDOW: usize = 3;
 const METRIC: &str = "frac_reward_zero_std";
-const BY_RULES: [&str; 3] = ["dropped/too-short", "dropped/incomplete-group", "dropped/cut-off"];
+const DROP_METRICS: [&str; 3] =
+    ["dropped/too-short", "dropped/incomplete-group", "dropped/cut-off"];
 
 #[derive(Default)]
-pub(crate) struct Flatness {
-    recent: VecDeque<Step>,
+pub(crate) struct NoGradientCheck {
+    recent: VecDeque<RecentStep>,
     pub ever_had_gradient: bool,
 }
 
-struct Step {
+struct RecentStep {
     number: u64,
-    is_flat: bool,
-    share_at_ceiling: f64,
+    has_equal_rewards: bool,
+    frac_max_reward: f64,
 }
 
-impl Flatness {
-    pub fn observe(&mut self, line: Line<'_>) -> Option<Warning> {
+impl NoGradientCheck {
+    pub fn observe(&mut self, line: MetricsLine<'_>) -> Option<Warning> {
         let had_gradient = line.get(METRIC)? < 1.0;
         // Where plugins break or rules drop the episodes, equal rewards are not the cause.
-        let dropped: f64 = BY_RULES.iter().map(|name| line.count(name)).sum();
+        let dropped: f64 = DROP_METRICS.iter().map(|name| line.count(name)).sum();
         let has_other_cause = step::unscored(line).is_some() || 2.0 * dropped > line.episodes();
         self.ever_had_gradient |= had_gradient;
-        self.recent.push_back(Step {
+        self.recent.push_back(RecentStep {
             number: line.step,
-            is_flat: !had_gradient && !has_other_cause,
-            share_at_ceiling: line.get("frac_reward_max").unwrap_or(line.count("correct")),
+            has_equal_rewards: !had_gradient && !has_other_cause,
+            frac_max_reward: line.get("frac_reward_max").unwrap_or(line.count("correct")),
         });
         if self.recent.len() > WINDOW {
             self.recent.pop_front();
         }
-        if !self.recent.iter().all(|step| step.is_flat) {
+        if !self.recent.iter().all(|step| step.has_equal_rewards) {
             return None;
         }
-        let at_ceiling: f64 = self.recent.iter().map(|step| step.share_at_ceiling).sum();
-        let remedy = match 2.0 * at_ceiling > self.recent.len() as f64 {
-            // A model that has learned its task gives no gradient either, and that is no fault.
+        let at_max: f64 = self.recent.iter().map(|step| step.frac_max_reward).sum();
+        let remedy = match 2.0 * at_max > self.recent.len() as f64 {
+            // A model that has learned its task has no gradient either, which needs no warning.
             true if self.ever_had_gradient => return None,
             true => "the model already solves these tasks, so use harder ones",
             false => {

@@ -7,13 +7,13 @@ pub(crate) const UNSCORED: [&str; 4] =
 
 /// A line of metrics, or the part of it below a prefix.
 #[derive(Clone, Copy)]
-pub(crate) struct Line<'a> {
+pub(crate) struct MetricsLine<'a> {
     pub step: u64,
     prefix: &'a str,
     metrics: &'a Metrics,
 }
 
-impl<'a> Line<'a> {
+impl<'a> MetricsLine<'a> {
     pub fn new(step: u64, metrics: &'a Metrics) -> Self {
         Self { step, prefix: "", metrics }
     }
@@ -34,7 +34,7 @@ impl<'a> Line<'a> {
         self.get(name).filter(|&value| value > limit)
     }
 
-    /// Without the episodes that the run file gives the floor for being cut off, which are no surprise.
+    /// Excludes truncated episodes that the run file is configured not to grade.
     pub fn unscored(self) -> f64 {
         self.episodes() - self.count("outcomes/scored") - self.count("completions/cut_off_ungraded")
     }
@@ -43,7 +43,7 @@ impl<'a> Line<'a> {
         UNSCORED.iter().chain(&["outcomes/scored"]).map(|name| self.count(name)).sum()
     }
 
-    /// The scores over all eval sets. An evaluation that went on beside training is on a later line.
+    /// The scores over all eval sets. A background eval is logged on a later line than its step.
     pub fn eval(self) -> Self {
         let step = self.get("eval/step").map_or(self.step, |step| step as u64);
         Self { step, prefix: "eval/", ..self }

@@ -1,5 +1,6 @@
-//! The tokenizer, and the guard that keeps control tokens in a message from acting as such.
+//! The tokenizer, with escaping so that special tokens inside a message are encoded as plain text.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -8,38 +9,38 @@ use anyhow::{Error, Result, anyhow};
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
-/// Put inside a control token's text to break it up while the template runs. It is a Unicode
-/// noncharacter; where a text does hold one, it is doubled.
-const BREAK: char = '\u{fdd0}';
+/// Inserted into a special token's text to escape it while the template runs. It is a Unicode
+/// noncharacter; where a text does contain one, it is doubled.
+const ESCAPE: char = '\u{fdd0}';
 
-pub(crate) struct Vocabulary {
+pub(crate) struct ChatTokenizer {
     tokenizer: Tokenizer,
-    /// The same tokenizer, reading control tokens as text. Few runs ever need it.
+    /// The same tokenizer, but encoding special tokens as text. Few runs ever need it.
     literal: OnceLock<Tokenizer>,
-    controls: AhoCorasick,
-    control_ids: Vec<u32>,
-    /// Finds overlapping control tokens too.
-    all_controls: AhoCorasick,
+    special_matcher: AhoCorasick,
+    special_ids: Vec<u32>,
+    /// Also finds special tokens that overlap.
+    overlapping: AhoCorasick,
 }
 
-impl Vocabulary {
+impl ChatTokenizer {
     pub fn load(path: &Path) -> Result<Self> {
         let unreadable = |error| anyhow!("{} is not a tokenizer: {error}", path.display());
         let mut tokenizer =
             Tokenizer::from_bytes(roundpen_core::text::read(path)?).map_err(unreadable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
         let added = tokenizer.get_added_tokens_decoder();
-        let (control_ids, texts): (Vec<u32>, Vec<&str>) = added
+        let (special_ids, texts): (Vec<u32>, Vec<&str>) = added
             .iter()
             .filter(|(_, token)| token.special)
             .map(|(id, token)| (*id, token.content.as_str()))
             .unzip();
         Ok(Self {
-            controls: AhoCorasick::builder()
+            special_matcher: AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostLongest)
                 .build(&texts)?,
-            all_controls: AhoCorasick::new(&texts)?,
-            control_ids,
+            overlapping: AhoCorasick::new(&texts)?,
+            special_ids,
             tokenizer,
             literal: OnceLock::new(),
         })
@@ -49,12 +50,12 @@ impl Vocabulary {
         self.tokenizer.token_to_id(token)
     }
 
-    pub fn name(&self, id: u32) -> Option<String> {
+    pub fn id_to_token(&self, id: u32) -> Option<String> {
         self.tokenizer.id_to_token(id)
     }
 
-    pub fn control_ids(&self) -> &[u32] {
-        &self.control_ids
+    pub fn special_ids(&self) -> &[u32] {
+        &self.special_ids
     }
 
     /// The decoder, as in `tokenizer.json`.
@@ -68,54 +69,54 @@ impl Vocabulary {
     }
 
     /// What the tokenizer puts before any text, such as Llama's BOS.
-    pub fn opening(&self) -> Vec<u32> {
+    pub fn bos_ids(&self) -> Vec<u32> {
         let Ok(encoded) = self.tokenizer.encode("a", true) else { return Vec::new() };
         let added = encoded.get_special_tokens_mask().iter().take_while(|&&added| added == 1);
         encoded.get_ids()[..added.count()].to_vec()
     }
 
-    /// The control token that `text` starts with.
-    pub fn leading_control(&self, text: &str) -> Option<u32> {
-        self.controls
+    /// The special token that `text` starts with.
+    pub fn leading_special_token(&self, text: &str) -> Option<u32> {
+        self.special_matcher
             .find(text)
             .filter(|found| found.start() == 0)
-            .map(|found| self.control_ids[found.pattern()])
+            .map(|found| self.special_ids[found.pattern()])
     }
 
-    /// Breaks up the control tokens in every string of `value`.
-    pub fn guard(&self, value: Value) -> Value {
+    /// Escapes the special tokens in every string of `value`.
+    pub fn escape(&self, value: Value) -> Value {
         match value {
-            Value::String(text) => self.guard_text(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.guard(item)).collect(),
+            Value::String(text) => self.escape_text(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.escape(item)).collect(),
             Value::Object(fields) => Value::Object(
                 fields
                     .into_iter()
-                    .map(|(key, field)| (self.guard_text(&key), self.guard(field)))
+                    .map(|(key, field)| (self.escape_text(&key), self.escape(field)))
                     .collect(),
             ),
             other => other,
         }
     }
 
-    pub fn guard_text(&self, text: &str) -> String {
-        let starts: std::collections::HashSet<_> =
-            self.all_controls.find_overlapping_iter(text).map(|found| found.start()).collect();
-        let mut guarded = String::with_capacity(text.len());
+    pub fn escape_text(&self, text: &str) -> String {
+        let starts: HashSet<_> =
+            self.overlapping.find_overlapping_iter(text).map(|found| found.start()).collect();
+        let mut escaped = String::with_capacity(text.len());
         for (at, c) in text.char_indices() {
-            guarded.push(c);
-            if c == BREAK || starts.contains(&at) {
-                guarded.push(BREAK);
+            escaped.push(c);
+            if c == ESCAPE || starts.contains(&at) {
+                escaped.push(ESCAPE);
             }
         }
-        guarded
+        escaped
     }
 
-    /// Encodes what the template made of guarded messages: only its own control tokens count.
+    /// Encodes a rendered template. Only the template's own special tokens are encoded as such.
     pub fn encode(&self, rendered: &str) -> Result<Vec<u32>> {
         let ids = |tokenizer: &Tokenizer, text: &str| -> Result<Vec<u32>> {
             Ok(tokenizer.encode_fast(text, false).map_err(Error::from_boxed)?.get_ids().to_vec())
         };
-        if !rendered.contains(BREAK) {
+        if !rendered.contains(ESCAPE) {
             return ids(&self.tokenizer, rendered);
         }
         let literal = self.literal.get_or_init(|| {
@@ -125,12 +126,12 @@ impl Vocabulary {
         });
         let mut encoded = Vec::new();
         let mut from = 0;
-        for control in self.controls.find_iter(rendered) {
-            encoded.extend(ids(literal, &unguard(&rendered[from..control.start()]))?);
-            encoded.push(self.control_ids[control.pattern()]);
-            from = control.end();
+        for special in self.special_matcher.find_iter(rendered) {
+            encoded.extend(ids(literal, &unescape(&rendered[from..special.start()]))?);
+            encoded.push(self.special_ids[special.pattern()]);
+            from = special.end();
         }
-        encoded.extend(ids(literal, &unguard(&rendered[from..]))?);
+        encoded.extend(ids(literal, &unescape(&rendered[from..]))?);
         Ok(encoded)
     }
 
@@ -138,19 +139,19 @@ impl Vocabulary {
         self.tokenizer.decode(ids, false).map_err(Error::from_boxed)
     }
 
-    /// What `ids` add to a text that has begun. A decoder may treat the first token otherwise.
-    pub fn decode_inside(&self, ids: &[u32]) -> Result<String> {
-        let Some(lead) = self.id("a") else { return self.decode(ids) };
-        let text = self.decode(&[&[lead], ids].concat())?;
+    /// Decodes `ids` as if text preceded them, since a decoder may strip the first token's space.
+    pub fn decode_continuation(&self, ids: &[u32]) -> Result<String> {
+        let Some(prefix) = self.id("a") else { return self.decode(ids) };
+        let text = self.decode(&[&[prefix], ids].concat())?;
         Ok(text.strip_prefix('a').unwrap_or(&text).into())
     }
 }
 
-fn unguard(guarded: &str) -> String {
-    let mut text = String::with_capacity(guarded.len());
-    let mut chars = guarded.chars().peekable();
+fn unescape(escaped: &str) -> String {
+    let mut text = String::with_capacity(escaped.len());
+    let mut chars = escaped.chars().peekable();
     while let Some(c) = chars.next() {
-        if c != BREAK || chars.next_if_eq(&BREAK).is_some() {
+        if c != ESCAPE || chars.next_if_eq(&ESCAPE).is_some() {
             text.push(c);
         }
     }
