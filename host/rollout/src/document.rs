@@ -1,4 +1,4 @@
-//! A run file as it was written, which can say where a mistake in it is.
+//! Parses a run file, and keeps its source so that errors can name a line.
 
 mod lenient;
 mod overrides;
@@ -64,14 +64,14 @@ impl Document {
         }
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         let mut applied = Vec::new();
-        for written in overrides {
-            applied.push(overrides::apply(&mut table, written, &folder)?);
+        for argument in overrides {
+            applied.push(overrides::apply(&mut table, argument, &folder)?);
             expand_shorthands(&mut table);
         }
         Ok(Self { table, folder, shown: shown.to_string(), source, overrides: applied })
     }
 
-    /// Tables that come from no file. `shown` names them in messages.
+    /// A document that is not from a file. `shown` names it in messages.
     pub(crate) fn of_table(mut table: Table, shown: &str) -> Result<Self> {
         expand_shorthands(&mut table);
         let folder = std::env::current_dir()?;
@@ -84,7 +84,7 @@ impl Document {
         })
     }
 
-    /// Reads the settings. A number or boolean in quotes is one where no text belongs.
+    /// Deserialises the settings. A quoted number or boolean is accepted where a string is not.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         let mut table = self.table.clone();
         loop {
@@ -110,14 +110,13 @@ impl Document {
         self.overrides.iter().any(|it| keys.starts_with(&it.keys))
     }
 
-    /// Where a value came from.
+    /// The line or override that set a value, for messages.
     pub fn origin(&self, keys: &[String]) -> String {
         let (line, found) = self.line(keys);
-        let sets = |given: &&Override| {
-            keys.starts_with(&given.keys) || (!found && given.keys.starts_with(keys))
-        };
-        match (self.overrides.iter().rfind(sets), line) {
-            (Some(given), _) => format!("the argument `{}`", given.written),
+        let sets_key =
+            |it: &&Override| keys.starts_with(&it.keys) || (!found && it.keys.starts_with(keys));
+        match (self.overrides.iter().rfind(sets_key), line) {
+            (Some(it), _) => format!("the argument `{}`", it.argument),
             (None, Some(line)) => format!("{}, line {line}", self.shown),
             (None, None) => self.shown.clone(),
         }
@@ -135,7 +134,7 @@ impl Document {
                 (DeValue::Array(items), Ok(index)) => {
                     items.get(index).map(|item| (item.span(), item))
                 }
-                // One table that stands for a list of one.
+                // A single table is shorthand for a list of one.
                 (_, Ok(0)) => continue,
                 (DeValue::Table(table), _) => table
                     .iter()

@@ -19,10 +19,10 @@ const FREE_TABLES: [&str; 8] = [
     "body",
     "json_schema",
 ];
-/// The keys that hold lists of tables, below the top.
-const LISTS: [&str; 3] = ["reward", "eval", "source"];
-/// The keys that always hold text, even where it looks like a number.
-const TEXTS: [&str; 14] = [
+/// The keys of an `[[env]]` that hold lists of tables.
+const LIST_KEYS: [&str; 3] = ["reward", "eval", "source"];
+/// The keys whose values are always strings, even if they look like numbers.
+const STRING_KEYS: [&str; 14] = [
     "regex",
     "lark",
     "key_env",
@@ -40,19 +40,20 @@ const TEXTS: [&str; 14] = [
 ];
 
 pub(super) struct Override {
-    pub written: String,
-    /// With the index of each list's table spelled out.
+    pub argument: String,
+    /// The full path, including the index into each list.
     pub keys: Vec<String>,
 }
 
 /// `folder` is the run file's.
-pub(super) fn apply(table: &mut Table, written: &str, folder: &Path) -> Result<Override> {
-    let keys = set(table, written, folder).with_context(|| format!("the argument `{written}`"))?;
-    Ok(Override { written: written.into(), keys })
+pub(super) fn apply(table: &mut Table, argument: &str, folder: &Path) -> Result<Override> {
+    let keys =
+        set(table, argument, folder).with_context(|| format!("the argument `{argument}`"))?;
+    Ok(Override { argument: argument.into(), keys })
 }
 
-fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String>> {
-    let (path, text) = written
+fn set(mut table: &mut Table, argument: &str, folder: &Path) -> Result<Vec<String>> {
+    let (path, text) = argument
         .split_once('=')
         .context("an override has the form key=value, such as train.steps=5")?;
     let path = path.trim().replace('[', ".").replace(']', "");
@@ -63,24 +64,25 @@ fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String
     let mut rest = path.split('.').peekable();
     let mut keys: Vec<String> = Vec::new();
     while let Some(key) = rest.next() {
-        let free = keys.iter().any(|key| FREE_TABLES.contains(&key.as_str()));
+        let is_free_table = keys.iter().any(|key| FREE_TABLES.contains(&key.as_str()));
         let key = key.to_owned();
         keys.push(key.clone());
         if rest.peek().is_none() {
-            table.insert(key, value(&keys, text.trim(), free, folder));
+            table.insert(key, value(&keys, text.trim(), is_free_table, folder));
             break;
         }
         let is_list = if keys.len() == 1 {
             key == "env" || key == "observer"
         } else {
-            keys.len() == 3 && keys[0] == "env" && LISTS.contains(&key.as_str())
+            keys.len() == 3 && keys[0] == "env" && LIST_KEYS.contains(&key.as_str())
         };
         let mut inner = table.entry(&key).or_insert_with(|| {
             if is_list { Value::Array(Vec::new()) } else { Table::new().into() }
         });
         if let (Value::Array(_), true) = (&inner, is_list) {
             let items = inner.as_array_mut().context("a list is expected")?;
-            let (index, named) = choose(items, &key, rest.peek().copied().unwrap_or_default())?;
+            let (index, named) =
+                select_table(items, &key, rest.peek().copied().unwrap_or_default())?;
             if named {
                 rest.next();
                 ensure!(rest.peek().is_some(), "name a key of that table, such as {path}.plugin");
@@ -94,9 +96,9 @@ fn set(mut table: &mut Table, written: &str, folder: &Path) -> Result<Vec<String
     Ok(keys)
 }
 
-/// The table of a list that `selector` means, and whether it named that table. A list of one needs
-/// no name, and the index after the last adds a table.
-fn choose(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, bool)> {
+/// Returns the index of the table that `selector` selects, and whether it was a name or index. A
+/// list of one needs no selector, and the index after the last adds a table.
+fn select_table(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, bool)> {
     let name = |item: &Value| {
         let given = item.get("name").and_then(Value::as_str).map(String::from);
         let data = item.get("data").map(|data| data.get("path").unwrap_or(data));
@@ -124,16 +126,17 @@ fn choose(items: &mut Vec<Value>, list: &str, selector: &str) -> Result<(usize, 
     Ok((index, named))
 }
 
-/// TOML if it is that, else plain text. A path that only exists from the current folder means that one.
-fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
+/// Parses `text` as TOML, or else as a string. A path that exists relative to the current folder,
+/// but not to the run file, is made absolute.
+fn value(keys: &[String], text: &str, is_free_table: bool, folder: &Path) -> Value {
     let key = keys.last().map_or("", String::as_str);
-    let holds_text = !free && TEXTS.contains(&key);
+    let is_string_key = !is_free_table && STRING_KEYS.contains(&key);
     let names_data = matches!(key, "data" | "path");
     let value = text.parse().ok().filter(|value: &Value| {
         !value.is_datetime()
             && value.as_float().is_none_or(f64::is_finite)
             && (value.is_str()
-                || !holds_text
+                || !is_string_key
                 || (names_data && (value.is_array() || value.is_table())))
     });
     let value = value.unwrap_or_else(|| text.into());
@@ -141,7 +144,7 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         return value;
     };
     let holds_path = match key {
-        _ if free => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
+        _ if is_free_table => keys.iter().rev().nth(1).is_some_and(|table| table == "folders"),
         "name" => keys[0] == "model",
         "plugin" | "parser" | "reward" | "observer" => Source::is_path(text, Path::new("")),
         _ => matches!(
@@ -150,9 +153,9 @@ fn value(keys: &[String], text: &str, free: bool, folder: &Path) -> Value {
         ),
     };
     let exists = |path: &Path| path.exists() || (names_data && DataConfig::matches_a_file(path));
-    let from_here = holds_path && !exists(&folder.join(text)) && exists(Path::new(text));
+    let is_relative_to_cwd = holds_path && !exists(&folder.join(text)) && exists(Path::new(text));
     std::path::absolute(text)
         .ok()
-        .filter(|_| from_here)
+        .filter(|_| is_relative_to_cwd)
         .map_or_else(|| value.clone(), |path| path.display().to_string().into())
 }
