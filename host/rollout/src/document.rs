@@ -1,20 +1,20 @@
-//! A run file as it was written, which can say where a mistake in it is.
+//! Parses a run file, and keeps its source so that errors can name a line.
 
-mod normal;
+mod lenient;
 mod overrides;
-mod tidy;
+mod shorthand;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use roundpen_core::config::explain;
 use roundpen_core::text;
 use serde::de::DeserializeOwned;
 use toml::Table;
 use toml::de::{DeTable, DeValue};
 
-use normal::normalise;
 use overrides::Override;
+use shorthand::expand_shorthands;
 
 /// The version of the run file, of the lines of `metrics.jsonl`, and of checkpoints.
 pub const FORMAT: u32 = 1;
@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 4 << 20;
 
 /// The tables of a run file, with its overrides applied.
 pub struct Document {
-    /// With our own keys in lower case, and short forms spelled out.
+    /// With shorthands expanded.
     pub table: Table,
     /// What its paths are relative to.
     pub folder: PathBuf,
@@ -41,8 +41,8 @@ impl Document {
             "{shown} is over 4 MiB; name a run file in TOML"
         );
         let source = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        let source = tidy::text(&source);
-        let table: Table = source.parse().map_err(|error: toml::de::Error| {
+        let source = lenient::clean_pasted(&source);
+        let mut table: Table = source.parse().map_err(|error: toml::de::Error| {
             let line =
                 text::line_at(&source.as_bytes()[..error.span().map_or(0, |span| span.start)]);
             let written =
@@ -52,7 +52,7 @@ impl Document {
                 error.message().trim()
             )
         })?;
-        let mut table = normalise(table).with_context(|| shown.to_string())?;
+        expand_shorthands(&mut table);
         if let Some(format) = table
             .get("format")
             .and_then(|format| format.as_integer().or_else(|| format.as_str()?.trim().parse().ok()))
@@ -64,16 +64,17 @@ impl Document {
         }
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         let mut applied = Vec::new();
-        for written in overrides {
-            applied.push(overrides::apply(&mut table, written, &folder)?);
-            table = normalise(table)?;
+        for argument in overrides {
+            applied.push(overrides::apply(&mut table, argument, &folder)?);
+            expand_shorthands(&mut table);
         }
         Ok(Self { table, folder, shown: shown.to_string(), source, overrides: applied })
     }
 
-    /// Tables that come from no file. `shown` names them in messages.
-    pub(crate) fn of_table(table: Table, shown: &str) -> Result<Self> {
-        let (table, folder) = (normalise(table)?, std::env::current_dir()?);
+    /// A document that is not from a file. `shown` names it in messages.
+    pub(crate) fn of_table(mut table: Table, shown: &str) -> Result<Self> {
+        expand_shorthands(&mut table);
+        let folder = std::env::current_dir()?;
         Ok(Self {
             table,
             folder,
@@ -83,11 +84,11 @@ impl Document {
         })
     }
 
-    /// Reads the settings. A number or boolean in quotes is one where no text belongs.
+    /// Deserialises the settings. A quoted number or boolean is accepted where a string is not.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         let mut table = self.table.clone();
         loop {
-            table = normalise(table)?;
+            expand_shorthands(&mut table);
             let error = match serde_path_to_error::deserialize(table.clone()) {
                 Ok(file) => return Ok(file),
                 Err(error) => error,
@@ -95,7 +96,7 @@ impl Document {
             let keys = error.path().iter();
             let keys: Vec<_> =
                 keys.map(|key| key.to_string().trim_matches(['[', ']']).to_owned()).collect();
-            if !tidy::unquote(&mut table, &keys) {
+            if !lenient::unquote(&mut table, &keys) {
                 let message = explain(error.inner().message());
                 let is_unknown = message.starts_with("unknown key");
                 let key = if is_unknown { String::new() } else { format!("`{}`: ", error.path()) };
@@ -109,14 +110,13 @@ impl Document {
         self.overrides.iter().any(|it| keys.starts_with(&it.keys))
     }
 
-    /// Where a value came from.
+    /// The line or override that set a value, for messages.
     pub fn origin(&self, keys: &[String]) -> String {
         let (line, found) = self.line(keys);
-        let sets = |given: &&Override| {
-            keys.starts_with(&given.keys) || (!found && given.keys.starts_with(keys))
-        };
-        match (self.overrides.iter().rfind(sets), line) {
-            (Some(given), _) => format!("the argument `{}`", given.written),
+        let sets_key =
+            |it: &&Override| keys.starts_with(&it.keys) || (!found && it.keys.starts_with(keys));
+        match (self.overrides.iter().rfind(sets_key), line) {
+            (Some(it), _) => format!("the argument `{}`", it.argument),
             (None, Some(line)) => format!("{}, line {line}", self.shown),
             (None, None) => self.shown.clone(),
         }
@@ -134,11 +134,11 @@ impl Document {
                 (DeValue::Array(items), Ok(index)) => {
                     items.get(index).map(|item| (item.span(), item))
                 }
-                // One table that stands for a list of one.
+                // A single table is shorthand for a list of one.
                 (_, Ok(0)) => continue,
                 (DeValue::Table(table), _) => table
                     .iter()
-                    .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))
+                    .find(|(name, _)| name.get_ref() == key)
                     .map(|(name, item)| (name.span(), item)),
                 _ => None,
             };
