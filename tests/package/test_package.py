@@ -124,6 +124,16 @@ def test_an_episode_is_that_of_play(tmp_path, puppet, turns):
         Env.from_file(both)
 
 
+@pytest.mark.parametrize(
+    "override",
+    ["sampling.top_p=2", "eval.tasks=0", "env.held_out=1.5", "reward.plugin=math", "trian.steps=1"],
+)
+def test_a_bad_value_is_refused_as_the_binary_refuses_it(override):
+    with pytest.raises(Error) as refusal:
+        Env.from_file(QUICKSTART, override)
+    assert binary.roundpen("play", QUICKSTART, override, status=2).stderr == f"error: {refusal.value}\n"
+
+
 def test_a_run_file_gives_its_tasks():
     env = Env.from_file(QUICKSTART, "env.0.settings.length=4")
     assert env.splits["words"] == len(env.tasks("eval")) == 100

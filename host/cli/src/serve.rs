@@ -85,7 +85,7 @@ impl Serve {
             Some(path) => {
                 let mut file = RunFile::read(path, &self.overrides)?;
                 let Environments { sandbox, all, runtime, .. } = Environments::load(&mut file)?;
-                (sandbox, all, file.sampling, runtime)
+                (sandbox, all, file.rollout.sampling, runtime)
             }
             None => (Default::default(), Vec::new(), Default::default(), runtime()?),
         };

@@ -64,9 +64,8 @@ class Plugins:
     @property
     def leases(self) -> bool:
         """Whether an episode needs a machine to itself."""
-        return any(
-            table["lease"] is not False and not table["with"] for table in self.tables["service"].values()
-        )
+        services = self.tables.get("service", {}).values()
+        return any(table["lease"] is not False and not table["with"] for table in services)
 
     def sampling(self, of_turn: Json) -> Json:
         """The run's `sampling` with a turn's changes."""

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pyo3::prelude::*;
 use roundpen_core::Sampling;
 use roundpen_core::config::suggest;
-use roundpen_rollout::{Env, EnvConfig, PluginList, Rewards, Verdict};
+use roundpen_rollout::{Env, EnvConfig, PluginList, Rewards, RolloutConfig, Verdict};
 use roundpen_sandbox::{Plugin, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -63,17 +63,17 @@ impl Loaded {
 
 pub async fn load(process: &'static Process, request: String) -> Result<Plugins> {
     let Request { origin, name, copies, tasks } = serde_json::from_str(&request)?;
-    let (mut list, of_file) = match origin {
-        Origin::File { path, overrides } => (PluginList::read(&path, &overrides)?, true),
-        Origin::Tables { tables, shown } => (PluginList::of_json(tables, &shown)?, false),
+    let mut list = match origin {
+        Origin::File { path, overrides } => PluginList::read(&path, &overrides)?,
+        Origin::Tables { tables, shown } => PluginList::of_json(tables, &shown)?,
     };
     list.copies = copies.unwrap_or(list.copies);
-    let loaded = if list.reward.is_some() && !of_file {
+    let loaded = if list.reward.is_some() {
         Loaded::Reward(list.load_reward(&process.sandbox).await?)
     } else {
-        keep_one_env(&mut list, name.as_deref())?;
+        keep_one_env(&mut list.config, name.as_deref())?;
         let env = list.load_envs(&process.sandbox, tasks).await?.remove(0);
-        Loaded::Env(env, list.sampling.clone())
+        Loaded::Env(env, list.config.sampling.clone())
     };
     let splits = loaded.env().into_iter().flat_map(|(env, _)| env.splits());
     let splits: Vec<_> = splits.map(|(name, tasks)| json!([name, tasks.count()])).collect();
@@ -82,9 +82,9 @@ pub async fn load(process: &'static Process, request: String) -> Result<Plugins>
 }
 
 /// The others' plugins and data are then never loaded. What only they are granted goes with them.
-fn keep_one_env(list: &mut PluginList, name: Option<&str>) -> Result<()> {
+fn keep_one_env(config: &mut RolloutConfig, name: Option<&str>) -> Result<()> {
     let name_of = |env: &EnvConfig| env.name.clone().unwrap_or(Source::default_name(&env.plugin));
-    let names: Vec<_> = list.env.iter().map(name_of).collect();
+    let names: Vec<_> = config.env.iter().map(name_of).collect();
     let chosen = match name {
         Some(name) => names.iter().position(|known| known == name).with_context(|| {
             let remedy = suggest(name, names.iter().map(String::as_str));
@@ -94,13 +94,13 @@ fn keep_one_env(list: &mut PluginList, name: Option<&str>) -> Result<()> {
     };
     if names.len() > 1 {
         ensure!(name.is_some(), "give the `name` of one environment: `{}`", names.join("`, `"));
-        let mut env = list.env.swap_remove(chosen);
+        let mut env = config.env.swap_remove(chosen);
         let grants: Vec<_> = env.plugins_mut().map(|(_, _, grants)| grants.clone()).collect();
         let has =
             |granted: &BTreeMap<String, String>, table| granted.values().any(|it| *it == table);
-        list.llm.retain(|table, _| grants.iter().any(|it| has(&it.models, table.clone())));
-        list.service.retain(|table, _| grants.iter().any(|it| has(&it.services, table.clone())));
-        list.env = vec![env];
+        config.llm.retain(|table, _| grants.iter().any(|it| has(&it.models, table.clone())));
+        config.service.retain(|table, _| grants.iter().any(|it| has(&it.services, table.clone())));
+        config.env = vec![env];
     }
     Ok(())
 }

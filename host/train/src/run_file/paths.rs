@@ -20,6 +20,5 @@ impl RunFile {
             *path = resolve_path(path, folder);
         }
         self.observer.iter_mut().for_each(|observer| observer.resolve_paths(folder));
-        self.env.iter_mut().for_each(|env| env.resolve_paths(folder));
     }
 }

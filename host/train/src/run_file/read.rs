@@ -2,27 +2,23 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
-use roundpen_rollout::Document;
+use anyhow::{Result, ensure};
+use roundpen_rollout::{Document, RolloutConfig};
 
-use super::{RunFile, by_source};
+use super::{RunFile, VllmConfig, by_source};
 
 impl RunFile {
     /// Reads a run file, and applies overrides of the form `train.steps=5`.
     pub fn read(path: &Path, overrides: &[String]) -> Result<Self> {
         let document = Document::read(path, overrides)?;
-        let mut file: Self = document.deserialize()?;
+        let rollout = RolloutConfig::read(&document)?;
+        let mut file = Self { path: path.into(), rollout, ..document.deserialize()? };
         file.refuse_idle(&document)?;
-        if let Some((key, remedy)) = file.first_out_of_range() {
-            let keys: Vec<_> = key.split('.').map(String::from).collect();
-            bail!("{}: `{key}` must be {remedy}", document.origin(&keys));
-        }
-        ensure!(
-            !file.env.is_empty(),
-            "{} names no environment; add an [[env]] table with a `plugin`",
-            path.display()
-        );
-        file.path = path.into();
+        document.check_ranges("train", file.train.rules())?;
+        document.check_ranges("vllm", file.vllm.iter().flat_map(VllmConfig::rules))?;
+        let is_dropout = file.lora.as_ref().is_none_or(|lora| (0.0..1.0).contains(&lora.dropout));
+        document.check_ranges("lora", [("dropout", is_dropout, "at least 0 and below 1")])?;
+        file.check_has_env(&path.display().to_string())?;
         file.resolve_paths(&document.folder);
         Ok(file)
     }

@@ -5,6 +5,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use roundpen_core::config::{OrAuto, Size};
 use roundpen_core::{Sampling, choice};
 use roundpen_model::BudgetSettings;
+use roundpen_rollout::RangeRule;
 use serde::{Deserialize, Serialize};
 
 /// A mistyped size should be an error, and not a machine that swaps.
@@ -145,8 +146,7 @@ impl TrainConfig {
         self.final_temperature.map_or(first, |last| first + (last - first) * progress)
     }
 
-    /// Each key, whether its value is in range, and what it must be.
-    pub(super) fn rules(&self) -> Vec<(&'static str, bool, &'static str)> {
+    pub(super) fn rules(&self) -> Vec<RangeRule> {
         let at_least_0 = |value: f64| value.is_finite() && value >= 0.0;
         let episodes = self.prompts_per_step.saturating_mul(self.group_size);
         let is_warm = |value: f64| value > 0.0 && Sampling::is_temperature(value);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use roundpen_core::choice;
 use roundpen_core::config::{Time, one_or_many};
 use roundpen_remote::ServerConfig;
+use roundpen_rollout::RangeRule;
 use serde::{Deserialize, Serialize};
 
 /// Servers that sample in the place of this process.
@@ -76,7 +77,7 @@ impl VllmConfig {
         self.urls.len() * self.concurrency.get()
     }
 
-    pub(super) fn rules(&self) -> Vec<(&'static str, bool, &'static str)> {
+    pub(super) fn rules(&self) -> Vec<RangeRule> {
         vec![
             (
                 "urls",
