@@ -49,7 +49,6 @@ impl Environments {
         let granted = granted.with(&file.llm, &file.service, Some(default));
         let granted = granted.context(shown.clone())?;
         let sandbox = Sandbox::new().reaching(granted.outside.clone()).configured(file.sandbox);
-        file.env.iter_mut().for_each(|env| env.eval_tasks = file.eval.tasks);
         let all = runtime.block_on(Env::load_all(&sandbox, &mut file.env, &copies, &shown))?;
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
         let envs = Self {

@@ -42,13 +42,13 @@ impl Eras {
         }
         let (sandbox, copies, mut eras) = (Sandbox::new(), folder.join("plugins"), BTreeMap::new());
         for (step, path) in paths {
-            let mut stored = RunFile::read(&path, &[])?.env;
+            let mut stored = RunFile::read(&path, &[])?.rollout.env;
             let named = stored.iter_mut().flat_map(EnvConfig::plugins_mut);
             let as_run =
                 named.map(|(plugin, sha256, _)| (plugin.clone(), sha256.clone())).collect();
             let chooser = Chooser { sandbox: &sandbox, copies: &copies, choice, as_run };
             let mut envs = HashMap::new();
-            for mut config in RunFile::read(&path, overrides)?.env {
+            for mut config in RunFile::read(&path, overrides)?.rollout.env {
                 let env =
                     chooser.load(&mut config).await.with_context(|| path.display().to_string())?;
                 envs.insert(env.name.clone(), Arc::new(env));
