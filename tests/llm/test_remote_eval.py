@@ -202,3 +202,16 @@ def test_a_server_cannot_be_trained(tmp_path):
     with LlmServer(in_order("Hi")) as server:
         run_file = write_run_file(tmp_path / "run.toml", model={"url": server.url}, env=[LETTERS])
         assert "url" in roundpen("train", run_file, "--out", tmp_path / "run", status=2).stderr
+
+
+@pytest.mark.parametrize("table", ["model", "llm.judge", "vllm"])
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("retires = 1", "line 2: unknown key `retires`; did you mean `retries`?"),
+        ('timeout = "soon"', "line 2: `{}.timeout`: `soon` is not a time"),
+    ],
+)
+def test_each_table_of_a_server_names_the_line_of_a_mistake(tmp_path, table, line, message):
+    (tmp_path / "run.toml").write_text(f'[{table}]\n{line}\n[[env]]\nplugin = "reverse-text"\n')
+    assert message.format(table) in roundpen("eval", tmp_path / "run.toml", status=2).stderr

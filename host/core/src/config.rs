@@ -78,6 +78,12 @@ fn rounded(time: &str) -> Option<Duration> {
 #[derive(Clone, Copy, Debug)]
 pub struct OrAuto<T>(pub Option<T>);
 
+impl<T> Default for OrAuto<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
 impl<T: Serialize> Serialize for OrAuto<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
@@ -143,6 +149,44 @@ macro_rules! choice {
             }
         }
     };
+}
+
+/// Declares a table that also has the keys of a server's client: `[model]`, `[llm]` and `[vllm]`.
+///
+/// With `#[serde(flatten)]`, the error for a mistyped key would lose its line and its suggestion.
+#[macro_export]
+macro_rules! with_server_settings {
+    ($(#[$meta:meta])* $visibility:vis struct $name:ident { $($own_fields:tt)* }) => {
+        $(#[$meta])*
+        $visibility struct $name {
+            $($own_fields)*
+            /// The environment variable that holds the API key. Without it, no key is sent.
+            pub key_env: Option<String>,
+            /// The most requests at a time.
+            pub concurrency: Option<std::num::NonZeroUsize>,
+            /// For one request. Time in the queue does not count.
+            pub timeout: Option<$crate::config::Time>,
+            /// How often a failed request is sent again.
+            pub retries: Option<u32>,
+            /// Extra fields of each request.
+            pub body: Option<serde_json::Map<String, serde_json::Value>>,
+        }
+
+        impl $name {
+            /// The keys that configure a server's client.
+            pub fn server_settings(&self) -> $crate::config::ServerSettings {
+                let Self { concurrency, timeout, retries, .. } = *self;
+                let (key_env, body) = (self.key_env.clone(), self.body.clone());
+                $crate::config::ServerSettings { key_env, concurrency, timeout, retries, body }
+            }
+        }
+    };
+}
+
+with_server_settings! {
+    /// The settings of a server's client, as a table gives them.
+    #[derive(Clone, Debug, Default, Serialize)]
+    pub struct ServerSettings {}
 }
 
 /// Reads a list of texts, or one text that stands for a list of one.

@@ -6,72 +6,43 @@ use std::path::PathBuf;
 
 use candle_core::DType;
 use roundpen_chat::ImageSettings;
-use roundpen_core::choice;
-use roundpen_core::config::{OrAuto, Size, Time, word};
+use roundpen_core::config::{OrAuto, Size, word};
+use roundpen_core::{choice, with_server_settings};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::block::LinearSpec;
 
-/// Which model, and how it is run.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ModelConfig {
-    /// A name on the Hugging Face hub, or a folder.
-    pub name: String,
-    /// A branch, tag or commit on the hub.
-    pub revision: Option<String>,
-    /// A PEFT adapter to start from.
-    pub adapter: Option<PathBuf>,
-    /// A Jinja file to use instead of the model's own template.
-    pub chat_template: Option<PathBuf>,
-    pub(crate) device: DeviceChoice,
-    pub(crate) dtype: Precision,
-    /// How the frozen weights are kept.
-    pub quantization: Quantization,
-    pub(crate) kernels: KernelChoice,
-    /// What the sampler may spend on keys and values at once.
-    pub(crate) kv_cache: OrAuto<Size>,
-    /// The place of this process among those of its run on this machine, each of which takes a GPU.
-    #[serde(skip)]
-    pub local_rank: usize,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub(crate) template_variables: Map<String, Value>,
-    /// How a vision model is shown images.
-    #[serde(skip_serializing_if = "ImageSettings::is_empty")]
-    pub images: ImageSettings,
-    /// An OpenAI-compatible server to evaluate instead. `name` is then its name for the model.
-    pub url: Option<String>,
-    // As in an `[llm]` table.
-    key_env: Option<String>,
-    concurrency: Option<NonZeroUsize>,
-    timeout: Option<Time>,
-    retries: Option<u32>,
-    body: Option<Map<String, Value>>,
-}
-
-impl Default for ModelConfig {
-    fn default() -> Self {
-        Self {
-            name: String::new(),
-            revision: None,
-            adapter: None,
-            chat_template: None,
-            device: DeviceChoice::Auto,
-            dtype: Precision::Auto,
-            quantization: Quantization::None,
-            kernels: KernelChoice::Auto,
-            local_rank: 0,
-            kv_cache: OrAuto(None),
-            template_variables: Map::new(),
-            images: ImageSettings::default(),
-            url: None,
-            key_env: None,
-            concurrency: None,
-            timeout: None,
-            retries: None,
-            body: None,
-        }
+with_server_settings! {
+    /// Which model, and how it is run.
+    #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct ModelConfig {
+        /// A name on the Hugging Face hub, or a folder.
+        pub name: String,
+        /// A branch, tag or commit on the hub.
+        pub revision: Option<String>,
+        /// A PEFT adapter to start from.
+        pub adapter: Option<PathBuf>,
+        /// A Jinja file to use instead of the model's own template.
+        pub chat_template: Option<PathBuf>,
+        pub(crate) device: DeviceChoice,
+        pub(crate) dtype: Precision,
+        /// How the frozen weights are kept.
+        pub quantization: Quantization,
+        pub(crate) kernels: KernelChoice,
+        /// What the sampler may spend on keys and values at once.
+        pub(crate) kv_cache: OrAuto<Size>,
+        /// The place of this process among those of its run on this machine, each of which takes a GPU.
+        #[serde(skip)]
+        pub local_rank: usize,
+        #[serde(skip_serializing_if = "Map::is_empty")]
+        pub(crate) template_variables: Map<String, Value>,
+        /// How a vision model is shown images.
+        #[serde(skip_serializing_if = "ImageSettings::is_empty")]
+        pub images: ImageSettings,
+        /// An OpenAI-compatible server to evaluate instead. `name` is then its name for the model.
+        pub url: Option<String>,
     }
 }
 
@@ -87,8 +58,9 @@ impl ModelConfig {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum DeviceChoice {
+    #[default]
     Auto,
     Cpu,
     Cuda(usize),
@@ -117,8 +89,10 @@ impl Serialize for DeviceChoice {
 
 choice! {
     /// A type of floating-point numbers.
+    #[derive(Default)]
     pub enum Precision {
-        /// Whichever suits.
+        /// Chosen by the device.
+        #[default]
         Auto = "auto",
         /// 32 bits.
         F32 = "f32" | "fp32" | "float32",
@@ -142,8 +116,10 @@ impl Precision {
 
 choice! {
     /// How the linear layers of the frozen model are kept.
+    #[derive(Default)]
     pub enum Quantization {
-        /// As they are.
+        /// Not quantized.
+        #[default]
         None = "none" | "false",
         /// Rounded to 4 bits.
         FourBit = "4bit" | "4-bit" | "4" | "q4_1",
@@ -151,7 +127,9 @@ choice! {
 }
 
 choice! {
+    #[derive(Default)]
     pub(crate) enum KernelChoice {
+        #[default]
         Auto = "auto",
         Portable = "portable",
         Emulated = "emulated",

@@ -5,60 +5,52 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
-use roundpen_core::config::Time;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use roundpen_core::config::ServerSettings;
+use serde_json::{Value, json};
 
-/// Where a model is served, and how it is asked.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(deny_unknown_fields)]
+/// Where a model is served, and how its client behaves.
+#[derive(Clone, Debug, Default)]
 pub struct ServerConfig {
     /// What comes before `/chat/completions`.
     pub url: String,
     /// The server's name for the model. Without it, the server must have only one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// The environment variable that holds the key. Without it, no key is sent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key_env: Option<String>,
-    /// The most calls at a time.
-    #[serde(default = "concurrency")]
-    pub concurrency: NonZeroUsize,
-    /// For one request. Time in the queue does not count.
-    #[serde(default = "timeout")]
-    pub timeout: Time,
-    /// How often a request that failed is sent again.
-    #[serde(default = "retries")]
-    pub retries: u32,
-    /// Further fields of each request.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub body: Map<String, Value>,
-}
-
-fn concurrency() -> NonZeroUsize {
-    const { NonZeroUsize::new(16).unwrap() }
-}
-
-fn timeout() -> Time {
-    Time(Duration::from_secs(300))
-}
-
-fn retries() -> u32 {
-    4
+    /// The methods below fill in its defaults.
+    pub settings: ServerSettings,
 }
 
 impl ServerConfig {
-    /// The defaults for the server at `url`.
-    pub fn new(url: impl Into<String>) -> Self {
-        Self {
-            url: url.into(),
-            model: None,
-            key_env: None,
-            concurrency: concurrency(),
-            timeout: timeout(),
-            retries: retries(),
-            body: Map::new(),
+    /// The server of a table in which `url` is optional. Without a `url`, its settings are an error.
+    pub fn of_table(
+        url: Option<&str>,
+        model: Option<&str>,
+        settings: ServerSettings,
+    ) -> Result<Option<Self>> {
+        if let (None, Value::Object(keys)) = (url, json!(settings))
+            && let Some((key, _)) = keys.iter().find(|(_, value)| !value.is_null())
+        {
+            bail!("`{key}` is for a server; set `url`, or remove it");
         }
+        let model = model.filter(|name| !name.is_empty()).map(String::from);
+        Ok(url.map(|url| Self { url: url.into(), model, settings }))
+    }
+
+    /// The most requests at a time.
+    pub fn concurrency(&self) -> usize {
+        self.settings.concurrency.map_or(16, NonZeroUsize::get)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.settings.timeout.map_or(Duration::from_secs(300), |time| time.0)
+    }
+
+    pub(crate) fn retries(&self) -> u32 {
+        self.settings.retries.unwrap_or(4)
+    }
+
+    /// The fields that `body` adds to each request.
+    pub(crate) fn extra_body(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.settings.body.iter().flatten()
     }
 
     /// The URL that routes are appended to. No error repeats it, since it may hold a secret.
@@ -88,8 +80,8 @@ impl ServerConfig {
     }
 
     pub(crate) fn check_ranges(&self) -> Result<()> {
-        ensure!(!self.timeout.0.is_zero(), "`timeout` must be above 0, such as \"300s\"");
-        for field in self.body.keys() {
+        ensure!(!self.timeout().is_zero(), "`timeout` must be above 0, such as \"300s\"");
+        for (field, _) in self.extra_body() {
             let remedy = match field.as_str() {
                 "max_tokens" | "max_completion_tokens" => "set `max_new_tokens`",
                 "temperature" => "set `temperature` outside of `body`",
@@ -107,6 +99,10 @@ impl ServerConfig {
 mod tests {
     use super::*;
 
+    fn base_of(url: &str) -> Result<Url> {
+        ServerConfig { url: url.into(), ..ServerConfig::default() }.base()
+    }
+
     #[test]
     fn each_usual_way_to_write_a_url_gives_its_base() {
         for (written, base) in [
@@ -116,7 +112,7 @@ mod tests {
             ("http://localhost/chat/completions", "http://localhost/"),
             ("https://localhost/a/b?api-version=1", "https://localhost/a/b?api-version=1"),
         ] {
-            assert_eq!(ServerConfig::new(written).base().unwrap().as_str(), base);
+            assert_eq!(base_of(written).unwrap().as_str(), base);
         }
     }
 
@@ -130,7 +126,7 @@ mod tests {
             "me:hunter2@localhost",
             "hunter2",
         ] {
-            let error = ServerConfig::new(url).base().unwrap_err();
+            let error = base_of(url).unwrap_err();
             assert!(!format!("{error:#}").contains("hunter2"), "{error:#}");
         }
     }

@@ -67,7 +67,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub fn new(config: &ServerConfig) -> Result<Self> {
         let base = config.base()?;
-        let key = config.key_env.as_deref().map(Key::from_env).transpose()?;
+        let key = config.settings.key_env.as_deref().map(Key::from_env).transpose()?;
         Ok(Self { client: transport::client(&base)?, base, key })
     }
 

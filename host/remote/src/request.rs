@@ -6,8 +6,8 @@ use roundpen_core::{Grammar, PolicyError, Request, Sampling};
 use serde_json::{Map, Value, json};
 
 use crate::complaint::Complaint;
-use crate::conversation;
 use crate::models::{Served, Software};
+use crate::{ServerConfig, conversation};
 
 /// OpenAI takes no more. The reply is cut at the others when it arrives.
 const MAX_STOPS: usize = 4;
@@ -60,12 +60,12 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// `sampling` holds the turn's overrides already. `further` is the run file's `body`.
+    /// `sampling` holds the turn's overrides already.
     pub fn new(
         request: &Request<'_>,
         sampling: &Sampling,
         served: &Served,
-        further: &Map<String, Value>,
+        config: &ServerConfig,
     ) -> Result<Self, PolicyError> {
         let mut fields = Map::new();
         let mut set = |field: &str, value: Value| drop(fields.insert(field.into(), value));
@@ -113,7 +113,7 @@ impl Draft {
             Some(Grammar::Lark(lark)) => set("structured_outputs", json!({"grammar": lark})),
             None => {}
         }
-        for (field, value) in further {
+        for (field, value) in config.extra_body() {
             let mut value = value.clone();
             // The turn's thinking switch joins the run file's other arguments for the template.
             if let (Some(theirs), Some(Value::Object(ours))) =

@@ -37,7 +37,7 @@ impl Server {
         Ok(Self {
             config: config.clone(),
             endpoint: Endpoint::new(config)?,
-            gate: Gate::new(config.concurrency.get()),
+            gate: Gate::new(config.concurrency()),
             dialect: Dialect::default(),
             served: tokio::sync::OnceCell::new(),
         })
@@ -60,7 +60,7 @@ impl Server {
             }
             _ => anyhow::anyhow!(self.says(fault.why())),
         };
-        let retries = self.config.retries.min(2);
+        let retries = self.config.retries().min(2);
         let Served { model, listed, .. } =
             self.served(retries, Instant::now()).await.map_err(failed)?;
         let Some(model) = model.as_ref().filter(|it| !listed.is_empty() && !listed.contains(it))
@@ -103,7 +103,7 @@ impl Server {
     ) -> Result<Result<Value, Overflow>, PolicyError> {
         let send = async |body: &Value| {
             let ask = Ask { server: self, route: draft.route, body };
-            self.gate.run(&ask, self.config.retries, came).await
+            self.gate.run(&ask, self.config.retries(), came).await
         };
         loop {
             let body = draft.body(budget, &self.dialect);
@@ -144,7 +144,7 @@ impl Server {
         body: &Value,
         fault: Fault,
     ) -> Result<Value, PolicyError> {
-        let (control, timeout) = (request::brief(body), self.config.timeout.0);
+        let (control, timeout) = (request::brief(body), self.config.timeout());
         let ask = Ask { server: self, route, body };
         let _place = self.gate.place().await;
         for _ in 0..CONTROLS {
@@ -193,7 +193,7 @@ impl Server {
     }
 
     fn probe_timeout(&self) -> Duration {
-        self.config.timeout.0.min(PROBE_TIMEOUT)
+        self.config.timeout().min(PROBE_TIMEOUT)
     }
 }
 
@@ -202,9 +202,9 @@ impl Policy for Server {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         let came = Instant::now();
         let sampling = request.sampling.for_turn(request.turn);
-        let served = self.served(self.config.retries, came).await;
+        let served = self.served(self.config.retries(), came).await;
         let served = served.map_err(|fault| self.unavailable(fault.why()))?;
-        let draft = Draft::new(&request, &sampling, served, &self.config.body)?;
+        let draft = Draft::new(&request, &sampling, served, &self.config)?;
         let most = sampling.max_total_tokens.map_or(usize::MAX, |most| most.get());
         let mut budget = sampling.max_new_tokens.get().min(most);
         // Only the server can count the prompt, so the budget shrinks once it has.
@@ -255,7 +255,7 @@ impl Ask<'_> {
 #[async_trait::async_trait]
 impl Errand for Ask<'_> {
     async fn attempt(&self) -> Result<Value, Fault> {
-        self.send(self.body, self.server.config.timeout.0).await
+        self.send(self.body, self.server.config.timeout()).await
     }
 
     async fn server_lives(&self) -> bool {

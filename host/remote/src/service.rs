@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::config::{Size, Time, suggest};
+use roundpen_core::config::{Size, Time, one_or_many, suggest};
 use roundpen_core::{Outage, ServiceAnswer, ServiceRequest};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use address::Address;
@@ -23,7 +23,7 @@ use pool::Pool;
 #[serde(default, deny_unknown_fields)]
 pub struct ServiceConfig {
     /// Its endpoints, each on a machine of its own.
-    #[serde(alias = "url", deserialize_with = "one_or_more")]
+    #[serde(alias = "url", deserialize_with = "one_or_many")]
     urls: Vec<String>,
     /// A machine serves one episode at a time, unless this is false.
     lease: Option<bool>,
@@ -57,20 +57,6 @@ impl Default for ServiceConfig {
             patience: Time(Duration::from_secs(60)),
         }
     }
-}
-
-fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "write an address, or a list of them")]
-    enum Written {
-        One(String),
-        More(Vec<String>),
-    }
-
-    Ok(match Written::deserialize(from)? {
-        Written::One(url) => vec![url],
-        Written::More(urls) => urls,
-    })
 }
 
 /// The services of a run, by their names in the run file.

@@ -5,48 +5,27 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::config::{Time, suggest};
-use roundpen_core::{Policy, Sampling};
+use roundpen_core::config::suggest;
+use roundpen_core::{Policy, Sampling, with_server_settings};
 use roundpen_remote::{Server, ServerConfig, ServiceConfig, Services};
 use roundpen_sandbox::{Model, ModelSampling, Models, Outside, Plugin};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 /// Names the policy's base model in metrics, where no `[llm]` table does.
 const DEFAULT_NAME: &str = "base";
-/// The keys that `[model]` and `[llm]` pass on to a server's client.
-const SERVER_KEYS: [&str; 5] = ["key_env", "concurrency", "timeout", "retries", "body"];
 
-/// An `[llm.NAME]` table. Without a `url` it is the policy's model, with the adapter off.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LlmConfig {
-    url: Option<String>,
-    model: Option<String>,
-    key_env: Option<String>,
-    concurrency: Option<NonZeroUsize>,
-    timeout: Option<Time>,
-    retries: Option<u32>,
-    body: Option<Map<String, Value>>,
-    max_new_tokens: Option<NonZeroUsize>,
-    temperature: Option<f64>,
-    thinking: Option<bool>,
-}
-
-/// The client for a table that has a `url`.
-fn server(table: &impl Serialize, model: Option<&String>) -> Result<Option<Arc<Server>>> {
-    let table = json!(table);
-    let mut given = SERVER_KEYS.into_iter().filter(|&key| !table[key].is_null());
-    let Some(url) = table["url"].as_str() else {
-        return match given.next() {
-            Some(key) => bail!("`{key}` is for a server; set `url`, or remove it"),
-            None => Ok(None),
-        };
-    };
-    let mut config = json!(ServerConfig::new(url));
-    given.for_each(|key| config[key] = table[key].clone());
-    config["model"] = json!(model.filter(|name| !name.is_empty()));
-    Ok(Some(Arc::new(Server::new(&ServerConfig::deserialize(config)?)?)))
+with_server_settings! {
+    /// An `[llm.NAME]` table. Without a `url` it is the policy's model, with the adapter off.
+    #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct LlmConfig {
+        url: Option<String>,
+        model: Option<String>,
+        max_new_tokens: Option<NonZeroUsize>,
+        temperature: Option<f64>,
+        thinking: Option<bool>,
+    }
 }
 
 /// Each grant, given with its plugin, needs a table, and each table a grant.
@@ -88,13 +67,13 @@ impl Granted {
     }
 
     /// The client for the `[model]` table, if that has a `url`. It is checked with the other servers.
-    pub fn policy_server(
-        &mut self,
-        table: &impl Serialize,
-        name: &String,
-    ) -> Result<Option<Arc<Server>>> {
-        let server = server(table, Some(name)).context("[model]")?;
-        self.servers.extend(server.clone().map(|server| ("model".into(), server)));
+    pub fn policy_server(&mut self, config: Option<ServerConfig>) -> Result<Option<Arc<Server>>> {
+        config.map(|config| self.add_server("model", &config).context("[model]")).transpose()
+    }
+
+    fn add_server(&mut self, table: &str, config: &ServerConfig) -> Result<Arc<Server>> {
+        let server = Arc::new(Server::new(config)?);
+        self.servers.push((table.into(), server.clone()));
         Ok(server)
     }
 
@@ -128,11 +107,13 @@ impl Granted {
             temperature.is_none_or(Sampling::is_temperature),
             "`temperature` must be 0, or from 0.001 to 100"
         );
-        let policy: Arc<dyn Policy> = match server(table, table.model.as_ref())? {
-            Some(server) => {
-                self.servers.push((place.into(), server.clone()));
-                server
-            }
+        let (url, model) = (table.url.as_deref(), table.model.as_deref());
+        let policy: Arc<dyn Policy> = match ServerConfig::of_table(
+            url,
+            model,
+            table.server_settings(),
+        )? {
+            Some(config) => self.add_server(place, &config)?,
             None if table.model.is_some() => bail!(
                 "`model` names a model on a server; set `url`, or remove it to use the policy's base model"
             ),

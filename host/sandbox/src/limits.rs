@@ -70,17 +70,11 @@ impl Limits {
 }
 
 /// The `[sandbox]` table.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
     /// For all instances together.
     pub memory: OrAuto<Size>,
-}
-
-impl Default for SandboxConfig {
-    fn default() -> Self {
-        Self { memory: OrAuto(None) }
-    }
 }
 
 impl SandboxConfig {

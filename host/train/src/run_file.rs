@@ -10,8 +10,9 @@ mod vllm;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use roundpen_model::{LoraConfig, ModelConfig};
+use roundpen_remote::ServerConfig;
 use roundpen_rollout::{PluginConfig, RolloutConfig};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -106,6 +107,13 @@ impl RunFile {
         );
         self.lora = Some(trained);
         Ok(())
+    }
+
+    /// The server that is the policy, if `[model]` has a `url`.
+    pub(crate) fn model_server(&self) -> Result<Option<ServerConfig>> {
+        let model = &self.model;
+        ServerConfig::of_table(model.url.as_deref(), Some(&model.name), model.server_settings())
+            .with_context(|| format!("{}: [model]", self.path.display()))
     }
 
     /// A policy on a server has no weights here.

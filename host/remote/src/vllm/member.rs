@@ -36,7 +36,7 @@ impl Member {
         let mut member = Self {
             config: config.clone(),
             endpoint: Endpoint::new(config)?,
-            replies: Gate::new(config.concurrency.get()),
+            replies: Gate::new(config.concurrency()),
             chores: Gate::new(1),
             base: String::new(),
             context: None,
@@ -99,7 +99,7 @@ impl Member {
         let body =
             completion::request(request, adapter.map_or(&self.base, |it| &it.name), tokenizer)?;
         let ask = Ask { member: self, body: &body, request, tokenizer };
-        let send = async || self.replies.run(&ask, self.config.retries, Instant::now()).await;
+        let send = async || self.replies.run(&ask, self.config.retries(), Instant::now()).await;
         let mut answer = send().await;
         // A server that was restarted has lost its adapters.
         if let (Err(Fault::Lasting { status: Some(StatusCode::NOT_FOUND), .. }), Some(adapter)) =
@@ -139,7 +139,7 @@ impl Member {
         timeout: Duration,
     ) -> Result<Value, Fault> {
         let chore = Chore { endpoint: &self.endpoint, route, body, timeout };
-        self.chores.run(&chore, self.config.retries, Instant::now()).await
+        self.chores.run(&chore, self.config.retries(), Instant::now()).await
     }
 }
 
@@ -172,7 +172,7 @@ struct Ask<'a> {
 impl Errand for Ask<'_> {
     async fn attempt(&self) -> Result<Value, Fault> {
         let Member { endpoint, config, .. } = self.member;
-        let answer = endpoint.send("completions", Some(self.body), config.timeout.0).await?;
+        let answer = endpoint.send("completions", Some(self.body), config.timeout()).await?;
         completion::read(&answer, self.request, self.tokenizer).map(|_| answer)
     }
 

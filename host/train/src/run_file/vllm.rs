@@ -3,31 +3,28 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use roundpen_core::choice;
 use roundpen_core::config::{Time, one_or_many};
+use roundpen_core::{choice, with_server_settings};
 use roundpen_remote::ServerConfig;
 use roundpen_rollout::RangeRule;
 use serde::{Deserialize, Serialize};
 
-/// Servers that sample in the place of this process.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct VllmConfig {
-    #[serde(alias = "url", deserialize_with = "one_or_many")]
-    urls: Vec<String>,
-    model: Option<String>,
-    key_env: Option<String>,
-    /// For each server.
-    concurrency: NonZeroUsize,
-    timeout: Time,
-    retries: u32,
-    /// The next step is played while this one trains, and so is one step stale.
-    pub overlap: bool,
-    pub correction: Correction,
-    /// The largest importance weight.
-    pub correction_limit: f64,
-    /// Above 0, training goes on during an evaluation, with this share of the requests.
-    pub share_during_eval: f64,
+with_server_settings! {
+    /// Servers that sample in the place of this process.
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub(crate) struct VllmConfig {
+        #[serde(alias = "url", deserialize_with = "one_or_many")]
+        urls: Vec<String>,
+        model: Option<String>,
+        /// The next step is played while this one trains, and so is one step stale.
+        pub overlap: bool,
+        pub correction: Correction,
+        /// The largest importance weight.
+        pub correction_limit: f64,
+        /// Above 0, training goes on during an evaluation, with this share of the requests.
+        pub share_during_eval: f64,
+    }
 }
 
 choice! {
@@ -47,9 +44,10 @@ impl Default for VllmConfig {
             urls: Vec::new(),
             model: None,
             key_env: None,
-            concurrency: const { NonZeroUsize::new(256).unwrap() },
-            timeout: Time(Duration::from_secs(3600)),
-            retries: 4,
+            concurrency: NonZeroUsize::new(256),
+            timeout: Some(Time(Duration::from_secs(3600))),
+            retries: Some(4),
+            body: None,
             overlap: true,
             correction: Correction::TokenTruncate,
             correction_limit: 3.0,
@@ -60,21 +58,17 @@ impl Default for VllmConfig {
 
 impl VllmConfig {
     pub fn servers(&self) -> Vec<ServerConfig> {
-        let Self { concurrency, timeout, retries, .. } = *self;
-        let server = |url| ServerConfig {
+        let server = |url: &String| ServerConfig {
+            url: url.clone(),
             model: self.model.clone(),
-            key_env: self.key_env.clone(),
-            concurrency,
-            timeout,
-            retries,
-            ..ServerConfig::new(url)
+            settings: self.server_settings(),
         };
         self.urls.iter().map(server).collect()
     }
 
     /// How many requests all servers take at once.
     pub fn places(&self) -> usize {
-        self.urls.len() * self.concurrency.get()
+        self.servers().iter().map(ServerConfig::concurrency).sum()
     }
 
     pub(super) fn rules(&self) -> Vec<RangeRule> {
@@ -84,7 +78,8 @@ impl VllmConfig {
                 (1..=1024).contains(&self.urls.len()),
                 "1 to 1,024 addresses, such as \"http://localhost:8000\"",
             ),
-            ("concurrency", self.concurrency.get() <= 65_536, "at most 65,536"),
+            ("concurrency", self.concurrency <= NonZeroUsize::new(65_536), "at most 65,536"),
+            ("body", self.body.is_none(), "left out, since training sets every field of a request"),
             ("correction_limit", self.correction_limit >= 1.0, "1 or more"),
             ("share_during_eval", (0.0..=1.0).contains(&self.share_during_eval), "from 0 to 1"),
         ]
