@@ -64,7 +64,7 @@ def test_each_key_that_a_run_file_takes_is_in_the_manual():
             continue
         for body in re.findall(r"deny_unknown_fields.*?struct \w+ \{(.*?)\n\}", path.read_text(), re.DOTALL):
             read = re.sub(r"#\[serde\(skip\)\]\n.*", "", body)
-            keys |= set(re.findall(r"^    (?:pub\S* )?(\w+):", read, re.MULTILINE))
+            keys |= set(re.findall(r"^ +(?:pub\S* )?(\w+):", read, re.MULTILINE))
     assert {"learning_rate", "code_memory", "held_out", "top_p"} <= keys
     assert keys - NAMED == set()
 

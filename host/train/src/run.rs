@@ -44,7 +44,7 @@ impl Environments {
         let runtime = Runtime::new()?;
         let (shown, copies) = (file.path.display().to_string(), file.folder().join("plugins"));
         let (mut granted, base) = (Granted::default(), Arc::new(Base::new(&file.model)));
-        let server = granted.policy_server(&file.model, &file.model.name).context(shown.clone())?;
+        let server = granted.policy_server(file.model_server()?).context(shown.clone())?;
         let default = server.clone().map_or(base.clone() as Arc<dyn Policy>, |server| server);
         let granted = granted.with(&file.llm, &file.service, Some(default));
         let granted = granted.context(shown.clone())?;
