@@ -131,7 +131,7 @@ pub fn word<'de, D: Deserializer<'de>, T>(
 #[macro_export]
 macro_rules! choice {
     ($(#[$meta:meta])* $visibility:vis enum $name:ident {
-        $($(#[$own:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)+
+        $($(#[$own:meta])* $variant:ident = $word:literal,)+
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -143,7 +143,7 @@ macro_rules! choice {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 let expected = concat!("one of" $(, " \"", $word, "\",")+).trim_end_matches(',');
                 $crate::config::word(from, expected, |text| match text {
-                    $($word $(| $alias)* => Some(Self::$variant),)+
+                    $($word => Some(Self::$variant),)+
                     _ => None,
                 })
             }

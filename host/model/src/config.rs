@@ -71,7 +71,6 @@ impl<'de> Deserialize<'de> for DeviceChoice {
         word(deserializer, "\"auto\", \"cpu\" or \"cuda:N\"", |text| match text {
             "auto" => Some(Self::Auto),
             "cpu" => Some(Self::Cpu),
-            "cuda" => Some(Self::Cuda(0)),
             _ => text.strip_prefix("cuda:")?.parse().ok().map(Self::Cuda),
         })
     }
@@ -95,11 +94,11 @@ choice! {
         #[default]
         Auto = "auto",
         /// 32 bits.
-        F32 = "f32" | "fp32" | "float32",
+        F32 = "f32",
         /// 16 bits, with the range of f32.
-        Bf16 = "bf16" | "bfloat16",
+        Bf16 = "bf16",
         /// 16 bits, with a narrow range.
-        F16 = "f16" | "fp16" | "float16",
+        F16 = "f16",
     }
 }
 
@@ -120,9 +119,9 @@ choice! {
     pub enum Quantization {
         /// Not quantized.
         #[default]
-        None = "none" | "false",
+        None = "none",
         /// Rounded to 4 bits.
-        FourBit = "4bit" | "4-bit" | "4" | "q4_1",
+        FourBit = "4bit",
     }
 }
 

@@ -2,30 +2,20 @@
 
 use std::num::NonZeroUsize;
 
-use roundpen_core::config::word;
-use serde::{Deserialize, Deserializer, Serialize};
+use roundpen_core::choice;
+use serde::{Deserialize, Serialize};
 
-/// The order that training takes the tasks in.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Shuffle {
-    /// A new order on each pass.
-    #[default]
-    EachPass,
-    /// One order for all passes.
-    Once,
-    /// The order of the files.
-    Never,
-}
-
-impl<'de> Deserialize<'de> for Shuffle {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        word(deserializer, "\"each-pass\", \"once\" or \"never\"", |text| match text {
-            "each-pass" | "true" => Some(Self::EachPass),
-            "once" => Some(Self::Once),
-            "never" | "false" => Some(Self::Never),
-            _ => None,
-        })
+choice! {
+    /// The order that training takes the tasks in.
+    #[derive(Default)]
+    pub enum Shuffle {
+        /// A new order on each pass.
+        #[default]
+        EachPass = "each-pass",
+        /// One order for all passes.
+        Once = "once",
+        /// The order of the files.
+        Never = "never",
     }
 }
 

@@ -108,13 +108,11 @@ fn table_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, St
         expecting = "write a list of names, or a table such as { judge = \"large\" }"
     )]
     enum Written {
-        One(String),
         Same(Vec<String>),
         Renamed(BTreeMap<String, String>),
     }
 
     let pairs: Vec<_> = match Written::deserialize(from)? {
-        Written::One(name) => vec![(name.clone(), name)],
         Written::Same(names) => names.into_iter().map(|name| (name.clone(), name)).collect(),
         Written::Renamed(names) => names.into_iter().collect(),
     };

@@ -128,9 +128,9 @@ choice! {
 choice! {
     /// Whose deviation divides an advantage.
     pub(crate) enum Scaling {
-        Group = "group" | "true",
+        Group = "group",
         Batch = "batch",
-        None = "none" | "false",
+        None = "none",
     }
 }
 

@@ -14,7 +14,7 @@ with_server_settings! {
     #[derive(Clone, Debug, Deserialize, Serialize)]
     #[serde(default, deny_unknown_fields)]
     pub(crate) struct VllmConfig {
-        #[serde(alias = "url", deserialize_with = "one_or_many")]
+        #[serde(deserialize_with = "one_or_many")]
         urls: Vec<String>,
         model: Option<String>,
         /// The next step is played while this one trains, and so is one step stale.
@@ -34,7 +34,7 @@ choice! {
         TokenMask = "token_mask",
         SequenceTruncate = "sequence_truncate",
         SequenceMask = "sequence_mask",
-        None = "none" | "false",
+        None = "none",
     }
 }
 
