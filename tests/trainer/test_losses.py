@@ -117,7 +117,7 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted(tmp_path, tiny, ad
         (["train.loss_type=ppo"], 'one of "dapo", "grpo", "dr_grpo", "bnpo", "cispo"'),
         (["train.beta=-1"], "`train.beta` must be 0 or more"),
         (["train.temperature_steps=3"], "unless `final_temperature`"),
-        (["train.scale_rewards=false", "train.std_floor=0.1"], "since nothing is divided"),
+        (["train.scale_rewards=none", "train.std_floor=0.1"], "since nothing is divided"),
         (["lora.dropout=1"], "`lora.dropout` must be at least 0 and below 1"),
         (["lora=false", "model.quantization=4bit"], "weights in 4 bits cannot be trained"),
         (["lora=false", "vllm.urls=http://127.0.0.1:1"], "turn LoRA on, or remove [vllm]"),
