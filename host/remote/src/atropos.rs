@@ -15,7 +15,7 @@ use crate::transport;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: u32 = 4;
-const MAX_ANSWER_BYTES: usize = 1 << 20;
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
 /// The queue between environments and a trainer.
 pub struct AtroposApi {
@@ -23,7 +23,7 @@ pub struct AtroposApi {
     base: Url,
 }
 
-/// What the trainer has asked for. Both are -1 before it has registered.
+/// The trainer's settings. Both are -1 before it has registered.
 #[derive(Deserialize)]
 pub struct TrainerInfo {
     /// In sequences.
@@ -32,10 +32,10 @@ pub struct TrainerInfo {
     pub max_token_len: i64,
 }
 
-/// An environment, as the server takes it.
+/// The registration of an environment.
 #[derive(Serialize)]
 pub struct EnvRequest<'a> {
-    /// The server numbers those of one name.
+    /// The server appends a number to tell equal names apart.
     pub desired_name: &'a str,
     /// The longest sequence that it will send.
     pub max_token_length: usize,
@@ -47,7 +47,7 @@ pub struct EnvRequest<'a> {
     pub min_batch_allocation: Option<f64>,
 }
 
-/// What the server says to a registration.
+/// The response to a registration.
 #[derive(Deserialize)]
 pub struct Registered {
     /// Names the environment in posts.
@@ -58,7 +58,7 @@ pub struct Registered {
     pub num_steps: i64,
 }
 
-/// How far the trainer is.
+/// The trainer's progress, and the size of the queue.
 #[derive(Deserialize)]
 pub struct QueueStatus {
     /// The batches that it has been handed.
@@ -68,10 +68,10 @@ pub struct QueueStatus {
 }
 
 impl AtroposApi {
-    /// It is not yet reached.
+    /// Checks the URL, without using the network.
     pub fn new(url: &str) -> Result<Self> {
-        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.context("--url is no address; write it as http://localhost:8000")?;
+        let base = transport::parse_http_url(url)
+            .context("--url is no address; write it as http://localhost:8000")?;
         Ok(Self { client: transport::client(&base)?, base })
     }
 
@@ -80,7 +80,7 @@ impl AtroposApi {
         self.call("info", None).await
     }
 
-    /// Gives nothing until the trainer has asked for its first batch.
+    /// Returns `None` until the trainer has asked for its first batch.
     pub async fn register(&self, env: &EnvRequest<'_>) -> Result<Option<Registered>> {
         let answer: Value = self.call("register-env", Some(json!(env))).await?;
         let registered = (answer["status"] == "success").then(|| Registered::deserialize(answer));
@@ -92,7 +92,7 @@ impl AtroposApi {
         self.call("status", None).await
     }
 
-    /// A reset or a restart makes the server forget its environments, and it then fails when asked about one.
+    /// Whether the environment is still registered. After a reset or restart, the server answers 500.
     pub async fn knows(&self, env_id: u64) -> Result<bool> {
         let asked = self.exchange(Method::GET, "status-env", Some(json!({"env_id": env_id})));
         Ok(asked.await?.0 != StatusCode::INTERNAL_SERVER_ERROR)
@@ -103,7 +103,7 @@ impl AtroposApi {
         self.call::<Value>("scored_data", Some(group)).await.map(drop)
     }
 
-    /// Gives an environment's share of the batches back.
+    /// Unregisters an environment, which frees its share of the batches.
     pub async fn disconnect(&self, env_id: u64) -> Result<()> {
         self.call::<Value>("disconnect-env", Some(json!({"env_id": env_id}))).await.map(drop)
     }
@@ -127,8 +127,7 @@ impl AtroposApi {
         route: &str,
         body: Option<Value>,
     ) -> Result<(StatusCode, Vec<u8>)> {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
+        let url = transport::route_url(&self.base, route);
         let (body, mut tried) = (body.map(|body| body.to_string()), 0);
         loop {
             let mut request = self.client.request(method.clone(), url.clone()).timeout(TIMEOUT);
@@ -137,7 +136,7 @@ impl AtroposApi {
             }
             let exchange = async {
                 let mut response = request.send().await?;
-                let bytes = transport::read_body(&mut response, MAX_ANSWER_BYTES).await?;
+                let bytes = transport::read_body(&mut response, MAX_RESPONSE_BYTES).await?;
                 reqwest::Result::Ok((response.status(), bytes.unwrap_or_default()))
             };
             match exchange.await {
@@ -148,7 +147,7 @@ impl AtroposApi {
                     tried += 1;
                 }
                 Err(error) => {
-                    let ((what, cause), server) = (transport::breakdown(error), self.name());
+                    let ((what, cause), server) = (transport::describe_error(error), self.name());
                     let why = format!(
                         "{server} {what} ({cause}); start it with `run-api`, or correct --url"
                     );

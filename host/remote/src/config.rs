@@ -1,4 +1,4 @@
-//! What a run file says about a server.
+//! The settings of one server.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -53,13 +53,11 @@ impl ServerConfig {
         self.settings.body.iter().flatten()
     }
 
-    /// The URL that routes are appended to. No error repeats it, since it may hold a secret.
+    /// The base URL of all routes. Errors never quote it, since it may hold a secret.
     pub(crate) fn base(&self) -> Result<Url> {
         const REMEDY: &str =
             "put the key in an environment variable, and give that variable's name as `key_env`";
-        let url = Url::parse(self.url.trim()).ok();
-        let mut url = url
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
+        let mut url = crate::transport::parse_http_url(&self.url)
             .context("`url` must be one HTTP or HTTPS address such as http://localhost:8000/v1")?;
         ensure!(
             url.username().is_empty() && url.password().is_none(),

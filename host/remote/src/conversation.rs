@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 /// How calls begin in a reply's text. A reply without any of these is bare JSON.
 const CALL_OPENINGS: [&str; 3] = ["<tool_call>", "<function=", "<|python_tag|>"];
 
-/// The earlier exchanges that the model still sees.
-fn in_view<'a>(request: &Request<'a>) -> &'a [Exchange] {
+/// The exchanges since the last restart of the context.
+fn visible_history<'a>(request: &Request<'a>) -> &'a [Exchange] {
     let Request { history, turn, .. } = *request;
     match turn.restart {
         true => &[],
@@ -20,12 +20,12 @@ fn in_view<'a>(request: &Request<'a>) -> &'a [Exchange] {
 }
 
 fn turns<'a>(request: &Request<'a>) -> impl Iterator<Item = &'a Turn> + use<'a> {
-    in_view(request).iter().map(|exchange| &exchange.turn).chain([request.turn])
+    visible_history(request).iter().map(|exchange| &exchange.turn).chain([request.turn])
 }
 
-/// The text of all messages and replies, as it stands.
+/// The text of all messages and replies, with no chat template.
 pub(crate) fn prompt(request: &Request<'_>) -> Result<String, PolicyError> {
-    let earlier = in_view(request).iter();
+    let earlier = visible_history(request).iter();
     let earlier = earlier.flat_map(|it| it.turn.messages.iter().chain([&it.completion.message]));
     let mut prompt = String::new();
     for message in earlier.chain(&request.turn.messages) {
@@ -50,7 +50,7 @@ pub(crate) fn messages(request: &Request<'_>) -> Result<Vec<Value>, PolicyError>
     let mut messages = Vec::new();
     // The server's id for each of ours.
     let mut ids = HashMap::new();
-    let before = [None].into_iter().chain(in_view(request).iter().map(Some));
+    let before = [None].into_iter().chain(visible_history(request).iter().map(Some));
     for (before, turn) in before.zip(turns(request)) {
         messages.extend(before.map(|exchange| reply(exchange, turn, &mut ids)));
         messages.extend(turn.messages.iter().map(|it| message(it, &ids)));
@@ -61,8 +61,8 @@ pub(crate) fn messages(request: &Request<'_>) -> Result<Vec<Value>, PolicyError>
     Ok(messages)
 }
 
-/// An earlier reply. Strict servers want a result for each call and a call for each result, so
-/// its calls are those that the `next` turn answers, whether they came as text or not.
+/// An earlier reply as an assistant message. Strict servers need tool calls and results to pair up, so
+/// it holds only the calls that the `next` turn answers, whether they were native or in the text.
 fn reply<'a>(exchange: &'a Exchange, next: &Turn, ids: &mut HashMap<&'a str, Value>) -> Value {
     let Message { extra, .. } = &exchange.completion.message;
     let text = exchange.completion.message.text();
@@ -92,7 +92,7 @@ fn reply<'a>(exchange: &'a Exchange, next: &Turn, ids: &mut HashMap<&'a str, Val
     sent
 }
 
-/// A call that the server made keeps its id, and whatever else the server wants back.
+/// A native tool call keeps its id and its other fields, since the server may need them back.
 fn tool_call(call: &ToolCall, native: Option<&Map<String, Value>>) -> Value {
     let mut sent = Value::from(native.cloned().unwrap_or_default());
     if sent["id"].as_str().is_none_or(str::is_empty) {
@@ -104,7 +104,7 @@ fn tool_call(call: &ToolCall, native: Option<&Map<String, Value>>) -> Value {
     sent
 }
 
-/// Of a message's further fields, only those that the protocol knows are sent.
+/// Only the extra fields that the OpenAI protocol defines are sent.
 fn message(message: &Message, ids: &HashMap<&str, Value>) -> Value {
     let (mut parts, mut calls) = (Vec::new(), Vec::new());
     for part in &message.content {

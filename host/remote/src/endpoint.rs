@@ -1,4 +1,4 @@
-//! One HTTP request, and what became of it.
+//! Sends one HTTP request, and classifies its failure.
 
 use std::time::Duration;
 
@@ -11,48 +11,58 @@ use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
 use serde_json::Value;
 
-use crate::complaint::Complaint;
-use crate::key::Key;
+use crate::api_error::ApiError;
+use crate::key::ApiKey;
 use crate::{ServerConfig, transport};
 
-const MAX_ANSWER_MIB: usize = 16;
+const MAX_RESPONSE_MIB: usize = 16;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
-/// Why a request gave nothing. Each text goes on from "the server at …".
-pub(crate) enum Fault {
-    /// The same request may work later, after the pause that the server asks for.
-    Passing { why: String, status: Option<StatusCode>, pause: Option<Duration>, cause: Cause },
-    /// The server objects to something in the request.
-    Objection { why: String, complaint: Complaint },
-    /// No request will work until a person acts.
-    Lasting { why: String, status: Option<StatusCode> },
+/// Why a request failed. Each `why` continues the sentence "the server at …".
+pub(crate) enum RequestError {
+    /// The same request may succeed later.
+    Transient {
+        why: String,
+        status: Option<StatusCode>,
+        retry_after: Option<Duration>,
+        cause: Cause,
+    },
+    /// The server rejects the content of the request.
+    BadRequest { why: String, api_error: ApiError },
+    /// Every request will fail until the user fixes something.
+    Fatal { why: String, status: Option<StatusCode> },
 }
 
-/// What is behind a failure that may pass.
+/// The cause of a transient failure.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Cause {
-    /// The server is away, busy or slow.
-    Load,
-    /// It has taken the request, and broken on it.
-    Error,
+    /// The server is unreachable, overloaded or slow.
+    Unavailable,
+    /// The server accepted the request, and then failed.
+    ServerError,
 }
 
-impl Fault {
-    pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), status: None, pause: None, cause: Cause::Load }
+impl RequestError {
+    pub fn unavailable(why: impl Into<String>) -> Self {
+        Self::Transient {
+            why: why.into(),
+            status: None,
+            retry_after: None,
+            cause: Cause::Unavailable,
+        }
     }
 
-    pub fn broken(why: String) -> Self {
-        Self::Passing { why, status: None, pause: None, cause: Cause::Error }
+    pub fn server_error(why: String) -> Self {
+        Self::Transient { why, status: None, retry_after: None, cause: Cause::ServerError }
     }
 
-    /// Whether the text of the request could be to blame.
-    pub fn may_be_provoked(&self) -> bool {
-        matches!(self, Self::Passing { cause: Cause::Error, .. })
+    /// Whether the request's text could have caused the failure.
+    pub fn is_server_error(&self) -> bool {
+        matches!(self, Self::Transient { cause: Cause::ServerError, .. })
     }
 
     pub fn why(&self) -> &str {
-        let (Self::Passing { why, .. } | Self::Objection { why, .. } | Self::Lasting { why, .. }) =
+        let (Self::Transient { why, .. } | Self::BadRequest { why, .. } | Self::Fatal { why, .. }) =
             self;
         why
     }
@@ -61,39 +71,40 @@ impl Fault {
 pub(crate) struct Endpoint {
     client: Client,
     pub base: Url,
-    pub key: Option<Key>,
+    pub key: Option<ApiKey>,
 }
 
 impl Endpoint {
     pub fn new(config: &ServerConfig) -> Result<Self> {
         let base = config.base()?;
-        let key = config.settings.key_env.as_deref().map(Key::from_env).transpose()?;
+        let key = config.settings.key_env.as_deref().map(ApiKey::from_env).transpose()?;
         Ok(Self { client: transport::client(&base)?, base, key })
     }
 
-    /// Posts `body` to a route, or gets the route if there is none. An answer that is no JSON is
-    /// given as one string.
+    /// A POST of `body`, or a GET without one. A response that is not JSON is returned as a string.
     pub async fn send(
         &self,
         route: &str,
         body: Option<&Value>,
         timeout: Duration,
-    ) -> Result<Value, Fault> {
-        let late = |_| Fault::passing(format!("gave no answer within {}", Time(timeout)));
-        let (status, headers, bytes) =
-            tokio::time::timeout(timeout, self.exchange(route, body)).await.map_err(late)??;
-        let mut answer = serde_json::from_slice(&bytes)
+    ) -> Result<Value, RequestError> {
+        let timed_out =
+            |_| RequestError::unavailable(format!("gave no answer within {}", Time(timeout)));
+        let (status, headers, bytes) = tokio::time::timeout(timeout, self.exchange(route, body))
+            .await
+            .map_err(timed_out)??;
+        let mut response = serde_json::from_slice(&bytes)
             .unwrap_or_else(|_| Value::from(String::from_utf8_lossy(&bytes)));
         if !status.is_success() {
-            return Err(self.fault(status, &headers, &answer));
+            return Err(self.classify(status, &headers, &response));
         }
-        self.key.iter().for_each(|key| key.hide_in(&mut answer));
-        Ok(answer)
+        self.key.iter().for_each(|key| key.redact_json(&mut response));
+        Ok(response)
     }
 
-    /// The server's words, fit for a message.
+    /// Text from the server for a message: shortened, on one line, and with the key redacted.
     pub fn quote(&self, text: &str) -> String {
-        let text = self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.hide(text));
+        let text = self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.redact(text));
         excerpt(&text.split_whitespace().take(300).collect::<Vec<_>>().join(" "), 300)
     }
 
@@ -101,9 +112,8 @@ impl Endpoint {
         &self,
         route: &str,
         body: Option<&Value>,
-    ) -> Result<(StatusCode, HeaderMap, Vec<u8>), Fault> {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
+    ) -> Result<(StatusCode, HeaderMap, Vec<u8>), RequestError> {
+        let url = transport::route_url(&self.base, route);
         let mut request = match body {
             Some(body) => self
                 .client
@@ -115,45 +125,49 @@ impl Endpoint {
         if let Some(key) = &self.key {
             request = request.header(AUTHORIZATION, key.header.clone());
         }
-        let broke = |error: reqwest::Error| {
-            let fault = if error.is_connect() { Fault::passing } else { Fault::broken };
-            let (what, cause) = transport::breakdown(error);
-            fault(format!("{what} ({})", self.quote(&cause)))
+        let transport_error = |error: reqwest::Error| {
+            let failure = if error.is_connect() {
+                RequestError::unavailable
+            } else {
+                RequestError::server_error
+            };
+            let (what, cause) = transport::describe_error(error);
+            failure(format!("{what} ({})", self.quote(&cause)))
         };
-        let mut response = request.send().await.map_err(broke)?;
-        let body = transport::read_body(&mut response, MAX_ANSWER_MIB << 20).await;
-        let Some(bytes) = body.map_err(broke)? else {
-            let why = format!("answers with more than {MAX_ANSWER_MIB} MiB");
-            return Err(Fault::Lasting { why, status: None });
+        let mut response = request.send().await.map_err(transport_error)?;
+        let body = transport::read_body(&mut response, MAX_RESPONSE_MIB << 20).await;
+        let Some(bytes) = body.map_err(transport_error)? else {
+            let why = format!("answers with more than {MAX_RESPONSE_MIB} MiB");
+            return Err(RequestError::Fatal { why, status: None });
         };
         Ok((response.status(), std::mem::take(response.headers_mut()), bytes))
     }
 
-    fn fault(&self, status: StatusCode, headers: &HeaderMap, answer: &Value) -> Fault {
-        let complaint = Complaint::read(status, answer);
-        let why = match self.quote(&complaint.message) {
-            // Servers repeat parts of a key that they refuse.
+    fn classify(&self, status: StatusCode, headers: &HeaderMap, response: &Value) -> RequestError {
+        let api_error = ApiError::parse(status, response);
+        let why = match self.quote(&api_error.message) {
+            // A 401 may echo part of the key, so its text is left out.
             said if said.is_empty() || status == 401 => format!("answers {status}"),
             said => format!("answers {status} ({said})"),
         };
         let remedy = match (status.as_u16(), &self.key) {
             (408 | 409 | 425 | 429 | 500.., _) => {
-                let pause = retry_after(headers, Timestamp::now());
-                let is_error = status.is_server_error() && status != 504 && pause.is_none();
-                let cause = if is_error { Cause::Error } else { Cause::Load };
-                return Fault::Passing { why, status: Some(status), pause, cause };
+                let retry_after = retry_after(headers, Timestamp::now());
+                let is_error = status.is_server_error() && status != 504 && retry_after.is_none();
+                let cause = if is_error { Cause::ServerError } else { Cause::Unavailable };
+                return RequestError::Transient { why, status: Some(status), retry_after, cause };
             }
-            (400 | 413 | 422, _) => return Fault::Objection { why, complaint },
+            (400 | 413 | 422, _) => return RequestError::BadRequest { why, api_error },
             (401..=403, Some(key)) => format!("check the key in {}", key.variable),
             (401..=403, None) => "set `key_env` to the environment variable with its key".into(),
             (300..400, _) => "redirects are not followed, so set `url` to where it leads".into(),
             _ => "check the model's name, and `url`, which as a rule ends in /v1".into(),
         };
-        Fault::Lasting { why: format!("{why}; {remedy}"), status: Some(status) }
+        RequestError::Fatal { why: format!("{why}; {remedy}"), status: Some(status) }
     }
 }
 
-/// A date counts from the server's own clock where it gives that, since ours may differ.
+/// A date is compared with the response's `Date` header, since our clock may differ.
 fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let date = |name: &str| DateTimeParser::new().parse_timestamp(text(name)?).ok();

@@ -42,28 +42,30 @@ fn parser(grammar: &Grammar) -> anyhow::Result<Option<TokenParser>> {
         .transpose()
 }
 
-/// Whether `text` is known to be outside the grammar. Unless it is `whole`, it need only be a start.
-pub(crate) fn is_broken(grammar: &Grammar, text: &str, whole: bool) -> bool {
-    // Servers differ in the spacing and the order of keys, which llguidance would fix.
+/// Whether `text` is known to violate the grammar. Unless `is_complete`, a valid prefix passes.
+pub(crate) fn violates(grammar: &Grammar, text: &str, is_complete: bool) -> bool {
+    // llguidance would enforce one spacing and key order, and servers differ in those.
     if let Grammar::JsonSchema(wanted) = grammar {
         return match serde_json::from_str::<Value>(text) {
-            Ok(value) => whole && schema::check(wanted, &value, "the reply").is_err(),
-            Err(error) => whole || !error.is_eof(),
+            Ok(value) => is_complete && schema::check(wanted, &value, "the reply").is_err(),
+            Err(error) => is_complete || !error.is_eof(),
         };
     }
     let Ok(Some(parser)) = parser(grammar) else { return false };
     let matcher = Matcher::new(Ok(parser));
     // A server that splits off thinking leaves blank lines, and one that was cut off may leave half
     // a character.
-    let text = if whole { text } else { text.trim_end_matches(char::REPLACEMENT_CHARACTER) };
-    [text, text.trim_start()].iter().all(|text| fits(matcher.clone(), text, whole) == Some(false))
+    let text = if is_complete { text } else { text.trim_end_matches(char::REPLACEMENT_CHARACTER) };
+    [text, text.trim_start()]
+        .iter()
+        .all(|text| accepts(matcher.clone(), text, is_complete) == Some(false))
 }
 
-/// Nothing is known of a grammar that names a model's special tokens, as it does not compile here.
-fn fits(mut matcher: Matcher, text: &str, whole: bool) -> Option<bool> {
+/// Returns `None` if the matcher fails.
+fn accepts(mut matcher: Matcher, text: &str, is_complete: bool) -> Option<bool> {
     let bytes: Vec<u32> = text.bytes().map(u32::from).collect();
     let taken = matcher.try_consume_tokens(&bytes).ok()?;
-    Some(taken == bytes.len() && (!whole || matcher.is_accepting().ok()?))
+    Some(taken == bytes.len() && (!is_complete || matcher.is_accepting().ok()?))
 }
 
 #[cfg(test)]
@@ -81,19 +83,19 @@ mod tests {
             (Grammar::Lark("start: \"(\" start? \")\"".into()), "(())", "(()"),
             (Grammar::JsonSchema(schema.into()), "{ \"b\": 1, \"a\": 2 }", "{\"b"),
         ] {
-            assert!(!is_broken(&grammar, whole, true), "{whole}");
-            assert!(!is_broken(&grammar, start, false), "{start}");
-            assert!(is_broken(&grammar, start, true), "{start}");
-            assert!(is_broken(&grammar, &format!("{whole}!"), true), "{whole}");
-            assert!(is_broken(&grammar, "Sure", false), "{whole}");
-            assert!(is_broken(&grammar, "{}", true), "{whole}");
+            assert!(!violates(&grammar, whole, true), "{whole}");
+            assert!(!violates(&grammar, start, false), "{start}");
+            assert!(violates(&grammar, start, true), "{start}");
+            assert!(violates(&grammar, &format!("{whole}!"), true), "{whole}");
+            assert!(violates(&grammar, "Sure", false), "{whole}");
+            assert!(violates(&grammar, "{}", true), "{whole}");
         }
     }
 
     #[test]
     fn a_grammar_with_special_tokens_is_not_judged() {
         let grammar = Grammar::Lark("start: <think> \"a\"".into());
-        assert!(check_grammar(&grammar).is_ok() && !is_broken(&grammar, "b", true));
+        assert!(check_grammar(&grammar).is_ok() && !violates(&grammar, "b", true));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A server's key, which goes into one header and nowhere else.
+//! A server's API key. It is sent in one header, and redacted from all that comes back.
 
 use anyhow::{Result, bail, ensure};
 use reqwest::header::HeaderValue;
@@ -7,14 +7,14 @@ use serde_json::Value;
 /// A shorter key is a placeholder such as `EMPTY` or `x`, and hiding it would mangle honest replies.
 const SHORTEST_SECRET: usize = 7;
 
-pub(crate) struct Key {
+pub(crate) struct ApiKey {
     /// How messages refer to the variable.
     pub variable: String,
     pub header: HeaderValue,
     text: String,
 }
 
-impl Key {
+impl ApiKey {
     pub fn from_env(name: &str) -> Result<Self> {
         // Anything else may be the key itself, written in the wrong place.
         let is_name = name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
@@ -40,8 +40,8 @@ impl Key {
         Ok(Self { variable, header, text: text.into() })
     }
 
-    /// `text` without the key, be it bare or inside JSON.
-    pub fn hide(&self, text: &str) -> String {
+    /// Redacts the key, also where it is JSON-escaped.
+    pub fn redact(&self, text: &str) -> String {
         let quoted = Value::from(self.text.as_str()).to_string();
         let escaped = &quoted[1..quoted.len() - 1];
         let forms = [&escaped.replace('/', "\\/"), escaped, &self.text];
@@ -49,22 +49,22 @@ impl Key {
     }
 
     /// The same for a body, which is left alone unless it is text.
-    pub fn hide_in_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+    pub fn redact_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
         match str::from_utf8(&bytes) {
-            Ok(text) if self.text.len() >= SHORTEST_SECRET => self.hide(text).into(),
+            Ok(text) if self.text.len() >= SHORTEST_SECRET => self.redact(text).into(),
             _ => bytes,
         }
     }
 
-    /// Takes the key out of every string of an answer.
-    pub fn hide_in(&self, value: &mut Value) {
+    /// Redacts the key in every string of a response.
+    pub fn redact_json(&self, value: &mut Value) {
         match value {
             _ if self.text.len() < SHORTEST_SECRET => {}
-            Value::String(text) => *text = self.hide(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in(item)),
+            Value::String(text) => *text = self.redact(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(fields) => {
                 fields.retain(|name, _| !name.contains(&self.text));
-                fields.values_mut().for_each(|item| self.hide_in(item));
+                fields.values_mut().for_each(|item| self.redact_json(item));
             }
             _ => {}
         }
@@ -79,14 +79,14 @@ mod tests {
 
     #[test]
     fn a_key_is_hidden_however_it_is_escaped() {
-        let key = Key::new(String::new(), r#"sk/"1234"#).unwrap();
-        assert_eq!(key.hide(r#"sk/"1234 sk/\"1234 sk\/\"1234"#), "[***] [***] [***]");
+        let key = ApiKey::new(String::new(), r#"sk/"1234"#).unwrap();
+        assert_eq!(key.redact(r#"sk/"1234 sk/\"1234 sk\/\"1234"#), "[***] [***] [***]");
     }
 
     #[test]
     fn a_placeholder_changes_no_reply() {
         let mut reply = json!({"content": "x = 1"});
-        Key::new(String::new(), "x").unwrap().hide_in(&mut reply);
+        ApiKey::new(String::new(), "x").unwrap().redact_json(&mut reply);
         assert_eq!(reply["content"], "x = 1");
     }
 }

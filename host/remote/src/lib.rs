@@ -1,16 +1,16 @@
 //! Models on OpenAI-compatible servers, as a policy or as a plugin's model, and plugins' HTTP services.
 
+mod api_error;
 mod atropos;
-mod complaint;
 mod config;
 mod conversation;
 mod endpoint;
-mod gate;
 mod grammar;
 mod key;
 mod models;
 mod reply;
 mod request;
+mod retry;
 mod server;
 mod service;
 mod transport;

@@ -1,27 +1,27 @@
-//! A server's answer as a reply.
+//! Turns a server's response into a `Completion`.
 
 use roundpen_core::{Completion, Finish, Message, Part, Sampling};
 use serde_json::{Value, json};
 
-/// Whether an answer holds a reply that ran to its end. vLLM answers 200 when it aborts one.
-pub(crate) fn is_whole(answer: &Value) -> bool {
-    let choice = &answer["choices"][0];
+/// Whether a response holds a finished reply. vLLM answers 200 even when it aborts one.
+pub(crate) fn is_finished(response: &Value) -> bool {
+    let choice = &response["choices"][0];
     let message = &choice["message"];
     let has_text = match &message["content"] {
         Value::String(_) | Value::Array(_) => true,
-        Value::Null => message.is_object() || choice["text"].is_string() || is_filtered(answer),
+        Value::Null => message.is_object() || choice["text"].is_string() || is_filtered(response),
         _ => false,
     };
     has_text && !matches!(choice["finish_reason"].as_str(), Some("abort" | "error"))
 }
 
-pub(crate) fn is_filtered(answer: &Value) -> bool {
-    answer["choices"][0]["finish_reason"] == "content_filter"
+pub(crate) fn is_filtered(response: &Value) -> bool {
+    response["choices"][0]["finish_reason"] == "content_filter"
 }
 
 /// Native tool calls are appended to the text in Hermes tags, where an episode finds any model's.
-pub(crate) fn completion(answer: &Value, sampling: &Sampling) -> Completion {
-    let choice = &answer["choices"][0];
+pub(crate) fn completion(response: &Value, sampling: &Sampling) -> Completion {
+    let choice = &response["choices"][0];
     let fields = &choice["message"];
     let mut text = match &fields["content"] {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
@@ -37,7 +37,7 @@ pub(crate) fn completion(answer: &Value, sampling: &Sampling) -> Completion {
     if let Some(calls) = fields["tool_calls"].as_array().filter(|calls| !calls.is_empty()) {
         for call in calls {
             let gap = if text.is_empty() { "" } else { "\n" };
-            text += &format!("{gap}<tool_call>\n{}\n</tool_call>", written(&call["function"]));
+            text += &format!("{gap}<tool_call>\n{}\n</tool_call>", call_as_json(&call["function"]));
         }
         message.extra.insert("tool_calls".into(), calls.clone().into());
     }
@@ -47,8 +47,8 @@ pub(crate) fn completion(answer: &Value, sampling: &Sampling) -> Completion {
         message.extra.insert("reasoning_content".into(), reasoning.into());
     }
     let count =
-        |key: &str| answer["usage"][key].as_u64().unwrap_or(0).min(u32::MAX.into()) as usize;
-    // Only the server knows its template. Thinking that was asked for must show its end.
+        |key: &str| response["usage"][key].as_u64().unwrap_or(0).min(u32::MAX.into()) as usize;
+    // Only the server knows its template, so a cut-off reply is assumed to be still thinking.
     let starts_thinking = sampling.thinking == Some(true)
         && finish == Finish::Length
         && !message.extra.contains_key("reasoning_content");
@@ -62,8 +62,8 @@ pub(crate) fn completion(answer: &Value, sampling: &Sampling) -> Completion {
     }
 }
 
-/// Arguments that are no JSON stay a string, so the model is told that its call is bad.
-fn written(function: &Value) -> Value {
+/// Arguments that are not JSON stay a string, so the model is told that its call is bad.
+fn call_as_json(function: &Value) -> Value {
     let arguments = match &function["arguments"] {
         Value::String(text) if text.trim().is_empty() => json!({}),
         Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),

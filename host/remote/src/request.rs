@@ -5,29 +5,29 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use roundpen_core::{Grammar, PolicyError, Request, Sampling};
 use serde_json::{Map, Value, json};
 
-use crate::complaint::Complaint;
-use crate::models::{Served, Software};
+use crate::api_error::ApiError;
+use crate::models::{Backend, ServedModel};
 use crate::{ServerConfig, conversation};
 
 /// OpenAI takes no more. The reply is cut at the others when it arrives.
 const MAX_STOPS: usize = 4;
-const HARMLESS: &str = "Say OK.";
+const CONTROL_TEXT: &str = "Say OK.";
 
 /// Fields that some servers refuse, and that a request can do without.
 const OPTIONAL: [&str; 5] = ["max_tokens", "stop", "seed", "top_p", "temperature"];
 
-/// Which of `OPTIONAL` a server has refused.
+/// Which of `OPTIONAL` a server has rejected. Later requests leave them out.
 #[derive(Default)]
-pub(crate) struct Dialect([AtomicBool; OPTIONAL.len()]);
+pub(crate) struct RejectedFields([AtomicBool; OPTIONAL.len()]);
 
-impl Dialect {
-    /// Learns from a complaint about `sent`, and says whether another request is worth sending.
-    pub fn learn(&self, complaint: &Complaint, sent: &Value) -> bool {
-        let objects_to = |field: &&str| match *field {
-            "max_tokens" => complaint.names("max_completion_tokens"),
-            field => complaint.names(field) && can_go(field, &sent[field]),
+impl RejectedFields {
+    /// Records a field of `sent` that the error rejects. Returns whether a retry without it can work.
+    pub fn learn(&self, api_error: &ApiError, sent: &Value) -> bool {
+        let rejects = |field: &&str| match *field {
+            "max_tokens" => api_error.mentions("max_completion_tokens"),
+            field => api_error.mentions(field) && can_omit(field, &sent[field]),
         };
-        let found = OPTIONAL.iter().position(|it| sent.get(it).is_some() && objects_to(it));
+        let found = OPTIONAL.iter().position(|it| sent.get(it).is_some() && rejects(it));
         let Some(index) = found else { return false };
         if !self.0[index].swap(true, Relaxed) && OPTIONAL[index] == "seed" {
             tracing::warn!("a server takes no `seed`, so its replies will not repeat");
@@ -38,7 +38,7 @@ impl Dialect {
     fn apply(&self, body: &mut Map<String, Value>) {
         for (field, _) in OPTIONAL.iter().zip(&self.0).filter(|(_, refused)| refused.load(Relaxed))
         {
-            if body.get(*field).is_some_and(|value| can_go(field, value))
+            if body.get(*field).is_some_and(|value| can_omit(field, value))
                 && let Some(value) = body.shift_remove(*field)
                 && *field == "max_tokens"
             {
@@ -48,23 +48,23 @@ impl Dialect {
     }
 }
 
-/// A setting that shapes the reply is never dropped behind the user's back.
-fn can_go(field: &str, value: &Value) -> bool {
+/// A sampling setting is left out only at its neutral value, so results never change silently.
+fn can_omit(field: &str, value: &Value) -> bool {
     !matches!(field, "top_p" | "temperature") || *value == 1.0
 }
 
-/// A request but for its budget.
-pub(crate) struct Draft {
+/// A request body without `max_tokens`, which shrinks if the context is too small.
+pub(crate) struct RequestBody {
     pub route: &'static str,
     fields: Map<String, Value>,
 }
 
-impl Draft {
+impl RequestBody {
     /// `sampling` holds the turn's overrides already.
     pub fn new(
         request: &Request<'_>,
         sampling: &Sampling,
-        served: &Served,
+        served: &ServedModel,
         config: &ServerConfig,
     ) -> Result<Self, PolicyError> {
         let mut fields = Map::new();
@@ -91,7 +91,7 @@ impl Draft {
         if sampling.top_k > 0 {
             set("top_k", json!(sampling.top_k));
         }
-        for &(field, value) in served.software.neutral_sampling() {
+        for &(field, value) in served.backend.neutral_sampling() {
             if field != "top_k" || sampling.top_k == 0 {
                 set(field, json!(value));
             }
@@ -101,7 +101,7 @@ impl Draft {
         }
         match &sampling.grammar {
             Some(Grammar::JsonSchema(schema))
-                if sampling.plain && served.software == Software::LlamaCpp =>
+                if sampling.plain && served.backend == Backend::LlamaCpp =>
             {
                 set("json_schema", json!(schema));
             }
@@ -126,23 +126,22 @@ impl Draft {
         Ok(Self { route: if sampling.plain { "completions" } else { "chat/completions" }, fields })
     }
 
-    pub fn body(&self, budget: usize, dialect: &Dialect) -> Value {
+    pub fn body(&self, budget: usize, rejected: &RejectedFields) -> Value {
         let mut body = self.fields.clone();
         body.insert("max_tokens".into(), budget.into());
-        dialect.apply(&mut body);
+        rejected.apply(&mut body);
         body.into()
     }
 }
 
-/// The same request without anything that a task or a model wrote. If it fails too, they are not
-/// to blame.
-pub(crate) fn harmless(body: &Value) -> Value {
+/// The same request with all task and model text replaced. If it fails too, that text is not the cause.
+pub(crate) fn as_control(body: &Value) -> Value {
     let mut body = body.clone();
     if let Some(prompt) = body.get_mut("prompt") {
-        *prompt = HARMLESS.into();
+        *prompt = CONTROL_TEXT.into();
     }
     for message in items(body.get_mut("messages")) {
-        message["content"] = HARMLESS.into();
+        message["content"] = CONTROL_TEXT.into();
         for call in items(message.get_mut("tool_calls")).filter(|call| call.is_object()) {
             call["function"] = json!({"name": "tool", "arguments": "{}"});
         }
@@ -150,9 +149,9 @@ pub(crate) fn harmless(body: &Value) -> Value {
     body
 }
 
-/// A harmless request that takes a server next to no time.
-pub(crate) fn brief(body: &Value) -> Value {
-    let mut body = harmless(body);
+/// A control request that costs the server almost no time.
+pub(crate) fn as_probe(body: &Value) -> Value {
+    let mut body = as_control(body);
     for field in ["max_tokens", "max_completion_tokens"] {
         body.get_mut(field).into_iter().for_each(|budget| *budget = 1.into());
     }

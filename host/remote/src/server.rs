@@ -1,4 +1,4 @@
-//! A model on a server, and who answers for each way that a call can fail.
+//! A model on a server as a policy. Each failure is assigned to the prompt or to the server.
 
 use std::time::Duration;
 
@@ -8,26 +8,27 @@ use roundpen_core::{Completion, Finish, Outage, Policy, PolicyError, Request, Sa
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::complaint::Overflow;
-use crate::endpoint::{Endpoint, Fault};
-use crate::gate::{Errand, Gate};
-use crate::models::Served;
-use crate::request::{Dialect, Draft};
+use crate::api_error::ContextOverflow;
+use crate::endpoint::{Endpoint, RequestError};
+use crate::models::ServedModel;
+use crate::request::{RejectedFields, RequestBody};
+use crate::retry::{RequestQueue, Retryable};
 use crate::{ServerConfig, grammar, reply, request};
 
 /// For requests that take a healthy server no time.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// So many harmless requests must pass between the failures of one. A flaky server seldom does that.
-const CONTROLS: usize = 4;
+/// A request is blamed once it has failed after this many successful probes, which a flaky server
+/// seldom causes.
+const PROBE_ROUNDS: usize = 4;
 
-/// A model on an OpenAI-compatible server. All who share it share its queue.
+/// A model on an OpenAI-compatible server. All its users share one request queue.
 pub struct Server {
     config: ServerConfig,
     endpoint: Endpoint,
-    gate: Gate,
-    dialect: Dialect,
-    served: tokio::sync::OnceCell<Served>,
+    queue: RequestQueue,
+    rejected: RejectedFields,
+    served: tokio::sync::OnceCell<ServedModel>,
 }
 
 impl Server {
@@ -37,8 +38,8 @@ impl Server {
         Ok(Self {
             config: config.clone(),
             endpoint: Endpoint::new(config)?,
-            gate: Gate::new(config.concurrency()),
-            dialect: Dialect::default(),
+            queue: RequestQueue::new(config.concurrency()),
+            rejected: RejectedFields::default(),
             served: tokio::sync::OnceCell::new(),
         })
     }
@@ -54,14 +55,15 @@ impl Server {
 
     /// Finds a wrong key or model before a run. A server that cannot be reached is an [`Outage`].
     pub async fn check(&self) -> Result<()> {
-        let failed = |fault: Fault| match fault {
-            Fault::Passing { .. } => {
-                Outage(self.says(&format!("{}; start it, or check `url`", fault.why()))).into()
+        let failed = |failure: RequestError| match failure {
+            RequestError::Transient { .. } => {
+                Outage(self.error_message(&format!("{}; start it, or check `url`", failure.why())))
+                    .into()
             }
-            _ => anyhow::anyhow!(self.says(fault.why())),
+            _ => anyhow::anyhow!(self.error_message(failure.why())),
         };
         let retries = self.config.retries().min(2);
-        let Served { model, listed, .. } =
+        let ServedModel { model, listed, .. } =
             self.served(retries, Instant::now()).await.map_err(failed)?;
         let Some(model) = model.as_ref().filter(|it| !listed.is_empty() && !listed.contains(it))
         else {
@@ -70,96 +72,98 @@ impl Server {
         // Services with many models also take aliases and deployments that they do not list.
         if listed.len() > 1 {
             let body = json!({"model": model, "messages": [{"role": "user"}], "max_tokens": 1});
-            let body = request::harmless(&body);
-            let ask = Ask { server: self, route: "chat/completions", body: &body };
-            match self.gate.run(&ask, retries, Instant::now()).await {
+            let body = request::as_control(&body);
+            let call = CompletionCall { server: self, route: "chat/completions", body: &body };
+            match self.queue.run(&call, retries, Instant::now()).await {
                 Ok(_) => return Ok(()),
-                Err(Fault::Objection { complaint, .. }) if complaint.names("max_tokens") => {
+                Err(RequestError::BadRequest { api_error, .. })
+                    if api_error.mentions("max_tokens") =>
+                {
                     return Ok(());
                 }
-                Err(fault @ Fault::Passing { .. }) => return Err(failed(fault)),
+                Err(failure @ RequestError::Transient { .. }) => return Err(failed(failure)),
                 Err(_) => {}
             }
         }
         let remedy = self.endpoint.quote(&suggest(model, listed.iter().map(String::as_str)));
-        bail!(self.says(&format!("has no model `{model}`; {remedy}")))
+        bail!(self.error_message(&format!("has no model `{model}`; {remedy}")))
     }
 
-    async fn served(&self, retries: u32, came: Instant) -> Result<&Served, Fault> {
+    async fn served(&self, retries: u32, queued_at: Instant) -> Result<&ServedModel, RequestError> {
         let find = async || {
-            let list = self.gate.run(&List(self), retries, came).await?;
-            Served::choose(self.config.model.as_deref(), &list)
-                .map_err(|why| Fault::Lasting { why, status: None })
+            let list = self.queue.run(&ListModels(self), retries, queued_at).await?;
+            ServedModel::choose(self.config.model.as_deref(), &list)
+                .map_err(|why| RequestError::Fatal { why, status: None })
         };
         self.served.get_or_try_init(find).await
     }
 
-    /// A reply within `budget`, or the lengths that leave no room for that.
-    async fn ask(
+    /// Returns a response of at most `budget` tokens, or the overflow if the context is too small.
+    async fn complete(
         &self,
-        draft: &Draft,
+        draft: &RequestBody,
         budget: usize,
-        came: Instant,
-    ) -> Result<Result<Value, Overflow>, PolicyError> {
+        queued_at: Instant,
+    ) -> Result<Result<Value, ContextOverflow>, PolicyError> {
         let send = async |body: &Value| {
-            let ask = Ask { server: self, route: draft.route, body };
-            self.gate.run(&ask, self.config.retries(), came).await
+            let call = CompletionCall { server: self, route: draft.route, body };
+            self.queue.run(&call, self.config.retries(), queued_at).await
         };
         loop {
-            let body = draft.body(budget, &self.dialect);
-            let (why, complaint) = match send(&body).await {
-                Ok(answer) => return Ok(Ok(answer)),
-                Err(Fault::Objection { why, complaint }) => (why, complaint),
-                Err(fault) if fault.may_be_provoked() => {
-                    return self.retry_beside_control(draft.route, &body, fault).await.map(Ok);
+            let body = draft.body(budget, &self.rejected);
+            let (why, api_error) = match send(&body).await {
+                Ok(response) => return Ok(Ok(response)),
+                Err(RequestError::BadRequest { why, api_error }) => (why, api_error),
+                Err(failure) if failure.is_server_error() => {
+                    return self.retry_between_probes(draft.route, &body, failure).await.map(Ok);
                 }
-                Err(fault) => return Err(self.unavailable(fault.why())),
+                Err(failure) => return Err(self.unavailable(failure.why())),
             };
-            if let Some(overflow) = complaint.overflow() {
+            if let Some(overflow) = api_error.overflow() {
                 return Ok(Err(overflow));
             }
-            // The wording cannot be trusted to say whose fault it is: it may quote the prompt.
-            let control = match complaint.is_filter() {
+            // The error may quote the prompt, so a control request decides whose fault it is.
+            let control = match api_error.is_content_filter() {
                 true => Ok(Value::Null),
-                false => send(&request::harmless(&body)).await,
+                false => send(&request::as_control(&body)).await,
             };
             match control {
-                Ok(_) => return Err(PolicyError::Refused(self.says(&why))),
-                Err(Fault::Objection { complaint, .. })
-                    if self.dialect.learn(&complaint, &body) => {}
-                Err(Fault::Objection { why, .. }) => {
+                Ok(_) => return Err(PolicyError::Refused(self.error_message(&why))),
+                Err(RequestError::BadRequest { api_error, .. })
+                    if self.rejected.learn(&api_error, &body) => {}
+                Err(RequestError::BadRequest { why, .. }) => {
                     return Err(self.unavailable(&format!(
                         "{why}, whatever the prompt; check the model's name, the sampling settings and `body`"
                     )));
                 }
-                Err(fault) => return Err(self.unavailable(fault.why())),
+                Err(failure) => return Err(self.unavailable(failure.why())),
             }
         }
     }
 
-    /// A request that fails each time, right after a harmless one has passed, is to blame itself.
-    async fn retry_beside_control(
+    /// Alternates probes with the request. If only the request keeps failing, its text is the cause.
+    async fn retry_between_probes(
         &self,
         route: &str,
         body: &Value,
-        fault: Fault,
+        failure: RequestError,
     ) -> Result<Value, PolicyError> {
-        let (control, timeout) = (request::brief(body), self.config.timeout());
-        let ask = Ask { server: self, route, body };
-        let _place = self.gate.place().await;
-        for _ in 0..CONTROLS {
-            if ask.send(&control, self.probe_timeout()).await.is_err() {
-                return Err(self.unavailable(fault.why()));
+        let (control, timeout) = (request::as_probe(body), self.config.timeout());
+        let call = CompletionCall { server: self, route, body };
+        let _permit = self.queue.acquire().await;
+        for _ in 0..PROBE_ROUNDS {
+            if call.send(&control, self.probe_timeout()).await.is_err() {
+                return Err(self.unavailable(failure.why()));
             }
-            self.gate.answered();
-            match ask.send(body, timeout).await {
-                Ok(answer) => return Ok(answer),
-                Err(again) if again.may_be_provoked() => {}
+            self.queue.record_success();
+            match call.send(body, timeout).await {
+                Ok(response) => return Ok(response),
+                Err(again) if again.is_server_error() => {}
                 Err(other) => return Err(self.unavailable(other.why())),
             }
         }
         Err(PolicyError::Provoked(
-            self.says(&format!("{} for this text, and not for others", fault.why())),
+            self.error_message(&format!("{} for this text, and not for others", failure.why())),
         ))
     }
 
@@ -173,7 +177,7 @@ impl Server {
         let whole = completion.finish == Finish::Stop && sampling.stop.is_empty();
         let calls_tools = completion.message.extra.contains_key("tool_calls");
         match &sampling.grammar {
-            Some(grammar) if !calls_tools && grammar::is_broken(grammar, &text, whole) => {
+            Some(grammar) if !calls_tools && grammar::violates(grammar, &text, whole) => {
                 Err(self.unavailable(&format!(
                     "does not hold replies to the grammar (it wrote `{}`); use a server that does, such as vLLM, or \
                      remove `grammar`",
@@ -184,12 +188,12 @@ impl Server {
         }
     }
 
-    fn says(&self, why: &str) -> String {
+    fn error_message(&self, why: &str) -> String {
         format!("the server at {} {why}", self.endpoint.base)
     }
 
     fn unavailable(&self, why: &str) -> PolicyError {
-        PolicyError::Unavailable(self.says(why))
+        PolicyError::Unavailable(self.error_message(why))
     }
 
     fn probe_timeout(&self) -> Duration {
@@ -200,26 +204,29 @@ impl Server {
 #[async_trait::async_trait]
 impl Policy for Server {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
-        let came = Instant::now();
+        let queued_at = Instant::now();
         let sampling = request.sampling.for_turn(request.turn);
-        let served = self.served(self.config.retries(), came).await;
-        let served = served.map_err(|fault| self.unavailable(fault.why()))?;
-        let draft = Draft::new(&request, &sampling, served, &self.config)?;
+        let served = self.served(self.config.retries(), queued_at).await;
+        let served = served.map_err(|failure| self.unavailable(failure.why()))?;
+        let draft = RequestBody::new(&request, &sampling, served, &self.config)?;
         let most = sampling.max_total_tokens.map_or(usize::MAX, |most| most.get());
         let mut budget = sampling.max_new_tokens.get().min(most);
         // Only the server can count the prompt, so the budget shrinks once it has.
         loop {
-            let Overflow { tokens, limit, exact } = match self.ask(&draft, budget, came).await? {
-                Ok(answer) if reply::is_filtered(&answer) => {
-                    return Err(PolicyError::Refused(self.says("filtered the reply out")));
+            let ContextOverflow { tokens, limit, exact } = match self
+                .complete(&draft, budget, queued_at)
+                .await?
+            {
+                Ok(response) if reply::is_filtered(&response) => {
+                    return Err(PolicyError::Refused(self.error_message("filtered the reply out")));
                 }
-                Ok(answer) => {
-                    let completion = reply::completion(&answer, &sampling);
+                Ok(response) => {
+                    let completion = reply::completion(&response, &sampling);
                     let tokens = completion.prompt_tokens;
                     if tokens + completion.token_count.clamp(1, budget) <= most {
                         return self.check_grammar(&completion, &sampling).map(|()| completion);
                     }
-                    Overflow { tokens, limit: most, exact: true }
+                    ContextOverflow { tokens, limit: most, exact: true }
                 }
                 Err(overflow) => overflow,
             };
@@ -232,61 +239,59 @@ impl Policy for Server {
     }
 }
 
-/// Asks for a reply.
-struct Ask<'a> {
+/// A request for a completion.
+struct CompletionCall<'a> {
     server: &'a Server,
     route: &'a str,
     body: &'a Value,
 }
 
-impl Ask<'_> {
-    async fn send(&self, body: &Value, timeout: Duration) -> Result<Value, Fault> {
+impl CompletionCall<'_> {
+    async fn send(&self, body: &Value, timeout: Duration) -> Result<Value, RequestError> {
         let endpoint = &self.server.endpoint;
         match endpoint.send(self.route, Some(body), timeout).await? {
-            answer if reply::is_whole(&answer) => Ok(answer),
-            answer => Err(Fault::broken(format!(
+            response if reply::is_finished(&response) => Ok(response),
+            response => Err(RequestError::server_error(format!(
                 "answers without a reply ({})",
-                endpoint.quote(&answer.to_string())
+                endpoint.quote(&response.to_string())
             ))),
         }
     }
 }
 
 #[async_trait::async_trait]
-impl Errand for Ask<'_> {
-    async fn attempt(&self) -> Result<Value, Fault> {
+impl Retryable for CompletionCall<'_> {
+    async fn attempt(&self) -> Result<Value, RequestError> {
         self.send(self.body, self.server.config.timeout()).await
     }
 
-    async fn server_lives(&self) -> bool {
-        let answer = self.send(&request::brief(self.body), self.server.probe_timeout()).await;
-        !matches!(answer, Err(Fault::Passing { .. }))
+    async fn is_server_up(&self) -> bool {
+        let response = self.send(&request::as_probe(self.body), self.server.probe_timeout()).await;
+        !matches!(response, Err(RequestError::Transient { .. }))
     }
 }
 
-/// Asks for the list of models, which is null if the server has none for us.
-struct List<'a>(&'a Server);
+/// A request for `/models`. The result is null if the server has no list for us.
+struct ListModels<'a>(&'a Server);
 
 #[async_trait::async_trait]
-impl Errand for List<'_> {
-    async fn attempt(&self) -> Result<Value, Fault> {
+impl Retryable for ListModels<'_> {
+    async fn attempt(&self) -> Result<Value, RequestError> {
         let endpoint = &self.0.endpoint;
-        let fault = match endpoint.send("models", None, self.0.probe_timeout()).await {
+        let failure = match endpoint.send("models", None, self.0.probe_timeout()).await {
             Ok(list) => return Ok(list),
-            Err(fault) => fault,
+            Err(failure) => failure,
         };
-        let (Fault::Passing { status, .. } | Fault::Lasting { status, .. }) = &fault else {
+        let (RequestError::Transient { status, .. } | RequestError::Fatal { status, .. }) =
+            &failure
+        else {
             return Ok(Value::Null);
         };
         match status.map(|status| status.as_u16()) {
             // A key may be good for replies and not for the list.
             Some(403) if endpoint.key.is_some() => Ok(Value::Null),
             Some(404 | 405 | 500 | 501) => Ok(Value::Null),
-            _ => Err(fault),
+            _ => Err(failure),
         }
-    }
-
-    async fn server_lives(&self) -> bool {
-        false
     }
 }

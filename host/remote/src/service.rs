@@ -36,9 +36,9 @@ pub struct ServiceConfig {
     timeout: Time,
     max_reply: Size,
     concurrency: NonZeroUsize,
-    /// How long a sick machine is left alone.
+    /// How long an unhealthy machine is left out before it is checked again.
     rest: Time,
-    /// How long episodes wait while all machines are sick.
+    /// How long episodes wait while all machines are unhealthy.
     patience: Time,
 }
 
@@ -68,11 +68,11 @@ pub struct Service {
     /// One for each machine of the pool.
     addresses: Vec<Arc<Address>>,
     pool: Arc<Pool>,
-    running: Semaphore,
+    permits: Semaphore,
 }
 
 impl Services {
-    /// Checks the tables and reads the keys. Nothing is asked yet.
+    /// Checks the tables and reads the keys, without using the network.
     pub fn new(tables: &BTreeMap<String, ServiceConfig>) -> Result<Self> {
         let mut addresses = BTreeMap::new();
         for (name, table) in tables {
@@ -106,13 +106,13 @@ impl Services {
             };
             let pool = Pool::new(name, table, (0..table.urls.len()).map(machine).collect());
             for (own, table) in members {
-                let running = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
+                let permits = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
                 all.insert(
                     own.clone(),
                     Service {
                         addresses: addresses[own.as_str()].clone(),
                         pool: pool.clone(),
-                        running,
+                        permits,
                     },
                 );
             }
@@ -195,16 +195,16 @@ impl Service {
         self.pool.lease().await
     }
 
-    /// Asks the machine of `lease`. One that gives no whole response is rested afterwards.
+    /// Sends a request to the leased machine, which is marked unhealthy if no whole response comes.
     pub async fn send(
         &self,
         lease: &Lease,
         request: &ServiceRequest,
         timeout: Option<Duration>,
     ) -> ServiceAnswer {
-        let _turn = self.running.acquire().await;
+        let _permit = self.permits.acquire().await;
         let answer = self.addresses[lease.machine].send(request, timeout).await;
-        lease.note(&answer);
+        lease.record(&answer);
         answer
     }
 }

@@ -1,4 +1,4 @@
-//! What all requests share: no redirect, no proxy for this machine, and a bound on the answer.
+//! HTTP settings that all clients share: no redirects, no proxy for loopback, and a bounded response.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -9,6 +9,16 @@ use reqwest::{Client, Response, Url, redirect};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// vLLM and llama-server close a connection after five idle seconds.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub(crate) fn parse_http_url(url: &str) -> Option<Url> {
+    Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+pub(crate) fn route_url(base: &Url, route: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{route}", base.path().trim_end_matches('/')));
+    url
+}
 
 pub(crate) fn client(base: &Url) -> Result<Client> {
     let mut client = Client::builder()
@@ -41,8 +51,8 @@ pub(crate) async fn read_body(
     Ok(Some(bytes))
 }
 
-/// What the other side did, and the cause, without its address.
-pub(crate) fn breakdown(error: reqwest::Error) -> (&'static str, String) {
+/// What went wrong and its root cause, without the URL.
+pub(crate) fn describe_error(error: reqwest::Error) -> (&'static str, String) {
     let what = if error.is_connect() { "cannot be reached" } else { "broke off" };
     (what, anyhow!(error.without_url()).root_cause().to_string())
 }

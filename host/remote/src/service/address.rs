@@ -1,4 +1,4 @@
-//! One endpoint of a service. No request of a plugin leads anywhere else.
+//! One endpoint of a service. A plugin's request cannot reach any other address.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use roundpen_core::text::excerpt;
 use roundpen_core::{Body, ServiceAnswer, ServiceRequest};
 
 use super::ServiceConfig;
-use crate::key::Key;
+use crate::key::ApiKey;
 use crate::transport;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,8 +23,8 @@ const METHODS: [Method; 7] = [
     Method::DELETE,
     Method::OPTIONS,
 ];
-/// These decide where a request goes, or where it ends.
-const HOSTS_HEADERS: [&str; 12] = [
+/// Plugins may not set these, since they control routing or framing.
+const RESERVED_HEADERS: [&str; 12] = [
     "host",
     "content-length",
     "transfer-encoding",
@@ -42,7 +42,7 @@ const HOSTS_HEADERS: [&str; 12] = [
 pub(super) struct Address {
     pub base: Url,
     client: Client,
-    key: Option<Key>,
+    key: Option<ApiKey>,
     health: Option<String>,
     timeout: Duration,
     max_reply: Size,
@@ -50,9 +50,7 @@ pub(super) struct Address {
 
 impl Address {
     pub fn new(url: &str, config: &ServiceConfig) -> Result<Self> {
-        let base =
-            Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.context(
+        let base = transport::parse_http_url(url).context(
             "each of `urls` must be an HTTP or HTTPS address such as http://localhost:5000",
         )?;
         ensure!(
@@ -64,12 +62,12 @@ impl Address {
              put a key in an environment variable, and give that variable's name as `key_env`"
         );
         if let Some(path) = &config.health {
-            locate(&base, path).map_err(anyhow::Error::msg).context("`health`")?;
+            resolve_path(&base, path).map_err(anyhow::Error::msg).context("`health`")?;
         }
         Ok(Self {
             client: transport::client(&base)?,
             base,
-            key: config.key_env.as_deref().map(Key::from_env).transpose()?,
+            key: config.key_env.as_deref().map(ApiKey::from_env).transpose()?,
             health: config.health.clone(),
             timeout: config.timeout.0,
             max_reply: config.max_reply,
@@ -80,7 +78,7 @@ impl Address {
         self.health.is_some()
     }
 
-    /// Without a `health` path, it passes.
+    /// The health check. Without a `health` path, it passes.
     pub async fn check(&self) -> Result<(), String> {
         let Some(path) = self.health.clone() else { return Ok(()) };
         match self.get(&path).await {
@@ -90,7 +88,7 @@ impl Address {
         }
     }
 
-    /// Without a `health` path, any answer is a sign of life.
+    /// Without a `health` path, any response counts as up.
     pub async fn is_down(&self) -> bool {
         match self.health {
             Some(_) => self.check().await.is_err(),
@@ -118,18 +116,18 @@ impl Address {
         ServiceAnswer::Outage(match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok((response, Some(body)))) => {
                 let (status, headers) =
-                    (response.status().as_u16(), self.shown(response.headers()));
+                    (response.status().as_u16(), self.response_headers(response.headers()));
                 return ServiceAnswer::Response {
                     status,
                     headers,
-                    body: Body::Bytes(self.hide(body).into()),
+                    body: Body::Bytes(self.redact(body).into()),
                 };
             }
             Ok(Ok((_, None))) => {
                 format!("answers with more than the {} of its `max_reply`", self.max_reply)
             }
             Ok(Err(error)) => {
-                let (what, cause) = transport::breakdown(error);
+                let (what, cause) = transport::describe_error(error);
                 format!("{what} ({cause})")
             }
             Err(_) => format!("gave no answer within {}", Time(timeout)),
@@ -146,7 +144,7 @@ impl Address {
         for (name, value) in &request.headers {
             let refused = || format!("the header {:?} cannot be sent as it is", excerpt(name, 40));
             let name = HeaderName::try_from(name).map_err(|_| refused())?;
-            if HOSTS_HEADERS.contains(&name.as_str()) || name.as_str().starts_with("proxy-") {
+            if RESERVED_HEADERS.contains(&name.as_str()) || name.as_str().starts_with("proxy-") {
                 return Err(refused());
             }
             let value = HeaderValue::try_from(value).map_err(|_| refused())?;
@@ -157,31 +155,31 @@ impl Address {
                 .try_insert(AUTHORIZATION, key.header.clone())
                 .map_err(|_| "it has too many headers")?;
         }
-        let url = locate(&self.base, &request.path)?;
+        let url = resolve_path(&self.base, &request.path)?;
         Ok(self.client.request(method, url).headers(headers).body(request.body.bytes().to_vec()))
     }
 
-    /// A redirect within the service is given as a path, which the plugin can follow.
-    fn shown(&self, headers: &HeaderMap) -> Vec<(String, String)> {
+    /// A redirect within the service becomes a path, which the plugin can follow.
+    fn response_headers(&self, headers: &HeaderMap) -> Vec<(String, String)> {
         let own = self.base.as_str().trim_end_matches('/');
-        let shown = |(name, value): (&HeaderName, &HeaderValue)| {
-            let text = String::from_utf8_lossy(&self.hide(value.as_bytes().into())).into_owned();
+        let convert = |(name, value): (&HeaderName, &HeaderValue)| {
+            let text = String::from_utf8_lossy(&self.redact(value.as_bytes().into())).into_owned();
             let path = text.strip_prefix(own).filter(|rest| rest.starts_with('/'));
             (name.to_string(), path.map_or_else(|| text.clone(), String::from))
         };
-        headers.iter().map(shown).collect()
+        headers.iter().map(convert).collect()
     }
 
-    fn hide(&self, bytes: Vec<u8>) -> Vec<u8> {
+    fn redact(&self, bytes: Vec<u8>) -> Vec<u8> {
         match &self.key {
-            Some(key) => key.hide_in_bytes(bytes),
+            Some(key) => key.redact_bytes(bytes),
             None => bytes,
         }
     }
 }
 
 /// The URL of a path below `base`. Servers differ in what they decode, so `..` is refused in any spelling.
-fn locate(base: &Url, path: &str) -> Result<Url, String> {
+fn resolve_path(base: &Url, path: &str) -> Result<Url, String> {
     let mut plain = path.split('?').next().unwrap_or_default().to_ascii_lowercase();
     for (code, sign) in
         [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("\\", "/"), (";", "/")]
@@ -230,9 +228,9 @@ mod tests {
             "/a\r\nHost: other.invalid",
             "/a#b",
         ] {
-            assert!(locate(&base, path).is_err(), "{path:?}");
+            assert!(resolve_path(&base, path).is_err(), "{path:?}");
         }
-        let found = locate(&base, "/a b/c..d?up=../e").unwrap();
+        let found = resolve_path(&base, "/a b/c..d?up=../e").unwrap();
         assert_eq!(found.as_str(), "http://service.invalid/api/a%20b/c..d?up=../e");
     }
 }

@@ -1,4 +1,4 @@
-//! The machines of a service: who holds which, and which are resting.
+//! The machines of a service: their leases and their health.
 
 use std::fs::{File, TryLockError};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::ServiceConfig;
 use super::address::Address;
 
-const BETWEEN_CLAIMS: Duration = Duration::from_millis(20);
+const LOCK_POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Pool {
     pub name: String,
@@ -23,7 +23,7 @@ pub(super) struct Pool {
     rest: Duration,
     patience: Duration,
     machines: Mutex<Vec<Machine>>,
-    /// Leases are given in the order in which they were asked for.
+    /// Makes leases first come, first served.
     queue: tokio::sync::Mutex<()>,
     returned: Notify,
 }
@@ -32,12 +32,12 @@ pub(super) struct Pool {
 struct Machine {
     holders: usize,
     leases: u64,
-    sickness: Option<Sickness>,
+    unhealthy: Option<Unhealthy>,
 }
 
-struct Sickness {
+struct Unhealthy {
     since: Instant,
-    rests_until: Instant,
+    retry_at: Instant,
     why: String,
 }
 
@@ -45,8 +45,8 @@ struct Sickness {
 pub struct Lease {
     pool: Arc<Pool>,
     pub(super) machine: usize,
-    /// Keeps this user's other processes from the machine.
-    claim: Option<File>,
+    /// Keeps this user's other processes from leasing the machine.
+    lock_file: Option<File>,
 }
 
 impl Pool {
@@ -67,17 +67,17 @@ impl Pool {
         loop {
             let mut lease = self.take().await?;
             if self.is_exclusive {
-                lease.claim = self.claim(lease.machine).await?;
+                lease.lock_file = self.lock_machine(lease.machine).await?;
             }
-            // A shared machine that is well would be asked once for each episode, to no use.
-            let is_due = self.is_exclusive || self.lock()[lease.machine].sickness.is_some();
+            // A healthy shared machine is not checked again for each episode.
+            let is_due = self.is_exclusive || self.lock()[lease.machine].unhealthy.is_some();
             if !is_due || self.check(lease.machine).await.is_ok() {
                 return Ok(lease);
             }
         }
     }
 
-    /// Checks machines until one is well.
+    /// Checks machines until one is healthy.
     pub async fn check_any(&self) -> Result<(), String> {
         for machine in 0..self.addresses.len() {
             if self.check(machine).await.is_ok() {
@@ -97,37 +97,37 @@ impl Pool {
             let wake = {
                 let (mut machines, now) = (self.lock(), Instant::now());
                 let is_free = |it: &Machine| {
-                    let is_rested = it.sickness.as_ref().is_none_or(|sick| sick.rests_until <= now);
-                    is_rested && (it.holders == 0 || (!self.is_exclusive && it.sickness.is_none()))
+                    let may_retry = it.unhealthy.as_ref().is_none_or(|down| down.retry_at <= now);
+                    may_retry && (it.holders == 0 || (!self.is_exclusive && it.unhealthy.is_none()))
                 };
                 let free = machines.iter_mut().enumerate().filter(|(_, it)| is_free(it));
                 if let Some((machine, taken)) = free.min_by_key(|(_, it)| (it.holders, it.leases)) {
                     (taken.holders, taken.leases) = (taken.holders + 1, taken.leases + 1);
-                    return Ok(Lease { pool: self.clone(), machine, claim: None });
+                    return Ok(Lease { pool: self.clone(), machine, lock_file: None });
                 }
-                let sick = || machines.iter().filter_map(|it| it.sickness.as_ref());
-                let last_hope = sick()
+                let down = || machines.iter().filter_map(|it| it.unhealthy.as_ref());
+                let deadline = down()
                     .map(|it| it.since + self.patience)
                     .max()
-                    .filter(|_| sick().count() == machines.len());
-                if last_hope.is_some_and(|end| end <= now) {
+                    .filter(|_| down().count() == machines.len());
+                if deadline.is_some_and(|end| end <= now) {
                     return Err(format!("no machine is well: the last {}", last_cause(&machines)));
                 }
-                sick().map(|it| it.rests_until).filter(|&end| end > now).chain(last_hope).min()
+                down().map(|it| it.retry_at).filter(|&end| end > now).chain(deadline).min()
             };
             let wake = wake.unwrap_or_else(|| Instant::now() + self.rest);
             _ = tokio::time::timeout_at(wake, self.returned.notified()).await;
         }
     }
 
-    /// Waits for the machine's lock file. Gives nothing where files cannot be locked.
-    async fn claim(&self, machine: usize) -> Result<Option<File>, String> {
+    /// Waits for the machine's lock file. Returns `None` where files cannot be locked.
+    async fn lock_machine(&self, machine: usize) -> Result<Option<File>, String> {
         static CACHE: LazyLock<Cache> = LazyLock::new(Cache::open);
         let (address, began) = (self.addresses[machine][0].base.as_str(), Instant::now());
         let Some(file) = CACHE.lock_file(&sha256([address.as_bytes()])) else { return Ok(None) };
         while began.elapsed() <= self.patience {
             match file.try_lock() {
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(BETWEEN_CLAIMS).await,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
                 locked => return Ok(locked.ok().map(|()| file)),
             }
         }
@@ -137,32 +137,32 @@ impl Pool {
     }
 
     async fn check(&self, machine: usize) -> Result<(), ()> {
-        let mut is_proven = false;
+        let mut has_health_check = false;
         for address in &self.addresses[machine] {
-            address.check().await.map_err(|why| self.set_sick(machine, why))?;
-            is_proven |= address.has_health_path();
+            address.check().await.map_err(|why| self.mark_unhealthy(machine, why))?;
+            has_health_check |= address.has_health_path();
         }
-        if is_proven {
-            self.set_well(machine);
+        if has_health_check {
+            self.mark_healthy(machine);
         }
         Ok(())
     }
 
-    fn set_sick(&self, machine: usize, why: String) {
-        let (now, sickness) = (Instant::now(), &mut self.lock()[machine].sickness);
-        if sickness.is_none() {
+    fn mark_unhealthy(&self, machine: usize, why: String) {
+        let (now, unhealthy) = (Instant::now(), &mut self.lock()[machine].unhealthy);
+        if unhealthy.is_none() {
             tracing::warn!(
                 "[service.{}]: {} {why}, and is rested",
                 self.name,
                 self.addresses[machine][0].base
             );
         }
-        let since = sickness.as_ref().map_or(now, |earlier| earlier.since);
-        *sickness = Some(Sickness { since, rests_until: now + self.rest, why });
+        let since = unhealthy.as_ref().map_or(now, |earlier| earlier.since);
+        *unhealthy = Some(Unhealthy { since, retry_at: now + self.rest, why });
     }
 
-    fn set_well(&self, machine: usize) {
-        if self.lock()[machine].sickness.take().is_some() {
+    fn mark_healthy(&self, machine: usize) {
+        if self.lock()[machine].unhealthy.take().is_some() {
             tracing::info!(
                 "[service.{}]: {} is well again",
                 self.name,
@@ -178,22 +178,23 @@ impl Pool {
 }
 
 fn last_cause(machines: &[Machine]) -> String {
-    let sick = machines.iter().filter_map(|it| it.sickness.as_ref());
-    sick.max_by_key(|it| it.rests_until).map(|it| it.why.clone()).unwrap_or_default()
+    let down = machines.iter().filter_map(|it| it.unhealthy.as_ref());
+    down.max_by_key(|it| it.retry_at).map(|it| it.why.clone()).unwrap_or_default()
 }
 
 impl Lease {
-    /// Rests the machine, since its episode has failed, if the next try can then have another.
+    /// Marks the machine unhealthy after a failed episode, so that the retry gets another.
     pub fn blame(&self, why: &str) {
-        let well: Vec<_> = self.pool.lock().iter().map(|it| it.sickness.is_none()).collect();
-        // The task may be at fault, and must not put every machine to rest.
-        if well[self.machine] && well.iter().filter(|&&it| it).count() > 1 {
-            self.pool.set_sick(self.machine, format!("was in an episode that failed ({why})"));
+        let healthy: Vec<_> = self.pool.lock().iter().map(|it| it.unhealthy.is_none()).collect();
+        // The task may be at fault, so the last healthy machine is kept.
+        if healthy[self.machine] && healthy.iter().filter(|&&it| it).count() > 1 {
+            self.pool
+                .mark_unhealthy(self.machine, format!("was in an episode that failed ({why})"));
         }
     }
 
-    /// Whether the machine was well, by its health check or since it `has_answered`, and is now down.
-    /// A shared one may be down for another episode's doing.
+    /// Whether the machine was up, by its health check or `has_answered`, and is now down. A shared
+    /// machine never counts, since another episode may have crashed it.
     pub async fn is_lost(&self, has_answered: bool) -> bool {
         for address in self.pool.addresses[self.machine].iter().filter(|_| self.pool.is_exclusive) {
             if (has_answered || address.has_health_path()) && address.is_down().await {
@@ -203,10 +204,10 @@ impl Lease {
         false
     }
 
-    pub(super) fn note(&self, answer: &ServiceAnswer) {
+    pub(super) fn record(&self, answer: &ServiceAnswer) {
         match answer {
-            ServiceAnswer::Outage(why) => self.pool.set_sick(self.machine, why.clone()),
-            ServiceAnswer::Response { status: ..500, .. } => self.pool.set_well(self.machine),
+            ServiceAnswer::Outage(why) => self.pool.mark_unhealthy(self.machine, why.clone()),
+            ServiceAnswer::Response { status: ..500, .. } => self.pool.mark_healthy(self.machine),
             _ => {}
         }
     }
@@ -215,7 +216,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         // A forked process may still have the file open.
-        drop(self.claim.as_ref().map(File::unlock));
+        drop(self.lock_file.as_ref().map(File::unlock));
         self.pool.lock()[self.machine].holders -= 1;
         self.pool.returned.notify_one();
     }

@@ -1,14 +1,14 @@
-//! A request for a reply by token ids, and what its answer must hold to be trained on.
+//! A completion request by token ids, and the checks that its response must pass to be trained on.
 
 use roundpen_core::{Constraint, Grammar, PolicyError, SampleRequest, Sampled};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::endpoint::Fault;
+use crate::endpoint::RequestError;
 use crate::grammar;
 
-/// What must be known of the model's tokens.
-pub(super) struct Tokenizer {
+/// What requests and checks need from the tokenizer.
+pub(super) struct TokenizerInfo {
     pub end_tokens: Vec<u32>,
     pub vocabulary: usize,
 }
@@ -17,7 +17,7 @@ pub(super) struct Tokenizer {
 pub(super) fn request(
     request: &SampleRequest,
     model: &str,
-    tokenizer: &Tokenizer,
+    tokenizer: &TokenizerInfo,
 ) -> Result<Value, PolicyError> {
     let mut body = json!({
         "model": model,
@@ -51,39 +51,41 @@ pub(super) fn request(
 }
 
 pub(super) fn read(
-    answer: &Value,
+    response: &Value,
     request: &SampleRequest,
-    tokenizer: &Tokenizer,
-) -> Result<Sampled, Fault> {
-    let choice = &answer["choices"][0];
+    tokenizer: &TokenizerInfo,
+) -> Result<Sampled, RequestError> {
+    let choice = &response["choices"][0];
     let Some(finish @ ("stop" | "length")) = choice["finish_reason"].as_str() else {
-        return Err(Fault::passing("answers without a whole reply"));
+        return Err(RequestError::unavailable("answers without a whole reply"));
     };
-    let lasting = |why: &str| Err(Fault::Lasting { why: why.into(), status: None });
+    let fatal = |why: &str| Err(RequestError::Fatal { why: why.into(), status: None });
     let ids = |field: &str| Vec::<u32>::deserialize(&choice[field]).ok();
     let (Some(tokens), Ok(logprobs)) =
         (ids("token_ids"), Vec::<f32>::deserialize(&choice["logprobs"]["token_logprobs"]))
     else {
-        return lasting(
+        return fatal(
             "gives no `token_ids` with log-probabilities; use a vLLM that has `return_token_ids`",
         );
     };
     if logprobs.len() != tokens.len() || !(1..=request.budget).contains(&tokens.len()) {
-        return Err(Fault::passing("answers with a wrong number of tokens or log-probabilities"));
+        return Err(RequestError::unavailable(
+            "answers with a wrong number of tokens or log-probabilities",
+        ));
     }
     if tokens.iter().any(|&token| token as usize >= tokenizer.vocabulary) {
-        return lasting("gives tokens that `model.name` does not have; serve that same model");
+        return fatal("gives tokens that `model.name` does not have; serve that same model");
     }
     if ids("prompt_token_ids").is_some_and(|read| read != request.prompt) {
-        return lasting("has changed the prompt's tokens, so its replies cannot be trained on");
+        return fatal("has changed the prompt's tokens, so its replies cannot be trained on");
     }
     if let (Some(Constraint { grammar, .. }), Some(text)) =
         (&request.constraint, choice["text"].as_str())
-        && grammar::is_broken(grammar, text, finish == "stop" && request.stop.is_empty())
+        && grammar::violates(grammar, text, finish == "stop" && request.stop.is_empty())
     {
-        return lasting("does not hold replies to the grammar; upgrade it, or remove `grammar`");
+        return fatal("does not hold replies to the grammar; upgrade it, or remove `grammar`");
     }
-    // The surprise of what was drawn is an unbiased estimate of the entropy.
+    // The negative log-probability of the sampled tokens is an unbiased estimate of the entropy.
     let entropy = -logprobs.iter().copied().map(f64::from).sum::<f64>();
     Ok(Sampled { tokens, logprobs, entropy })
 }

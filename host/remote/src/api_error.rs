@@ -1,4 +1,4 @@
-//! What a server says is wrong. There is no standard for this, so each server's wording is known here.
+//! A server's error response. There is no standard format, so each server's wording is matched here.
 
 use reqwest::StatusCode;
 use serde_json::Value;
@@ -16,46 +16,46 @@ const TOO_LONG: &[&str] = &[
 const FILTERED: &[&str] =
     &["content_filter", "content_policy", "content filter", "content policy", "invalid_prompt"];
 
-pub(crate) struct Complaint {
+pub(crate) struct ApiError {
     pub message: String,
     /// The message with the error's code, type and parameter, in lower case.
-    words: String,
+    haystack: String,
     too_large: bool,
 }
 
-/// A prompt and its budget do not fit the context. What the server does not say is 0.
+/// The prompt and `max_tokens` exceed the context. A number that the server leaves out is 0.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Overflow {
+pub(crate) struct ContextOverflow {
     pub tokens: usize,
     pub limit: usize,
     /// vLLM stops counting the prompt once it is too long.
     pub exact: bool,
 }
 
-impl Complaint {
-    pub fn read(status: StatusCode, answer: &Value) -> Self {
-        let answer = answer.get(0).unwrap_or(answer);
-        let error = answer.get("error").unwrap_or(answer);
+impl ApiError {
+    pub fn parse(status: StatusCode, response: &Value) -> Self {
+        let response = response.get(0).unwrap_or(response);
+        let error = response.get("error").unwrap_or(response);
         let message = match error.get("message").or(error.get("detail")).unwrap_or(error) {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
         let labels = ["code", "type", "param"].map(|key| error[key].as_str().unwrap_or_default());
-        let words = format!("{message} {}", labels.join(" ")).to_lowercase();
-        Self { message, words, too_large: status == StatusCode::PAYLOAD_TOO_LARGE }
+        let haystack = format!("{message} {}", labels.join(" ")).to_lowercase();
+        Self { message, haystack, too_large: status == StatusCode::PAYLOAD_TOO_LARGE }
     }
 
-    pub fn is_filter(&self) -> bool {
-        FILTERED.iter().any(|mark| self.words.contains(mark))
+    pub fn is_content_filter(&self) -> bool {
+        FILTERED.iter().any(|mark| self.haystack.contains(mark))
     }
 
-    /// Whether it speaks of this field of the request.
-    pub fn names(&self, field: &str) -> bool {
-        self.words.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == field)
+    /// Whether the error mentions this field of the request.
+    pub fn mentions(&self, field: &str) -> bool {
+        self.haystack.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == field)
     }
 
-    pub fn overflow(&self) -> Option<Overflow> {
-        if !self.too_large && !TOO_LONG.iter().any(|mark| self.words.contains(mark)) {
+    pub fn overflow(&self) -> Option<ContextOverflow> {
+        if !self.too_large && !TOO_LONG.iter().any(|mark| self.haystack.contains(mark)) {
             return None;
         }
         let limit = self.number_after(&[
@@ -76,20 +76,20 @@ impl Complaint {
                 " tokens > ",
             ])
             .or(self.number_after(&["resulted in ", "request (", "input (", "(length "]));
-        Some(Overflow {
+        Some(ContextOverflow {
             tokens: tokens.unwrap_or_default(),
             limit: limit.unwrap_or_default(),
-            exact: !self.words.contains("at least"),
+            exact: !self.haystack.contains("at least"),
         })
     }
 
     fn number_after(&self, marks: &[&str]) -> Option<usize> {
-        let number = |mark| self.words.split_once(mark)?.1.split(no_digit).next()?.parse().ok();
+        let number = |mark| self.haystack.split_once(mark)?.1.split(no_digit).next()?.parse().ok();
         marks.iter().copied().find_map(number)
     }
 
     fn number_before(&self, marks: &[&str]) -> Option<usize> {
-        let number = |mark| self.words.split_once(mark)?.0.rsplit(no_digit).next()?.parse().ok();
+        let number = |mark| self.haystack.split_once(mark)?.0.rsplit(no_digit).next()?.parse().ok();
         marks.iter().copied().find_map(number)
     }
 }
@@ -105,8 +105,8 @@ mod tests {
     use super::*;
 
     fn overflow(message: &str) -> Option<(usize, usize, bool)> {
-        let answer = json!({"error": {"message": message}});
-        let found = Complaint::read(StatusCode::BAD_REQUEST, &answer).overflow()?;
+        let response = json!({"error": {"message": message}});
+        let found = ApiError::parse(StatusCode::BAD_REQUEST, &response).overflow()?;
         Some((found.tokens, found.limit, found.exact))
     }
 
