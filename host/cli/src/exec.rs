@@ -7,8 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use roundpen_core::config::{Size, Time, argument, big_number};
-use roundpen_sandbox::{CodeLimits, Ending, Limit, Program, Sandbox, Streams, fuel_for, read_wasm};
-use serde_json::{Value, json};
+use roundpen_sandbox::{
+    CodeLimits, Limit, Program, Sandbox, Streams, Termination, fuel_for, read_wasm,
+};
+use serde_json::Value;
 
 use crate::{Stop, console, print};
 
@@ -72,15 +74,7 @@ impl Exec {
         let run = run().map_err(Stop::Work)?;
 
         if self.json {
-            let (outcome, limit, exit_code) = match run.ending {
-                Ending::Exited(status) => ("exited", None, Some(status)),
-                Ending::Limit(limit) => ("limit", Some(limit.code_name()), None),
-            };
-            let [stdout, stderr] =
-                [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-            print(
-                json!({"outcome": outcome, "limit": limit, "exit_code": exit_code, "stdout": stdout, "stderr": stderr, "fuel": run.fuel}),
-            )?;
+            print(run.to_json())?;
             return Ok(ExitCode::SUCCESS);
         }
         // With standard error gone, the status still tells.
@@ -88,9 +82,9 @@ impl Exec {
         if let Some(error) = run.write_error {
             return Err(Stop::Work(anyhow!("cannot write the program's output: {error}")));
         }
-        Ok(match run.ending {
-            Ending::Exited(status) => ExitCode::from(status as u8),
-            Ending::Limit(limit) => {
+        Ok(match run.termination {
+            Termination::Exited(status) => ExitCode::from(status as u8),
+            Termination::Limit(limit) => {
                 console::line(&format!("error: the program was stopped: {}", describe(limit)));
                 ExitCode::FAILURE
             }

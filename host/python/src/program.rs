@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use roundpen_core::config::{Size, Time, big_number};
-use roundpen_sandbox::{CodeLimits, Ending, Program, Streams, fuel_for};
+use roundpen_sandbox::{CodeLimits, Program, Streams, fuel_for};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::host::Process;
 
@@ -71,18 +71,6 @@ pub async fn run(
     let _core = process.programs.acquire().await?;
     let run = runner.run(&program, &arguments, Streams::Given(stdin.into()), limits, options.seed);
     let run = run.await.map_err(|failure| anyhow!(failure))?;
-    let (outcome, limit, exit_code) = match run.ending {
-        Ending::Exited(status) => ("exited", None, Some(status)),
-        Ending::Limit(limit) => ("limit", Some(limit.code_name()), None),
-    };
-    let [stdout, stderr] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    let result = json!({
-        "outcome": outcome,
-        "limit": limit,
-        "exit_code": exit_code,
-        "stdout": stdout,
-        "stderr": stderr,
-        "fuel": run.fuel,
-    });
+    let result = run.to_json();
     Ok((result.to_string(), run.files.into_iter().map(|(name, it)| (name, it.into())).collect()))
 }

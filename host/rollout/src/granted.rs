@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use roundpen_core::config::suggest;
 use roundpen_core::{Policy, Sampling, with_server_settings};
 use roundpen_remote::{Server, ServerConfig, ServiceConfig, Services};
-use roundpen_sandbox::{Model, ModelSampling, Models, Outside, Plugin};
+use roundpen_sandbox::{Backends, Model, ModelSampling, Models, Plugin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -51,7 +51,7 @@ fn match_tables(
 #[derive(Default)]
 pub struct Granted {
     /// For the sandbox.
-    pub outside: Arc<Outside>,
+    pub outside: Arc<Backends>,
     /// Each with the name of its table.
     servers: Vec<(String, Arc<Server>)>,
 }
@@ -92,7 +92,7 @@ impl Granted {
         }
         let default = default.map(|policy| Model::new(policy, ModelSampling::default()));
         let outside =
-            Outside { models: Models { named, default }, services: Services::new(services)? };
+            Backends { models: Models { named, default }, services: Services::new(services)? };
         Ok(Self { outside: Arc::new(outside), ..self })
     }
 

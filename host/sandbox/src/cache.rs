@@ -6,7 +6,7 @@ use roundpen_core::cache::Cache;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// The component that `key` stands for. `make` gives its bytes if it is not cached. This blocks.
+/// The compiled component for `key`. On a cache miss, `make` supplies its Wasm. This blocks.
 pub(crate) fn component<B: AsRef<[u8]>>(
     cache: &Cache,
     engine: &Engine,

@@ -7,9 +7,9 @@ mod import;
 mod input;
 mod message;
 mod packages;
+mod precompiled;
 mod program;
 mod python;
-mod ready;
 mod scratch;
 
 use std::path::Path;
@@ -19,7 +19,7 @@ use std::time::Duration;
 use anyhow::Result;
 use roundpen_core::config::{Size, Time};
 
-pub use program::{Ending, Files, Program, Run, Streams};
+pub use program::{Files, Program, ProgramResult, Streams, Termination};
 pub(crate) use python::Interpreter;
 
 use crate::meter::FUEL_PER_NANOSECOND;
@@ -36,7 +36,7 @@ pub struct CodeLimits {
     pub output: Size,
 }
 
-/// The fuel that stands for a time limit. A program that takes half that time natively fits.
+/// The fuel for a time limit. A program that natively takes half that time passes.
 pub fn fuel_for(time: Time) -> u64 {
     u64::try_from(time.0.as_nanos() * u128::from(FUEL_PER_NANOSECOND)).unwrap_or(u64::MAX)
 }
@@ -52,9 +52,9 @@ impl Default for CodeLimits {
 }
 
 impl CodeLimits {
-    /// The wall clock allows a fiftieth of the usual speed. A program must not be able to reach it,
-    /// as by missing the cache on purpose, since that would count as our failure.
-    fn of_instance(self) -> Limits {
+    /// The wall-clock limit allows for a fiftieth of the usual speed. A timeout counts as a host
+    /// failure, so a program must not be able to cause one, even with deliberate cache misses.
+    fn as_instance_limits(self) -> Limits {
         Limits {
             fuel: self.fuel,
             memory: self.memory,

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::bindings::types as wit;
-use crate::plugin::Linked;
-use crate::{Failure, Fault, Grants, fit};
+use crate::plugin::LinkedPlugin;
+use crate::{Failure, Fault, Grants, coerce};
 
 /// The key of a reply's `extra` that holds its thinking and its answer.
 const PARTS: &str = "reply_parts";
@@ -117,7 +117,7 @@ fn for_guest(value: &impl Serialize) -> String {
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct RunInfo<'a> {
     step: u64,
     split: &'a str,
     max_new_tokens: usize,
@@ -125,16 +125,16 @@ struct Run<'a> {
     services: Vec<&'a String>,
 }
 
-pub(crate) fn context_for_guest(context: &Context, plugin: &Linked) -> wit::Context {
+pub(crate) fn context_for_guest(context: &Context, plugin: &LinkedPlugin) -> wit::Context {
     let Grants { models, services, .. } = &plugin.access.grants;
     let [models, services] = [models, services].map(|names| names.keys().collect());
     let Context { step, split, max_new_tokens, .. } = context;
     wit::Context {
         settings: plugin.settings.clone(),
-        task: fit::task(&plugin.manifest.task, &context.task.row),
+        task: coerce::task(&plugin.manifest.task, &context.task.row),
         seed: context.seed,
         group_seed: context.group_seed,
-        run: for_guest(&Run {
+        run: for_guest(&RunInfo {
             step: *step,
             split,
             max_new_tokens: *max_new_tokens,

@@ -1,4 +1,4 @@
-//! Plugins by HTTPS URL. The digest says what is trusted, so neither the server nor the cache need be.
+//! Downloads plugins over HTTPS. The digest is verified, so neither server nor cache must be trusted.
 
 use std::io::Read;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use roundpen_core::cache::Cache;
 
 use crate::source::MAX_BYTES;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The bytes behind `url`, whose digest is `wanted` or stands after `#sha256=`. It blocks.
 pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result<Vec<u8>> {
@@ -30,8 +30,8 @@ pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result
         "the digest of {shown} must be 64 hexadecimal digits"
     );
     let name = format!("{wanted}.download");
-    if let Some(kept) = cache.get(&name).filter(|kept| sha256([&kept[..]]) == wanted) {
-        return Ok(kept);
+    if let Some(cached) = cache.get(&name).filter(|cached| sha256([&cached[..]]) == wanted) {
+        return Ok(cached);
     }
     tracing::info!("downloading {shown}");
     let bytes = fetch(parsed, &shown)?;
@@ -47,7 +47,7 @@ pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result
 fn fetch(url: reqwest::Url, shown: &str) -> Result<Vec<u8>> {
     let outage =
         |error: anyhow::Error| Outage(format!("cannot download {shown}: {}", error.root_cause()));
-    let client = reqwest::blocking::Client::builder().https_only(true).timeout(PATIENCE).build();
+    let client = reqwest::blocking::Client::builder().https_only(true).timeout(TIMEOUT).build();
     let response = client.and_then(|client| client.get(url).send());
     let response = response.map_err(|error| outage(error.without_url().into()))?;
     match response.status() {

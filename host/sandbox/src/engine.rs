@@ -15,12 +15,12 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 use crate::code::Interpreter;
 use crate::imports::PluginState;
 use crate::memory::MemoryPool;
-use crate::{Outside, SandboxConfig, bindings, wasi};
+use crate::{Backends, SandboxConfig, bindings, wasi};
 
-/// So many instances may be alive at once. Further ones wait.
+/// The most instances alive at once. Further ones wait.
 pub const MAX_INSTANCES: usize = 4160;
 
-// For one component. They hold with or without the pool, so a verdict does not depend on it.
+// Limits for one component. They apply with or without the pool, so results do not depend on it.
 pub(crate) const MAX_CORE_INSTANCES: u32 = 64;
 pub(crate) const MAX_MEMORIES: u32 = 4;
 pub(crate) const MAX_TABLES: u32 = 8;
@@ -29,7 +29,7 @@ pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 17;
 /// A check has the tests, the candidate, and perhaps an instance that compiles a package.
 const PROGRAMS_PER_CORE: usize = 3;
 
-/// Our own functions run on the guest's stack, above its limit, and an overflow there aborts.
+/// Host functions run on the guest's stack, beyond its limit, and an overflow there aborts.
 const HOST_STACK: usize = 2 << 20;
 
 /// Loads plugins, and shares the machine among their instances.
@@ -41,11 +41,11 @@ pub struct Sandbox {
     pub(crate) queues: Arc<Queues>,
     pub(crate) memory: Arc<MemoryPool>,
     pub(crate) interpreter: Arc<Interpreter>,
-    pub(crate) outside: Arc<Outside>,
+    pub(crate) backends: Arc<Backends>,
 }
 
 pub(crate) struct Queues {
-    /// A full pool fails instead of waiting.
+    /// wasmtime's pool fails when it is full, so instances queue here first.
     pub instances: Arc<Semaphore>,
     /// One running call for each core, so that waiting for a core is not counted as a guest's time.
     pub calls: Arc<Semaphore>,
@@ -65,7 +65,7 @@ impl Sandbox {
             interpreter: Arc::new(Interpreter::new(cache.clone(), PROGRAMS_PER_CORE * cores, None)),
             cache,
             linkers: Arc::default(),
-            outside: Arc::default(),
+            backends: Arc::default(),
             memory: MemoryPool::new(SandboxConfig::default().budget()),
             queues: Arc::new(Queues {
                 instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
@@ -76,8 +76,8 @@ impl Sandbox {
     }
 
     /// The same, with models and services that its plugins may be granted.
-    pub fn reaching(&self, outside: Arc<Outside>) -> Self {
-        Self { outside, ..self.clone() }
+    pub fn reaching(&self, backends: Arc<Backends>) -> Self {
+        Self { backends, ..self.clone() }
     }
 
     /// The same, under a run file's `[sandbox]` table.
@@ -86,31 +86,31 @@ impl Sandbox {
         Self { memory: own.unwrap_or(self.memory.clone()), ..self.clone() }
     }
 
-    /// The same, but its plugins do not wait for the calls of this one's.
-    pub fn apart(&self) -> Self {
+    /// A clone with its own call queue, so that its plugins never wait behind this one's.
+    pub fn with_own_queues(&self) -> Self {
         let (instances, cores) = (self.queues.instances.clone(), self.queues.cores);
         let queues = Queues { instances, calls: Semaphore::new(cores).into(), cores }.into();
         // The new interpreter has a pool of its own, for the code that those calls run.
         Self { queues, ..self.clone().with_programs(0) }
     }
 
-    /// The same, where so many programs may be [run](crate::Runner::run) at once beside those of plugins.
+    /// A clone with pool slots for this many more programs, [run](crate::Runner::run) outside plugins.
     pub fn with_programs(self, programs: usize) -> Self {
-        let Interpreter { instances, ready, .. } = &*self.interpreter;
+        let Interpreter { instances, precompiled, .. } = &*self.interpreter;
         // Each may need a second instance to compile a package.
         let interpreter =
-            Interpreter::new(self.cache.clone(), instances + 2 * programs, ready.clone());
+            Interpreter::new(self.cache.clone(), instances + 2 * programs, precompiled.clone());
         Self { interpreter: interpreter.into(), ..self }
     }
 
-    /// The same, with the file of [`Self::write_interpreter`]. One that does not suit this build
-    /// or machine is passed over.
+    /// A clone that loads the file from [`Self::write_interpreter`]. A file that does not suit this
+    /// build or machine is ignored.
     ///
     /// # Safety
     /// The file is native code, so it must be as trusted as this program is.
-    pub unsafe fn with_interpreter(self, ready: PathBuf) -> Self {
+    pub unsafe fn with_interpreter(self, precompiled: PathBuf) -> Self {
         let interpreter =
-            Interpreter::new(self.cache.clone(), self.interpreter.instances, Some(ready));
+            Interpreter::new(self.cache.clone(), self.interpreter.instances, Some(precompiled));
         Self { interpreter: interpreter.into(), ..self }
     }
 

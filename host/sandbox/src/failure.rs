@@ -1,5 +1,5 @@
-//! The ways in which a call into a plugin gives no result. Whose failure each one is depends on
-//! when it happens, which only the caller knows.
+//! The ways in which a call into a plugin fails. Who is at fault depends on when it happens, which only
+//! the caller knows.
 
 use roundpen_core::config::{Size, Time};
 use roundpen_core::text::excerpt;
@@ -8,7 +8,7 @@ use wasmtime_wasi::{I32Exit, ResourceTableError};
 
 use crate::Limits;
 
-/// Why a call gave no result.
+/// Why a call failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     /// It met a limit that is the same on any machine.
@@ -17,7 +17,7 @@ pub enum Failure {
     /// It trapped, exited, or returned something that the contract forbids.
     #[error("{0}")]
     Broke(String),
-    /// It said why.
+    /// It returned a fault.
     #[error(transparent)]
     Fault(#[from] Fault),
     /// The wall clock ran out, which load can cause.
@@ -25,7 +25,7 @@ pub enum Failure {
         "it ran for over {0} of wall time; raise `limits.time`, or lower `limits.fuel` so that fuel runs out first"
     )]
     Timeout(Time),
-    /// Our own failure.
+    /// The host failed.
     #[error("the host failed: {0}")]
     Host(String),
 }
@@ -99,7 +99,7 @@ pub enum Fault {
     /// What the policy wrote.
     #[error("{0}")]
     Rejected(String),
-    /// Something outside.
+    /// A model, a service or the machine.
     #[error("{0}")]
     Unavailable(String),
     /// Code that the policy wrote met a limit, whose name in traces comes first.
@@ -108,15 +108,15 @@ pub enum Fault {
 }
 
 impl Failure {
-    pub(crate) fn ours(error: impl std::fmt::Display) -> Self {
+    pub(crate) fn host(error: impl std::fmt::Display) -> Self {
         Self::Host(format!("{error:#}"))
     }
 
-    /// Sorts an error from wasmtime. `last_words` is the last error that the plugin printed.
+    /// Classifies an error from wasmtime. `last_error` is the last error that the plugin printed.
     ///
-    /// What is not known to be ours is the plugin's: a guest can cause errors of many kinds, and
-    /// none of them may become a way out of a bad reward.
-    pub(crate) fn classify(error: &wasmtime::Error, limits: &Limits, last_words: &str) -> Self {
+    /// Anything not known to be the host's fault is the plugin's: a guest can cause errors of many
+    /// kinds, and none of them may let it escape a bad reward.
+    pub(crate) fn classify(error: &wasmtime::Error, limits: &Limits, last_error: &str) -> Self {
         if let Some(&limit) = error.downcast_ref::<Limit>() {
             return limit.into();
         }
@@ -128,7 +128,7 @@ impl Failure {
             Some(Trap::OutOfFuel) => return Limit::Fuel(limits.fuel).into(),
             Some(Trap::StackOverflow) => return Limit::Stack(limits.stack).into(),
             Some(Trap::MemoryOutOfBounds) if is_below_zero(error) => return Limit::OwnStack.into(),
-            Some(Trap::UnreachableCodeReached) if !last_words.is_empty() => "it aborted".into(),
+            Some(Trap::UnreachableCodeReached) if !last_error.is_empty() => "it aborted".into(),
             Some(trap) => trap.to_string(),
             None if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
                 return Limit::Handles.into();
@@ -137,12 +137,12 @@ impl Failure {
             None if cause.contains("fuel allocated for hostcalls") => {
                 return Limit::Output(limits.output).into();
             }
-            None if is_ours(error) => return Self::Host(format!("{error:#}")),
+            None if is_host_error(error) => return Self::Host(format!("{error:#}")),
             None => error
                 .downcast_ref::<I32Exit>()
                 .map_or(cause, |exit| format!("it exited with status {}", exit.0)),
         };
-        let what = if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
+        let what = if last_error.is_empty() { what } else { format!("{what}: {last_error}") };
         Self::Broke(what + &source_lines(error))
     }
 }
@@ -169,16 +169,16 @@ fn source_lines(error: &wasmtime::Error) -> String {
     }
 }
 
-/// Its lines would crowd out the author's. These are the folders of wasi-libc and of zig.
+/// Frames in wasi-libc or zig's library would crowd out the author's.
 fn is_c_library(path: &str) -> bool {
     let folders = ["libc-top-half/", "libc-bottom-half/", "dlmalloc/", "/lib/libc/"];
     let of_zig = ["/lib/c/", "/lib/compiler_rt/", "/lib/std/"];
     folders.iter().chain(&of_zig).any(|folder| path.contains(folder))
 }
 
-/// The machine is short of something, which says nothing about the guest.
-fn is_ours(error: &wasmtime::Error) -> bool {
-    error.is::<HostShortage>()
+/// Whether the machine ran out of a resource, which says nothing about the guest.
+fn is_host_error(error: &wasmtime::Error) -> bool {
+    error.is::<HostOutOfMemory>()
         || error.is::<PoolConcurrencyLimitError>()
         || error.is::<wasmtime::OutOfMemory>()
         || (!error.is::<WasmBacktrace>()
@@ -188,4 +188,4 @@ fn is_ours(error: &wasmtime::Error) -> bool {
 /// The machine refused memory that the limits allowed.
 #[derive(Debug, thiserror::Error)]
 #[error("the machine has no memory left for a plugin: {0}")]
-pub(crate) struct HostShortage(pub String);
+pub(crate) struct HostOutOfMemory(pub String);

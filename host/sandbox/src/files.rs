@@ -8,7 +8,7 @@ use cap_std::fs::Dir;
 
 use crate::bindings::files;
 use crate::bindings::types::Fault;
-use crate::imports::PluginState;
+use crate::imports::{ImportResult, PluginState};
 use crate::meter::{FUEL_PER_BYTE, FUEL_PER_ENTRY};
 use crate::{Grants, Limit};
 
@@ -77,7 +77,7 @@ impl files::Host for PluginState {
         path: String,
         offset: u64,
         length: Option<u32>,
-    ) -> wasmtime::Result<Result<Vec<u8>, Fault>> {
+    ) -> ImportResult<Vec<u8>> {
         let memory = self.limits.memory;
         let read = move |dir: &Dir, path: &str| {
             // Opening a pipe would block for ever.
@@ -106,11 +106,7 @@ impl files::Host for PluginState {
         }
     }
 
-    async fn entries(
-        &mut self,
-        folder: String,
-        path: String,
-    ) -> wasmtime::Result<Result<Vec<String>, Fault>> {
+    async fn entries(&mut self, folder: String, path: String) -> ImportResult<Vec<String>> {
         let list = |dir: &Dir, path: &str| {
             let mut names = Vec::new();
             for entry in dir.read_dir(path)? {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use roundpen_core::Measure;
 
+use crate::backends::BackendCalls;
 use crate::bindings::{log, types};
 use crate::code::Runner;
+use crate::core_permit::CorePermit;
 use crate::files::Folders;
-use crate::memory::Share;
-use crate::outside::Caller;
-use crate::seat::Seat;
+use crate::memory::Reservation;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
 use crate::{Account, convert};
@@ -17,24 +17,27 @@ use crate::{Account, convert};
 /// What a kept metric costs the host beyond its text.
 const METRIC_OVERHEAD: usize = 128;
 
+/// The outer error traps the guest, and the inner one is returned to it.
+pub(crate) type ImportResult<T> = wasmtime::Result<Result<T, types::Fault>>;
+
 pub(crate) type PluginState = State<Imports>;
 
 pub(crate) struct Imports {
     pub folders: Arc<Folders>,
     pub runner: Arc<Runner>,
     pub stopwatch: Stopwatch,
-    pub seat: Seat,
+    pub core: CorePermit,
     pub account: Account,
-    pub caller: Caller,
+    pub calls: BackendCalls,
     pub metrics: Vec<(String, Measure)>,
     /// What the code that it has run used.
     pub code_fuel: u64,
 }
 
 impl Imports {
-    /// A further share of the instance's account.
-    pub fn memory(&self) -> Share {
-        Share::new(self.account.clone(), 0, self.seat.clone(), self.stopwatch.clone())
+    /// A new reservation on the instance's memory account.
+    pub fn memory(&self) -> Reservation {
+        Reservation::new(self.account.clone(), 0, self.core.clone(), self.stopwatch.clone())
     }
 }
 

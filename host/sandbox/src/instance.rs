@@ -11,27 +11,27 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::Store;
 
+use crate::backends::BackendCalls;
 use crate::bindings::reward_role;
 use crate::convert::{self, finite, from_guest};
+use crate::core_permit::CorePermit;
 use crate::imports::{Imports, PluginState};
-use crate::memory::Share;
-use crate::output::Destination;
-use crate::outside::Caller;
-use crate::plugin::Linked;
-use crate::seat::Seat;
-use crate::state::{State, fuel_used, renew, settle};
+use crate::memory::Reservation;
+use crate::output::OutputSink;
+use crate::plugin::LinkedPlugin;
+use crate::state::{State, classify_call, fuel_used, reset_limits};
 use crate::stopwatch::Stopwatch;
 use crate::{Account, Failure, Fault, Leases, Manifest, Role, Route};
 
-type Answer<T> = Result<T, Failure>;
+type CallResult<T> = Result<T, Failure>;
 
 /// A running plugin. After any failure but a fault it can only be dropped.
 pub struct Instance {
     store: Store<PluginState>,
     instance: wasmtime::component::Instance,
-    plugin: Arc<Linked>,
+    plugin: Arc<LinkedPlugin>,
     stopwatch: Stopwatch,
-    seat: Seat,
+    core: CorePermit,
     // Released after the store, which holds the pool's slots.
     _slot: OwnedSemaphorePermit,
 }
@@ -47,48 +47,65 @@ pub struct Transition {
 }
 
 /// Runs a call when a core is free, within the wall time that is left.
-fn on_a_core<T>(
-    plugin: &Linked,
-    seat: &Seat,
+fn run_call<T>(
+    plugin: &LinkedPlugin,
+    core: &CorePermit,
     stopwatch: &Stopwatch,
     call: impl Future<Output = T>,
 ) -> impl Future<Output = Option<T>> {
     // Unboxed, its kilobytes would be copied by every future around it.
-    seat.occupy(stopwatch.time(plugin.limits.time.0, Box::pin(call)))
+    core.run(stopwatch.time(plugin.limits.time.0, Box::pin(call)))
 }
 
-/// Calls a function of an exported interface, and sorts out every way that it can fail.
+/// Calls a function of an exported interface, and classifies any failure.
 macro_rules! call {
     ($self:ident, $indices:expr, $function:ident($($argument:expr),*)) => {{
         let indices = $indices.ok_or_else(|| Failure::Host("the plugin was called in a role that it lacks".into()))?;
-        let guest = indices.load(&mut $self.store, &$self.instance).map_err(Failure::ours)?;
-        let result = on_a_core(&$self.plugin, &$self.seat, &$self.stopwatch, guest.$function(&mut $self.store $(, $argument)*)).await;
-        settle(&$self.store, result)?
+        let guest = indices.load(&mut $self.store, &$self.instance).map_err(Failure::host)?;
+        let result = run_call(&$self.plugin, &$self.core, &$self.stopwatch, guest.$function(&mut $self.store $(, $argument)*)).await;
+        classify_call(&$self.store, result)?
     }};
 }
 
 impl Instance {
-    pub(crate) async fn start(plugin: Arc<Linked>, seed: u64, account: Account) -> Answer<Self> {
-        let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::ours)?;
-        let (stopwatch, seat) = (Stopwatch::default(), Seat::new(plugin.queues.calls.clone()));
+    pub(crate) async fn start(
+        plugin: Arc<LinkedPlugin>,
+        seed: u64,
+        account: Account,
+    ) -> CallResult<Self> {
+        let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::host)?;
+        let (stopwatch, core) =
+            (Stopwatch::default(), CorePermit::new(plugin.queues.calls.clone()));
         let imports = Imports {
             folders: plugin.folders.clone(),
             runner: plugin.runner.clone(),
             stopwatch: stopwatch.clone(),
-            seat: seat.clone(),
+            core: core.clone(),
             account: account.clone(),
-            caller: Caller::new(plugin.access.clone(), seed),
+            calls: BackendCalls::new(plugin.access.clone(), seed),
             metrics: Vec::new(),
             code_fuel: 0,
         };
         let mut state =
-            State::new(plugin.limits, seed, Destination::Log(plugin.name.clone()), imports, |_| {});
+            State::new(plugin.limits, seed, OutputSink::Log(plugin.name.clone()), imports, |_| {});
         let image = plugin.source.bytes().len();
-        state.memory.share(Share::new(account, image, seat.clone(), stopwatch.clone()));
+        state.memory.set_reservation(Reservation::new(
+            account,
+            image,
+            core.clone(),
+            stopwatch.clone(),
+        ));
         let mut store = state.into_store(plugin.pre.engine())?;
         let started =
-            on_a_core(&plugin, &seat, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
-        Ok(Self { instance: settle(&store, started)?, store, plugin, stopwatch, seat, _slot: slot })
+            run_call(&plugin, &core, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
+        Ok(Self {
+            instance: classify_call(&store, started)?,
+            store,
+            plugin,
+            stopwatch,
+            core,
+            _slot: slot,
+        })
     }
 
     /// The fuel used so far, with the host's charges and with the code that it has run.
@@ -113,7 +130,7 @@ impl Instance {
 
     /// Whether it has started a call of a model, and not yet waited for it.
     pub fn has_open_calls(&self) -> bool {
-        self.store.data().own.caller.started.iter().any(Option::is_some)
+        self.store.data().own.calls.started.iter().any(Option::is_some)
     }
 
     /// The metrics that it has logged since the last time.
@@ -121,20 +138,20 @@ impl Instance {
         std::mem::take(&mut self.store.data_mut().own.metrics)
     }
 
-    /// Says what it is in an episode. If there are `earlier` calls, they answer its own.
-    pub fn join(&mut self, earlier: Option<Arc<Calls>>, by: String, leases: &Leases) {
-        let caller = &mut self.store.data_mut().own.caller;
-        (caller.by, caller.earlier, caller.leases) = (by, earlier, leases.clone());
+    /// Attaches it to an episode. `by` names it in the trace, and `recorded` calls are replayed.
+    pub fn join(&mut self, recorded: Option<Arc<Calls>>, by: String, leases: &Leases) {
+        let calls = &mut self.store.data_mut().own.calls;
+        (calls.by, calls.recorded, calls.leases) = (by, recorded, leases.clone());
     }
 
     /// Where its last request went, unless its calls were taken since.
     pub fn last_route(&self) -> Option<Route> {
-        self.store.data().own.caller.answered.services.last().map(Route::of)
+        self.store.data().own.calls.finished.services.last().map(Route::of)
     }
 
     /// The calls of models and services since the last time.
     pub fn take_calls(&mut self) -> Calls {
-        std::mem::take(&mut self.store.data_mut().own.caller.answered)
+        std::mem::take(&mut self.store.data_mut().own.calls.finished)
     }
 
     /// Names are matched when a plugin is linked, and types only once it has an instance.
@@ -149,15 +166,15 @@ impl Instance {
         Ok(())
     }
 
-    pub(crate) async fn describe(&mut self) -> Answer<Manifest> {
+    pub(crate) async fn describe(&mut self) -> CallResult<Manifest> {
         let plugin = self.plugin();
         from_guest("a manifest", &call!(self, Some(&plugin.exports.manifest), call_describe()))
     }
 
     /// Checks the settings for a role, and a task if one is given.
-    pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> Answer<()> {
+    pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> CallResult<()> {
         let plugin = self.plugin();
-        let task = task.map(|task| crate::fit::task(&plugin.manifest.task, &task.row));
+        let task = task.map(|task| crate::coerce::task(&plugin.manifest.task, &task.row));
         if let Some(task) = task.as_ref().filter(|_| plugin.manifest.task.is_object()) {
             serde_json::from_str(task)
                 .map_err(|error| explain(&error.to_string()))
@@ -172,13 +189,13 @@ impl Instance {
     }
 
     /// How many tasks a split has. `None` means without end.
-    pub async fn count_tasks(&mut self, split: &str) -> Answer<Option<u64>> {
+    pub async fn count_tasks(&mut self, split: &str) -> CallResult<Option<u64>> {
         let plugin = self.plugin();
         Ok(call!(self, plugin.exports.tasks.as_ref(), call_count(&plugin.settings, split))?)
     }
 
     /// One task of a split.
-    pub async fn task(&mut self, split: &str, index: u64) -> Answer<Box<RawValue>> {
+    pub async fn task(&mut self, split: &str, index: u64) -> CallResult<Box<RawValue>> {
         let plugin = self.plugin();
         let json =
             call!(self, plugin.exports.tasks.as_ref(), call_get(&plugin.settings, split, index))?;
@@ -188,14 +205,14 @@ impl Instance {
     }
 
     /// Starts an episode.
-    pub async fn reset(&mut self, context: &Context) -> Answer<Turn> {
+    pub async fn reset(&mut self, context: &Context) -> CallResult<Turn> {
         let plugin = self.plugin();
         let context = convert::context_for_guest(context, &plugin);
         convert::turn(call!(self, plugin.exports.environment.as_ref(), call_reset(&context))?)
     }
 
     /// Hands the environment a reply.
-    pub async fn step(&mut self, exchange: &Exchange) -> Answer<Transition> {
+    pub async fn step(&mut self, exchange: &Exchange) -> CallResult<Transition> {
         let plugin = self.plugin();
         let reply = convert::reply_for_guest(exchange);
         let transition = call!(self, plugin.exports.environment.as_ref(), call_step(&reply))?;
@@ -209,8 +226,8 @@ impl Instance {
         })
     }
 
-    /// Ends the episode, and gives its final state.
-    pub async fn close(&mut self, reason: &str) -> Answer<Value> {
+    /// Ends the episode, and returns its final state.
+    pub async fn close(&mut self, reason: &str) -> CallResult<Value> {
         let plugin = self.plugin();
         from_guest(
             "a final state",
@@ -219,7 +236,7 @@ impl Instance {
     }
 
     /// The action in a reply, or feedback for the policy.
-    pub async fn parse(&mut self, reply: &Completion) -> Answer<Result<Value, String>> {
+    pub async fn parse(&mut self, reply: &Completion) -> CallResult<Result<Value, String>> {
         let plugin = self.plugin();
         let text = &reply.for_parser(plugin.manifest.parse_answer);
         Ok(match call!(self, plugin.exports.parser.as_ref(), call_parse(&plugin.settings, text))? {
@@ -228,8 +245,8 @@ impl Instance {
         })
     }
 
-    /// The least and the most that [`Self::score`] gives.
-    pub async fn range(&mut self) -> Answer<(f64, f64)> {
+    /// The minimum and maximum of [`Self::score`].
+    pub async fn range(&mut self) -> CallResult<(f64, f64)> {
         let plugin = self.plugin();
         let (least, most) =
             call!(self, plugin.exports.reward.as_ref(), call_range(&plugin.settings))?;
@@ -242,7 +259,7 @@ impl Instance {
     }
 
     /// Grades a finished episode.
-    pub async fn score(&mut self, episode: &Episode) -> Answer<Grade> {
+    pub async fn score(&mut self, episode: &Episode) -> CallResult<Grade> {
         let plugin = self.plugin();
         let turns = episode
             .exchanges
@@ -267,13 +284,13 @@ impl Instance {
     }
 
     /// Tells an observer of an event. Its limits start afresh, apart from that on memory.
-    pub async fn notify(&mut self, event: &str, data: &str) -> Answer<()> {
+    pub async fn notify(&mut self, event: &str, data: &str) -> CallResult<()> {
         let (plugin, data) = (self.plugin(), data.to_owned());
         self.stopwatch = Stopwatch::default();
         let state = self.store.data_mut();
         (state.own.stopwatch, state.own.code_fuel) = (self.stopwatch.clone(), 0);
-        state.own.caller.renew();
-        renew(&mut self.store)?;
+        state.own.calls.reset_limits();
+        reset_limits(&mut self.store)?;
         Ok(call!(
             self,
             plugin.exports.observer.as_ref(),
@@ -281,7 +298,7 @@ impl Instance {
         )?)
     }
 
-    fn plugin(&self) -> Arc<Linked> {
+    fn plugin(&self) -> Arc<LinkedPlugin> {
         self.plugin.clone()
     }
 }

@@ -3,17 +3,19 @@
 //! One [`Sandbox`] serves a process. A [`Plugin`] is compiled once and shared by many episodes.
 //! An [`Instance`] belongs to one episode, and nothing of it survives.
 
+mod backends;
 mod bindings;
 mod builtins;
 mod cache;
 mod code;
+mod coerce;
 mod contract;
 mod convert;
+mod core_permit;
 mod download;
 mod engine;
 mod failure;
 mod files;
-mod fit;
 mod imports;
 mod instance;
 mod limits;
@@ -22,17 +24,16 @@ mod manifest;
 mod memory;
 mod meter;
 mod output;
-mod outside;
 mod plugin;
-mod seat;
 mod services;
 mod source;
 mod state;
 mod stopwatch;
 mod wasi;
 
+pub use backends::Backends;
 pub use builtins::builtin_names;
-pub use code::{CodeLimits, Ending, Files, Program, Run, Runner, Streams, fuel_for};
+pub use code::{CodeLimits, Files, Program, ProgramResult, Runner, Streams, Termination, fuel_for};
 pub use engine::{MAX_INSTANCES, Sandbox};
 pub use failure::{Failure, Fault, Limit};
 pub use instance::{Instance, Transition};
@@ -40,7 +41,6 @@ pub use limits::{Grants, Limits, SandboxConfig};
 pub use llm::{Model, ModelSampling, Models};
 pub use manifest::{Manifest, Role, WantedGrants};
 pub use memory::{Account, Parked};
-pub use outside::Outside;
 pub use plugin::{Plugin, PluginSetup};
 pub use services::{Leases, Route};
 pub use source::{Source, read_wasm};

@@ -7,33 +7,31 @@ use roundpen_core::{Completion, Finish, Message, ModelAnswer, ModelCall, seed};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
+use crate::backends::replay_call;
 use crate::bindings::{llm, types};
 use crate::convert::{self, from_guest};
-use crate::imports::PluginState;
+use crate::imports::{ImportResult, PluginState};
 use crate::meter::FUEL_PER_BYTE;
-use crate::outside::recall;
 use crate::{Failure, Fault};
 pub use model::{Model, ModelSampling, Models};
 
-type Answer<T> = wasmtime::Result<Result<T, types::Fault>>;
-
-pub(crate) struct Started {
+pub(crate) struct PendingCall {
     model: String,
     request: Value,
     /// Absent in a replay.
-    running: Option<Running>,
+    running: Option<AbortOnDrop>,
 }
 
-/// A call that nobody will wait for is given up.
-struct Running(JoinHandle<Result<ModelAnswer, String>>);
+/// Cancels a call that nobody will wait for.
+struct AbortOnDrop(JoinHandle<Result<ModelAnswer, String>>);
 
-impl Drop for Running {
+impl Drop for AbortOnDrop {
     fn drop(&mut self) {
         self.0.abort();
     }
 }
 
-/// What the trace keeps of a request, and what the cache goes by.
+/// A request as the trace stores it. It is also the cache key.
 fn as_json(messages: &[Message], sampling: &ModelSampling) -> Value {
     json!({"messages": messages, "sampling": sampling})
 }
@@ -56,9 +54,9 @@ fn for_guest(answer: &ModelAnswer) -> Result<types::Message, types::Fault> {
 }
 
 impl llm::Host for PluginState {
-    async fn start(&mut self, asked: llm::Request) -> Answer<u32> {
-        let (caller, name) = (&self.own.caller, asked.model);
-        let (access, number) = (caller.access.clone(), caller.started.len() as u32);
+    async fn start(&mut self, incoming: llm::Request) -> ImportResult<u32> {
+        let (calls, name) = (&self.own.calls, incoming.model);
+        let (access, number) = (calls.access.clone(), calls.started.len() as u32);
         let granted = access.grants.models.get(&name);
         if granted.is_none() && !access.wanted_models.contains(&name) {
             let why = format!("no model `{name}` is granted; add it to `grants.models`");
@@ -70,8 +68,8 @@ impl llm::Host for PluginState {
             ))));
         }
         let messages: Vec<_> =
-            asked.messages.into_iter().map(convert::message).collect::<Result<_, _>>()?;
-        let sampling: ModelSampling = from_guest("a call's `sampling`", &asked.sampling)?;
+            incoming.messages.into_iter().map(convert::message).collect::<Result<_, _>>()?;
+        let sampling: ModelSampling = from_guest("a call's `sampling`", &incoming.sampling)?;
         sampling.check().map_err(|why| Failure::Broke(format!("in a call's `sampling`, {why}")))?;
         let request = as_json(&messages, &sampling);
         // The host holds it until the episode is written.
@@ -79,39 +77,40 @@ impl llm::Host for PluginState {
         self.output.count(bytes)?;
         self.fuel.charge(bytes as u64 * FUEL_PER_BYTE);
 
-        let caller = &mut self.own.caller;
+        let calls = &mut self.own.calls;
         let mut running = None;
-        if caller.earlier.is_none() {
-            let model = access.outside.models.find(granted).ok_or_else(|| {
+        if calls.recorded.is_none() {
+            let model = access.backends.models.find(granted).ok_or_else(|| {
                 Failure::Host(format!("it calls the model `{name}`, and none is given; name a server with --llm {name}.url=URL, or as the `url` of `llm.{name}`, and grant it"))
             })?;
-            let seed = seed::derive(caller.seed, &caller.by, &[number.into()]);
-            running = Some(Running(tokio::spawn(model.clone().answer(messages, sampling, seed))));
+            let seed = seed::derive(calls.seed, &calls.by, &[number.into()]);
+            running =
+                Some(AbortOnDrop(tokio::spawn(model.clone().answer(messages, sampling, seed))));
         }
-        caller.started.push(Some(Started { model: name, request, running }));
+        calls.started.push(Some(PendingCall { model: name, request, running }));
         Ok(Ok(number))
     }
 
     /// An outage ends the plugin's call here, so that no plugin can turn it into a reward.
-    async fn wait(&mut self, number: u32) -> Answer<types::Message> {
+    async fn wait(&mut self, number: u32) -> ImportResult<types::Message> {
         let own = &mut self.own;
-        let Some(mut started) = own.caller.started.get_mut(number as usize).and_then(Option::take)
+        let Some(mut started) = own.calls.started.get_mut(number as usize).and_then(Option::take)
         else {
             wasmtime::bail!("it waited for call {number}, which is not under way");
         };
         let answer = match &mut started.running {
             None => {
-                let mut earlier = own.caller.earlier.iter().flat_map(|calls| &calls.models);
-                let call = earlier.find(|it| it.by == own.caller.by && it.number == number);
-                recall(
+                let mut recorded = own.calls.recorded.iter().flat_map(|calls| &calls.models);
+                let call = recorded.find(|it| it.by == own.calls.by && it.number == number);
+                replay_call(
                     number,
                     (&started.model, &started.request),
                     call.map(|it| ((it.model.as_str(), &it.request), &it.answer)),
                 )?
             }
-            Some(Running(task)) => {
-                let answered = own.stopwatch.pause(own.seat.vacate(task)).await;
-                answered.map_err(Failure::ours)?.map_err(|why| {
+            Some(AbortOnDrop(task)) => {
+                let response = own.stopwatch.pause(own.core.release_during(task)).await;
+                response.map_err(Failure::host)?.map_err(|why| {
                     Failure::from(Fault::Unavailable(format!(
                         "the model `{}`: {why}",
                         started.model
@@ -119,9 +118,9 @@ impl llm::Host for PluginState {
                 })?
             }
         };
-        let (message, by) = (for_guest(&answer), own.caller.by.clone());
-        let Started { model, request, .. } = started;
-        own.caller.answered.models.push(ModelCall { by, number, model, request, answer });
+        let (message, by) = (for_guest(&answer), own.calls.by.clone());
+        let PendingCall { model, request, .. } = started;
+        own.calls.finished.models.push(ModelCall { by, number, model, request, answer });
         Ok(message)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 pub enum Role {
     /// Plays episodes.
     Environment,
-    /// Makes up tasks.
+    /// Generates tasks.
     Tasks,
     /// Turns replies into actions.
     Parser,
@@ -107,7 +107,10 @@ impl Manifest {
     /// must give the same text, or a resumed run would use other amounts of fuel.
     pub(crate) fn complete(&self, settings: &mut Map<String, Value>) {
         for (key, schema) in self.each_setting() {
-            settings.get_mut(key).into_iter().for_each(|given| crate::fit::setting(schema, given));
+            settings
+                .get_mut(key)
+                .into_iter()
+                .for_each(|given| crate::coerce::setting(schema, given));
         }
         for (key, schema) in self.each_setting() {
             if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {

@@ -1,7 +1,7 @@
-//! The joint bound on the memory of instances. One that wants to grow waits for room.
+//! The memory budget of all instances together. An instance that needs more waits until it is free.
 //!
-//! Nobody waits for ever: one account at a time may overdraw, and so finishes, and instances that
-//! wait for a client are dropped to make room.
+//! This cannot deadlock: one account at a time may overcommit, and so can finish, and idle instances
+//! that wait for a client are evicted.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use roundpen_core::config::Size;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::seat::Seat;
+use crate::core_permit::CorePermit;
 use crate::stopwatch::Stopwatch;
 
-/// Memory is claimed in these.
+/// The granularity of reservations.
 const UNIT: usize = 1 << 20;
-/// Kept free for the overdraft, unless that is over half of all. It is an instance's default limit.
+/// Kept free for overcommit, up to half of the budget. It is an instance's default limit.
 const RESERVE: usize = 256 << 20;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -25,7 +25,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(crate) struct MemoryPool {
     units: Arc<Semaphore>,
-    overdraft: Arc<Semaphore>,
+    overcommit: Arc<Semaphore>,
     idle: Mutex<Idle>,
 }
 
@@ -41,23 +41,23 @@ struct Idle {
 impl MemoryPool {
     pub fn new(Size(bytes): Size) -> Arc<Self> {
         let units = Semaphore::new((bytes - RESERVE.min(bytes / 2)) / UNIT).into();
-        Arc::new(Self { units, overdraft: Semaphore::new(1).into(), idle: Mutex::default() })
+        Arc::new(Self { units, overcommit: Semaphore::new(1).into(), idle: Mutex::default() })
     }
 }
 
-/// The right to exceed the pool. It ends with the last share that relies on it.
-type Overdraft = Mutex<Option<OwnedSemaphorePermit>>;
+/// The right to exceed the budget. It ends with the last reservation that relies on it.
+type Overcommit = Mutex<Option<OwnedSemaphorePermit>>;
 
-/// What the instances of one episode draw on. The default is bounded by nothing.
+/// The memory account that the instances of one episode share. The default is unlimited.
 #[derive(Clone, Default)]
 pub struct Account {
     pool: Option<Arc<MemoryPool>>,
-    overdraft: Arc<Mutex<Weak<Overdraft>>>,
+    overcommit: Arc<Mutex<Weak<Overcommit>>>,
 }
 
-enum Claim {
+enum Allocation {
     Units(OwnedSemaphorePermit),
-    Overdrawn(Arc<Overdraft>),
+    Overcommitted(Arc<Overcommit>),
 }
 
 struct Waiting<'a>(&'a MemoryPool);
@@ -70,7 +70,7 @@ impl Drop for Waiting<'_> {
 
 impl Account {
     pub(crate) fn new(pool: Arc<MemoryPool>) -> Self {
-        Self { pool: Some(pool), overdraft: Arc::default() }
+        Self { pool: Some(pool), overcommit: Arc::default() }
     }
 
     /// Holds instances that wait for a client, until others need their memory.
@@ -86,41 +86,43 @@ impl Account {
         Parked { pool, key, kind: PhantomData }
     }
 
-    /// Lets another account overdraw, before a wait that may depend on that.
+    /// Gives up the right to overcommit, before a wait that may depend on another account having it.
     pub fn end_overdraft(&self) {
-        if let Some(overdraft) = std::mem::take(&mut *lock(&self.overdraft)).upgrade() {
-            lock(&overdraft).take();
+        if let Some(overcommit) = std::mem::take(&mut *lock(&self.overcommit)).upgrade() {
+            lock(&overcommit).take();
         }
     }
 
-    fn try_claim(&self, pool: &MemoryPool, units: u32) -> Option<Claim> {
+    fn try_allocate(&self, pool: &MemoryPool, units: u32) -> Option<Allocation> {
         if let Ok(permit) = pool.units.clone().try_acquire_many_owned(units) {
-            return Some(Claim::Units(permit));
+            return Some(Allocation::Units(permit));
         }
-        let own = lock(&self.overdraft).upgrade().map(Claim::Overdrawn);
-        own.or_else(|| Some(self.overdraw(pool.overdraft.clone().try_acquire_owned().ok()?)))
+        let own = lock(&self.overcommit).upgrade().map(Allocation::Overcommitted);
+        own.or_else(|| {
+            Some(self.begin_overcommit(pool.overcommit.clone().try_acquire_owned().ok()?))
+        })
     }
 
-    async fn claim(&self, pool: &MemoryPool, units: u32) -> Option<Claim> {
+    async fn allocate(&self, pool: &MemoryPool, units: u32) -> Option<Allocation> {
         lock(&pool.idle).waiting += 1;
         let _waiting = Waiting(pool);
         let evict = || lock(&pool.idle).parked.pop_first();
         while evict().is_some() {
-            if let Some(claim) = self.try_claim(pool, units) {
-                return Some(claim);
+            if let Some(allocation) = self.try_allocate(pool, units) {
+                return Some(allocation);
             }
         }
         tokio::select! {
             biased;
-            permit = pool.units.clone().acquire_many_owned(units) => permit.ok().map(Claim::Units),
-            permit = pool.overdraft.clone().acquire_owned() => Some(self.overdraw(permit.ok()?)),
+            permit = pool.units.clone().acquire_many_owned(units) => permit.ok().map(Allocation::Units),
+            permit = pool.overcommit.clone().acquire_owned() => Some(self.begin_overcommit(permit.ok()?)),
         }
     }
 
-    fn overdraw(&self, permit: OwnedSemaphorePermit) -> Claim {
-        let overdraft = Arc::new(Mutex::new(Some(permit)));
-        *lock(&self.overdraft) = Arc::downgrade(&overdraft);
-        Claim::Overdrawn(overdraft)
+    fn begin_overcommit(&self, permit: OwnedSemaphorePermit) -> Allocation {
+        let overcommit = Arc::new(Mutex::new(Some(permit)));
+        *lock(&self.overcommit) = Arc::downgrade(&overcommit);
+        Allocation::Overcommitted(overcommit)
     }
 }
 
@@ -136,7 +138,7 @@ impl<T> Parked<T> {
         lock(&self.pool.idle).parked.remove(&self.key)
     }
 
-    /// Gives nothing if they were evicted.
+    /// Returns `None` if the instances were evicted.
     pub fn take(self) -> Option<T>
     where
         T: 'static,
@@ -151,39 +153,43 @@ impl<T> Drop for Parked<T> {
     }
 }
 
-/// What one instance or program has claimed, until it is dropped.
-pub(crate) struct Share {
+/// The memory reserved for one instance or program, until it is dropped.
+pub(crate) struct Reservation {
     account: Account,
     /// Instances share the pages that come from their plugin's file.
     image: usize,
-    seat: Seat,
+    core: CorePermit,
     stopwatch: Stopwatch,
     units: usize,
     permits: Vec<OwnedSemaphorePermit>,
-    overdraft: Option<Arc<Overdraft>>,
+    overcommit: Option<Arc<Overcommit>>,
 }
 
-impl Share {
-    pub fn new(account: Account, image: usize, seat: Seat, stopwatch: Stopwatch) -> Self {
-        Self { account, image, seat, stopwatch, units: 0, permits: Vec::new(), overdraft: None }
+impl Reservation {
+    pub fn new(account: Account, image: usize, core: CorePermit, stopwatch: Stopwatch) -> Self {
+        Self { account, image, core, stopwatch, units: 0, permits: Vec::new(), overcommit: None }
     }
 
     pub fn claimed(&self) -> usize {
         self.units * UNIT
     }
 
-    /// While it waits, it holds no core and its wall clock stands still, so no verdict changes.
+    /// While it waits, it holds no core and its wall clock is paused, so waiting changes no result.
     pub async fn grow_to(&mut self, bytes: usize) {
         let more = bytes.saturating_sub(self.image).div_ceil(UNIT).saturating_sub(self.units);
         let Some(pool) = self.account.pool.as_ref().filter(|_| more > 0) else { return };
         let units = more.try_into().unwrap_or(u32::MAX);
-        let claim = match self.account.try_claim(pool, units) {
-            None => self.stopwatch.pause(self.seat.vacate(self.account.claim(pool, units))).await,
-            claim => claim,
+        let allocation = match self.account.try_allocate(pool, units) {
+            None => {
+                self.stopwatch
+                    .pause(self.core.release_during(self.account.allocate(pool, units)))
+                    .await
+            }
+            allocation => allocation,
         };
-        match claim {
-            Some(Claim::Units(permit)) => self.permits.push(permit),
-            Some(Claim::Overdrawn(overdraft)) => self.overdraft = Some(overdraft),
+        match allocation {
+            Some(Allocation::Units(permit)) => self.permits.push(permit),
+            Some(Allocation::Overcommitted(overcommit)) => self.overcommit = Some(overcommit),
             None => {}
         }
         self.units += more;

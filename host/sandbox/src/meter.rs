@@ -9,13 +9,13 @@ use wasmtime::ResourceLimiterAsync;
 
 use crate::Limit;
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
-use crate::failure::HostShortage;
-use crate::memory::Share;
+use crate::failure::HostOutOfMemory;
+use crate::memory::Reservation;
 
 /// The rate between time and fuel, for limits, sleeps and a guest's clocks. It is about what
 /// Python burns here in doing a nanosecond of native work.
 pub(crate) const FUEL_PER_NANOSECOND: u64 = 50;
-/// Without a price, a loop of host calls would meet the wall clock before its fuel ran out.
+/// If host calls were free, a loop of them would time out before its fuel ran out.
 pub(crate) const FUEL_PER_HOST_CALL: u64 = 5_000;
 /// For bytes that the host makes or reads for a guest.
 pub(crate) const FUEL_PER_BYTE: u64 = 20;
@@ -49,12 +49,12 @@ impl FuelMeter {
         self.0.charged.load(Relaxed).saturating_add(self.0.burned.load(Relaxed))
     }
 
-    /// Lets the time of this much fuel pass, at no charge.
+    /// Advances the guest's clock by this much fuel, without charging it.
     pub fn move_clock(&self, fuel: u64) {
         self.0.earlier.store(self.0.earlier.load(Relaxed).saturating_add(fuel), Relaxed);
     }
 
-    pub fn renew(&self) {
+    pub fn reset_limits(&self) {
         self.0.earlier.store(self.ever_used(), Relaxed);
         self.0.charged.store(0, Relaxed);
         self.set_burned(0);
@@ -75,34 +75,34 @@ pub(crate) struct MemoryMeter {
     limit: Size,
     allowance: usize,
     used: usize,
-    /// A program has none, since its plugin claims its whole limit.
-    share: Option<Share>,
+    /// A program has none, since its plugin reserves its whole limit.
+    reservation: Option<Reservation>,
 }
 
 impl MemoryMeter {
     pub fn new(limit: Size) -> Self {
-        Self { limit, allowance: 0, used: 0, share: None }
+        Self { limit, allowance: 0, used: 0, reservation: None }
     }
 
     /// From now on, growth waits for room in `sandbox.memory`.
-    pub fn share(&mut self, share: Share) {
-        self.share = Some(share);
+    pub fn set_reservation(&mut self, reservation: Reservation) {
+        self.reservation = Some(reservation);
     }
 
     pub fn claimed(&self) -> usize {
-        self.share.as_ref().map_or(0, Share::claimed)
+        self.reservation.as_ref().map_or(0, Reservation::claimed)
     }
 
     pub fn used(&self) -> usize {
         self.used
     }
 
-    /// So many bytes are not counted against the limit.
+    /// Exempts this many bytes from the limit.
     pub fn allow(&mut self, bytes: usize) {
         self.allowance = bytes;
     }
 
-    // A trap, where a plain refusal would look like any other crash of the guest.
+    // Traps, since a failed `memory.grow` would look like any other crash of the guest.
     pub fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used.saturating_sub(self.allowance) > self.limit.0 {
@@ -122,8 +122,8 @@ impl ResourceLimiterAsync for MemoryMeter {
         _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
         self.take(desired.saturating_sub(current))?;
-        if let Some(share) = &mut self.share {
-            share.grow_to(self.used).await;
+        if let Some(reservation) = &mut self.reservation {
+            reservation.grow_to(self.used).await;
         }
         Ok(true)
     }
@@ -131,7 +131,7 @@ impl ResourceLimiterAsync for MemoryMeter {
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
         let cause = format!("{error:#}");
         // Otherwise the guest passed a maximum that it declared itself, and gets -1.
-        if cause.contains("(os error ") { Err(HostShortage(cause).into()) } else { Ok(()) }
+        if cause.contains("(os error ") { Err(HostOutOfMemory(cause).into()) } else { Ok(()) }
     }
 
     async fn table_growing(

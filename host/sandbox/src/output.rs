@@ -11,44 +11,44 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::Limit;
 
-/// So much of an instance's output reaches the log. The rest is only counted.
+/// How much of an instance's output is logged. The rest is only counted.
 const LOGGED_BYTES: usize = 16 << 10;
 const LINE_BYTES: usize = 2000;
 
 #[derive(Clone)]
-pub(crate) struct Output(Arc<Mutex<Printed>>);
+pub(crate) struct Output(Arc<Mutex<OutputState>>);
 
-pub(crate) enum Destination {
+pub(crate) enum OutputSink {
     /// The log, under this name.
     Log(Arc<str>),
     Keep,
-    /// Our own standard output and standard error.
+    /// The host's standard output and standard error.
     Inherit,
     Drop,
 }
 
-struct Printed {
-    destination: Destination,
+struct OutputState {
+    destination: OutputSink,
     limit: Size,
     used: usize,
     /// Text on standard output and standard error that is kept, or awaits its line's end.
     unfinished: [Vec<u8>; 2],
     /// The end of standard error, or the last logged error: as a rule, why it then trapped.
-    last_words: Vec<u8>,
+    last_error: Vec<u8>,
     write_error: Option<io::Error>,
 }
 
 impl Output {
-    pub fn new(destination: Destination, limit: Size) -> Self {
-        let printed = Printed {
+    pub fn new(destination: OutputSink, limit: Size) -> Self {
+        let state = OutputState {
             destination,
             limit,
             used: 0,
             unfinished: Default::default(),
-            last_words: Vec::new(),
+            last_error: Vec::new(),
             write_error: None,
         };
-        Self(Arc::new(Mutex::new(printed)))
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// Counts bytes that the host keeps.
@@ -56,21 +56,21 @@ impl Output {
         self.lock().count(bytes)
     }
 
-    pub fn renew(&self) {
+    pub fn reset_limits(&self) {
         self.lock().used = 0;
     }
 
     pub fn log(&self, level: &str, text: &str) -> Result<(), Limit> {
-        let mut printed = self.lock();
+        let mut state = self.lock();
         if level == "error" {
-            printed.last_words = text.bytes().take(LINE_BYTES).collect();
+            state.last_error = text.bytes().take(LINE_BYTES).collect();
         }
-        printed.emit(level, text);
-        printed.count(text.len() + 1)
+        state.emit(level, text);
+        state.count(text.len() + 1)
     }
 
-    pub fn take_last_words(&self) -> String {
-        let words = std::mem::take(&mut self.lock().last_words);
+    pub fn take_last_error(&self) -> String {
+        let words = std::mem::take(&mut self.lock().last_error);
         excerpt(String::from_utf8_lossy(&words).trim(), LINE_BYTES)
     }
 
@@ -87,19 +87,19 @@ impl Output {
         Stream { output: self.clone(), is_error }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Printed> {
+    fn lock(&self) -> MutexGuard<'_, OutputState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Printed {
+impl OutputState {
     fn count(&mut self, bytes: usize) -> Result<(), Limit> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit.0 { Err(Limit::Output(self.limit)) } else { Ok(()) }
     }
 
     fn emit(&self, level: &str, text: &str) {
-        let (Destination::Log(plugin), 0..=LOGGED_BYTES) = (&self.destination, self.used) else {
+        let (OutputSink::Log(plugin), 0..=LOGGED_BYTES) = (&self.destination, self.used) else {
             return;
         };
         let text = excerpt(text, LINE_BYTES).replace('\n', " ");
@@ -122,19 +122,19 @@ impl Printed {
             })
         };
         match self.destination {
-            Destination::Log(_) => self.log_lines(is_error, bytes),
-            Destination::Keep => self.unfinished[usize::from(is_error)].extend(allowed),
-            Destination::Inherit if is_error => pass_on(&mut std::io::stderr())?,
-            Destination::Inherit => pass_on(&mut std::io::stdout())?,
-            Destination::Drop => {}
+            OutputSink::Log(_) => self.log_lines(is_error, bytes),
+            OutputSink::Keep => self.unfinished[usize::from(is_error)].extend(allowed),
+            OutputSink::Inherit if is_error => pass_on(&mut std::io::stderr())?,
+            OutputSink::Inherit => pass_on(&mut std::io::stdout())?,
+            OutputSink::Drop => {}
         }
         self.count(bytes.len()).map_err(|limit| StreamError::Trap(limit.into()))
     }
 
     fn log_lines(&mut self, is_error: bool, bytes: &[u8]) {
         if is_error {
-            self.last_words.extend(bytes);
-            self.last_words.drain(..self.last_words.len().saturating_sub(LINE_BYTES));
+            self.last_error.extend(bytes);
+            self.last_error.drain(..self.last_error.len().saturating_sub(LINE_BYTES));
         }
         let logged = &bytes[..bytes.len().min(LOGGED_BYTES.saturating_sub(self.used))];
         for piece in logged.split_inclusive(|&byte| byte == b'\n') {
@@ -153,7 +153,7 @@ impl Printed {
     }
 }
 
-impl Drop for Printed {
+impl Drop for OutputState {
     fn drop(&mut self) {
         self.finish_line(0);
         self.finish_line(1);

@@ -8,13 +8,13 @@ use roundpen_core::schema;
 use serde_json::{Map, Value};
 use wasmtime::component::InstancePre;
 
+use crate::backends::GrantedBackends;
 use crate::bindings::CONTRACT;
 use crate::contract::{Exports, check_contract, wrong_types};
 use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
 use crate::memory::MemoryPool;
-use crate::outside::Access;
 use crate::{Account, Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
 
 /// How a plugin is to be run.
@@ -33,10 +33,10 @@ pub struct PluginSetup {
 /// A plugin that is ready to be instantiated. Clones share everything.
 #[derive(Clone)]
 pub struct Plugin {
-    pub(crate) linked: Arc<Linked>,
+    pub(crate) linked: Arc<LinkedPlugin>,
 }
 
-pub(crate) struct Linked {
+pub(crate) struct LinkedPlugin {
     pub name: Arc<str>,
     pub source: Source,
     pub pre: InstancePre<PluginState>,
@@ -45,7 +45,7 @@ pub(crate) struct Linked {
     pub settings: String,
     pub limits: Limits,
     pub folders: Arc<Folders>,
-    pub access: Arc<Access>,
+    pub access: Arc<GrantedBackends>,
     pub runner: Arc<Runner>,
     pub queues: Arc<Queues>,
     pub memory: Arc<MemoryPool>,
@@ -73,7 +73,7 @@ impl Sandbox {
         let pre = linker.instantiate_pre(&component).map_err(|error| {
             anyhow!("{origin} needs something that this host does not offer ({error:#}); build it against contract {CONTRACT}")
         })?;
-        let mut linked = Arc::new(Linked {
+        let mut linked = Arc::new(LinkedPlugin {
             name: setup.name.into(),
             exports: Exports::probe(&pre).map_err(|error| wrong_types(&origin, &error))?,
             source,
@@ -97,7 +97,8 @@ impl Sandbox {
         manifest.complete(&mut setup.settings);
         let own = Arc::get_mut(&mut linked).context("the first instance is still alive")?;
         let (grants, wanted_models) = (setup.grants, manifest.grants.models.clone());
-        own.access = Arc::new(Access { outside: self.outside.clone(), grants, wanted_models });
+        own.access =
+            Arc::new(GrantedBackends { backends: self.backends.clone(), grants, wanted_models });
         (own.manifest, own.settings) = (manifest, Value::Object(setup.settings).to_string());
         Ok(Plugin { linked })
     }

@@ -8,16 +8,14 @@ use roundpen_core::{Body, ServiceAnswer, ServiceCall, ServiceRequest};
 use roundpen_remote::{Lease, Service};
 use serde_json::json;
 
+use crate::backends::{BackendCalls, replay_call};
 use crate::bindings::{http, types};
-use crate::imports::PluginState;
+use crate::imports::{ImportResult, PluginState};
 use crate::meter::{FUEL_PER_BYTE, FUEL_PER_NANOSECOND};
-use crate::outside::{Caller, recall};
 use crate::{Failure, Fault, Plugin};
 
 /// Bounds the number of requests and pauses, whose time is not counted as the plugin's.
 const FUEL_PER_WAIT: u64 = 1_000_000;
-
-type Answer<T> = wasmtime::Result<Result<T, types::Fault>>;
 
 /// Where a request goes, without the parts that may hold what the policy wrote.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,14 +36,14 @@ impl Route {
 pub struct Leases(BTreeMap<String, Arc<Lease>>);
 
 impl Leases {
-    /// Waits for a machine of each service that these plugins are granted. All episodes take them
-    /// in one order, so none waits for another that waits for it.
+    /// Leases a machine of each service that these plugins are granted. All episodes lease in the same
+    /// order, so they cannot deadlock.
     pub async fn take(plugins: Vec<&Plugin>) -> Result<Self, Fault> {
         let mut pools = BTreeMap::new();
         for plugin in plugins {
             let access = &plugin.linked.access;
             for name in access.grants.services.values() {
-                pools.extend(access.outside.services.get(name).map(|it| (it.pool(), it)));
+                pools.extend(access.backends.services.get(name).map(|it| (it.pool(), it)));
             }
         }
         let mut leases = Self::default();
@@ -60,8 +58,8 @@ impl Leases {
         self.0.is_empty()
     }
 
-    /// Whether a machine that was well has stopped answering. `has_answered` is whether the
-    /// episode itself has seen it well.
+    /// Whether a machine that was up has stopped answering. `has_answered` is whether it has answered
+    /// this episode.
     pub async fn is_lost(&self, has_answered: bool) -> bool {
         for lease in self.0.values() {
             if lease.is_lost(has_answered).await {
@@ -71,7 +69,7 @@ impl Leases {
         false
     }
 
-    /// The episode has failed, so its next try should be elsewhere.
+    /// Marks the machines unhealthy after a failed episode, so that its retry gets others.
     pub fn blame(&self, why: &str) {
         self.0.values().for_each(|lease| lease.blame(why));
     }
@@ -90,9 +88,9 @@ fn outage(name: &str, why: &str) -> Fault {
     Fault::Unavailable(format!("the service `{name}`: {why}"))
 }
 
-impl Caller {
+impl BackendCalls {
     /// Outside an episode, an instance takes a lease of its own.
-    async fn ask(
+    async fn send(
         &mut self,
         service: &Service,
         request: &ServiceRequest,
@@ -113,15 +111,15 @@ impl PluginState {
     /// Ends the plugin's call if it has waited too long.
     fn time_left(&self) -> Result<Duration, Failure> {
         let limit = self.limits.service_time;
-        let left = limit.0.checked_sub(self.own.caller.waited).filter(|left| !left.is_zero());
+        let left = limit.0.checked_sub(self.own.calls.waited).filter(|left| !left.is_zero());
         left.ok_or_else(|| Fault::Unavailable(format!("it has waited for services for over {limit}; if it needs more, raise `limits.service_time`")).into())
     }
 }
 
 impl http::Host for PluginState {
-    async fn send(&mut self, asked: http::Request) -> Answer<http::Response> {
-        let http::Request { service: name, method, path, headers, body, timeout_ms } = asked;
-        let access = self.own.caller.access.clone();
+    async fn send(&mut self, incoming: http::Request) -> ImportResult<http::Response> {
+        let http::Request { service: name, method, path, headers, body, timeout_ms } = incoming;
+        let access = self.own.calls.access.clone();
         let Some(table) = access.grants.services.get(&name) else {
             let why = format!("no service `{name}` is granted; add it to `grants.services`");
             return Ok(Err(types::Fault::Settings(why)));
@@ -132,14 +130,14 @@ impl http::Host for PluginState {
         self.fuel.charge(FUEL_PER_WAIT + bytes as u64 * FUEL_PER_BYTE);
 
         let own = &mut self.own;
-        let (caller, timeout) =
-            (&mut own.caller, timeout_ms.map(|ms| left.min(Duration::from_millis(ms.into()))));
-        let (by, number) = (caller.by.clone(), caller.sent);
-        caller.sent += 1;
-        let answer = match (&caller.earlier, access.outside.services.get(table)) {
-            (Some(earlier), _) => {
-                let call = earlier.services.iter().find(|it| it.by == by && it.number == number);
-                recall(
+        let (calls, timeout) =
+            (&mut own.calls, timeout_ms.map(|ms| left.min(Duration::from_millis(ms.into()))));
+        let (by, number) = (calls.by.clone(), calls.sent);
+        calls.sent += 1;
+        let answer = match (&calls.recorded, access.backends.services.get(table)) {
+            (Some(recorded), _) => {
+                let call = recorded.services.iter().find(|it| it.by == by && it.number == number);
+                replay_call(
                     number,
                     (&name, &request),
                     call.map(|it| ((it.service.as_str(), &it.request), &it.answer)),
@@ -147,10 +145,12 @@ impl http::Host for PluginState {
             }
             (None, Some(service)) => {
                 // Whoever holds the machine may be waiting for memory.
-                if !caller.leases.0.contains_key(service.pool()) {
+                if !calls.leases.0.contains_key(service.pool()) {
                     own.account.end_overdraft();
                 }
-                own.stopwatch.pause(own.seat.vacate(caller.ask(service, &sent, timeout))).await
+                own.stopwatch
+                    .pause(own.core.release_during(calls.send(service, &sent, timeout)))
+                    .await
             }
             (None, None) => {
                 return Err(Failure::Host(format!("there is no [service.{table}]")).into());
@@ -172,7 +172,7 @@ impl http::Host for PluginState {
                 Err(types::Fault::Unavailable(outage(&name, why).to_string()))
             }
         };
-        self.own.caller.answered.services.push(ServiceCall {
+        self.own.calls.finished.services.push(ServiceCall {
             by,
             number,
             service: name,
@@ -185,17 +185,17 @@ impl http::Host for PluginState {
     async fn pause(&mut self, ms: u32) -> wasmtime::Result<()> {
         let as_fuel = u64::from(ms) * 1_000_000 * FUEL_PER_NANOSECOND;
         // With no service to wait for, it is a sleep like any other.
-        if self.own.caller.access.grants.services.is_empty() {
+        if self.own.calls.access.grants.services.is_empty() {
             self.fuel.charge(as_fuel);
             return Ok(());
         }
         self.fuel.charge(FUEL_PER_WAIT);
         self.fuel.move_clock(as_fuel);
         let time = Duration::from_millis(ms.into());
-        self.own.caller.waited += time;
+        self.own.calls.waited += time;
         self.time_left()?;
-        if self.own.caller.earlier.is_none() {
-            self.own.stopwatch.pause(self.own.seat.vacate(tokio::time::sleep(time))).await;
+        if self.own.calls.recorded.is_none() {
+            self.own.stopwatch.pause(self.own.core.release_during(tokio::time::sleep(time))).await;
         }
         Ok(())
     }

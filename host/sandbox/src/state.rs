@@ -7,10 +7,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::failure::MAX_HANDLES;
 use crate::meter::{FUEL_PER_HOST_CALL, FuelMeter, MemoryMeter};
-use crate::output::{Destination, Output};
+use crate::output::{Output, OutputSink};
 use crate::{Failure, Limit, Limits, wasi};
 
-/// About a millisecond. The wall clock is looked at this often.
+/// About a millisecond. The wall clock is checked this often.
 const FUEL_BETWEEN_YIELDS: u64 = 10_000_000;
 
 /// `T` is what the instance's own imports need.
@@ -35,7 +35,7 @@ impl<T: 'static> State<T> {
     pub fn new(
         limits: Limits,
         seed: u64,
-        printed: Destination,
+        printed: OutputSink,
         own: T,
         configure: impl FnOnce(&mut WasiCtxBuilder),
     ) -> Self {
@@ -62,8 +62,8 @@ impl<T: 'static> State<T> {
         store.limiter_async(|state| &mut state.memory);
         store.set_hostcall_fuel(limits.output.0);
         store.set_max_component_handles(2 * MAX_HANDLES);
-        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).map_err(Failure::ours)?;
-        store.set_fuel(limits.fuel).map_err(Failure::ours)?;
+        store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).map_err(Failure::host)?;
+        store.set_fuel(limits.fuel).map_err(Failure::host)?;
         // Charges are kept apart from the store's fuel, which compiled code may hold in a register.
         store.call_hook(move |store, hook| {
             let meter = &store.data().fuel;
@@ -90,26 +90,26 @@ pub(crate) fn fuel_used<T>(store: &Store<State<T>>) -> u64 {
     state.fuel.used()
 }
 
-/// Gives an instance its whole fuel and output again.
-pub(crate) fn renew<T>(store: &mut Store<State<T>>) -> Result<(), Failure> {
+/// Resets an instance's fuel and output counts.
+pub(crate) fn reset_limits<T>(store: &mut Store<State<T>>) -> Result<(), Failure> {
     fuel_used(store);
     let State { fuel, output, limits, .. } = store.data();
-    fuel.renew();
-    output.renew();
-    store.set_fuel(limits.fuel).map_err(Failure::ours)
+    fuel.reset_limits();
+    output.reset_limits();
+    store.set_fuel(limits.fuel).map_err(Failure::host)
 }
 
-/// What became of a call. `result` is `None` if the wall clock ran out.
-pub(crate) fn settle<T, R>(
+/// Classifies the result of a call. `result` is `None` if the wall clock ran out.
+pub(crate) fn classify_call<T, R>(
     store: &Store<State<T>>,
     result: Option<wasmtime::Result<R>>,
 ) -> Result<R, Failure> {
     let State { limits, output, .. } = store.data();
-    let last_words = output.take_last_words();
+    let last_error = output.take_last_error();
     if fuel_used(store) > limits.fuel {
         return Err(Limit::Fuel(limits.fuel).into());
     }
     result
         .ok_or(Failure::Timeout(limits.time))?
-        .map_err(|error| Failure::classify(&error, limits, &last_words))
+        .map_err(|error| Failure::classify(&error, limits, &last_error))
 }

@@ -1,25 +1,24 @@
-//! The wall clock of an instance. It stands still while the host works on something that has
-//! limits of its own.
+//! The wall clock of an instance. It is paused while the host works on something with its own limits.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Default)]
-pub(crate) struct Stopwatch(Arc<Mutex<Reading>>);
+pub(crate) struct Stopwatch(Arc<Mutex<Elapsed>>);
 
 #[derive(Default)]
-struct Reading {
+struct Elapsed {
     before: Duration,
     running_since: Option<Instant>,
 }
 
 impl Stopwatch {
-    /// Gives nothing if the reading passes `limit` first.
+    /// Runs `work`. Returns `None` if the elapsed time passes `limit` first.
     pub async fn time<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         self.set_running(true);
         let mut work = std::pin::pin!(work);
         let result = loop {
-            let Some(left) = limit.checked_sub(self.read()) else { break None };
+            let Some(left) = limit.checked_sub(self.elapsed()) else { break None };
             if let Ok(result) = tokio::time::timeout(left, &mut work).await {
                 break Some(result);
             }
@@ -35,17 +34,17 @@ impl Stopwatch {
         result
     }
 
-    fn read(&self) -> Duration {
-        let reading = self.lock();
-        reading.before + reading.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    fn elapsed(&self) -> Duration {
+        let clock = self.lock();
+        clock.before + clock.running_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     fn set_running(&self, running: bool) {
-        let before = self.read();
-        *self.lock() = Reading { before, running_since: running.then(Instant::now) };
+        let before = self.elapsed();
+        *self.lock() = Elapsed { before, running_since: running.then(Instant::now) };
     }
 
-    fn lock(&self) -> MutexGuard<'_, Reading> {
+    fn lock(&self) -> MutexGuard<'_, Elapsed> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -15,7 +15,7 @@ use crate::meter::{FUEL_PER_BYTE, FUEL_PER_NANOSECOND, FuelMeter};
 use crate::output::Output;
 use crate::state::State;
 
-/// 2025-01-01 in seconds. A guest's day starts within the year after it.
+/// 2025-01-01 in Unix time. A guest's clock starts at a seeded time in that year.
 const EPOCH: u64 = 1_735_689_600;
 const YEAR: u64 = 365 * 24 * 3600;
 
@@ -37,7 +37,7 @@ pub(crate) fn builder(seed: u64, fuel: &FuelMeter, output: &Output) -> WasiCtxBu
         .allow_ip_name_lookup(false)
         .stdout(output.stream(false))
         .stderr(output.stream(true))
-        .wall_clock(Calendar {
+        .wall_clock(FuelClock {
             start: Duration::from_secs(EPOCH + seed % YEAR),
             fuel: fuel.clone(),
         })
@@ -49,13 +49,13 @@ pub(crate) fn builder(seed: u64, fuel: &FuelMeter, output: &Output) -> WasiCtxBu
 }
 
 /// A sleep ends at once, and is charged the fuel that moves the clock to its end.
-struct Alarm {
+struct Timer {
     fuel: FuelMeter,
     at: u64,
 }
 
 #[async_trait::async_trait]
-impl Pollable for Alarm {
+impl Pollable for Timer {
     async fn ready(&mut self) {
         self.fuel
             .charge(self.at.saturating_sub(self.fuel.now()).saturating_mul(FUEL_PER_NANOSECOND));
@@ -72,7 +72,7 @@ impl<T> monotonic_clock::Host for State<T> {
     }
 
     fn subscribe_instant(&mut self, at: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        let alarm = self.table.push(Alarm { fuel: self.fuel.clone(), at })?;
+        let alarm = self.table.push(Timer { fuel: self.fuel.clone(), at })?;
         subscribe(&mut self.table, alarm)
     }
 
@@ -81,12 +81,12 @@ impl<T> monotonic_clock::Host for State<T> {
     }
 }
 
-struct Calendar {
+struct FuelClock {
     start: Duration,
     fuel: FuelMeter,
 }
 
-impl HostWallClock for Calendar {
+impl HostWallClock for FuelClock {
     fn resolution(&self) -> Duration {
         Duration::from_nanos(1)
     }

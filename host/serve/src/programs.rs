@@ -22,7 +22,8 @@ use roundpen_core::config::{Size, Time};
 use roundpen_core::text::excerpt;
 use roundpen_http::Refusal;
 use roundpen_sandbox::{
-    CodeLimits, Ending, Failure, Limit, Program, Run, Runner, Sandbox, Streams, fuel_for,
+    CodeLimits, Failure, Limit, Program, ProgramResult, Runner, Sandbox, Streams, Termination,
+    fuel_for,
 };
 use tokio::runtime::Handle;
 
@@ -79,22 +80,22 @@ impl Programs {
     }
 
     /// A program that has exited before the tests at its end has not passed them.
-    async fn run_with_tests(&self, order: &Order) -> Result<Run, Failure> {
+    async fn run_with_tests(&self, order: &Order) -> Result<ProgramResult, Failure> {
         let mut run = self.run(order).await?;
         if run.may_have_skipped_tests(&order.program) {
             let skipped = self
                 .lanes
-                .run(false, || self.runner.has_skipped_tests(&order.program, run.line))
+                .run(false, || self.runner.has_skipped_tests(&order.program, run.exit_line))
                 .await?;
             if skipped {
-                run.ending = Ending::Exited(1);
+                run.termination = Termination::Exited(1);
                 run.stderr.extend(b"the program exited before the tests at its end had passed\n");
             }
         }
         Ok(run)
     }
 
-    async fn run(&self, order: &Order) -> Result<Run, Failure> {
+    async fn run(&self, order: &Order) -> Result<ProgramResult, Failure> {
         let arguments = ["main.py".to_owned()];
         let start = |memory| {
             let (input, limits) = (order.stdin.clone(), CodeLimits { memory, ..order.limits });
@@ -108,7 +109,7 @@ impl Programs {
             result => result,
         };
         let run = run_in(false, small).await?;
-        if small == most || !matches!(run.ending, Ending::Limit(Limit::Memory(_))) {
+        if small == most || !matches!(run.termination, Termination::Limit(Limit::Memory(_))) {
             return Ok(run);
         }
         drop(run);
@@ -168,11 +169,11 @@ async fn answer(service: Arc<Service>, order: Order) -> Bytes {
     let (programs, metrics) = (&service.programs, &service.metrics);
     let response = match programs.run_with_tests(&order).await {
         Ok(run) => {
-            let ending = match run.ending {
-                Ending::Exited(_) => "exited",
-                Ending::Limit(limit) => limit.code_name(),
+            let termination = match run.termination {
+                Termination::Exited(_) => "exited",
+                Termination::Limit(limit) => limit.code_name(),
             };
-            metrics.program(ending, run.fuel);
+            metrics.program(termination, run.fuel);
             metrics.missing_modules.inc_by((!run.missing_modules.is_empty()).into());
             programs.warn_of(&run.missing_modules);
             RunCodeResponse::of(run)

@@ -95,7 +95,7 @@ impl Graders {
         }
         let places = || Arc::new(Semaphore::new(rows_at_once()));
         let offered = offered.into_iter().map(|(name, config)| {
-            (name, Offered { config, sandbox: offer.sandbox.apart(), rows: places() })
+            (name, Offered { config, sandbox: offer.sandbox.with_own_queues(), rows: places() })
         });
         let graders =
             Self { offered: offered.collect(), loaded: Mutex::default(), episodes: places() };

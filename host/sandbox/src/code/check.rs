@@ -1,5 +1,5 @@
-//! Runs tests in one instance against a candidate in another. Only the host keeps the score, and
-//! only the tests' instance can add to it.
+//! Runs tests in one instance against a candidate in another. The host records the results, and only
+//! the tests' instance can report one.
 
 use std::sync::Arc;
 
@@ -7,10 +7,10 @@ use roundpen_core::seed;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::program::ending;
-use super::{CodeLimits, Ending, Runner};
-use crate::output::Destination;
-use crate::state::{fuel_used, settle};
+use super::program::termination;
+use super::{CodeLimits, Runner, Termination};
+use crate::output::OutputSink;
+use crate::state::{classify_call, fuel_used};
 use crate::{Failure, Fault, Limit};
 
 /// A candidate that dies is started again for the remaining cases, but only so often.
@@ -18,7 +18,7 @@ const MAX_STARTS: usize = 4;
 
 /// How a check is run.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct RunOptions {
     pub limits: CodeLimits,
     pub seed: u64,
     /// Go on after a case has failed.
@@ -27,9 +27,9 @@ pub(super) struct Terms {
     pub public: Option<u32>,
 }
 
-/// The score of a check. A case without a verdict has failed.
+/// The results of a check. A case without a verdict has failed.
 #[derive(Default, Serialize)]
-pub(crate) struct Ledger {
+pub(crate) struct TestResults {
     pub verdicts: Vec<bool>,
     pub failure: Option<FirstFailure>,
     pub missing_modules: Vec<String>,
@@ -42,7 +42,7 @@ pub(crate) struct Ledger {
     /// The label of the case that is running.
     #[serde(skip)]
     open: Option<String>,
-    /// The last verdict was that of a case, and not of what comes before or between them.
+    /// Whether the last verdict came from a test case, and not from setup code around the cases.
     #[serde(skip)]
     ended_a_case: bool,
 }
@@ -54,7 +54,7 @@ pub(crate) struct FirstFailure {
     error: String,
 }
 
-impl Ledger {
+impl TestResults {
     pub fn plan(&mut self, cases: u32) {
         self.planned = self.planned.max(cases as usize);
     }
@@ -77,13 +77,13 @@ impl Runner {
     pub(super) async fn prepare(
         self: &Arc<Self>,
         tests: &str,
-        terms: &Terms,
+        options: &RunOptions,
     ) -> Result<(), Failure> {
-        let mut store = self.store(terms.limits, terms.seed, Destination::Drop, |_| {})?;
+        let mut store = self.store(options.limits, options.seed, OutputSink::Drop, |_| {})?;
         let result = self
             .in_python(&mut store, async |python, store| python.call_prepare(store, tests).await)
             .await;
-        match settle(&store, result) {
+        match classify_call(&store, result) {
             Ok(prepared) => Ok(prepared.map_err(Fault::Task)?),
             Err(Failure::Limit(limit)) => Err(Fault::Task(format!(
                 "loading the tests meets the limit on {}",
@@ -93,7 +93,7 @@ impl Runner {
             Err(Failure::Broke(why)) => {
                 Err(Fault::Task(format!("the tests cannot be loaded: {why}")).into())
             }
-            Err(ours) => Err(ours),
+            Err(other) => Err(other),
         }
     }
 
@@ -101,57 +101,59 @@ impl Runner {
         self: &Arc<Self>,
         source: &str,
         tests: &str,
-        terms: &Terms,
-    ) -> Result<Ledger, Failure> {
-        let mut ledger = Ledger::default();
+        options: &RunOptions,
+    ) -> Result<TestResults, Failure> {
+        let mut results = TestResults::default();
         for _ in 0..MAX_STARTS {
             let finished;
-            (ledger, finished) = self.face_off(source, tests, terms, ledger).await?;
+            (results, finished) = self.run_cases(source, tests, options, results).await?;
             if finished
-                || !terms.each
-                || !ledger.ended_a_case
-                || ledger.verdicts.len() >= ledger.planned
+                || !options.each
+                || !results.ended_a_case
+                || results.verdicts.len() >= results.planned
             {
                 break;
             }
         }
-        // The tests' instance died before it had met the candidate.
-        if ledger.planned == 0 && terms.public.is_none() {
-            self.prepare(tests, terms).await?;
+        // The tests' instance died before it called the candidate, so the task may be at fault.
+        if results.planned == 0 && options.public.is_none() {
+            self.prepare(tests, options).await?;
         }
-        if ledger.verdicts.len() < ledger.planned && ledger.failure.is_none() {
-            ledger.end(Some("the tests did not run to their end".into()));
+        if results.verdicts.len() < results.planned && results.failure.is_none() {
+            results.end(Some("the tests did not run to their end".into()));
         }
-        ledger.verdicts.resize(ledger.planned.max(ledger.verdicts.len()), false);
-        Ok(ledger)
+        results.verdicts.resize(results.planned.max(results.verdicts.len()), false);
+        Ok(results)
     }
 
     /// Runs the cases that have no verdict yet, until they are done or either instance dies.
-    async fn face_off(
+    async fn run_cases(
         self: &Arc<Self>,
         source: &str,
-        written: &str,
-        terms: &Terms,
-        ledger: Ledger,
-    ) -> Result<(Ledger, bool), Failure> {
+        test_source: &str,
+        options: &RunOptions,
+        results: TestResults,
+    ) -> Result<(TestResults, bool), Failure> {
         let store = |purpose| {
             self.store(
-                terms.limits,
-                seed::derive(terms.seed, purpose, &[]),
-                Destination::Drop,
+                options.limits,
+                seed::derive(options.seed, purpose, &[]),
+                OutputSink::Drop,
                 |_| {},
             )
         };
         let (mut tests, mut candidate) = (store("tests")?, store("candidate")?);
         let ((to_candidate, from_tests), (to_tests, from_candidate)) =
             (mpsc::channel(1), mpsc::channel(1));
-        let first = ledger.verdicts.len() as u32;
-        let (ours, theirs) = (&mut tests.data_mut().own, &mut candidate.data_mut().own);
-        (ours.line, ours.ledger) = (Some((to_candidate, from_candidate)), Some(ledger));
-        (theirs.line, theirs.stopwatch) = (Some((to_tests, from_tests)), ours.stopwatch.clone());
+        let first = results.verdicts.len() as u32;
+        let (of_tests, of_candidate) = (&mut tests.data_mut().own, &mut candidate.data_mut().own);
+        (of_tests.channel, of_tests.results) =
+            (Some((to_candidate, from_candidate)), Some(results));
+        (of_candidate.channel, of_candidate.stopwatch) =
+            (Some((to_tests, from_tests)), of_tests.stopwatch.clone());
 
         let judged = self.in_python(&mut tests, async |python, store| {
-            python.call_judge(store, written, first, terms.public, terms.each).await
+            python.call_judge(store, test_source, first, options.public, options.each).await
         });
         let served = self.in_python(&mut candidate, async |python, store| {
             python.call_serve(store, source).await.map(Ok)
@@ -164,29 +166,31 @@ impl Runner {
         if let Some(Ok(Err(why))) = result {
             return Err(Fault::Task(why).into());
         }
-        let (ending, crash) = ending(
+        let (termination, crash) = termination(
             if tests_ended { &tests } else { &candidate },
             result.map(|result| result.map(|_| 0)),
         )?;
 
-        let mut ledger = tests.data_mut().own.ledger.take().unwrap_or_default();
-        ledger.fuel +=
-            fuel_used(&tests).min(terms.limits.fuel) + fuel_used(&candidate).min(terms.limits.fuel);
-        ledger.missing_modules.append(&mut candidate.data_mut().own.missing_modules);
+        let mut results = tests.data_mut().own.results.take().unwrap_or_default();
+        results.fuel += fuel_used(&tests).min(options.limits.fuel)
+            + fuel_used(&candidate).min(options.limits.fuel);
+        results.missing_modules.append(&mut candidate.data_mut().own.missing_modules);
         let who =
             if tests_ended { "the tests, on what the solution gave," } else { "the solution" };
-        match (ending, crash) {
-            (Ending::Limit(limit), _) => {
-                ledger.limit.get_or_insert(limit);
-                ledger.end(Some(format!("{who} met the limit on {}", limit.name())));
+        match (termination, crash) {
+            (Termination::Limit(limit), _) => {
+                results.limit.get_or_insert(limit);
+                results.end(Some(format!("{who} met the limit on {}", limit.name())));
             }
-            (_, Some(why)) => ledger.end(Some(format!("{who} crashed: {why}"))),
+            (_, Some(why)) => results.end(Some(format!("{who} crashed: {why}"))),
             // The tests have said why, if they stopped the solution.
-            (Ending::Exited(status), None) if tests_ended => return Ok((ledger, status == 0)),
-            (Ending::Exited(status), None) => {
-                ledger.end(Some(format!("the solution exited with status {status}")))
+            (Termination::Exited(status), None) if tests_ended => {
+                return Ok((results, status == 0));
+            }
+            (Termination::Exited(status), None) => {
+                results.end(Some(format!("the solution exited with status {status}")))
             }
         }
-        Ok((ledger, false))
+        Ok((results, false))
     }
 }

@@ -325,7 +325,7 @@ impl types::HostDirectoryEntryStream for GuestState {
     }
 }
 
-/// A place in a file, or its end.
+/// An offset in a file, or its end.
 struct Cursor {
     content: Arc<Content>,
     offset: Option<u64>,

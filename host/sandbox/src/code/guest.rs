@@ -6,11 +6,11 @@ use tokio::sync::mpsc;
 use wasmtime::Store;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
-use super::check::Ledger;
+use super::check::TestResults;
 use super::scratch::Scratch;
 use super::{CodeLimits, Runner, message};
 use crate::meter::FUEL_PER_BYTE;
-use crate::output::Destination;
+use crate::output::OutputSink;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
 use crate::{Failure, Limit};
@@ -24,21 +24,21 @@ pub(super) mod bindings {
 }
 
 const MAX_MISSING_MODULES: usize = 16;
-/// Small for a fuel charge, so that crossing a large value is not dearer than making it.
+/// Kept low, so that sending a large value costs no more than building it.
 const FUEL_PER_MESSAGE_BYTE: u64 = FUEL_PER_BYTE / 2;
 
 pub(super) type GuestState = State<Guest>;
 
-type Line = (mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>);
+type Channel = (mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>);
 
 pub(crate) struct Guest {
     pub(super) runner: Arc<Runner>,
     pub(super) scratch: Scratch,
     pub(super) stopwatch: Stopwatch,
     /// To the other instance of a check.
-    pub(super) line: Option<Line>,
+    pub(super) channel: Option<Channel>,
     /// Only the tests' instance has one.
-    pub(super) ledger: Option<Ledger>,
+    pub(super) results: Option<TestResults>,
     pub(super) missing_modules: Vec<String>,
     pub(super) exited_at: u32,
 }
@@ -48,23 +48,23 @@ impl Runner {
         self: &Arc<Self>,
         limits: CodeLimits,
         seed: u64,
-        printed: Destination,
+        printed: OutputSink,
         configure: impl FnOnce(&mut WasiCtxBuilder),
     ) -> Result<Store<GuestState>, Failure> {
         let guest = Guest {
             runner: self.clone(),
             scratch: Scratch::new(),
             stopwatch: Stopwatch::default(),
-            line: None,
-            ledger: None,
+            channel: None,
+            results: None,
             missing_modules: Vec::new(),
             exited_at: 0,
         };
-        State::new(limits.of_instance(), seed, printed, guest, configure)
+        State::new(limits.as_instance_limits(), seed, printed, guest, configure)
             .into_store(self.interpreter.linker()?.engine())
     }
 
-    /// Calls into a fresh interpreter. Gives nothing if the wall clock runs out.
+    /// Calls into a fresh interpreter. Returns `None` if the wall clock runs out.
     pub(super) async fn in_python<T>(
         &self,
         store: &mut Store<GuestState>,
@@ -88,11 +88,11 @@ impl Runner {
 impl bindings::InterpreterImports for GuestState {
     async fn exchange(&mut self, message: Vec<u8>) -> wasmtime::Result<Vec<u8>> {
         self.fuel.charge(message.len() as u64 * FUEL_PER_MESSAGE_BYTE);
-        let Some((sender, receiver)) = &mut self.own.line else {
+        let Some((sender, receiver)) = &mut self.own.channel else {
             wasmtime::bail!("it called on tests, and there are none");
         };
         if !message.is_empty() {
-            if self.own.ledger.is_none() {
+            if self.own.results.is_none() {
                 message::check(&message)?;
             }
             sender.try_send(message).map_err(|_| wasmtime::format_err!("it spoke out of turn"))?;
@@ -129,25 +129,25 @@ impl bindings::InterpreterImports for GuestState {
     }
 
     fn plan(&mut self, cases: u32) -> wasmtime::Result<()> {
-        self.ledger()?.plan(cases);
+        self.results()?.plan(cases);
         Ok(())
     }
 
     fn begin_case(&mut self, label: String) -> wasmtime::Result<()> {
-        self.ledger()?.begin(label);
+        self.results()?.begin(label);
         Ok(())
     }
 
     fn end_case(&mut self, error: Option<String>) -> wasmtime::Result<()> {
-        self.ledger()?.end(error);
+        self.results()?.end(error);
         Ok(())
     }
 }
 
 impl GuestState {
-    fn ledger(&mut self) -> wasmtime::Result<&mut Ledger> {
+    fn results(&mut self) -> wasmtime::Result<&mut TestResults> {
         self.own
-            .ledger
+            .results
             .as_mut()
             .ok_or_else(|| wasmtime::format_err!("it tried to report a verdict"))
     }

@@ -6,22 +6,20 @@ use roundpen_core::config::{Size, Time, explain};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::check::Terms;
-use super::{CodeLimits, Ending, Program, Streams, fuel_for};
+use super::check::RunOptions;
+use super::{CodeLimits, Program, Streams, Termination, fuel_for};
 use crate::bindings::{code, types};
-use crate::imports::PluginState;
-use crate::memory::Share;
+use crate::imports::{ImportResult, PluginState};
+use crate::memory::Reservation;
 use crate::meter::FUEL_PER_BYTE;
 use crate::{Failure, Fault, Limit};
 
-/// Of a program that was stopped, a plugin gets so much output. All of a flood might not fit into it.
+/// How much output a plugin gets from a stopped program. A whole flood might not fit in its memory.
 const OUTPUT_AFTER_LIMIT: usize = 64 << 10;
-
-type Answer<T> = wasmtime::Result<Result<T, types::Fault>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Options {
+struct GuestOptions {
     time: Option<Time>,
     memory: Option<Size>,
     output: Option<Size>,
@@ -31,15 +29,17 @@ struct Options {
 }
 
 impl PluginState {
-    fn terms(&self, language: &str, options: &str) -> Result<Terms, Failure> {
-        let wrong = |why: String| Failure::Fault(Fault::Settings(why));
+    fn parse_options(&self, language: &str, options: &str) -> Result<RunOptions, Failure> {
+        let invalid = |why: String| Failure::Fault(Fault::Settings(why));
         if language != "python" {
-            return Err(wrong(format!("code in `{language}` cannot be run; use `python`")));
+            return Err(invalid(format!("code in `{language}` cannot be run; use `python`")));
         }
-        let options: Options =
+        let options: GuestOptions =
             serde_json::from_str(if options.is_empty() { "{}" } else { options }).map_err(
                 |error| {
-                    wrong(explain(error.to_string().split(" at line ").next().unwrap_or_default()))
+                    invalid(explain(
+                        error.to_string().split(" at line ").next().unwrap_or_default(),
+                    ))
                 },
             )?;
         let time = options.time.unwrap_or(Time(Duration::from_secs(2)));
@@ -49,22 +49,22 @@ impl PluginState {
             output: options.output.unwrap_or(Size(32 << 20)),
         };
         if limits.fuel == 0 || time.0 > self.limits.code_time.0 {
-            return Err(wrong(format!(
+            return Err(invalid(format!(
                 "a `time` of {time} must be above 0 and within `limits.code_time`, which is {}",
                 self.limits.code_time
             )));
         }
         if limits.memory.max(limits.output) > self.limits.code_memory {
-            return Err(wrong(format!(
+            return Err(invalid(format!(
                 "`memory` and `output` must be within `limits.code_memory`, which is {}",
                 self.limits.code_memory
             )));
         }
-        Ok(Terms { limits, seed: options.seed, each: options.each, public: options.public })
+        Ok(RunOptions { limits, seed: options.seed, each: options.each, public: options.public })
     }
 
-    /// Counts the fuel that code has used, and turns our own failures into an outage.
-    fn answer<T>(&mut self, result: Result<(T, u64), Failure>) -> Answer<T> {
+    /// Counts the fuel that the code used, and reports a host failure as an outage.
+    fn import_result<T>(&mut self, result: Result<(T, u64), Failure>) -> ImportResult<T> {
         Ok(match result {
             Ok((answer, fuel)) => {
                 self.own.code_fuel = self.own.code_fuel.saturating_add(fuel);
@@ -75,20 +75,23 @@ impl PluginState {
             }
             Err(Failure::Fault(Fault::Settings(why))) => Err(types::Fault::Settings(why)),
             Err(Failure::Fault(Fault::Task(why))) => Err(types::Fault::Task(why)),
-            Err(ours) => Err(types::Fault::Unavailable(format!("cannot run code: {ours}"))),
+            Err(other) => Err(types::Fault::Unavailable(format!("cannot run code: {other}"))),
         })
     }
 
-    /// An instance's start is not in any program's fuel, and the wall clock stands still meanwhile.
+    /// Charges for instantiation, which no program's fuel covers and the paused wall clock misses.
     fn charge_for(&self, bytes: usize) {
         self.fuel.charge(1_000_000 + bytes as u64 * FUEL_PER_BYTE);
     }
 }
 
-/// A program cannot wait for room once it runs, since it holds a core and a slot of the interpreter.
-async fn room_for(mut share: Share, terms: &Result<Terms, Failure>) -> Share {
-    share.grow_to(terms.as_ref().map_or(0, |terms| terms.limits.memory.0)).await;
-    share
+/// Memory is reserved up front: a running program holds a core and a pool slot, so it must not wait.
+async fn reserve_for(
+    mut reservation: Reservation,
+    parsed: &Result<RunOptions, Failure>,
+) -> Reservation {
+    reservation.grow_to(parsed.as_ref().map_or(0, |parsed| parsed.limits.memory.0)).await;
+    reservation
 }
 
 impl code::Host for PluginState {
@@ -98,13 +101,13 @@ impl code::Host for PluginState {
         source: String,
         stdin: Vec<u8>,
         options: String,
-    ) -> Answer<code::Output> {
+    ) -> ImportResult<code::Output> {
         self.charge_for(source.len() + stdin.len());
-        let (terms, own) = (self.terms(&language, &options), &self.own);
-        let _room = room_for(own.memory(), &terms).await;
+        let (parsed, own) = (self.parse_options(&language, &options), &self.own);
+        let _reservation = reserve_for(own.memory(), &parsed).await;
         let (runner, stopwatch) = (own.runner.clone(), own.stopwatch.clone());
         let run = async {
-            let Terms { limits, seed, .. } = terms?;
+            let RunOptions { limits, seed, .. } = parsed?;
             let mut run = runner
                 .run(
                     &Program::python(source),
@@ -114,9 +117,9 @@ impl code::Host for PluginState {
                     seed,
                 )
                 .await?;
-            let (limit, exit_code) = match run.ending {
-                Ending::Exited(status) => (None, status),
-                Ending::Limit(limit) => {
+            let (limit, exit_code) = match run.termination {
+                Termination::Exited(status) => (None, status),
+                Termination::Limit(limit) => {
                     run.stdout.truncate(OUTPUT_AFTER_LIMIT);
                     run.stderr.truncate(OUTPUT_AFTER_LIMIT);
                     (Some(limit.code_name().into()), -1)
@@ -135,16 +138,21 @@ impl code::Host for PluginState {
                 run.fuel,
             ))
         };
-        self.answer(stopwatch.pause(run).await)
+        self.import_result(stopwatch.pause(run).await)
     }
 
-    async fn prepare(&mut self, language: String, tests: String, options: String) -> Answer<()> {
+    async fn prepare(
+        &mut self,
+        language: String,
+        tests: String,
+        options: String,
+    ) -> ImportResult<()> {
         self.charge_for(tests.len());
-        let (terms, runner, stopwatch) =
-            (self.terms(&language, &options), self.own.runner.clone(), self.own.stopwatch.clone());
-        self.answer(
+        let parsed = self.parse_options(&language, &options);
+        let (runner, stopwatch) = (self.own.runner.clone(), self.own.stopwatch.clone());
+        self.import_result(
             stopwatch
-                .pause(async { runner.prepare(&tests, &terms?).await.map(|()| ((), 0)) })
+                .pause(async { runner.prepare(&tests, &parsed?).await.map(|()| ((), 0)) })
                 .await,
         )
     }
@@ -155,22 +163,22 @@ impl code::Host for PluginState {
         source: String,
         tests: String,
         options: String,
-    ) -> Answer<code::Report> {
+    ) -> ImportResult<code::Report> {
         self.charge_for(source.len() + tests.len());
-        let (terms, runner, stopwatch) =
-            (self.terms(&language, &options), self.own.runner.clone(), self.own.stopwatch.clone());
-        let _room = room_for(self.own.memory(), &terms).await;
+        let parsed = self.parse_options(&language, &options);
+        let (runner, stopwatch) = (self.own.runner.clone(), self.own.stopwatch.clone());
+        let _reservation = reserve_for(self.own.memory(), &parsed).await;
         let check = async {
-            let ledger = runner.check(&source, &tests, &terms?).await?;
+            let results = runner.check(&source, &tests, &parsed?).await?;
             let report = code::Report {
-                limit: ledger.limit.map(|limit| limit.code_name().into()),
-                passed: ledger.verdicts.iter().filter(|&&passed| passed).count() as u32,
-                total: ledger.verdicts.len() as u32,
-                fuel: ledger.fuel,
-                extra: json!(ledger).to_string(),
+                limit: results.limit.map(|limit| limit.code_name().into()),
+                passed: results.verdicts.iter().filter(|&&passed| passed).count() as u32,
+                total: results.verdicts.len() as u32,
+                fuel: results.fuel,
+                extra: json!(results).to_string(),
             };
-            Ok((report, ledger.fuel))
+            Ok((report, results.fuel))
         };
-        self.answer(stopwatch.pause(check).await)
+        self.import_result(stopwatch.pause(check).await)
     }
 }

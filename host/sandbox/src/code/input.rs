@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::{InputStream, Pollable, StreamResult};
 /// No instance could hold more.
 const MAX_BYTES: u64 = 4 << 30;
 
-/// Read as it arrives, input would come in pieces that vary, and so would the fuel.
+/// Reading input as it arrives would split it differently each time, and so change the fuel.
 #[derive(Clone)]
 pub(super) struct WholeInput(Arc<LazyLock<MemoryInputPipe>>);
 

@@ -25,7 +25,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Gives how many levels the value has, which is at most `room`.
+    /// Returns the value's nesting depth, which is at most `room`.
     fn value(&mut self, room: u8) -> Result<u8, Malformed> {
         const TOO_DEEP: Malformed = Malformed("is nested too deeply");
         let inner_room = room.checked_sub(1).ok_or(TOO_DEEP)?;

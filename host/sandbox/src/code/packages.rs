@@ -14,8 +14,8 @@ use roundpen_core::blob::sha256;
 
 use super::{CodeLimits, Runner};
 use crate::Failure;
-use crate::output::Destination;
-use crate::state::settle;
+use crate::output::OutputSink;
+use crate::state::classify_call;
 
 pub(super) const MOUNT: &str = "packages";
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -103,16 +103,16 @@ impl Runner {
         if let Some(code) = self.interpreter.cache.get(name) {
             return Ok(code);
         }
-        let mut store = self.store(CodeLimits::default(), 0, Destination::Drop, |_| {})?;
+        let mut store = self.store(CodeLimits::default(), 0, OutputSink::Drop, |_| {})?;
         let result = self
             .in_python(&mut store, async |python, store| {
                 python.call_compile(store, source, path).await
             })
             .await;
-        let code = match settle(&store, result) {
+        let code = match classify_call(&store, result) {
             Ok(code) => code.unwrap_or_default(),
             Err(Failure::Limit(_) | Failure::Broke(_)) => Vec::new(),
-            Err(ours) => return Err(ours),
+            Err(other) => return Err(other),
         };
         self.interpreter.cache.put(name, &code);
         Ok(code)

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use roundpen_core::blob::sha256;
+use serde_json::{Value, json};
 use wasmtime::Store;
 use wasmtime_wasi::p2::bindings::CommandPre;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
@@ -16,14 +17,14 @@ use super::guest::GuestState;
 use super::input::WholeInput;
 use super::scratch::Scratch;
 use super::{CodeLimits, Runner};
-use crate::output::Destination;
+use crate::output::OutputSink;
 use crate::source::is_component;
-use crate::state::{fuel_used, settle};
+use crate::state::{classify_call, fuel_used};
 use crate::{Failure, Limit};
 
 /// What a shell reports for a program that aborted.
 const ABORTED: i32 = 134;
-/// Stands for the size of a stream: a program that asks for so much gets all there is.
+/// The size reported for streamed input. A read of this size gets all of it.
 const UNKNOWN_INPUT_SIZE: u64 = 32 << 20;
 
 /// Something to run.
@@ -47,7 +48,7 @@ impl Program {
         Self::new(Kind::Python(source.into()))
     }
 
-    /// The same, starting among `files`. Those of `fetch` are kept when it ends.
+    /// Puts `files` in its working directory. The paths in `fetch` are returned when it ends.
     pub fn with_files(self, files: Files, fetch: Vec<String>) -> Result<Self> {
         Scratch::new().put_all(&files)?;
         Ok(Self { files, fetch, ..self })
@@ -60,50 +61,63 @@ impl Program {
 
 /// Where a program's input comes from, and where its output goes.
 pub enum Streams {
-    /// This input, with the output kept.
+    /// This input. The output is captured.
     Given(Bytes),
-    /// Our own input, with the output kept.
+    /// The host's standard input. The output is captured.
     Captured,
-    /// Our own streams. There is no wall clock then, since a person may be typing.
+    /// The host's streams. There is no wall-clock limit, since a person may be typing.
     Inherited,
 }
 
 /// How a program ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum Termination {
     /// With this status. A crash counts as an abort, and is described on standard error.
     Exited(i32),
     /// It was stopped.
     Limit(Limit),
 }
 
-/// What a program did.
-pub struct Run {
+/// The result of running a program.
+pub struct ProgramResult {
     /// How it ended.
-    pub ending: Ending,
+    pub termination: Termination,
     /// Empty unless the output is kept.
     pub stdout: Vec<u8>,
     /// The same, apart from the description of a crash.
     pub stderr: Vec<u8>,
     /// What it used.
     pub fuel: u64,
-    /// The modules for want of which it failed.
+    /// The modules that it failed to import.
     pub missing_modules: Vec<String>,
-    /// Those that were asked for and exist.
+    /// The files of `fetch` that exist.
     pub files: Files,
-    /// The line of Python's top level at which it has exited: the highest number at its end, and 0 if unknown.
-    pub line: u32,
-    /// Why our own streams did not take all of its output, if so.
+    /// The top-level line at which Python exited: `u32::MAX` if it ran to the end, and 0 if unknown.
+    pub exit_line: u32,
+    /// The error, if writing to the host's streams failed.
     pub write_error: Option<std::io::Error>,
 }
 
-impl Run {
+impl ProgramResult {
+    /// What `roundpen exec --json` prints, and the Python package's `run` returns.
+    pub fn to_json(&self) -> Value {
+        let (outcome, limit, exit_code) = match self.termination {
+            Termination::Exited(status) => ("exited", None, Some(status)),
+            Termination::Limit(limit) => ("limit", Some(limit.code_name()), None),
+        };
+        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|it| String::from_utf8_lossy(it));
+        json!({
+            "outcome": outcome, "limit": limit, "exit_code": exit_code,
+            "stdout": stdout, "stderr": stderr, "fuel": self.fuel,
+        })
+    }
+
     /// Whether [`Runner::has_skipped_tests`] is worth asking.
     pub fn may_have_skipped_tests(&self, program: &Program) -> bool {
         let Kind::Python(source) = &program.kind else { return false };
         let has = |word: &str| source.windows(word.len()).any(|it| it == word.as_bytes());
-        self.ending == Ending::Exited(0)
-            && self.line < u32::MAX
+        self.termination == Termination::Exited(0)
+            && self.exit_line < u32::MAX
             && (has("assert") || has("unittest"))
     }
 }
@@ -137,28 +151,28 @@ impl Runner {
         link().map(|command| Program::new(Kind::Command(command))).map_err(unfit)
     }
 
-    /// Whether a program that has exited at `line` ends in tests that come later. A fresh instance
-    /// reads the source, and one that fails at that gives the program no credit.
+    /// Whether a program that exited at `line` has tests after that line. A fresh instance parses the
+    /// source, and if that fails, the tests count as skipped.
     pub async fn has_skipped_tests(
         self: &Arc<Self>,
         program: &Program,
         line: u32,
     ) -> Result<bool, Failure> {
         let Kind::Python(source) = &program.kind else { return Ok(false) };
-        let mut store = self.store(CodeLimits::default(), 0, Destination::Drop, |_| {})?;
+        let mut store = self.store(CodeLimits::default(), 0, OutputSink::Drop, |_| {})?;
         let found = self
             .in_python(&mut store, async |python, store| {
                 python.call_last_test_line(store, source).await
             })
             .await;
-        match settle(&store, found) {
+        match classify_call(&store, found) {
             Ok(last) => Ok(last.is_some_and(|last| line <= last)),
             Err(Failure::Limit(_) | Failure::Broke(_)) => Ok(true),
-            Err(ours) => Err(ours),
+            Err(other) => Err(other),
         }
     }
 
-    /// Runs a program. `arguments` start with its name. An error is our own failure.
+    /// Runs a program. `arguments` start with its name. An error is always the host's failure.
     pub async fn run(
         self: &Arc<Self>,
         program: &Program,
@@ -166,11 +180,11 @@ impl Runner {
         streams: Streams,
         limits: CodeLimits,
         seed: u64,
-    ) -> Result<Run, Failure> {
+    ) -> Result<ProgramResult, Failure> {
         let (printed, input_size) = match &streams {
-            Streams::Given(input) => (Destination::Keep, input.len() as u64),
-            Streams::Captured => (Destination::Keep, UNKNOWN_INPUT_SIZE),
-            Streams::Inherited => (Destination::Inherit, UNKNOWN_INPUT_SIZE),
+            Streams::Given(input) => (OutputSink::Keep, input.len() as u64),
+            Streams::Captured => (OutputSink::Keep, UNKNOWN_INPUT_SIZE),
+            Streams::Inherited => (OutputSink::Inherit, UNKNOWN_INPUT_SIZE),
         };
         let configure = |wasi: &mut WasiCtxBuilder| {
             match &streams {
@@ -181,7 +195,7 @@ impl Runner {
             .args(arguments);
         };
         let mut store = self.store(limits, seed, printed, configure)?;
-        store.data_mut().own.scratch.put_all(&program.files).map_err(Failure::ours)?;
+        store.data_mut().own.scratch.put_all(&program.files).map_err(Failure::host)?;
         if matches!(streams, Streams::Inherited) {
             store.data_mut().limits.time.0 = Duration::from_secs(u32::MAX.into());
         }
@@ -208,37 +222,37 @@ impl Runner {
                     .map(|result| result.map(|status| status.is_err().into()))
             }
         };
-        let (ending, crash) = ending(&store, result)?;
+        let (termination, crash) = termination(&store, result)?;
         let fuel = fuel_used(&store).min(limits.fuel);
         let state = store.data_mut();
         let [stdout, mut stderr] = state.output.take_kept();
         stderr.extend(
             crash.map(|why| format!("the program crashed: {why}\n")).unwrap_or_default().bytes(),
         );
-        Ok(Run {
-            ending,
+        Ok(ProgramResult {
+            termination,
             stdout,
             stderr,
             fuel,
             missing_modules: std::mem::take(&mut state.own.missing_modules),
             files: state.own.scratch.fetch(&program.fetch),
-            line: state.own.exited_at,
+            exit_line: state.own.exited_at,
             write_error: state.output.take_write_error(),
         })
     }
 }
 
 /// How an instance ended, and why if it crashed.
-pub(super) fn ending(
+pub(super) fn termination(
     store: &Store<GuestState>,
     result: Option<wasmtime::Result<i32>>,
-) -> Result<(Ending, Option<String>), Failure> {
+) -> Result<(Termination, Option<String>), Failure> {
     let exit =
         |error: wasmtime::Error| error.downcast_ref::<I32Exit>().map(|exit| exit.0).ok_or(error);
-    match settle(store, result.map(|result| result.or_else(exit))) {
-        Ok(status) => Ok((Ending::Exited(status), None)),
-        Err(Failure::Limit(limit)) => Ok((Ending::Limit(limit), None)),
-        Err(Failure::Broke(why)) => Ok((Ending::Exited(ABORTED), Some(why))),
-        Err(ours) => Err(ours),
+    match classify_call(store, result.map(|result| result.or_else(exit))) {
+        Ok(status) => Ok((Termination::Exited(status), None)),
+        Err(Failure::Limit(limit)) => Ok((Termination::Limit(limit), None)),
+        Err(Failure::Broke(why)) => Ok((Termination::Exited(ABORTED), Some(why))),
+        Err(other) => Err(other),
     }
 }

@@ -12,22 +12,22 @@ use tokio::sync::OnceCell;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use super::guest::{GuestState, bindings};
-use super::{filesystem, ready};
+use super::{filesystem, precompiled};
 use crate::engine::engine;
 use crate::{Failure, wasi};
 
 pub(crate) struct Interpreter {
     pub(super) cache: Cache,
     pub instances: usize,
-    /// A file that holds it compiled.
-    pub ready: Option<PathBuf>,
+    /// A file with the precompiled interpreter.
+    pub precompiled: Option<PathBuf>,
     linker: OnceLock<Result<Linker<GuestState>, String>>,
     python: OnceCell<Result<Python, Failure>>,
 }
 
 pub(super) struct Python {
     pub pre: bindings::InterpreterPre<GuestState>,
-    /// Names what this interpreter has compiled.
+    /// The cache key of this interpreter, and part of the key of each module that it compiles.
     pub key: String,
     /// The snapshot and the stack, which are not counted against a program.
     pub initial_memory: usize,
@@ -38,8 +38,8 @@ pub(super) fn key() -> String {
 }
 
 impl Interpreter {
-    pub fn new(cache: Cache, instances: usize, ready: Option<PathBuf>) -> Self {
-        Self { cache, instances, ready, linker: OnceLock::new(), python: OnceCell::new() }
+    pub fn new(cache: Cache, instances: usize, precompiled: Option<PathBuf>) -> Self {
+        Self { cache, instances, precompiled, linker: OnceLock::new(), python: OnceCell::new() }
     }
 
     pub(super) fn linker(&self) -> Result<&Linker<GuestState>, Failure> {
@@ -53,7 +53,7 @@ impl Interpreter {
         self.linker
             .get_or_init(|| link().map_err(|error| format!("{error:#}")))
             .as_ref()
-            .map_err(Failure::ours)
+            .map_err(Failure::host)
     }
 
     pub(super) async fn python(self: &Arc<Self>) -> Result<&Python, Failure> {
@@ -61,21 +61,24 @@ impl Interpreter {
             let this = self.clone();
             tokio::task::spawn_blocking(move || this.load())
                 .await
-                .map_err(Failure::ours)?
-                .map_err(Failure::ours)
+                .map_err(Failure::host)?
+                .map_err(Failure::host)
         };
         self.python.get_or_init(load).await.as_ref().map_err(Failure::clone)
     }
 
     fn load(&self) -> Result<Python> {
         let (key, engine) = (key(), self.linker()?.engine());
-        let component = match self.ready.as_ref().and_then(|path| ready::read(engine, path)) {
-            Some(component) => component,
-            None => self.compile(&format!("python-{key}"), || {
-                tracing::info!("making the Python interpreter; this takes up to a minute, once");
-                roundpen_builder::interpreter().context("cannot make the Python interpreter")
-            })?,
-        };
+        let component =
+            match self.precompiled.as_ref().and_then(|path| precompiled::read(engine, path)) {
+                Some(component) => component,
+                None => self.compile(&format!("python-{key}"), || {
+                    tracing::info!(
+                        "making the Python interpreter; this takes up to a minute, once"
+                    );
+                    roundpen_builder::interpreter().context("cannot make the Python interpreter")
+                })?,
+            };
         let initial_pages =
             component.resources_required().and_then(|required| required.max_initial_memory_size);
         Ok(Python {

@@ -39,7 +39,7 @@ impl Content {
         rest[..rest.len().min(most as usize)].to_vec()
     }
 
-    /// Gives how many bytes it touched, with any gap that it filled.
+    /// Returns how many bytes it touched, including any gap that it filled.
     pub fn write(&self, offset: u64, data: &[u8]) -> Result<usize, Limit> {
         let end = offset.saturating_add(data.len() as u64);
         let grown = if end > self.len() as u64 { self.resize(end)? } else { 0 };
@@ -47,7 +47,7 @@ impl Content {
         Ok(grown.max(data.len()))
     }
 
-    /// Gives by how much it grew.
+    /// Returns how many bytes it grew by.
     pub fn resize(&self, size: u64) -> Result<usize, Limit> {
         let mut bytes = self.lock();
         let (before, size) = (bytes.len(), size as usize);
@@ -120,7 +120,7 @@ impl Scratch {
         self.create(path, Some(self.content(bytes)?))
     }
 
-    /// The files at these paths. Each is given once, however many paths lead to it.
+    /// The files at these paths. Each is returned once, however many paths lead to it.
     pub fn fetch(&mut self, names: &[String]) -> Files {
         let mut take = |name: &str| {
             let content = self.entries.remove(&join("", name).ok()?)??;

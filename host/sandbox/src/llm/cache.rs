@@ -7,13 +7,13 @@ use roundpen_core::ModelAnswer;
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
-/// When the recent entries hold so many bytes, those that were not used meanwhile are dropped.
+/// Once the recent generation holds this many bytes, the older one is dropped.
 const GENERATION_BYTES: usize = 32 << 20;
 const ENTRY_BYTES: usize = 256;
 
 type Key = [u8; 32];
-type Answered = Result<ModelAnswer, String>;
-type Entry = Arc<OnceCell<Answered>>;
+type CallOutcome = Result<ModelAnswer, String>;
+type Entry = Arc<OnceCell<CallOutcome>>;
 
 #[derive(Default)]
 pub(super) struct ReplyCache(Mutex<Generations>);
@@ -26,20 +26,21 @@ struct Generations {
 }
 
 impl ReplyCache {
-    /// Also says whether `ask` was spared. An outage is shared by those who wait, and not kept.
-    pub async fn get_or_ask(
+    /// Also returns whether it was a cache hit. Concurrent waiters share an outage, but it is not
+    /// cached.
+    pub async fn get_or_call(
         &self,
         request: &str,
-        ask: impl Future<Output = Answered>,
-    ) -> (Answered, bool) {
+        call: impl Future<Output = CallOutcome>,
+    ) -> (CallOutcome, bool) {
         let key: Key = Sha256::digest(request).into();
         let (entry, is_new) = self.lock().entry(key);
         let mut is_cached = true;
-        let asking = || {
+        let calling = || {
             is_cached = false;
-            ask
+            call
         };
-        let answer = entry.get_or_init(asking).await.clone();
+        let answer = entry.get_or_init(calling).await.clone();
         let mut all = self.lock();
         match &answer {
             Err(_) if !is_cached => drop((all.recent.remove(&key), all.older.remove(&key))),
@@ -57,7 +58,7 @@ impl ReplyCache {
 }
 
 impl Generations {
-    /// Also says whether it is new among the recent ones.
+    /// Also returns whether the entry is new to the recent generation.
     fn entry(&mut self, key: Key) -> (Entry, bool) {
         if let Some(entry) = self.recent.get(&key) {
             return (entry.clone(), false);
@@ -78,7 +79,7 @@ mod tests {
 
     use super::*;
 
-    fn reply(text: String) -> Answered {
+    fn reply(text: String) -> CallOutcome {
         Ok(ModelAnswer::Reply {
             text,
             reasoning: None,
@@ -89,8 +90,8 @@ mod tests {
         })
     }
 
-    fn is_cached(cache: &ReplyCache, request: &str, answer: Answered) -> bool {
-        block_on(cache.get_or_ask(request, async { answer })).1
+    fn is_cached(cache: &ReplyCache, request: &str, answer: CallOutcome) -> bool {
+        block_on(cache.get_or_call(request, async { answer })).1
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::cache::ReplyCache;
 
 const DEFAULT_TOKENS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
-/// How a granted model draws its replies, as a plugin or the run file asks for it.
+/// The sampling parameters of a granted model, from a plugin or from the run file.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSampling {
@@ -42,8 +42,8 @@ impl ModelSampling {
         }
     }
 
-    /// The run file has the last word, and its budget is a cap.
-    fn over(&self, asked: Self) -> Self {
+    /// The run file's values override the plugin's, and its `max_new_tokens` is a cap.
+    fn overriding(&self, asked: Self) -> Self {
         let budget = self.max_new_tokens.into_iter().chain(asked.max_new_tokens).min();
         Self {
             max_new_tokens: budget,
@@ -59,7 +59,7 @@ impl ModelSampling {
 pub struct Models {
     /// By their names in the run file.
     pub named: BTreeMap<String, Arc<Model>>,
-    /// Stands for each name that the run file does not define.
+    /// Used for any name that the run file does not define.
     pub default: Option<Arc<Model>>,
 }
 
@@ -113,12 +113,12 @@ impl Model {
         asked: ModelSampling,
         seed: u64,
     ) -> Result<ModelAnswer, String> {
-        let sampling = self.sampling.over(asked);
+        let sampling = self.sampling.overriding(asked);
         let (answer, is_cached) = if sampling.temperature.is_none() {
             let key = super::as_json(&messages, &sampling).to_string();
-            self.cache.get_or_ask(&key, self.ask(messages, sampling, 0)).await
+            self.cache.get_or_call(&key, self.call(messages, sampling, 0)).await
         } else {
-            (self.ask(messages, sampling, seed).await, false)
+            (self.call(messages, sampling, seed).await, false)
         };
         self.count(|usage| {
             usage.calls += 1;
@@ -135,7 +135,7 @@ impl Model {
         answer
     }
 
-    async fn ask(
+    async fn call(
         &self,
         messages: Vec<Message>,
         asked: ModelSampling,

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
 use roundpen_http::Refusal;
-use roundpen_sandbox::{Ending, Files, Limit, Run, fuel_for};
+use roundpen_sandbox::{Files, Limit, ProgramResult, Termination, fuel_for};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -114,13 +114,15 @@ impl RunCodeResponse {
         Self { message, ..Self::new(RunStatus::SandboxError, None) }
     }
 
-    pub fn of(Run { ending, mut stdout, mut stderr, fuel, files, .. }: Run) -> Self {
-        let (status, return_code, limit) = match ending {
-            Ending::Exited(code) => (StageStatus::Finished, Some(code), None),
-            Ending::Limit(limit @ Limit::Fuel(_)) => {
+    pub fn of(
+        ProgramResult { termination, mut stdout, mut stderr, fuel, files, .. }: ProgramResult,
+    ) -> Self {
+        let (status, return_code, limit) = match termination {
+            Termination::Exited(code) => (StageStatus::Finished, Some(code), None),
+            Termination::Limit(limit @ Limit::Fuel(_)) => {
                 (StageStatus::TimeLimitExceeded, None, Some(limit))
             }
-            Ending::Limit(limit) => (StageStatus::Finished, Some(KILLED), Some(limit)),
+            Termination::Limit(limit) => (StageStatus::Finished, Some(KILLED), Some(limit)),
         };
         let limit = limit.map(Limit::code_name);
         if let Some(limit) = limit {

@@ -1,30 +1,30 @@
-//! An instance's claim on a core. It is given up while the instance waits for something outside.
+//! An instance's permit to use a core. It is released while the instance waits for I/O or memory.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct CorePermit {
     cores: Arc<Semaphore>,
     held: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
 }
 
-impl Seat {
+impl CorePermit {
     pub fn new(cores: Arc<Semaphore>) -> Self {
         Self { cores, held: Arc::default() }
     }
 
-    /// Does `work` once a core is free.
-    pub async fn occupy<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Runs `work` once a core is free.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
         self.take().await;
         let result = work.await;
         self.hold(None);
         result
     }
 
-    /// Within [`Self::occupy`], lets others have the core until `waiting` is over.
-    pub async fn vacate<T>(&self, waiting: impl Future<Output = T>) -> T {
+    /// Within [`Self::run`], releases the core until `waiting` is over.
+    pub async fn release_during<T>(&self, waiting: impl Future<Output = T>) -> T {
         self.hold(None);
         let result = waiting.await;
         self.take().await;

@@ -1,4 +1,4 @@
-//! The interpreter compiled ahead, for a package to ship.
+//! The precompiled interpreter that the Python package ships.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What one instance may ask outside the sandbox, and the record of what it has asked.
+//! The models and services outside the sandbox, and the record of an instance's calls to them.
 
 use std::sync::Arc;
 
@@ -6,44 +6,44 @@ use roundpen_core::{Calls, difference, seed};
 use roundpen_remote::Services;
 use serde_json::Value;
 
-use crate::llm::Started;
+use crate::llm::PendingCall;
 use crate::{Failure, Fault, Grants, Leases, Models};
 
 /// The models and services of a run.
 #[derive(Default)]
-pub struct Outside {
+pub struct Backends {
     /// For the `llm` import.
     pub models: Models,
     /// For the `http` import.
     pub services: Services,
 }
 
-/// Those that one plugin may reach.
+/// The backends that one plugin is granted.
 #[derive(Default)]
-pub(crate) struct Access {
-    pub outside: Arc<Outside>,
+pub(crate) struct GrantedBackends {
+    pub backends: Arc<Backends>,
     pub grants: Grants,
     /// The models of its manifest. Without a grant, they are the default model.
     pub wanted_models: Vec<String>,
 }
 
-pub(crate) struct Caller {
-    pub access: Arc<Access>,
+pub(crate) struct BackendCalls {
+    pub access: Arc<GrantedBackends>,
     pub seed: u64,
-    /// Stands for the instance in the trace.
+    /// Names the instance in the trace.
     pub by: String,
-    pub started: Vec<Option<Started>>,
+    pub started: Vec<Option<PendingCall>>,
     pub sent: u32,
     /// The wall time of its requests and pauses.
     pub waited: std::time::Duration,
     pub leases: Leases,
-    pub answered: Calls,
-    /// If set, nothing outside is asked.
-    pub earlier: Option<Arc<Calls>>,
+    pub finished: Calls,
+    /// Set in a replay: responses come from here, and nothing is sent.
+    pub recorded: Option<Arc<Calls>>,
 }
 
-impl Caller {
-    pub fn new(access: Arc<Access>, seed: u64) -> Self {
+impl BackendCalls {
+    pub fn new(access: Arc<GrantedBackends>, seed: u64) -> Self {
         Self {
             access,
             seed,
@@ -52,24 +52,24 @@ impl Caller {
             sent: 0,
             waited: std::time::Duration::ZERO,
             leases: Leases::default(),
-            answered: Calls::default(),
-            earlier: None,
+            finished: Calls::default(),
+            recorded: None,
         }
     }
 
-    /// Forgets all calls and leases, and so gives the whole budget again.
-    pub fn renew(&mut self) {
+    /// Forgets all calls and leases, which resets their limits.
+    pub fn reset_limits(&mut self) {
         *self = Self::new(self.access.clone(), seed::derive(self.seed, "renewed", &[]));
     }
 }
 
-/// The answer that a call had in the run, if it is still the same call. Each is a name and a request.
-pub(crate) fn recall<T: Clone>(
+/// The recorded response, if the call's target and request still match the recorded ones.
+pub(crate) fn replay_call<T: Clone>(
     number: u32,
     (name, request): (&str, &Value),
-    earlier: Option<((&str, &Value), &T)>,
+    recorded: Option<((&str, &Value), &T)>,
 ) -> Result<T, Failure> {
-    let what = match earlier {
+    let what = match recorded {
         Some(((other, _), _)) if other != name => format!("it went to `{other}`"),
         Some(((_, then), answer)) => match difference("the request", then, request) {
             Some(what) => what,

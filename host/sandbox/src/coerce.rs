@@ -1,18 +1,18 @@
-//! Gives a plugin its columns and settings as its schemas name and type them. A file may spell a name
-//! in another letter case, and a table holds nothing but text.
+//! Coerces columns and settings to the names and types in a plugin's schemas. A file may spell a name
+//! in another letter case, and CSV holds only text.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// The row as the schema of its tasks wants it. Whatever cannot be fitted is left for the check.
+/// The row, coerced to the task schema. Whatever cannot be coerced is left for validation.
 pub(crate) fn task(schema: &Value, row: &RawValue) -> String {
-    fitted(schema, row).unwrap_or_else(|| row.get().into())
+    coerced(schema, row).unwrap_or_else(|| row.get().into())
 }
 
 /// `None` if nothing changes.
-fn fitted(schema: &Value, row: &RawValue) -> Option<String> {
+fn coerced(schema: &Value, row: &RawValue) -> Option<String> {
     let properties = schema["properties"].as_object()?;
     // Raw values, so that no long number is rounded.
     let mut columns: BTreeMap<String, Box<RawValue>> = serde_json::from_str(row.get()).ok()?;
@@ -33,18 +33,18 @@ fn fitted(schema: &Value, row: &RawValue) -> Option<String> {
         };
         if text.trim().is_empty() {
             is_changed |= columns.remove(name).is_some();
-        } else if let Some(value) = spelled(wanted, &text) {
+        } else if let Some(value) = parse_as(wanted, &text) {
             is_changed |= columns.insert(name.clone(), value).is_some();
         }
     }
     is_changed.then(|| serde_json::to_string(&columns).ok())?
 }
 
-/// Takes a number or boolean out of its quotes, where the schema allows no text.
+/// Parses a quoted number or boolean, where the schema allows no string.
 pub(crate) fn setting(schema: &Value, given: &mut Value) {
-    let spelled =
-        given.as_str().filter(|_| refuses_text(schema)).and_then(|it| spelled(schema, it));
-    if let Some(value) = spelled.and_then(|raw| serde_json::from_str(raw.get()).ok()) {
+    let parsed =
+        given.as_str().filter(|_| refuses_text(schema)).and_then(|it| parse_as(schema, it));
+    if let Some(value) = parsed.and_then(|raw| serde_json::from_str(raw.get()).ok()) {
         *given = value;
     }
 }
@@ -62,8 +62,8 @@ fn refuses_text(schema: &Value) -> bool {
     !allows(schema, "string") && others.any(|kind| allows(schema, kind))
 }
 
-/// The value that `text` spells, if the schema allows its type.
-fn spelled(schema: &Value, text: &str) -> Option<Box<RawValue>> {
+/// Parses `text` as JSON, if the schema allows that type.
+fn parse_as(schema: &Value, text: &str) -> Option<Box<RawValue>> {
     let text = text.trim();
     let word = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(text));
     let kinds: &[&str] = match text.bytes().next()? {
@@ -89,14 +89,17 @@ mod tests {
             "x": {"type": "integer"}, "X": {}, "hint": {"type": "string"}, "done": {"type": "boolean"},
             "tries": {"type": ["integer", "null"]}, "zip": {"type": ["string", "integer"]},
         }});
-        let fit = |row: &str| task(&schema, &RawValue::from_string(row.into()).unwrap());
+        let coerce = |row: &str| task(&schema, &RawValue::from_string(row.into()).unwrap());
         assert_eq!(
-            fit(r#"{"X": "1", " Hint": "2", "DONE": "TRUE", "tries": "", "zip": "3"}"#),
+            coerce(r#"{"X": "1", " Hint": "2", "DONE": "TRUE", "tries": "", "zip": "3"}"#),
             r#"{"X":"1","done":true,"hint":"2","zip":"3"}"#
         );
-        assert_eq!(fit(r#"{"x": "99999999999999999999999"}"#), r#"{"x":99999999999999999999999}"#);
+        assert_eq!(
+            coerce(r#"{"x": "99999999999999999999999"}"#),
+            r#"{"x":99999999999999999999999}"#
+        );
         for kept in [r#"{"x": "1,5", "hint": "a", "Hint": "b"}"#, "7"] {
-            assert_eq!(fit(kept), kept);
+            assert_eq!(coerce(kept), kept);
         }
     }
 }
