@@ -7,7 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use roundpen_core::config::{Size, Time, argument};
 use roundpen_http::Drain;
 use roundpen_rollout::MAX_OPEN_EPISODES;
-use roundpen_serve::{Bounds, Offer};
+use roundpen_serve::{ServeConfig, ServerLimits};
 use roundpen_train::{Environments, RunFile};
 
 use crate::listen::{self, Listen};
@@ -89,7 +89,7 @@ impl Serve {
             }
             None => (Default::default(), Vec::new(), Default::default(), runtime()?),
         };
-        let offer = Offer {
+        let config = ServeConfig {
             sandbox,
             envs,
             sampling,
@@ -97,7 +97,7 @@ impl Serve {
             packages: self.packages,
             shows_detail: self.show_detail,
         };
-        let bounds = Bounds {
+        let limits = ServerLimits {
             body: self.max_body,
             queue: self.max_queue,
             sessions: self.max_sessions,
@@ -106,7 +106,7 @@ impl Serve {
             memory: self.max_memory,
         };
         let drain = Drain::default();
-        let routes = workers.block_on(roundpen_serve::routes(offer, bounds, drain.clone()))?;
+        let routes = workers.block_on(roundpen_serve::routes(config, limits, drain.clone()))?;
         let served = listen::serve(listener, routes, drain, self.max_drain.0);
         workers.shutdown_background();
         served

@@ -1,4 +1,4 @@
-//! Who may call.
+//! Authentication, and the checks against cross-origin requests.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use subtle::ConstantTimeEq;
 
 use crate::Refusal;
 
-/// Load balancers ask these, and they tell nothing.
+/// These need no token: load balancers poll them, and they reveal nothing.
 const OPEN_PATHS: [&str; 2] = ["/health", "/v1/ping"];
 
-/// Who is let in. A browser on another origin never is.
+/// Who may call. A browser on another origin never may.
 pub enum Access {
     /// Programs on this machine.
     Local,
@@ -38,7 +38,7 @@ pub(crate) async fn guard(
         return forbid("pages of other origins may not call this server");
     }
     match &*access {
-        // A page could otherwise have its own name resolve to this machine.
+        // Checking `Host` stops DNS rebinding.
         Access::Local if !text(headers, HOST).is_none_or(names_this_machine) => forbid(
             "this server answers only to localhost; to reach it by another name, start it with a token",
         ),

@@ -1,4 +1,4 @@
-//! Accepts connections, bounds them, and lets them end.
+//! Accepts connections, limits their number, and shuts them down gracefully.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::pin::pin;
@@ -19,12 +19,12 @@ use crate::guard::{Access, guard};
 /// Further ones wait in the kernel. A WebSocket no longer counts once it is open.
 const MAX_CONNECTIONS: usize = 8192;
 const BACKLOG: i32 = 4096;
-const WANTED_FILES: u64 = 65_536;
-/// For a connection that sends no request, and for a peer that takes no data.
-const PATIENCE: Duration = Duration::from_secs(75);
+const OPEN_FILES_LIMIT: u64 = 65_536;
+/// Closes a connection that sends no request, or whose peer reads nothing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
-/// Tells a server's parts that it is stopping, and the server when they have ended.
+/// Graceful shutdown: tells the handlers to stop, and the server when they have.
 #[derive(Clone, Default)]
 pub struct Drain(watch::Sender<bool>);
 
@@ -63,7 +63,7 @@ impl Listener {
         );
         let socket = listen(found)
             .with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
-        match rlimit::increase_nofile_limit(WANTED_FILES) {
+        match rlimit::increase_nofile_limit(OPEN_FILES_LIMIT) {
             Ok(files @ ..4096) => tracing::warn!(
                 "only {files} files and connections can be open at once; raise `ulimit -n` for more"
             ),
@@ -73,17 +73,17 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket, access })
     }
 
-    /// Serves until `drain` begins, and then for at most `grace` those who have begun.
+    /// Serves until `drain` begins, and then gives open connections at most `grace` to finish.
     pub async fn serve(self, routes: Router, drain: Drain, grace: Duration) -> Result<()> {
         let routes = routes.layer(axum::middleware::from_fn_with_state(self.access.into(), guard));
         let (socket, mut stopping) = (TcpListener::from_std(self.socket)?, drain.hold());
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let accept = async {
-            while let Ok(place) = places.clone().acquire_owned().await {
+            while let Ok(permit) = permits.clone().acquire_owned().await {
                 match socket.accept().await {
                     Ok((stream, _)) => {
-                        let serving = converse(stream, routes.clone(), drain.hold());
-                        tokio::spawn(async move { (serving.await, place) });
+                        let serving = serve_connection(stream, routes.clone(), drain.hold());
+                        tokio::spawn(async move { (serving.await, permit) });
                     }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
@@ -110,22 +110,22 @@ fn listen(address: SocketAddr) -> std::io::Result<std::net::TcpListener> {
     Ok(socket.into())
 }
 
-fn tune(stream: &TcpStream) -> std::io::Result<()> {
+fn set_tcp_options(stream: &TcpStream) -> std::io::Result<()> {
     stream.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
-    SockRef::from(stream).set_tcp_user_timeout(Some(PATIENCE))?;
-    SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PATIENCE))
+    SockRef::from(stream).set_tcp_user_timeout(Some(IDLE_TIMEOUT))?;
+    SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(IDLE_TIMEOUT))
 }
 
 /// A request's handler is dropped as soon as its client has gone.
-async fn converse(stream: TcpStream, routes: Router, mut stopping: watch::Receiver<bool>) {
-    if let Err(error) = tune(&stream) {
+async fn serve_connection(stream: TcpStream, routes: Router, mut stopping: watch::Receiver<bool>) {
+    if let Err(error) = set_tcp_options(&stream) {
         tracing::debug!("a connection keeps its defaults: {error}");
     }
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
+            .header_read_timeout(IDLE_TIMEOUT)
             .max_buf_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
             .with_upgrades()

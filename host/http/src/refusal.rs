@@ -1,4 +1,4 @@
-//! The answer to a request that is not served.
+//! The error response of a route.
 
 use axum::Json;
 use axum::http::StatusCode;

@@ -1,4 +1,4 @@
-//! Reads a request's body, within bounds on its size and on all that is held at once.
+//! Reads request bodies, with limits on the size of each and on the memory of all.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,90 +15,91 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{Bounds, Service};
+use crate::{AppState, ServerLimits};
 
-/// The memory for all bodies, in times the largest.
+/// The memory for all bodies, as a multiple of the largest allowed.
 const BODIES_AT_ONCE: usize = 16;
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Beyond this many bytes, work on a body would hold up other requests.
-const QUICK_BYTES: usize = 128 << 10;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// Parsing a larger body would block other requests, so it leaves the async thread.
+const MAX_INLINE_BYTES: usize = 128 << 10;
 
-pub(crate) struct Bodies {
-    bounds: Bounds,
+pub(crate) struct BodyReader {
+    limits: ServerLimits,
     bytes: Arc<Semaphore>,
-    places: Arc<Semaphore>,
+    queue_slots: Arc<Semaphore>,
 }
 
-impl Bodies {
-    pub fn new(bounds: Bounds) -> Self {
-        let bytes = Semaphore::new(BODIES_AT_ONCE * bounds.body.0).into();
-        Self { bounds, bytes, places: Semaphore::new(bounds.queue).into() }
+impl BodyReader {
+    pub fn new(limits: ServerLimits) -> Self {
+        let bytes = Semaphore::new(BODIES_AT_ONCE * limits.body.0).into();
+        Self { limits, bytes, queue_slots: Semaphore::new(limits.queue).into() }
     }
 
     /// How many requests are read, wait or are worked on.
     pub fn count(&self) -> usize {
-        self.bounds.queue - self.places.available_permits()
+        self.limits.queue - self.queue_slots.available_permits()
     }
 
     async fn read(&self, request: Request) -> Result<Body, Refusal> {
         let full = || Refusal::busy("the server's queue is full");
-        let place = self.places.clone().try_acquire_owned();
+        let slot = self.queue_slots.clone().try_acquire_owned();
         let mut body =
-            place.map(|place| Body { bytes: Vec::new(), place: Place(vec![place]) }).ok();
-        let (most, waits_for_leave) = (self.bounds.body, request.headers().contains_key(EXPECT));
+            slot.map(|slot| Body { bytes: Vec::new(), permits: Permits(vec![slot]) }).ok();
+        let (limit, expects_continue) = (self.limits.body, request.headers().contains_key(EXPECT));
         let declared = request.body().size_hint().lower();
         let (mut chunks, mut size) = (request.into_body().into_data_stream(), 0);
-        if declared > most.0 as u64 {
-            if !waits_for_leave {
+        if declared > limit.0 as u64 {
+            if !expects_continue {
                 let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
-                tokio::spawn(tokio::time::timeout(PATIENCE, discard));
+                tokio::spawn(tokio::time::timeout(READ_TIMEOUT, discard));
             }
-            return Err(too_large(most));
+            return Err(too_large(limit));
         }
-        // What is refused is still read, since a client that is cut off never hears why.
-        while let Some(chunk) = chunks.next().await.filter(|_| size / 2 <= most.0) {
+        // A rejected body is still drained, since a client whose upload is cut off never sees the
+        // error.
+        while let Some(chunk) = chunks.next().await.filter(|_| size / 2 <= limit.0) {
             let chunk =
                 chunk.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
             size += chunk.len();
-            body = body.filter(|_| size <= most.0).and_then(|mut body| {
-                let room = self.bytes.clone().try_acquire_many_owned(chunk.len() as u32).ok()?;
-                body.place.add(room);
+            body = body.filter(|_| size <= limit.0).and_then(|mut body| {
+                let permit = self.bytes.clone().try_acquire_many_owned(chunk.len() as u32).ok()?;
+                body.permits.add(permit);
                 body.bytes.extend_from_slice(&chunk);
                 Some(body)
             });
         }
-        if size > most.0 { Err(too_large(most)) } else { body.ok_or_else(full) }
+        if size > limit.0 { Err(too_large(limit)) } else { body.ok_or_else(full) }
     }
 }
 
-fn too_large(most: Size) -> Refusal {
+fn too_large(limit: Size) -> Refusal {
     let why =
-        format!("the body is over {most}; send less at once, or raise the server's --max-body");
+        format!("the body is over {limit}; send less at once, or raise the server's --max-body");
     Refusal(StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
-/// A request's claim on the queue, and on the memory for bodies.
-pub(crate) struct Place(Vec<OwnedSemaphorePermit>);
+/// A request's permits for the queue and for the memory of its body.
+pub(crate) struct Permits(Vec<OwnedSemaphorePermit>);
 
-impl Place {
-    fn add(&mut self, room: OwnedSemaphorePermit) {
+impl Permits {
+    fn add(&mut self, permit: OwnedSemaphorePermit) {
         match self.0.get_mut(1) {
-            Some(held) => held.merge(room),
-            None => self.0.push(room),
+            Some(held) => held.merge(permit),
+            None => self.0.push(permit),
         }
     }
 }
 
 pub(crate) struct Body {
     bytes: Vec<u8>,
-    pub place: Place,
+    pub permits: Permits,
 }
 
 impl Body {
-    /// Does work whose cost grows with the body.
+    /// Runs work whose cost grows with the size of the body.
     pub fn with<T>(&self, work: impl FnOnce(&[u8]) -> T) -> T {
         let work = || work(self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes));
-        if self.bytes.len() > QUICK_BYTES { tokio::task::block_in_place(work) } else { work() }
+        if self.bytes.len() > MAX_INLINE_BYTES { tokio::task::block_in_place(work) } else { work() }
     }
 
     /// No body is an empty object.
@@ -133,12 +134,12 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserializ
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
-impl FromRequest<Arc<Service>> for Body {
+impl FromRequest<Arc<AppState>> for Body {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, service: &Arc<AppState>) -> Result<Self, Refusal> {
         let slow =
             |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body took over 30 s to arrive".into());
-        tokio::time::timeout(PATIENCE, service.bodies.read(request)).await.map_err(slow)?
+        tokio::time::timeout(READ_TIMEOUT, service.bodies.read(request)).await.map_err(slow)?
     }
 }

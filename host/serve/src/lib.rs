@@ -28,16 +28,16 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use body::Bodies;
+use body::BodyReader;
 use metrics::Metrics;
 use outbox::Outbox;
 use programs::Programs;
 use score::Graders;
 
-/// How much the service takes on.
+/// The server's `--max-*` options.
 #[derive(Clone, Copy)]
-pub struct Bounds {
-    /// Of one request.
+pub struct ServerLimits {
+    /// The largest request body.
     pub body: Size,
     /// Requests that wait or are worked on.
     pub queue: usize,
@@ -45,14 +45,14 @@ pub struct Bounds {
     pub sessions: usize,
     /// After this long without a message, a session is closed.
     pub idle: Time,
-    /// The most that a request to run code gets.
+    /// The highest time limit for `/run_code`.
     pub time: Time,
-    /// The same for memory.
+    /// The highest memory limit for `/run_code`.
     pub memory: Size,
 }
 
 /// What is served.
-pub struct Offer {
+pub struct ServeConfig {
     /// Where the environments were loaded.
     pub sandbox: Sandbox,
     /// The first also has the routes without a name.
@@ -67,14 +67,14 @@ pub struct Offer {
     pub shows_detail: bool,
 }
 
-struct Service {
+struct AppState {
     envs: Vec<Arc<Env>>,
     sampling: Sampling,
-    bounds: Bounds,
+    limits: ServerLimits,
     /// Where plugins run.
     workers: Handle,
     drain: Drain,
-    bodies: Bodies,
+    bodies: BodyReader,
     outbox: Outbox,
     shows_detail: bool,
     sessions: Arc<Semaphore>,
@@ -83,22 +83,22 @@ struct Service {
     metrics: Metrics,
 }
 
-type Shared = State<Arc<Service>>;
+type Shared = State<Arc<AppState>>;
 
-/// Loads what is offered, and gives its routes. Plugins will run on the runtime that calls this.
-pub async fn routes(offer: Offer, bounds: Bounds, drain: Drain) -> Result<Router> {
-    let service = Arc::new(Service {
-        graders: Graders::new(&offer).await?,
-        programs: Programs::new(offer.packages.as_deref()).await?,
-        envs: offer.envs,
-        sampling: offer.sampling,
-        bounds,
+/// Loads what is served, and returns the routes. Plugins will run on the runtime that calls this.
+pub async fn routes(config: ServeConfig, limits: ServerLimits, drain: Drain) -> Result<Router> {
+    let service = Arc::new(AppState {
+        graders: Graders::new(&config).await?,
+        programs: Programs::new(config.packages.as_deref()).await?,
+        envs: config.envs,
+        sampling: config.sampling,
+        limits,
         workers: Handle::current(),
         drain,
-        bodies: Bodies::new(bounds),
-        outbox: Outbox::new(bounds.body),
-        shows_detail: offer.shows_detail,
-        sessions: Semaphore::new(bounds.sessions).into(),
+        bodies: BodyReader::new(limits),
+        outbox: Outbox::new(limits.body),
+        shows_detail: config.shows_detail,
+        sessions: Semaphore::new(limits.sessions).into(),
         metrics: Metrics::new(),
     });
     let described = openapi::document(&service.envs);

@@ -1,4 +1,4 @@
-//! What Prometheus is told.
+//! Prometheus metrics.
 
 use std::time::Instant;
 
@@ -32,17 +32,17 @@ pub(crate) struct Metrics {
     sessions: Gauge,
 }
 
-/// Counts in a gauge for as long as it lives.
-pub(crate) struct Counted(Gauge);
+/// Adds 1 to a gauge until it is dropped.
+pub(crate) struct GaugeGuard(Gauge);
 
-impl Counted {
+impl GaugeGuard {
     pub fn new(gauge: &Gauge) -> Self {
         gauge.inc();
         Self(gauge.clone())
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -120,7 +120,7 @@ pub(crate) async fn show(State(service): Shared) -> impl IntoResponse {
     let metrics = &service.metrics;
     metrics.queue.set(service.bodies.count() as i64);
     metrics.running.set(service.programs.running() as i64);
-    metrics.sessions.set((service.bounds.sessions - service.sessions.available_permits()) as i64);
+    metrics.sessions.set((service.limits.sessions - service.sessions.available_permits()) as i64);
     let mut text = String::new();
     // Writing to a string does not fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &metrics.registry);

@@ -12,8 +12,9 @@ use crate::openenv::{self, EpisodeState, Reset, Step, StepResult};
 use crate::programs::{RunCodeRequest, RunCodeResponse};
 use crate::score::ScoreRequest;
 
-const OF_ANY: [(&str, &str); 2] = [("401", "The token is missing"), ("403", "From another origin")];
-const OF_POST: [(&str, &str); 5] = [
+const COMMON_ERRORS: [(&str, &str); 2] =
+    [("401", "The token is missing"), ("403", "From another origin")];
+const POST_ERRORS: [(&str, &str); 5] = [
     ("400", "The body broke off"),
     ("408", "The body came too slowly"),
     ("413", "The body is too large"),
@@ -21,13 +22,13 @@ const OF_POST: [(&str, &str); 5] = [
     ("504", "The server is busy; send the request again"),
 ];
 
-struct Document {
+struct OpenApi {
     types: SchemaGenerator,
     paths: Map<String, Value>,
 }
 
 pub(crate) fn document(envs: &[Arc<Env>]) -> Value {
-    let mut it = Document::new();
+    let mut it = OpenApi::new();
     let (request, response) = (it.schema::<RunCodeRequest>(), it.schema::<RunCodeResponse>());
     it.post("/run_code", "Run a program, as SandboxFusion does", request, response);
     let request = it.schema::<ScoreRequest>();
@@ -50,7 +51,7 @@ pub(crate) fn document(envs: &[Arc<Env>]) -> Value {
 
 /// The routes of an environment, as OpenEnv's validator looks for them.
 pub(crate) fn of_one_env() -> Value {
-    let mut it = Document::new();
+    let mut it = OpenApi::new();
     it.add_env("");
     it.finish()
 }
@@ -83,7 +84,7 @@ fn content(description: &str, schema: Value) -> Value {
     json!({"description": description, "content": {"application/json": {"schema": schema}}})
 }
 
-impl Document {
+impl OpenApi {
     fn new() -> Self {
         let settings = SchemaSettings::draft2020_12()
             .with(|it| it.definitions_path = "/components/schemas".into());
@@ -119,7 +120,7 @@ impl Document {
     }
 
     fn post(&mut self, path: &str, summary: &str, request: Value, response: Value) {
-        let mut post = operation(summary, response, &OF_POST);
+        let mut post = operation(summary, response, &POST_ERRORS);
         post["requestBody"] = content("JSON", request);
         self.paths.insert(path.into(), json!({"post": post}));
     }
@@ -138,9 +139,9 @@ impl Document {
     }
 }
 
-fn operation(summary: &str, response: Value, refusals: &[(&str, &str)]) -> Value {
+fn operation(summary: &str, response: Value, errors: &[(&str, &str)]) -> Value {
     let mut responses = json!({"200": content("Done", response)});
-    for (status, meaning) in OF_ANY.iter().chain(refusals) {
+    for (status, meaning) in COMMON_ERRORS.iter().chain(errors) {
         let detail = json!({"type": "object", "properties": {"detail": {"type": "string"}}});
         responses[status] = content(meaning, detail);
     }

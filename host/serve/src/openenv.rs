@@ -1,8 +1,8 @@
 //! OpenEnv's routes for each environment.
 
 mod seeds;
+mod session;
 mod socket;
-mod table;
 mod wire;
 
 use std::sync::Arc;
@@ -17,15 +17,15 @@ use schemars::schema_for;
 use serde_json::{Value, json};
 
 use crate::body::Body;
-use crate::{Service, Shared, openapi, task};
+use crate::{AppState, Shared, openapi, task};
 use seeds::Seeds;
-use table::Table;
+use session::ClientSession;
 pub(crate) use wire::{EpisodeState, Reset, Step, StepResult};
 
-type Chosen = Extension<Arc<Env>>;
+type CurrentEnv = Extension<Arc<Env>>;
 
-/// Each environment's are below its [`path`], and the first one's also at the root.
-pub(crate) fn routes(envs: &[Arc<Env>]) -> Router<Arc<Service>> {
+/// Each environment's routes are under its [`path`]. The first one's are also at the root.
+pub(crate) fn routes(envs: &[Arc<Env>]) -> Router<Arc<AppState>> {
     let all = Vec::from_iter(envs.iter().map(|env| (env, Arc::<Seeds>::default())));
     let of = |(env, seeds): &(&Arc<Env>, Arc<Seeds>)| {
         Router::new()
@@ -83,18 +83,18 @@ fn schemas() -> Value {
 
 async fn reset(
     State(service): Shared,
-    Extension(env): Chosen,
+    Extension(env): CurrentEnv,
     Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
 ) -> Result<Response, Refusal> {
     let reset: Reset = body.parse()?;
-    let seed = if reset.names_task() { 0 } else { seeds.for_reset(service.bounds.idle.0) };
+    let seed = if reset.names_task() { 0 } else { seeds.for_reset(service.limits.idle.0) };
     play(service, env, reset, seed, None).await
 }
 
 async fn step(
     State(service): Shared,
-    Extension(env): Chosen,
+    Extension(env): CurrentEnv,
     Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
 ) -> Result<Response, Refusal> {
@@ -105,23 +105,23 @@ async fn step(
 }
 
 async fn play(
-    service: Arc<Service>,
+    service: Arc<AppState>,
     env: Arc<Env>,
     reset: Reset,
     default_seed: u64,
     step: Option<Step>,
 ) -> Result<Response, Refusal> {
-    let mut table = Table::new(service.clone(), env);
+    let mut session = ClientSession::new(service.clone(), env);
     let playing = async move {
-        let _place = table.service.graders.episodes.clone().acquire_owned().await;
-        let first = table.reset(reset, default_seed).await?;
+        let _permit = session.service.graders.episodes.clone().acquire_owned().await;
+        let first = session.reset(reset, default_seed).await?;
         let result = match step.filter(|_| !first.done) {
-            Some(step) => table.step(step.action).await?,
+            Some(step) => session.step(step.action).await?,
             None => first,
         };
         anyhow::Ok(Json(result).into_response())
     };
-    task::on(&service.workers, playing).await?.map_err(Refusal::invalid)
+    task::spawn_on(&service.workers, playing).await?.map_err(Refusal::invalid)
 }
 
 /// OpenEnv's validator wants JSON-RPC here. Tools belong to an episode's turns, so none is listed.

@@ -1,4 +1,4 @@
-//! Bounds the memory of answers that their clients have not taken yet.
+//! Limits the memory of responses that their clients have not read yet.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,95 +14,98 @@ use tokio::sync::oneshot;
 
 use crate::Shared;
 
-/// The memory for all answers, in times the largest request.
-const ANSWERS_AT_ONCE: usize = 4;
-const LEAST_BYTES: usize = 64 << 20;
-/// Answers are sent in these. One that is no larger fits its socket's buffer, and is not counted.
+/// The memory for all responses, as a multiple of the largest request.
+const RESPONSES_AT_ONCE: usize = 4;
+const MIN_BYTES: usize = 64 << 20;
+/// The size of each write. A response this small fits the socket's buffer, and is not counted.
 pub(crate) const CHUNK: usize = 64 << 10;
-/// A client that has taken nothing for so long loses its answer, if another needs the room.
+/// A response that has not been read for this long is evicted, if another needs the memory.
 const STALL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Outbox {
-    most: usize,
-    answers: Arc<Mutex<Answers>>,
+    max_bytes: usize,
+    responses: Arc<Mutex<Responses>>,
 }
 
 #[derive(Default)]
-struct Answers {
-    by_key: HashMap<u64, Answer>,
+struct Responses {
+    by_key: HashMap<u64, PendingResponse>,
     next_key: u64,
     bytes: usize,
 }
 
-struct Answer {
+struct PendingResponse {
     size: usize,
     /// What is left to send. A WebSocket holds its own.
     rest: Bytes,
-    moved: Instant,
+    last_read: Instant,
     _kept: oneshot::Sender<()>,
 }
 
-/// An answer's place, until it is dropped.
-pub(crate) struct Slot {
+/// A response's entry in the outbox, until it is dropped.
+pub(crate) struct OutboxEntry {
     outbox: Outbox,
     key: u64,
-    /// Closes if the answer is evicted.
+    /// Closes if the response is evicted.
     pub evicted: oneshot::Receiver<()>,
 }
 
-impl Answers {
+impl Responses {
     fn remove(&mut self, key: u64) {
-        self.bytes -= self.by_key.remove(&key).map_or(0, |answer| answer.size);
+        self.bytes -= self.by_key.remove(&key).map_or(0, |pending| pending.size);
     }
 }
 
 impl Outbox {
     pub fn new(max_body: Size) -> Self {
-        Self { most: LEAST_BYTES.max(ANSWERS_AT_ONCE * max_body.0), answers: Arc::default() }
+        Self { max_bytes: MIN_BYTES.max(RESPONSES_AT_ONCE * max_body.0), responses: Arc::default() }
     }
 
-    /// Gives nothing if the answers that are still being read leave no room.
-    pub fn admit(&self, size: usize, rest: Bytes) -> Option<Slot> {
-        let mut answers = self.lock();
-        while answers.bytes > 0 && answers.bytes + size > self.most {
-            let stalest = answers.by_key.iter().min_by_key(|(_, answer)| answer.moved);
-            let (&key, _) = stalest.filter(|(_, answer)| answer.moved.elapsed() > STALL)?;
-            answers.remove(key);
+    /// Returns `None` if the responses that are still being read leave no room.
+    pub fn admit(&self, size: usize, rest: Bytes) -> Option<OutboxEntry> {
+        let mut responses = self.lock();
+        while responses.bytes > 0 && responses.bytes + size > self.max_bytes {
+            let stalest = responses.by_key.iter().min_by_key(|(_, pending)| pending.last_read);
+            let (&key, _) = stalest.filter(|(_, pending)| pending.last_read.elapsed() > STALL)?;
+            responses.remove(key);
         }
-        let (key, (kept, evicted)) = (answers.next_key, oneshot::channel());
-        (answers.next_key, answers.bytes) = (key + 1, answers.bytes + size);
-        answers.by_key.insert(key, Answer { size, rest, moved: Instant::now(), _kept: kept });
-        Some(Slot { outbox: self.clone(), key, evicted })
+        let (key, (kept, evicted)) = (responses.next_key, oneshot::channel());
+        (responses.next_key, responses.bytes) = (key + 1, responses.bytes + size);
+        responses
+            .by_key
+            .insert(key, PendingResponse { size, rest, last_read: Instant::now(), _kept: kept });
+        Some(OutboxEntry { outbox: self.clone(), key, evicted })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Answers> {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Responses> {
+        self.responses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Iterator for Slot {
+impl Iterator for OutboxEntry {
     type Item = Result<Bytes, &'static str>;
 
-    /// A copy, since a slice would keep the whole answer alive.
+    /// Copies each chunk, since a slice would keep the whole response alive.
     fn next(&mut self) -> Option<Self::Item> {
-        let mut answers = self.outbox.lock();
-        let Some(Answer { rest, moved, .. }) = answers.by_key.get_mut(&self.key) else {
+        let mut responses = self.outbox.lock();
+        let Some(PendingResponse { rest, last_read, .. }) = responses.by_key.get_mut(&self.key)
+        else {
             return Some(Err("the client did not read its answer"));
         };
-        *moved = Instant::now();
+        *last_read = Instant::now();
         (!rest.is_empty())
             .then(|| Ok(Bytes::copy_from_slice(&rest.split_to(CHUNK.min(rest.len())))))
     }
 }
 
-impl Drop for Slot {
+impl Drop for OutboxEntry {
     fn drop(&mut self) {
         self.outbox.lock().remove(self.key);
     }
 }
 
-/// Sends each large answer of a route from the outbox.
+/// Middleware that streams each large response from the outbox.
 pub(crate) async fn bound(State(service): Shared, response: Response) -> Response {
     if response.body().size_hint().lower() <= CHUNK as u64 {
         return response;

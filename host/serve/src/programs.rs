@@ -1,8 +1,8 @@
 //! SandboxFusion's `/run_code`.
 
 mod cores;
-mod jobs;
-mod lanes;
+mod in_flight;
+mod scheduler;
 mod wire;
 
 use std::collections::HashSet;
@@ -28,9 +28,9 @@ use roundpen_sandbox::{
 use tokio::runtime::Handle;
 
 use crate::body::Body;
-use crate::{Bounds, Service, Shared, task};
-use jobs::Jobs;
-use lanes::Lanes;
+use crate::{AppState, ServerLimits, Shared, task};
+use in_flight::InFlight;
+use scheduler::Scheduler;
 pub(crate) use wire::{RunCodeRequest, RunCodeResponse};
 
 /// A program is first tried with this much memory, which most never reach.
@@ -43,15 +43,15 @@ const MAX_MODULES_NAMED: usize = 50;
 
 pub(crate) struct Programs {
     runner: Arc<Runner>,
-    /// Their own, so that plugins do not slow them.
+    /// A runtime only for programs, so that plugins do not slow them.
     threads: Handle,
-    lanes: Lanes,
-    jobs: Jobs,
+    scheduler: Scheduler,
+    in_flight: InFlight,
     missing_modules: Mutex<HashSet<String>>,
 }
 
 /// A request that has been checked.
-struct Order {
+struct ProgramRequest {
     program: Program,
     stdin: Bytes,
     limits: CodeLimits,
@@ -60,32 +60,32 @@ struct Order {
 impl Programs {
     /// Makes the interpreter if need be, so that no request waits for that.
     pub async fn new(packages: Option<&Path>) -> Result<Self> {
-        let lanes = Lanes::new(crate::cores());
-        let runner = Sandbox::new().with_programs(lanes.count).runner(packages)?;
+        let scheduler = Scheduler::new(crate::cores());
+        let runner = Sandbox::new().with_programs(scheduler.count).runner(packages)?;
         let threads = tokio::runtime::Builder::new_multi_thread().enable_time().build()?;
         let programs = Self {
             runner,
             threads: Box::leak(Box::new(threads)).handle().clone(),
-            lanes,
-            jobs: Jobs::default(),
+            scheduler,
+            in_flight: InFlight::default(),
             missing_modules: Mutex::default(),
         };
         let (stdin, limits) = Default::default();
-        programs.run(&Order { program: Program::python(""), stdin, limits }).await?;
+        programs.run(&ProgramRequest { program: Program::python(""), stdin, limits }).await?;
         Ok(programs)
     }
 
     pub fn running(&self) -> usize {
-        self.lanes.taken()
+        self.scheduler.taken()
     }
 
     /// A program that has exited before the tests at its end has not passed them.
-    async fn run_with_tests(&self, order: &Order) -> Result<ProgramResult, Failure> {
-        let mut run = self.run(order).await?;
-        if run.may_have_skipped_tests(&order.program) {
+    async fn run_with_tests(&self, checked: &ProgramRequest) -> Result<ProgramResult, Failure> {
+        let mut run = self.run(checked).await?;
+        if run.may_have_skipped_tests(&checked.program) {
             let skipped = self
-                .lanes
-                .run(false, || self.runner.has_skipped_tests(&order.program, run.exit_line))
+                .scheduler
+                .run(false, || self.runner.has_skipped_tests(&checked.program, run.exit_line))
                 .await?;
             if skipped {
                 run.termination = Termination::Exited(1);
@@ -95,19 +95,20 @@ impl Programs {
         Ok(run)
     }
 
-    async fn run(&self, order: &Order) -> Result<ProgramResult, Failure> {
+    async fn run(&self, checked: &ProgramRequest) -> Result<ProgramResult, Failure> {
         let arguments = ["main.py".to_owned()];
         let start = |memory| {
-            let (input, limits) = (order.stdin.clone(), CodeLimits { memory, ..order.limits });
-            self.runner.run(&order.program, &arguments, Streams::Given(input), limits, 0)
+            let (input, limits) = (checked.stdin.clone(), CodeLimits { memory, ..checked.limits });
+            self.runner.run(&checked.program, &arguments, Streams::Given(input), limits, 0)
         };
-        let (most, small) = (order.limits.memory, Size(order.limits.memory.0.min(SMALL_MEMORY.0)));
-        let run_in = async |is_large, memory| match self.lanes.run(is_large, || start(memory)).await
-        {
-            // The wall clock has run on while it waited.
-            Err(Failure::Timeout(_)) => self.lanes.run(is_large, || start(memory)).await,
-            result => result,
-        };
+        let (most, small) =
+            (checked.limits.memory, Size(checked.limits.memory.0.min(SMALL_MEMORY.0)));
+        let run_in =
+            async |is_large, memory| match self.scheduler.run(is_large, || start(memory)).await {
+                // Its wall clock kept running while it was descheduled, so it gets a second try.
+                Err(Failure::Timeout(_)) => self.scheduler.run(is_large, || start(memory)).await,
+                result => result,
+            };
         let run = run_in(false, small).await?;
         if small == most || !matches!(run.termination, Termination::Limit(Limit::Memory(_))) {
             return Ok(run);
@@ -116,7 +117,7 @@ impl Programs {
         run_in(true, most).await
     }
 
-    fn warn_of(&self, modules: &[String]) {
+    fn warn_missing(&self, modules: &[String]) {
         let mut named = self.missing_modules.lock().unwrap_or_else(PoisonError::into_inner);
         for module in modules {
             if named.len() < MAX_MODULES_NAMED && named.insert(module.clone()) {
@@ -128,12 +129,12 @@ impl Programs {
     }
 }
 
-impl Order {
-    fn new(mut request: RunCodeRequest, bounds: Bounds) -> Result<Self, Refusal> {
+impl ProgramRequest {
+    fn new(mut request: RunCodeRequest, limits: ServerLimits) -> Result<Self, Refusal> {
         let files = request.take_files()?;
-        let time = Duration::from_secs_f64(request.run_timeout.min(bounds.time.0.as_secs_f64()));
+        let time = Duration::from_secs_f64(request.run_timeout.min(limits.time.0.as_secs_f64()));
         let megabytes = request.memory_limit_mb.filter(|&it| it > 0.0).unwrap_or(f64::INFINITY);
-        let memory = Size(bounds.memory.0.min((megabytes * f64::from(1 << 20)) as usize));
+        let memory = Size(limits.memory.0.min((megabytes * f64::from(1 << 20)) as usize));
         let program = Program::python(request.code).with_files(files, request.fetch_files);
         Ok(Self {
             program: program.map_err(Refusal::invalid)?,
@@ -155,19 +156,20 @@ pub(crate) async fn run_code(State(service): Shared, body: Body) -> Result<Respo
         return Ok(Json(RunCodeResponse::error(why)).into_response());
     }
     let seconds = request.compile_timeout + request.run_timeout + SLACK_SECONDS;
-    let (digest, order) = body.with(|bytes| (sha256([bytes]), Order::new(request, service.bounds)));
-    let (order, place, programs) = (order?, { body }.place, &service.programs);
-    let job = programs.jobs.find_or(digest, || {
-        let work = answer(service.clone(), order).map(move |answer| (answer, place).0);
-        task::on(&programs.threads, work)
+    let (digest, checked) =
+        body.with(|bytes| (sha256([bytes]), ProgramRequest::new(request, service.limits)));
+    let (checked, permits, programs) = (checked?, { body }.permits, &service.programs);
+    let shared_run = programs.in_flight.join_or_start(digest, || {
+        let work = answer(service.clone(), checked).map(move |answer| (answer, permits).0);
+        task::spawn_on(&programs.threads, work)
     });
-    let answer = job.wait(Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS))).await?;
+    let answer = shared_run.wait(Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS))).await?;
     Ok(([(CONTENT_TYPE, "application/json")], answer).into_response())
 }
 
-async fn answer(service: Arc<Service>, order: Order) -> Bytes {
+async fn answer(service: Arc<AppState>, checked: ProgramRequest) -> Bytes {
     let (programs, metrics) = (&service.programs, &service.metrics);
-    let response = match programs.run_with_tests(&order).await {
+    let response = match programs.run_with_tests(&checked).await {
         Ok(run) => {
             let termination = match run.termination {
                 Termination::Exited(_) => "exited",
@@ -175,7 +177,7 @@ async fn answer(service: Arc<Service>, order: Order) -> Bytes {
             };
             metrics.program(termination, run.fuel);
             metrics.missing_modules.inc_by((!run.missing_modules.is_empty()).into());
-            programs.warn_of(&run.missing_modules);
+            programs.warn_missing(&run.missing_modules);
             RunCodeResponse::of(run)
         }
         Err(failure) => {

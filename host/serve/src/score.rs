@@ -20,8 +20,8 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::body::Body;
-use crate::metrics::Counted;
-use crate::{Offer, Service, Shared, task};
+use crate::metrics::GaugeGuard;
+use crate::{AppState, ServeConfig, Shared, task};
 
 const MAX_ROWS: usize = 65_536;
 const MAX_LOADED: usize = 64;
@@ -49,15 +49,15 @@ pub(crate) struct ScoreRequest {
 
 /// The rewards that clients may name. A name is never a path or a URL.
 pub(crate) struct Graders {
-    offered: BTreeMap<String, Offered>,
+    served: BTreeMap<String, ServedReward>,
     /// By their name and settings.
     loaded: Mutex<HashMap<String, Arc<Rewards>>>,
     /// Bounds the episodes that are open beside those of sessions.
     pub episodes: Arc<Semaphore>,
 }
 
-/// Each has its own queues, so that slow code holds up neither other rewards nor sessions.
-struct Offered {
+/// A reward with its own queues, so that its slow code blocks neither other rewards nor sessions.
+struct ServedReward {
     config: PluginConfig,
     sandbox: Sandbox,
     rows: Arc<Semaphore>,
@@ -74,46 +74,53 @@ fn rows_at_once() -> usize {
 }
 
 impl Graders {
-    pub async fn new(offer: &Offer) -> Result<Self> {
+    pub async fn new(serve_config: &ServeConfig) -> Result<Self> {
         let config = |plugin: &str| {
             PluginConfig::deserialize(
-                json!({"plugin": plugin, "grants": {"packages": offer.packages}}),
+                json!({"plugin": plugin, "grants": {"packages": serve_config.packages}}),
             )
         };
-        let mut offered = BTreeMap::new();
+        let mut served = BTreeMap::new();
         for name in builtin_names() {
-            offered.insert(name.to_owned(), config(name)?);
+            served.insert(name.to_owned(), config(name)?);
         }
-        // Where two environments have a reward of one name, the first has the say.
-        for reward in offer.envs.iter().rev().flat_map(|env| &env.config.reward) {
-            offered.insert(reward.name.clone().unwrap_or_default(), reward.clone());
+        // If two environments have a reward of the same name, the first wins.
+        for reward in serve_config.envs.iter().rev().flat_map(|env| &env.config.reward) {
+            served.insert(reward.name.clone().unwrap_or_default(), reward.clone());
         }
-        for plugin in &offer.rewards {
+        for plugin in &serve_config.rewards {
             let mut config = config(plugin)?;
-            Rewards::resolve(&offer.sandbox, &mut config, "".as_ref()).await?;
-            offered.insert(Source::default_name(plugin), config);
+            Rewards::resolve(&serve_config.sandbox, &mut config, "".as_ref()).await?;
+            served.insert(Source::default_name(plugin), config);
         }
-        let places = || Arc::new(Semaphore::new(rows_at_once()));
-        let offered = offered.into_iter().map(|(name, config)| {
-            (name, Offered { config, sandbox: offer.sandbox.with_own_queues(), rows: places() })
+        let slots = || Arc::new(Semaphore::new(rows_at_once()));
+        let served = served.into_iter().map(|(name, config)| {
+            (
+                name,
+                ServedReward {
+                    config,
+                    sandbox: serve_config.sandbox.with_own_queues(),
+                    rows: slots(),
+                },
+            )
         });
         let graders =
-            Self { offered: offered.collect(), loaded: Mutex::default(), episodes: places() };
-        for plugin in &offer.rewards {
+            Self { served: served.collect(), loaded: Mutex::default(), episodes: slots() };
+        for plugin in &serve_config.rewards {
             graders.load(&Source::default_name(plugin), Map::new()).await?;
         }
         Ok(graders)
     }
 
-    fn find(&self, name: &str) -> Result<&Offered> {
-        self.offered.get(name).with_context(|| {
-            let (name, known) = (excerpt(name, 200), self.offered.keys().map(String::as_str));
+    fn find(&self, name: &str) -> Result<&ServedReward> {
+        self.served.get(name).with_context(|| {
+            let (name, known) = (excerpt(name, 200), self.served.keys().map(String::as_str));
             format!("no reward is called `{name}`; {}", suggest(&name, known))
         })
     }
 
     async fn load(&self, name: &str, settings: Map<String, Value>) -> Result<Arc<Rewards>> {
-        let Offered { config, sandbox, .. } = self.find(name)?;
+        let ServedReward { config, sandbox, .. } = self.find(name)?;
         let key = json!([name, settings]).to_string();
         ensure!(key.len() <= MAX_SETTINGS_BYTES, "`settings` is over the limit of 64 KiB");
         if let Some(rewards) = self.loaded.lock().await.get(&key) {
@@ -137,12 +144,12 @@ pub(crate) async fn score(
     State(service): Shared,
     body: Body,
 ) -> Result<impl IntoResponse, Refusal> {
-    let (request, _place) = (body.parse()?, { body }.place);
-    let answer = task::on(&service.workers, score_all(service.clone(), request)).await??;
-    Ok(([(CONTENT_TYPE, "application/json")], answer))
+    let (request, _permit) = (body.parse()?, { body }.permits);
+    let response = task::spawn_on(&service.workers, score_all(service.clone(), request)).await??;
+    Ok(([(CONTENT_TYPE, "application/json")], response))
 }
 
-async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<String, Refusal> {
+async fn score_all(service: Arc<AppState>, request: ScoreRequest) -> Result<String, Refusal> {
     let ScoreRequest { reward, settings, env, rows } = request;
     let graders = &service.graders;
     let grader = async {
@@ -161,10 +168,10 @@ async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<Strin
             _ => bail!("name either a `reward` or an `env`"),
         })
     };
-    let (grader, places) = grader.await.map_err(Refusal::invalid)?;
+    let (grader, slots) = grader.await.map_err(Refusal::invalid)?;
     let start = |(at, row): (usize, Box<RawValue>)| {
-        let scoring = score_row(service.clone(), grader.clone(), places.clone(), row);
-        task::on(&service.workers, async move { (at, scoring.await) })
+        let scoring = score_row(service.clone(), grader.clone(), slots.clone(), row);
+        task::spawn_on(&service.workers, async move { (at, scoring.await) })
     };
     let scoring = stream::iter(rows.into_iter().enumerate()).map(start);
     let mut results: Vec<_> = scoring.buffer_unordered(rows_at_once()).try_collect().await?;
@@ -175,13 +182,13 @@ async fn score_all(service: Arc<Service>, request: ScoreRequest) -> Result<Strin
 }
 
 async fn score_row(
-    service: Arc<Service>,
+    service: Arc<AppState>,
     grader: Grader,
-    places: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     row: Box<RawValue>,
 ) -> Verdict {
-    let _place = places.acquire().await;
-    let (_open, row) = (Counted::new(&service.metrics.episodes), row.get().to_owned());
+    let _permit = slots.acquire().await;
+    let (_open, row) = (GaugeGuard::new(&service.metrics.episodes), row.get().to_owned());
     let verdict = match grader {
         Grader::Reward(rewards) => rewards.score_row(row).await,
         Grader::Env(env) => env.score_row(&service.sampling, row).await,

@@ -1,4 +1,4 @@
-//! Work on another runtime, which ends when nobody waits for it any longer.
+//! Tasks on another runtime that are cancelled when nobody waits for them.
 
 use axum::http::StatusCode;
 use roundpen_http::Refusal;
@@ -14,7 +14,7 @@ impl Drop for AbortOnDrop {
 }
 
 /// Starts `work` at once. Dropping the future stops it.
-pub(crate) fn on<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+pub(crate) fn spawn_on<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     runtime: &Handle,
     work: F,
 ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {

@@ -1,5 +1,5 @@
-//! The seeds of HTTP's resets that name none. HTTP keeps no episode, so a step that names none
-//! either gets the seed of the reset before it, where only one can be meant.
+//! Default seeds for `/reset` and `/step` over HTTP, which keeps no episode. A step without a seed gets
+//! that of the last reset, unless several resets were open.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,12 +22,12 @@ struct Resets {
     last_time: Option<Instant>,
     /// How many have had no step yet.
     open: usize,
-    /// Several have been open at once, since none was.
+    /// Whether resets have overlapped since `open` was last 0.
     overlap: bool,
 }
 
 impl Seeds {
-    /// Resets from longer ago than `idle` are given up.
+    /// Resets older than `idle` count as abandoned.
     pub fn for_reset(&self, idle: Duration) -> u64 {
         let mut resets = self.lock();
         let open =

@@ -22,18 +22,18 @@ use tokio::sync::watch;
 use tokio::time::{Instant, Sleep};
 
 use super::seeds;
-use super::table::Table;
+use super::session::ClientSession;
 use crate::Shared;
 use crate::body::parse;
 use crate::outbox::CHUNK;
 
 const MAX_MESSAGE: Size = Size(4 << 20);
-const MAX_AHEAD: usize = 64;
-/// The library's own would take a quarter of a gigabyte for all sessions.
+const MAX_QUEUED: usize = 64;
+/// The library's default would take a quarter of a gigabyte for all sessions.
 const BUFFER_BYTES: usize = 4 << 10;
 /// Once the server is stopping, an open episode may go on with pauses of up to this.
 const IDLE_WHILE_DRAINING: Duration = Duration::from_secs(5);
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 struct Frame {
@@ -41,22 +41,22 @@ struct Frame {
     data: Option<Box<RawValue>>,
 }
 
-/// A code of OpenEnv's, and the cause.
-type Complaint = (&'static str, String);
+/// An OpenEnv error code, and the message.
+type ProtocolError = (&'static str, String);
 
 pub(super) async fn open(
     State(service): Shared,
     Extension(env): Extension<Arc<Env>>,
     upgrade: WebSocketUpgrade,
 ) -> Response {
-    let (place, stopping) = (service.sessions.clone().try_acquire_owned(), service.drain.hold());
+    let (permit, stopping) = (service.sessions.clone().try_acquire_owned(), service.drain.hold());
     let upgrade = upgrade
         .read_buffer_size(BUFFER_BYTES)
         .max_frame_size(MAX_MESSAGE.0)
         .max_message_size(MAX_MESSAGE.0);
     upgrade.on_upgrade(async move |socket| {
-        let Ok(place) = place else {
-            let most = service.bounds.sessions;
+        let Ok(permit) = permit else {
+            let most = service.limits.sessions;
             let why = format!(
                 "all {most} sessions are taken; close one, or raise the server's --max-sessions"
             );
@@ -66,84 +66,83 @@ pub(super) async fn open(
             return close(socket, Some(last)).await;
         };
         service.workers.clone().spawn(async move {
-            let mut line = Line::new(socket, stopping.clone());
-            let last = line.converse(Table::new(service, env)).await;
-            drop(place);
-            close(line.socket, last.map(|why| error(("SESSION_ERROR", why)))).await;
+            let mut connection = Connection::new(socket, stopping.clone());
+            let last = connection.serve(ClientSession::new(service, env)).await;
+            drop(permit);
+            close(connection.socket, last.map(|why| error(("SESSION_ERROR", why)))).await;
             drop(stopping);
         });
     })
 }
 
-/// Waits for the client's own close, so that it can still send, and then read why.
+/// Waits for the client to close, so that a send of its own cannot fail before it has read why.
 async fn close(mut socket: WebSocket, last: Option<Value>) {
     let closing = async {
         if let Some(last) = last {
             socket.send(last.to_string().into()).await?;
-            drop(tokio::time::timeout(LAST_WORDS / 2, socket.recv()).await);
+            drop(tokio::time::timeout(CLOSE_TIMEOUT / 2, socket.recv()).await);
         }
         let frame = CloseFrame { code: close_code::NORMAL, reason: "".into() };
         drop(socket.send(Message::Close(Some(frame))).await);
         while socket.recv().await.transpose()?.is_some() {}
         Ok::<_, axum::Error>(())
     };
-    drop(tokio::time::timeout(LAST_WORDS, closing).await);
+    drop(tokio::time::timeout(CLOSE_TIMEOUT, closing).await);
 }
 
-fn error((code, message): Complaint) -> Value {
+fn error((code, message): ProtocolError) -> Value {
     json!({"type": "error", "data": {"message": excerpt(&message, 2000), "code": code}})
 }
 
-struct Line {
+struct Connection {
     socket: WebSocket,
-    /// Messages that came before the last one was answered.
-    ahead: VecDeque<Bytes>,
-    // These two outlast a message, since setting them up for each would take a lock.
+    /// Messages that arrived while an earlier one was being answered.
+    queued: VecDeque<Bytes>,
+    // Reused across messages, since creating them takes a lock.
     stopped: Fuse<BoxFuture<'static, ()>>,
     idle: Pin<Box<Sleep>>,
 }
 
 /// Why a session ends, unless its client has ended it.
-type End = Option<String>;
+type CloseReason = Option<String>;
 
-impl Line {
+impl Connection {
     fn new(socket: WebSocket, mut stopping: watch::Receiver<bool>) -> Self {
         let stopped = async move { drop(stopping.wait_for(|&it| it).await) }.boxed().fuse();
         Self {
             socket,
-            ahead: VecDeque::new(),
+            queued: VecDeque::new(),
             stopped,
             idle: Box::pin(tokio::time::sleep(Duration::ZERO)),
         }
     }
 
-    async fn converse(&mut self, mut table: Table) -> End {
+    async fn serve(&mut self, mut session: ClientSession) -> CloseReason {
         loop {
-            if let Err(end) = self.exchange(&mut table).await {
+            if let Err(end) = self.exchange(&mut session).await {
                 return end;
             }
         }
     }
 
-    async fn exchange(&mut self, table: &mut Table) -> Result<(), End> {
-        let message = match self.ahead.pop_front() {
+    async fn exchange(&mut self, session: &mut ClientSession) -> Result<(), CloseReason> {
+        let message = match self.queued.pop_front() {
             Some(message) => message,
-            None => self.wait(table).await?,
+            None => self.wait(session).await?,
         };
-        let service = table.service.clone();
-        let mut answering = pin!(answer(table, &message));
-        // Reading on answers pings, and notices a client that has gone.
+        let service = session.service.clone();
+        let mut responding = pin!(answer(session, &message));
+        // Keep reading meanwhile, to answer pings and to notice a disconnect.
         let answer = loop {
-            let has_room = self.ahead.len() < MAX_AHEAD
-                && self.ahead.iter().map(Bytes::len).sum::<usize>() < MAX_MESSAGE.0;
+            let has_room = self.queued.len() < MAX_QUEUED
+                && self.queued.iter().map(Bytes::len).sum::<usize>() < MAX_MESSAGE.0;
             tokio::select! {
                 biased;
-                answer = &mut answering => break answer,
-                next = receive(&mut self.socket), if has_room => self.ahead.push_back(next?),
+                answer = &mut responding => break answer,
+                next = receive(&mut self.socket), if has_room => self.queued.push_back(next?),
             }
         };
-        let text =
-            answer.unwrap_or_else(|complaint| Some(error(complaint).to_string())).ok_or(None)?;
+        let text = answer.unwrap_or_else(|failure| Some(error(failure).to_string())).ok_or(None)?;
         let full = || Some("too many answers wait for their clients; connect again".into());
         let admit = || service.outbox.admit(text.len(), Bytes::new()).ok_or_else(full);
         let mut slot = (text.len() > CHUNK).then(admit).transpose()?;
@@ -151,15 +150,15 @@ impl Line {
         // A client that reads nothing is as idle as one that sends nothing.
         tokio::select! {
             biased;
-            sent = tokio::time::timeout(service.bounds.idle.0, self.socket.send(text.into())) => {
+            sent = tokio::time::timeout(service.limits.idle.0, self.socket.send(text.into())) => {
                 sent.ok().and_then(Result::ok).ok_or(None)
             }
             Some(_) = evicted => Err(None),
         }
     }
 
-    async fn wait(&mut self, table: &mut Table) -> Result<Bytes, End> {
-        let (idle, is_playing) = (table.service.bounds.idle, table.is_playing());
+    async fn wait(&mut self, session: &mut ClientSession) -> Result<Bytes, CloseReason> {
+        let (idle, is_playing) = (session.service.limits.idle, session.is_playing());
         self.idle.as_mut().reset(Instant::now() + idle.0);
         let drained = async {
             if !self.stopped.is_terminated() {
@@ -180,7 +179,7 @@ impl Line {
     }
 }
 
-async fn receive(socket: &mut WebSocket) -> Result<Bytes, End> {
+async fn receive(socket: &mut WebSocket) -> Result<Bytes, CloseReason> {
     loop {
         match socket.recv().await {
             Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
@@ -193,15 +192,18 @@ async fn receive(socket: &mut WebSocket) -> Result<Bytes, End> {
     }
 }
 
-/// Gives nothing for `close`.
-async fn answer(table: &mut Table, message: &[u8]) -> Result<Option<String>, Complaint> {
+/// Returns `None` for `close`.
+async fn answer(
+    session: &mut ClientSession,
+    message: &[u8],
+) -> Result<Option<String>, ProtocolError> {
     let frame: Frame = parse(message).map_err(|why| ("INVALID_JSON", why))?;
     let data = frame.data.as_ref().map_or("{}", |data| data.get()).as_bytes();
     let invalid = |why| ("VALIDATION_ERROR", why);
     let result = match frame.r#type.as_deref().unwrap_or_default() {
-        "reset" => table.reset(parse(data).map_err(invalid)?, seeds::random()).await,
-        "step" => table.step(parse(data).map_err(invalid)?).await,
-        "state" => return Ok(Some(json!({"type": "state", "data": table.state}).to_string())),
+        "reset" => session.reset(parse(data).map_err(invalid)?, seeds::random()).await,
+        "step" => session.step(parse(data).map_err(invalid)?).await,
+        "state" => return Ok(Some(json!({"type": "state", "data": session.state}).to_string())),
         "close" => return Ok(None),
         other => {
             return Err((

@@ -39,7 +39,7 @@ impl Reset {
         self.seed.is_some() || self.task_id.is_some() || self.task.is_some()
     }
 
-    pub fn opening(self, default_seed: u64) -> ResetOptions {
+    pub fn into_options(self, default_seed: u64) -> ResetOptions {
         ResetOptions {
             task: self.task.map(|task| task.get().into()),
             task_id: self.task_id.map(|id| match id {

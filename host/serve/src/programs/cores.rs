@@ -1,4 +1,4 @@
-//! Shares the cores among the levels of programs, so that each gets three times the share of the next one in use.
+//! Weighted fair queuing of cores: each priority level gets three times the share of the next in use.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,49 +9,49 @@ use tokio::sync::oneshot;
 pub(super) const LEVELS: usize = 7;
 const SHARE_RATIO: u32 = 3;
 
-pub(super) struct Cores(Mutex<Queues>);
+pub(super) struct RunQueue(Mutex<Queues>);
 
 #[derive(Default)]
 struct Queues {
     free: usize,
-    seats: [usize; LEVELS],
+    tickets: [usize; LEVELS],
     waiting: [VecDeque<oneshot::Sender<()>>; LEVELS],
-    /// The time that each level has had, divided by its share. The least goes next.
-    served: [Duration; LEVELS],
-    /// That of the level which went last. A level that was idle goes on from here.
+    /// Each level's virtual time: its CPU time divided by its weight. The lowest runs next.
+    virtual_time: [Duration; LEVELS],
+    /// The virtual time of the level that ran last. An idle level restarts from here.
     now: Duration,
 }
 
 impl Queues {
     fn join(&mut self, level: usize) -> oneshot::Receiver<()> {
-        let (call, called) = oneshot::channel();
-        self.served[level] = self.served[level].max(self.now);
-        self.waiting[level].push_back(call);
-        self.hand_out();
-        called
+        let (wake, woken) = oneshot::channel();
+        self.virtual_time[level] = self.virtual_time[level].max(self.now);
+        self.waiting[level].push_back(wake);
+        self.dispatch();
+        woken
     }
 
-    fn hand_out(&mut self) {
+    fn dispatch(&mut self) {
         while self.free > 0 {
             let levels = (0..LEVELS).filter(|&level| !self.waiting[level].is_empty());
-            let Some(level) = levels.min_by_key(|&level| self.served[level]) else { return };
-            self.now = self.now.max(self.served[level]);
-            if self.waiting[level].pop_front().is_some_and(|call| call.send(()).is_ok()) {
+            let Some(level) = levels.min_by_key(|&level| self.virtual_time[level]) else { return };
+            self.now = self.now.max(self.virtual_time[level]);
+            if self.waiting[level].pop_front().is_some_and(|wake| wake.send(()).is_ok()) {
                 self.free -= 1;
             }
         }
     }
 }
 
-impl Cores {
+impl RunQueue {
     pub fn new(count: usize) -> Self {
         Self(Mutex::new(Queues { free: count, ..Queues::default() }))
     }
 
-    /// It holds no core before its first [`Seat::take_turn`].
-    pub fn seat(&self, level: usize) -> Seat<'_> {
-        self.lock().seats[level] += 1;
-        Seat { cores: self, level, has_core: false, called: None }
+    /// Adds a program to a level. It holds no core before its first [`Ticket::next_slice`].
+    pub fn enqueue(&self, level: usize) -> Ticket<'_> {
+        self.lock().tickets[level] += 1;
+        Ticket { cores: self, level, has_core: false, woken: None }
     }
 
     fn lock(&self) -> MutexGuard<'_, Queues> {
@@ -59,36 +59,36 @@ impl Cores {
     }
 }
 
-/// One program's claim on a core.
-pub(super) struct Seat<'a> {
-    cores: &'a Cores,
+/// One program's entry in the run queue.
+pub(super) struct Ticket<'a> {
+    cores: &'a RunQueue,
     level: usize,
     has_core: bool,
-    called: Option<oneshot::Receiver<()>>,
+    woken: Option<oneshot::Receiver<()>>,
 }
 
-impl Seat<'_> {
-    /// Gives back the core that it has had for `spent`, and waits for one.
-    pub async fn take_turn(&mut self, spent: Duration) {
-        let called = {
+impl Ticket<'_> {
+    /// Releases the core that it has used for `spent`, and waits for its next time slice.
+    pub async fn next_slice(&mut self, spent: Duration) {
+        let woken = {
             let (mut queues, level) = (self.cores.lock(), self.level);
-            let ahead = queues.seats[..level].iter().filter(|&&seats| seats > 0).count();
-            queues.served[level] += spent * SHARE_RATIO.pow(ahead as u32);
+            let ahead = queues.tickets[..level].iter().filter(|&&tickets| tickets > 0).count();
+            queues.virtual_time[level] += spent * SHARE_RATIO.pow(ahead as u32);
             queues.free += usize::from(std::mem::take(&mut self.has_core));
-            self.called.insert(queues.join(level))
+            self.woken.insert(queues.join(level))
         };
-        self.has_core = called.await.is_ok();
-        self.called = None;
+        self.has_core = woken.await.is_ok();
+        self.woken = None;
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut queues = self.cores.lock();
-        queues.seats[self.level] -= 1;
-        let was_called = self.called.take().is_some_and(|mut called| called.try_recv().is_ok());
-        queues.free += usize::from(self.has_core || was_called);
-        queues.hand_out();
+        queues.tickets[self.level] -= 1;
+        let was_woken = self.woken.take().is_some_and(|mut woken| woken.try_recv().is_ok());
+        queues.free += usize::from(self.has_core || was_woken);
+        queues.dispatch();
     }
 }
 
@@ -103,11 +103,11 @@ mod tests {
 
     #[tokio::test]
     async fn each_level_gets_three_times_the_next_and_none_starves() {
-        let (cores, left) = (Cores::new(1), Cell::new(1300));
+        let (cores, left) = (RunQueue::new(1), Cell::new(1300));
         let play = async |level| {
-            let (mut seat, mut turns) = (cores.seat(level), 0);
+            let (mut ticket, mut turns) = (cores.enqueue(level), 0);
             loop {
-                seat.take_turn(Duration::from_millis(1)).await;
+                ticket.next_slice(Duration::from_millis(1)).await;
                 let Some(rest) = u32::checked_sub(left.get(), 1) else { return turns };
                 left.set(rest);
                 turns += 1;
@@ -121,11 +121,11 @@ mod tests {
     }
 
     #[test]
-    fn a_core_is_not_lost_with_a_seat_that_was_called_but_never_took_it() {
-        let cores = Cores::new(1);
-        let (mut first, mut second) = (cores.seat(0), cores.seat(0));
-        assert!(first.take_turn(Duration::ZERO).now_or_never().is_some());
-        assert!(second.take_turn(Duration::ZERO).now_or_never().is_none());
+    fn a_core_is_freed_if_its_woken_ticket_is_dropped() {
+        let cores = RunQueue::new(1);
+        let (mut first, mut second) = (cores.enqueue(0), cores.enqueue(0));
+        assert!(first.next_slice(Duration::ZERO).now_or_never().is_some());
+        assert!(second.next_slice(Duration::ZERO).now_or_never().is_none());
         drop((first, second));
         assert_eq!(cores.lock().free, 1);
     }

@@ -1,4 +1,4 @@
-//! One client's place at an environment.
+//! One client's session with an environment, in which it plays one episode at a time.
 
 use std::sync::Arc;
 
@@ -8,20 +8,20 @@ use roundpen_rollout::{Env, Session, SessionState, Verdict};
 use serde_json::json;
 
 use super::wire::{Action, EpisodeState, Reset, StepResult};
-use crate::Service;
-use crate::metrics::Counted;
+use crate::AppState;
+use crate::metrics::GaugeGuard;
 
 const MAX_EPISODE_ID: usize = 255;
 
-pub(super) struct Table {
-    pub service: Arc<Service>,
+pub(super) struct ClientSession {
+    pub service: Arc<AppState>,
     env: Arc<Env>,
-    open: Option<(Session, Counted)>,
+    open: Option<(Session, GaugeGuard)>,
     pub state: EpisodeState,
 }
 
-impl Table {
-    pub fn new(service: Arc<Service>, env: Arc<Env>) -> Self {
+impl ClientSession {
+    pub fn new(service: Arc<AppState>, env: Arc<Env>) -> Self {
         Self { service, env, open: None, state: EpisodeState::default() }
     }
 
@@ -36,37 +36,36 @@ impl Table {
             episode_id.as_ref().is_none_or(|id| id.chars().count() <= MAX_EPISODE_ID),
             "`episode_id` has over {MAX_EPISODE_ID} characters"
         );
-        let opening = reset.opening(default_seed);
+        let options = reset.into_options(default_seed);
         if self.is_playing() {
-            opening.check(&self.env)?;
+            options.check(&self.env)?;
         }
         // The old instance goes first, since a full server has no room for both.
         (self.open, self.state) = Default::default();
-        let (seed, counted) = (opening.seed, Counted::new(&self.service.metrics.episodes));
-        let (session, progress) =
-            Session::start(&self.env, &self.service.sampling, opening).await?;
+        let (seed, gauge) = (options.seed, GaugeGuard::new(&self.service.metrics.episodes));
+        let (session, state) = Session::start(&self.env, &self.service.sampling, options).await?;
         self.state = EpisodeState {
             episode_id: episode_id.or_else(|| Some(format!("{:032x}", fastrand::u128(..)))),
             task_id: Some(session.task_id.clone()),
             seed: Some(seed),
             ..EpisodeState::default()
         };
-        self.open = Some((session, counted));
-        Ok(self.result(progress))
+        self.open = Some((session, gauge));
+        Ok(self.result(state))
     }
 
     pub async fn step(&mut self, action: Action) -> Result<StepResult> {
         let (session, _) = self.open.as_mut().context("no episode is open; send a reset first")?;
-        let progress = session.step(action.into()).await?;
+        let state = session.step(action.into()).await?;
         self.state.step_count += 1;
-        Ok(self.result(progress))
+        Ok(self.result(state))
     }
 
-    /// The whole reward comes with the last step, since a failure may still take back what was
-    /// paid on the way. So the sum of the steps and the last step are both right.
-    fn result(&mut self, progress: SessionState) -> StepResult {
+    /// The whole reward comes with the last step, since a later failure can cancel earlier step
+    /// rewards. So clients may either sum the steps or read the last one.
+    fn result(&mut self, state: SessionState) -> StepResult {
         let EpisodeState { task_id, seed, step_count, .. } = &self.state;
-        let (turn, reward, metadata) = match progress {
+        let (turn, reward, metadata) = match state {
             SessionState::Turn(turn) if *step_count > 0 => (turn, Some(0.0), None),
             SessionState::Turn(turn) => {
                 (turn, None, Some(json!({"task_id": task_id, "seed": seed})))
