@@ -73,7 +73,7 @@ pub fn show(bar: ProgressBar) -> ProgressBar {
 
 /// Writes a line at any log level.
 pub fn line(text: &str) {
-    // With standard error gone, there is nowhere left to complain.
+    // If standard error is closed, there is nowhere to report that.
     let _ = AboveBars.write_all(format!("{text}\n").as_bytes());
 }
 

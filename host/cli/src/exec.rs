@@ -77,7 +77,7 @@ impl Exec {
             print(run.to_json())?;
             return Ok(ExitCode::SUCCESS);
         }
-        // With standard error gone, the status still tells.
+        // If standard error is closed, the exit status still reports the result.
         let _ = std::io::stderr().write_all(&run.stderr);
         if let Some(error) = run.write_error {
             return Err(Stop::Work(anyhow!("cannot write the program's output: {error}")));

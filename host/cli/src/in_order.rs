@@ -1,7 +1,7 @@
-//! Works on rows side by side, and prints their results in the order of the rows.
+//! Processes rows in parallel, and prints their results in the order of the rows.
 //!
-//! Each thread reads its own rows, and results are fetched in heaps: waking another thread for
-//! each row would cost as much as a quick plugin's call.
+//! Each thread reads its own rows, and results are collected in batches: waking another thread for each
+//! row would cost as much as a quick plugin's call.
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
@@ -17,12 +17,12 @@ use tokio::sync::Semaphore;
 
 use crate::lines::{Line, Lines};
 
-/// So many results may wait behind a slow row, while the cores go on with later ones.
+/// The most results that may wait behind a slow row, while the cores go on with later ones.
 const WINDOW: usize = 4096;
-const BETWEEN_HEAPS: Duration = Duration::from_millis(2);
+const BATCH_INTERVAL: Duration = Duration::from_millis(2);
 
-/// Prints what `work` gives for each row, and shows it to `count` with the rest of its result. An
-/// error ends it at its row. Tells whether the output was read to its end.
+/// Prints the JSON that `work` returns for each row, and passes its whole result to `count`. It stops
+/// at the first error. Returns false if the reader closed standard output.
 pub fn print_all<T: Send + 'static>(
     runtime: Runtime,
     lines: Lines,
@@ -31,21 +31,21 @@ pub fn print_all<T: Send + 'static>(
     mut count: impl FnMut(&Value, T),
 ) -> Result<bool> {
     let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let (room, (sender, results)) = (Arc::new(Semaphore::new(WINDOW)), mpsc::channel());
+    let (window, (sender, results)) = (Arc::new(Semaphore::new(WINDOW)), mpsc::channel());
     let shared = Arc::new((runtime, work, Mutex::new(lines.fuse().enumerate())));
     for _ in 0..jobs.min(WINDOW) {
-        let (shared, room, sender) = (shared.clone(), room.clone(), sender.clone());
+        let (shared, window, sender) = (shared.clone(), window.clone(), sender.clone());
         let serve = move || {
             let (runtime, work, lines) = &*shared;
             loop {
-                runtime.block_on(room.acquire()).ok()?.forget();
+                runtime.block_on(window.acquire()).ok()?.forget();
                 let (number, line) = lines.lock().unwrap_or_else(PoisonError::into_inner).next()?;
                 let found = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work(line?))));
                 let found = found.unwrap_or_else(|_| Err(anyhow!("a row's thread panicked")));
-                let worded = found.and_then(|(result, rest)| {
+                let serialized = found.and_then(|(result, rest)| {
                     Ok((serde_json::to_string(&result)? + "\n", result, rest))
                 });
-                sender.send((number, worded)).ok()?;
+                sender.send((number, serialized)).ok()?;
             }
         };
         // It is never joined, since it may be waiting for standard input.
@@ -54,23 +54,23 @@ pub fn print_all<T: Send + 'static>(
     }
     drop(sender);
 
-    let (mut early, mut next) = (BTreeMap::new(), 0);
+    let (mut out_of_order, mut next) = (BTreeMap::new(), 0);
     while let Ok(first) = results.recv() {
-        early.extend([first].into_iter().chain(results.try_iter()));
+        out_of_order.extend([first].into_iter().chain(results.try_iter()));
         let (mut text, mut stop) = (String::new(), Ok(()));
-        while let Some(found) = early.remove(&next) {
+        while let Some(found) = out_of_order.remove(&next) {
             stop = found.map(|(line, result, rest)| {
                 text += &line;
                 count(&result, rest);
                 next += 1;
-                room.add_permits(1);
+                window.add_permits(1);
             });
         }
         match std::io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(false),
             written => written.context("cannot write the results").and(stop)?,
         }
-        std::thread::sleep(BETWEEN_HEAPS);
+        std::thread::sleep(BATCH_INTERVAL);
     }
     Ok(true)
 }

@@ -18,7 +18,7 @@ pub enum Kernels {
         #[command(flatten)]
         heads: Heads,
         #[command(flatten)]
-        running: Running,
+        options: KernelOptions,
         /// How many sets of shapes and values are tried.
         #[arg(long, default_value = "1")]
         seeds: NonZeroU16,
@@ -56,7 +56,7 @@ pub struct Heads {
 }
 
 #[derive(Args)]
-pub struct Running {
+pub struct KernelOptions {
     /// Run the kernels on the CPU, under the emulator.
     #[arg(long)]
     emulated: bool,
@@ -78,7 +78,7 @@ pub struct BenchOptions {
     /// A folder, or a name on the Hugging Face hub.
     model: String,
     #[command(flatten)]
-    running: Running,
+    options: KernelOptions,
     /// The number of groups.
     #[arg(long, default_value = "16")]
     prompts: NonZeroU16,
@@ -109,9 +109,9 @@ fn count(number: NonZeroU16) -> usize {
 impl Kernels {
     pub fn run(self) -> Result<(), Stop> {
         match self {
-            Self::Check { heads, running, seeds } => {
-                let (rank, seeds) = (count(running.rank), seeds.get().into());
-                let all = kernel_tools::check(heads.into(), rank, seeds, running.emulated)?;
+            Self::Check { heads, options, seeds } => {
+                let (rank, seeds) = (count(options.rank), seeds.get().into());
+                let all = kernel_tools::check(heads.into(), rank, seeds, options.emulated)?;
                 all.iter().try_for_each(|comparison| print(json!(comparison)))?;
                 let failed = all.iter().filter(|comparison| !comparison.passed);
                 expect_none(
@@ -128,7 +128,7 @@ impl Kernels {
                     "of the kernels would use local memory; choose smaller tiles",
                 )
             }
-            Self::Bench(options) => options.run(),
+            Self::Bench(bench) => bench.run(),
             Self::Export { folder } => {
                 kernel_tools::export(&folder)?;
                 print(folder.display())
@@ -144,7 +144,7 @@ fn expect_none(count: usize, what: &str) -> Result<(), Stop> {
 impl BenchOptions {
     fn run(self) -> Result<(), Stop> {
         let bench =
-            Bench::new(self.model, NonZeroUsize::from(self.running.rank), self.running.emulated)?;
+            Bench::new(self.model, NonZeroUsize::from(self.options.rank), self.options.emulated)?;
         let lengths = [self.prompt_tokens, self.reply_tokens].map(count);
         let sequences = bench.sequences(count(self.prompts), count(self.group_size), lengths)?;
         let timing = match self.phase {

@@ -30,7 +30,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use roundpen_core::Outage;
 use roundpen_train::RunFile;
 
-/// The system's allocator hands each large activation back to the kernel, and faults it in again.
+/// The system allocator returns each large activation to the kernel, and then page-faults it in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -134,8 +134,8 @@ impl Settings {
     }
 }
 
-/// Why a command stopped. Whatever goes wrong before the work starts is taken as wrong input,
-/// unless it is an outage or a full disk.
+/// Why a command failed, which sets the exit status. An error before the work starts counts as wrong
+/// input, unless it is an outage or a full disk.
 enum Stop {
     Input(anyhow::Error),
     Work(anyhow::Error),

@@ -40,9 +40,13 @@ pub struct PluginOptions {
 }
 
 impl PluginOptions {
-    /// The plugin, not yet checked for any role. `stand_in` answers for each model that is not given.
-    pub async fn open(&self, plugin: &str, stand_in: Option<Arc<dyn Policy>>) -> Result<Plugin> {
-        let (sandbox, config) = self.set_up(plugin, stand_in).await?;
+    /// The plugin, not yet checked for any role. `default_model` serves each model that is not given.
+    pub async fn open(
+        &self,
+        plugin: &str,
+        default_model: Option<Arc<dyn Policy>>,
+    ) -> Result<Plugin> {
+        let (sandbox, config) = self.set_up(plugin, default_model).await?;
         config.open(&sandbox).await
     }
 
@@ -50,7 +54,7 @@ impl PluginOptions {
     pub async fn rewards(&self, plugin: &str) -> Result<Rewards> {
         let (sandbox, config) = self.set_up(plugin, None).await?;
         let rewards = Rewards::load(&sandbox, config).await?;
-        if let Some((plugin, name)) = rewards.lacking_model() {
+        if let Some((plugin, name)) = rewards.missing_model() {
             bail!("{plugin} wants a model `{name}`; name a server with --llm {name}.url=URL");
         }
         Ok(rewards)

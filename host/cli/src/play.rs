@@ -40,9 +40,9 @@ impl Play {
         let policy: Arc<dyn Policy> = match &self.replies {
             Some(path) => {
                 let chat = self.tokens.then(|| ModelFiles::find_chat(&mut file.model));
-                Arc::new(Script { replies: read_replies(path)?, chat: chat.transpose()? })
+                Arc::new(ScriptedPolicy { replies: read_replies(path)?, chat: chat.transpose()? })
             }
-            None => Arc::new(Keyboard),
+            None => Arc::new(KeyboardPolicy),
         };
         let envs = Environments::load(&mut file)?;
         let env = Env::find(&envs.all, self.env.as_deref())?;
@@ -105,7 +105,7 @@ fn show(messages: &[Message]) {
 }
 
 /// Replies from a file.
-struct Script {
+struct ScriptedPolicy {
     replies: Vec<String>,
     chat: Option<Chat>,
 }
@@ -123,7 +123,7 @@ pub fn read_replies(path: &Path) -> Result<Vec<String>> {
 }
 
 #[async_trait::async_trait]
-impl Policy for Script {
+impl Policy for ScriptedPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         let text = self.replies.get(request.history.len()).ok_or(PolicyError::Stopped)?;
         let tokens = self.chat.as_ref().map(|chat| {
@@ -150,10 +150,10 @@ impl Policy for Script {
 }
 
 /// Replies from standard input. A line that ends in a backslash goes on in the next.
-struct Keyboard;
+struct KeyboardPolicy;
 
 #[async_trait::async_trait]
-impl Policy for Keyboard {
+impl Policy for KeyboardPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         for tool in &request.turn.tools {
             console::line(&text::excerpt(

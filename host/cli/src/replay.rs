@@ -19,11 +19,11 @@ pub struct Replay {
     overrides: Vec<String>,
     /// By default a plugin at a local path is taken as it is now, and any other from the run's copy.
     #[arg(long, value_name = "WHICH")]
-    plugins: Option<Which>,
+    plugins: Option<PluginVersion>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Which {
+enum PluginVersion {
     /// The copies in the run's folder.
     Recorded,
     /// What the run's settings name today, built-ins included.
@@ -32,9 +32,9 @@ enum Which {
 
 impl Replay {
     pub fn run(self) -> Result<(), Stop> {
-        let choice = self.plugins.map(|which| match which {
-            Which::Recorded => PluginChoice::Recorded,
-            Which::Current => PluginChoice::Current,
+        let choice = self.plugins.map(|version| match version {
+            PluginVersion::Recorded => PluginChoice::Recorded,
+            PluginVersion::Current => PluginChoice::Current,
         });
         let replay = roundpen_train::Replay::open(&self.folder, &self.overrides, choice)?;
         let bar = console::show(ProgressBar::new(replay.files() as u64));

@@ -32,7 +32,7 @@ pub struct Score {
     jobs: Option<NonZeroUsize>,
 }
 
-/// What became of a line.
+/// The result of one row, for the summary.
 struct Scored {
     place: String,
     /// Absent if the line could not be read.
@@ -62,8 +62,8 @@ async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
     let (place, end) = (line.place, line.end);
     let (verdict, task, correct) =
         match line.row.and_then(|row| StoredEpisode::read(row, line.run.as_deref())) {
-            Ok(saved) => {
-                let (task, episode) = (saved.task, rewards.score_stored(saved).await);
+            Ok(stored) => {
+                let (task, episode) = (stored.task, rewards.score_stored(stored).await);
                 (Verdict::of(&episode), Some(task), episode.correct())
             }
             Err(error) => (Verdict::ungradable(&format!("{place}: {error:#}")), None, None),

@@ -1,4 +1,4 @@
-//! Values that settings are written in, and the wording of mistakes in them.
+//! Value types for settings, and the wording of errors in them.
 
 use std::fmt;
 use std::time::Duration;
@@ -37,7 +37,7 @@ impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse =
             |text: &str| usize::try_from(text.parse::<bytesize::ByteSize>().ok()?.0).ok().map(Self);
-        deserializer.deserialize_any(Written("a size such as \"256MiB\"", parse))
+        deserializer.deserialize_any(FromText("a size such as \"256MiB\"", parse))
     }
 }
 
@@ -63,11 +63,11 @@ impl<'de> Deserialize<'de> for Time {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok().map(Self),
             Err(_) => humantime::parse_duration(text).ok().or_else(|| rounded(text)).map(Self),
         };
-        deserializer.deserialize_any(Written("a time such as \"10s\"", parse))
+        deserializer.deserialize_any(FromText("a time such as \"10s\"", parse))
     }
 }
 
-/// humantime refuses a number with digits below a nanosecond, as a computed one has.
+/// humantime rejects digits below a nanosecond, which a computed time often has.
 fn rounded(time: &str) -> Option<Duration> {
     let (number, unit) = time.split_at(time.trim_end_matches(char::is_alphabetic).len());
     let unit = humantime::parse_duration(&format!("1{unit}")).ok()?;
@@ -115,7 +115,7 @@ pub fn big_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::
     let parse = |text: &str| {
         text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|number| number as u64))
     };
-    deserializer.deserialize_any(Written("a whole number such as 3e10", parse))
+    deserializer.deserialize_any(FromText("a whole number such as 3e10", parse))
 }
 
 /// Reads a value from its written form, in any letter case. `expected` lists the forms.
@@ -124,7 +124,7 @@ pub fn word<'de, D: Deserializer<'de>, T>(
     expected: &'static str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<T, D::Error> {
-    deserializer.deserialize_any(Written(expected, |text: &str| parse(&text.to_lowercase())))
+    deserializer.deserialize_any(FromText(expected, |text: &str| parse(&text.to_lowercase())))
 }
 
 /// Declares an enum that settings write as one of some words, in any letter case.
@@ -214,9 +214,9 @@ pub fn stop_strings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<St
 }
 
 /// Parses a string or a number by its text.
-struct Written<F>(&'static str, F);
+struct FromText<F>(&'static str, F);
 
-impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for Written<F> {
+impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for FromText<F> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -244,13 +244,13 @@ impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for Written<F> {
     }
 }
 
-/// The remedy for an unknown name: the nearest known one, or else all of them.
+/// The hint for an unknown name: the nearest known one, or else all of them.
 pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
-    let likeness =
+    let similarity =
         |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) > 0.78 => format!("did you mean `{nearest}`?"),
+    match known.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
+        Some(nearest) if similarity(nearest) > 0.78 => format!("did you mean `{nearest}`?"),
         Some(_) => format!("use one of `{}`", known.join("`, `")),
         None => "remove it".into(),
     }

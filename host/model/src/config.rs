@@ -28,12 +28,12 @@ with_server_settings! {
         pub chat_template: Option<PathBuf>,
         pub(crate) device: DeviceChoice,
         pub(crate) dtype: Precision,
-        /// How the frozen weights are kept.
+        /// How the frozen weights are quantized.
         pub quantization: Quantization,
         pub(crate) kernels: KernelChoice,
-        /// What the sampler may spend on keys and values at once.
+        /// The most memory for the sampler's KV cache.
         pub(crate) kv_cache: OrAuto<Size>,
-        /// The place of this process among those of its run on this machine, each of which takes a GPU.
+        /// This process's rank among those on this machine, each of which takes a GPU.
         #[serde(skip)]
         pub local_rank: usize,
         #[serde(skip_serializing_if = "Map::is_empty")]
@@ -47,7 +47,7 @@ with_server_settings! {
 }
 
 impl ModelConfig {
-    /// Whether the frozen weights are rounded.
+    /// Whether the frozen weights are quantized.
     pub fn is_quantized(&self) -> bool {
         self.quantization != Quantization::None
     }
@@ -114,7 +114,7 @@ impl Precision {
 }
 
 choice! {
-    /// How the linear layers of the frozen model are kept.
+    /// How the frozen linear layers are stored.
     #[derive(Default)]
     pub enum Quantization {
         /// Not quantized.
@@ -135,7 +135,7 @@ choice! {
     }
 }
 
-/// What is trained.
+/// The `[lora]` table.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoraConfig {
@@ -147,7 +147,7 @@ pub struct LoraConfig {
     pub alpha: f64,
     /// The share of the adapter's inputs that training drops.
     pub dropout: f64,
-    /// The linear layers that get one, by the last part of their names.
+    /// The linear layers that get an adapter, by the last part of their names.
     pub targets: Vec<String>,
 }
 

@@ -16,7 +16,7 @@ use crate::load::load_plugin;
 use crate::session::RecentTasks;
 use crate::{EnvConfig, EvalSet, Rewards, TaskSet, TaskSource, TurnLoop, overlap, sets};
 
-/// Unless the plugin or the run file has its own.
+/// The default, if neither the plugin nor the run file sets `max_turns`.
 pub const DEFAULT_MAX_TURNS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 /// An environment that is ready to be played.
@@ -36,13 +36,13 @@ pub struct Env {
     pub(crate) turns: TurnLoop,
     pub(crate) rewards: Rewards,
     pub(crate) recent: RecentTasks,
-    /// The bits of the most that a step of a session has cost.
+    /// The largest step cost that any session has seen, as the bits of an `f64`.
     pub(crate) highest_cost: AtomicU64,
     has_failed: AtomicBool,
 }
 
 impl Env {
-    /// Loads the environments of the file that is `shown`, each as [`Self::load`] does.
+    /// Loads each environment with [`Self::load`]. `shown` names the run file in messages.
     pub async fn load_all(
         sandbox: &Sandbox,
         configs: &mut [EnvConfig],
@@ -72,7 +72,7 @@ impl Env {
             }
             all.push(env);
         }
-        overlap::keep_from_training(&mut all);
+        overlap::exclude_eval_tasks(&mut all);
         Ok(all.into_iter().map(Arc::new).collect())
     }
 

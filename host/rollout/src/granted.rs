@@ -12,7 +12,7 @@ use roundpen_sandbox::{Backends, Model, ModelSampling, Models, Plugin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// Names the policy's base model in metrics, where no `[llm]` table does.
+/// The name of the policy's base model in metrics.
 const DEFAULT_NAME: &str = "base";
 
 with_server_settings! {
@@ -28,7 +28,7 @@ with_server_settings! {
     }
 }
 
-/// Each grant, given with its plugin, needs a table, and each table a grant.
+/// Checks that each grant has a table, and that each table is granted to some plugin.
 fn match_tables(
     (kind, key): (&str, &str),
     tables: &[&String],
@@ -57,7 +57,7 @@ pub struct Granted {
 }
 
 impl Granted {
-    /// `default` answers for each model that has no server.
+    /// `default` serves each model that has no `url`.
     pub fn new(
         llm: &BTreeMap<String, LlmConfig>,
         services: &BTreeMap<String, ServiceConfig>,
@@ -77,7 +77,7 @@ impl Granted {
         Ok(server)
     }
 
-    /// Adds what [`Self::new`] takes.
+    /// Opens the models and services, as [`Self::new`] does.
     pub fn with(
         mut self,
         tables: &BTreeMap<String, LlmConfig>,
@@ -86,9 +86,9 @@ impl Granted {
     ) -> Result<Self> {
         let mut named = BTreeMap::new();
         for (name, table) in tables {
-            let place = format!("llm.{name}");
-            let model = self.open(&place, table, default.as_ref());
-            named.insert(name.clone(), model.with_context(|| format!("[{place}]"))?);
+            let table_name = format!("llm.{name}");
+            let model = self.open(&table_name, table, default.as_ref());
+            named.insert(name.clone(), model.with_context(|| format!("[{table_name}]"))?);
         }
         let default = default.map(|policy| Model::new(policy, ModelSampling::default()));
         let outside =
@@ -98,7 +98,7 @@ impl Granted {
 
     fn open(
         &mut self,
-        place: &str,
+        table_name: &str,
         table: &LlmConfig,
         default: Option<&Arc<dyn Policy>>,
     ) -> Result<Arc<Model>> {
@@ -113,7 +113,7 @@ impl Granted {
             model,
             table.server_settings(),
         )? {
-            Some(config) => self.add_server(place, &config)?,
+            Some(config) => self.add_server(table_name, &config)?,
             None if table.model.is_some() => bail!(
                 "`model` names a model on a server; set `url`, or remove it to use the policy's base model"
             ),
@@ -127,16 +127,17 @@ impl Granted {
         ))
     }
 
-    /// A slip in a name must not leave a plugin with the base model, or a table without effect.
+    /// Catches a mistyped name, which would silently give a plugin the base model or leave a table
+    /// unused.
     pub fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
         let models: Vec<_> = self.outside.models.named.keys().collect();
         for plugin in plugins {
             let mut wanted = plugin.manifest().grants.models.iter();
-            let is_lacking = |name: &&String| {
+            let is_ungranted = |name: &&String| {
                 !plugin.grants().models.contains_key(*name)
                     && models.contains(&&name.to_lowercase())
             };
-            if let Some(name) = wanted.find(is_lacking) {
+            if let Some(name) = wanted.find(is_ungranted) {
                 bail!(
                     "plugin `{}` wants the model `{name}`, but is not granted [llm.{name}]; add \"{name}\" to its `grants.models`",
                     plugin.name()
@@ -162,15 +163,15 @@ impl Granted {
         )
     }
 
-    /// Asks each server whether it is there and has the model, and each service whether it is well.
+    /// Checks that each server is up and has its model, and that each service is healthy.
     pub async fn check_servers(&self) -> Result<()> {
-        for (place, server) in &self.servers {
-            server.check().await.with_context(|| format!("[{place}]"))?;
+        for (table_name, server) in &self.servers {
+            server.check().await.with_context(|| format!("[{table_name}]"))?;
         }
         self.outside.services.check().await
     }
 
-    /// What the models have been asked since the last time, under `<prefix>llm/<name>/`.
+    /// The models' usage since the last call, under `<prefix>llm/<name>/`.
     pub fn take_metrics(&self, prefix: &str) -> Map<String, Value> {
         let named = self.outside.models.named.iter().map(|(name, model)| (name.as_str(), model));
         let mut metrics = Map::new();

@@ -1,4 +1,4 @@
-//! The plugins of a run file, for those who bring their own model.
+//! Loads a run file's plugins without a model, for the Python package.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -73,7 +73,7 @@ impl PluginList {
         let sandbox = sandbox.reaching(granted.outside.clone()).configured(self.config.sandbox);
         let rewards = Rewards::resolve(&sandbox, config, &self.copies).await?;
         granted.check_grants(&rewards.plugins().collect::<Vec<&Plugin>>())?;
-        if let Some((plugin, name)) = rewards.lacking_model() {
+        if let Some((plugin, name)) = rewards.missing_model() {
             bail!(
                 "{plugin} wants a model `{name}`; give `llm.{name}.url`, and grant it in `grants.models`"
             );

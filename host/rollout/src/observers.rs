@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use crate::load::load_plugin;
 use crate::{PluginConfig, events};
 
-/// After so many failures in a row an observer is spared that event, since each may take seconds.
+/// After this many failures in a row an observer no longer gets the event, since each may take seconds.
 const MAX_FAILURES: u32 = 3;
 
 /// The observers of a run. Clones share them.
@@ -23,11 +23,11 @@ pub struct Observers(Arc<[Observer]>);
 
 struct Observer {
     plugin: Plugin,
-    watch: Mutex<Watch>,
+    state: Mutex<ObserverState>,
 }
 
 #[derive(Default)]
-struct Watch {
+struct ObserverState {
     instance: Option<Instance>,
     /// In a row, for each event.
     failures: HashMap<&'static str, u32>,
@@ -53,7 +53,7 @@ impl Observers {
                 "two observers are called `{}`; give each a `name`",
                 plugin.name()
             );
-            all.push(Observer { plugin, watch: Mutex::default() });
+            all.push(Observer { plugin, state: Mutex::default() });
         }
         Ok(Self(all.into()))
     }
@@ -88,7 +88,7 @@ impl Observers {
         self.notify("after-episode", trace).await;
     }
 
-    /// Gives the metrics that they have logged since the last step, under `observer/<name>/`.
+    /// Returns the metrics that they have logged since the last step, under `observer/<name>/`.
     pub async fn after_step(
         &self,
         step: u64,
@@ -97,8 +97,8 @@ impl Observers {
     ) -> Vec<(String, Measure)> {
         self.notify("after-step", || events::after_step(step, episodes, metrics)).await;
         let mut logged = Vec::new();
-        for Observer { plugin, watch } in self.0.iter() {
-            for (name, measure) in watch.lock().await.metrics.drain(..) {
+        for Observer { plugin, state } in self.0.iter() {
+            for (name, measure) in state.lock().await.metrics.drain(..) {
                 logged.push((format!("observer/{}/{name}", plugin.name()), measure));
             }
         }
@@ -106,10 +106,11 @@ impl Observers {
     }
 
     async fn notify<T: Serialize>(&self, event: &'static str, data: impl FnOnce() -> T) {
-        let wanting = || self.0.iter().filter(|observer| observer.plugin.manifest().wants(event));
-        if wanting().next().is_some() {
+        let subscribed =
+            || self.0.iter().filter(|observer| observer.plugin.manifest().wants(event));
+        if subscribed().next().is_some() {
             let data = serde_json::to_string(&data()).unwrap_or_default();
-            for observer in wanting().collect::<Vec<_>>() {
+            for observer in subscribed().collect::<Vec<_>>() {
                 observer.notify(event, &data).await;
             }
         }
@@ -118,31 +119,32 @@ impl Observers {
 
 impl Observer {
     async fn notify(&self, event: &'static str, data: &str) {
-        let watch = &mut *self.watch.lock().await;
-        if watch.failures.get(event) == Some(&MAX_FAILURES) {
+        let state = &mut *self.state.lock().await;
+        if state.failures.get(event) == Some(&MAX_FAILURES) {
             return;
         }
-        let Err(failure) = watch.deliver(&self.plugin, event, data).await else {
-            watch.failures.remove(event);
+        let Err(failure) = state.deliver(&self.plugin, event, data).await else {
+            state.failures.remove(event);
             return;
         };
-        let (name, failures) = (self.plugin.name(), watch.failures.entry(event).or_default());
+        let (name, failures) = (self.plugin.name(), state.failures.entry(event).or_default());
         *failures += 1;
         if *failures == MAX_FAILURES {
             tracing::warn!(
                 "observer `{name}` failed on `{event}` {MAX_FAILURES} times in a row, and gets that event no more"
             );
-        } else if watch.warned.insert(event) {
+        } else if state.warned.insert(event) {
             tracing::warn!("observer `{name}` failed on `{event}`: {failure}");
         }
     }
 }
 
-impl Watch {
+impl ObserverState {
     async fn deliver(&mut self, plugin: &Plugin, event: &str, data: &str) -> Result<(), Failure> {
         let mut instance = match self.instance.take() {
             Some(instance) => instance,
-            // Episodes wait for it, so it cannot wait for their memory.
+            // It is outside the memory budget: episodes wait for it, so waiting for theirs would
+            // deadlock.
             None => plugin.start_in(&Default::default(), 0).await?,
         };
         let result = instance.notify(event, data).await;

@@ -1,4 +1,4 @@
-//! Keeps the problems that are evaluated on out of training.
+//! Decontamination: keeps the tasks of eval sets out of training.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use roundpen_data::Tasks;
 use crate::Env;
 
 /// Takes the rows of every environment's eval sets out of every environment's training data.
-pub(crate) fn keep_from_training(envs: &mut [Env]) {
+pub(crate) fn exclude_eval_tasks(envs: &mut [Env]) {
     let mut problems = HashSet::new();
     for env in envs.iter() {
         for set in &env.eval_sets {
@@ -33,7 +33,7 @@ fn remove(env: &mut Env, problems: &HashSet<u64>) {
             continue;
         };
         let rest = rows.without(problems);
-        // Then the user has named one file for both, and expects no score on unseen tasks.
+        // The user has named one file for both, so the overlap is intended.
         if rest.count() == 0 {
             tracing::warn!(
                 "every task of {label} is also evaluated on, so its score says nothing of new ones; `held_out` keeps some apart"

@@ -34,7 +34,7 @@ impl Rewards {
         Self::resolve(sandbox, &mut config, Path::new("")).await
     }
 
-    /// The same, but as [`crate::Env::load`] does it.
+    /// The same, but writes the resolved settings back, as [`crate::Env::load`] does.
     pub async fn resolve(
         sandbox: &Sandbox,
         config: &mut PluginConfig,
@@ -47,22 +47,22 @@ impl Rewards {
     /// Grades a task with a `completion`, or a trace, given as JSON.
     pub async fn score_row(&self, row: String) -> Verdict {
         match StoredEpisode::parse(row) {
-            Ok(saved) => Verdict::of(&self.score_stored(saved).await),
+            Ok(stored) => Verdict::of(&self.score_stored(stored).await),
             Err(error) => Verdict::ungradable(&format!("{error:#}")),
         }
     }
 
     /// An episode that did not reach its grading in its run keeps the outcome that it had.
-    pub async fn score_stored(&self, saved: StoredEpisode) -> Episode {
-        match saved.ungraded {
-            Some((outcome, why)) => self.settle(saved.episode, Err(Setback::new(outcome, why))),
-            None => self.score(saved.episode).await,
+    pub async fn score_stored(&self, stored: StoredEpisode) -> Episode {
+        match stored.ungraded {
+            Some((outcome, why)) => self.settle(stored.episode, Err(Setback::new(outcome, why))),
+            None => self.score(stored.episode).await,
         }
     }
 
     /// Checks the task of an episode that was played elsewhere, and grades it.
     pub async fn score(&self, episode: Episode) -> Episode {
-        // A check of the task is then only needed to say whose a failure is.
+        // If grading checks the task too, it is validated only after a failure, to assign the blame.
         let graded_first = self.plugins().all(|plugin| plugin.manifest().score_checks_task);
         let episode = if graded_first { self.grade(episode).await } else { episode };
         if graded_first && episode.outcome == Outcome::Scored {
@@ -102,7 +102,7 @@ impl Rewards {
     }
 
     /// A reward and a model that it wants but is not granted, if there is one.
-    pub fn lacking_model(&self) -> Option<(&str, &str)> {
+    pub fn missing_model(&self) -> Option<(&str, &str)> {
         // An environment may want its models only for playing.
         self.plugins().filter(|plugin| !plugin.has(Role::Environment)).find_map(|plugin| {
             let mut wanted = plugin.manifest().grants.models.iter();
@@ -111,7 +111,7 @@ impl Rewards {
         })
     }
 
-    /// The least and the most that the weighted rewards can add up to.
+    /// The minimum and maximum of the weighted sum.
     pub fn range(&self) -> (f64, f64) {
         self.all.iter().fold((0.0, 0.0), |(least, most), Reward { weight, range, .. }| {
             let ends = (weight * range.0, weight * range.1);
@@ -135,7 +135,7 @@ impl Rewards {
         self.settle(attempt.episode, attempt.result.map(Option::unwrap_or_default))
     }
 
-    /// The weighted sum. A reward that the policy broke outweighs one that was down.
+    /// The weighted sum. If the policy broke one reward and another was down, the policy is blamed.
     pub(crate) async fn add_up(
         &self,
         episode: &mut Episode,
@@ -170,7 +170,7 @@ impl Rewards {
             .map_or(Ok(total), Err)
     }
 
-    /// Gives an episode its outcome and reward.
+    /// Sets an episode's outcome and reward.
     pub(crate) fn settle(&self, mut episode: Episode, graded: Result<f64, Setback>) -> Episode {
         match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
             Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
@@ -193,7 +193,7 @@ impl Reward {
             Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
         };
         instance.join(episode.earlier_calls.clone(), format!("reward/{}", plugin.name()), leases);
-        // A sum of shares may pass an end of the range by rounding.
+        // Rounding can put a sum of fractions just outside the range.
         let slack = 1e-9 * (most - least).max(1.0);
         let grade = instance.score(episode).await.and_then(|grade| {
             if (least - slack..=most + slack).contains(&grade.value) {
@@ -206,7 +206,7 @@ impl Reward {
         });
         let grade =
             grade.map_err(|it| Setback::after_reply(plugin, it).with_last_request(&instance));
-        // A try that has failed is made again, with calls of its own.
+        // A failed attempt is retried, so its calls are not recorded.
         if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
             episode.calls.extend(instance.take_calls());
         }

@@ -1,4 +1,4 @@
-//! One episode whose replies come from outside, a turn at a time.
+//! One episode with an external policy, stepped a turn at a time.
 
 mod observation;
 mod recent;
@@ -21,7 +21,7 @@ pub use observation::observation;
 pub(crate) use recent::RecentTasks;
 
 /// Keeps the index of a task that a seed picks small enough for a JavaScript number.
-const ENDLESS: u64 = 1 << 48;
+const ENDLESS_SET_SIZE: u64 = 1 << 48;
 
 /// Which episode is to be played.
 #[derive(Clone, Debug, Default)]
@@ -48,13 +48,13 @@ pub enum SessionState {
     Done(Box<Episode>),
 }
 
-type Answer = oneshot::Sender<Result<Completion, PolicyError>>;
+type ReplySender = oneshot::Sender<Result<Completion, PolicyError>>;
 
 /// It makes progress only while it is awaited, and dropping it frees its instances.
 pub struct Session {
     playing: Option<BoxFuture<'static, Episode>>,
-    asked: mpsc::UnboundedReceiver<(Turn, Answer)>,
-    waiting: Option<Answer>,
+    turn_receiver: mpsc::UnboundedReceiver<(Turn, ReplySender)>,
+    waiting: Option<ReplySender>,
     /// As traces have it.
     pub task_id: String,
 }
@@ -64,10 +64,10 @@ impl Session {
     pub async fn start(
         env: &Arc<Env>,
         sampling: &Sampling,
-        opening: ResetOptions,
+        options: ResetOptions,
     ) -> Result<(Self, SessionState)> {
-        let (split, tasks, index) = opening.find(env)?;
-        let is_own = opening.task.is_none();
+        let (split, tasks, index) = options.find(env)?;
+        let is_own = options.task.is_none();
         let (task, checked) = match env.recent.get(&split, index).filter(|_| is_own) {
             Some(task) => (task, Ok(())),
             None => {
@@ -82,24 +82,27 @@ impl Session {
         let task_id = task.id.clone();
         let episode = Episode::new(Context {
             task,
-            seed: opening.seed,
-            group_seed: opening.group_seed.unwrap_or(opening.seed),
-            step: opening.step.max(1),
+            seed: options.seed,
+            group_seed: options.group_seed.unwrap_or(options.seed),
+            step: options.step.max(1),
             split,
             max_new_tokens: sampling.max_new_tokens.get(),
         });
-        let (env, sampling, (ask, asked)) =
+        let (env, sampling, (turn_sender, turn_receiver)) =
             (env.clone(), sampling.clone(), mpsc::unbounded_channel());
         let playing = async move {
-            let policy = Outsider { ask, replies: AtomicUsize::new(0) };
+            let policy = ExternalPolicy { turn_sender, replies: AtomicUsize::new(0) };
             match checked {
-                Ok(()) => env.charged(episode::play(&env, &policy, &sampling, episode).await),
+                Ok(()) => {
+                    env.with_turn_costs(episode::play(&env, &policy, &sampling, episode).await)
+                }
                 Err(setback) => env.rewards.settle(episode, Err(setback)),
             }
         };
-        let mut session = Self { playing: Some(Box::pin(playing)), asked, waiting: None, task_id };
-        let progress = session.advance().await?;
-        Ok((session, progress))
+        let mut session =
+            Self { playing: Some(Box::pin(playing)), turn_receiver, waiting: None, task_id };
+        let state = session.advance().await?;
+        Ok((session, state))
     }
 
     /// Answers the turn. It is an error only if none is waiting.
@@ -107,8 +110,8 @@ impl Session {
         self.answer(Ok(reply)).await
     }
 
-    /// Gives no reply. After the first turn, [`PolicyError::Stopped`] and
-    /// [`PolicyError::ContextFull`] have the episode graded as it stands.
+    /// Ends the episode without a reply. After the first turn, [`PolicyError::Stopped`] and
+    /// [`PolicyError::ContextFull`] have it graded as it stands.
     pub async fn stop(&mut self, why: PolicyError) -> Result<Box<Episode>> {
         loop {
             if let SessionState::Done(episode) = self.answer(Err(why.clone())).await? {
@@ -131,7 +134,7 @@ impl Session {
                 self.playing = None;
                 Ok(SessionState::Done(Box::new(episode)))
             }
-            Some((turn, answer)) = self.asked.recv() => {
+            Some((turn, answer)) = self.turn_receiver.recv() => {
                 self.waiting = Some(answer);
                 Ok(SessionState::Turn(turn))
             }
@@ -140,9 +143,10 @@ impl Session {
 }
 
 impl Env {
-    /// A client gets each reward by itself, so an episode is charged by the costliest step that any has met.
-    fn charged(&self, mut episode: Episode) -> Episode {
-        // The bits of numbers from 0 on are ordered as the numbers are.
+    /// A session has no group to compare with, so turns are charged at the largest step cost seen so
+    /// far.
+    fn with_turn_costs(&self, mut episode: Episode) -> Episode {
+        // Non-negative floats are ordered as their bits are.
         let own = episode.min_step_reward().abs().to_bits();
         let cost = f64::from_bits(self.highest_cost.fetch_max(own, Ordering::Relaxed).max(own));
         episode.charge_turns(self.rewards.range().0, -cost, self.turns.max_turns);
@@ -154,25 +158,25 @@ impl Env {
         let played = async {
             let StoredEpisode { episode: Episode { context, exchanges, .. }, ungraded, .. } =
                 StoredEpisode::parse(row)?;
-            let afterwards = match ungraded {
+            let stop_reason = match ungraded {
                 Some((outcome, why)) if outcome.is_floor() => PolicyError::Refused(why),
                 Some((_, why)) => PolicyError::Failed(why),
                 None => PolicyError::Stopped,
             };
-            let opening = ResetOptions {
+            let options = ResetOptions {
                 task: Some(context.task.row.get().into()),
                 seed: context.seed,
                 group_seed: Some(context.group_seed),
                 step: context.step,
                 ..ResetOptions::default()
             };
-            let (mut session, mut progress) = Session::start(self, sampling, opening).await?;
+            let (mut session, mut state) = Session::start(self, sampling, options).await?;
             let mut replies = exchanges.into_iter().map(|exchange| exchange.completion);
             loop {
-                progress = match (progress, replies.next()) {
+                state = match (state, replies.next()) {
                     (SessionState::Done(episode), _) => return Ok(episode),
                     (_, Some(reply)) => session.step(reply).await?,
-                    (_, None) => return session.stop(afterwards).await,
+                    (_, None) => return session.stop(stop_reason).await,
                 }
             }
         };
@@ -184,7 +188,7 @@ impl Env {
 }
 
 impl ResetOptions {
-    /// Gives the error that [`Session::start`] would, and plays nothing.
+    /// Returns the error that [`Session::start`] would, without playing.
     pub fn check(&self, env: &Env) -> Result<()> {
         self.find(env).map(drop)
     }
@@ -209,26 +213,26 @@ impl ResetOptions {
         }
         let index = |tasks: &TaskSet| match &self.task_id {
             Some(id) => tasks.find(id),
-            None => self.seed.checked_rem(tasks.count().unwrap_or(ENDLESS)),
+            None => self.seed.checked_rem(tasks.count().unwrap_or(ENDLESS_SET_SIZE)),
         };
         let mut sets = env.splits().filter(|&(name, _)| split.is_none_or(|split| split == name));
         let found =
             sets.find_map(|(name, tasks)| Some((name.into(), tasks.clone(), index(tasks)?)));
         found.with_context(|| match &self.task_id {
-            Some(id) => env.lacks_task(id),
+            Some(id) => env.no_such_task(id),
             None => format!("env `{}` has no tasks; give one as `task`", env.name),
         })
     }
 }
 
 /// Passes each turn to whoever holds the session.
-struct Outsider {
-    ask: mpsc::UnboundedSender<(Turn, Answer)>,
+struct ExternalPolicy {
+    turn_sender: mpsc::UnboundedSender<(Turn, ReplySender)>,
     replies: AtomicUsize,
 }
 
 #[async_trait::async_trait]
-impl Policy for Outsider {
+impl Policy for ExternalPolicy {
     fn is_client(&self) -> bool {
         true
     }
@@ -238,9 +242,9 @@ impl Policy for Outsider {
             let why = "a second try of the episode showed other turns than the first";
             return Err(PolicyError::Failed(why.into()));
         }
-        let (answer, answered) = oneshot::channel();
-        self.ask.send((request.turn.clone(), answer)).map_err(|_| PolicyError::Stopped)?;
-        let reply = answered.await.map_err(|_| PolicyError::Stopped)??;
+        let (answer, reply_receiver) = oneshot::channel();
+        self.turn_sender.send((request.turn.clone(), answer)).map_err(|_| PolicyError::Stopped)?;
+        let reply = reply_receiver.await.map_err(|_| PolicyError::Stopped)??;
         self.replies.fetch_add(1, Ordering::Relaxed);
         Ok(reply)
     }

@@ -5,7 +5,7 @@ use roundpen_data::{DataConfig, Purpose, Tasks};
 use roundpen_sandbox::{Plugin, Role};
 
 use crate::load::check_name;
-use crate::sources::{self, Training};
+use crate::sources::{self, TrainingTasks};
 use crate::{EnvConfig, EvalSetConfig, TaskSet};
 
 /// Named tasks to evaluate on.
@@ -21,7 +21,7 @@ pub struct EvalSet {
 pub(crate) async fn load(
     config: &mut EnvConfig,
     plugin: &Plugin,
-) -> Result<(Training, Vec<EvalSet>)> {
+) -> Result<(TrainingTasks, Vec<EvalSet>)> {
     sources::resolve(config)?;
     let of_sources = config.source.iter_mut().map(|source| &mut source.data);
     let of_sets = config.eval.iter_mut().map(|set| &mut set.data);
@@ -57,7 +57,7 @@ pub(crate) async fn load(
     Ok((training, sets))
 }
 
-async fn training_tasks(config: &mut EnvConfig, plugin: &Plugin) -> Result<Training> {
+async fn training_tasks(config: &mut EnvConfig, plugin: &Plugin) -> Result<TrainingTasks> {
     let of_sources = config.source.iter().filter_map(|source| source.held_out);
     let holds_out = of_sources.chain(config.held_out).any(|held_out| held_out.of(1) > 0);
     let can_do_without = !config.eval.is_empty() && !holds_out;
@@ -76,5 +76,5 @@ async fn training_tasks(config: &mut EnvConfig, plugin: &Plugin) -> Result<Train
     } else {
         return sources::load(config);
     };
-    Ok(Training { sourcing, ..tasks.into() })
+    Ok(TrainingTasks { sourcing, ..tasks.into() })
 }

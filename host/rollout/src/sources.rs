@@ -37,7 +37,7 @@ pub struct TaskSource {
 }
 
 /// An environment's own tasks.
-pub(crate) struct Training {
+pub(crate) struct TrainingTasks {
     /// Those that are trained on. There is at least one.
     pub sources: Vec<TaskSource>,
     /// The tasks of them all.
@@ -47,14 +47,14 @@ pub(crate) struct Training {
     pub sourcing: Sourcing,
 }
 
-impl From<TaskSet> for Training {
+impl From<TaskSet> for TrainingTasks {
     fn from(tasks: TaskSet) -> Self {
         let only = TaskSource { name: None, tasks: tasks.clone(), weight: 1.0, min_share: 0.0 };
         Self { sources: vec![only], tasks, held_out: None, sourcing: Sourcing::None }
     }
 }
 
-/// Gives each source its name, and refuses what cannot be meant.
+/// Fills in each source's name, and rejects settings that contradict each other.
 pub(crate) fn resolve(config: &mut EnvConfig) -> Result<()> {
     let mut names = Vec::<String>::new();
     for source in &mut config.source {
@@ -102,7 +102,7 @@ pub(crate) fn by_column(config: &EnvConfig, required: bool) -> Sourcing {
 }
 
 /// Reads the rows of an environment that has some.
-pub(crate) fn load(config: &mut EnvConfig) -> Result<Training> {
+pub(crate) fn load(config: &mut EnvConfig) -> Result<TrainingTasks> {
     let parts = read(config)?;
     let counts = held_out_counts(config.held_out, &parts)?;
     let label = |it: &SourceConfig| {
@@ -125,7 +125,7 @@ pub(crate) fn load(config: &mut EnvConfig) -> Result<Training> {
     let trained: Vec<_> = sources.iter().filter_map(|it| it.tasks.rows().cloned()).collect();
     let all = Tasks::mixed(&trained).filter(|_| sources.iter().any(|it| it.weight > 0.0));
     let tasks = all.context("every source has a `weight` of 0; raise one")?.into();
-    Ok(Training { sources, tasks, held_out, sourcing })
+    Ok(TrainingTasks { sources, tasks, held_out, sourcing })
 }
 
 /// The sources that have a table, and then the others that the rows name.
@@ -180,7 +180,7 @@ fn held_out_counts(common: Option<HeldOut>, parts: &[(SourceConfig, Tasks)]) -> 
     Ok(parts.iter().map(count).collect())
 }
 
-/// Divides `count` in proportion to `sizes`. As far as it can be helped, each gets one and keeps one.
+/// Divides `count` in proportion to `sizes`. Where possible, each source gives a row and keeps a row.
 fn apportion(count: usize, sizes: &[usize]) -> Vec<usize> {
     if sizes.len() == 1 || count >= sizes.iter().sum() {
         return vec![count; sizes.len()];
@@ -203,7 +203,7 @@ mod tests {
     use super::apportion;
 
     #[test]
-    fn held_out_rows_are_divided_by_size_and_no_source_is_passed_over_or_emptied() {
+    fn held_out_rows_are_divided_by_size_and_no_source_is_skipped_or_emptied() {
         assert_eq!(apportion(10, &[60, 30, 10]), [6, 3, 1]);
         assert_eq!(apportion(10, &[7000, 20, 1]), [9, 1, 0]);
         assert_eq!(apportion(1, &[5, 50]), [0, 1]);

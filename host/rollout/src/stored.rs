@@ -1,4 +1,4 @@
-//! Makes an episode of a row with a `completion`, or of a trace.
+//! Reads an episode from a row with a `completion`, or from a trace.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -59,7 +59,7 @@ impl StoredEpisode {
         let reply = serde_json::from_str(completion.get()).map_or_else(as_chat, Some);
         let reply: String = reply.context("`completion` must be a text, or a list of messages")?;
 
-        // A table holds them as text.
+        // In CSV, these flags are text.
         let mut flag = |name| {
             columns
                 .remove(name)

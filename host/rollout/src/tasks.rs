@@ -10,10 +10,10 @@ use crate::blame::Setback;
 
 /// Tasks by their index. Clones share them.
 #[derive(Clone)]
-pub struct TaskSet(Origin);
+pub struct TaskSet(TaskOrigin);
 
 #[derive(Clone)]
-enum Origin {
+enum TaskOrigin {
     Nothing,
     Rows(Tasks),
     Given(Task),
@@ -22,18 +22,18 @@ enum Origin {
 
 impl From<Tasks> for TaskSet {
     fn from(rows: Tasks) -> Self {
-        Self(Origin::Rows(rows))
+        Self(TaskOrigin::Rows(rows))
     }
 }
 
 impl From<Task> for TaskSet {
     fn from(task: Task) -> Self {
-        Self(Origin::Given(task))
+        Self(TaskOrigin::Given(task))
     }
 }
 
 impl TaskSet {
-    pub(crate) const EMPTY: Self = Self(Origin::Nothing);
+    pub(crate) const EMPTY: Self = Self(TaskOrigin::Nothing);
 
     pub(crate) async fn generated(plugin: &Plugin, split: &'static str) -> Result<Self> {
         let origin = plugin.source().origin();
@@ -44,13 +44,13 @@ impl TaskSet {
         plugin.check(Role::Tasks).await?;
         let count = async { plugin.start(0).await?.count_tasks(split).await };
         let count = count.await.with_context(|| format!("{origin} cannot count its tasks"))?;
-        Ok(Self(Origin::Plugin { plugin: plugin.clone(), split, count }))
+        Ok(Self(TaskOrigin::Plugin { plugin: plugin.clone(), split, count }))
     }
 
     /// The user's rows, unless a plugin makes the tasks.
     pub fn rows(&self) -> Option<&Tasks> {
         match &self.0 {
-            Origin::Rows(rows) => Some(rows),
+            TaskOrigin::Rows(rows) => Some(rows),
             _ => None,
         }
     }
@@ -58,10 +58,10 @@ impl TaskSet {
     /// How many there are. `None` means without end.
     pub fn count(&self) -> Option<u64> {
         match &self.0 {
-            Origin::Nothing => Some(0),
-            Origin::Given(_) => Some(1),
-            Origin::Rows(rows) => Some(rows.count() as u64),
-            Origin::Plugin { count, .. } => *count,
+            TaskOrigin::Nothing => Some(0),
+            TaskOrigin::Given(_) => Some(1),
+            TaskOrigin::Rows(rows) => Some(rows.count() as u64),
+            TaskOrigin::Plugin { count, .. } => *count,
         }
     }
 
@@ -73,9 +73,9 @@ impl TaskSet {
     /// The index of the task with this id.
     pub fn find(&self, id: &str) -> Option<u64> {
         match &self.0 {
-            Origin::Nothing | Origin::Given(_) => None,
-            Origin::Rows(rows) => rows.find(id).map(|index| index as u64),
-            Origin::Plugin { split, count, .. } => {
+            TaskOrigin::Nothing | TaskOrigin::Given(_) => None,
+            TaskOrigin::Rows(rows) => rows.find(id).map(|index| index as u64),
+            TaskOrigin::Plugin { split, count, .. } => {
                 let bare =
                     id.strip_prefix(split).and_then(|rest| rest.strip_prefix('/')).unwrap_or(id);
                 bare.parse().ok().filter(|&index| count.is_none_or(|count| index < count))
@@ -90,12 +90,12 @@ impl TaskSet {
 
     pub(crate) async fn get(&self, index: u64) -> Result<Task, Setback> {
         match &self.0 {
-            Origin::Nothing => Err(Setback::ours("the data", &"there are no tasks")),
-            Origin::Given(task) => Ok(task.clone()),
-            Origin::Rows(rows) => {
+            TaskOrigin::Nothing => Err(Setback::ours("the data", &"there are no tasks")),
+            TaskOrigin::Given(task) => Ok(task.clone()),
+            TaskOrigin::Rows(rows) => {
                 rows.get(index as usize).map_err(|error| Setback::ours("the data", &error))
             }
-            Origin::Plugin { plugin, split, .. } => {
+            TaskOrigin::Plugin { plugin, split, .. } => {
                 let row = async { plugin.start(0).await?.task(split, index).await };
                 let row =
                     row.await.map_err(|failure: Failure| Setback::before_reply(plugin, failure))?;
@@ -107,10 +107,10 @@ impl TaskSet {
     /// Where a task is, for messages.
     pub fn place(&self, index: u64) -> String {
         match &self.0 {
-            Origin::Nothing => format!("task {index}"),
-            Origin::Given(_) => "the given task".into(),
-            Origin::Rows(rows) => rows.place(index as usize),
-            Origin::Plugin { split, .. } => format!("task {split}/{index}"),
+            TaskOrigin::Nothing => format!("task {index}"),
+            TaskOrigin::Given(_) => "the given task".into(),
+            TaskOrigin::Rows(rows) => rows.place(index as usize),
+            TaskOrigin::Plugin { split, .. } => format!("task {split}/{index}"),
         }
     }
 }
@@ -136,10 +136,10 @@ impl crate::Env {
             id.map_or((tasks.count() != Some(0)).then_some(0), |id| tasks.find(id))
         };
         let found = self.splits().find_map(|(split, tasks)| Some((split, tasks, index(tasks)?)));
-        found.with_context(|| self.lacks_task(id.unwrap_or("0")))
+        found.with_context(|| self.no_such_task(id.unwrap_or("0")))
     }
 
-    pub(crate) fn lacks_task(&self, id: &str) -> String {
+    pub(crate) fn no_such_task(&self, id: &str) -> String {
         format!(
             "env `{}` has no task `{id}`; a task's id is its `task_id` or `id` column, else its row counted from 0, \
              or `train/N` or `eval/N` if it is generated",
@@ -153,7 +153,7 @@ impl crate::Env {
         checked.await.map_err(|setback| setback.why)
     }
 
-    /// What the policy would see first and the memory that it takes to show, or why there is nothing.
+    /// The first turn of a task and the memory that its instance took, or why there is none.
     pub async fn first_turn(
         &self,
         tasks: &TaskSet,
@@ -167,14 +167,14 @@ impl crate::Env {
             roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
         let turn = async {
             let mut instance = self.turns.environment.start(seed).await?;
-            // As in a replay of no calls, so that a look at a prompt never spends any.
+            // An empty replay, so that previewing a prompt never calls a model or a service.
             instance.join(Some(Default::default()), String::new(), &Default::default());
             Ok::<_, Failure>((instance.reset(&context).await?, instance.claimed_memory()))
         };
         turn.await.map_err(|failure| failure.to_string())
     }
 
-    /// Finds a task's faults while they cannot yet be the policy's.
+    /// Validates a task before the policy acts, so that its faults are not blamed on the policy.
     pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
         validate(&self.turns.environment, Role::Environment, task).await?;
         self.rewards.validate(task).await

@@ -1,4 +1,4 @@
-//! What became of an episode, for those outside a run.
+//! An episode's result, as `score`, `serve` and the Python package report it.
 
 use roundpen_core::{Episode, Outcome, RewardPart, metrics_by_name};
 use serde::{Serialize, Serializer};
@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 /// A line of `roundpen score`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
-    /// Who answers for it.
+    /// How the episode ended, and who is at fault.
     #[serde(serialize_with = "by_name")]
     pub outcome: Outcome,
     /// Absent for `ungradable` and `failed`.
@@ -25,7 +25,7 @@ fn by_name<S: Serializer>(outcome: &Outcome, to: S) -> Result<S::Ok, S::Error> {
 }
 
 impl Verdict {
-    /// That of an episode which has its outcome.
+    /// The verdict of a graded episode.
     pub fn of(episode: &Episode) -> Self {
         let mut metrics = metrics_by_name(&episode.metrics);
         let mut details = Map::new();
@@ -51,7 +51,7 @@ impl Verdict {
         Self { outcome: episode.outcome, reward: episode.reward, fuel, metrics, detail }
     }
 
-    /// Puts the broken episodes of a batch no higher than any other of it.
+    /// Lowers the reward of each `limit` or `rejected` episode to the minimum of the batch.
     pub fn lower_floors(batch: &mut [Self]) {
         let least = batch.iter().filter_map(|it| it.reward).fold(f64::INFINITY, f64::min);
         batch.iter_mut().filter(|it| it.outcome.is_floor()).for_each(|it| it.reward = Some(least));

@@ -129,7 +129,7 @@ impl Graders {
         let mut config = config.clone();
         config.settings.extend(settings);
         let rewards = Arc::new(Rewards::load(sandbox, config).await?);
-        if let Some((plugin, model)) = rewards.lacking_model() {
+        if let Some((plugin, model)) = rewards.missing_model() {
             bail!("{plugin} wants a model `{model}`; serve a run file that grants it one");
         }
         let mut loaded = self.loaded.lock().await;

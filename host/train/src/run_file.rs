@@ -31,7 +31,7 @@ pub struct RunFile {
     /// The policy.
     pub model: ModelConfig,
     /// Absent until it is resolved, since an adapter to start from brings its own.
-    #[serde(serialize_with = "without_idle_keys")]
+    #[serde(serialize_with = "without_unused_keys")]
     pub(crate) lora: Option<LoraConfig>,
     pub(crate) train: TrainConfig,
     pub(crate) vllm: Option<VllmConfig>,
@@ -56,7 +56,7 @@ impl DerefMut for RunFile {
     }
 }
 
-fn without_idle_keys<S: Serializer>(lora: &Option<LoraConfig>, to: S) -> Result<S::Ok, S::Error> {
+fn without_unused_keys<S: Serializer>(lora: &Option<LoraConfig>, to: S) -> Result<S::Ok, S::Error> {
     match lora {
         Some(LoraConfig { enabled: false, .. }) => to.collect_map([("enabled", false)]),
         other => other.serialize(to),
@@ -85,7 +85,7 @@ impl RunFile {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
-    /// Takes up the shape of what is trained, which an adapter or a checkpoint may have brought.
+    /// Records the LoRA settings in effect, which may come from an adapter or a checkpoint.
     pub(crate) fn resolve_lora(&mut self, mut trained: LoraConfig, origin: &str) -> Result<()> {
         let written = self.lora.take();
         if trained.enabled {

@@ -1,4 +1,4 @@
-//! Progress while rows are scored, and what they come to.
+//! The progress bar of `score`, and its final summary.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! What a policy outside may see of a turn.
+//! What an external policy may see of a turn.
 
 use std::borrow::Cow;
 
@@ -21,7 +21,7 @@ struct Observation<'a> {
 pub fn observation(turn: &Turn) -> impl Serialize {
     let texts: Vec<_> = turn.messages.iter().map(Message::text).collect();
     Observation {
-        messages: turn.messages.iter().map(with_pictures).collect(),
+        messages: turn.messages.iter().map(with_image_urls).collect(),
         text: texts.join("\n\n"),
         restart: turn.restart,
         tools: &turn.tools,
@@ -29,7 +29,7 @@ pub fn observation(turn: &Turn) -> impl Serialize {
     }
 }
 
-fn with_pictures(message: &Message) -> Cow<'_, Message> {
+fn with_image_urls(message: &Message) -> Cow<'_, Message> {
     let mut shown = Cow::Borrowed(message);
     for (at, part) in message.content.iter().enumerate() {
         if let Part::Image { media_type, bytes } = part {

@@ -1,19 +1,19 @@
-//! The tasks that sessions have lately begun. Those of a group come one by one, and need only one check.
+//! A cache of validated tasks. A group's episodes arrive one by one, and need only one validation.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use roundpen_core::Task;
 
-/// Beyond this, all are forgotten.
+/// The cache is cleared when it grows past this.
 const MAX_BYTES: usize = 16 << 20;
 const BYTES_PER_ENTRY: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct RecentTasks(Mutex<Kept>);
+pub(crate) struct RecentTasks(Mutex<Entries>);
 
 #[derive(Default)]
-struct Kept {
+struct Entries {
     tasks: HashMap<(String, u64), Arc<Task>>,
     bytes: usize,
 }
@@ -25,15 +25,15 @@ impl RecentTasks {
 
     /// Keeps a task that has passed its check.
     pub fn put(&self, split: &str, index: u64, task: &Arc<Task>) {
-        let mut kept = self.lock();
-        if kept.bytes > MAX_BYTES {
-            *kept = Kept::default();
+        let mut entries = self.lock();
+        if entries.bytes > MAX_BYTES {
+            *entries = Entries::default();
         }
-        kept.bytes += task.row.get().len() + BYTES_PER_ENTRY;
-        kept.tasks.insert((split.into(), index), task.clone());
+        entries.bytes += task.row.get().len() + BYTES_PER_ENTRY;
+        entries.tasks.insert((split.into(), index), task.clone());
     }
 
-    fn lock(&self) -> MutexGuard<'_, Kept> {
+    fn lock(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

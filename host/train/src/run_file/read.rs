@@ -13,7 +13,7 @@ impl RunFile {
         let document = Document::read(path, overrides)?;
         let rollout = RolloutConfig::read(&document)?;
         let mut file = Self { path: path.into(), rollout, ..document.deserialize()? };
-        file.refuse_idle(&document)?;
+        file.reject_unused(&document)?;
         document.check_ranges("train", file.train.rules())?;
         document.check_ranges("vllm", file.vllm.iter().flat_map(VllmConfig::rules))?;
         let is_dropout = file.lora.as_ref().is_none_or(|lora| (0.0..1.0).contains(&lora.dropout));
@@ -24,9 +24,9 @@ impl RunFile {
     }
 
     /// An argument that asks for groups by source overrules the file's settings for groups by prompt.
-    fn refuse_idle(&mut self, document: &Document) -> Result<()> {
+    fn reject_unused(&mut self, document: &Document) -> Result<()> {
         let overrules = document.is_overridden(&["train".into(), by_source::KEY.into()]);
-        for keys in by_source::take_idle(self, &document.table) {
+        for keys in by_source::take_unused(self, &document.table) {
             let finding = format!(
                 "{}: `{}` does nothing with `train.{}`, which takes as many tasks from every source",
                 document.origin(&keys),

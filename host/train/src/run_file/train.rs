@@ -19,9 +19,9 @@ pub(crate) struct TrainConfig {
     pub group_size: usize,
     /// Makes each source a group of so many tasks, with one episode each.
     pub samples_per_source: Option<usize>,
-    /// A group without a gradient is left out of the loss, and another is played in its place.
+    /// A group whose advantages are all 0 is left out of the loss, and replaced by a new one.
     pub drop_flat_groups: bool,
-    /// The most groups that a step plays in the place of others, in times `prompts_per_step`.
+    /// The most replacement groups in a step, as a multiple of `prompts_per_step`.
     pub max_refill: f64,
     pub learning_rate: f64,
     pub warmup_steps: u64,
@@ -34,15 +34,15 @@ pub(crate) struct TrainConfig {
     pub max_grad_norm: f64,
     pub loss_type: LossType,
     pub importance_sampling_level: Level,
-    /// How far a token's probability ratio may move before its gradient stops.
+    /// The PPO clip range of the probability ratio.
     pub epsilon: f64,
-    /// The same upward, if that differs. For `cispo` it is the cap of the ratio itself.
+    /// The upper clip range, if that differs. For `cispo` it caps the ratio itself.
     pub epsilon_high: Option<f64>,
     /// The weight of the KL divergence from the base model.
     pub beta: f64,
     pub entropy_coef: f64,
     pub scale_rewards: Scaling,
-    /// Divides by the deviation of the population, and at least by this.
+    /// If set, advantages are divided by the population standard deviation, or by this if it is larger.
     pub std_floor: Option<f64>,
     pub final_temperature: Option<f64>,
     pub temperature_steps: Option<NonZeroU64>,
@@ -118,7 +118,7 @@ choice! {
 }
 
 choice! {
-    /// What a probability ratio is taken of.
+    /// Whether the importance ratio is per token or per sequence.
     pub(crate) enum Level {
         Token = "token",
         Sequence = "sequence",
@@ -126,7 +126,7 @@ choice! {
 }
 
 choice! {
-    /// Whose deviation divides an advantage.
+    /// Which standard deviation divides the advantages.
     pub(crate) enum Scaling {
         Group = "group",
         Batch = "batch",
@@ -149,7 +149,7 @@ impl TrainConfig {
     pub(super) fn rules(&self) -> Vec<RangeRule> {
         let at_least_0 = |value: f64| value.is_finite() && value >= 0.0;
         let episodes = self.prompts_per_step.saturating_mul(self.group_size);
-        let is_warm = |value: f64| value > 0.0 && Sampling::is_temperature(value);
+        let is_positive_temperature = |value: f64| value > 0.0 && Sampling::is_temperature(value);
         vec![
             ("steps", self.steps > 0, "at least 1"),
             ("prompts_per_step", self.prompts_per_step > 0, "at least 1"),
@@ -184,7 +184,11 @@ impl TrainConfig {
                 self.std_floor.is_none() || self.scale_rewards != Scaling::None,
                 "left out where `scale_rewards` is \"none\", since nothing is divided",
             ),
-            ("final_temperature", self.final_temperature.is_none_or(is_warm), "from 0.001 to 100"),
+            (
+                "final_temperature",
+                self.final_temperature.is_none_or(is_positive_temperature),
+                "from 0.001 to 100",
+            ),
             (
                 "temperature_steps",
                 self.temperature_steps.is_none() || self.final_temperature.is_some(),

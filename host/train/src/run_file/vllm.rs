@@ -10,7 +10,7 @@ use roundpen_rollout::RangeRule;
 use serde::{Deserialize, Serialize};
 
 with_server_settings! {
-    /// Servers that sample in the place of this process.
+    /// vLLM servers that sample instead of this process. `concurrency` is for each of them.
     #[derive(Clone, Debug, Deserialize, Serialize)]
     #[serde(default, deny_unknown_fields)]
     pub(crate) struct VllmConfig {
@@ -28,7 +28,7 @@ with_server_settings! {
 }
 
 choice! {
-    /// What is done about the gap between the servers' probabilities and the trainer's.
+    /// The importance correction for the gap between the servers' probabilities and the trainer's.
     pub(crate) enum Correction {
         TokenTruncate = "token_truncate",
         TokenMask = "token_mask",
