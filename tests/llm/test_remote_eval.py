@@ -14,7 +14,7 @@ KEY = "sk-test/0123456789abcdef"
 
 @pytest.fixture
 def ask(tmp_path, puppet):
-    """Evaluates the puppet against `answer`, and gives the evaluation and the requests."""
+    """Evaluates the puppet against `answer`, and returns the evaluation and the requests."""
 
     def ask(answer, *tasks, model=None, env=None, **options):
         with LlmServer(answer) as server:

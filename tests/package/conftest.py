@@ -37,7 +37,7 @@ def installed():
 
 @pytest.fixture
 def python(tmp_path, installed):
-    """Runs a script in an empty folder, with no package but ours, and gives what it printed."""
+    """Runs a script in an empty folder, with no package but ours, and returns what it printed."""
 
     def python(script, **variables):
         (tmp_path / "script.py").write_text(script)

@@ -49,18 +49,18 @@ def shared_pool(cluster):
 @pytest.fixture
 def pool(shared_pool):
     """Both of its workers are up."""
-    crew = shared_pool._crew
+    workers = shared_pool._workers
 
     async def both():
-        async with crew._changed:
-            await crew._changed.wait_for(lambda: len(crew._alive()) == 2)
+        async with workers._changed:
+            await workers._changed.wait_for(lambda: len(workers._alive()) == 2)
 
     shared_pool._submit(both()).result(timeout=300)
     return shared_pool
 
 
-def ask(member, question):
-    return ray.get(member.actor.__ray_call__.remote(lambda _: question()))
+def ask(worker, question):
+    return ray.get(worker.actor.__ray_call__.remote(lambda _: question()))
 
 
 def test_humaneval_gets_the_verdicts_of_one_process_even_if_a_worker_is_killed(pool, data):
@@ -72,12 +72,12 @@ def test_humaneval_gets_the_verdicts_of_one_process_even_if_a_worker_is_killed(p
     assert [verdict.reward for verdict in wanted] == [1] * 164 + [0] * 41
     assert len({verdict.fuel for verdict in wanted}) > 164
 
-    members = pool._crew._alive()
-    assert len({ask(member, lambda: ray.get_runtime_context().get_node_id()) for member in members}) == 2
+    alive = pool._workers._alive()
+    assert len({ask(worker, lambda: ray.get_runtime_context().get_node_id()) for worker in alive}) == 2
     spread = pool.spread(local)
     assert spread.score(rows) == wanted
 
-    victim, process, call = members[1], ask(members[1], os.getpid), members[1].call
+    victim, process, call = alive[1], ask(alive[1], os.getpid), alive[1].call
     batches = []
 
     async def killed_during_the_third_batch(*arguments):
@@ -96,14 +96,14 @@ def test_episodes_go_on_without_the_plugins_file_and_without_their_worker(pool, 
     local = Env(shutil.copy(puppet, tmp_path / "own.wasm"))
     (tmp_path / "own.wasm").unlink()
     tasks = [turns("1", "2", "3", step_reward=n / 8) for n in range(8)]
-    processes = [ask(member, os.getpid) for member in pool._crew._alive()]
+    processes = [ask(worker, os.getpid) for worker in pool._workers._alive()]
 
     def draws(waiting):
         return ["score draw"] * len(waiting)
 
     def kills(waiting):
         if waiting[0].observation.text == "2":
-            assert [member.episodes for member in pool._crew._alive()] == [4, 4]
+            assert [worker.episodes for worker in pool._workers._alive()] == [4, 4]
             os.kill(processes[0], signal.SIGKILL)
         return draws(waiting)
 
@@ -142,22 +142,22 @@ def test_what_cannot_be_shipped_is_refused(pool, puppet, tmp_path):
 
 def test_work_that_loses_every_worker_fails_and_a_pool_that_is_dropped_ends(cluster, puppet, monkeypatch):
     pool = Pool(1, num_cpus=0)
-    env, crew = pool.spread(Env(puppet)), pool._crew
+    env, workers = pool.spread(Env(puppet)), pool._workers
     episode = env.start({})
 
-    async def killed(member, *_):
-        ray.kill(member.actor)
-        await member._ask("live")
+    async def killed(worker, *_):
+        ray.kill(worker.actor)
+        await worker._remote("live")
 
     with monkeypatch.context() as patch:
-        patch.setattr("roundpen.ray._spread._TRIES", 2)
-        patch.setattr("roundpen.ray._crew.Member.call", killed)
+        patch.setattr("roundpen.ray._backend._TRIES", 2)
+        patch.setattr("roundpen.ray._workers.WorkerHandle.call", killed)
         episode.step("a")
         verdicts = [episode.verdict, *env.score([{"completion": "a"}])]
     assert [(verdict.outcome, verdict.reward) for verdict in verdicts] == [("failed", None)] * 2
     assert env.score([{"completion": "a"}])[0].outcome == "scored"
 
-    [replacement] = crew._alive()
+    [replacement] = workers._alive()
     del pool, env, episode
     gc.collect()
     with pytest.raises(ray.exceptions.RayActorError):
@@ -168,11 +168,11 @@ def test_closing_a_pool_ends_its_work(cluster, puppet):
     with ThreadPoolExecutor(1) as thread:
         with Pool(1, num_cpus=0) as pool:
             reward = pool.spread(Reward(puppet, limits={"fuel": 1e15, "time": "1h"}))
-            [member] = pool._crew._alive()
+            [worker] = pool._workers._alive()
             endless = thread.submit(reward._score([{"completion": "score loop"}]).result)
         with pytest.raises(CancelledError):
             endless.result(timeout=300)
     with pytest.raises(ray.exceptions.RayActorError):
-        ray.get(member.actor.live.remote(), timeout=300)
+        ray.get(worker.actor.live.remote(), timeout=300)
     with pytest.raises(Error, match="is closed"):
         reward.score([{"completion": "a"}])

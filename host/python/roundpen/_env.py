@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from roundpen._episode import STOP, Episode, move_of
+from roundpen._episode import STOP, Episode, action_of
 from roundpen._host import submit, wait
 from roundpen._json import dumps
 from roundpen._plugins import Plugins, load
@@ -78,11 +78,11 @@ class Env(Scorer):
 
     def start(self, task: Table, *, seed: int = 0, split: str = "train") -> Episode:
         """Begins an episode of one of `tasks`, or of a row of your own. `seed` is all its randomness."""
-        return wait(self._episode(task, seed, seed, split)._begun())
+        return wait(self._episode(task, seed, seed, split)._started())
 
     async def start_async(self, task: Table, *, seed: int = 0, split: str = "train") -> Episode:
         """As `start`."""
-        return await asyncio.wrap_future(self._episode(task, seed, seed, split)._begun())
+        return await asyncio.wrap_future(self._episode(task, seed, seed, split)._started())
 
     def play(
         self,
@@ -92,19 +92,19 @@ class Env(Scorer):
         seed: int = 0,
         split: str = "train",
     ) -> list[Episode]:
-        """Plays an episode of each task, side by side, and gives them back in order, all done.
+        """Plays an episode of each task, side by side, and returns them back in order, all done.
 
-        `policy` gets the episodes that wait, and gives a reply for each, or None to stop it.
+        `policy` gets the episodes that wait, and returns a reply for each, or None to stop it.
         Episodes of equal tasks are a group: they share the group's seed, and differ in their own.
         """
 
-        def moves(waiting: list[Episode]) -> list[Json]:
+        def actions(waiting: list[Episode]) -> list[Json]:
             replies = policy(list(waiting))
             if isinstance(replies, str) or not hasattr(replies, "__len__") or len(replies) != len(waiting):
                 raise Error(f"the policy must give a list of {len(waiting)} replies, one for each episode")
-            return [STOP if reply is None else move_of(reply) for reply in replies]
+            return [STOP if reply is None else action_of(reply) for reply in replies]
 
-        return self._play(self._episodes(each_row(tasks, "tasks"), seed, split), moves)
+        return self._play(self._episodes(each_row(tasks, "tasks"), seed, split), actions)
 
     def _episode(self, task: Table, seed: int, group_seed: int, split: str, step: int = 1) -> Episode:
         if not isinstance(task, Mapping):
@@ -123,12 +123,12 @@ class Env(Scorer):
             for index, (task, group) in enumerate(zip(tasks, groups, strict=True), first)
         ]
 
-    def _play(self, episodes: list[Episode], moves: Callable[[list[Episode]], list[Json]]) -> list[Episode]:
+    def _play(self, episodes: list[Episode], actions: Callable[[list[Episode]], list[Json]]) -> list[Episode]:
         finished: queue.SimpleQueue[int] = queue.SimpleQueue()
         running: dict[int, Future[Episode]] = {}
 
-        def advance(index: int, move: Json | None) -> None:
-            running[index] = episodes[index]._advance(move) if move else episodes[index]._begun()
+        def advance(index: int, action: Json | None) -> None:
+            running[index] = episodes[index]._advance(action) if action else episodes[index]._started()
             running[index].add_done_callback(lambda _: finished.put(index))
 
         begun = 0
@@ -144,9 +144,9 @@ class Env(Scorer):
                     if not running.pop(index).result().done:
                         waiting.append(index)
                 waiting.sort()
-                chosen = moves([episodes[index] for index in waiting]) if waiting else []
-                for index, move in zip(waiting, chosen, strict=True):
-                    advance(index, move)
+                chosen = actions([episodes[index] for index in waiting]) if waiting else []
+                for index, action in zip(waiting, chosen, strict=True):
+                    advance(index, action)
         finally:
             for future in running.values():
                 future.cancel()

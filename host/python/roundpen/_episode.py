@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 STOP: Json = {"kind": "stop"}
 
 
-def move_of(reply: str | Reply) -> Json:
+def action_of(reply: str | Reply) -> Json:
     reply = Reply(reply) if isinstance(reply, str) else reply
     if not isinstance(reply, Reply) or not isinstance(reply.text, str):
         raise TypeError(f"a reply must be a str, or a roundpen.Reply of one, not {reply!r:.80}")
@@ -34,9 +34,9 @@ class Episode:
     step, they are played again. If the turns then differ, it is `failed`.
     """
 
-    def __init__(self, env: "Env", opening: str) -> None:
-        self._env, self._opening = env, opening
-        self._moves: list[Json] = []
+    def __init__(self, env: "Env", reset_options: str) -> None:
+        self._env, self._reset_options = env, reset_options
+        self._actions: list[Json] = []
         self._states: list[Json] = []
         self._detach()
 
@@ -45,7 +45,7 @@ class Episode:
         self._session: Session | None = None
 
     def __getstate__(self) -> Json:
-        return {key: vars(self)[key] for key in ("_env", "_opening", "_moves", "_states")}
+        return {key: vars(self)[key] for key in ("_env", "_reset_options", "_actions", "_states")}
 
     def __setstate__(self, state: Json) -> None:
         vars(self).update(state)
@@ -54,7 +54,7 @@ class Episode:
     @property
     def task(self) -> Json:
         """The row that is played."""
-        task: Json = json.loads(self._opening)["task"]
+        task: Json = json.loads(self._reset_options)["task"]
         return task
 
     @property
@@ -66,17 +66,17 @@ class Episode:
     def messages(self) -> list[Json]:
         """The conversation since the last restart, as a chat template or a chat API takes it."""
         messages: list[Json] = []
-        for state, move in zip(self._states, [*self._moves, STOP], strict=True):
+        for state, action in zip(self._states, [*self._actions, STOP], strict=True):
             shown = state["observation"]
             if shown["restart"]:
                 messages = []
             # What got no reply comes again with the verdict.
-            if "text" in move or state is self._states[-1]:
+            if "text" in action or state is self._states[-1]:
                 messages += shown["messages"]
-            if "text" in move:
+            if "text" in action:
                 stops = self._env._plugins.sampling(shown["sampling"])["stop"]
-                end = min((at for stop in stops if (at := move["text"].find(stop)) >= 0), default=None)
-                messages.append({"role": "assistant", "content": move["text"][:end]})
+                end = min((at for stop in stops if (at := action["text"].find(stop)) >= 0), default=None)
+                messages.append({"role": "assistant", "content": action["text"][:end]})
         return messages
 
     @property
@@ -92,12 +92,12 @@ class Episode:
         return Verdict(**self._states[-1]["verdict"])
 
     def step(self, reply: str | Reply) -> Observation:
-        """Answers the turn, and gives the next observation."""
-        return wait(self._advance(move_of(reply))).observation
+        """Answers the turn, and returns the next observation."""
+        return wait(self._advance(action_of(reply))).observation
 
     async def step_async(self, reply: str | Reply) -> Observation:
         """As `step`. If it is cancelled, the turn still waits for a reply."""
-        return (await asyncio.wrap_future(self._advance(move_of(reply)))).observation
+        return (await asyncio.wrap_future(self._advance(action_of(reply)))).observation
 
     def stop(self) -> Verdict:
         """Has it graded as it stands, unless it is done. Before the first reply, that is `failed`."""
@@ -107,15 +107,15 @@ class Episode:
         """As `stop`."""
         return (self if self.done else await asyncio.wrap_future(self._advance(STOP))).verdict
 
-    def _begun(self) -> Future["Episode"]:
+    def _started(self) -> Future["Episode"]:
         if not self._states:
             return self._advance(None)
         begun: Future[Episode] = Future()
         begun.set_result(self)
         return begun
 
-    def _advance(self, move: Json | None) -> Future["Episode"]:
-        """Without a move, it starts."""
+    def _advance(self, action: Json | None) -> Future["Episode"]:
+        """Without an action, it starts the episode."""
         if self._process != os.getpid():
             self._detach()
         if not self._busy.acquire(blocking=False):
@@ -123,17 +123,17 @@ class Episode:
         try:
             if self._states and self.done:
                 raise Error("the episode is done; read its `verdict`, and start another")
-            moves = self._moves if move is None else [*self._moves, move]
-            # It is put back only if the step ends well.
-            session, self._session = self._session or self._env._place.session(self._opening), None
-            states = session.advance(moves)
+            actions = self._actions if action is None else [*self._actions, action]
+            # The session is kept only if the step succeeds.
+            session, self._session = self._session or self._env._backend.session(self._reset_options), None
+            states = session.advance(actions)
         except BaseException:
             self._busy.release()
             raise
 
         def accept(states: dict[int, Json]) -> "Episode":
             self._states.append(self._checked(states))
-            self._moves, self._session = moves, None if self.done else session
+            self._actions, self._session = actions, None if self.done else session
             return self
 
         accepted = then(states, accept)

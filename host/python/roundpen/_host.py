@@ -64,7 +64,7 @@ def _handle(kind: str, subject: Any, value: Any) -> None:
             subject.set_exception(Error(value))
 
 
-def submit(start: Callable[..., _native.Job], *arguments: object) -> Future[Any]:
+def submit(start: Callable[..., _native.TaskHandle], *arguments: object) -> Future[Any]:
     """Starts native work. Cancelling the future stops it."""
     future: Future[Any] = Future()
     job = start(future, *arguments)

@@ -15,19 +15,19 @@ from roundpen._values import Json
 class Session(Protocol):
     """An open episode."""
 
-    def advance(self, moves: list[Json]) -> Future[dict[int, Json]]:
-        """Plays those of the episode's moves that are new to it.
+    def advance(self, actions: list[Json]) -> Future[dict[int, Json]]:
+        """Plays the episode's actions that it has not played yet.
 
-        Gives the states that it has passed through, by the number of moves before each.
+        Returns the states that it has passed through, by the number of actions before each.
         """
 
 
-class Place(Protocol):
+class Backend(Protocol):
     """Where plugins run: in this process, or on a cluster."""
 
     def score(self, rows: list[str]) -> Future[list[Json]]: ...
 
-    def session(self, opening: str) -> Session: ...
+    def session(self, reset_options: str) -> Session: ...
 
 
 def load(**request: object) -> _native.Plugins:
@@ -75,15 +75,15 @@ class Plugins:
     def score(self, rows: list[str]) -> Future[list[Json]]:
         return then(submit(self.native().score, rows), json.loads)
 
-    def session(self, opening: str) -> Session:
-        return _LocalSession(self.native().session(opening))
+    def session(self, reset_options: str) -> Session:
+        return _LocalSession(self.native().session(reset_options))
 
 
 class _LocalSession:
     def __init__(self, native: _native.Session) -> None:
         self._native, self._states = native, 0
 
-    def advance(self, moves: list[Json]) -> Future[dict[int, Json]]:
-        first, self._states = self._states, len(moves) + 1
-        states = submit(self._native.advance, dumps(moves[max(first - 1, 0) :], "the reply"))
+    def advance(self, actions: list[Json]) -> Future[dict[int, Json]]:
+        first, self._states = self._states, len(actions) + 1
+        states = submit(self._native.advance, dumps(actions[max(first - 1, 0) :], "the reply"))
         return then(states, lambda text: dict(enumerate(json.loads(text), first)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from roundpen._host import then, wait
 from roundpen._json import dumps
-from roundpen._plugins import Place, Plugins, load
+from roundpen._plugins import Backend, Plugins, load
 from roundpen._values import Json, Verdict, lower_floors
 
 Table = Mapping[str, Any]
@@ -18,7 +18,7 @@ class Scorer:
     """What a reward and an environment have in common."""
 
     _plugins: Plugins
-    _cluster: Place | None = None
+    _cluster: Backend | None = None
 
     @property
     def name(self) -> str:
@@ -27,7 +27,7 @@ class Scorer:
         return str((tables["reward"] or tables["env"][0])["name"])
 
     def score(self, rows: Iterable[Table]) -> list[Verdict]:
-        """Grades tasks that each have a `completion`, on all cores, and gives the verdicts in order."""
+        """Grades tasks that each have a `completion`, on all cores, and returns the verdicts in order."""
         return wait(self._score(rows))
 
     async def score_async(self, rows: Iterable[Table]) -> list[Verdict]:
@@ -37,11 +37,11 @@ class Scorer:
     def _score(self, rows: Iterable[Table]) -> Future[list[Verdict]]:
         written = [dumps(row, f"row {index}") for index, row in enumerate(each_row(rows, "rows"))]
         return then(
-            self._place.score(written), lambda all: [Verdict(**fields) for fields in lower_floors(all)]
+            self._backend.score(written), lambda all: [Verdict(**fields) for fields in lower_floors(all)]
         )
 
     @property
-    def _place(self) -> Place:
+    def _backend(self) -> Backend:
         return self._cluster or self._plugins
 
     def __getstate__(self) -> Json:

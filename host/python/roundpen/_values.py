@@ -65,7 +65,7 @@ class Reply:
 
 
 def lower_floors(verdicts: list[Json]) -> list[Json]:
-    """Puts the broken episodes of a batch no higher than any other of it."""
+    """Lowers the reward of each `limit` or `rejected` episode to the minimum of the batch."""
     least = min((it["reward"] for it in verdicts if it["reward"] is not None), default=None)
     return [it | {"reward": least} if it["outcome"] in ("limit", "rejected") else it for it in verdicts]
 

@@ -61,7 +61,7 @@ def compute_score(
     row = _plain_columns(extra_info or {}) | {"data_source": data_source, "ground_truth": ground_truth}
     if table["plugin"] in ("code-tests", "math", "qa"):
         row = _for_built_in(row, tests)
-    if tests is not None and table["plugin"] == "code-tests" and (why := _flaw(tests)):
+    if tests is not None and table["plugin"] == "code-tests" and (why := _unsupported(tests)):
         verdict = Verdict(outcome="ungradable", reward=None, fuel=0, metrics={}, detail={"error": why})
     else:
         [verdict] = scorer.score([row | {"completion": solution_str, "starts_thinking": starts_thinking}])
@@ -119,7 +119,7 @@ def _for_built_in(row: Json, tests: Json | None) -> Json:
     return kept | {"input_output": json.dumps(tests, default=lambda array: array.tolist())}
 
 
-def _flaw(tests: Json) -> str | None:
+def _unsupported(tests: Json) -> str | None:
     """What verl can run, and `code-tests` cannot."""
     outputs = tests.get("outputs", [])
     if any(tests.get("assert_case", [])):

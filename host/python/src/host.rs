@@ -1,4 +1,4 @@
-//! What one process sets up: the sandbox, the threads that work in it, and the way back to Python.
+//! Per-process state: the sandbox, its runtime, and the event queue to Python.
 //!
 //! No thread of ours ever calls Python, since one that did so while the interpreter exits would
 //! abort the process. A thread of Python's fetches the events instead.
@@ -22,7 +22,7 @@ use tokio::task::AbortHandle;
 
 use crate::{log, plugins, program, traps};
 
-/// Makes a tuple of a kind and two values, once the GIL is held.
+/// Builds a Python tuple `(kind, subject, value)`, once the GIL is held.
 pub type Event = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
 
 /// It is never dropped: after a fork its threads are gone, and its locks may be held.
@@ -31,7 +31,7 @@ pub struct Process {
     runtime: Runtime,
     pub sandbox: Sandbox,
     pub cores: usize,
-    /// For programs that are run by themselves.
+    /// Limits the programs that `roundpen.run` runs at once.
     pub programs: Semaphore,
     events: mpsc::Sender<Event>,
     to_fetch: Mutex<mpsc::Receiver<Event>>,
@@ -43,11 +43,11 @@ impl Process {
         &'static self,
         token: Py<PyAny>,
         work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Job
+    ) -> TaskHandle
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        traps::reclaim();
+        traps::restore_handlers();
         let task = self.runtime.spawn(async move {
             let panicked = |_| Err(anyhow!("roundpen has panicked; please report it"));
             let result = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked);
@@ -56,21 +56,21 @@ impl Process {
                 Err(error) => ("error", token, format!("{error:#}")).into_py_any(py),
             })));
         });
-        Job(self.own(task.abort_handle()))
+        TaskHandle(self.fork_safe(task.abort_handle()))
     }
 
-    pub fn own<T>(&'static self, value: T) -> Owned<T> {
-        Owned { process: self, value: ManuallyDrop::new(value) }
+    pub fn fork_safe<T>(&'static self, value: T) -> ForkSafe<T> {
+        ForkSafe { process: self, value: ManuallyDrop::new(value) }
     }
 }
 
-/// A value that only the process which made it may drop.
-pub struct Owned<T> {
+/// A value that a forked child leaks instead of dropping.
+pub struct ForkSafe<T> {
     pub process: &'static Process,
     value: ManuallyDrop<T>,
 }
 
-impl<T> Deref for Owned<T> {
+impl<T> Deref for ForkSafe<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -78,7 +78,7 @@ impl<T> Deref for Owned<T> {
     }
 }
 
-impl<T> Drop for Owned<T> {
+impl<T> Drop for ForkSafe<T> {
     fn drop(&mut self) {
         if self.process.id == std::process::id() {
             let _inside = self.process.runtime.enter();
@@ -88,12 +88,12 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-/// Work that has been started.
+/// A handle that cancels a spawned task.
 #[pyclass(frozen, module = "roundpen._native")]
-pub struct Job(Owned<AbortHandle>);
+pub struct TaskHandle(ForkSafe<AbortHandle>);
 
 #[pymethods]
-impl Job {
+impl TaskHandle {
     fn cancel(&self) {
         self.0.abort();
     }
@@ -137,7 +137,7 @@ impl Host {
         py.detach(next).map_err(|error| PyOSError::new_err(error.to_string()))?(py)
     }
 
-    fn load(&self, token: Py<PyAny>, request: String) -> Job {
+    fn load(&self, token: Py<PyAny>, request: String) -> TaskHandle {
         self.0.spawn(token, plugins::load(self.0, request))
     }
 
@@ -148,7 +148,7 @@ impl Host {
         stdin: Vec<u8>,
         files: program::Files,
         options: String,
-    ) -> Job {
+    ) -> TaskHandle {
         self.0.spawn(token, program::run(self.0, code, stdin, files, options))
     }
 }

@@ -24,7 +24,7 @@ fn write_interpreter(py: Python<'_>, path: PathBuf) -> PyResult<()> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<host::Host>()?;
-    module.add_class::<host::Job>()?;
+    module.add_class::<host::TaskHandle>()?;
     module.add_class::<plugins::Plugins>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(write_interpreter, module)?)

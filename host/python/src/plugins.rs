@@ -15,16 +15,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::host::{Job, Owned, Process};
+use crate::host::{ForkSafe, Process, TaskHandle};
 use crate::session::Session;
 
 /// Far more rows than cores are open at once, since a row may wait for a judge.
 const OPEN_ROWS: usize = 256;
 
 #[derive(Deserialize)]
-struct Request {
+struct LoadRequest {
     #[serde(flatten)]
-    origin: Origin,
+    source: ConfigSource,
     /// Chooses among several environments.
     name: Option<String>,
     /// A folder of plugins by their digests.
@@ -35,7 +35,7 @@ struct Request {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Origin {
+enum ConfigSource {
     File { path: PathBuf, overrides: Vec<String> },
     Tables { tables: Value, shown: String },
 }
@@ -62,10 +62,10 @@ impl Loaded {
 }
 
 pub async fn load(process: &'static Process, request: String) -> Result<Plugins> {
-    let Request { origin, name, copies, tasks } = serde_json::from_str(&request)?;
-    let mut list = match origin {
-        Origin::File { path, overrides } => PluginList::read(&path, &overrides)?,
-        Origin::Tables { tables, shown } => PluginList::of_json(tables, &shown)?,
+    let LoadRequest { source, name, copies, tasks } = serde_json::from_str(&request)?;
+    let mut list = match source {
+        ConfigSource::File { path, overrides } => PluginList::read(&path, &overrides)?,
+        ConfigSource::Tables { tables, shown } => PluginList::of_json(tables, &shown)?,
     };
     list.copies = copies.unwrap_or(list.copies);
     let loaded = if list.reward.is_some() {
@@ -78,10 +78,10 @@ pub async fn load(process: &'static Process, request: String) -> Result<Plugins>
     let splits = loaded.env().into_iter().flat_map(|(env, _)| env.splits());
     let splits: Vec<_> = splits.map(|(name, tasks)| json!([name, tasks.count()])).collect();
     let about = json!({"tables": list, "copies": list.copies, "splits": splits}).to_string();
-    Ok(Plugins { about, loaded: process.own(Arc::new(loaded)) })
+    Ok(Plugins { about, loaded: process.fork_safe(Arc::new(loaded)) })
 }
 
-/// The others' plugins and data are then never loaded. What only they are granted goes with them.
+/// Drops the other environments, and the tables that only they are granted, so that none is loaded.
 fn keep_one_env(config: &mut RolloutConfig, name: Option<&str>) -> Result<()> {
     let name_of = |env: &EnvConfig| env.name.clone().unwrap_or(Source::default_name(&env.plugin));
     let names: Vec<_> = config.env.iter().map(name_of).collect();
@@ -111,7 +111,7 @@ pub struct Plugins {
     /// JSON: the resolved `tables`, the folder of `copies`, and the `splits` with their counts.
     #[pyo3(get)]
     about: String,
-    loaded: Owned<Arc<Loaded>>,
+    loaded: ForkSafe<Arc<Loaded>>,
 }
 
 #[pymethods]
@@ -125,7 +125,7 @@ impl Plugins {
         plugins.into_iter().map(|it| (it.source().sha256(), it.source().bytes())).collect()
     }
 
-    fn score(&self, token: Py<PyAny>, rows: Vec<String>) -> Job {
+    fn score(&self, token: Py<PyAny>, rows: Vec<String>) -> TaskHandle {
         let (process, loaded) = (self.loaded.process, self.loaded.clone());
         process.spawn(token, async move {
             // Dropping the set stops its rows, and a slow row holds up no later one.
@@ -144,7 +144,7 @@ impl Plugins {
         })
     }
 
-    fn tasks(&self, token: Py<PyAny>, split: usize, start: u64, end: u64) -> Job {
+    fn tasks(&self, token: Py<PyAny>, split: usize, start: u64, end: u64) -> TaskHandle {
         let loaded = self.loaded.clone();
         self.loaded.process.spawn(token, async move {
             let (_, tasks) = loaded.env()?.0.splits().nth(split).context("no such split")?;
@@ -153,7 +153,7 @@ impl Plugins {
         })
     }
 
-    fn session(&self, opening: String) -> Session {
-        Session::new(self.loaded.process, self.loaded.clone(), opening)
+    fn session(&self, reset_options: String) -> Session {
+        Session::new(self.loaded.process, self.loaded.clone(), reset_options)
     }
 }

@@ -46,7 +46,7 @@ impl Options {
     }
 }
 
-/// Gives the result as JSON, and the files that were fetched.
+/// Returns the result as JSON, and the files that were fetched.
 pub async fn run(
     process: &'static Process,
     code: Vec<u8>,

@@ -11,11 +11,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::host::{Job, Owned, Process};
+use crate::host::{ForkSafe, Process, TaskHandle};
 use crate::plugins::Loaded;
 
 #[derive(Deserialize)]
-struct Wanted {
+struct ResetRequest {
     task: Box<RawValue>,
     split: String,
     seed: u64,
@@ -26,44 +26,44 @@ struct Wanted {
 /// What the policy does with a turn.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind")]
-enum Move {
+enum Action {
     Reply { text: String, cut_off: bool, starts_thinking: bool, tokens: usize },
     Stop,
     ContextFull { tokens: usize, limit: usize },
 }
 
-struct Game {
+struct EpisodeRunner {
     loaded: Arc<Loaded>,
-    opening: String,
+    reset_options: String,
     started: Option<roundpen_rollout::Session>,
 }
 
-impl Game {
-    /// Gives the state after the start, if that is now, and after each move until it is done.
-    async fn advance(&mut self, moves: Vec<Move>) -> Result<Vec<Value>> {
+impl EpisodeRunner {
+    /// Starts the episode if need be, and applies actions until it is done. Returns each new state.
+    async fn advance(&mut self, actions: Vec<Action>) -> Result<Vec<Value>> {
         let mut states = Vec::new();
         let session = match &mut self.started {
             Some(session) => session,
             None => {
-                let Wanted { task, split, seed, group_seed, step } =
-                    serde_json::from_str(&self.opening)?;
+                let ResetRequest { task, split, seed, group_seed, step } =
+                    serde_json::from_str(&self.reset_options)?;
                 let (task, split) = (Some(task.get().into()), Some(split));
                 let group_seed = Some(group_seed);
-                let opening =
+                let reset_options =
                     ResetOptions { task, split, seed, group_seed, step, ..ResetOptions::default() };
                 let (env, sampling) = self.loaded.env()?;
                 let (session, progress) =
-                    roundpen_rollout::Session::start(env, sampling, opening).await?;
+                    roundpen_rollout::Session::start(env, sampling, reset_options).await?;
                 states.push(progress);
                 self.started.insert(session)
             }
         };
-        for next in moves {
+        for next in actions {
             if matches!(states.last(), Some(SessionState::Done(_))) {
                 break;
             }
             states.push(match next {
-                Move::Reply { text, cut_off, starts_thinking, tokens } => {
+                Action::Reply { text, cut_off, starts_thinking, tokens } => {
                     let finish = if cut_off { Finish::Length } else { Finish::Stop };
                     let written = Completion::written(&text);
                     session
@@ -75,8 +75,8 @@ impl Game {
                         })
                         .await?
                 }
-                Move::Stop => SessionState::Done(session.stop(PolicyError::Stopped).await?),
-                Move::ContextFull { tokens, limit } => SessionState::Done(
+                Action::Stop => SessionState::Done(session.stop(PolicyError::Stopped).await?),
+                Action::ContextFull { tokens, limit } => SessionState::Done(
                     session.stop(PolicyError::ContextFull { tokens, limit }).await?,
                 ),
             });
@@ -98,20 +98,24 @@ fn state(progress: SessionState) -> Value {
 
 /// Dropping it frees the episode's instances and leases.
 #[pyclass(frozen, module = "roundpen._native")]
-pub struct Session(Owned<Arc<Mutex<Game>>>);
+pub struct Session(ForkSafe<Arc<Mutex<EpisodeRunner>>>);
 
 impl Session {
-    pub fn new(process: &'static Process, loaded: Arc<Loaded>, opening: String) -> Self {
-        Self(process.own(Arc::new(Mutex::new(Game { loaded, opening, started: None }))))
+    pub fn new(process: &'static Process, loaded: Arc<Loaded>, reset_options: String) -> Self {
+        Self(process.fork_safe(Arc::new(Mutex::new(EpisodeRunner {
+            loaded,
+            reset_options,
+            started: None,
+        }))))
     }
 }
 
 #[pymethods]
 impl Session {
-    fn advance(&self, token: Py<PyAny>, moves: String) -> Job {
-        let game = self.0.clone();
+    fn advance(&self, token: Py<PyAny>, actions: String) -> TaskHandle {
+        let runner = self.0.clone();
         self.0.process.spawn(token, async move {
-            let states = game.lock().await.advance(serde_json::from_str(&moves)?).await?;
+            let states = runner.lock().await.advance(serde_json::from_str(&actions)?).await?;
             Ok(serde_json::to_string(&states)?)
         })
     }

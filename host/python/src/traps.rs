@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 
 const SIGNALS: [i32; 4] = [libc::SIGSEGV, libc::SIGILL, libc::SIGFPE, libc::SIGBUS];
 
-/// Puts wasmtime's handlers back. They pass other faults to the handlers from before the first call.
-pub fn reclaim() {
+/// Reinstalls wasmtime's handlers. They pass other faults to the handlers from before the first call.
+pub fn restore_handlers() {
     static OURS: OnceLock<Vec<(i32, libc::sigaction)>> = OnceLock::new();
     for (signal, action) in OURS.get_or_init(install) {
         // SAFETY: wasmtime has installed this action, and never unloads it.

@@ -15,8 +15,8 @@ from roundpen._env import Env
 from roundpen._host import wait
 from roundpen._reward import Reward
 from roundpen._values import Error
-from roundpen.ray._crew import Crew
-from roundpen.ray._spread import Spread
+from roundpen.ray._backend import RayBackend
+from roundpen.ray._workers import WorkerGroup
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Reward | Env)
@@ -38,13 +38,13 @@ class Pool:
             workers = max(1, int(ray.available_resources().get("CPU", 0) / (options["num_cpus"] or 1)))
         if not isinstance(workers, int) or workers < 1:
             raise Error(f"`workers` is {workers!r}; give a whole number above 0")
-        self._crew, self._process = Crew(workers, timeout, options), os.getpid()
+        self._workers, self._process = WorkerGroup(workers, timeout, options), os.getpid()
         self._loop = asyncio.new_event_loop()
         thread = threading.Thread(target=self._loop.run_forever, name="roundpen-ray", daemon=True)
         thread.start()
         self._close = weakref.finalize(self, _close, self._loop, thread, self._process)
         try:
-            wait(self._submit(self._crew.start()))
+            wait(self._submit(self._workers.start()))
         except BaseException:
             self.close()
             raise
@@ -62,10 +62,10 @@ class Pool:
                 "use it without a pool, or set `lease` to false"
             )
         self._check_open()
-        place = Spread(self._crew, self._crew.ship(scorer._plugins), self._submit)
-        wait(self._submit(place.check()))
+        backend = RayBackend(self._workers, self._workers.bundle(scorer._plugins), self._submit)
+        wait(self._submit(backend.check()))
         spread = copy.copy(scorer)
-        spread._cluster = place
+        spread._cluster = backend
         return spread
 
     def close(self) -> None:

@@ -51,11 +51,13 @@ class Worker:
     async def score(self, key: str, rows: list[str]) -> list[Json]:
         return await asyncio.wrap_future(self._plugins[key].score(rows))
 
-    async def advance(self, key: str, number: int, opening: str | None, moves: list[Json]) -> dict[int, Json]:
-        """With an `opening`, the episode begins anew."""
-        if opening is not None:
-            self._sessions[number] = self._plugins[key].session(opening)
-        return await asyncio.wrap_future(self._sessions[number].advance(moves))
+    async def advance(
+        self, key: str, number: int, reset_options: str | None, actions: list[Json]
+    ) -> dict[int, Json]:
+        """With `reset_options`, the episode starts again."""
+        if reset_options is not None:
+            self._sessions[number] = self._plugins[key].session(reset_options)
+        return await asyncio.wrap_future(self._sessions[number].advance(actions))
 
     async def forget(self, number: int) -> None:
         self._sessions.pop(number, None)

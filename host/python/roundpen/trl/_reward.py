@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, get_args, get_type_hints
 
 from roundpen._env import Env
-from roundpen._episode import STOP, Episode, move_of
+from roundpen._episode import STOP, Episode, action_of
 from roundpen._host import log
 from roundpen._json import dumps
 from roundpen._reward import Reward, Table, each_row
@@ -46,13 +46,13 @@ def dataset(env: Env, tasks: Iterable[Table]) -> Any:
 
 
 def _prompt(env: Env, shown: Observation) -> Any:
-    refuse_pictures(env, shown)
+    reject_images(env, shown)
     if env._plugins.sampling(shown.sampling)["plain"]:
         return "".join(message["content"] for message in shown.messages)
     return shown.messages
 
 
-def refuse_pictures(env: Env, shown: Observation) -> None:
+def reject_images(env: Env, shown: Observation) -> None:
     if not all(isinstance(message["content"], str) for message in shown.messages):
         raise Error(f"env `{env.name}` shows more than text, which TRL is not given; use `roundpen train`")
 
@@ -139,7 +139,7 @@ def _last_reply(completion: Any) -> str:
 def _play_once(env: Env, tasks: list[Json], replies: list[Reply]) -> list[Verdict]:
     # With the seed that `dataset` used, so that the first turn is the prompt that was answered.
     episodes = [env._episode(task, 0, 0, "train") for task in tasks]
-    return _end(env, episodes, dict(zip(episodes, map(move_of, replies), strict=True)))
+    return _end(env, episodes, dict(zip(episodes, map(action_of, replies), strict=True)))
 
 
 def _finish(
@@ -150,13 +150,13 @@ def _finish(
     tables = env._plugins.tables
     own = [it if isinstance(it, Episode) and it._env._plugins.tables == tables else None for it in begun]
     # If TRL has run out of turns or tokens, the last message is no answer.
-    last_moves = {
-        episode: move_of(Reply("", cut_off=True) if _awaits_more(completion) else reply)
+    last_actions = {
+        episode: action_of(Reply("", cut_off=True) if _awaits_more(completion) else reply)
         for episode, completion, reply in zip(own, completions, replies, strict=True)
         if episode
     }
     # Running out must not spare it the cost of further turns.
-    _end(env, list(last_moves), last_moves, {"kind": "context_full", "tokens": 0, "limit": 0})
+    _end(env, list(last_actions), last_actions, {"kind": "context_full", "tokens": 0, "limit": 0})
     return [episode.verdict if episode else None for episode in own]
 
 
@@ -165,14 +165,14 @@ def _awaits_more(completion: Any) -> bool:
 
 
 def _end(
-    env: Env, episodes: list[Episode], last_moves: dict[Episode, Json], then: Json = STOP
+    env: Env, episodes: list[Episode], last_actions: dict[Episode, Json], then: Json = STOP
 ) -> list[Verdict]:
-    played = env._play(episodes, lambda waiting: [last_moves.pop(episode, then) for episode in waiting])
+    played = env._play(episodes, lambda waiting: [last_actions.pop(episode, then) for episode in waiting])
     return [episode.verdict for episode in played]
 
 
 def report(name: str, verdicts: Sequence[Verdict | None], of_trl: Json) -> list[float | None]:
-    """Gives the rewards, and adds the outcomes and the plugin's metrics to the trainer's."""
+    """Returns the rewards, and adds the outcomes and the plugin's metrics to the trainer's."""
     found = [verdict for verdict in verdicts if verdict]
     if lost := [verdict for verdict in found if verdict.reward is None]:
         first = f"{lost[0].outcome}: {lost[0].detail['error']}"

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from roundpen._env import Env
-from roundpen._episode import Episode, move_of
+from roundpen._episode import Episode, action_of
 from roundpen._host import log
 from roundpen._json import dumps
 from roundpen._reward import Table, each_row
 from roundpen._values import Error, Json, Verdict
-from roundpen.trl._reward import refuse_pictures, report
+from roundpen.trl._reward import reject_images, report
 from roundpen.trl._sampler import Sampler
 from roundpen.trl._tokens import Chat, Tokens
 
@@ -48,7 +48,7 @@ class RolloutFunc:
         first = trainer.accelerator.process_index * len(tasks)
         episodes = env._episodes(tasks, trainer.args.seed, split, trainer.state.global_step + 1, first)
         policy = _Policy(env, trainer, episodes)
-        env._play(episodes, policy.moves)
+        env._play(episodes, policy.actions)
         end = policy.chat.ends[:1]
         policy.sampler.wait_for_others(end)
 
@@ -82,12 +82,12 @@ class _Policy:
         self._env, self.chat, self.sampler = env, Chat(trainer), Sampler(trainer)
         self.tokens = {episode: Tokens() for episode in episodes}
 
-    def moves(self, waiting: list[Episode]) -> list[Json]:
-        moves: dict[Episode, Json] = {}
+    def actions(self, waiting: list[Episode]) -> list[Json]:
+        actions: dict[Episode, Json] = {}
         asked: list[tuple[Episode, list[int], int, list[str]]] = []
         for episode in waiting:
             tokens, shown = self.tokens[episode], episode.observation
-            refuse_pictures(self._env, shown)
+            reject_images(self._env, shown)
             sampling = self._env._plugins.sampling(shown.sampling)
             added = self.chat.turn(tokens, shown, sampling)
             length = len(tokens.prompt) + len(tokens.completion) + len(added)
@@ -99,18 +99,18 @@ class _Policy:
                     (episode, added, min(sampling["max_new_tokens"], limit - length), sampling["stop"])
                 )
             else:
-                moves[episode] = {"kind": "context_full", "tokens": length, "limit": limit}
+                actions[episode] = {"kind": "context_full", "tokens": length, "limit": limit}
 
         if asked:
             prompts = [
                 self.tokens[it].prompt + self.tokens[it].completion + added for it, added, _, _ in asked
             ]
-            drawn = self.sampler.draw(prompts, max(budget for _, _, budget, _ in asked))
+            drawn = self.sampler.sample(prompts, max(budget for _, _, budget, _ in asked))
             for (episode, added, budget, stops), ids, logprobs in zip(asked, *drawn, strict=True):
                 sampled, reply = self.chat.reply(added, ids, budget, stops)
                 self.tokens[episode].add(added, sampled, logprobs)
-                moves[episode] = move_of(reply)
-        return [moves[episode] for episode in waiting]
+                actions[episode] = action_of(reply)
+        return [actions[episode] for episode in waiting]
 
 
 class _EpisodeReward:

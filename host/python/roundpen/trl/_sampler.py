@@ -1,4 +1,4 @@
-"""Draws replies with the trainer's own sampler. All that we use of TRL's private parts is here."""
+"""Samples replies with the trainer's own sampler. All that we use of TRL's private parts is here."""
 
 from typing import Any
 
@@ -14,17 +14,17 @@ class Sampler:
             self.context = trainer.vllm_generation.llm.llm_engine.model_config.max_model_len
         self.budget: int = trainer.max_completion_length or self.context
 
-    def draw(self, prompts: list[list[int]], budget: int) -> tuple[list[list[int]], list[Any]]:
+    def sample(self, prompts: list[list[int]], budget: int) -> tuple[list[list[int]], list[Any]]:
         """The ids, and from vLLM their log-probabilities."""
-        self._anyone_draws(True)
+        self._anyone_samples(True)
         return self._generate(prompts, budget)
 
     def wait_for_others(self, filler: list[int]) -> None:
         """With sharded weights or a vLLM server, all processes must generate equally often."""
-        while self._anyone_draws(False):
+        while self._anyone_samples(False):
             self._generate([filler], 1)
 
-    def _anyone_draws(self, this_one: bool) -> bool:
+    def _anyone_samples(self, this_one: bool) -> bool:
         import torch
 
         accelerator = self._trainer.accelerator

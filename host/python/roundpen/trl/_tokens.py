@@ -1,5 +1,5 @@
 """The token ids of an episode. Later turns append to the ids that were sampled, since tokenising the
-history again could give other ids than the model drew.
+history again could give other ids than the model sampled.
 """
 
 import bisect
@@ -69,7 +69,7 @@ class Chat:
         cut = self._length_until(ids, [_PLACEHOLDER])
         if cut is None:
             raise Error("the chat template leaves earlier replies out; give the tokenizer another")
-        # The end of the turn is there already if the model has drawn it.
+        # The end of the turn is there already if the model has sampled it.
         last, added = tokens.completion[-1], ids[cut:]
         return added[1:] if last in self.ends and added[:1] == [last] else added
 
@@ -83,7 +83,7 @@ class Chat:
     def reply(
         self, shown: list[int], sampled: list[int], budget: int, stops: list[str]
     ) -> tuple[list[int], Reply]:
-        """Cuts what a batch has drawn down to this episode's budget and stop strings."""
+        """Truncates the ids sampled in a batch to this episode's budget and stop strings."""
         end = next((at + 1 for at, token in enumerate(sampled) if token in self.ends), budget)
         sampled = sampled[: min(end, budget)]
         stopped = self._length_until(sampled, stops)
