@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Client, Method, StatusCode, Url};
 use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
 use serde_json::Value;
@@ -25,7 +25,8 @@ pub(crate) enum RequestError {
         why: String,
         status: Option<StatusCode>,
         retry_after: Option<Duration>,
-        cause: Cause,
+        /// The server accepted the request and then failed, as opposed to being down or busy.
+        is_server_error: bool,
     },
     /// The server rejects the content of the request.
     BadRequest { why: String, api_error: ApiError },
@@ -33,32 +34,25 @@ pub(crate) enum RequestError {
     Fatal { why: String, status: Option<StatusCode> },
 }
 
-/// The cause of a transient failure.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cause {
-    /// The server is unreachable, overloaded or slow.
-    Unavailable,
-    /// The server accepted the request, and then failed.
-    ServerError,
-}
-
 impl RequestError {
     pub fn unavailable(why: impl Into<String>) -> Self {
-        Self::Transient {
-            why: why.into(),
-            status: None,
-            retry_after: None,
-            cause: Cause::Unavailable,
-        }
+        Self::transient(why.into(), false)
     }
 
-    pub fn server_error(why: String) -> Self {
-        Self::Transient { why, status: None, retry_after: None, cause: Cause::ServerError }
+    pub fn transient(why: String, is_server_error: bool) -> Self {
+        Self::Transient { why, status: None, retry_after: None, is_server_error }
     }
 
     /// Whether the request's text could have caused the failure.
     pub fn is_server_error(&self) -> bool {
-        matches!(self, Self::Transient { cause: Cause::ServerError, .. })
+        matches!(self, Self::Transient { is_server_error: true, .. })
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Transient { status, .. } | Self::Fatal { status, .. } => status.map(u16::from),
+            Self::BadRequest { .. } => None,
+        }
     }
 
     pub fn why(&self) -> &str {
@@ -114,25 +108,18 @@ impl Endpoint {
         body: Option<&Value>,
     ) -> Result<(StatusCode, HeaderMap, Vec<u8>), RequestError> {
         let url = transport::route_url(&self.base, route);
-        let mut request = match body {
-            Some(body) => self
-                .client
-                .post(url)
-                .header(CONTENT_TYPE, "application/json")
-                .body(body.to_string()),
-            None => self.client.get(url),
-        };
+        let mut request =
+            self.client.request(if body.is_some() { Method::POST } else { Method::GET }, url);
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+        }
         if let Some(key) = &self.key {
             request = request.header(AUTHORIZATION, key.header.clone());
         }
         let transport_error = |error: reqwest::Error| {
-            let failure = if error.is_connect() {
-                RequestError::unavailable
-            } else {
-                RequestError::server_error
-            };
+            let is_server_error = !error.is_connect();
             let (what, cause) = transport::describe_error(error);
-            failure(format!("{what} ({})", self.quote(&cause)))
+            RequestError::transient(format!("{what} ({})", self.quote(&cause)), is_server_error)
         };
         let mut response = request.send().await.map_err(transport_error)?;
         let body = transport::read_body(&mut response, MAX_RESPONSE_MIB << 20).await;
@@ -153,9 +140,10 @@ impl Endpoint {
         let remedy = match (status.as_u16(), &self.key) {
             (408 | 409 | 425 | 429 | 500.., _) => {
                 let retry_after = retry_after(headers, Timestamp::now());
-                let is_error = status.is_server_error() && status != 504 && retry_after.is_none();
-                let cause = if is_error { Cause::ServerError } else { Cause::Unavailable };
-                return RequestError::Transient { why, status: Some(status), retry_after, cause };
+                let is_server_error =
+                    status.is_server_error() && status != 504 && retry_after.is_none();
+                let status = Some(status);
+                return RequestError::Transient { why, status, retry_after, is_server_error };
             }
             (400 | 413 | 422, _) => return RequestError::BadRequest { why, api_error },
             (401..=403, Some(key)) => format!("check the key in {}", key.variable),

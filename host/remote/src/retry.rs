@@ -3,7 +3,6 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -14,16 +13,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// The least time between two probes of a server that is down.
 const PROBE_PAUSE: Duration = Duration::from_millis(250);
 
-/// A request that can be sent again.
-#[async_trait::async_trait]
-pub(crate) trait Retryable: Sync {
-    async fn attempt(&self) -> Result<Value, RequestError>;
-
-    /// Whether the server answers a trivial request, which tells an outage from one failing prompt.
-    async fn is_server_up(&self) -> bool {
-        false
-    }
-}
+type Attempt<T> = Result<T, RequestError>;
 
 pub(crate) struct RequestQueue {
     /// A request keeps its permit during backoff, so a struggling server gets no extra load.
@@ -58,34 +48,40 @@ impl RequestQueue {
         }
     }
 
-    /// Sends a request, with up to `retries` further attempts.
-    pub async fn run(
+    /// Calls `send`, with up to `retries` further attempts.
+    pub async fn run<T, F: Future<Output = Attempt<T>>>(
         &self,
-        request: &dyn Retryable,
         retries: u32,
         queued_at: Instant,
-    ) -> Result<Value, RequestError> {
+        send: impl Fn() -> F,
+    ) -> Attempt<T> {
+        self.run_probing(retries, queued_at, send, || std::future::ready(false)).await
+    }
+
+    /// The same. `is_up` sends a trivial request, which tells an outage from one failing prompt.
+    pub async fn run_probing<T, F: Future<Output = Attempt<T>>, P: Future<Output = bool>>(
+        &self,
+        retries: u32,
+        queued_at: Instant,
+        send: impl Fn() -> F,
+        is_up: impl Fn() -> P,
+    ) -> Attempt<T> {
         let _permit = self.acquire().await;
         let began = Instant::now();
         let mut tried = 0;
         loop {
-            let (why, status, cause) = match self.attempt(request, queued_at).await? {
-                Err(RequestError::Transient { why, status, cause, .. }) => (why, status, cause),
+            let mut error = match self.attempt(queued_at, &send, &is_up).await? {
+                Err(error @ RequestError::Transient { .. }) => error,
                 other => return other,
             };
-            if tried == retries {
+            if let (true, RequestError::Transient { why, .. }) = (tried == retries, &mut error) {
                 let mut state = self.state();
                 state.needs_probe |= state.last_success.is_none_or(|at| at < began);
-                let tries =
-                    if tried == 0 { "1 try".into() } else { format!("{} tries", tried + 1) };
-                return Err(RequestError::Transient {
-                    why: format!("{why}, after {tries}"),
-                    status,
-                    retry_after: None,
-                    cause,
-                });
+                *why +=
+                    &format!(", after {} {}", tried + 1, if tried == 0 { "try" } else { "tries" });
+                return Err(error);
             }
-            tracing::debug!("a server {why}; trying again");
+            tracing::debug!("a server {}; trying again", error.why());
             let backoff = MAX_BACKOFF.min(FIRST_BACKOFF * (1 << tried.min(16)));
             sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             tried += 1;
@@ -98,14 +94,15 @@ impl RequestQueue {
     }
 
     /// The outer error means that the circuit is open, so retrying is pointless.
-    async fn attempt(
+    async fn attempt<T, F: Future<Output = Attempt<T>>, P: Future<Output = bool>>(
         &self,
-        request: &dyn Retryable,
         queued_at: Instant,
-    ) -> Result<Result<Value, RequestError>, RequestError> {
+        send: &impl Fn() -> F,
+        is_up: &impl Fn() -> P,
+    ) -> Attempt<Attempt<T>> {
         let probing = self.admit(queued_at).await?;
         let sent = Instant::now();
-        let result = request.attempt().await;
+        let result = send().await;
         let Err(RequestError::Transient { why, retry_after, .. }) = &result else {
             self.record_success();
             return Ok(result);
@@ -116,7 +113,7 @@ impl RequestQueue {
         if probing.is_none() {
             return Ok(result);
         }
-        if retry_after.is_none() && request.is_server_up().await {
+        if retry_after.is_none() && is_up().await {
             self.record_success();
             return Ok(result);
         }
@@ -132,10 +129,7 @@ impl RequestQueue {
     }
 
     /// Waits until a request may be sent. Returns the probe lock if this request is the probe.
-    async fn admit(
-        &self,
-        queued_at: Instant,
-    ) -> Result<Option<tokio::sync::MutexGuard<'_, ()>>, RequestError> {
+    async fn admit(&self, queued_at: Instant) -> Attempt<Option<tokio::sync::MutexGuard<'_, ()>>> {
         let mut probing = None;
         loop {
             let (needs_probe, paused_until) = match &*self.state() {

@@ -12,7 +12,7 @@ use crate::api_error::ContextOverflow;
 use crate::endpoint::{Endpoint, RequestError};
 use crate::models::ServedModel;
 use crate::request::{RejectedFields, RequestBody};
-use crate::retry::{RequestQueue, Retryable};
+use crate::retry::RequestQueue;
 use crate::{ServerConfig, grammar, reply, request};
 
 /// For requests that take a healthy server no time.
@@ -73,8 +73,7 @@ impl Server {
         if listed.len() > 1 {
             let body = json!({"model": model, "messages": [{"role": "user"}], "max_tokens": 1});
             let body = request::as_control(&body);
-            let call = CompletionCall { server: self, route: "chat/completions", body: &body };
-            match self.queue.run(&call, retries, Instant::now()).await {
+            match self.post_queued("chat/completions", &body, retries, Instant::now()).await {
                 Ok(_) => return Ok(()),
                 Err(RequestError::BadRequest { api_error, .. })
                     if api_error.mentions("max_tokens") =>
@@ -91,11 +90,54 @@ impl Server {
 
     async fn served(&self, retries: u32, queued_at: Instant) -> Result<&ServedModel, RequestError> {
         let find = async || {
-            let list = self.queue.run(&ListModels(self), retries, queued_at).await?;
+            let list = self.queue.run(retries, queued_at, || self.list_models()).await?;
             ServedModel::choose(self.config.model.as_deref(), &list)
                 .map_err(|why| RequestError::Fatal { why, status: None })
         };
         self.served.get_or_try_init(find).await
+    }
+
+    /// The response of `/models`, or null if the server has no list for us.
+    async fn list_models(&self) -> Result<Value, RequestError> {
+        let listed = self.endpoint.send("models", None, self.probe_timeout()).await;
+        listed.or_else(|failure| match failure.status() {
+            // A key may be good for replies and not for the list.
+            Some(403) if self.endpoint.key.is_some() => Ok(Value::Null),
+            Some(404 | 405 | 500 | 501) => Ok(Value::Null),
+            _ if matches!(failure, RequestError::BadRequest { .. }) => Ok(Value::Null),
+            _ => Err(failure),
+        })
+    }
+
+    /// One attempt at a completion.
+    async fn post(
+        &self,
+        route: &str,
+        body: &Value,
+        timeout: Duration,
+    ) -> Result<Value, RequestError> {
+        let response = self.endpoint.send(route, Some(body), timeout).await?;
+        if reply::is_finished(&response) {
+            return Ok(response);
+        }
+        let quoted = self.endpoint.quote(&response.to_string());
+        Err(RequestError::transient(format!("answers without a reply ({quoted})"), true))
+    }
+
+    /// The same through the queue, with retries.
+    async fn post_queued(
+        &self,
+        route: &str,
+        body: &Value,
+        retries: u32,
+        queued_at: Instant,
+    ) -> Result<Value, RequestError> {
+        let send = || self.post(route, body, self.config.timeout());
+        let is_up = || async move {
+            let probed = self.post(route, &request::as_probe(body), self.probe_timeout()).await;
+            !matches!(probed, Err(RequestError::Transient { .. }))
+        };
+        self.queue.run_probing(retries, queued_at, send, is_up).await
     }
 
     /// Returns a response of at most `budget` tokens, or the overflow if the context is too small.
@@ -105,17 +147,14 @@ impl Server {
         budget: usize,
         queued_at: Instant,
     ) -> Result<Result<Value, ContextOverflow>, PolicyError> {
-        let send = async |body: &Value| {
-            let call = CompletionCall { server: self, route: draft.route, body };
-            self.queue.run(&call, self.config.retries(), queued_at).await
-        };
+        let (route, retries) = (draft.route, self.config.retries());
         loop {
             let body = draft.body(budget, &self.rejected);
-            let (why, api_error) = match send(&body).await {
+            let (why, api_error) = match self.post_queued(route, &body, retries, queued_at).await {
                 Ok(response) => return Ok(Ok(response)),
                 Err(RequestError::BadRequest { why, api_error }) => (why, api_error),
                 Err(failure) if failure.is_server_error() => {
-                    return self.retry_between_probes(draft.route, &body, failure).await.map(Ok);
+                    return self.retry_between_probes(route, &body, failure).await.map(Ok);
                 }
                 Err(failure) => return Err(self.unavailable(failure.why())),
             };
@@ -125,7 +164,9 @@ impl Server {
             // The error may quote the prompt, so a control request decides whose fault it is.
             let control = match api_error.is_content_filter() {
                 true => Ok(Value::Null),
-                false => send(&request::as_control(&body)).await,
+                false => {
+                    self.post_queued(route, &request::as_control(&body), retries, queued_at).await
+                }
             };
             match control {
                 Ok(_) => return Err(PolicyError::Refused(self.error_message(&why))),
@@ -149,14 +190,13 @@ impl Server {
         failure: RequestError,
     ) -> Result<Value, PolicyError> {
         let (control, timeout) = (request::as_probe(body), self.config.timeout());
-        let call = CompletionCall { server: self, route, body };
         let _permit = self.queue.acquire().await;
         for _ in 0..PROBE_ROUNDS {
-            if call.send(&control, self.probe_timeout()).await.is_err() {
+            if self.post(route, &control, self.probe_timeout()).await.is_err() {
                 return Err(self.unavailable(failure.why()));
             }
             self.queue.record_success();
-            match call.send(body, timeout).await {
+            match self.post(route, body, timeout).await {
                 Ok(response) => return Ok(response),
                 Err(again) if again.is_server_error() => {}
                 Err(other) => return Err(self.unavailable(other.why())),
@@ -213,10 +253,8 @@ impl Policy for Server {
         let mut budget = sampling.max_new_tokens.get().min(most);
         // Only the server can count the prompt, so the budget shrinks once it has.
         loop {
-            let ContextOverflow { tokens, limit, exact } = match self
-                .complete(&draft, budget, queued_at)
-                .await?
-            {
+            let completed = self.complete(&draft, budget, queued_at).await?;
+            let ContextOverflow { tokens, limit, exact } = match completed {
                 Ok(response) if reply::is_filtered(&response) => {
                     return Err(PolicyError::Refused(self.error_message("filtered the reply out")));
                 }
@@ -235,63 +273,6 @@ impl Policy for Server {
             if budget == 0 {
                 return Err(PolicyError::ContextFull { tokens, limit });
             }
-        }
-    }
-}
-
-/// A request for a completion.
-struct CompletionCall<'a> {
-    server: &'a Server,
-    route: &'a str,
-    body: &'a Value,
-}
-
-impl CompletionCall<'_> {
-    async fn send(&self, body: &Value, timeout: Duration) -> Result<Value, RequestError> {
-        let endpoint = &self.server.endpoint;
-        match endpoint.send(self.route, Some(body), timeout).await? {
-            response if reply::is_finished(&response) => Ok(response),
-            response => Err(RequestError::server_error(format!(
-                "answers without a reply ({})",
-                endpoint.quote(&response.to_string())
-            ))),
-        }
-    }
-}
-
-#[async_trait::async_trait]
-impl Retryable for CompletionCall<'_> {
-    async fn attempt(&self) -> Result<Value, RequestError> {
-        self.send(self.body, self.server.config.timeout()).await
-    }
-
-    async fn is_server_up(&self) -> bool {
-        let response = self.send(&request::as_probe(self.body), self.server.probe_timeout()).await;
-        !matches!(response, Err(RequestError::Transient { .. }))
-    }
-}
-
-/// A request for `/models`. The result is null if the server has no list for us.
-struct ListModels<'a>(&'a Server);
-
-#[async_trait::async_trait]
-impl Retryable for ListModels<'_> {
-    async fn attempt(&self) -> Result<Value, RequestError> {
-        let endpoint = &self.0.endpoint;
-        let failure = match endpoint.send("models", None, self.0.probe_timeout()).await {
-            Ok(list) => return Ok(list),
-            Err(failure) => failure,
-        };
-        let (RequestError::Transient { status, .. } | RequestError::Fatal { status, .. }) =
-            &failure
-        else {
-            return Ok(Value::Null);
-        };
-        match status.map(|status| status.as_u16()) {
-            // A key may be good for replies and not for the list.
-            Some(403) if endpoint.key.is_some() => Ok(Value::Null),
-            Some(404 | 405 | 500 | 501) => Ok(Value::Null),
-            _ => Err(failure),
         }
     }
 }

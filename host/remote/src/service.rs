@@ -107,14 +107,8 @@ impl Services {
             let pool = Pool::new(name, table, (0..table.urls.len()).map(machine).collect());
             for (own, table) in members {
                 let permits = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
-                all.insert(
-                    own.clone(),
-                    Service {
-                        addresses: addresses[own.as_str()].clone(),
-                        pool: pool.clone(),
-                        permits,
-                    },
-                );
+                let addresses = addresses[own.as_str()].clone();
+                all.insert(own.clone(), Service { addresses, pool: pool.clone(), permits });
             }
         }
         Ok(Self(all))
@@ -133,11 +127,8 @@ impl Services {
     /// Fails if some service has no healthy machine.
     pub async fn check(&self) -> Result<()> {
         for (name, service) in self.0.iter().filter(|(name, service)| **name == service.pool.name) {
-            service
-                .pool
-                .check_any()
-                .await
-                .map_err(|why| Outage(format!("[service.{name}]: {why}")))?;
+            let checked = service.pool.check_any().await;
+            checked.map_err(|why| Outage(format!("[service.{name}]: {why}")))?;
         }
         Ok(())
     }
@@ -159,17 +150,11 @@ impl ServiceConfig {
             "`timeout` and `rest` must be above 0"
         );
         let Some(name) = self.leader() else { return Ok(()) };
-        let leader =
-            tables.get(&name).filter(|leader| leader.with.is_none()).with_context(|| {
-                let leaders = tables
-                    .iter()
-                    .filter(|(_, it)| it.with.is_none())
-                    .map(|(name, _)| name.as_str());
-                format!(
-                    "`with` must name a service that has no `with` itself; {}",
-                    suggest(&name, leaders)
-                )
-            })?;
+        let leaders = || tables.iter().filter(|(_, it)| it.with.is_none());
+        let (_, leader) = leaders().find(|(own, _)| **own == name).with_context(|| {
+            let remedy = suggest(&name, leaders().map(|(name, _)| name.as_str()));
+            format!("`with` must name a service that has no `with` itself; {remedy}")
+        })?;
         ensure!(
             leader.urls.len() == self.urls.len(),
             "it has {} `urls`, and [service.{name}] has {}; list one for each machine, in the same order",

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use reqwest::StatusCode;
 use roundpen_core::config::suggest;
 use roundpen_core::{Outage, PolicyError, SampleRequest, Sampled};
 use serde_json::{Value, json};
@@ -14,7 +13,7 @@ use super::completion::{self, TokenizerInfo};
 use crate::ServerConfig;
 use crate::api_error::ContextOverflow;
 use crate::endpoint::{Endpoint, RequestError};
-use crate::retry::{RequestQueue, Retryable};
+use crate::retry::RequestQueue;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -69,7 +68,7 @@ impl VllmClient {
         let body = json!({"lora_name": name, "lora_path": folder});
         let why = match self.admin_call("load_lora_adapter", Some(&body), LOAD_TIMEOUT).await {
             Ok(_) => "does not list the adapter that it was sent".into(),
-            Err(RequestError::Fatal { status: Some(StatusCode::NOT_FOUND), .. }) => {
+            Err(failure) if failure.status() == Some(404) => {
                 "answers 404 to `load_lora_adapter`".into()
             }
             Err(failure @ RequestError::Transient { .. }) => {
@@ -100,26 +99,26 @@ impl VllmClient {
     ) -> Result<Sampled, PolicyError> {
         let body =
             completion::request(request, adapter.map_or(&self.base, |it| &it.name), tokenizer)?;
-        let call = CompletionCall { client: self, body: &body, request, tokenizer };
-        let send = async || self.queue.run(&call, self.config.retries(), Instant::now()).await;
-        let mut response = send().await;
+        let body = &body;
+        let attempt = || async move {
+            let response = self.endpoint.send("completions", Some(body), self.config.timeout());
+            completion::read(&response.await?, request, tokenizer)
+        };
+        let send = || self.queue.run(self.config.retries(), Instant::now(), attempt);
+        let mut sampled = send().await;
         // A server that was restarted has lost its adapters.
-        if let (
-            Err(RequestError::Fatal { status: Some(StatusCode::NOT_FOUND), .. }),
-            Some(adapter),
-        ) = (&response, adapter)
-        {
+        let is_not_found = sampled.as_ref().is_err_and(|failure| failure.status() == Some(404));
+        if let Some(adapter) = adapter.filter(|_| is_not_found) {
             let loaded = self.load(adapter).await;
             loaded.map_err(|error| PolicyError::Unavailable(format!("{error:#}")))?;
-            response = send().await;
+            sampled = send().await;
         }
-        if let Err(RequestError::BadRequest { api_error, .. }) = &response
+        if let Err(RequestError::BadRequest { api_error, .. }) = &sampled
             && let Some(ContextOverflow { limit, .. }) = api_error.overflow()
         {
             let why = format!("takes only {limit} tokens; set `sampling.max_total_tokens` to that");
             return Err(PolicyError::Unavailable(self.error_message(&why)));
         }
-        let sampled = response.and_then(|response| completion::read(&response, request, tokenizer));
         sampled.map_err(|failure| PolicyError::Unavailable(self.error_message(failure.why())))
     }
 
@@ -128,12 +127,8 @@ impl VllmClient {
     }
 
     async fn list(&self) -> Result<Vec<Value>, RequestError> {
-        let mut list = self.admin_call("models", None, LIST_TIMEOUT).await?;
-        Ok(list
-            .get_mut("data")
-            .and_then(Value::as_array_mut)
-            .map(std::mem::take)
-            .unwrap_or_default())
+        let list = self.admin_call("models", None, LIST_TIMEOUT).await?;
+        Ok(list["data"].as_array().cloned().unwrap_or_default())
     }
 
     async fn admin_call(
@@ -142,37 +137,7 @@ impl VllmClient {
         body: Option<&Value>,
         timeout: Duration,
     ) -> Result<Value, RequestError> {
-        let call = AdminCall { endpoint: &self.endpoint, route, body, timeout };
-        self.admin_queue.run(&call, self.config.retries(), Instant::now()).await
-    }
-}
-
-struct AdminCall<'a> {
-    endpoint: &'a Endpoint,
-    route: &'a str,
-    body: Option<&'a Value>,
-    timeout: Duration,
-}
-
-#[async_trait::async_trait]
-impl Retryable for AdminCall<'_> {
-    async fn attempt(&self) -> Result<Value, RequestError> {
-        self.endpoint.send(self.route, self.body, self.timeout).await
-    }
-}
-
-struct CompletionCall<'a> {
-    client: &'a VllmClient,
-    body: &'a Value,
-    request: &'a SampleRequest,
-    tokenizer: &'a TokenizerInfo,
-}
-
-#[async_trait::async_trait]
-impl Retryable for CompletionCall<'_> {
-    async fn attempt(&self) -> Result<Value, RequestError> {
-        let VllmClient { endpoint, config, .. } = self.client;
-        let response = endpoint.send("completions", Some(self.body), config.timeout()).await?;
-        completion::read(&response, self.request, self.tokenizer).map(|_| response)
+        let send = || self.endpoint.send(route, body, timeout);
+        self.admin_queue.run(self.config.retries(), Instant::now(), send).await
     }
 }
