@@ -7,9 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use roundpen_core::config::{Size, Time, argument, big_number};
-use roundpen_sandbox::{
-    CodeLimits, Limit, Program, Sandbox, Streams, Termination, fuel_for, read_wasm,
-};
+use roundpen_sandbox::{CodeLimits, Limit, Program, Sandbox, Streams, Termination, read_wasm};
 use serde_json::Value;
 
 use crate::{Stop, console, print};
@@ -45,12 +43,7 @@ pub struct Exec {
 
 impl Exec {
     pub fn run(self) -> Result<ExitCode, Stop> {
-        let fuel = self
-            .fuel
-            .into_iter()
-            .chain(self.time.map(fuel_for))
-            .min()
-            .unwrap_or(CodeLimits::default().fuel);
+        let fuel = CodeLimits::lower_fuel(self.fuel, self.time);
         let limits = CodeLimits { fuel, memory: self.memory, output: self.output };
         let (bytes, runner) =
             (read_wasm(&self.file)?, Sandbox::new().runner(self.packages.as_deref())?);

@@ -95,12 +95,13 @@ fn summary(episode: &Episode) -> String {
     text::excerpt(&lines.join("\n"), usize::MAX)
 }
 
+fn show_line(line: &str) {
+    console::line(&text::excerpt(line, usize::MAX));
+}
+
 fn show(messages: &[Message]) {
     for message in messages {
-        console::line(&text::excerpt(
-            &format!("[{}] {}", message.role, message.text()),
-            usize::MAX,
-        ));
+        show_line(&format!("[{}] {}", message.role, message.text()));
     }
 }
 
@@ -156,10 +157,7 @@ struct KeyboardPolicy;
 impl Policy for KeyboardPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         for tool in &request.turn.tools {
-            console::line(&text::excerpt(
-                &format!("[tool] {}", tool.get("function").unwrap_or(tool)),
-                usize::MAX,
-            ));
+            show_line(&format!("[tool] {}", tool.get("function").unwrap_or(tool)));
         }
         if !request.turn.tools.is_empty() {
             console::line(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use roundpen_core::config::{Size, Time, big_number};
-use roundpen_sandbox::{CodeLimits, Program, Streams, fuel_for};
+use roundpen_sandbox::{CodeLimits, Program, Streams};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -39,7 +39,7 @@ impl Options {
             "`memory` is only {memory}; give a unit, as in \"512MiB\""
         );
         Ok(CodeLimits {
-            fuel: fuel.into_iter().chain(time.map(fuel_for)).min().unwrap_or(usual.fuel),
+            fuel: CodeLimits::lower_fuel(fuel, time),
             memory,
             output: size(&self.output, usual.output).context("`output`")?,
         })

@@ -65,15 +65,9 @@ impl EpisodeRunner {
             states.push(match next {
                 Action::Reply { text, cut_off, starts_thinking, tokens } => {
                     let finish = if cut_off { Finish::Length } else { Finish::Stop };
-                    let written = Completion::written(&text);
-                    session
-                        .step(Completion {
-                            finish,
-                            starts_thinking,
-                            token_count: tokens,
-                            ..written
-                        })
-                        .await?
+                    let reply =
+                        Completion { finish, starts_thinking, ..Completion::written(&text) };
+                    session.step(Completion { token_count: tokens, ..reply }).await?
                 }
                 Action::Stop => SessionState::Done(session.stop(PolicyError::Stopped).await?),
                 Action::ContextFull { tokens, limit } => SessionState::Done(
@@ -102,11 +96,8 @@ pub struct Session(ForkSafe<Arc<Mutex<EpisodeRunner>>>);
 
 impl Session {
     pub fn new(process: &'static Process, loaded: Arc<Loaded>, reset_options: String) -> Self {
-        Self(process.fork_safe(Arc::new(Mutex::new(EpisodeRunner {
-            loaded,
-            reset_options,
-            started: None,
-        }))))
+        let runner = EpisodeRunner { loaded, reset_options, started: None };
+        Self(process.fork_safe(Arc::new(Mutex::new(runner))))
     }
 }
 

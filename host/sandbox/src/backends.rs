@@ -27,6 +27,7 @@ pub(crate) struct GrantedBackends {
     pub wanted_models: Vec<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct BackendCalls {
     pub access: Arc<GrantedBackends>,
     pub seed: u64,
@@ -44,17 +45,7 @@ pub(crate) struct BackendCalls {
 
 impl BackendCalls {
     pub fn new(access: Arc<GrantedBackends>, seed: u64) -> Self {
-        Self {
-            access,
-            seed,
-            by: String::new(),
-            started: Vec::new(),
-            sent: 0,
-            waited: std::time::Duration::ZERO,
-            leases: Leases::default(),
-            finished: Calls::default(),
-            recorded: None,
-        }
+        Self { access, seed, ..Self::default() }
     }
 
     /// Forgets all calls and leases, which resets their limits.

@@ -52,6 +52,11 @@ impl Default for CodeLimits {
 }
 
 impl CodeLimits {
+    /// The lower of a fuel limit and a time limit, as fuel. Without either, the default.
+    pub fn lower_fuel(fuel: Option<u64>, time: Option<Time>) -> u64 {
+        fuel.into_iter().chain(time.map(fuel_for)).min().unwrap_or(Self::default().fuel)
+    }
+
     /// The wall-clock limit allows for a fiftieth of the usual speed. A timeout counts as a host
     /// failure, so a program must not be able to cause one, even with deliberate cache misses.
     fn as_instance_limits(self) -> Limits {

@@ -111,11 +111,8 @@ impl files::Host for PluginState {
             let mut names = Vec::new();
             for entry in dir.read_dir(path)? {
                 let entry = entry?;
-                names.push(format!(
-                    "{}{}",
-                    entry.file_name().display(),
-                    if entry.file_type()?.is_dir() { "/" } else { "" }
-                ));
+                let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+                names.push(format!("{}{slash}", entry.file_name().display()));
             }
             names.sort();
             Ok(names)

@@ -89,23 +89,13 @@ impl Instance {
         let mut state =
             State::new(plugin.limits, seed, OutputSink::Log(plugin.name.clone()), imports, |_| {});
         let image = plugin.source.bytes().len();
-        state.memory.set_reservation(Reservation::new(
-            account,
-            image,
-            core.clone(),
-            stopwatch.clone(),
-        ));
+        let reservation = Reservation::new(account, image, core.clone(), stopwatch.clone());
+        state.memory.set_reservation(reservation);
         let mut store = state.into_store(plugin.pre.engine())?;
         let started =
             run_call(&plugin, &core, &stopwatch, plugin.pre.instantiate_async(&mut store)).await;
-        Ok(Self {
-            instance: classify_call(&store, started)?,
-            store,
-            plugin,
-            stopwatch,
-            core,
-            _slot: slot,
-        })
+        let instance = classify_call(&store, started)?;
+        Ok(Self { instance, store, plugin, stopwatch, core, _slot: slot })
     }
 
     /// The fuel used so far, with the host's charges and with the code that it has run.
@@ -181,11 +171,8 @@ impl Instance {
                 .and_then(|row| schema::check(&plugin.manifest.task, &row, "the task"))
                 .map_err(Fault::Task)?;
         }
-        Ok(call!(
-            self,
-            Some(&plugin.exports.manifest),
-            call_validate(role.name(), &plugin.settings, task.as_ref())
-        )?)
+        let (exports, settings) = (Some(&plugin.exports.manifest), &plugin.settings);
+        Ok(call!(self, exports, call_validate(role.name(), settings, task.as_ref()))?)
     }
 
     /// How many tasks a split has. `None` means without end.
@@ -216,23 +203,16 @@ impl Instance {
         let plugin = self.plugin();
         let reply = convert::reply_for_guest(exchange);
         let transition = call!(self, plugin.exports.environment.as_ref(), call_step(&reply))?;
-        Ok(Transition {
-            next: convert::turn(transition.next)?,
-            done: transition.done,
-            reward: transition
-                .reward
-                .map(|reward| finite("a step's reward", reward))
-                .transpose()?,
-        })
+        let next = convert::turn(transition.next)?;
+        let reward = transition.reward.map(|it| finite("a step's reward", it)).transpose()?;
+        Ok(Transition { next, done: transition.done, reward })
     }
 
     /// Ends the episode, and returns its final state.
     pub async fn close(&mut self, reason: &str) -> CallResult<Value> {
         let plugin = self.plugin();
-        from_guest(
-            "a final state",
-            &call!(self, plugin.exports.environment.as_ref(), call_close(reason))?,
-        )
+        let state = call!(self, plugin.exports.environment.as_ref(), call_close(reason))?;
+        from_guest("a final state", &state)
     }
 
     /// The action in a reply, or feedback for the policy.
@@ -291,11 +271,8 @@ impl Instance {
         (state.own.stopwatch, state.own.code_fuel) = (self.stopwatch.clone(), 0);
         state.own.calls.reset_limits();
         reset_limits(&mut self.store)?;
-        Ok(call!(
-            self,
-            plugin.exports.observer.as_ref(),
-            call_notify(&plugin.settings, event, &data)
-        )?)
+        let exports = plugin.exports.observer.as_ref();
+        Ok(call!(self, exports, call_notify(&plugin.settings, event, &data))?)
     }
 
     fn plugin(&self) -> Arc<LinkedPlugin> {

@@ -107,12 +107,9 @@ impl Manifest {
     /// must give the same text, or a resumed run would use other amounts of fuel.
     pub(crate) fn complete(&self, settings: &mut Map<String, Value>) {
         for (key, schema) in self.each_setting() {
-            settings
-                .get_mut(key)
-                .into_iter()
-                .for_each(|given| crate::coerce::setting(schema, given));
-        }
-        for (key, schema) in self.each_setting() {
+            if let Some(given) = settings.get_mut(key) {
+                crate::coerce::setting(schema, given);
+            }
             if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
                 settings.entry(key).or_insert_with(|| default.clone());
             }

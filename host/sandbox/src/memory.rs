@@ -181,9 +181,8 @@ impl Reservation {
         let units = more.try_into().unwrap_or(u32::MAX);
         let allocation = match self.account.try_allocate(pool, units) {
             None => {
-                self.stopwatch
-                    .pause(self.core.release_during(self.account.allocate(pool, units)))
-                    .await
+                let allocate = self.account.allocate(pool, units);
+                self.stopwatch.pause(self.core.release_during(allocate)).await
             }
             allocation => allocation,
         };

@@ -172,13 +172,8 @@ impl http::Host for PluginState {
                 Err(types::Fault::Unavailable(outage(&name, why).to_string()))
             }
         };
-        self.own.calls.finished.services.push(ServiceCall {
-            by,
-            number,
-            service: name,
-            request,
-            answer,
-        });
+        let call = ServiceCall { by, number, service: name, request, answer };
+        self.own.calls.finished.services.push(call);
         Ok(result)
     }
 

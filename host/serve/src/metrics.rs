@@ -10,7 +10,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
 use roundpen_rollout::Verdict;
 
 use crate::Shared;
@@ -50,42 +50,33 @@ impl Drop for GaugeGuard {
 
 impl Metrics {
     pub fn new() -> Self {
-        fn add<M: prometheus_client::registry::Metric + Clone>(
-            registry: &mut Registry,
-            (name, help): (&str, &str),
-            metric: M,
-        ) -> M {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
             registry.register(name, help, metric.clone());
             metric
         }
 
         let mut registry = Registry::with_prefix("roundpen");
         let it = &mut registry;
+        let requests = add(it, "requests", "Answered requests");
         let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 2.0, 16));
         let seconds = Family::new_with_constructor(buckets);
+        it.register("request_seconds", "The time to answer", seconds.clone());
         Self {
-            requests: add(it, ("requests", "Answered requests"), Family::default()),
-            seconds: add(it, ("request_seconds", "The time to answer"), seconds),
-            programs: add(it, ("programs", "Programs, by how they ended"), Family::default()),
-            outcomes: add(it, ("outcomes", "Graded rows and episodes"), Family::default()),
-            fuel: add(
-                it,
-                ("fuel", "Fuel of those programs, rows and episodes"),
-                Counter::default(),
-            ),
+            requests,
+            seconds,
+            programs: add(it, "programs", "Programs, by how they ended"),
+            outcomes: add(it, "outcomes", "Graded rows and episodes"),
+            fuel: add(it, "fuel", "Fuel of those programs, rows and episodes"),
             missing_modules: add(
                 it,
-                ("missing_modules", "Programs that failed for want of a module"),
-                Counter::default(),
+                "missing_modules",
+                "Programs that failed for want of a module",
             ),
-            episodes: add(it, ("episodes", "Episodes and rows that are open"), Gauge::default()),
-            queue: add(it, ("queue", "Requests that wait or are worked on"), Gauge::default()),
-            running: add(
-                it,
-                ("programs_running", "Programs that have an instance"),
-                Gauge::default(),
-            ),
-            sessions: add(it, ("sessions", "Open WebSockets"), Gauge::default()),
+            episodes: add(it, "episodes", "Episodes and rows that are open"),
+            queue: add(it, "queue", "Requests that wait or are worked on"),
+            running: add(it, "programs_running", "Programs that have an instance"),
+            sessions: add(it, "sessions", "Open WebSockets"),
             registry,
         }
     }

@@ -38,12 +38,8 @@ pub(crate) fn document(envs: &[Arc<Env>]) -> Value {
     it.get("/metrics", "Metrics for Prometheus", json!({}));
     it.paths["/metrics"]["get"]["responses"]["200"]["content"] =
         json!({"application/openmetrics-text": {"schema": {"type": "string"}}});
-    for prefix in envs
-        .first()
-        .map(|_| String::new())
-        .into_iter()
-        .chain(envs.iter().map(|env| openenv::path(env)))
-    {
+    let root = envs.first().map(|_| String::new());
+    for prefix in root.into_iter().chain(envs.iter().map(|env| openenv::path(env))) {
         it.add_env(&prefix);
     }
     it.finish()

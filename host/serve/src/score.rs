@@ -95,14 +95,8 @@ impl Graders {
         }
         let slots = || Arc::new(Semaphore::new(rows_at_once()));
         let served = served.into_iter().map(|(name, config)| {
-            (
-                name,
-                ServedReward {
-                    config,
-                    sandbox: serve_config.sandbox.with_own_queues(),
-                    rows: slots(),
-                },
-            )
+            let sandbox = serve_config.sandbox.with_own_queues();
+            (name, ServedReward { config, sandbox, rows: slots() })
         });
         let graders =
             Self { served: served.collect(), loaded: Mutex::default(), episodes: slots() };

@@ -73,16 +73,10 @@ impl Summary {
             }
             _ => {}
         }
-        for (name, value) in result["metrics"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| *name != "correct")
-        {
-            if let Some(value) = value
-                .as_f64()
-                .filter(|_| self.metrics.len() < MAX_METRICS || self.metrics.contains_key(name))
-            {
+        let metrics = result["metrics"].as_object().into_iter().flatten();
+        for (name, value) in metrics.filter(|(name, _)| *name != "correct") {
+            let has_room = self.metrics.len() < MAX_METRICS || self.metrics.contains_key(name);
+            if let Some(value) = value.as_f64().filter(|_| has_room) {
                 let (sum, count) = self.metrics.entry(name.clone()).or_default();
                 (*sum, *count) = (*sum + value, *count + 1);
             }
@@ -109,21 +103,11 @@ impl Summary {
         for (name, (sum, count)) in &self.metrics {
             tracing::info!("{} {:.4}", excerpt(name, 80), sum / *count as f64);
         }
-        let most = self
-            .tasks
-            .values()
-            .map(|tries| tries.graded)
-            .max()
-            .filter(|_| self.knows_correct)
-            .unwrap_or_default();
-        for k in PassCounts::usual_ks(most) {
-            let chances: Vec<_> =
-                self.tasks.values().filter_map(|tries| tries.pass_at(k)).collect();
-            tracing::info!(
-                "pass@{k} {:.4} over {} tasks",
-                chances.iter().sum::<f64>() / chances.len() as f64,
-                chances.len()
-            );
+        let most = self.tasks.values().map(|tries| tries.graded).max();
+        for k in PassCounts::usual_ks(most.filter(|_| self.knows_correct).unwrap_or_default()) {
+            let rates: Vec<_> = self.tasks.values().filter_map(|it| it.pass_at(k)).collect();
+            let mean = rates.iter().sum::<f64>() / rates.len() as f64;
+            tracing::info!("pass@{k} {mean:.4} over {} tasks", rates.len());
         }
         let failed = self.outcomes[Outcome::Failed as usize];
         ensure!(

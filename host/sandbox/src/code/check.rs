@@ -135,12 +135,8 @@ impl Runner {
         results: TestResults,
     ) -> Result<(TestResults, bool), Failure> {
         let store = |purpose| {
-            self.store(
-                options.limits,
-                seed::derive(options.seed, purpose, &[]),
-                OutputSink::Drop,
-                |_| {},
-            )
+            let seed = seed::derive(options.seed, purpose, &[]);
+            self.store(options.limits, seed, OutputSink::Drop, |_| {})
         };
         let (mut tests, mut candidate) = (store("tests")?, store("candidate")?);
         let ((to_candidate, from_tests), (to_tests, from_candidate)) =

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::check::RunOptions;
-use super::{CodeLimits, Program, Streams, Termination, fuel_for};
+use super::{CodeLimits, Program, ProgramResult, Streams, Termination, fuel_for};
 use crate::bindings::{code, types};
 use crate::imports::{ImportResult, PluginState};
 use crate::memory::Reservation;
@@ -34,14 +34,10 @@ impl PluginState {
         if language != "python" {
             return Err(invalid(format!("code in `{language}` cannot be run; use `python`")));
         }
-        let options: GuestOptions =
-            serde_json::from_str(if options.is_empty() { "{}" } else { options }).map_err(
-                |error| {
-                    invalid(explain(
-                        error.to_string().split(" at line ").next().unwrap_or_default(),
-                    ))
-                },
-            )?;
+        let options = serde_json::from_str(if options.is_empty() { "{}" } else { options });
+        let options: GuestOptions = options.map_err(|error| {
+            invalid(explain(error.to_string().split(" at line ").next().unwrap_or_default()))
+        })?;
         let time = options.time.unwrap_or(Time(Duration::from_secs(2)));
         let limits = CodeLimits {
             fuel: fuel_for(time),
@@ -108,15 +104,9 @@ impl code::Host for PluginState {
         let (runner, stopwatch) = (own.runner.clone(), own.stopwatch.clone());
         let run = async {
             let RunOptions { limits, seed, .. } = parsed?;
-            let mut run = runner
-                .run(
-                    &Program::python(source),
-                    &["solution.py".into()],
-                    Streams::Given(stdin.into()),
-                    limits,
-                    seed,
-                )
-                .await?;
+            let (program, input) = (Program::python(source), Streams::Given(stdin.into()));
+            let mut run =
+                runner.run(&program, &["solution.py".into()], input, limits, seed).await?;
             let (limit, exit_code) = match run.termination {
                 Termination::Exited(status) => (None, status),
                 Termination::Limit(limit) => {
@@ -126,17 +116,8 @@ impl code::Host for PluginState {
                 }
             };
             let extra = json!({"missing_modules": run.missing_modules}).to_string();
-            Ok((
-                code::Output {
-                    limit,
-                    exit_code,
-                    stdout: run.stdout,
-                    stderr: run.stderr,
-                    fuel: run.fuel,
-                    extra,
-                },
-                run.fuel,
-            ))
+            let ProgramResult { stdout, stderr, fuel, .. } = run;
+            Ok((code::Output { limit, exit_code, stdout, stderr, fuel, extra }, fuel))
         };
         self.import_result(stopwatch.pause(run).await)
     }
@@ -150,11 +131,8 @@ impl code::Host for PluginState {
         self.charge_for(tests.len());
         let parsed = self.parse_options(&language, &options);
         let (runner, stopwatch) = (self.own.runner.clone(), self.own.stopwatch.clone());
-        self.import_result(
-            stopwatch
-                .pause(async { runner.prepare(&tests, &parsed?).await.map(|()| ((), 0)) })
-                .await,
-        )
+        let prepare = async { runner.prepare(&tests, &parsed?).await.map(|()| ((), 0)) };
+        self.import_result(stopwatch.pause(prepare).await)
     }
 
     async fn check(

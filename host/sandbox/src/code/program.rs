@@ -20,6 +20,7 @@ use super::{CodeLimits, Runner};
 use crate::output::OutputSink;
 use crate::source::is_component;
 use crate::state::{classify_call, fuel_used};
+use crate::stopwatch::Stopwatch;
 use crate::{Failure, Limit};
 
 /// What a shell reports for a program that aborted.
@@ -128,18 +129,9 @@ impl Runner {
         let adapt =
             || if is_component(wasm) { Ok(wasm.to_vec()) } else { roundpen_builder::command(wasm) };
         let link = || -> Result<_> {
-            let component = self.interpreter.compile(
-                &format!(
-                    "command-{}",
-                    sha256(
-                        roundpen_builder::COMMAND_INPUTS
-                            .map(str::as_bytes)
-                            .into_iter()
-                            .chain([wasm])
-                    )
-                ),
-                adapt,
-            )?;
+            let inputs = roundpen_builder::COMMAND_INPUTS.map(str::as_bytes);
+            let key = format!("command-{}", sha256(inputs.into_iter().chain([wasm])));
+            let component = self.interpreter.compile(&key, adapt)?;
             Ok(CommandPre::new(self.interpreter.linker()?.instantiate_pre(&component)?)?)
         };
         let unfit = |error: anyhow::Error| {
@@ -209,17 +201,11 @@ impl Runner {
             Kind::Command(command) => {
                 let limit = store.data().limits.time.0;
                 let run = async {
-                    command
-                        .instantiate_async(&mut store)
-                        .await?
-                        .wasi_cli_run()
-                        .call_run(&mut store)
-                        .await
+                    let command = command.instantiate_async(&mut store).await?;
+                    let status = command.wasi_cli_run().call_run(&mut store).await?;
+                    wasmtime::Result::<i32>::Ok(status.is_err().into())
                 };
-                crate::stopwatch::Stopwatch::default()
-                    .time(limit, run)
-                    .await
-                    .map(|result| result.map(|status| status.is_err().into()))
+                Stopwatch::default().time(limit, run).await
             }
         };
         let (termination, crash) = termination(&store, result)?;

@@ -69,16 +69,13 @@ impl Interpreter {
 
     fn load(&self) -> Result<Python> {
         let (key, engine) = (key(), self.linker()?.engine());
+        let build = || {
+            tracing::info!("making the Python interpreter; this takes up to a minute, once");
+            roundpen_builder::interpreter().context("cannot make the Python interpreter")
+        };
+        let shipped = self.precompiled.as_ref().and_then(|path| precompiled::read(engine, path));
         let component =
-            match self.precompiled.as_ref().and_then(|path| precompiled::read(engine, path)) {
-                Some(component) => component,
-                None => self.compile(&format!("python-{key}"), || {
-                    tracing::info!(
-                        "making the Python interpreter; this takes up to a minute, once"
-                    );
-                    roundpen_builder::interpreter().context("cannot make the Python interpreter")
-                })?,
-            };
+            shipped.map_or_else(|| self.compile(&format!("python-{key}"), build), Ok)?;
         let initial_pages =
             component.resources_required().and_then(|required| required.max_initial_memory_size);
         Ok(Python {

@@ -84,11 +84,8 @@ impl ClientSession {
                     "step_rewards": episode.step_rewards, "fuel": fuel, "metrics": metrics, "detail": detail,
                 });
                 (self.open, self.state.done) = (None, true);
-                (
-                    Turn { messages: episode.last_messages, ..Turn::default() },
-                    reward,
-                    Some(metadata),
-                )
+                let last = Turn { messages: episode.last_messages, ..Turn::default() };
+                (last, reward, Some(metadata))
             }
         };
         StepResult { turn, reward, done: self.state.done, metadata }

@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::cores::{LEVELS, RunQueue};
 
 /// A program leaves each level once it has run for so long. It never leaves the last.
-const LEVEL_MILLISECONDS: [u64; LEVELS - 1] = [50, 125, 300, 750, 2000, 5000];
+const QUANTA_MS: [u64; LEVELS - 1] = [50, 125, 300, 750, 2000, 5000];
 /// The starting level of programs that are known to need much memory.
 const FIRST_LARGE: usize = 3;
 const MAX_SUSPENDED: usize = 128;
@@ -66,10 +66,7 @@ impl Scheduler {
                 }
                 last = began.elapsed();
                 spent += last;
-                if LEVEL_MILLISECONDS
-                    .get(level)
-                    .is_none_or(|&most| spent.as_millis() <= most.into())
-                {
+                if QUANTA_MS.get(level).is_none_or(|&most| spent.as_millis() <= most.into()) {
                     // The program wakes this task when it can go on, which as a rule is at once.
                     futures::pending!();
                     continue;

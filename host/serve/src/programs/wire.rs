@@ -114,9 +114,8 @@ impl RunCodeResponse {
         Self { message, ..Self::new(RunStatus::SandboxError, None) }
     }
 
-    pub fn of(
-        ProgramResult { termination, mut stdout, mut stderr, fuel, files, .. }: ProgramResult,
-    ) -> Self {
+    pub fn of(result: ProgramResult) -> Self {
+        let ProgramResult { termination, mut stdout, mut stderr, fuel, files, .. } = result;
         let (status, return_code, limit) = match termination {
             Termination::Exited(code) => (StageStatus::Finished, Some(code), None),
             Termination::Limit(limit @ Limit::Fuel(_)) => {
