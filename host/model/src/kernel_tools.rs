@@ -50,8 +50,7 @@ fn on_own_kernels(is_emulated: bool) -> Result<ModelConfig> {
         "this build has no CUDA; pass --emulated, or build with `--features cuda`"
     );
     let kernels = if is_emulated { KernelChoice::Emulated } else { KernelChoice::Auto };
-    let mut config = ModelConfig::default();
-    config.kernels = kernels;
+    let config = ModelConfig { kernels, ..ModelConfig::default() };
     ensure!(
         config.placement()?.kernels == KernelSet::Cuda,
         "the kernels need a card from Ampere on; pass --emulated to run them on the CPU"
