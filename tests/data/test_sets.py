@@ -30,7 +30,7 @@ def test_the_order_of_two_passes(command):
         assert sorted(first) == sorted(second) == list(range(20))
         return first, second
 
-    assert passes(False) == (list(range(20)),) * 2
+    assert passes("never") == (list(range(20)),) * 2
     first, second = passes("each-pass")
     assert sorted(first) != first != second
     assert passes("once") == (first, first) != passes("once", seed=2)
