@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use roundpen_core::config::{Size, Time, argument, big_number};
-use roundpen_sandbox::{CodeLimits, Ending, Limit, Program, Sandbox, Streams, fuel_for, read_wasm};
-use serde_json::{Value, json};
+use roundpen_sandbox::{CodeLimits, Limit, Program, Sandbox, Streams, Termination, read_wasm};
+use serde_json::Value;
 
 use crate::{Stop, console, print};
 
@@ -43,12 +43,7 @@ pub struct Exec {
 
 impl Exec {
     pub fn run(self) -> Result<ExitCode, Stop> {
-        let fuel = self
-            .fuel
-            .into_iter()
-            .chain(self.time.map(fuel_for))
-            .min()
-            .unwrap_or(CodeLimits::default().fuel);
+        let fuel = CodeLimits::lower_fuel(self.fuel, self.time);
         let limits = CodeLimits { fuel, memory: self.memory, output: self.output };
         let (bytes, runner) =
             (read_wasm(&self.file)?, Sandbox::new().runner(self.packages.as_deref())?);
@@ -72,25 +67,17 @@ impl Exec {
         let run = run().map_err(Stop::Work)?;
 
         if self.json {
-            let (outcome, limit, exit_code) = match run.ending {
-                Ending::Exited(status) => ("exited", None, Some(status)),
-                Ending::Limit(limit) => ("limit", Some(limit.code_name()), None),
-            };
-            let [stdout, stderr] =
-                [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-            print(
-                json!({"outcome": outcome, "limit": limit, "exit_code": exit_code, "stdout": stdout, "stderr": stderr, "fuel": run.fuel}),
-            )?;
+            print(run.to_json())?;
             return Ok(ExitCode::SUCCESS);
         }
-        // With standard error gone, the status still tells.
+        // If standard error is closed, the exit status still reports the result.
         let _ = std::io::stderr().write_all(&run.stderr);
         if let Some(error) = run.write_error {
             return Err(Stop::Work(anyhow!("cannot write the program's output: {error}")));
         }
-        Ok(match run.ending {
-            Ending::Exited(status) => ExitCode::from(status as u8),
-            Ending::Limit(limit) => {
+        Ok(match run.termination {
+            Termination::Exited(status) => ExitCode::from(status as u8),
+            Termination::Limit(limit) => {
                 console::line(&format!("error: the program was stopped: {}", describe(limit)));
                 ExitCode::FAILURE
             }

@@ -40,9 +40,9 @@ impl Play {
         let policy: Arc<dyn Policy> = match &self.replies {
             Some(path) => {
                 let chat = self.tokens.then(|| ModelFiles::find_chat(&mut file.model));
-                Arc::new(Script { replies: read_replies(path)?, chat: chat.transpose()? })
+                Arc::new(ScriptedPolicy { replies: read_replies(path)?, chat: chat.transpose()? })
             }
-            None => Arc::new(Keyboard),
+            None => Arc::new(KeyboardPolicy),
         };
         let envs = Environments::load(&mut file)?;
         let env = Env::find(&envs.all, self.env.as_deref())?;
@@ -95,17 +95,18 @@ fn summary(episode: &Episode) -> String {
     text::excerpt(&lines.join("\n"), usize::MAX)
 }
 
+fn show_line(line: &str) {
+    console::line(&text::excerpt(line, usize::MAX));
+}
+
 fn show(messages: &[Message]) {
     for message in messages {
-        console::line(&text::excerpt(
-            &format!("[{}] {}", message.role, message.text()),
-            usize::MAX,
-        ));
+        show_line(&format!("[{}] {}", message.role, message.text()));
     }
 }
 
 /// Replies from a file.
-struct Script {
+struct ScriptedPolicy {
     replies: Vec<String>,
     chat: Option<Chat>,
 }
@@ -123,7 +124,7 @@ pub fn read_replies(path: &Path) -> Result<Vec<String>> {
 }
 
 #[async_trait::async_trait]
-impl Policy for Script {
+impl Policy for ScriptedPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         let text = self.replies.get(request.history.len()).ok_or(PolicyError::Stopped)?;
         let tokens = self.chat.as_ref().map(|chat| {
@@ -150,16 +151,13 @@ impl Policy for Script {
 }
 
 /// Replies from standard input. A line that ends in a backslash goes on in the next.
-struct Keyboard;
+struct KeyboardPolicy;
 
 #[async_trait::async_trait]
-impl Policy for Keyboard {
+impl Policy for KeyboardPolicy {
     async fn reply(&self, request: Request<'_>) -> Result<Completion, PolicyError> {
         for tool in &request.turn.tools {
-            console::line(&text::excerpt(
-                &format!("[tool] {}", tool.get("function").unwrap_or(tool)),
-                usize::MAX,
-            ));
+            show_line(&format!("[tool] {}", tool.get("function").unwrap_or(tool)));
         }
         if !request.turn.tools.is_empty() {
             console::line(

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use encoding_rs::UTF_8;
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark. Drops the mark, and replaces invalid bytes.
@@ -11,16 +11,20 @@ pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode(bytes).0
 }
 
-/// Reads a file as [`decode_lossy`] does, but invalid bytes are an error.
+/// As [`decode_lossy`], but the error is the line of the first invalid byte.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
+    let (text, _, is_invalid) = UTF_8.decode(bytes);
+    let valid = || text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    if is_invalid { Err(line_at(valid().as_bytes())) } else { Ok(text) }
+}
+
+/// Reads and [decodes](decode) a file.
 pub fn read(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (text, _, is_invalid) = UTF_8.decode(&bytes);
-    if is_invalid {
-        let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-        let line = line_at(valid.as_bytes());
-        bail!("{}, line {line}: this is not UTF-8 text; save the file as UTF-8", path.display());
-    }
-    Ok(text.into_owned())
+    let shown = path.display();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {shown}"))?;
+    let invalid =
+        |line| anyhow!("{shown}, line {line}: this is not UTF-8 text; save the file as UTF-8");
+    Ok(decode(&bytes).map_err(invalid)?.into_owned())
 }
 
 /// Reads a file that holds one JSON value.

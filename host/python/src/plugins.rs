@@ -9,22 +9,22 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pyo3::prelude::*;
 use roundpen_core::Sampling;
 use roundpen_core::config::suggest;
-use roundpen_rollout::{Env, EnvConfig, PluginList, Rewards, Verdict};
+use roundpen_rollout::{Env, EnvConfig, PluginList, Rewards, RolloutConfig, Verdict};
 use roundpen_sandbox::{Plugin, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::host::{Job, Owned, Process};
+use crate::host::{ForkSafe, Process, TaskHandle};
 use crate::session::Session;
 
 /// Far more rows than cores are open at once, since a row may wait for a judge.
 const OPEN_ROWS: usize = 256;
 
 #[derive(Deserialize)]
-struct Request {
+struct LoadRequest {
     #[serde(flatten)]
-    origin: Origin,
+    source: ConfigSource,
     /// Chooses among several environments.
     name: Option<String>,
     /// A folder of plugins by their digests.
@@ -35,7 +35,7 @@ struct Request {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Origin {
+enum ConfigSource {
     File { path: PathBuf, overrides: Vec<String> },
     Tables { tables: Value, shown: String },
 }
@@ -62,29 +62,29 @@ impl Loaded {
 }
 
 pub async fn load(process: &'static Process, request: String) -> Result<Plugins> {
-    let Request { origin, name, copies, tasks } = serde_json::from_str(&request)?;
-    let (mut list, of_file) = match origin {
-        Origin::File { path, overrides } => (PluginList::read(&path, &overrides)?, true),
-        Origin::Tables { tables, shown } => (PluginList::of_json(tables, &shown)?, false),
+    let LoadRequest { source, name, copies, tasks } = serde_json::from_str(&request)?;
+    let mut list = match source {
+        ConfigSource::File { path, overrides } => PluginList::read(&path, &overrides)?,
+        ConfigSource::Tables { tables, shown } => PluginList::of_json(tables, &shown)?,
     };
     list.copies = copies.unwrap_or(list.copies);
-    let loaded = if list.reward.is_some() && !of_file {
+    let loaded = if list.reward.is_some() {
         Loaded::Reward(list.load_reward(&process.sandbox).await?)
     } else {
-        keep_one_env(&mut list, name.as_deref())?;
+        keep_one_env(&mut list.config, name.as_deref())?;
         let env = list.load_envs(&process.sandbox, tasks).await?.remove(0);
-        Loaded::Env(env, list.sampling.clone())
+        Loaded::Env(env, list.config.sampling.clone())
     };
     let splits = loaded.env().into_iter().flat_map(|(env, _)| env.splits());
     let splits: Vec<_> = splits.map(|(name, tasks)| json!([name, tasks.count()])).collect();
     let about = json!({"tables": list, "copies": list.copies, "splits": splits}).to_string();
-    Ok(Plugins { about, loaded: process.own(Arc::new(loaded)) })
+    Ok(Plugins { about, loaded: process.fork_safe(Arc::new(loaded)) })
 }
 
-/// The others' plugins and data are then never loaded. What only they are granted goes with them.
-fn keep_one_env(list: &mut PluginList, name: Option<&str>) -> Result<()> {
+/// Drops the other environments, and the tables that only they are granted, so that none is loaded.
+fn keep_one_env(config: &mut RolloutConfig, name: Option<&str>) -> Result<()> {
     let name_of = |env: &EnvConfig| env.name.clone().unwrap_or(Source::default_name(&env.plugin));
-    let names: Vec<_> = list.env.iter().map(name_of).collect();
+    let names: Vec<_> = config.env.iter().map(name_of).collect();
     let chosen = match name {
         Some(name) => names.iter().position(|known| known == name).with_context(|| {
             let remedy = suggest(name, names.iter().map(String::as_str));
@@ -94,13 +94,13 @@ fn keep_one_env(list: &mut PluginList, name: Option<&str>) -> Result<()> {
     };
     if names.len() > 1 {
         ensure!(name.is_some(), "give the `name` of one environment: `{}`", names.join("`, `"));
-        let mut env = list.env.swap_remove(chosen);
+        let mut env = config.env.swap_remove(chosen);
         let grants: Vec<_> = env.plugins_mut().map(|(_, _, grants)| grants.clone()).collect();
         let has =
             |granted: &BTreeMap<String, String>, table| granted.values().any(|it| *it == table);
-        list.llm.retain(|table, _| grants.iter().any(|it| has(&it.models, table.clone())));
-        list.service.retain(|table, _| grants.iter().any(|it| has(&it.services, table.clone())));
-        list.env = vec![env];
+        config.llm.retain(|table, _| grants.iter().any(|it| has(&it.models, table.clone())));
+        config.service.retain(|table, _| grants.iter().any(|it| has(&it.services, table.clone())));
+        config.env = vec![env];
     }
     Ok(())
 }
@@ -111,7 +111,7 @@ pub struct Plugins {
     /// JSON: the resolved `tables`, the folder of `copies`, and the `splits` with their counts.
     #[pyo3(get)]
     about: String,
-    loaded: Owned<Arc<Loaded>>,
+    loaded: ForkSafe<Arc<Loaded>>,
 }
 
 #[pymethods]
@@ -125,7 +125,7 @@ impl Plugins {
         plugins.into_iter().map(|it| (it.source().sha256(), it.source().bytes())).collect()
     }
 
-    fn score(&self, token: Py<PyAny>, rows: Vec<String>) -> Job {
+    fn score(&self, token: Py<PyAny>, rows: Vec<String>) -> TaskHandle {
         let (process, loaded) = (self.loaded.process, self.loaded.clone());
         process.spawn(token, async move {
             // Dropping the set stops its rows, and a slow row holds up no later one.
@@ -144,7 +144,7 @@ impl Plugins {
         })
     }
 
-    fn tasks(&self, token: Py<PyAny>, split: usize, start: u64, end: u64) -> Job {
+    fn tasks(&self, token: Py<PyAny>, split: usize, start: u64, end: u64) -> TaskHandle {
         let loaded = self.loaded.clone();
         self.loaded.process.spawn(token, async move {
             let (_, tasks) = loaded.env()?.0.splits().nth(split).context("no such split")?;
@@ -153,7 +153,7 @@ impl Plugins {
         })
     }
 
-    fn session(&self, opening: String) -> Session {
-        Session::new(self.loaded.process, self.loaded.clone(), opening)
+    fn session(&self, reset_options: String) -> Session {
+        Session::new(self.loaded.process, self.loaded.clone(), reset_options)
     }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::config::{Size, Time, suggest};
+use roundpen_core::config::{Size, Time, one_or_many, suggest};
 use roundpen_core::{Outage, ServiceAnswer, ServiceRequest};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use address::Address;
@@ -23,7 +23,7 @@ use pool::Pool;
 #[serde(default, deny_unknown_fields)]
 pub struct ServiceConfig {
     /// Its endpoints, each on a machine of its own.
-    #[serde(alias = "url", deserialize_with = "one_or_more")]
+    #[serde(alias = "url", deserialize_with = "one_or_many")]
     urls: Vec<String>,
     /// A machine serves one episode at a time, unless this is false.
     lease: Option<bool>,
@@ -36,9 +36,9 @@ pub struct ServiceConfig {
     timeout: Time,
     max_reply: Size,
     concurrency: NonZeroUsize,
-    /// How long a sick machine is left alone.
+    /// How long an unhealthy machine is left out before it is checked again.
     rest: Time,
-    /// How long episodes wait while all machines are sick.
+    /// How long episodes wait while all machines are unhealthy.
     patience: Time,
 }
 
@@ -59,20 +59,6 @@ impl Default for ServiceConfig {
     }
 }
 
-fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "write an address, or a list of them")]
-    enum Written {
-        One(String),
-        More(Vec<String>),
-    }
-
-    Ok(match Written::deserialize(from)? {
-        Written::One(url) => vec![url],
-        Written::More(urls) => urls,
-    })
-}
-
 /// The services of a run, by their names in the run file.
 #[derive(Default)]
 pub struct Services(BTreeMap<String, Service>);
@@ -82,11 +68,11 @@ pub struct Service {
     /// One for each machine of the pool.
     addresses: Vec<Arc<Address>>,
     pool: Arc<Pool>,
-    running: Semaphore,
+    permits: Semaphore,
 }
 
 impl Services {
-    /// Checks the tables and reads the keys. Nothing is asked yet.
+    /// Checks the tables and reads the keys, without using the network.
     pub fn new(tables: &BTreeMap<String, ServiceConfig>) -> Result<Self> {
         let mut addresses = BTreeMap::new();
         for (name, table) in tables {
@@ -120,15 +106,9 @@ impl Services {
             };
             let pool = Pool::new(name, table, (0..table.urls.len()).map(machine).collect());
             for (own, table) in members {
-                let running = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
-                all.insert(
-                    own.clone(),
-                    Service {
-                        addresses: addresses[own.as_str()].clone(),
-                        pool: pool.clone(),
-                        running,
-                    },
-                );
+                let permits = Semaphore::new(table.concurrency.get().min(Semaphore::MAX_PERMITS));
+                let addresses = addresses[own.as_str()].clone();
+                all.insert(own.clone(), Service { addresses, pool: pool.clone(), permits });
             }
         }
         Ok(Self(all))
@@ -147,11 +127,8 @@ impl Services {
     /// Fails if some service has no healthy machine.
     pub async fn check(&self) -> Result<()> {
         for (name, service) in self.0.iter().filter(|(name, service)| **name == service.pool.name) {
-            service
-                .pool
-                .check_any()
-                .await
-                .map_err(|why| Outage(format!("[service.{name}]: {why}")))?;
+            let checked = service.pool.check_any().await;
+            checked.map_err(|why| Outage(format!("[service.{name}]: {why}")))?;
         }
         Ok(())
     }
@@ -173,17 +150,11 @@ impl ServiceConfig {
             "`timeout` and `rest` must be above 0"
         );
         let Some(name) = self.leader() else { return Ok(()) };
-        let leader =
-            tables.get(&name).filter(|leader| leader.with.is_none()).with_context(|| {
-                let leaders = tables
-                    .iter()
-                    .filter(|(_, it)| it.with.is_none())
-                    .map(|(name, _)| name.as_str());
-                format!(
-                    "`with` must name a service that has no `with` itself; {}",
-                    suggest(&name, leaders)
-                )
-            })?;
+        let leaders = || tables.iter().filter(|(_, it)| it.with.is_none());
+        let (_, leader) = leaders().find(|(own, _)| **own == name).with_context(|| {
+            let remedy = suggest(&name, leaders().map(|(name, _)| name.as_str()));
+            format!("`with` must name a service that has no `with` itself; {remedy}")
+        })?;
         ensure!(
             leader.urls.len() == self.urls.len(),
             "it has {} `urls`, and [service.{name}] has {}; list one for each machine, in the same order",
@@ -209,16 +180,16 @@ impl Service {
         self.pool.lease().await
     }
 
-    /// Asks the machine of `lease`. One that gives no whole response is rested afterwards.
+    /// Sends a request to the leased machine, which is marked unhealthy if no whole response comes.
     pub async fn send(
         &self,
         lease: &Lease,
         request: &ServiceRequest,
         timeout: Option<Duration>,
     ) -> ServiceAnswer {
-        let _turn = self.running.acquire().await;
+        let _permit = self.permits.acquire().await;
         let answer = self.addresses[lease.machine].send(request, timeout).await;
-        lease.note(&answer);
+        lease.record(&answer);
         answer
     }
 }

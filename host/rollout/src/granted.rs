@@ -5,51 +5,30 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::config::{Time, suggest};
-use roundpen_core::{Policy, Sampling};
+use roundpen_core::config::suggest;
+use roundpen_core::{Policy, Sampling, with_server_settings};
 use roundpen_remote::{Server, ServerConfig, ServiceConfig, Services};
-use roundpen_sandbox::{Model, ModelSampling, Models, Outside, Plugin};
+use roundpen_sandbox::{Backends, Model, ModelSampling, Models, Plugin};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-/// Names the policy's base model in metrics, where no `[llm]` table does.
+/// The name of the policy's base model in metrics.
 const DEFAULT_NAME: &str = "base";
-/// The keys that `[model]` and `[llm]` pass on to a server's client.
-const SERVER_KEYS: [&str; 5] = ["key_env", "concurrency", "timeout", "retries", "body"];
 
-/// An `[llm.NAME]` table. Without a `url` it is the policy's model, with the adapter off.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LlmConfig {
-    url: Option<String>,
-    model: Option<String>,
-    key_env: Option<String>,
-    concurrency: Option<NonZeroUsize>,
-    timeout: Option<Time>,
-    retries: Option<u32>,
-    body: Option<Map<String, Value>>,
-    max_new_tokens: Option<NonZeroUsize>,
-    temperature: Option<f64>,
-    thinking: Option<bool>,
+with_server_settings! {
+    /// An `[llm.NAME]` table. Without a `url` it is the policy's model, with the adapter off.
+    #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct LlmConfig {
+        url: Option<String>,
+        model: Option<String>,
+        max_new_tokens: Option<NonZeroUsize>,
+        temperature: Option<f64>,
+        thinking: Option<bool>,
+    }
 }
 
-/// The client for a table that has a `url`.
-fn server(table: &impl Serialize, model: Option<&String>) -> Result<Option<Arc<Server>>> {
-    let table = json!(table);
-    let mut given = SERVER_KEYS.into_iter().filter(|&key| !table[key].is_null());
-    let Some(url) = table["url"].as_str() else {
-        return match given.next() {
-            Some(key) => bail!("`{key}` is for a server; set `url`, or remove it"),
-            None => Ok(None),
-        };
-    };
-    let mut config = json!(ServerConfig::new(url));
-    given.for_each(|key| config[key] = table[key].clone());
-    config["model"] = json!(model.filter(|name| !name.is_empty()));
-    Ok(Some(Arc::new(Server::new(&ServerConfig::deserialize(config)?)?)))
-}
-
-/// Each grant, given with its plugin, needs a table, and each table a grant.
+/// Checks that each grant has a table, and that each table is granted to some plugin.
 fn match_tables(
     (kind, key): (&str, &str),
     tables: &[&String],
@@ -72,13 +51,13 @@ fn match_tables(
 #[derive(Default)]
 pub struct Granted {
     /// For the sandbox.
-    pub outside: Arc<Outside>,
+    pub outside: Arc<Backends>,
     /// Each with the name of its table.
     servers: Vec<(String, Arc<Server>)>,
 }
 
 impl Granted {
-    /// `default` answers for each model that has no server.
+    /// `default` serves each model that has no `url`.
     pub fn new(
         llm: &BTreeMap<String, LlmConfig>,
         services: &BTreeMap<String, ServiceConfig>,
@@ -88,17 +67,17 @@ impl Granted {
     }
 
     /// The client for the `[model]` table, if that has a `url`. It is checked with the other servers.
-    pub fn policy_server(
-        &mut self,
-        table: &impl Serialize,
-        name: &String,
-    ) -> Result<Option<Arc<Server>>> {
-        let server = server(table, Some(name)).context("[model]")?;
-        self.servers.extend(server.clone().map(|server| ("model".into(), server)));
+    pub fn policy_server(&mut self, config: Option<ServerConfig>) -> Result<Option<Arc<Server>>> {
+        config.map(|config| self.add_server("model", &config).context("[model]")).transpose()
+    }
+
+    fn add_server(&mut self, table: &str, config: &ServerConfig) -> Result<Arc<Server>> {
+        let server = Arc::new(Server::new(config)?);
+        self.servers.push((table.into(), server.clone()));
         Ok(server)
     }
 
-    /// Adds what [`Self::new`] takes.
+    /// Opens the models and services, as [`Self::new`] does.
     pub fn with(
         mut self,
         tables: &BTreeMap<String, LlmConfig>,
@@ -107,19 +86,19 @@ impl Granted {
     ) -> Result<Self> {
         let mut named = BTreeMap::new();
         for (name, table) in tables {
-            let place = format!("llm.{name}");
-            let model = self.open(&place, table, default.as_ref());
-            named.insert(name.clone(), model.with_context(|| format!("[{place}]"))?);
+            let table_name = format!("llm.{name}");
+            let model = self.open(&table_name, table, default.as_ref());
+            named.insert(name.clone(), model.with_context(|| format!("[{table_name}]"))?);
         }
         let default = default.map(|policy| Model::new(policy, ModelSampling::default()));
         let outside =
-            Outside { models: Models { named, default }, services: Services::new(services)? };
+            Backends { models: Models { named, default }, services: Services::new(services)? };
         Ok(Self { outside: Arc::new(outside), ..self })
     }
 
     fn open(
         &mut self,
-        place: &str,
+        table_name: &str,
         table: &LlmConfig,
         default: Option<&Arc<dyn Policy>>,
     ) -> Result<Arc<Model>> {
@@ -128,11 +107,13 @@ impl Granted {
             temperature.is_none_or(Sampling::is_temperature),
             "`temperature` must be 0, or from 0.001 to 100"
         );
-        let policy: Arc<dyn Policy> = match server(table, table.model.as_ref())? {
-            Some(server) => {
-                self.servers.push((place.into(), server.clone()));
-                server
-            }
+        let (url, model) = (table.url.as_deref(), table.model.as_deref());
+        let policy: Arc<dyn Policy> = match ServerConfig::of_table(
+            url,
+            model,
+            table.server_settings(),
+        )? {
+            Some(config) => self.add_server(table_name, &config)?,
             None if table.model.is_some() => bail!(
                 "`model` names a model on a server; set `url`, or remove it to use the policy's base model"
             ),
@@ -146,16 +127,17 @@ impl Granted {
         ))
     }
 
-    /// A slip in a name must not leave a plugin with the base model, or a table without effect.
+    /// Catches a mistyped name, which would silently give a plugin the base model or leave a table
+    /// unused.
     pub fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
         let models: Vec<_> = self.outside.models.named.keys().collect();
         for plugin in plugins {
             let mut wanted = plugin.manifest().grants.models.iter();
-            let is_lacking = |name: &&String| {
+            let is_ungranted = |name: &&String| {
                 !plugin.grants().models.contains_key(*name)
                     && models.contains(&&name.to_lowercase())
             };
-            if let Some(name) = wanted.find(is_lacking) {
+            if let Some(name) = wanted.find(is_ungranted) {
                 bail!(
                     "plugin `{}` wants the model `{name}`, but is not granted [llm.{name}]; add \"{name}\" to its `grants.models`",
                     plugin.name()
@@ -181,15 +163,15 @@ impl Granted {
         )
     }
 
-    /// Asks each server whether it is there and has the model, and each service whether it is well.
+    /// Checks that each server is up and has its model, and that each service is healthy.
     pub async fn check_servers(&self) -> Result<()> {
-        for (place, server) in &self.servers {
-            server.check().await.with_context(|| format!("[{place}]"))?;
+        for (table_name, server) in &self.servers {
+            server.check().await.with_context(|| format!("[{table_name}]"))?;
         }
         self.outside.services.check().await
     }
 
-    /// What the models have been asked since the last time, under `<prefix>llm/<name>/`.
+    /// The models' usage since the last call, under `<prefix>llm/<name>/`.
     pub fn take_metrics(&self, prefix: &str) -> Map<String, Value> {
         let named = self.outside.models.named.iter().map(|(name, model)| (name.as_str(), model));
         let mut metrics = Map::new();

@@ -70,17 +70,11 @@ impl Limits {
 }
 
 /// The `[sandbox]` table.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
     /// For all instances together.
     pub memory: OrAuto<Size>,
-}
-
-impl Default for SandboxConfig {
-    fn default() -> Self {
-        Self { memory: OrAuto(None) }
-    }
 }
 
 impl SandboxConfig {
@@ -114,13 +108,11 @@ fn table_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, St
         expecting = "write a list of names, or a table such as { judge = \"large\" }"
     )]
     enum Written {
-        One(String),
         Same(Vec<String>),
         Renamed(BTreeMap<String, String>),
     }
 
     let pairs: Vec<_> = match Written::deserialize(from)? {
-        Written::One(name) => vec![(name.clone(), name)],
         Written::Same(names) => names.into_iter().map(|name| (name.clone(), name)).collect(),
         Written::Renamed(names) => names.into_iter().collect(),
     };

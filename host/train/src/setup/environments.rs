@@ -44,12 +44,11 @@ impl Environments {
         let runtime = Runtime::new()?;
         let (shown, copies) = (file.path.display().to_string(), file.folder().join("plugins"));
         let (mut granted, base) = (Granted::default(), Arc::new(BasePolicy::new(&file.model)));
-        let server = granted.policy_server(&file.model, &file.model.name).context(shown.clone())?;
+        let server = granted.policy_server(file.model_server()?).context(shown.clone())?;
         let default = server.clone().map_or(base.clone() as Arc<dyn Policy>, |server| server);
         let granted = granted.with(&file.llm, &file.service, Some(default));
         let granted = granted.context(shown.clone())?;
         let sandbox = Sandbox::new().reaching(granted.outside.clone()).configured(file.sandbox);
-        file.env.iter_mut().for_each(|env| env.eval_tasks = file.eval.tasks);
         let all = runtime.block_on(Env::load_all(&sandbox, &mut file.env, &copies, &shown))?;
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
         let envs = Self {
