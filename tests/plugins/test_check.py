@@ -60,6 +60,28 @@ def test_a_cost_that_breaking_would_spare_is_found(tmp_path, declared, failed):
     assert list(tries(tmp_path / "slippery.py", status=len(failed))) == failed
 
 
+STOPPING = """\
+import roundpen_sdk as rp
+
+
+class Stopping(rp.Environment):
+    def reset(self):
+        return rp.Turn("Go.", stop=" is")
+
+    def step(self, reply):
+        assert reply != "The answer is 4."
+        return rp.Turn("More.", stop=" is")
+
+    def close(self, reason):
+        assert reason == "stopped"
+"""
+
+
+def test_stop_strings_and_the_closing_reason_are_as_in_a_run(tmp_path):
+    (tmp_path / "stopping.py").write_text(STOPPING)
+    assert tries(tmp_path / "stopping.py", status=0) == {}
+
+
 def test_a_reply_that_is_called_an_outage_is_found():
     assert "escapes its reward" in tries(LAX, "--set", "flaw=outage", status=1)["breaking it"]
 

@@ -1,26 +1,22 @@
 //! Tries each role of a plugin on ordinary and odd replies.
 
-mod episode;
-mod floor;
+mod replies;
 mod report;
 mod samples;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail};
 use roundpen_core::text::excerpt;
 use roundpen_core::{Completion, Context, Episode, Task, Trace};
-use roundpen_rollout::events;
-use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Role};
+use roundpen_rollout::{Usage, events};
+use roundpen_sandbox::{Failure, Fault, Plugin, Role};
 use serde::Serialize;
 use serde_json::json;
 
-use episode::{Played, play};
 pub(crate) use samples::odd_replies;
 
-const TIMED_EPISODES: usize = 31;
 /// So many of the first tasks of each split are compared.
 const COMPARED_TASKS: u64 = 200;
 
@@ -30,9 +26,8 @@ pub struct Trial {
     tries: Vec<Try>,
     /// The task was none of the user's or the plugin's, and so may be the cause of a failure.
     pub is_task_made_up: bool,
-    /// The most that one instance used.
-    fuel: u64,
-    memory: usize,
+    #[serde(flatten)]
+    usage: Usage,
     fuel_limit: u64,
     memory_limit: usize,
     /// Medians. The start is a new instance and its first call.
@@ -43,13 +38,13 @@ pub struct Trial {
 #[derive(Serialize)]
 struct Try {
     what: String,
-    verdict: Verdict,
+    verdict: Status,
     detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum Status {
     Ok,
     Warning,
     Failed,
@@ -73,7 +68,7 @@ impl Trial {
                 Some(task) => trial.try_replies(plugin, Arc::new(task), replies).await,
                 None => trial.add(
                     "replies",
-                    Verdict::Warning,
+                    Status::Warning,
                     "not tried, since no made-up task fits; give some with --data",
                 ),
             }
@@ -88,7 +83,7 @@ impl Trial {
     pub fn failures(&self) -> Vec<&str> {
         self.tries
             .iter()
-            .filter(|it| it.verdict == Verdict::Failed)
+            .filter(|it| it.verdict == Status::Failed)
             .map(|it| it.what.as_str())
             .collect()
     }
@@ -108,10 +103,10 @@ impl Trial {
         let seen: HashSet<_> = train.iter().map(|row| row.get()).collect();
         let counts = format!("{trained} to train on, {held_out} held out");
         match eval.iter().filter(|row| seen.contains(row.get())).count() {
-            0 => self.add("tasks", Verdict::Ok, &counts),
+            0 => self.add("tasks", Status::Ok, &counts),
             both => self.add(
                 "tasks",
-                Verdict::Warning,
+                Status::Warning,
                 &format!("{counts}, but at least {both} of those are trained on"),
             ),
         }
@@ -147,66 +142,11 @@ impl Trial {
         for task in samples::tasks(&plugin.manifest().task)? {
             if validate(&task).await.is_ok() {
                 self.is_task_made_up = true;
-                self.add("task", Verdict::Ok, "a made-up one; --data gives a real one");
+                self.add("task", Status::Ok, "a made-up one; --data gives a real one");
                 return Ok(Some(task));
             }
         }
         Ok(None)
-    }
-
-    async fn try_replies(&mut self, plugin: &Plugin, task: Arc<Task>, given: &[String]) {
-        let context = |seed| Context { seed, ..Context::alone(task.clone(), 0) };
-        let ordinary =
-            if given.is_empty() { samples::repeated(samples::ORDINARY) } else { given.into() };
-        let first = play(plugin, context(0), &ordinary).await;
-        self.record("an ordinary reply", &first);
-        if first.result.is_ok() {
-            self.compare_seeds(
-                &first,
-                &play(plugin, context(0), &ordinary).await,
-                &play(plugin, context(1), &ordinary).await,
-            );
-            let (mut starts, mut episodes) = (Vec::new(), Vec::new());
-            let started = Instant::now();
-            while starts.len() < TIMED_EPISODES
-                && (starts.is_empty() || started.elapsed().as_secs() < 2)
-            {
-                let played = play(plugin, context(0), &ordinary).await;
-                starts.push(played.start_seconds);
-                episodes.push(played.seconds);
-            }
-            (self.start_seconds, self.episode_seconds) =
-                (Some(median(starts)), Some(median(episodes)));
-        }
-        let mut played = vec![("an ordinary reply", first)];
-        for (what, replies) in samples::odd_replies() {
-            let odd = play(plugin, context(0), &replies).await;
-            self.record(what, &odd);
-            played.push((what, odd));
-        }
-        self.try_breaking(plugin, context(0), &played).await;
-    }
-
-    fn compare_seeds(&mut self, first: &Played, again: &Played, other: &Played) {
-        if first.transcript == again.transcript {
-            self.add("the same seed twice", Verdict::Ok, "the same episode");
-        } else {
-            self.add(
-                "the same seed twice",
-                Verdict::Failed,
-                "the episodes differ; look at what it is granted",
-            );
-        }
-        if first.opening != other.opening {
-            let advice = "the episodes of one group get different prompts; draw the problem from the group's seed";
-            self.add("another seed", Verdict::Warning, advice);
-        } else if first.result.as_ref().ok() != other.result.as_ref().ok() {
-            self.add(
-                "another seed",
-                Verdict::Warning,
-                "the same replies get another result, which is noise in training",
-            );
-        }
     }
 
     async fn try_events(&mut self, plugin: &Plugin) -> Result<()> {
@@ -237,9 +177,9 @@ impl Trial {
         {
             let (what, result) =
                 (format!("{event}{which}"), instance.notify(event, &data.to_string()).await);
-            self.measure(&instance);
+            self.usage.record(&instance);
             match result {
-                Ok(()) => self.add(&what, Verdict::Ok, ""),
+                Ok(()) => self.add(&what, Status::Ok, ""),
                 Err(failure) => {
                     self.fail(&what, &failure);
                     instance = plugin.start(0).await?;
@@ -249,34 +189,12 @@ impl Trial {
         Ok(())
     }
 
-    fn record(&mut self, what: &str, played: &Played) {
-        (self.fuel, self.memory) = (self.fuel.max(played.fuel), self.memory.max(played.memory));
-        match &played.result {
-            Ok(summary) => self.add(what, Verdict::Ok, summary),
-            Err(failure) => self.fail(what, failure),
-        }
-    }
-
-    fn measure(&mut self, instance: &Instance) {
-        (self.fuel, self.memory) =
-            (self.fuel.max(instance.own_fuel()), self.memory.max(instance.memory()));
-    }
-
     fn fail(&mut self, what: &str, failure: &Failure) {
         let is_own = !matches!(failure, Failure::Fault(Fault::Limit(..) | Fault::Unavailable(_)));
-        self.add(
-            what,
-            if is_own { Verdict::Failed } else { Verdict::Warning },
-            &failure.to_string(),
-        );
+        self.add(what, if is_own { Status::Failed } else { Status::Warning }, &failure.to_string());
     }
 
-    fn add(&mut self, what: &str, verdict: Verdict, detail: &str) {
+    fn add(&mut self, what: &str, verdict: Status, detail: &str) {
         self.tries.push(Try { what: what.into(), verdict, detail: excerpt(detail, 1000) });
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

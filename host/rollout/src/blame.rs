@@ -15,7 +15,9 @@ pub(crate) struct Setback {
     pub why: String,
     pub diagnosis: Option<Diagnosis>,
     /// Where the plugin had sent its last request, after a reply.
-    pub route: Option<Route>,
+    pub route: Option<Box<Route>>,
+    /// The cause, if a call into a plugin failed.
+    failure: Option<Box<Failure>>,
     remedy: Remedy,
 }
 
@@ -79,7 +81,15 @@ impl Setback {
     }
 
     pub fn new(outcome: Outcome, why: String) -> Self {
-        Self { outcome, limit: None, why, diagnosis: None, route: None, remedy: Remedy::Retry }
+        Self {
+            outcome,
+            limit: None,
+            why,
+            diagnosis: None,
+            route: None,
+            failure: None,
+            remedy: Remedy::Retry,
+        }
     }
 
     pub fn ours(what: &str, error: &dyn Display) -> Self {
@@ -91,7 +101,11 @@ impl Setback {
     }
 
     pub fn with_last_request(self, instance: &Instance) -> Self {
-        Self { route: instance.last_route(), ..self }
+        Self { route: instance.last_route().map(Box::new), ..self }
+    }
+
+    pub fn into_failure(self) -> Failure {
+        self.failure.map_or(Failure::Host(self.why), |failure| *failure)
     }
 
     /// Whether something outside was down.
@@ -110,6 +124,7 @@ impl Setback {
         Self {
             limit,
             remedy,
+            failure: Some(failure.clone().into()),
             ..Self::new(outcome, format!("plugin `{}`: {failure}", plugin.name()))
         }
     }

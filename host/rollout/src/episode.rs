@@ -3,9 +3,9 @@
 use roundpen_core::{Diagnosis, Episode, Exchange, Outcome, Policy, Sampling};
 use roundpen_sandbox::Leases;
 
-use crate::Env;
 use crate::blame::Setback;
 use crate::outage::{self, Stage};
+use crate::{Env, Usage};
 
 /// One try of an episode.
 pub(crate) struct Attempt {
@@ -33,10 +33,7 @@ pub(crate) async fn play(
             Episode { reward, outcome: Outcome::Limit, limit: Some("tokens"), ..episode }
         }
     };
-    if episode.is_cut_short() {
-        let cost = Box::pin(env.turns.turn_cost(&episode)).await;
-        episode.charge_turns(least, cost, env.turns.max_turns);
-    }
+    env.turns.charge_turns(&mut episode, least).await;
     episode
 }
 
@@ -102,15 +99,17 @@ pub(crate) async fn try_once(
             return (Attempt { episode, result, lost_machine: false }, false);
         }
     };
+    let usage = &mut Usage::default();
     let result = async {
-        episode.state = env.turns.play(policy, sampling, &mut episode, recorded, &leases).await?;
+        episode.state =
+            env.turns.play(policy, sampling, &mut episode, recorded, &leases, usage).await?;
         if !env.config.group.grade_cut_off
             && episode.context.split == "train"
             && episode.is_cut_off()
         {
             return Ok(None);
         }
-        env.rewards.add_up(&mut episode, &leases).await.map(Some)
+        env.rewards.add_up(&mut episode, &leases, usage).await.map(Some)
     };
     let mut attempt = Attempt { result: result.await, episode, lost_machine: false };
     if let Some(setback) = attempt.result.as_ref().err().filter(|setback| setback.is_outage()) {

@@ -7,7 +7,7 @@ use roundpen_sandbox::{Leases, Route};
 use crate::episode::{Attempt, try_once};
 use crate::script::Script;
 use crate::turns::FILLERS;
-use crate::{Env, Rewards};
+use crate::{Env, Rewards, Usage};
 
 /// So often, the replies must fail right after others have passed. A flaky service seldom does that.
 const ROUNDS: usize = 3;
@@ -22,7 +22,7 @@ pub(crate) enum Stage<'a> {
 impl Attempt {
     /// Where the failing plugin had turned last, if it has reported an outage after a reply.
     fn failed_route(&self) -> Option<&Route> {
-        self.result.as_ref().err().filter(|setback| setback.is_outage())?.route.as_ref()
+        self.result.as_ref().err().filter(|setback| setback.is_outage())?.route.as_deref()
     }
 
     pub fn is_suspect(&self) -> bool {
@@ -73,7 +73,8 @@ impl Stage<'_> {
                     |(it, completion): (&Exchange, _)| Exchange { completion, ..it.clone() };
                 episode.exchanges = original.exchanges.iter().zip(replies).map(exchange).collect();
                 episode.state = original.state.clone();
-                let result = rewards.add_up(&mut episode, &Leases::default()).await.map(Some);
+                let (leases, usage) = (&Leases::default(), &mut Usage::default());
+                let result = rewards.add_up(&mut episode, leases, usage).await.map(Some);
                 Attempt { episode, result, lost_machine: false }
             }
         }

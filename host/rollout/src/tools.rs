@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 const MAX_CALLS: usize = 64;
 
 /// The calls in the reply to `turn`. There are none unless the conversation has tools.
-pub fn calls(history: &[Exchange], turn: &Turn, reply: &Completion) -> Vec<ToolCall> {
+pub(crate) fn calls(history: &[Exchange], turn: &Turn, reply: &Completion) -> Vec<ToolCall> {
     let mut turns = [turn].into_iter().chain(history.iter().rev().map(|earlier| &earlier.turn));
     let tools = match turns.find(|turn| turn.restart || !turn.tools.is_empty()) {
         Some(turn) if !turn.tools.is_empty() => &turn.tools,

@@ -1,6 +1,7 @@
 //! The turns of one episode: the policy replies, the parser reads, and the environment steps.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use roundpen_core::thinking::THINK_START;
 use roundpen_core::{
@@ -12,7 +13,7 @@ use serde_json::Value;
 
 use crate::blame::Setback;
 use crate::script::Script;
-use crate::tools;
+use crate::{Usage, tools};
 
 /// Replies of no merit, by which the cost of a turn is found.
 pub(crate) const FILLERS: [&str; 3] = ["I do not know.", "1", ""];
@@ -21,7 +22,7 @@ const PROBED_TURNS: usize = 64;
 
 /// The plugins that play an episode's turns.
 #[derive(Clone)]
-pub struct TurnLoop {
+pub(crate) struct TurnLoop {
     /// Steps.
     pub environment: Plugin,
     /// Reads each reply first.
@@ -38,9 +39,18 @@ struct Instances {
 }
 
 impl TurnLoop {
-    /// What a turn that `episode` was spared may cost. Unless that is declared, it is the costliest
-    /// step of the episode itself and of a few that are played with filler.
-    pub async fn turn_cost(&self, episode: &Episode) -> f64 {
+    /// If the episode was cut short, charges it for its remaining turns, so that breaking a plugin
+    /// never saves their cost. `least` is the lowest value of its weighted rewards.
+    pub(crate) async fn charge_turns(&self, episode: &mut Episode, least: f64) {
+        if episode.is_cut_short() {
+            let cost = Box::pin(self.turn_cost(episode)).await;
+            episode.charge_turns(least, cost, self.max_turns);
+        }
+    }
+
+    /// The declared `min_step_reward`, or else the lowest step reward in `episode` and in a few
+    /// episodes of filler replies. Never above 0.
+    async fn turn_cost(&self, episode: &Episode) -> f64 {
         if let Some(declared) = self.min_step_reward {
             return declared.min(0.0);
         }
@@ -51,14 +61,27 @@ impl TurnLoop {
         costliest
     }
 
-    /// As in a replay of no calls, so that no model or service is asked.
+    /// Runs as a replay with no recorded calls, so that no model or service is contacted.
     async fn probe(&self, context: &Context, filler: &str) -> Episode {
         let mut episode =
             Episode { earlier_calls: Some(Arc::default()), ..Episode::new(context.clone()) };
         let script = Script::new(vec![Completion::written(filler); PROBED_TURNS]);
-        // The steps before a failure count all the same.
-        drop(self.play(&script, &Sampling::default(), &mut episode, &[], &Leases::default()).await);
+        let (sampling, leases) = (Sampling::default(), Leases::default());
+        // An error does not matter: the steps before it still count.
+        drop(
+            self.play(&script, &sampling, &mut episode, &[], &leases, &mut Usage::default()).await,
+        );
         episode
+    }
+
+    /// Rejects a step whose reward is below the declared minimum.
+    fn checked(&self, transition: Transition) -> Result<Transition, Failure> {
+        match transition.reward.zip(self.min_step_reward) {
+            Some((reward, least)) if reward < least => Err(Failure::Broke(format!(
+                "a step paid {reward}, below the `min_step_reward` of {least}; lower that"
+            ))),
+            _ => Ok(transition),
+        }
     }
 
     /// Plays until the environment is closed, and gives its final state. Where the turns are those
@@ -70,13 +93,15 @@ impl TurnLoop {
         episode: &mut Episode,
         recorded: &[Exchange],
         leases: &Leases,
+        usage: &mut Usage,
     ) -> Result<Value, Setback> {
         let account = self.environment.account();
-        let mut play = Play { turns: self, episode, leases, account, instances: None };
+        let mut play = Play { turns: self, episode, leases, usage, account, instances: None };
         let state = play.take_turns(policy, sampling, recorded).await;
         play.record_calls();
-        let Play { episode, mut instances, .. } = play;
+        let Play { episode, usage, mut instances, .. } = play;
         for instance in instances.iter_mut().flat_map(Instances::each) {
+            usage.record(instance);
             episode.fuel += instance.fuel();
             episode.metrics.append(&mut instance.take_metrics());
         }
@@ -102,6 +127,7 @@ struct Play<'a> {
     turns: &'a TurnLoop,
     episode: &'a mut Episode,
     leases: &'a Leases,
+    usage: &'a mut Usage,
     account: Account,
     /// Absent before the start, and after an eviction.
     instances: Option<Instances>,
@@ -118,6 +144,7 @@ impl Play<'_> {
         let started = self.start(self.episode.earlier_calls.clone()).await?;
         let reset = self.instances.insert(started).environment.reset(&self.episode.context).await;
         let mut turn = reset.map_err(|failure| Setback::before_reply(plugin, failure))?;
+        self.usage.first_turn_at = Some(Instant::now());
         self.record_calls();
         self.episode.opening_requests = self.episode.calls.services.len();
         let end = loop {
@@ -242,18 +269,6 @@ impl Play<'_> {
     fn record_calls(&mut self) {
         for instance in self.instances.iter_mut().flat_map(Instances::each) {
             self.episode.calls.extend(instance.take_calls());
-        }
-    }
-}
-
-impl TurnLoop {
-    /// Refuses a step that pays less than was declared.
-    pub fn checked(&self, transition: Transition) -> Result<Transition, Failure> {
-        match transition.reward.zip(self.min_step_reward) {
-            Some((reward, least)) if reward < least => Err(Failure::Broke(format!(
-                "a step paid {reward}, below the `min_step_reward` of {least}; lower that"
-            ))),
-            _ => Ok(transition),
         }
     }
 }

@@ -4,23 +4,23 @@ use std::fmt::{self, Display, Formatter};
 
 use roundpen_core::config::Size;
 
-use super::{Trial, Verdict};
+use super::{Status, Trial};
 
 impl Display for Trial {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for it in &self.tries {
             let verdict = match it.verdict {
-                Verdict::Ok => "ok",
-                Verdict::Warning => "warning",
-                Verdict::Failed => "FAILED",
+                Status::Ok => "ok",
+                Status::Warning => "warning",
+                Status::Failed => "FAILED",
             };
             writeln!(f, "{}", format!("{verdict:<10}{:<28}{}", it.what, it.detail).trim_end())?;
         }
         let percent = |used: f64, limit: f64| format!("{:.2}%", 100.0 * used / limit);
-        let fuel = percent(self.fuel as f64, self.fuel_limit as f64);
-        writeln!(f, "\nfuel      at most {}, {fuel} of {}", self.fuel, self.fuel_limit)?;
-        let memory = percent(self.memory as f64, self.memory_limit as f64);
-        let mebibytes = self.memory as f64 / f64::from(1 << 20);
+        let fuel = percent(self.usage.peak_fuel as f64, self.fuel_limit as f64);
+        writeln!(f, "\nfuel      at most {}, {fuel} of {}", self.usage.peak_fuel, self.fuel_limit)?;
+        let memory = percent(self.usage.peak_memory as f64, self.memory_limit as f64);
+        let mebibytes = self.usage.peak_memory as f64 / f64::from(1 << 20);
         write!(f, "memory    at most {mebibytes:.1} MiB, {memory} of {}", Size(self.memory_limit))?;
         if let (Some(start), Some(episode)) = (self.start_seconds, self.episode_seconds) {
             write!(
