@@ -3,6 +3,7 @@
 mod blame;
 mod config;
 mod document;
+mod dry_run;
 mod env;
 mod episode;
 pub mod events;
@@ -30,6 +31,7 @@ mod verdict;
 
 pub use config::{EnvConfig, EvalSetConfig, PluginConfig};
 pub use document::{Document, FORMAT};
+pub use dry_run::{DryRun, Usage};
 pub use env::{DEFAULT_MAX_TURNS, Env};
 pub use grammar::GrammarConfig;
 pub use granted::{Granted, LlmConfig};
@@ -45,6 +47,5 @@ pub use sets::EvalSet;
 pub use sources::{SourceConfig, TaskSource};
 pub use stored::StoredEpisode;
 pub use tasks::TaskSet;
-pub use tools::calls as tool_calls;
-pub use turns::TurnLoop;
+use turns::TurnLoop;
 pub use verdict::Verdict;

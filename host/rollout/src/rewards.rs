@@ -13,7 +13,7 @@ use crate::episode::Attempt;
 use crate::load::load_plugin;
 use crate::outage::{self, Stage};
 use crate::tasks::validate;
-use crate::{PluginConfig, StoredEpisode, Verdict};
+use crate::{PluginConfig, StoredEpisode, Usage, Verdict};
 
 /// Reward plugins that grade together.
 pub struct Rewards {
@@ -127,7 +127,8 @@ impl Rewards {
     }
 
     async fn grade(&self, mut episode: Episode) -> Episode {
-        let result = self.add_up(&mut episode, &Leases::default()).await.map(Some);
+        let result =
+            self.add_up(&mut episode, &Leases::default(), &mut Usage::default()).await.map(Some);
         let mut attempt = Attempt { episode, result, lost_machine: false };
         if attempt.is_suspect() {
             attempt = Box::pin(outage::settle(Stage::Grading(self), attempt)).await;
@@ -140,13 +141,14 @@ impl Rewards {
         &self,
         episode: &mut Episode,
         leases: &Leases,
+        usage: &mut Usage,
     ) -> Result<f64, Setback> {
         let mut total = 0.0;
         let mut setbacks = Vec::new();
         for reward in &self.all {
             let mut tried = 0;
             let (grade, fuel) = loop {
-                match reward.score(episode, leases).await {
+                match reward.score(episode, leases, usage).await {
                     (Err(setback), _) if setback.retry(tried, self.retries).await => tried += 1,
                     scored => break scored,
                 }
@@ -186,7 +188,12 @@ impl Rewards {
 }
 
 impl Reward {
-    async fn score(&self, episode: &mut Episode, leases: &Leases) -> (Result<Grade, Setback>, u64) {
+    async fn score(
+        &self,
+        episode: &mut Episode,
+        leases: &Leases,
+        usage: &mut Usage,
+    ) -> (Result<Grade, Setback>, u64) {
         let Self { plugin, range: (least, most), .. } = self;
         let mut instance = match plugin.start(episode.context.seed).await {
             Ok(instance) => instance,
@@ -210,6 +217,7 @@ impl Reward {
         if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
             episode.calls.extend(instance.take_calls());
         }
+        usage.record(&instance);
         (grade, instance.fuel())
     }
 }
