@@ -100,6 +100,10 @@ def test_the_host_can_be_called(trick, tmp_path):
         assert f"`{name}`" in trick(word)["error"]
 
 
+def calling(calls):
+    return "".join(f"<tool_call>{json.dumps({'name': n, 'arguments': a})}</tool_call>" for n, a in calls)
+
+
 def test_tools_answer_good_and_bad_calls(trick):
     calls = [
         ("divide", {"a": 1, "b": 4}),
@@ -107,14 +111,31 @@ def test_tools_answer_good_and_bad_calls(trick):
         ("divide", {"a": "1"}),
         ("divid", {}),
     ]
-    reply = "".join(f"<tool_call>{json.dumps({'name': n, 'arguments': a})}</tool_call>" for n, a in calls)
-    trace = trick(reply, "stop")
+    trace = trick(calling(calls), "stop")
     good, raised, unfit, unknown = (message["content"] for message in trace["messages"][2:6])
     assert good == "0.25"
     assert re.fullmatch("error: .*division by zero", raised)
     assert re.match("error: .*`[ab]`", unfit)
     assert re.match("error: .*`divide`", unknown)
     assert trace["metrics"] == {"tool_calls": 4, "tool_bad_calls": 2, "tool_errors": 3}
+
+
+DIVIDE, SUBMIT, RESIGN = ("divide", {"a": 1, "b": 4}), ("submit", {"points": 0.5}), ("resign", {})
+
+
+@pytest.mark.parametrize(
+    ("calls", "results", "end", "reward"),
+    [
+        ([RESIGN], [""], "done", 0),
+        ([DIVIDE, SUBMIT, DIVIDE, SUBMIT], ["0.25", "Thanks."], "done", 0.5),
+        ([("submit", {"points": 2}), DIVIDE], ["error: too many", "0.25"], "stopped", 0),
+    ],
+)
+def test_a_tool_ends_the_episode(trick, calls, results, end, reward):
+    trace = trick(calling(calls))
+    wanted = [("tool", f"call_0_{at}", calls[at][0], result) for at, result in enumerate(results)]
+    shown = [(it["role"], it["tool_call_id"], it["name"], it["content"]) for it in trace["messages"][2:]]
+    assert (shown, trace["end"], trace["reward"]) == (wanted, end, reward)
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

@@ -48,7 +48,8 @@ static rp_message tool_message(const rp_part *call, rp_result result) {
     rp_json *extra =
         rp_object_of({"tool_call_id", rp_string(call->id)}, {"name", rp_string(call->name)});
     if (result.error) rp_put(extra, "is_error", rp_bool(true));
-    const char *text = result.error ? rp_format("error: %s", result.error) : rp_show(result.value);
+    const char *text = result.done && !result.value ? "" : rp_show(result.value);
+    if (result.error) text = rp_format("error: %s", result.error);
     return (rp_message){.role = "tool", .text = text, .extra = extra};
 }
 

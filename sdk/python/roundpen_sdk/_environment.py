@@ -131,10 +131,11 @@ class Episode:
         messages: list[Message] = []
         for call in reply.calls:
             result, failed = self._call(call)
+            header: Message = {"role": "tool", "tool_call_id": call.id, "name": call.name}
             if isinstance(result, Turn):
-                return done(*messages, *result.messages, reward=result.reward)
-            message = {"role": "tool", "content": result, "tool_call_id": call.id, "name": call.name}
-            messages.append(message | {"is_error": True} if failed else message)
+                first, *others = result.messages or [{"content": ""}]
+                return done(*messages, first | header, *others, reward=result.reward)
+            messages.append(header | {"content": result} | ({"is_error": True} if failed else {}))
         return Turn(*messages)
 
     def close(self, reason: str) -> Any:

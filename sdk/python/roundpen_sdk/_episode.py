@@ -127,7 +127,7 @@ Next = str | Message | Sequence[str | Message] | Turn
 
 
 def done(*messages: str | Message, reward: float | None = None) -> Turn:
-    """Ends the episode. The messages are a last observation, which gets no reply."""
+    """Ends the episode. The messages are a last observation; from a tool, the first is the call's result."""
     turn = Turn(*messages, reward=reward)
     turn.done = True
     return turn

@@ -34,9 +34,18 @@ pub struct Tool<E> {
 
 type Run<E> = dyn Fn(&mut E, &Value) -> ToolResult<Output>;
 
-enum Output {
-    Text(String),
-    End(Box<Transition>),
+#[derive(Default)]
+struct Output {
+    text: String,
+    done: bool,
+    reward: Option<f64>,
+}
+
+fn to_text(result: impl Serialize) -> ToolResult<String> {
+    Ok(match serde_json::to_value(result)? {
+        Value::String(text) => text,
+        other => other.to_string(),
+    })
 }
 
 impl<E: 'static> Tool<E> {
@@ -48,22 +57,31 @@ impl<E: 'static> Tool<E> {
         run: fn(&mut E, A) -> ToolResult<R>,
     ) -> Self {
         Self::of(name, description, move |environment, arguments| {
-            Ok(Output::Text(match serde_json::to_value(run(environment, arguments)?)? {
-                Value::String(text) => text,
-                other => other.to_string(),
-            }))
+            Ok(Output { text: to_text(run(environment, arguments)?)?, ..Output::default() })
         })
     }
 
-    /// A tool that ends the episode unless it fails. It gives the last step's reward, if any.
+    /// A tool that ends the episode unless it fails. `run` returns the last step's reward, if any.
+    /// The call gets an empty message, and later calls in the same reply are not run.
     pub fn ending<A: DeserializeOwned + JsonSchema + 'static>(
         name: &str,
         description: &str,
         run: fn(&mut E, A) -> ToolResult<Option<f64>>,
     ) -> Self {
         Self::of(name, description, move |environment, arguments| {
-            let reward = run(environment, arguments)?;
-            Ok(Output::End(Box::new(Transition { reward, ..Transition::done() })))
+            Ok(Output { text: String::new(), done: true, reward: run(environment, arguments)? })
+        })
+    }
+
+    /// Like [`Self::ending`], but `run` returns a result for the tool's message before the reward.
+    pub fn ending_with<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
+        name: &str,
+        description: &str,
+        run: fn(&mut E, A) -> ToolResult<(R, Option<f64>)>,
+    ) -> Self {
+        Self::of(name, description, move |environment, arguments| {
+            let (result, reward) = run(environment, arguments)?;
+            Ok(Output { text: to_text(result)?, done: true, reward })
         })
     }
 
@@ -114,17 +132,22 @@ pub(crate) fn answer<E: Environment>(environment: &mut E, reply: Reply) -> Resul
             (None, None) => Err(format!("there is no tool `{}`", call.name).into()),
             (None, Some(tool)) => (tool.run)(environment, &call.arguments),
         };
-        let (text, is_error) = match result.map_err(<dyn Error>::downcast::<Fault>) {
-            Ok(Output::Text(text)) => (text, false),
-            Ok(Output::End(end)) => return Ok(Transition { next: turn, ..*end }),
-            Err(Ok(fault)) => return Err(*fault),
-            Err(Err(error)) => (format!("error: {error}"), true),
-        };
+        let (Output { text, done, reward }, is_error) =
+            match result.map_err(<dyn Error>::downcast::<Fault>) {
+                Ok(output) => (output, false),
+                Err(Ok(fault)) => return Err(*fault),
+                Err(Err(error)) => {
+                    (Output { text: format!("error: {error}"), ..Output::default() }, true)
+                }
+            };
         let mut message = Message::new("tool", text);
         message.extra.insert("tool_call_id".into(), call.id.into());
         message.extra.insert("name".into(), call.name.into());
         message.extra.extend(is_error.then(|| ("is_error".into(), true.into())));
         turn.messages.push(message);
+        if done {
+            return Ok(Transition { next: turn, done, reward });
+        }
     }
     Ok(Transition::next(turn))
 }

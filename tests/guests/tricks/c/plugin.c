@@ -94,6 +94,16 @@ static rp_result divide(const rp_json *arguments) {
     return (rp_result){.value = rp_number(a / b)};
 }
 
+static rp_result submit(const rp_json *arguments) {
+    double points = rp_as_number(rp_get(arguments, "points"));
+    if (points > 1) return (rp_result){.error = "too many"};
+    return (rp_result){.value = rp_string("Thanks."), .done = true, .reward = points};
+}
+
+static rp_result resign(const rp_json *arguments) {
+    return (rp_result){.done = true};
+}
+
 const rp_plugin plugin = {
     .name = "tricks",
     .reset = reset,
@@ -105,5 +115,7 @@ const rp_plugin plugin = {
     .parse_answer = true,
     .grammar = RP_JSON({"lark" : "start: /[a-z]+/"}),
     .tools = RP_TOOLS(
-        {"divide", "Divides a by b.", RP_FIELDS({"a", RP_NUMBER}, {"b", RP_NUMBER}), divide}),
+        {"divide", "Divides a by b.", RP_FIELDS({"a", RP_NUMBER}, {"b", RP_NUMBER}), divide},
+        {"submit", "Ends with a result and a reward.", RP_FIELDS({"points", RP_NUMBER}), submit},
+        {"resign", "Ends the episode with neither.", NULL, resign}),
 };

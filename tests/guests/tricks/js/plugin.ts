@@ -42,6 +42,17 @@ const divide = tool({
   },
 });
 
+const submit = tool({
+  description: "Ends the episode with a result and a reward.",
+  parameters: { points: s.number() },
+  run({ points }) {
+    if (points > 1) throw new Error("too many");
+    return done({ observation: "Thanks.", reward: points });
+  },
+});
+
+const resign = tool({ description: "Ends the episode with neither.", run: () => done() });
+
 export default definePlugin({
   parser: (text) => text,
   grammar: { lark: "start: /[a-z]+/" },
@@ -52,7 +63,7 @@ export default definePlugin({
     let state: unknown;
     return {
       prompt: "go",
-      tools: { divide },
+      tools: { divide, submit, resign },
       step({ text, answer, thinking, action }) {
         if (answer === "parts") {
           state = { got: [thinking, action] };

@@ -72,6 +72,18 @@ class Tricks(rp.Environment):
         """Divides a by b."""
         return a / b
 
+    @rp.tool
+    def submit(self, points: float):
+        """Ends the episode with a result and a reward."""
+        if points > 1:
+            raise ValueError("too many")
+        return rp.done("Thanks.", reward=points)
+
+    @rp.tool
+    def resign(self):
+        """Ends the episode with neither."""
+        return rp.done()
+
 
 @rp.parser(grammar={"lark": "start: /[a-z]+/"}, parse_answer=True)
 def parse(text):

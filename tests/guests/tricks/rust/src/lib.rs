@@ -23,6 +23,15 @@ fn divide(_: &mut Tricks, Division { a, b }: Division) -> ToolResult<f64> {
     if b == 0.0 { Err("division by zero".into()) } else { Ok(a / b) }
 }
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Submission {
+    points: f64,
+}
+
+fn submit(_: &mut Tricks, it: Submission) -> ToolResult<(&'static str, Option<f64>)> {
+    if it.points > 1.0 { Err("too many".into()) } else { Ok(("Thanks.", Some(it.points))) }
+}
+
 fn descend(depth: u64) -> u64 {
     let frame = black_box([depth; 16]);
     if black_box(true) { descend(depth + 1) + black_box(frame)[0] } else { 0 }
@@ -43,7 +52,11 @@ impl Environment for Tricks {
     }
 
     fn tools() -> Vec<Tool<Self>> {
-        vec![Tool::new("divide", "Divides a by b.", divide)]
+        vec![
+            Tool::new("divide", "Divides a by b.", divide),
+            Tool::ending_with("submit", "Ends the episode with a result and a reward.", submit),
+            Tool::ending("resign", "Ends the episode with neither.", |_, _: NoSettings| Ok(None)),
+        ]
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
