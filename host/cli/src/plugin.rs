@@ -7,7 +7,7 @@ mod describe;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use roundpen_builder::{Kind, Language, scaffold, write_contract};
 use roundpen_sandbox::{PluginSetup, Sandbox, builtin_names};
 
@@ -27,7 +27,7 @@ pub enum Plugin {
         #[arg(long, default_value = "python", ignore_case = true, value_parser = one_of(Language::ALL, Language::name))]
         lang: Language,
         /// The plugin's role.
-        #[arg(long, visible_alias = "role", default_value = "environment", ignore_case = true, value_parser = one_of(Kind::ALL, Kind::name))]
+        #[arg(long, default_value = "environment", ignore_case = true, value_parser = one_of(Kind::ALL, Kind::name))]
         kind: Kind,
     },
     /// Build a plugin's source into one .wasm file.
@@ -52,17 +52,9 @@ fn one_of<T: Copy + Send + Sync + 'static>(
     all: [T; 4],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
-    const ALIASES: [(&str, &[&str]); 3] = [
-        ("js", &["javascript", "ts", "typescript"]),
-        ("python", &["py"]),
-        ("environment", &["env"]),
-    ];
-    let aliases =
-        |name| ALIASES.iter().filter(move |it| it.0 == name).flat_map(|it| it.1.iter().copied());
-    let values = all.map(|it| PossibleValue::new(name(it)).aliases(aliases(name(it))));
-    PossibleValuesParser::new(values.clone()).try_map(move |given| {
-        let at = values.iter().position(|value| value.matches(&given, true));
-        at.map(|at| all[at]).ok_or("it is none of the choices")
+    PossibleValuesParser::new(all.map(name)).try_map(move |given| {
+        let found = all.into_iter().find(|&it| name(it).eq_ignore_ascii_case(&given));
+        found.ok_or("it is none of the choices")
     })
 }
 

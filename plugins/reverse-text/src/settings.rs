@@ -34,7 +34,6 @@ pub struct Settings {
 #[derive(Clone, Copy, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
-    #[serde(alias = "char")]
     Character,
     Word,
 }

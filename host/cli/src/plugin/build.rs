@@ -16,7 +16,7 @@ pub struct Build {
     #[arg(value_name = "SOURCE", default_value = ".")]
     source: PathBuf,
     /// Where the plugin goes. By default NAME.wasm, here.
-    #[arg(short, long, alias = "output", value_name = "FILE.wasm")]
+    #[arg(short, long, value_name = "FILE.wasm")]
     out: Option<PathBuf>,
     /// The world of the contract that a core module implements, such as reward-plugin.
     #[arg(long, value_name = "NAME", requires = "out")]
@@ -47,7 +47,7 @@ impl Build {
             }
         };
         let output = self.out.unwrap_or_else(|| format!("{name}.wasm").into());
-        write_whole(&output, &bytes)
+        write_atomically(&output, &bytes)
             .with_context(|| format!("cannot write {}", output.display()))
             .map_err(Stop::Work)?;
         tracing::info!("wrote {}, {} KiB", output.display(), bytes.len().div_ceil(1024));
@@ -59,8 +59,8 @@ fn has_wasm_name(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
 }
 
-/// A run that starts meanwhile reads the old file or the new one.
-fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+/// A run that starts at the same time reads either the old file or the new one.
+fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let written = std::fs::File::create(&partial).and_then(|mut file| file.write_all(bytes));
