@@ -8,8 +8,8 @@ use roundpen_core::{Completion, Context, Episode, Outcome, Sampling};
 use roundpen_sandbox::{Failure, Instance, Leases, Plugin, Role};
 use serde::Serialize;
 
-use crate::blame::Setback;
-use crate::script::Script;
+use crate::episode_error::EpisodeError;
+use crate::scripted_policy::ScriptedPolicy;
 use crate::{DEFAULT_MAX_TURNS, Rewards, TurnLoop};
 
 /// What the plugin instances of an episode used.
@@ -66,10 +66,11 @@ impl DryRun {
         let leases = Leases::take(vec![&self.plugin]).await?;
         let mut episode = Episode::new(context);
         if let Some(turns) = &self.turns {
-            let policy = Script::new(replies.iter().map(|it| Completion::written(it)).collect());
+            let policy =
+                ScriptedPolicy::new(replies.iter().map(|it| Completion::written(it)).collect());
             let sampling = Sampling::default();
             let state = turns.play(&policy, &sampling, &mut episode, &[], &leases, usage).await;
-            episode.state = state.map_err(Setback::into_failure)?;
+            episode.state = state.map_err(EpisodeError::into_failure)?;
         } else {
             episode = Episode::of_reply(episode.context, Completion::written(&replies[0]));
             if self.plugin.has(Role::Parser) {
@@ -81,7 +82,7 @@ impl DryRun {
             }
         }
         let total = self.rewards.add_up(&mut episode, &leases, usage).await;
-        Ok(self.rewards.settle(episode, Ok(total.map_err(Setback::into_failure)?)))
+        Ok(self.rewards.settle(episode, Ok(total.map_err(EpisodeError::into_failure)?)))
     }
 
     /// The reward of an episode whose first reply breaks the plugin.

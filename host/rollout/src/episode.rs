@@ -3,20 +3,20 @@
 use roundpen_core::{Diagnosis, Episode, Exchange, Outcome, Policy, Sampling};
 use roundpen_sandbox::Leases;
 
-use crate::blame::Setback;
+use crate::episode_error::EpisodeError;
 use crate::outage::{self, Stage};
 use crate::{Env, Usage};
 
-/// One try of an episode.
+/// One attempt at an episode.
 pub(crate) struct Attempt {
     pub episode: Episode,
-    /// The sum of the rewards, or nothing if a reply that was cut off goes ungraded.
-    pub result: Result<Option<f64>, Setback>,
-    /// Its machine was well, and no longer answers.
+    /// The weighted sum of the rewards, or `None` if a truncated reply is not graded.
+    pub result: Result<Option<f64>, EpisodeError>,
+    /// Its leased machine was healthy, and no longer responds.
     pub lost_machine: bool,
 }
 
-/// Plays an episode that has not begun.
+/// Plays a new episode, with retries, and sets its outcome and reward.
 pub(crate) async fn play(
     env: &Env,
     policy: &dyn Policy,
@@ -44,12 +44,13 @@ async fn with_retries(
     mut fresh: Episode,
 ) -> Attempt {
     let (mut recorded, mut tried) = (Vec::new(), 0);
-    // The first try in which a service failed after a reply, until its replies are seen to be harmless.
+    // The first attempt in which a service failed after a reply. Cleared once the same replies
+    // succeed.
     let mut suspect: Option<Attempt> = None;
     let mut last = loop {
         let (attempt, has_machines) = try_once(env, policy, sampling, fresh, &recorded).await;
         let Episode { earlier_calls, diagnosis, .. } = &attempt.episode;
-        // A replay asks no service, so it takes the run's word.
+        // A replay contacts no service, so it reuses the original run's diagnosis.
         if earlier_calls.is_some() && *diagnosis == Some(Diagnosis::Provoked) {
             return attempt.provoked();
         }
@@ -59,11 +60,11 @@ async fn with_retries(
             }
             suspect = attempt.result.is_err().then_some(first);
         }
-        // Grading has had its own retries, and playing again helps it only on another machine.
+        // Grading has already been retried. Playing again can only help on another machine.
         let is_final = !has_machines && !attempt.episode.rewards.is_empty();
         match &attempt.result {
-            Err(setback) if !is_final && setback.retry(tried, env.rewards.retries).await => {
-                env.note_retry(&setback.why);
+            Err(error) if !is_final && error.retry(tried, env.rewards.retries).await => {
+                env.note_retry(&error.why);
                 tried += 1;
             }
             _ => break attempt,
@@ -76,7 +77,7 @@ async fn with_retries(
         suspect = suspect.or(Some(attempt).filter(Attempt::is_suspect));
     };
     let stage = Stage::Episode(env, sampling);
-    let Some(first) = suspect else { return Box::pin(outage::settle(stage, last)).await };
+    let Some(first) = suspect else { return Box::pin(outage::attribute(stage, last)).await };
     match Box::pin(outage::diagnose(stage, &first)).await {
         Some(Diagnosis::Provoked) => return first.provoked(),
         found => last.episode.diagnosis = found.filter(|_| last.result.is_err()),
@@ -84,7 +85,7 @@ async fn with_retries(
     last
 }
 
-/// Also gives whether it has held any machine.
+/// Plays and grades once. Also returns whether the episode leased any machine.
 pub(crate) async fn try_once(
     env: &Env,
     policy: &dyn Policy,
@@ -95,7 +96,7 @@ pub(crate) async fn try_once(
     let leases = match Leases::take(env.plugins().collect()).await {
         Ok(leases) => leases,
         Err(fault) => {
-            let result = Err(Setback::outage(&fault));
+            let result = Err(EpisodeError::outage(&fault));
             return (Attempt { episode, result, lost_machine: false }, false);
         }
     };
@@ -112,9 +113,9 @@ pub(crate) async fn try_once(
         env.rewards.add_up(&mut episode, &leases, usage).await.map(Some)
     };
     let mut attempt = Attempt { result: result.await, episode, lost_machine: false };
-    if let Some(setback) = attempt.result.as_ref().err().filter(|setback| setback.is_outage()) {
+    if let Some(error) = attempt.result.as_ref().err().filter(|error| error.is_outage()) {
         attempt.lost_machine = attempt.is_suspect() && leases.is_lost(attempt.was_answered()).await;
-        leases.blame(&setback.why);
+        leases.blame(&error.why);
     }
     (attempt, !leases.is_empty())
 }

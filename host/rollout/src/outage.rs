@@ -1,18 +1,19 @@
-//! Finds out whether a service was down, or the policy's replies made it fail. Only what repeats
-//! with those replies, and not with others, is charged to the policy.
+//! Determines whether a service was down, or the policy's replies made it fail. The policy is
+//! blamed only for a failure that recurs with its replies and not with filler.
 
 use roundpen_core::{Completion, Diagnosis, Episode, Exchange, Outcome, Sampling, ServiceAnswer};
 use roundpen_sandbox::{Leases, Route};
 
 use crate::episode::{Attempt, try_once};
-use crate::script::Script;
-use crate::turns::FILLERS;
+use crate::scripted_policy::ScriptedPolicy;
+use crate::turns::FILLER_REPLIES;
 use crate::{Env, Rewards, Usage};
 
-/// So often, the replies must fail right after others have passed. A flaky service seldom does that.
+/// How many times the replies must fail right after filler has passed. A flaky service rarely does
+/// that.
 const ROUNDS: usize = 3;
 
-/// What is run again.
+/// The part of an episode that is rerun for a diagnosis.
 #[derive(Clone, Copy)]
 pub(crate) enum Stage<'a> {
     Episode(&'a Env, &'a Sampling),
@@ -20,9 +21,9 @@ pub(crate) enum Stage<'a> {
 }
 
 impl Attempt {
-    /// Where the failing plugin had turned last, if it has reported an outage after a reply.
+    /// The last route that the plugin called, if it reported an outage after a reply.
     fn failed_route(&self) -> Option<&Route> {
-        self.result.as_ref().err().filter(|setback| setback.is_outage())?.route.as_deref()
+        self.result.as_ref().err().filter(|error| error.is_outage())?.route.as_deref()
     }
 
     pub fn is_suspect(&self) -> bool {
@@ -34,18 +35,18 @@ impl Attempt {
         calls.any(|call| matches!(call.answer, ServiceAnswer::Response { .. }))
     }
 
-    /// Whether it has given all the replies of `other`.
+    /// Whether its replies begin with all the replies of `other`.
     pub fn repeats(&self, other: &Self) -> bool {
         let (own, others) = (&self.episode.exchanges, &other.episode.exchanges);
         own.len() >= others.len()
             && own.iter().zip(others).all(|(a, b)| a.completion.message == b.completion.message)
     }
 
-    /// Charges its outage to the policy.
+    /// Blames its outage on the policy.
     pub fn provoked(mut self) -> Self {
-        if let Some(setback) = self.result.as_mut().err().filter(|setback| setback.is_outage()) {
-            setback.outcome = Outcome::Rejected;
-            setback.why += "; these replies bring that about each time";
+        if let Some(error) = self.result.as_mut().err().filter(|error| error.is_outage()) {
+            error.outcome = Outcome::Rejected;
+            error.why += "; these replies bring that about each time";
             self.episode.diagnosis = Some(Diagnosis::Provoked);
         }
         self
@@ -66,7 +67,7 @@ impl Stage<'_> {
         let mut episode = Episode::new(original.context.clone());
         match self {
             Self::Episode(env, sampling) => {
-                try_once(env, &Script::new(replies), sampling, episode, &[]).await.0
+                try_once(env, &ScriptedPolicy::new(replies), sampling, episode, &[]).await.0
             }
             Self::Grading(rewards) => {
                 let exchange =
@@ -80,13 +81,13 @@ impl Stage<'_> {
         }
     }
 
-    /// Whether the route works for filler, in place of the last reply or of all.
-    async fn works_for_others(self, suspect: &Episode, route: &Route) -> bool {
-        let mut replies = Script::of(suspect).replies;
+    /// Whether the route works when filler replaces the last reply, or all replies.
+    async fn works_with_filler(self, suspect: &Episode, route: &Route) -> bool {
+        let mut replies = ScriptedPolicy::of(suspect).replies;
         replies.pop();
         let controls = [(!replies.is_empty()).then_some(replies), Some(Vec::new())];
         for mut replies in controls.into_iter().flatten() {
-            replies.push(Completion::written(FILLERS[0]));
+            replies.push(Completion::written(FILLER_REPLIES[0]));
             if self.run(suspect, replies).await.has_used(route) {
                 return true;
             }
@@ -95,11 +96,11 @@ impl Stage<'_> {
     }
 }
 
-/// Gives nothing for an ordinary outage.
+/// Returns `None` for an ordinary outage.
 pub(crate) async fn diagnose(stage: Stage<'_>, suspect: &Attempt) -> Option<Diagnosis> {
     let (route, episode) = (suspect.failed_route()?, &suspect.episode);
-    let replay = || stage.run(episode, Script::of(episode).replies);
-    // Once more is enough, since each may cost a machine.
+    let replay = || stage.run(episode, ScriptedPolicy::of(episode).replies);
+    // Only one rerun, since each may take down a machine.
     if suspect.lost_machine {
         let again = replay().await;
         let is_untried = again.result.is_err() && !again.repeats(suspect);
@@ -107,7 +108,7 @@ pub(crate) async fn diagnose(stage: Stage<'_>, suspect: &Attempt) -> Option<Diag
             .or(is_untried.then_some(Diagnosis::Unresolved));
     }
     for _ in 0..ROUNDS {
-        if !stage.works_for_others(episode, route).await
+        if !stage.works_with_filler(episode, route).await
             || replay().await.failed_route() != Some(route)
         {
             return None;
@@ -116,8 +117,8 @@ pub(crate) async fn diagnose(stage: Stage<'_>, suspect: &Attempt) -> Option<Diag
     Some(Diagnosis::Provoked)
 }
 
-/// Diagnoses a last try, if a service has failed in it.
-pub(crate) async fn settle(stage: Stage<'_>, mut attempt: Attempt) -> Attempt {
+/// If a service failed in this final attempt, diagnoses whether the policy caused it.
+pub(crate) async fn attribute(stage: Stage<'_>, mut attempt: Attempt) -> Attempt {
     if attempt.is_suspect() {
         match diagnose(stage, &attempt).await {
             Some(Diagnosis::Provoked) => return attempt.provoked(),

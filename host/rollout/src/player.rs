@@ -1,4 +1,4 @@
-//! Plays groups of episodes side by side.
+//! Plays groups of episodes concurrently.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use roundpen_core::{Context, Episode, Group, Policy, Sampling, Task, seed};
 use roundpen_sandbox::MAX_INSTANCES;
 use tokio::sync::Semaphore;
 
-use crate::blame::Setback;
+use crate::episode_error::EpisodeError;
 use crate::{Env, Observers, TaskSet, episode};
 
-/// An open episode holds up to two instances. Some are left over for checking tasks.
+/// An open episode holds up to two instances. The remainder is for validating tasks.
 pub const MAX_OPEN_EPISODES: usize = MAX_INSTANCES / 2 - 32;
 
 /// One task, to be played several times.
@@ -22,19 +22,19 @@ pub struct GroupPlan {
     pub tasks: TaskSet,
     /// Which task.
     pub task: u64,
-    /// The group's place in its step or eval set.
+    /// The group's index in its step or eval set.
     pub index: usize,
     /// How many episodes.
     pub size: usize,
-    /// The place of the first of them in its group, which may have other tasks too.
+    /// The index of the first episode within its group, which may span several tasks.
     pub first_sample: usize,
-    /// All the randomness of the group.
+    /// The seed from which all of the group's seeds derive.
     pub seed: u64,
     /// The training step.
     pub step: u64,
     /// `train`, or the name of an eval set.
     pub split: String,
-    /// How replies are drawn.
+    /// The sampling parameters.
     pub sampling: Sampling,
 }
 
@@ -61,13 +61,13 @@ impl Player {
         Self { policy, ..self.clone() }
     }
 
-    /// The same player, telling these observers of each episode.
+    /// The same player, which also notifies these observers of each episode.
     pub fn observed_by(&self, observers: &Observers) -> Self {
         Self { observers: observers.clone(), ..self.clone() }
     }
 
-    /// Plays all groups at once, and gives them back in order. What goes wrong in an episode is
-    /// its outcome, and no error.
+    /// Plays all groups concurrently, and returns them in order. A failure within an episode
+    /// becomes its outcome, not an `Err`.
     pub async fn play(&self, plans: impl IntoIterator<Item = GroupPlan>) -> Result<Vec<Group>> {
         let running: Vec<_> =
             plans.into_iter().map(|plan| tokio::spawn(self.clone().play_group(plan))).collect();
@@ -96,7 +96,7 @@ impl Player {
                     Ok(()) => {
                         episode::play(&env, &*player.policy, &sampling, Episode::new(context)).await
                     }
-                    Err(setback) => env.rewards.settle(Episode::new(context), Err(setback)),
+                    Err(error) => env.rewards.settle(Episode::new(context), Err(error)),
                 };
                 player.observers.after_episode(&env.name, &episode, place).await;
                 episode
@@ -117,12 +117,12 @@ impl Player {
     }
 }
 
-/// The task, as far as it could be had, and whether it can be played.
+/// Fetches and validates a task, with retries. If fetching fails, the task is an empty placeholder.
 pub(crate) async fn checked_task(
     env: &Env,
     tasks: &TaskSet,
     index: u64,
-) -> (Task, Result<(), Setback>) {
+) -> (Task, Result<(), EpisodeError>) {
     let mut tried = 0;
     loop {
         let (task, mut checked) = match tasks.get(index).await {
@@ -130,14 +130,14 @@ pub(crate) async fn checked_task(
                 let checked = env.validate(&task).await;
                 (task, checked)
             }
-            Err(setback) => (Task { id: index.to_string(), row: Box::default() }, Err(setback)),
+            Err(error) => (Task { id: index.to_string(), row: Box::default() }, Err(error)),
         };
-        if let Err(setback) = &mut checked {
-            if setback.retry(tried, env.rewards.retries).await {
+        if let Err(error) = &mut checked {
+            if error.retry(tried, env.rewards.retries).await {
                 tried += 1;
                 continue;
             }
-            setback.why = format!("{}: {}", tasks.place(index), setback.why);
+            error.why = format!("{}: {}", tasks.place(index), error.why);
         }
         return (task, checked);
     }

@@ -1,4 +1,4 @@
-//! Plays a stored episode again, with its replies and the answers to its calls, and compares the two.
+//! Replays a stored episode with its recorded replies and calls, and compares the two.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use roundpen_core::{Episode, Outcome, PolicyError, Sampling, StoredTrace, Trace, difference};
 use serde_json::{Value, json};
 
-use crate::script::Script;
+use crate::scripted_policy::ScriptedPolicy;
 use crate::{Env, episode};
 
-/// What became of a trace.
+/// The result of replaying a trace.
 pub enum Replayed {
     /// Every observation and reward is as it was.
     Same,
@@ -29,13 +29,13 @@ pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) ->
         return Ok(Replayed::Skipped);
     }
     let env = envs.get(&env).with_context(|| format!("the run's settings have no env `{env}`"))?;
-    let afterwards = match then["end"].as_str() {
+    let when_exhausted = match then["end"].as_str() {
         Some("context-full") => PolicyError::ContextFull { tokens: 0, limit: 0 },
         // If a plugin had ended it, no further reply is asked for.
         None => PolicyError::Refused("the run has no reply to this turn".into()),
         Some(_) => PolicyError::Stopped,
     };
-    let policy = Script { afterwards, ..Script::of(&stored) };
+    let policy = ScriptedPolicy { when_exhausted, ..ScriptedPolicy::of(&stored) };
     stored.calls.load_bodies(run)?;
     let (earlier_calls, diagnosis) = (Some(stored.calls.into()), stored.diagnosis);
     let fresh = Episode { earlier_calls, diagnosis, ..Episode::new(stored.context) };
@@ -48,7 +48,8 @@ pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) ->
     )))
 }
 
-/// In the order of the episode. Fuel, metrics and details may change without changing a run.
+/// The earliest difference. Fuel, metrics and details are ignored, since they do not affect
+/// training.
 fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
     let now = &serde_json::to_value(Trace::new("", played))?;
     let differs =
@@ -78,7 +79,8 @@ fn first_difference(then: &Value, played: &Episode) -> Result<Option<String>> {
             .map(|it| (it["name"].as_str().unwrap_or_default().to_owned(), it["value"].clone()));
         Value::Object(named.collect())
     };
-    // The host's length penalties and forfeits compare a whole group, and are no plugin's doing.
+    // The host computes length penalties and forfeits over a whole group, so they are added back
+    // first.
     let number = |key: &str| then[key].as_f64().unwrap_or_default();
     let total = played.reward.unwrap_or(f64::NAN) + played.forfeit;
     let penalty = number("length_penalty") + number("forfeit");

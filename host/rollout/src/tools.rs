@@ -7,7 +7,7 @@ use roundpen_core::text::excerpt;
 use roundpen_core::{Completion, Episode, Exchange, Measure, ToolCall, Turn, schema};
 use serde_json::{Value, json};
 
-/// Each call earns the policy a message, so a reply could otherwise swell its own context.
+/// Each call adds a message, so without a cap one reply could flood its own context.
 const MAX_CALLS: usize = 64;
 
 /// The calls in the reply to `turn`. There are none unless the conversation has tools.
@@ -17,11 +17,11 @@ pub(crate) fn calls(history: &[Exchange], turn: &Turn, reply: &Completion) -> Ve
         Some(turn) if !turn.tools.is_empty() => &turn.tools,
         _ => return Vec::new(),
     };
-    let call = |(index, written): (usize, syntax::Written)| {
-        let (name, arguments) = written.clone().unwrap_or_else(|_| (String::new(), json!({})));
+    let call = |(index, parsed): (usize, syntax::ParsedCall)| {
+        let (name, arguments) = parsed.clone().unwrap_or_else(|_| (String::new(), json!({})));
         let problem = match index {
             MAX_CALLS => Err(format!("a reply may hold at most {MAX_CALLS} calls")),
-            _ => written.and_then(|_| check(tools, &name, &arguments)),
+            _ => parsed.and_then(|_| check(tools, &name, &arguments)),
         };
         ToolCall {
             id: format!("call_{}_{index}", history.len()),
@@ -30,13 +30,13 @@ pub(crate) fn calls(history: &[Exchange], turn: &Turn, reply: &Completion) -> Ve
             problem: problem.err(),
         }
     };
-    // A call that the model only thinks about is none.
-    let written = match reply.parts() {
+    // Calls inside the thinking are ignored.
+    let parsed = match reply.parts() {
         Some(parts) if parts.calls.is_empty() => syntax::find(&parts.answer, MAX_CALLS + 1),
         Some(parts) => parts.calls.iter().take(MAX_CALLS + 1).map(syntax::addressed).collect(),
         None => syntax::find(&reply.message.text(), MAX_CALLS + 1),
     };
-    written.into_iter().enumerate().map(call).collect()
+    parsed.into_iter().enumerate().map(call).collect()
 }
 
 fn check(tools: &[Value], name: &str, arguments: &Value) -> Result<(), String> {
@@ -53,7 +53,7 @@ fn check(tools: &[Value], name: &str, arguments: &Value) -> Result<(), String> {
 }
 
 /// Counts the calls and the errors of an episode that had tools.
-pub(crate) fn count(episode: &mut Episode) {
+pub(crate) fn record_metrics(episode: &mut Episode) {
     let exchanges = &episode.exchanges;
     if exchanges.iter().all(|exchange| exchange.turn.tools.is_empty()) {
         return;

@@ -1,4 +1,4 @@
-//! The turns of one episode: the policy replies, the parser reads, and the environment steps.
+//! The turn loop of one episode: the policy replies, the parser parses, and the environment steps.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,25 +11,25 @@ use roundpen_core::{
 use roundpen_sandbox::{Account, Failure, Instance, Leases, Plugin, Role, Transition};
 use serde_json::Value;
 
-use crate::blame::Setback;
-use crate::script::Script;
+use crate::episode_error::EpisodeError;
+use crate::scripted_policy::ScriptedPolicy;
 use crate::{Usage, tools};
 
-/// Replies of no merit, by which the cost of a turn is found.
-pub(crate) const FILLERS: [&str; 3] = ["I do not know.", "1", ""];
-/// So many turns of them are played.
+/// Worthless replies, used to measure what a turn costs and to test whether a service works.
+pub(crate) const FILLER_REPLIES: [&str; 3] = ["I do not know.", "1", ""];
+/// How many turns of filler are played.
 const PROBED_TURNS: usize = 64;
 
 /// The plugins that play an episode's turns.
 #[derive(Clone)]
 pub(crate) struct TurnLoop {
-    /// Steps.
+    /// The environment.
     pub environment: Plugin,
-    /// Reads each reply first.
+    /// Turns each reply into an action before the environment sees it.
     pub parser: Option<Plugin>,
-    /// The most replies.
+    /// The most replies in an episode.
     pub max_turns: usize,
-    /// The least that a step pays, if that is declared.
+    /// The lowest step reward, if one is declared.
     pub min_step_reward: Option<f64>,
 }
 
@@ -55,7 +55,7 @@ impl TurnLoop {
             return declared.min(0.0);
         }
         let mut costliest = episode.min_step_reward();
-        for filler in FILLERS {
+        for filler in FILLER_REPLIES {
             costliest = costliest.min(self.probe(&episode.context, filler).await.min_step_reward());
         }
         costliest
@@ -65,7 +65,7 @@ impl TurnLoop {
     async fn probe(&self, context: &Context, filler: &str) -> Episode {
         let mut episode =
             Episode { earlier_calls: Some(Arc::default()), ..Episode::new(context.clone()) };
-        let script = Script::new(vec![Completion::written(filler); PROBED_TURNS]);
+        let script = ScriptedPolicy::new(vec![Completion::written(filler); PROBED_TURNS]);
         let (sampling, leases) = (Sampling::default(), Leases::default());
         // An error does not matter: the steps before it still count.
         drop(
@@ -75,7 +75,7 @@ impl TurnLoop {
     }
 
     /// Rejects a step whose reward is below the declared minimum.
-    fn checked(&self, transition: Transition) -> Result<Transition, Failure> {
+    fn check_step_reward(&self, transition: Transition) -> Result<Transition, Failure> {
         match transition.reward.zip(self.min_step_reward) {
             Some((reward, least)) if reward < least => Err(Failure::Broke(format!(
                 "a step paid {reward}, below the `min_step_reward` of {least}; lower that"
@@ -84,8 +84,8 @@ impl TurnLoop {
         }
     }
 
-    /// Plays until the environment is closed, and gives its final state. Where the turns are those
-    /// of an earlier try, that try's replies are used again.
+    /// Plays until the environment is closed, and returns its final state. On a retry, the
+    /// `recorded` replies are reused for as long as the turns match.
     pub(crate) async fn play(
         &self,
         policy: &dyn Policy,
@@ -94,18 +94,19 @@ impl TurnLoop {
         recorded: &[Exchange],
         leases: &Leases,
         usage: &mut Usage,
-    ) -> Result<Value, Setback> {
+    ) -> Result<Value, EpisodeError> {
         let account = self.environment.account();
-        let mut play = Play { turns: self, episode, leases, usage, account, instances: None };
-        let state = play.take_turns(policy, sampling, recorded).await;
-        play.record_calls();
-        let Play { episode, usage, mut instances, .. } = play;
+        let mut running =
+            RunningEpisode { turns: self, episode, leases, usage, account, instances: None };
+        let state = running.take_turns(policy, sampling, recorded).await;
+        running.record_calls();
+        let RunningEpisode { episode, usage, mut instances, .. } = running;
         for instance in instances.iter_mut().flat_map(Instances::each) {
             usage.record(instance);
             episode.fuel += instance.fuel();
             episode.metrics.append(&mut instance.take_metrics());
         }
-        tools::count(episode);
+        tools::record_metrics(episode);
         state
     }
 }
@@ -122,8 +123,8 @@ impl Instances {
     }
 }
 
-/// An episode under way.
-struct Play<'a> {
+/// An episode in progress, and its plugin instances.
+struct RunningEpisode<'a> {
     turns: &'a TurnLoop,
     episode: &'a mut Episode,
     leases: &'a Leases,
@@ -133,17 +134,17 @@ struct Play<'a> {
     instances: Option<Instances>,
 }
 
-impl Play<'_> {
+impl RunningEpisode<'_> {
     async fn take_turns(
         &mut self,
         policy: &dyn Policy,
         sampling: &Sampling,
         mut recorded: &[Exchange],
-    ) -> Result<Value, Setback> {
+    ) -> Result<Value, EpisodeError> {
         let plugin = &self.turns.environment;
         let started = self.start(self.episode.earlier_calls.clone()).await?;
         let reset = self.instances.insert(started).environment.reset(&self.episode.context).await;
-        let mut turn = reset.map_err(|failure| Setback::before_reply(plugin, failure))?;
+        let mut turn = reset.map_err(|failure| EpisodeError::before_reply(plugin, failure))?;
         self.usage.first_turn_at = Some(Instant::now());
         self.record_calls();
         self.episode.opening_requests = self.episode.calls.services.len();
@@ -158,13 +159,13 @@ impl Play<'_> {
             }
             let reply = match recorded.get(played) {
                 Some(earlier) => Ok(earlier.completion.clone()),
-                None => self.ask(policy, sampling, &turn).await,
+                None => self.request_reply(policy, sampling, &turn).await,
             };
             let completion = match reply {
-                Ok(completion) => as_replied_to(&turn, &sampling.for_turn(&turn), completion),
+                Ok(completion) => apply_turn_settings(&turn, &sampling.for_turn(&turn), completion),
                 Err(PolicyError::ContextFull { .. }) if played > 0 => break "context-full",
                 Err(PolicyError::Stopped) if played > 0 => break "stopped",
-                Err(error) => return Err(Setback::of_policy(&error, played > 0)),
+                Err(error) => return Err(EpisodeError::from_policy(&error, played > 0)),
             };
             let transition = self.step(turn, completion).await?;
             self.episode.step_rewards.extend(transition.reward);
@@ -178,15 +179,14 @@ impl Play<'_> {
         let instances = self.take_instances().await?;
         let environment = &mut self.instances.insert(instances).environment;
         let state = environment.close(end).await;
-        state
-            .map_err(|failure| Setback::after_reply(plugin, failure).with_last_request(environment))
+        state.map_err(|failure| EpisodeError::after_reply(plugin, environment, failure))
     }
 
-    async fn start(&mut self, earlier: Option<Arc<Calls>>) -> Result<Instances, Setback> {
+    async fn start(&mut self, earlier: Option<Arc<Calls>>) -> Result<Instances, EpisodeError> {
         let (account, seed) = (&self.account, self.episode.context.seed);
         let start = async |plugin: &Plugin| {
             let started = plugin.start_in(account, seed).await;
-            started.map_err(|failure| Setback::before_reply(plugin, failure))
+            started.map_err(|failure| EpisodeError::before_reply(plugin, failure))
         };
         let mut instances =
             Instances { environment: start(&self.turns.environment).await?, parser: None };
@@ -197,8 +197,9 @@ impl Play<'_> {
         Ok(instances)
     }
 
-    /// A client may wait for an episode that waits for this one's memory.
-    async fn ask(
+    /// An external client can take arbitrarily long, and may itself be waiting for an episode that
+    /// needs this one's memory. So the instances are parked meanwhile, where they can be evicted.
+    async fn request_reply(
         &mut self,
         policy: &dyn Policy,
         sampling: &Sampling,
@@ -207,7 +208,7 @@ impl Play<'_> {
         let mut parked = None;
         if policy.is_client() {
             self.record_calls();
-            // The answer to an open call could not be given again.
+            // An instance with a model call in flight could not be restored by replay.
             match self.instances.take_if(|it| it.each().all(|it| !it.has_open_calls())) {
                 Some(instances) => parked = Some(self.account.park(instances)),
                 None => self.account.end_overdraft(),
@@ -222,8 +223,9 @@ impl Play<'_> {
         reply
     }
 
-    /// After an eviction, new ones are led through the same replies and the same answers from outside.
-    async fn take_instances(&mut self) -> Result<Instances, Setback> {
+    /// Takes the instances. After an eviction it restores them, by replaying the episode's replies
+    /// and recorded calls into new ones.
+    async fn take_instances(&mut self) -> Result<Instances, EpisodeError> {
         if let Some(instances) = self.instances.take() {
             return Ok(instances);
         }
@@ -239,15 +241,19 @@ impl Play<'_> {
             }
             Ok::<_, Failure>(())
         };
-        catch_up
-            .await
-            .map_err(|failure| Setback::ours("playing it again after an eviction", &failure))?;
+        catch_up.await.map_err(|failure| {
+            EpisodeError::ours("playing it again after an eviction", &failure)
+        })?;
         instances.each().for_each(|instance| drop(instance.take_calls()));
         instances.join(None, self.leases);
         Ok(instances)
     }
 
-    async fn step(&mut self, turn: Turn, completion: Completion) -> Result<Transition, Setback> {
+    async fn step(
+        &mut self,
+        turn: Turn,
+        completion: Completion,
+    ) -> Result<Transition, EpisodeError> {
         let instances = self.take_instances().await?;
         let (Instances { environment, parser }, episode) =
             (self.instances.insert(instances), &mut *self.episode);
@@ -257,13 +263,13 @@ impl Play<'_> {
             episode.exchanges.push_mut(Exchange { turn, completion, calls, action: None });
         if let Some((instance, plugin)) = parser.as_mut().zip(self.turns.parser.as_ref()) {
             let action = instance.parse(&exchange.completion).await;
-            let blame = |failure| Setback::after_reply(plugin, failure).with_last_request(instance);
+            let blame = |failure| EpisodeError::after_reply(plugin, instance, failure);
             exchange.action = Some(action.map_err(blame)?);
         }
-        let transition = environment.step(exchange).await.and_then(|it| self.turns.checked(it));
+        let transition =
+            environment.step(exchange).await.and_then(|it| self.turns.check_step_reward(it));
         let plugin = &self.turns.environment;
-        transition
-            .map_err(|failure| Setback::after_reply(plugin, failure).with_last_request(environment))
+        transition.map_err(|failure| EpisodeError::after_reply(plugin, environment, failure))
     }
 
     fn record_calls(&mut self) {
@@ -273,8 +279,8 @@ impl Play<'_> {
     }
 }
 
-/// Applies what the turn itself says of its reply, for policies that know no template.
-fn as_replied_to(turn: &Turn, sampling: &Sampling, mut completion: Completion) -> Completion {
+/// Applies the turn's stop strings and opened `<think>`, for policies that have no chat template.
+fn apply_turn_settings(turn: &Turn, sampling: &Sampling, mut completion: Completion) -> Completion {
     let last = turn.messages.last().filter(|_| sampling.plain);
     completion.starts_thinking |=
         last.is_some_and(|it| it.text().trim_end().ends_with(THINK_START));

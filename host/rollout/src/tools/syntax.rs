@@ -1,20 +1,20 @@
-//! How models write tool calls.
+//! Parses the tool-call syntaxes of the supported model families.
 //!
 //! Qwen and Hermes put each between `<tool_call>` tags. Llama 3 replies with the JSON alone or after
 //! `<|python_tag|>`, or uses `<function=name>` tags. The syntaxes cannot be mistaken for one another,
-//! so no model has to be told apart.
+//! so the model need not be known.
 
 use serde_json::{Value, json};
 
 /// A name and its arguments, or why they cannot be read.
-pub(super) type Written = Result<(String, Value), String>;
+pub(super) type ParsedCall = Result<(String, Value), String>;
 
 const QWEN: (&str, &str) = ("<tool_call>", "</tool_call>");
 const FUNCTION: (&str, &str) = ("<function=", "</function>");
 const LLAMA: &str = "<|python_tag|>";
 
 /// Up to `most` calls, in order.
-pub(super) fn find(answer: &str, most: usize) -> Vec<Written> {
+pub(super) fn find(answer: &str, most: usize) -> Vec<ParsedCall> {
     let text = answer.trim();
     let starts_as_json = text.starts_with(['{', '[']);
     let mut calls = if starts_as_json { bare(text, false, most) } else { Vec::new() };
@@ -32,7 +32,7 @@ pub(super) fn find(answer: &str, most: usize) -> Vec<Written> {
 }
 
 /// A message of gpt-oss, whose recipient is the tool.
-pub(super) fn addressed((name, arguments): &(String, String)) -> Written {
+pub(super) fn addressed((name, arguments): &(String, String)) -> ParsedCall {
     let has_none = arguments.trim().is_empty();
     Ok((name.clone(), if has_none { json!({}) } else { next_json(&mut arguments.as_str())? }))
 }
@@ -42,8 +42,8 @@ fn tagged(
     mut text: &str,
     (open, close): (&str, &str),
     most: usize,
-    read: fn(&mut &str) -> Written,
-) -> Vec<Written> {
+    read: fn(&mut &str) -> ParsedCall,
+) -> Vec<ParsedCall> {
     let mut calls = Vec::new();
     while let Some((_, rest)) = text.split_once(open).filter(|_| calls.len() < most) {
         text = rest;
@@ -58,16 +58,16 @@ fn tagged(
     calls
 }
 
-fn function(text: &mut &str) -> Written {
+fn function(text: &mut &str) -> ParsedCall {
     let (name, rest) = text.split_once('>').ok_or("the call has no `>` after its name")?;
     *text = rest;
     let has_none = rest.trim_start().starts_with(FUNCTION.1);
     Ok((name.trim().into(), if has_none { json!({}) } else { next_json(text)? }))
 }
 
-/// Objects one after another, or in a list. Unless they are `announced`, JSON that does not look like
-/// a call is an answer.
-fn bare(mut text: &str, announced: bool, most: usize) -> Vec<Written> {
+/// Calls as untagged JSON objects, in a row or in a list. Unless they follow `<|python_tag|>`
+/// (`announced`), JSON that does not look like a call is treated as the answer.
+fn bare(mut text: &str, announced: bool, most: usize) -> Vec<ParsedCall> {
     let mut calls = Vec::new();
     while calls.len() < most {
         text = text.trim_start_matches(|c: char| c.is_whitespace() || ";,[]".contains(c));
@@ -106,7 +106,7 @@ fn arguments(call: &Value) -> Option<&Value> {
     call.get("arguments").or(call.get("parameters"))
 }
 
-fn named(call: &Value) -> Written {
+fn named(call: &Value) -> ParsedCall {
     let call = unwrapped(call);
     let name = call["name"].as_str().ok_or("a call must be a JSON object with a `name`")?;
     let arguments = match arguments(call) {

@@ -1,5 +1,5 @@
-//! Gives every failure its owner. The policy must never escape a bad reward by breaking its
-//! grader, and never be blamed for an outage.
+//! Attributes each failure to the policy, the task or the infrastructure. The policy must never
+//! escape a bad reward by breaking its grader, and never be blamed for an outage.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -9,42 +9,42 @@ use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Route};
 
 /// Why an episode is not scored.
 #[derive(Clone, Debug)]
-pub(crate) struct Setback {
+pub(crate) struct EpisodeError {
     pub outcome: Outcome,
     pub limit: Option<&'static str>,
     pub why: String,
     pub diagnosis: Option<Diagnosis>,
-    /// Where the plugin had sent its last request, after a reply.
+    /// The route of the plugin's last request to a service, if it failed after a reply.
     pub route: Option<Box<Route>>,
     /// The cause, if a call into a plugin failed.
     failure: Option<Box<Failure>>,
-    remedy: Remedy,
+    retry: Retry,
 }
 
-/// What may help an episode that has `failed`.
+/// Whether and when an episode that has `failed` is retried.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Remedy {
-    Retry,
-    /// Something outside was down.
-    PauseAndRetry,
-    /// The person who plays has left.
-    None,
+enum Retry {
+    Immediately,
+    /// An external service or model was down.
+    AfterBackoff,
+    /// The external policy has disconnected.
+    Never,
 }
 
-impl Setback {
-    /// For a call that has seen nothing that the policy wrote.
+impl EpisodeError {
+    /// For a plugin call before the first reply, which the policy cannot have caused.
     pub fn before_reply(plugin: &Plugin, failure: Failure) -> Self {
         let outcome = if matches!(failure, Failure::Fault(Fault::Task(_))) {
             Outcome::Ungradable
         } else {
             Outcome::Failed
         };
-        Self::of_plugin(plugin, outcome, &failure)
+        Self::from_plugin(plugin, outcome, failure)
     }
 
-    /// For a call that has. Even a fault of the task counts against the policy here, since a reply
-    /// could provoke it.
-    pub fn after_reply(plugin: &Plugin, failure: Failure) -> Self {
+    /// For a plugin call after a reply. Even a `task` fault counts against the policy here, since
+    /// the reply could have provoked it.
+    pub fn after_reply(plugin: &Plugin, instance: &Instance, failure: Failure) -> Self {
         let outcome = match failure {
             Failure::Limit(_) | Failure::Fault(Fault::Limit(..)) => Outcome::Limit,
             Failure::Broke(_)
@@ -55,11 +55,12 @@ impl Setback {
                 Outcome::Failed
             }
         };
-        Self::of_plugin(plugin, outcome, &failure)
+        let route = instance.last_route().map(Box::new);
+        Self { route, ..Self::from_plugin(plugin, outcome, failure) }
     }
 
     /// For a turn that the policy could not answer.
-    pub fn of_policy(error: &PolicyError, has_replied: bool) -> Self {
+    pub fn from_policy(error: &PolicyError, has_replied: bool) -> Self {
         let outcome = match error {
             PolicyError::Failed(_)
             | PolicyError::NotFinite
@@ -71,13 +72,13 @@ impl Setback {
             }
             PolicyError::ContextFull { .. } | PolicyError::Refused(_) => Outcome::Ungradable,
         };
-        let remedy = match error {
-            PolicyError::Stopped => Remedy::None,
-            PolicyError::Unavailable(_) => Remedy::PauseAndRetry,
-            _ => Remedy::Retry,
+        let retry = match error {
+            PolicyError::Stopped => Retry::Never,
+            PolicyError::Unavailable(_) => Retry::AfterBackoff,
+            _ => Retry::Immediately,
         };
         let diagnosis = matches!(error, PolicyError::NotFinite).then_some(Diagnosis::Diverged);
-        Self { diagnosis, remedy, ..Self::new(outcome, format!("the policy: {error}")) }
+        Self { diagnosis, retry, ..Self::new(outcome, format!("the policy: {error}")) }
     }
 
     pub fn new(outcome: Outcome, why: String) -> Self {
@@ -88,7 +89,7 @@ impl Setback {
             diagnosis: None,
             route: None,
             failure: None,
-            remedy: Remedy::Retry,
+            retry: Retry::Immediately,
         }
     }
 
@@ -97,43 +98,36 @@ impl Setback {
     }
 
     pub fn outage(fault: &Fault) -> Self {
-        Self { remedy: Remedy::PauseAndRetry, ..Self::new(Outcome::Failed, fault.to_string()) }
-    }
-
-    pub fn with_last_request(self, instance: &Instance) -> Self {
-        Self { route: instance.last_route().map(Box::new), ..self }
+        Self { retry: Retry::AfterBackoff, ..Self::new(Outcome::Failed, fault.to_string()) }
     }
 
     pub fn into_failure(self) -> Failure {
         self.failure.map_or(Failure::Host(self.why), |failure| *failure)
     }
 
-    /// Whether something outside was down.
+    /// Whether an external service or model was down.
     pub fn is_outage(&self) -> bool {
-        self.remedy == Remedy::PauseAndRetry
+        self.retry == Retry::AfterBackoff
     }
 
-    fn of_plugin(plugin: &Plugin, outcome: Outcome, failure: &Failure) -> Self {
+    fn from_plugin(plugin: &Plugin, outcome: Outcome, failure: Failure) -> Self {
         let limit = match failure {
             Failure::Limit(limit) => Some(limit.name()),
-            Failure::Fault(Fault::Limit(name, _)) => Some(*name),
+            Failure::Fault(Fault::Limit(name, _)) => Some(name),
             _ => None,
         };
         let is_outage = matches!(failure, Failure::Fault(Fault::Unavailable(_)));
-        let remedy = if is_outage { Remedy::PauseAndRetry } else { Remedy::Retry };
-        Self {
-            limit,
-            remedy,
-            failure: Some(failure.clone().into()),
-            ..Self::new(outcome, format!("plugin `{}`: {failure}", plugin.name()))
-        }
+        let retry = if is_outage { Retry::AfterBackoff } else { Retry::Immediately };
+        let why = format!("plugin `{}`: {failure}", plugin.name());
+        Self { limit, retry, failure: Some(failure.into()), ..Self::new(outcome, why) }
     }
 
-    /// Whether to try again after `tried` retries of the `allowed`. Pauses first, if that may help.
+    /// Whether to retry, after `tried` of the `allowed` retries. For an outage it first sleeps,
+    /// with exponential backoff.
     pub async fn retry(&self, tried: u32, allowed: u32) -> bool {
         let again =
-            self.outcome == Outcome::Failed && self.remedy != Remedy::None && tried < allowed;
-        if again && self.remedy == Remedy::PauseAndRetry {
+            self.outcome == Outcome::Failed && self.retry != Retry::Never && tried < allowed;
+        if again && self.retry == Retry::AfterBackoff {
             tokio::time::sleep(Duration::from_millis(100 << tried.min(8))).await;
         }
         again
