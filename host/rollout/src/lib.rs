@@ -1,11 +1,11 @@
 //! Plays episodes between a policy and plugins, and decides whose failure each failure is.
 
-mod blame;
 mod config;
 mod document;
 mod dry_run;
 mod env;
 mod episode;
+mod episode_error;
 pub mod events;
 mod grammar;
 mod granted;
@@ -19,7 +19,7 @@ mod player;
 mod replay;
 mod rewards;
 mod rules;
-mod script;
+mod scripted_policy;
 mod session;
 mod sets;
 mod sources;

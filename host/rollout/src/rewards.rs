@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use roundpen_core::{Episode, Grade, Outcome, RewardPart, Task};
 use roundpen_sandbox::{Failure, Leases, Plugin, Role, Sandbox};
 
-use crate::blame::Setback;
 use crate::config::default_retries;
 use crate::episode::Attempt;
+use crate::episode_error::EpisodeError;
 use crate::load::load_plugin;
 use crate::outage::{self, Stage};
 use crate::tasks::validate;
@@ -55,7 +55,9 @@ impl Rewards {
     /// An episode that did not reach its grading in its run keeps the outcome that it had.
     pub async fn score_stored(&self, saved: StoredEpisode) -> Episode {
         match saved.ungraded {
-            Some((outcome, why)) => self.settle(saved.episode, Err(Setback::new(outcome, why))),
+            Some((outcome, why)) => {
+                self.settle(saved.episode, Err(EpisodeError::new(outcome, why)))
+            }
             None => self.score(saved.episode).await,
         }
     }
@@ -119,7 +121,7 @@ impl Rewards {
         })
     }
 
-    pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
+    pub(crate) async fn validate(&self, task: &Task) -> Result<(), EpisodeError> {
         for reward in &self.all {
             validate(&reward.plugin, Role::Reward, task).await?;
         }
@@ -131,7 +133,7 @@ impl Rewards {
             self.add_up(&mut episode, &Leases::default(), &mut Usage::default()).await.map(Some);
         let mut attempt = Attempt { episode, result, lost_machine: false };
         if attempt.is_suspect() {
-            attempt = Box::pin(outage::settle(Stage::Grading(self), attempt)).await;
+            attempt = Box::pin(outage::attribute(Stage::Grading(self), attempt)).await;
         }
         self.settle(attempt.episode, attempt.result.map(Option::unwrap_or_default))
     }
@@ -142,7 +144,7 @@ impl Rewards {
         episode: &mut Episode,
         leases: &Leases,
         usage: &mut Usage,
-    ) -> Result<f64, Setback> {
+    ) -> Result<f64, EpisodeError> {
         let mut total = 0.0;
         let mut setbacks = Vec::new();
         for reward in &self.all {
@@ -173,7 +175,11 @@ impl Rewards {
     }
 
     /// Gives an episode its outcome and reward.
-    pub(crate) fn settle(&self, mut episode: Episode, graded: Result<f64, Setback>) -> Episode {
+    pub(crate) fn settle(
+        &self,
+        mut episode: Episode,
+        graded: Result<f64, EpisodeError>,
+    ) -> Episode {
         match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
             Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
             Err(setback) => {
@@ -193,11 +199,11 @@ impl Reward {
         episode: &mut Episode,
         leases: &Leases,
         usage: &mut Usage,
-    ) -> (Result<Grade, Setback>, u64) {
+    ) -> (Result<Grade, EpisodeError>, u64) {
         let Self { plugin, range: (least, most), .. } = self;
         let mut instance = match plugin.start(episode.context.seed).await {
             Ok(instance) => instance,
-            Err(failure) => return (Err(Setback::before_reply(plugin, failure)), 0),
+            Err(failure) => return (Err(EpisodeError::before_reply(plugin, failure)), 0),
         };
         instance.join(episode.earlier_calls.clone(), format!("reward/{}", plugin.name()), leases);
         // A sum of shares may pass an end of the range by rounding.
@@ -211,8 +217,7 @@ impl Reward {
                 grade.value
             )))
         });
-        let grade =
-            grade.map_err(|it| Setback::after_reply(plugin, it).with_last_request(&instance));
+        let grade = grade.map_err(|it| EpisodeError::after_reply(plugin, &instance, it));
         // A try that has failed is made again, with calls of its own.
         if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
             episode.calls.extend(instance.take_calls());

@@ -6,7 +6,7 @@ use roundpen_data::Tasks;
 use roundpen_sandbox::{Failure, Plugin, Role};
 
 use crate::TaskSource;
-use crate::blame::Setback;
+use crate::episode_error::EpisodeError;
 
 /// Tasks by their index. Clones share them.
 #[derive(Clone)]
@@ -88,17 +88,18 @@ impl TaskSet {
         self.get(index).await.map_err(|setback| anyhow::anyhow!(setback.why))
     }
 
-    pub(crate) async fn get(&self, index: u64) -> Result<Task, Setback> {
+    pub(crate) async fn get(&self, index: u64) -> Result<Task, EpisodeError> {
         match &self.0 {
-            Origin::Nothing => Err(Setback::ours("the data", &"there are no tasks")),
+            Origin::Nothing => Err(EpisodeError::ours("the data", &"there are no tasks")),
             Origin::Given(task) => Ok(task.clone()),
             Origin::Rows(rows) => {
-                rows.get(index as usize).map_err(|error| Setback::ours("the data", &error))
+                rows.get(index as usize).map_err(|error| EpisodeError::ours("the data", &error))
             }
             Origin::Plugin { plugin, split, .. } => {
                 let row = async { plugin.start(0).await?.task(split, index).await };
-                let row =
-                    row.await.map_err(|failure: Failure| Setback::before_reply(plugin, failure))?;
+                let row = row
+                    .await
+                    .map_err(|failure: Failure| EpisodeError::before_reply(plugin, failure))?;
                 Ok(Task { id: format!("{split}/{index}"), row })
             }
         }
@@ -175,13 +176,13 @@ impl crate::Env {
     }
 
     /// Finds a task's faults while they cannot yet be the policy's.
-    pub(crate) async fn validate(&self, task: &Task) -> Result<(), Setback> {
+    pub(crate) async fn validate(&self, task: &Task) -> Result<(), EpisodeError> {
         validate(&self.turns.environment, Role::Environment, task).await?;
         self.rewards.validate(task).await
     }
 }
 
-pub(crate) async fn validate(plugin: &Plugin, role: Role, task: &Task) -> Result<(), Setback> {
+pub(crate) async fn validate(plugin: &Plugin, role: Role, task: &Task) -> Result<(), EpisodeError> {
     let validated = async { plugin.start(0).await?.validate(role, Some(task)).await };
-    validated.await.map_err(|failure| Setback::before_reply(plugin, failure))
+    validated.await.map_err(|failure| EpisodeError::before_reply(plugin, failure))
 }
