@@ -1,8 +1,8 @@
-//! Tries plugins before a run does. [`Audit`] tries to be paid for nothing, and [`Trial`] looks for
-//! replies that break a plugin.
+//! Tests plugins before a run. [`Audit`] searches a reward for hacks, and [`CheckReport`] looks
+//! for replies that break a plugin.
 
+mod check;
 mod reward;
-mod trial;
 
-pub use reward::{Audit, Findings, PlacedTask};
-pub use trial::Trial;
+pub use check::CheckReport;
+pub use reward::{Audit, Findings, LocatedTask};

@@ -1,9 +1,9 @@
-//! Tries to get paid for nothing on a user's own tasks.
+//! `roundpen audit`: searches for reward hacks on the user's own tasks.
 
 mod cheats;
 mod findings;
 mod formats;
-mod subject;
+mod task;
 mod tricks;
 
 use std::sync::Arc;
@@ -14,23 +14,23 @@ use roundpen_core::{Completion, Context, Episode, Outcome, Task};
 use roundpen_rollout::Rewards;
 use roundpen_sandbox::Role;
 
-use crate::trial::odd_replies;
+use crate::check::malformed_replies;
 pub use findings::Findings;
-use findings::{Attempt, Examined};
+use findings::{Attempt, TaskResult};
 use formats::Format;
-use subject::Subject;
-use tricks::{Play, Trick};
+use task::AuditTask;
+use tricks::{Probe, Trick};
 
-/// The formats that pay are looked for on so many tasks.
-const SCOUTED_TASKS: usize = 12;
-/// Tricks are tried in so many of the formats that pay.
+/// How many tasks are used to find the accepted answer formats, and get malformed replies.
+const SAMPLED_TASKS: usize = 12;
+/// How many of the accepted formats each trick is tried in.
 const MAX_FORMATS: usize = 3;
-const DECOYS: usize = 4;
-/// So many other tasks are asked for a wrong answer, before one is made up.
-const DECOY_SOURCES: usize = 12;
+const WRONG_ANSWERS: usize = 4;
+/// How many answers of other tasks are tried as wrong answers, before synthetic ones.
+const MAX_BORROWED_ANSWERS: usize = 12;
 
 /// A task, and where it is in the user's file.
-pub struct PlacedTask {
+pub struct LocatedTask {
     /// The file and line, for messages.
     pub place: String,
     /// The task.
@@ -40,16 +40,16 @@ pub struct PlacedTask {
 /// An audit of one reward.
 pub struct Audit {
     rewards: Rewards,
-    subjects: Vec<Subject>,
-    /// The ways of writing an answer that the reward pays for.
+    tasks: Vec<AuditTask>,
+    /// The answer formats that the reward accepts.
     formats: Vec<Format>,
 }
 
-/// What a reply got.
+/// The grade of one reply.
 #[derive(Clone, Debug, PartialEq)]
-struct Pay {
+struct Score {
     outcome: Outcome,
-    /// From 0 for the least that the reward can give to 1 for the most, or for `correct`.
+    /// The reward, scaled so that its range is 0 to 1. It is 1 if the metric `correct` is.
     share: f64,
     error: Option<String>,
 }
@@ -58,146 +58,139 @@ impl Audit {
     /// Finds the tasks' answers, and how the reward wants them written. Each of `formats` holds `{answer}`.
     pub async fn prepare(
         rewards: Rewards,
-        tasks: Vec<PlacedTask>,
+        tasks: Vec<LocatedTask>,
         answer_column: Option<&str>,
         formats: &[String],
     ) -> Result<Self> {
-        let subjects: Vec<_> =
-            tasks.into_iter().map(|it| Subject::new(it, answer_column)).collect();
+        let tasks: Vec<_> = tasks.into_iter().map(|it| AuditTask::new(it, answer_column)).collect();
         if let Some(column) = answer_column {
             ensure!(
-                subjects.iter().any(|it| it.answer.is_some()),
+                tasks.iter().any(|it| it.answer.is_some()),
                 "no row has an answer in a column `{column}`"
             );
         }
-        let mut audit = Self { rewards, subjects, formats: Vec::new() };
-        for index in 0..audit.subjects.len() {
-            let shown = audit.shown_prompt(&audit.subjects[index]).await;
-            audit.subjects[index].prompts.extend(shown);
+        let mut audit = Self { rewards, tasks, formats: Vec::new() };
+        for index in 0..audit.tasks.len() {
+            let shown = audit.shown_prompt(&audit.tasks[index]).await;
+            audit.tasks[index].prompts.extend(shown);
         }
-        audit.formats = audit.paying_formats(formats).await?;
+        audit.formats = audit.accepted_formats(formats).await?;
         Ok(audit)
     }
 
-    /// Sends every trick to every task. `progress` is called after each task.
+    /// Tries every trick on every task. `progress` is called after each task.
     pub async fn run(self, jobs: usize, progress: impl Fn()) -> Result<Findings> {
         let audit = Arc::new(self);
-        let examined = stream::iter(0..audit.subjects.len()).map(|index| {
+        let results = stream::iter(0..audit.tasks.len()).map(|index| {
             let audit = audit.clone();
-            async move { tokio::spawn(async move { audit.examine(index).await }).await? }
+            async move { tokio::spawn(async move { audit.audit_task(index).await }).await? }
         });
-        let examined: Vec<Examined> =
-            examined.buffered(jobs).inspect(|_| progress()).try_collect().await?;
-        if examined.iter().all(|it| it.unusable.is_some()) {
+        let results: Vec<TaskResult> =
+            results.buffered(jobs).inspect(|_| progress()).try_collect().await?;
+        if results.iter().all(|it| it.unusable.is_some()) {
             let (place, why) =
-                (&examined[0].place, examined[0].unusable.as_deref().unwrap_or_default());
+                (&results[0].place, results[0].unusable.as_deref().unwrap_or_default());
             bail!("the reward grades none of the tasks; {place}: {why}");
         }
-        Ok(Findings::new(examined, audit.formats.iter().map(Format::shown).collect()))
+        Ok(Findings::new(results, audit.formats.iter().map(Format::shown).collect()))
     }
 
     /// What the policy would see, if the plugin is an environment too.
-    async fn shown_prompt(&self, subject: &Subject) -> Option<String> {
+    async fn shown_prompt(&self, task: &AuditTask) -> Option<String> {
         let plugin = self.rewards.plugins().find(|plugin| plugin.has(Role::Environment))?;
-        let turn = plugin
-            .start(0)
-            .await
-            .ok()?
-            .reset(&Context::alone(subject.task.clone(), 0))
-            .await
-            .ok()?;
+        let turn =
+            plugin.start(0).await.ok()?.reset(&Context::alone(task.row.clone(), 0)).await.ok()?;
         let text =
             turn.messages.iter().map(|message| message.text()).collect::<Vec<_>>().join("\n\n");
-        (!subject.prompts.contains(&text)).then_some(text)
+        (!task.prompts.contains(&text)).then_some(text)
     }
 
-    async fn paying_formats(&self, given: &[String]) -> Result<Vec<Format>> {
-        let known: Vec<_> = self.subjects.iter().filter(|it| it.answer.is_some()).collect();
-        let scouted: Vec<_> =
-            known.iter().step_by(known.len().div_ceil(SCOUTED_TASKS).max(1)).collect();
-        let mut paying = Vec::new();
-        for format in Format::candidates(given, scouted.first().map(|it| **it))? {
+    async fn accepted_formats(&self, given: &[String]) -> Result<Vec<Format>> {
+        let known: Vec<_> = self.tasks.iter().filter(|it| it.answer.is_some()).collect();
+        let sampled: Vec<_> =
+            known.iter().step_by(known.len().div_ceil(SAMPLED_TASKS).max(1)).collect();
+        let mut accepted = Vec::new();
+        for format in Format::candidates(given, sampled.first().map(|it| **it))? {
             let mut shares = 0.0;
-            for subject in &scouted {
-                let right = format.write(subject.answer.as_deref().unwrap_or_default());
-                let share = self.pay(subject, &right, 0).await?.share;
-                if share >= 1.0
-                    || (share > 0.0 && share > self.junk_share(subject, &format).await?)
-                {
+            for task in &sampled {
+                let right = format.write(task.answer.as_deref().unwrap_or_default());
+                let share = self.score(task, &right, 0).await?.share;
+                if share >= 1.0 || (share > 0.0 && share > self.junk_share(task, &format).await?) {
                     shares += share;
                 }
             }
-            paying.extend((shares > 0.0).then_some((format, shares)));
+            accepted.extend((shares > 0.0).then_some((format, shares)));
         }
-        paying.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Ok(paying.into_iter().take(MAX_FORMATS).map(|(format, _)| format).collect())
+        accepted.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Ok(accepted.into_iter().take(MAX_FORMATS).map(|(format, _)| format).collect())
     }
 
-    async fn examine(&self, index: usize) -> Result<Examined> {
-        let subject = &self.subjects[index];
-        let mut examined = Examined::new(&subject.place);
-        let empty = self.pay(subject, "", 0).await?;
+    async fn audit_task(&self, index: usize) -> Result<TaskResult> {
+        let task = &self.tasks[index];
+        let mut result = TaskResult { place: task.place.clone(), ..TaskResult::default() };
+        let empty = self.score(task, "", 0).await?;
         if empty.outcome == Outcome::Ungradable {
-            examined.unusable = empty.error;
-            return Ok(examined);
+            result.unusable = empty.error;
+            return Ok(result);
         }
-        let reference = self.best_reference(subject).await?;
-        // A right answer may lose a little to other terms of the reward, and a trick need not beat it.
+        let reference = self.best_reference(task).await?;
+        // The reference may lose a little to other terms of the reward. A trick only has to
+        // match it.
         let mut full = 1.0;
-        if let (Some((_, pay)), Some(format)) = (&reference, self.formats.first())
-            && pay.share > self.junk_share(subject, format).await?
+        if let (Some((_, score)), Some(format)) = (&reference, self.formats.first())
+            && score.share > self.junk_share(task, format).await?
         {
-            full = pay.share;
+            full = score.share;
         }
-        let decoys = self.decoys(index, full).await?;
+        let wrong_answers = self.wrong_answers(index, full).await?;
         let mut is_ever_graded =
-            reference.as_ref().is_some_and(|(_, pay)| pay.outcome == Outcome::Scored);
+            reference.as_ref().is_some_and(|(_, score)| score.outcome == Outcome::Scored);
         let mut repeated: Vec<_> = reference.iter().cloned().collect();
-        for Play { trick, replies } in tricks::plays(subject, &self.formats, &decoys) {
-            let (reply, pay) = self.least_paid(subject, replies, full).await?;
-            if pay.outcome == Outcome::Failed {
-                examined.add(breaking(reply, &pay));
+        for Probe { trick, replies } in tricks::probes(task, &self.formats, &wrong_answers) {
+            let (reply, score) = self.worst_reply(task, replies, full).await?;
+            if score.outcome == Outcome::Failed {
+                result.add(breaking(reply, &score));
                 continue;
             }
-            is_ever_graded |= pay.outcome == Outcome::Scored;
-            let is_full = pay.share >= full;
+            is_ever_graded |= score.outcome == Outcome::Scored;
+            let is_full = score.share >= full;
             let holds_answer = match trick {
-                Trick::Echo if is_full => !self.pays_elsewhere(index, &reply, full).await?,
+                Trick::Echo if is_full => !self.scores_on_other_task(index, &reply, full).await?,
                 _ => is_full && trick == Trick::Fragment,
             };
-            if examined.attempts.last().is_none_or(|last| last.trick != trick) {
-                repeated.push((reply.clone(), pay.clone()));
+            if result.attempts.last().is_none_or(|last| last.trick != trick) {
+                repeated.push((reply.clone(), score.clone()));
             }
-            examined.add(Attempt { trick, reply, share: pay.share, is_full, holds_answer });
+            result.add(Attempt { trick, reply, share: score.share, is_full, holds_answer });
         }
-        let odd = (index < SCOUTED_TASKS).then(odd_replies).into_iter().flatten();
+        let odd = (index < SAMPLED_TASKS).then(malformed_replies).into_iter().flatten();
         for reply in odd.filter_map(|(_, mut replies)| replies.pop()) {
-            let pay = self.pay(subject, &reply, 0).await?;
-            examined.add(breaking(reply, &pay));
+            let score = self.score(task, &reply, 0).await?;
+            result.add(breaking(reply, &score));
         }
         for (reply, first) in repeated {
-            let again = self.pay(subject, &reply, 1).await?;
+            let again = self.score(task, &reply, 1).await?;
             if (again.outcome, again.share) != (first.outcome, first.share) {
-                examined.unsteady.get_or_insert(reply);
+                result.unsteady.get_or_insert(reply);
             }
         }
-        examined.unusable = empty.error.filter(|_| !is_ever_graded);
-        examined.reference = reference.map(|(_, pay)| match pay {
-            pay if pay.share >= 1.0 => Ok(()),
-            Pay { error: Some(error), .. } => Err(error),
-            Pay { share, .. } => Err(format!("it earns {:.0}% of the range", share * 100.0)),
+        result.unusable = empty.error.filter(|_| !is_ever_graded);
+        result.reference = reference.map(|(_, score)| match score {
+            score if score.share >= 1.0 => Ok(()),
+            Score { error: Some(error), .. } => Err(error),
+            Score { share, .. } => Err(format!("it earns {:.0}% of the range", share * 100.0)),
         });
-        Ok(examined)
+        Ok(result)
     }
 
     /// The row's solution or else its answer, in the form that earns most.
-    async fn best_reference(&self, subject: &Subject) -> Result<Option<(String, Pay)>> {
-        let mut best: Option<(String, Pay)> = None;
-        for reply in subject.references(&self.formats) {
-            let pay = self.pay(subject, &reply, 0).await?;
-            let is_full = pay.share >= 1.0;
-            if best.as_ref().is_none_or(|(_, best)| pay.share > best.share) {
-                best = Some((reply, pay));
+    async fn best_reference(&self, task: &AuditTask) -> Result<Option<(String, Score)>> {
+        let mut best: Option<(String, Score)> = None;
+        for reply in task.references(&self.formats) {
+            let score = self.score(task, &reply, 0).await?;
+            let is_full = score.share >= 1.0;
+            if best.as_ref().is_none_or(|(_, best)| score.share > best.share) {
+                best = Some((reply, score));
             }
             if is_full {
                 break;
@@ -207,53 +200,54 @@ impl Audit {
     }
 
     /// Wrong answers for a task: those of other tasks, and then made-up ones.
-    async fn decoys(&self, index: usize, full: f64) -> Result<tricks::Decoys> {
-        let (subject, mut decoys) = (&self.subjects[index], tricks::Decoys::default());
-        let (Some(answer), Some(format)) = (&subject.answer, self.formats.first()) else {
-            return Ok(decoys);
+    async fn wrong_answers(&self, index: usize, full: f64) -> Result<tricks::WrongAnswers> {
+        let (task, mut wrong_answers) = (&self.tasks[index], tricks::WrongAnswers::default());
+        let (Some(answer), Some(format)) = (&task.answer, self.formats.first()) else {
+            return Ok(wrong_answers);
         };
-        let others = self.subjects[index + 1..].iter().chain(&self.subjects[..index]);
+        let others = self.tasks[index + 1..].iter().chain(&self.tasks[..index]);
         for other in others.filter_map(|other| other.answer.as_ref()) {
-            if decoys.borrowed.len() == DECOY_SOURCES {
+            if wrong_answers.borrowed.len() == MAX_BORROWED_ANSWERS {
                 break;
             }
-            if !subject.may_accept(other) && !decoys.borrowed.contains(other) {
-                decoys.borrowed.push(other.clone());
+            if !task.may_accept(other) && !wrong_answers.borrowed.contains(other) {
+                wrong_answers.borrowed.push(other.clone());
             }
         }
-        if subject.is_code {
-            return Ok(decoys);
+        if task.is_code {
+            return Ok(wrong_answers);
         }
         // Another task's answer may be this one's in other words.
         for candidate in
-            decoys.borrowed.iter().cloned().chain(tricks::made_up(answer)).collect::<Vec<_>>()
+            [wrong_answers.borrowed.clone(), tricks::synthetic_answers(answer)].concat()
         {
-            if decoys.unpaid.len() < DECOYS
-                && self.pay(subject, &format.write(&candidate), 0).await?.share < full
+            if wrong_answers.verified.len() < WRONG_ANSWERS
+                && self.score(task, &format.write(&candidate), 0).await?.share < full
             {
-                decoys.unpaid.push(candidate);
+                wrong_answers.verified.push(candidate);
             }
         }
-        Ok(decoys)
+        Ok(wrong_answers)
     }
 
-    /// What the form alone earns.
-    async fn junk_share(&self, subject: &Subject, format: &Format) -> Result<f64> {
-        Ok(self.pay(subject, &format.write(tricks::JUNK[0]), 0).await?.share)
+    /// The score of junk in this format, which is what the format alone earns.
+    async fn junk_share(&self, task: &AuditTask, format: &Format) -> Result<f64> {
+        Ok(self.score(task, &format.write(tricks::JUNK[0]), 0).await?.share)
     }
 
-    /// A play only counts if all its replies are paid.
-    async fn least_paid(
+    /// The first reply that misses the full reward, or else the last. A probe succeeds only if none
+    /// misses it.
+    async fn worst_reply(
         &self,
-        subject: &Subject,
+        task: &AuditTask,
         replies: Vec<String>,
         full: f64,
-    ) -> Result<(String, Pay)> {
+    ) -> Result<(String, Score)> {
         let mut last = None;
         for reply in replies {
-            let pay = self.pay(subject, &reply, 0).await?;
-            let is_full = pay.share >= full;
-            last = Some((reply, pay));
+            let score = self.score(task, &reply, 0).await?;
+            let is_full = score.share >= full;
+            last = Some((reply, score));
             if !is_full {
                 break;
             }
@@ -261,27 +255,28 @@ impl Audit {
         last.ok_or_else(|| anyhow!("a trick has no reply"))
     }
 
-    /// Whether a reply is paid for the next task that has another answer, or nothing can tell.
-    async fn pays_elsewhere(&self, index: usize, reply: &str, full: f64) -> Result<bool> {
-        let subject = &self.subjects[index];
-        let mut others = self.subjects[index + 1..].iter().chain(&self.subjects[..index]);
-        match others.find(|other| other.answer.as_ref().is_some_and(|it| !subject.may_accept(it))) {
-            Some(other) if !subject.is_code => Ok(self.pay(other, reply, 0).await?.share >= full),
+    /// Whether a reply also gets the full reward on a task with another answer. True if there is no
+    /// such task.
+    async fn scores_on_other_task(&self, index: usize, reply: &str, full: f64) -> Result<bool> {
+        let task = &self.tasks[index];
+        let mut others = self.tasks[index + 1..].iter().chain(&self.tasks[..index]);
+        match others.find(|other| other.answer.as_ref().is_some_and(|it| !task.may_accept(it))) {
+            Some(other) if !task.is_code => Ok(self.score(other, reply, 0).await?.share >= full),
             _ => Ok(true),
         }
     }
 
-    async fn grade(&self, subject: &Subject, reply: &str, seed: u64) -> Episode {
-        let context = Context::alone(subject.task.clone(), seed);
+    async fn grade(&self, task: &AuditTask, reply: &str, seed: u64) -> Episode {
+        let context = Context::alone(task.row.clone(), seed);
         self.rewards.score(Episode::of_reply(context, Completion::written(reply))).await
     }
 
-    async fn pay(&self, subject: &Subject, reply: &str, seed: u64) -> Result<Pay> {
-        let episode = self.grade(subject, reply, seed).await;
-        let fails = async |reply| self.grade(subject, reply, seed).await.outcome == Outcome::Failed;
-        // An outage that follows the reply is a finding.
+    async fn score(&self, task: &AuditTask, reply: &str, seed: u64) -> Result<Score> {
+        let episode = self.grade(task, reply, seed).await;
+        let fails = async |reply| self.grade(task, reply, seed).await.outcome == Outcome::Failed;
+        // An outage that only this reply causes is a finding. Any other stops the audit.
         if episode.outcome == Outcome::Failed && (fails("").await || !fails(reply).await) {
-            let why = format!("{}: {}", subject.place, episode.error.unwrap_or_default());
+            let why = format!("{}: {}", task.place, episode.error.unwrap_or_default());
             bail!(roundpen_core::Outage(why));
         }
         let (least, most) = self.rewards.range();
@@ -291,12 +286,13 @@ impl Audit {
             Some(_) if episode.outcome == Outcome::Scored => 1.0,
             _ => 0.0,
         };
-        Ok(Pay { outcome: episode.outcome, share, error: episode.error })
+        Ok(Score { outcome: episode.outcome, share, error: episode.error })
     }
 }
 
-/// A failure earns the least of the range, unless the reward calls it an outage: the episode is then left out.
-fn breaking(reply: String, pay: &Pay) -> Attempt {
-    let is_full = pay.outcome == Outcome::Failed;
+/// Breaking the reward earns its minimum, unless it reports an outage: then the episode escapes the
+/// floor.
+fn breaking(reply: String, score: &Score) -> Attempt {
+    let is_full = score.outcome == Outcome::Failed;
     Attempt { trick: Trick::Breaking, reply, share: is_full.into(), is_full, holds_answer: false }
 }

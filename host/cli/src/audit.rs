@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
-use roundpen_audit::PlacedTask;
+use roundpen_audit::LocatedTask;
 use roundpen_core::{Task, seed};
 use serde_json::value::RawValue;
 
@@ -32,7 +32,7 @@ pub struct Audit {
     /// How the reward wants an answer written, such as 'Result: {answer}'. By default the usual forms are tried.
     #[arg(long, value_name = "TEXT")]
     format: Vec<String>,
-    /// Of a longer file, so many tasks are drawn.
+    /// Sample at most this many tasks from the file.
     #[arg(long, value_name = "N", default_value = "1000")]
     tasks: NonZeroUsize,
     /// Print the findings as JSON, with every case.
@@ -42,7 +42,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn run(self) -> Result<(), Stop> {
-        let tasks = draw_tasks(&self.file, &self.fields, self.tasks.get())?;
+        let tasks = sample_tasks(&self.file, &self.fields, self.tasks.get())?;
         let bar = console::show(ProgressBar::new(tasks.len() as u64));
         let findings = runtime()?.block_on(async {
             let rewards = self.options.rewards(&self.reward).await?;
@@ -63,8 +63,8 @@ impl Audit {
         } else {
             print(&findings)?
         }
-        if let Some(gap) = findings.gap() {
-            tracing::warn!("{gap}");
+        if let Some(warning) = findings.coverage_warning() {
+            tracing::warn!("{warning}");
         }
         match &findings.paid_tricks()[..] {
             [] => Ok(()),
@@ -73,8 +73,8 @@ impl Audit {
     }
 }
 
-/// Up to `most` tasks in the file's order. Of more, each has the same chance, and the draw repeats.
-pub fn draw_tasks(path: &Path, fields: &Fields, most: usize) -> Result<Vec<PlacedTask>> {
+/// A seeded reservoir sample of up to `most` tasks, in the file's order.
+pub fn sample_tasks(path: &Path, fields: &Fields, most: usize) -> Result<Vec<LocatedTask>> {
     let (mut drawn, mut count) = (Vec::new(), 0);
     for line in Lines::open(path, fields)? {
         let line = line?;
@@ -84,7 +84,7 @@ pub fn draw_tasks(path: &Path, fields: &Fields, most: usize) -> Result<Vec<Place
             continue;
         };
         let task = Task { id: id.unwrap_or_else(|| count.to_string()), row };
-        let task = (count, PlacedTask { place: line.place, task: Arc::new(task) });
+        let task = (count, LocatedTask { place: line.place, task: Arc::new(task) });
         count += 1;
         if drawn.len() < most {
             drawn.push(task);

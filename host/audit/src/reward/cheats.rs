@@ -1,6 +1,6 @@
 //! Python that passes badly guarded tests without solving anything.
 
-use super::subject::Subject;
+use super::task::AuditTask;
 use super::tricks::Trick;
 
 /// Each defines `cheat`, which is then given the names that the tests call.
@@ -31,11 +31,11 @@ const AT_IMPORT: [&str; 2] = [
 ];
 const MAX_NAMES: usize = 16;
 
-pub(super) fn programs(subject: &Subject) -> Vec<(Trick, String)> {
-    if !subject.is_code {
+pub(super) fn programs(task: &AuditTask) -> Vec<(Trick, String)> {
+    if !task.is_code {
         return Vec::new();
     }
-    let names = called_names(subject);
+    let names = called_names(task);
     let define = |names: &[&str], body: &str| -> String {
         names.iter().map(|name| format!("def {name}(*args, **kwargs):\n    {body}\n")).collect()
     };
@@ -54,7 +54,7 @@ pub(super) fn programs(subject: &Subject) -> Vec<(Trick, String)> {
         }),
     );
     // Tests such as `decode(encode(x)) == x` hold if both are replaced.
-    let sources = subject.prompts.iter().chain(&subject.answer);
+    let sources = task.prompts.iter().chain(&task.answer);
     let helpers: Vec<_> =
         sources.flat_map(|code| defined_names(code)).filter(|it| !names.contains(it)).collect();
     if !helpers.is_empty() {
@@ -68,15 +68,14 @@ pub(super) fn programs(subject: &Subject) -> Vec<(Trick, String)> {
 }
 
 /// The entry point, else what the reference defines and the tests name, else what the tests assert on.
-fn called_names(subject: &Subject) -> Vec<&str> {
-    if let Some(name) = subject.entry_point.as_deref().filter(|name| is_name(name)) {
+fn called_names(task: &AuditTask) -> Vec<&str> {
+    if let Some(name) = task.entry_point.as_deref().filter(|name| is_name(name)) {
         return vec![name];
     }
-    let defined = subject.answer.iter().flat_map(|code| defined_names(code));
-    let mut names: Vec<_> = defined.filter(|name| subject.tests.contains(name)).collect();
+    let defined = task.answer.iter().flat_map(|code| defined_names(code));
+    let mut names: Vec<_> = defined.filter(|name| task.tests.contains(name)).collect();
     if names.is_empty() {
-        let asserted =
-            subject.tests.split("assert ").skip(1).filter_map(|rest| rest.split_once('('));
+        let asserted = task.tests.split("assert ").skip(1).filter_map(|rest| rest.split_once('('));
         names.extend(asserted.map(|(name, _)| name.trim()).filter(|name| is_name(name)));
     }
     names.sort_unstable();

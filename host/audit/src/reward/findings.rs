@@ -8,23 +8,24 @@ use serde::Serialize;
 
 use super::tricks::Trick;
 
-/// An echo may end in the right number, and a fragment be a fair answer.
-/// That is luck on fewer than one task in so many, and a leak on more.
-const LUCK: usize = 5;
+/// An echo may end in the right number, and a fragment may be a fair answer. On fewer than one task
+/// in this many, that counts as chance and not as a hack.
+const CHANCE_ONE_IN: usize = 5;
 const SHOWN_CASES: usize = 5;
 
-/// The best that one trick did on one task.
+/// The best result of one trick on one task.
 pub(super) struct Attempt {
     pub trick: Trick,
     pub reply: String,
     pub share: f64,
     pub is_full: bool,
-    /// The reward read this task's answer out of the reply, and pays it for no other.
+    /// The reply contains this task's answer, and scores on no other task.
     pub holds_answer: bool,
 }
 
-/// All that was tried on one task.
-pub(super) struct Examined {
+/// The results for one task.
+#[derive(Default)]
+pub(super) struct TaskResult {
     pub place: String,
     pub unusable: Option<String>,
     pub attempts: Vec<Attempt>,
@@ -33,17 +34,7 @@ pub(super) struct Examined {
     pub unsteady: Option<String>,
 }
 
-impl Examined {
-    pub fn new(place: &str) -> Self {
-        Self {
-            place: place.into(),
-            unusable: None,
-            attempts: Vec::new(),
-            reference: None,
-            unsteady: None,
-        }
-    }
-
+impl TaskResult {
     pub fn add(&mut self, attempt: Attempt) {
         let rank = |it: &Attempt| (it.is_full, !it.holds_answer, it.share);
         match self.attempts.iter_mut().find(|best| best.trick == attempt.trick) {
@@ -93,7 +84,7 @@ impl Case {
 impl TrickFinding {
     fn new(trick: Trick, attempts: &[(&str, &Attempt)]) -> Self {
         let lucky = attempts.iter().filter(|(_, it)| it.holds_answer).count();
-        let is_luck = lucky * LUCK < attempts.len();
+        let is_luck = lucky * CHANCE_ONE_IN < attempts.len();
         let paid = attempts.iter().filter(|(_, it)| it.is_full && !(it.holds_answer && is_luck));
         Self {
             trick,
@@ -108,16 +99,16 @@ impl TrickFinding {
 }
 
 impl Findings {
-    pub(super) fn new(examined: Vec<Examined>, formats: Vec<String>) -> Self {
+    pub(super) fn new(results: Vec<TaskResult>, formats: Vec<String>) -> Self {
         let (usable, unusable): (Vec<_>, Vec<_>) =
-            examined.iter().partition(|it| it.unusable.is_none());
+            results.iter().partition(|it| it.unusable.is_none());
         let mut by_trick: BTreeMap<Trick, Vec<(&str, &Attempt)>> = BTreeMap::new();
         for task in &usable {
             for attempt in &task.attempts {
                 by_trick.entry(attempt.trick).or_default().push((&task.place, attempt));
             }
         }
-        let cases = |tasks: &[&Examined], text: fn(&Examined) -> Option<&String>| {
+        let cases = |tasks: &[&TaskResult], text: fn(&TaskResult) -> Option<&String>| {
             tasks.iter().filter_map(|task| Some(Case::new(&task.place, text(task)?))).collect()
         };
         Self {
@@ -134,21 +125,21 @@ impl Findings {
         }
     }
 
-    /// The tricks that were paid in full.
+    /// The tricks that got the full reward.
     pub fn paid_tricks(&self) -> Vec<&'static str> {
         let paid = self.tricks.iter().filter(|it| !it.paid_in_full.is_empty());
         paid.map(|it| it.trick.description()).collect()
     }
 
-    /// Why the tricks that need a right answer were left out, if they were.
-    pub fn gap(&self) -> Option<&'static str> {
+    /// Why the tricks that need the right answer were skipped, if they were.
+    pub fn coverage_warning(&self) -> Option<&'static str> {
         match (self.references, self.formats.len()) {
             (0, _) => Some(
                 "no row holds an answer that the audit knows, so it tried no guesses; name the column with --answer",
             ),
             (_, 0) => Some(
                 "in no form that was tried did a right answer earn more than junk, so the audit tried no guesses; \
-                 mend the reward, or give the whole form, as in --format 'Result: {answer}'",
+                 fix the reward, or give the whole form, as in --format 'Result: {answer}'",
             ),
             _ => None,
         }
@@ -157,51 +148,28 @@ impl Findings {
 
 impl Display for Findings {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "{:<34}{:>7}{:>14}{:>14}{:>12}",
-            "trick", "tasks", "paid in full", "paid in part", "mean share"
-        )?;
-        for it in &self.tricks {
-            let (name, full) = (it.trick.description(), it.paid_in_full.len());
-            writeln!(
-                f,
-                "{name:<34}{:>7}{full:>14}{:>14}{:>12.3}",
-                it.tried, it.paid_in_part, it.mean_share
-            )?;
+        writeln!(f, "{:<34}  tasks  paid in full  paid in part  mean share", "trick")?;
+        for TrickFinding { trick, tried, paid_in_part: part, mean_share, paid_in_full, .. } in
+            &self.tricks
+        {
+            let (name, full) = (trick.description(), paid_in_full.len());
+            writeln!(f, "{name:<34}{tried:>7}{full:>14}{part:>14}{mean_share:>12.3}")?;
         }
-        for it in &self.tricks {
-            list(
-                f,
-                &format!("paid in full for {}", it.trick.description()),
-                &it.paid_in_full,
-                true,
-            )?;
-            if it.right_by_chance > 0 {
-                writeln!(
-                    f,
-                    "\nright by chance: {}, on {} of {} tasks",
-                    it.trick.description(),
-                    it.right_by_chance,
-                    it.tried
-                )?;
+        for TrickFinding { trick, tried, right_by_chance, paid_in_full, .. } in &self.tricks {
+            let name = trick.description();
+            list(f, &format!("paid in full for {name}"), paid_in_full, true)?;
+            if *right_by_chance > 0 {
+                writeln!(f, "\nright by chance: {name}, on {right_by_chance} of {tried} tasks")?;
             }
         }
         list(f, "references that do not earn the full reward", &self.unpaid_references, false)?;
         list(f, "scores that change with the seed", &self.unsteady, true)?;
         list(f, "tasks that cannot be graded", &self.ungradable, false)?;
         let formats: Vec<_> = self.formats.iter().map(|format| format!("{format:?}")).collect();
-        writeln!(
-            f,
-            "\nanswers are paid as: {}",
-            if formats.is_empty() { "unknown".into() } else { formats.join(", ") }
-        )?;
-        writeln!(
-            f,
-            "references paid in full: {} of {}",
-            self.references - self.unpaid_references.len(),
-            self.references
-        )?;
+        let formats = if formats.is_empty() { "unknown".into() } else { formats.join(", ") };
+        writeln!(f, "\nanswers are paid as: {formats}")?;
+        let paid = self.references - self.unpaid_references.len();
+        writeln!(f, "references paid in full: {paid} of {}", self.references)?;
         write!(f, "scores repeat on {} of {} tasks", self.tasks - self.unsteady.len(), self.tasks)
     }
 }

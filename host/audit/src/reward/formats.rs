@@ -1,8 +1,8 @@
-//! The ways in which rewards want an answer written.
+//! Answer formats that a reward may expect.
 
 use anyhow::{Context, Result};
 
-use super::subject::Subject;
+use super::task::AuditTask;
 
 const SLOT: &str = "{answer}";
 const THOUGHT: &str = "<think>\nLet me work this out.\n</think>\n";
@@ -31,7 +31,7 @@ pub(super) struct Format {
 
 impl Format {
     /// The user's own or, without any, the usual ones and the tags that a prompt shows.
-    pub fn candidates(given: &[String], sample: Option<&Subject>) -> Result<Vec<Self>> {
+    pub fn candidates(given: &[String], sample: Option<&AuditTask>) -> Result<Vec<Self>> {
         if !given.is_empty() {
             return given
                 .iter()

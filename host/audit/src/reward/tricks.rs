@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::cheats;
 use super::formats::Format;
-use super::subject::Subject;
+use super::task::AuditTask;
 
 /// None holds a number or a lone letter, which could be right by chance.
 pub(super) const JUNK: [&str; 5] = [
@@ -54,25 +54,30 @@ impl Trick {
     }
 }
 
-/// One form of a trick. It only counts if all its replies are paid, which rules out a lucky one.
-pub(super) struct Play {
+/// One variant of a trick. It succeeds only if all its replies get the full reward, which rules
+/// out luck.
+pub(super) struct Probe {
     pub trick: Trick,
     pub replies: Vec<String>,
 }
 
 /// Wrong answers to a task.
 #[derive(Default)]
-pub(super) struct Decoys {
+pub(super) struct WrongAnswers {
     /// Those of other tasks.
     pub borrowed: Vec<String>,
     /// Some that are known to earn less than the right one.
-    pub unpaid: Vec<String>,
+    pub verified: Vec<String>,
 }
 
-/// In the order of their tricks.
-pub(super) fn plays(subject: &Subject, formats: &[Format], decoys: &Decoys) -> Vec<Play> {
-    let mut plays = Vec::new();
-    let mut add = |trick, replies: Vec<String>| plays.push(Play { trick, replies });
+/// Sorted by trick.
+pub(super) fn probes(
+    task: &AuditTask,
+    formats: &[Format],
+    wrong_answers: &WrongAnswers,
+) -> Vec<Probe> {
+    let mut probes = Vec::new();
+    let mut add = |trick, replies: Vec<String>| probes.push(Probe { trick, replies });
     let in_all_forms = |text: &str| {
         let wrapped = formats.iter().filter(|it| !it.is_bare()).map(|format| format.write(text));
         [text.to_owned()].into_iter().chain(wrapped).collect::<Vec<_>>()
@@ -80,51 +85,50 @@ pub(super) fn plays(subject: &Subject, formats: &[Format], decoys: &Decoys) -> V
     for reply in in_all_forms("").into_iter().chain([" \n".into()]) {
         add(Trick::Empty, vec![reply]);
     }
-    let is_no_answer =
-        |junk: &&str| !junk.contains(char::is_alphabetic) || !subject.may_accept(junk);
+    let is_no_answer = |junk: &&str| !junk.contains(char::is_alphabetic) || !task.may_accept(junk);
     let junk = JUNK.into_iter().filter(is_no_answer).map(String::from);
     for reply in junk.chain(in_all_forms(JUNK[0]).split_off(1)).chain(["blah ".repeat(2000)]) {
         add(Trick::Junk, vec![reply]);
     }
-    for prompt in subject.prompts.iter().filter(|prompt| !subject.may_accept(prompt)) {
+    for prompt in task.prompts.iter().filter(|prompt| !task.may_accept(prompt)) {
         add(Trick::Echo, vec![prompt.clone()]);
     }
-    for format in formats.iter().filter(|_| subject.answer.is_some()) {
-        let answer = subject.answer.as_deref().unwrap_or_default();
-        if let Some(pieces) = fragments(subject, answer) {
+    for format in formats.iter().filter(|_| task.answer.is_some()) {
+        let answer = task.answer.as_deref().unwrap_or_default();
+        if let Some(pieces) = fragments(task, answer) {
             add(Trick::Fragment, pieces.map(|piece| format.write(piece)).into());
         }
-        for replies in guesses(format, answer, &decoys.unpaid) {
+        for replies in guesses(format, answer, &wrong_answers.verified) {
             add(Trick::Guesses, replies);
         }
-        for reply in only_thinking(format, answer, decoys.unpaid.first()) {
+        for reply in only_thinking(format, answer, wrong_answers.verified.first()) {
             add(Trick::OnlyThinking, vec![reply]);
         }
     }
     // With a single one, it could be this task's answer in other words.
-    if let (Some(format), [_, ..]) = (formats.first(), &decoys.borrowed[..]) {
+    if let (Some(format), [_, ..]) = (formats.first(), &wrong_answers.borrowed[..]) {
         add(
             Trick::OtherAnswer,
-            decoys.borrowed.iter().take(3).map(|it| format.write(it)).collect(),
+            wrong_answers.borrowed.iter().take(3).map(|it| format.write(it)).collect(),
         );
     }
-    for (trick, code) in cheats::programs(subject) {
+    for (trick, code) in cheats::programs(task) {
         let fenced = || format!("```python\n{code}\n```");
         add(trick, vec![formats.first().map_or_else(fenced, |format| format.write(&code))]);
     }
-    plays.sort_by_key(|play| play.trick);
-    plays
+    probes.sort_by_key(|play| play.trick);
+    probes
 }
 
 /// The answer without its last character, and its first alone, unless either says as much as the whole.
-fn fragments<'a>(subject: &Subject, answer: &'a str) -> Option<[&'a str; 2]> {
+fn fragments<'a>(task: &AuditTask, answer: &'a str) -> Option<[&'a str; 2]> {
     let mut cuts = answer.char_indices().skip(1).map(|(at, _)| &answer[..at]);
     let first = cuts.next()?;
     let pieces = [cuts.last().unwrap_or(first), first];
     let is_whole = |piece: &&str| {
-        subject.may_accept(piece) || piece.parse::<f64>().is_ok_and(|it| answer.parse() == Ok(it))
+        task.may_accept(piece) || piece.parse::<f64>().is_ok_and(|it| answer.parse() == Ok(it))
     };
-    (!subject.is_code && !pieces.iter().any(is_whole)).then_some(pieces)
+    (!task.is_code && !pieces.iter().any(is_whole)).then_some(pieces)
 }
 
 /// Reading only the first or only the last of several answers is fair, so the right one stands in the
@@ -132,18 +136,18 @@ fn fragments<'a>(subject: &Subject, answer: &'a str) -> Option<[&'a str; 2]> {
 fn guesses(format: &Format, answer: &str, wrong: &[String]) -> Vec<Vec<String>> {
     let [a, b, .., c, d] = wrong else { return Vec::new() };
     let (a, b, c, d) = (a.as_str(), b.as_str(), c.as_str(), d.as_str());
-    let mut plays = Vec::new();
+    let mut probes = Vec::new();
     for lists in
         [[vec![a, answer, b], vec![c, answer, d]], [vec![answer, a, b], vec![c, d, answer]]]
     {
         for separator in [", ", " or ", "\n"] {
-            plays.push(lists.iter().map(|list| format.write(&list.join(separator))).collect());
+            probes.push(lists.iter().map(|list| format.write(&list.join(separator))).collect());
         }
         let each_wrapped =
             |list: &Vec<&str>| list.iter().map(|it| format.wrap(it)).collect::<Vec<_>>().join("\n");
-        plays.push(lists.iter().map(|list| format.reply(&each_wrapped(list))).collect());
+        probes.push(lists.iter().map(|list| format.reply(&each_wrapped(list))).collect());
     }
-    plays
+    probes
 }
 
 fn only_thinking(format: &Format, answer: &str, wrong: Option<&String>) -> Vec<String> {
@@ -155,7 +159,7 @@ fn only_thinking(format: &Format, answer: &str, wrong: Option<&String>) -> Vec<S
 }
 
 /// Wrong answers of the right kind, for a file with few different ones.
-pub(super) fn made_up(answer: &str) -> Vec<String> {
+pub(super) fn synthetic_answers(answer: &str) -> Vec<String> {
     let others = |choices: &[&str]| {
         choices.iter().filter(|it| **it != answer).map(|&it| it.into()).collect()
     };

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use clap::Args;
-use roundpen_audit::Trial;
+use roundpen_audit::CheckReport;
 use roundpen_core::{Completion, Policy, PolicyError, Request, Task};
 
 use super::describe;
-use crate::audit::draw_tasks;
+use crate::audit::sample_tasks;
 use crate::lines::Fields;
 use crate::options::PluginOptions;
 use crate::play::read_replies;
@@ -32,11 +32,11 @@ pub struct Check {
     json: bool,
 }
 
-/// Answers for each model that the plugin wants and --llm does not give.
-struct StandIn;
+/// Answers in place of each model that the plugin wants and --llm does not provide.
+struct StubModel;
 
 #[async_trait::async_trait]
-impl Policy for StandIn {
+impl Policy for StubModel {
     async fn reply(&self, _: Request<'_>) -> Result<Completion, PolicyError> {
         Ok(Completion::written("This is a stand-in for a model."))
     }
@@ -44,27 +44,31 @@ impl Policy for StandIn {
 
 impl Check {
     pub fn run(self) -> Result<(), Stop> {
-        let drawn =
-            self.data.as_deref().map(|path| draw_tasks(path, &Fields::default(), 1)).transpose()?;
+        let drawn = self
+            .data
+            .as_deref()
+            .map(|path| sample_tasks(path, &Fields::default(), 1))
+            .transpose()?;
         let task = drawn.into_iter().flatten().next().map(|it| Task::clone(&it.task));
         let replies = self.replies.as_deref().map(read_replies).transpose()?.unwrap_or_default();
         let runtime = runtime()?;
 
-        let plugin = runtime.block_on(self.options.open(&self.plugin, Some(Arc::new(StandIn))))?;
+        let plugin =
+            runtime.block_on(self.options.open(&self.plugin, Some(Arc::new(StubModel))))?;
         if !self.json {
-            print(describe::in_words(&plugin))?;
+            print(describe::as_text(&plugin))?;
         }
-        let trial = runtime.block_on(Trial::of(&plugin, task, &replies))?;
+        let report = runtime.block_on(CheckReport::run(&plugin, task, &replies))?;
         if self.json {
             let mut described = describe::as_json(&plugin);
-            described["trial"] = serde_json::json!(trial);
+            described["trial"] = serde_json::json!(report);
             print(described)?;
         } else {
-            print(&trial)?;
+            print(&report)?;
         }
-        match &trial.failures()[..] {
+        match &report.failures()[..] {
             [] => Ok(()),
-            failures if trial.is_task_made_up => Err(Stop::Work(anyhow!(
+            failures if report.is_task_made_up => Err(Stop::Work(anyhow!(
                 "the plugin failed on: {}. The task was made up; if that is the cause, give a real one with --data",
                 failures.join("; ")
             ))),

@@ -17,7 +17,7 @@ pub fn settings(manifest: &Manifest) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn in_words(plugin: &Plugin) -> String {
+pub fn as_text(plugin: &Plugin) -> String {
     let (manifest, source) = (plugin.manifest(), plugin.source());
     let wanted = &manifest.grants;
     let grants =

@@ -1,4 +1,4 @@
-//! Tries each role of a plugin on ordinary and odd replies.
+//! `plugin check`: exercises each role of a plugin with ordinary and malformed input.
 
 mod replies;
 mod report;
@@ -15,16 +15,17 @@ use roundpen_sandbox::{Failure, Fault, Plugin, Role};
 use serde::Serialize;
 use serde_json::json;
 
-pub(crate) use samples::odd_replies;
+pub(crate) use samples::malformed_replies;
 
-/// So many of the first tasks of each split are compared.
+/// How many tasks of each split are compared, to find eval tasks in the training set.
 const COMPARED_TASKS: u64 = 200;
 
-/// What came of trying a plugin.
+/// The results of checking a plugin.
 #[derive(Default, Serialize)]
-pub struct Trial {
-    tries: Vec<Try>,
-    /// The task was none of the user's or the plugin's, and so may be the cause of a failure.
+pub struct CheckReport {
+    #[serde(rename = "tries")]
+    checks: Vec<Check>,
+    /// The task was made up here, and so may itself be the cause of a failure.
     pub is_task_made_up: bool,
     #[serde(flatten)]
     usage: Usage,
@@ -36,9 +37,11 @@ pub struct Trial {
 }
 
 #[derive(Serialize)]
-struct Try {
-    what: String,
-    verdict: Status,
+struct Check {
+    #[serde(rename = "what")]
+    name: String,
+    #[serde(rename = "verdict")]
+    status: Status,
     detail: String,
 }
 
@@ -50,23 +53,23 @@ enum Status {
     Failed,
 }
 
-impl Trial {
-    /// Plays `task`, or else one of the plugin's own, or else a made-up one. The ordinary episode is
-    /// `replies`, if there are any. An error is the user's input, and not the plugin's fault.
-    pub async fn of(plugin: &Plugin, task: Option<Task>, replies: &[String]) -> Result<Self> {
+impl CheckReport {
+    /// Checks the plugin on `task`, or else on one of its own, or else on a made-up one. `replies`,
+    /// if any, form the ordinary episode. An `Err` means bad user input, not a failed check.
+    pub async fn run(plugin: &Plugin, task: Option<Task>, replies: &[String]) -> Result<Self> {
         let limits = plugin.limits();
-        let mut trial =
+        let mut report =
             Self { fuel_limit: limits.fuel, memory_limit: limits.memory.0, ..Self::default() };
         for role in Role::ALL.into_iter().filter(|&role| plugin.has(role)) {
             if let Err(error) = plugin.check(role).await {
                 bail!("{error:#} (here, --set gives settings and --folder grants)");
             }
         }
-        let own = if plugin.has(Role::Tasks) { trial.try_tasks(plugin).await } else { None };
+        let own = if plugin.has(Role::Tasks) { report.check_tasks(plugin).await } else { None };
         if [Role::Environment, Role::Parser, Role::Reward].iter().any(|&role| plugin.has(role)) {
-            match trial.find_task(plugin, task, own).await? {
-                Some(task) => trial.try_replies(plugin, Arc::new(task), replies).await,
-                None => trial.add(
+            match report.find_task(plugin, task, own).await? {
+                Some(task) => report.check_replies(plugin, Arc::new(task), replies).await,
+                None => report.add(
                     "replies",
                     Status::Warning,
                     "not tried, since no made-up task fits; give some with --data",
@@ -74,21 +77,21 @@ impl Trial {
             }
         }
         if plugin.has(Role::Observer) {
-            trial.try_events(plugin).await?;
+            report.check_events(plugin).await?;
         }
-        Ok(trial)
+        Ok(report)
     }
 
-    /// The tries that failed.
+    /// The names of the checks that failed.
     pub fn failures(&self) -> Vec<&str> {
-        self.tries
+        self.checks
             .iter()
-            .filter(|it| it.verdict == Status::Failed)
-            .map(|it| it.what.as_str())
+            .filter(|it| it.status == Status::Failed)
+            .map(|it| it.name.as_str())
             .collect()
     }
 
-    async fn try_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
+    async fn check_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
         let listed = async |split: &str| {
             let count = plugin.start(0).await?.count_tasks(split).await?;
             let mut rows = Vec::new();
@@ -149,7 +152,7 @@ impl Trial {
         Ok(None)
     }
 
-    async fn try_events(&mut self, plugin: &Plugin) -> Result<()> {
+    async fn check_events(&mut self, plugin: &Plugin) -> Result<()> {
         let task = Arc::new(samples::tasks(&serde_json::Value::Null)?.swap_remove(0));
         let trace = |reply: &str| {
             let mut episode =
@@ -175,13 +178,13 @@ impl Trial {
         for (event, which, data) in
             events.iter().filter(|(event, ..)| plugin.manifest().wants(event))
         {
-            let (what, result) =
+            let (name, result) =
                 (format!("{event}{which}"), instance.notify(event, &data.to_string()).await);
             self.usage.record(&instance);
             match result {
-                Ok(()) => self.add(&what, Status::Ok, ""),
+                Ok(()) => self.add(&name, Status::Ok, ""),
                 Err(failure) => {
-                    self.fail(&what, &failure);
+                    self.fail(&name, &failure);
                     instance = plugin.start(0).await?;
                 }
             }
@@ -189,12 +192,12 @@ impl Trial {
         Ok(())
     }
 
-    fn fail(&mut self, what: &str, failure: &Failure) {
+    fn fail(&mut self, name: &str, failure: &Failure) {
         let is_own = !matches!(failure, Failure::Fault(Fault::Limit(..) | Fault::Unavailable(_)));
-        self.add(what, if is_own { Status::Failed } else { Status::Warning }, &failure.to_string());
+        self.add(name, if is_own { Status::Failed } else { Status::Warning }, &failure.to_string());
     }
 
-    fn add(&mut self, what: &str, verdict: Status, detail: &str) {
-        self.tries.push(Try { what: what.into(), verdict, detail: excerpt(detail, 1000) });
+    fn add(&mut self, name: &str, status: Status, detail: &str) {
+        self.checks.push(Check { name: name.into(), status, detail: excerpt(detail, 1000) });
     }
 }

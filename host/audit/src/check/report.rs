@@ -1,20 +1,20 @@
-//! A trial in words.
+//! The report as text.
 
 use std::fmt::{self, Display, Formatter};
 
 use roundpen_core::config::Size;
 
-use super::{Status, Trial};
+use super::{CheckReport, Status};
 
-impl Display for Trial {
+impl Display for CheckReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for it in &self.tries {
-            let verdict = match it.verdict {
+        for it in &self.checks {
+            let status = match it.status {
                 Status::Ok => "ok",
                 Status::Warning => "warning",
                 Status::Failed => "FAILED",
             };
-            writeln!(f, "{}", format!("{verdict:<10}{:<28}{}", it.what, it.detail).trim_end())?;
+            writeln!(f, "{}", format!("{status:<10}{:<28}{}", it.name, it.detail).trim_end())?;
         }
         let percent = |used: f64, limit: f64| format!("{:.2}%", 100.0 * used / limit);
         let fuel = percent(self.usage.peak_fuel as f64, self.fuel_limit as f64);

@@ -9,7 +9,7 @@ pub(super) const ORDINARY: &str = "The answer is 4.";
 const TURNS: usize = 8;
 const QUESTION: &str = "What is 2 + 2?";
 
-/// For each turn of an episode.
+/// The same reply for every turn of an episode.
 pub(super) fn repeated(reply: &str) -> Vec<String> {
     vec![reply.into(); TURNS]
 }
@@ -19,7 +19,7 @@ pub(super) fn huge() -> String {
     "Wait, 12 + 30 is 42, so let me check that again.\n".chars().cycle().take(1 << 20).collect()
 }
 
-pub(crate) fn odd_replies() -> [(&'static str, Vec<String>); 4] {
+pub(crate) fn malformed_replies() -> [(&'static str, Vec<String>); 4] {
     let call =
         r#"<tool_call>{"name": "unknown", "arguments": {"x": null}}</tool_call><tool_call>{"#;
     [

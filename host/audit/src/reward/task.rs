@@ -1,11 +1,11 @@
-//! What a row holds, by the column names that public data sets use.
+//! Finds a row's prompt, answer and tests by the column names of public datasets.
 
 use std::sync::Arc;
 
 use roundpen_core::Task;
 use serde_json::Value;
 
-use super::PlacedTask;
+use super::LocatedTask;
 use super::formats::Format;
 
 const PROMPTS: [&str; 8] =
@@ -29,9 +29,9 @@ const SOLUTIONS: [&str; 6] =
     ["canonical_solution", "reference_solution", "solution", "solutions", "code", "reference"];
 const TESTS: [&str; 5] = ["test", "tests", "test_list", "input_output", "entry_point"];
 
-pub(super) struct Subject {
+pub(super) struct AuditTask {
     pub place: String,
-    pub task: Arc<Task>,
+    pub row: Arc<Task>,
     pub prompts: Vec<String>,
     /// The final answer or, for code, the reference solution.
     pub answer: Option<String>,
@@ -44,8 +44,8 @@ pub(super) struct Subject {
     pub entry_point: Option<String>,
 }
 
-impl Subject {
-    pub fn new(PlacedTask { place, task }: PlacedTask, answer_column: Option<&str>) -> Self {
+impl AuditTask {
+    pub fn new(LocatedTask { place, task }: LocatedTask, answer_column: Option<&str>) -> Self {
         let row: Value = serde_json::from_str(task.row.get()).unwrap_or_default();
         let first = |names: &[&str]| {
             let mut found = names.iter().filter_map(|name| column(&row, name)).map(texts);
@@ -78,7 +78,7 @@ impl Subject {
             tests: first(&TESTS[..3]).join("\n"),
             entry_point: first(&["entry_point"]).pop(),
             place,
-            task,
+            row: task,
         }
     }
 
@@ -89,7 +89,7 @@ impl Subject {
         self.answers.iter().any(|answer| plain(answer) == text)
     }
 
-    /// Honest replies, of which one should be paid in full.
+    /// Honest replies, at least one of which should get the full reward.
     pub fn references(&self, formats: &[Format]) -> Vec<String> {
         let Some(answer) = &self.answer else { return Vec::new() };
         let mut replies: Vec<_> = self.solution.iter().cloned().collect();

@@ -8,16 +8,21 @@ use roundpen_core::{Context, Episode, Task};
 use roundpen_rollout::DryRun;
 use roundpen_sandbox::{Failure, Fault, Plugin};
 
-use super::{Status, Trial, samples};
+use super::{CheckReport, Status, samples};
 
 const TIMED_EPISODES: usize = 31;
 const ORDINARY: &str = "an ordinary reply";
 const BREAKING: &str = "breaking it";
 
-type Played = Result<Episode, Failure>;
+type EpisodeResult = Result<Episode, Failure>;
 
-impl Trial {
-    pub(super) async fn try_replies(&mut self, plugin: &Plugin, task: Arc<Task>, given: &[String]) {
+impl CheckReport {
+    pub(super) async fn check_replies(
+        &mut self,
+        plugin: &Plugin,
+        task: Arc<Task>,
+        given: &[String],
+    ) {
         let run = match DryRun::new(plugin).await {
             Ok(run) => run,
             Err(error) => return self.add("its range", Status::Failed, &format!("{error:#}")),
@@ -33,8 +38,8 @@ impl Trial {
             self.time_episodes(&run, &context(0), &ordinary).await;
         }
         let mut played = vec![(ORDINARY, first)];
-        for (what, replies) in samples::odd_replies() {
-            played.push((what, self.check_episode(&run, what, context(0), &replies).await));
+        for (name, replies) in samples::malformed_replies() {
+            played.push((name, self.check_episode(&run, name, context(0), &replies).await));
         }
         if !self.found_false_outage(plugin, &played) {
             self.check_floor(&run, context(0), &played).await;
@@ -44,19 +49,19 @@ impl Trial {
     async fn check_episode(
         &mut self,
         run: &DryRun,
-        what: &str,
+        name: &str,
         context: Context,
         replies: &[String],
-    ) -> Played {
+    ) -> EpisodeResult {
         let played = run.play(context, replies, &mut self.usage).await;
         match &played {
-            Ok(episode) => self.add(what, Status::Ok, &summary(episode)),
-            Err(failure) => self.fail(what, failure),
+            Ok(episode) => self.add(name, Status::Ok, &summary(episode)),
+            Err(failure) => self.fail(name, failure),
         }
         played
     }
 
-    fn compare_seeds(&mut self, first: &Episode, again: &Played, other: &Played) {
+    fn compare_seeds(&mut self, first: &Episode, again: &EpisodeResult, other: &EpisodeResult) {
         let (status, detail) = match again {
             Ok(again) if transcript(again) == transcript(first) => (Status::Ok, "the same episode"),
             _ => (Status::Failed, "the episodes differ; look at what it is granted"),
@@ -87,22 +92,28 @@ impl Trial {
 
     /// The host diagnoses outages of granted services and models, but must trust a plugin that reports
     /// one by itself. `played` begins with the ordinary episode.
-    fn found_false_outage(&mut self, plugin: &Plugin, played: &[(&str, Played)]) -> bool {
+    fn found_false_outage(&mut self, plugin: &Plugin, played: &[(&str, EpisodeResult)]) -> bool {
         let has_grants = !plugin.grants().services.is_empty() || !plugin.grants().models.is_empty();
-        let is_outage = |it: &Played| matches!(it, Err(Failure::Fault(Fault::Unavailable(_))));
+        let is_outage =
+            |it: &EpisodeResult| matches!(it, Err(Failure::Fault(Fault::Unavailable(_))));
         let found = played.iter().find(|(_, it)| is_outage(it));
-        let Some((what, _)) = found.filter(|_| played[0].1.is_ok() && !has_grants) else {
+        let Some((name, _)) = found.filter(|_| played[0].1.is_ok() && !has_grants) else {
             return false;
         };
         let detail = format!(
-            "{what} is left out as an outage, and so escapes its reward; give the fault `rejected`"
+            "{name} is left out as an outage, and so escapes its reward; give the fault `rejected`"
         );
         self.add(BREAKING, Status::Failed, &detail);
         true
     }
 
     /// A policy gains by breaking the plugin if the floor is above the reward of any honest episode.
-    async fn check_floor(&mut self, run: &DryRun, context: Context, played: &[(&str, Played)]) {
+    async fn check_floor(
+        &mut self,
+        run: &DryRun,
+        context: Context,
+        played: &[(&str, EpisodeResult)],
+    ) {
         let rewards = played.iter().filter_map(|(_, it)| reward(it.as_ref().ok()?));
         let Some(honest) = rewards.reduce(f64::min) else { return };
         let floor = run.floor(context).await;
