@@ -5,8 +5,8 @@ use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-/// What tools leave behind in a checkout.
-const LITTER: [&str; 3] = ["__pycache__", "node_modules", "target"];
+/// Build output and caches.
+const IGNORED_DIRS: [&str; 3] = ["__pycache__", "node_modules", "target"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut table = String::from("&[\n");
@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let entries = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
         let wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            !name.starts_with('.') && !LITTER.contains(&&*name)
+            !name.starts_with('.') && !IGNORED_DIRS.contains(&&*name)
         };
         for entry in entries.filter_entry(wanted) {
             let entry = entry?;
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// Plugins that an older builder made are built again.
+/// A digest of this crate, so that plugins cached by an older builder are rebuilt.
 fn own_digest() -> Result<u64, Box<dyn Error>> {
     let mut digest = DefaultHasher::new();
     for entry in walkdir::WalkDir::new("src").sort_by_file_name() {

@@ -10,7 +10,7 @@ use wasmparser::{BinaryReader, Import, ImportSectionReader};
 
 use crate::sections::{self, IMPORTS};
 
-/// All that [`command`] depends on beside its module, for a cache to go by.
+/// Everything that [`command`] depends on besides its module, for use in a cache key.
 pub const COMMAND_INPUTS: [&str; 2] = [include_str!("command.rs"), include_str!("../Cargo.toml")];
 
 /// A component that runs `module`.
@@ -21,7 +21,7 @@ pub fn command(module: &[u8]) -> Result<Vec<u8>> {
         .encode()
 }
 
-/// The adapter would turn every status but 0 into 1, so exiting goes past it.
+/// Bypasses the adapter for `proc_exit`, since it turns every nonzero status into 1.
 fn with_exit_status(module: &[u8]) -> Result<Vec<u8>> {
     let Ok(section) = sections::first(module, IMPORTS) else {
         return Ok(module.into());

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail};
 use componentize_py::{ComponentGenerator, Ctx};
 use wasmtime::component::{Linker, LinkerInstance};
 
-use crate::repeatable;
+use crate::deterministic_wasi;
 
 /// No fuel bounds what a module does while it is imported.
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 
 pub(crate) struct App {
     pub wit: PathBuf,
@@ -29,7 +29,7 @@ impl App {
         let (sender, result) = mpsc::channel();
         std::thread::Builder::new()
             .spawn(move || sender.send(crate::on_own_threads(|| self.generate()).flatten()))?;
-        match result.recv_timeout(PATIENCE) {
+        match result.recv_timeout(TIMEOUT) {
             Ok(component) => component,
             Err(RecvTimeoutError::Disconnected) => bail!("componentize-py panicked"),
             Err(RecvTimeoutError::Timeout) => {
@@ -43,7 +43,7 @@ impl App {
     fn generate(self) -> Result<Vec<u8>> {
         let output = self.sources.join("component.wasm");
         let link = move |linker: &mut Linker<Ctx>| {
-            repeatable::add_to_linker(linker)?;
+            deterministic_wasi::add_to_linker(linker)?;
             (self.link)(linker)
         };
         let generator = ComponentGenerator {
@@ -70,7 +70,7 @@ impl App {
 }
 
 /// Defines an import that must not be called while the code is loaded.
-pub(crate) fn no_host(interface: &mut LinkerInstance<'_, Ctx>, function: &str) -> Result<()> {
+pub(crate) fn stub_import(interface: &mut LinkerInstance<'_, Ctx>, function: &str) -> Result<()> {
     Ok(interface.func_new(function, |_, _, _, _| {
         Err(wasmtime::format_err!("there is no host while the snapshot is made"))
     })?)

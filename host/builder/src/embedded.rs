@@ -19,7 +19,8 @@ pub(crate) fn unpack(folder: &str, to: &Path) -> Result<()> {
     files(folder).try_for_each(|(path, text)| write(&to.join(path), text))
 }
 
-/// Writes a file and its folders. One that is up to date is left alone, since build tools go by times.
+/// Writes a file and creates its folders. An unchanged file is not touched, since build tools
+/// compare modification times.
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     if std::fs::read(path).is_ok_and(|old| old == content.as_ref()) {
         return Ok(());

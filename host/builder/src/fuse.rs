@@ -24,7 +24,7 @@ use module::{Fused, HOST_TABLE, Item};
 
 /// The index spaces of the component's core items, as items of the fused module.
 #[derive(Default)]
-struct Spaces<'a> {
+struct IndexSpaces<'a> {
     modules: Vec<&'a [u8]>,
     instances: Vec<HashMap<&'a str, Item>>,
     /// By `ExternalKind`.
@@ -33,9 +33,9 @@ struct Spaces<'a> {
 }
 
 /// Every index of the component stays valid: the fused module is its first core instance, the other
-/// instances are left empty, and each alias is turned toward the first.
+/// instances are left empty, and each alias is redirected to the first.
 pub(crate) fn fuse(component: &[u8]) -> Result<Vec<u8>> {
-    let mut spaces = Spaces::default();
+    let mut spaces = IndexSpaces::default();
     let mut rest = Component::new();
     for section in sections::all(component)? {
         let (id, data) = (section.id, &component[section.content]);
@@ -79,7 +79,7 @@ pub(crate) fn fuse(component: &[u8]) -> Result<Vec<u8>> {
     Ok([&fused.finish()[..], &rest.finish()[sections::HEADER..]].concat())
 }
 
-impl<'a> Spaces<'a> {
+impl<'a> IndexSpaces<'a> {
     fn instantiate(&mut self, section: &'a [u8]) -> Result<InstanceSection> {
         let mut rewritten = InstanceSection::new();
         for instance in InstanceSectionReader::new(BinaryReader::new(section, 0))? {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use componentize_py::Ctx;
 use wasmtime::component::Linker;
 
-use crate::componentize::{App, no_host};
+use crate::componentize::{App, stub_import};
 use crate::{fuse, immortal, stack};
 
 /// A level of recursion through `lru_cache` takes up to 1.6 KB, and programs go 100,000 deep.
@@ -33,14 +33,14 @@ const SOURCES: &[(&str, &str)] = sources![
     "roundpen_guest/values.py",
 ];
 
-/// All that [`interpreter`] depends on. Two builds behave alike but differ in their bytes, so a
-/// cache must go by these.
+/// Everything that [`interpreter`] depends on. Two builds behave alike but differ in their bytes,
+/// so a cache must be keyed on these inputs.
 pub fn interpreter_inputs() -> impl Iterator<Item = &'static str> {
     let recipe = [
         include_str!("interpreter.rs"),
         include_str!("componentize.rs"),
         include_str!("immortal.rs"),
-        include_str!("repeatable.rs"),
+        include_str!("deterministic_wasi.rs"),
         include_str!("stack.rs"),
         include_str!("fuse.rs"),
         include_str!("fuse/module.rs"),
@@ -65,7 +65,8 @@ pub fn interpreter() -> Result<Vec<u8>> {
     };
     let component =
         immortal::immortalise(&app.componentize()?, &std::fs::read(sources.join("objects"))?)?;
-    fuse::fuse(&stack::enlarge(&component, INTERPRETER_STACK)?)
+    let globals = ["__stack_pointer", "__stack_high", "__stack_low"];
+    fuse::fuse(&stack::enlarge(&component, INTERPRETER_STACK, &globals)?.0)
 }
 
 fn link(linker: &mut Linker<Ctx>) -> Result<()> {
@@ -74,7 +75,7 @@ fn link(linker: &mut Linker<Ctx>) -> Result<()> {
         .lines()
         .filter_map(|line| line.trim().strip_prefix("import ")?.split(':').next());
     for name in imports {
-        no_host(&mut linker.root(), name)?;
+        stub_import(&mut linker.root(), name)?;
     }
     Ok(())
 }

@@ -3,14 +3,14 @@
 
 mod command;
 mod componentize;
+mod deterministic_wasi;
 mod embedded;
 mod fuse;
 mod immortal;
 mod interpreter;
 mod plugin;
-mod repeatable;
 mod sections;
-mod spare;
+mod spare_pages;
 mod stack;
 mod threads;
 

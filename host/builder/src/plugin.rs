@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail};
 
 pub use component::component;
 pub use scaffold::{Kind, scaffold, write_contract};
-use tools::Tools;
+use tools::ToolCache;
 
 /// Where a project keeps its copy of the SDK, for its editor and its tests.
 const SDK_FOLDER: &str = ".roundpen";
@@ -26,7 +26,7 @@ const SDK_FOLDER: &str = ".roundpen";
 pub enum Language {
     /// Built by cargo.
     Rust,
-    /// Built by this program alone.
+    /// Built by roundpen itself, with no external tool.
     Python,
     /// JavaScript or TypeScript, built by jco.
     Js,
@@ -59,14 +59,14 @@ impl Language {
     }
 
     /// Writes the SDK into a project's `.roundpen` folder.
-    fn equip(self, folder: &Path) -> Result<()> {
+    fn write_sdk(self, folder: &Path) -> Result<()> {
         let sdk = folder.join(SDK_FOLDER);
         crate::embedded::write(&sdk.join(".gitignore"), "*\n")?;
         match self {
-            Self::Rust => rust::equip(&sdk),
-            Self::Python => python::equip(&sdk),
-            Self::Js => js::equip(&sdk),
-            Self::C => c::equip(&sdk),
+            Self::Rust => rust::write_sdk(&sdk),
+            Self::Python => python::write_sdk(&sdk),
+            Self::Js => js::write_sdk(&sdk),
+            Self::C => c::write_sdk(&sdk),
         }
     }
 }
@@ -136,7 +136,7 @@ impl Project {
                 .is_ok_and(|text| text.contains(SDK_FOLDER))
         };
         if ["Cargo.toml", "pyproject.toml", "package.json", "Makefile"].iter().any(mentions) {
-            self.language.equip(&self.path)?;
+            self.language.write_sdk(&self.path)?;
         }
         Ok(())
     }
@@ -150,10 +150,10 @@ impl Project {
             Language::Js => js::build,
             Language::C => c::build,
         };
-        build(self, &Tools::new(cache))
+        build(self, &ToolCache::new(cache))
     }
 
-    /// That of its folder or file, which is the plugin's unless its source gives another.
+    /// The name of its folder or file, which is the plugin's default name.
     pub fn name(&self) -> String {
         let name = if self.path.is_dir() { self.path.file_name() } else { self.path.file_stem() };
         name.unwrap_or_default().display().to_string()

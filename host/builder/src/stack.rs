@@ -1,4 +1,5 @@
-//! Gives a finished component a larger stack in its linear memory, for which componentize-py has no option.
+//! Enlarges a finished component's stack in linear memory, for which neither componentize-py nor
+//! componentize-qjs has an option.
 
 use anyhow::{Context, Result, ensure};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
@@ -7,16 +8,15 @@ use wasmparser::{BinaryReader, ExportSectionReader, GlobalSectionReader, MemoryS
 
 use crate::sections::{EXPORTS, GLOBALS, MEMORIES, MODULE, first, replace};
 
-const PAGE: u64 = 1 << 16;
+pub(crate) const PAGE: u64 = 1 << 16;
 
-/// Appends `bytes` to the memory of the first core module, and moves the stack there.
-pub(crate) fn enlarge(component: &[u8], bytes: usize) -> Result<Vec<u8>> {
+/// Moves the stack of a component's first core module to `bytes` of new memory. The module must
+/// export each of the `globals` that locate the stack. Also returns the stack's lowest address.
+pub(crate) fn enlarge(component: &[u8], bytes: usize, globals: &[&str]) -> Result<(Vec<u8>, u64)> {
     let module = first(component, MODULE)?;
     let reader = |id| anyhow::Ok(BinaryReader::new(first(module, id)?, 0));
-    let mut memory = MemorySectionReader::new(reader(MEMORIES)?)?
-        .into_iter()
-        .next()
-        .context("the interpreter has no memory")??;
+    let memories = MemorySectionReader::new(reader(MEMORIES)?)?;
+    let mut memory = memories.into_iter().next().context("it has no memory")??;
     let low = memory.initial * PAGE;
     memory.initial += (bytes as u64).div_ceil(PAGE);
     let high = memory.initial * PAGE;
@@ -24,24 +24,20 @@ pub(crate) fn enlarge(component: &[u8], bytes: usize) -> Result<Vec<u8>> {
     let mut moved = Vec::new();
     for export in ExportSectionReader::new(reader(EXPORTS)?)? {
         let export = export?;
-        match export.name {
-            "__stack_pointer" | "__stack_high" => moved.push((export.index, high)),
-            "__stack_low" => moved.push((export.index, low)),
-            _ => {}
+        if globals.contains(&export.name) {
+            moved.push((export.index, if export.name == "__stack_low" { low } else { high }));
         }
     }
-    ensure!(moved.len() == 3, "the interpreter's stack is not where it is expected");
-    let mut globals = GlobalSection::new();
+    ensure!(moved.len() == globals.len(), "its stack is not where it is expected");
+    let mut section = GlobalSection::new();
     for (index, global) in (0..).zip(GlobalSectionReader::new(reader(GLOBALS)?)?) {
         let global = global?;
-        match moved.iter().find(|(at, _)| *at == index) {
-            Some(&(_, address)) => {
-                _ = globals
-                    .global(global.ty.try_into()?, &ConstExpr::i32_const(address.try_into()?))
-            }
-            None => RoundtripReencoder.parse_global(&mut globals, global)?,
+        if let Some(&(_, address)) = moved.iter().find(|(at, _)| *at == index) {
+            section.global(global.ty.try_into()?, &ConstExpr::i32_const(address.try_into()?));
+        } else {
+            RoundtripReencoder.parse_global(&mut section, global)?;
         }
     }
     let module = replace(module, MEMORIES, MemorySection::new().memory(memory.into()))?;
-    replace(component, MODULE, &replace(&module, GLOBALS, &globals)?[..])
+    Ok((replace(component, MODULE, &replace(&module, GLOBALS, &section)?[..])?, low))
 }

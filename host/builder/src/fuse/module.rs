@@ -68,7 +68,7 @@ struct Renumbering {
 }
 
 impl Fused {
-    /// Adds an instance of a module that has no start function, and gives its exports.
+    /// Adds an instance of a module that has no start function, and returns its exports.
     pub fn add<'a>(
         &mut self,
         module: &'a [u8],
@@ -183,7 +183,7 @@ impl Fused {
         self.functions.len() - 1
     }
 
-    /// Gives the name that an item is exported under.
+    /// Returns the name that an item is exported under.
     pub fn export(&mut self, kind: ExportKind, index: u32) -> String {
         let name = format!("{kind:?}{index}");
         if self.exported.insert(name.clone()) {

@@ -10,7 +10,7 @@ use wit_bindgen_core::Files;
 
 use super::component::{component, contract_world};
 use super::tools::run;
-use super::{Language, Project, SDK_FOLDER, Tools};
+use super::{Language, Project, SDK_FOLDER, ToolCache};
 use crate::embedded::{unpack, write};
 use compiler::Compiler;
 use sources::Sources;
@@ -32,15 +32,15 @@ const COMPILE_FLAGS: [&str; 7] = [
 ];
 /// As much as a program has on Linux. The linker's default is 64 KiB.
 const STACK_FLAG: &str = "-Wl,-z,stack-size=8388608";
-/// Where the objects lie as their sources do, since the linker's complaints name them.
+/// The folder of the objects. It mirrors the source tree, since linker errors show these paths.
 const OBJECTS: &str = "objects";
 
 /// Writes the SDK into a project's `.roundpen` folder.
-pub(super) fn equip(sdk: &Path) -> Result<()> {
+pub(super) fn write_sdk(sdk: &Path) -> Result<()> {
     unpack("sdk/c", sdk)
 }
 
-pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
+pub(super) fn build(project: &Project, tools: &ToolCache) -> Result<Vec<u8>> {
     let sources = Sources::find(&project.path)?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let scratch = &std::path::absolute(scratch.path())?;
@@ -72,11 +72,12 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     component(&std::fs::read(module)?, WORLD)
 }
 
-/// A folder with the SDK's headers and `sdk.o`. That has no lines, so a trap shows the author's.
-fn compiled_sdk(compiler: &Compiler, tools: &Tools) -> Result<PathBuf> {
+/// A folder with the SDK's headers and `sdk.o`. That has no debug info, so a trap shows the
+/// author's lines.
+fn compiled_sdk(compiler: &Compiler, tools: &ToolCache) -> Result<PathBuf> {
     let digest = super::sources::fingerprint(Language::C, &compiler.identity()?, []);
     let folder = tools.installed(&format!("c-sdk-{}", &digest[..16]), |folder| {
-        equip(folder)?;
+        write_sdk(folder)?;
         write_bindings(folder)?;
         let mut compile = compiler.command();
         compile

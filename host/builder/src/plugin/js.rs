@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::tools::{find, run};
-use super::{Project, SDK_FOLDER, Tools};
+use super::{Project, SDK_FOLDER, ToolCache};
 use crate::embedded::{unpack, write};
 
 const OLDEST_NODE: u32 = 20;
@@ -21,7 +21,7 @@ const PACKAGES: &str = include_str!("js/package.json");
 const TOOLS: &str = include_str!("js/tools.mjs");
 
 /// Writes the SDK into a project's `.roundpen` folder, and links it as `npm install` would.
-pub(super) fn equip(sdk: &Path) -> Result<()> {
+pub(super) fn write_sdk(sdk: &Path) -> Result<()> {
     unpack("sdk/js", sdk)?;
     let packages = sdk.with_file_name("node_modules");
     let link = packages.join("roundpen-sdk");
@@ -35,7 +35,7 @@ pub(super) fn equip(sdk: &Path) -> Result<()> {
         .with_context(|| format!("cannot make {}", link.display()))
 }
 
-pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
+pub(super) fn build(project: &Project, tools: &ToolCache) -> Result<Vec<u8>> {
     let node = node()?;
     let digest = Sha256::digest([PACKAGES, TOOLS].concat());
     let name = format!("js-{:08x}", u32::from_be_bytes(digest[..4].try_into()?));

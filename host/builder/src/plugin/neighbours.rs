@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::Language;
 use super::sources::{self, Files};
 
-/// What stands before a quoted path that is built in.
+/// Keywords that precede the quoted path of a dependency.
 const KEYWORDS: [&str; 5] = ["from", "import", "import(", "require(", "include"];
 
 /// The project's own files, and then the code of each folder that a path leads to. This is more

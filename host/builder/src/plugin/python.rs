@@ -12,12 +12,12 @@ use wasmtime::component::Linker;
 use wit_bindgen_core::wit_parser::Resolve;
 
 use super::sources::{self, Files};
-use super::{Language, Project, Tools, has_extension};
-use crate::componentize::{App, no_host};
+use super::{Language, Project, ToolCache, has_extension};
+use crate::componentize::{App, stub_import};
 use crate::{embedded, fuse};
 
 /// Writes the SDK into a project's `.roundpen` folder.
-pub(super) fn equip(sdk: &Path) -> Result<()> {
+pub(super) fn write_sdk(sdk: &Path) -> Result<()> {
     embedded::unpack("sdk/python", sdk)
 }
 
@@ -59,7 +59,7 @@ fn imported_names(code: &[u8]) -> Vec<String> {
     names.filter(|name| !name.is_empty()).map(String::from).collect()
 }
 
-pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
+pub(super) fn build(project: &Project, tools: &ToolCache) -> Result<Vec<u8>> {
     let files = files(project)?;
     let entry = entry(project, &files)?;
     let stage = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
@@ -111,7 +111,7 @@ fn link(linker: &mut Linker<Ctx>) -> Result<()> {
     }
     for (id, interface) in &resolve.interfaces {
         let mut instance = linker.instance(&resolve.id_of(id).unwrap_or_default())?;
-        interface.functions.keys().try_for_each(|function| no_host(&mut instance, function))?;
+        interface.functions.keys().try_for_each(|function| stub_import(&mut instance, function))?;
     }
     Ok(())
 }

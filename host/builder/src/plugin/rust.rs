@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::sources::{self, Files};
 use super::tools::{find, run};
-use super::{Language, Project, Tools};
-use crate::{embedded, spare};
+use super::{Language, Project, ToolCache};
+use crate::{embedded, spare_pages};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: [(&str, &str); 6] = [
@@ -25,7 +25,7 @@ const CAPTURE: &str = "#![feature(internal_output_capture)]
     pub fn f(to: std::sync::Arc<std::sync::Mutex<Vec<u8>>>) { std::io::set_output_capture(Some(to)); }";
 
 /// Writes the SDK into a project's `.roundpen` folder. The crate finds the contract two folders up.
-pub(super) fn equip(sdk: &Path) -> Result<()> {
+pub(super) fn write_sdk(sdk: &Path) -> Result<()> {
     embedded::unpack("sdk/rust", &sdk.join("sdk/rust"))?;
     embedded::unpack("wit", &sdk.join("wit"))
 }
@@ -65,11 +65,11 @@ pub(super) fn crates(project: &Project) -> Result<Vec<(String, Files)>> {
     Ok(crates)
 }
 
-pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
+pub(super) fn build(project: &Project, tools: &ToolCache) -> Result<Vec<u8>> {
     let crates = crates(project)?;
     let _lock = tools.lock("rust-target")?;
     let target = tools.folder("rust-target")?;
-    forget_namesakes(project, &crates, &target)?;
+    clean_changed_crates(project, &crates, &target)?;
 
     let mut command = cargo(project, "build")?;
     command.args([
@@ -86,7 +86,7 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     if let Some(library) = &library {
         command.arg("-Zbuild-std=std,panic_abort").env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
     }
-    let mut flags = anonymous_paths(library.as_deref().unwrap_or(&sysroot));
+    let mut flags = remap_path_flags(library.as_deref().unwrap_or(&sysroot));
     flags.extend(can_capture(project, &target).then(|| "--cfg=roundpen_capture".into()));
     let messages = run(command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
 
@@ -98,7 +98,7 @@ pub(super) fn build(project: &Project, tools: &Tools) -> Result<Vec<u8>> {
     let made =
         made.context("it builds no .wasm file; give its [lib] table crate-type = [\"cdylib\"]")?;
     wit_component::ComponentEncoder::default()
-        .module(&spare::add_pages(&std::fs::read(made)?)?)
+        .module(&spare_pages::add_pages(&std::fs::read(made)?)?)
         .and_then(|encoder| encoder.validate(true).encode())
         .context("it calls something outside the contract; leave out crates that need a browser or a C library")
 }
@@ -118,9 +118,13 @@ fn rustc(project: &Project) -> Command {
     command
 }
 
-/// All projects share one target folder, where cargo tells two local crates of one name apart by the
-/// times of their files alone.
-fn forget_namesakes(project: &Project, crates: &[(String, Files)], target: &Path) -> Result<()> {
+/// All projects share one target folder, where cargo would tell two local crates of the same name
+/// apart only by modification times.
+fn clean_changed_crates(
+    project: &Project,
+    crates: &[(String, Files)],
+    target: &Path,
+) -> Result<()> {
     for (name, files) in crates {
         let (record, digest) =
             (target.join("built").join(name), sources::fingerprint(Language::Rust, name, [files]));
@@ -135,8 +139,8 @@ fn forget_namesakes(project: &Project, crates: &[(String, Files)], target: &Path
     Ok(())
 }
 
-/// The source of the standard library, if the target's own build of it is not to be had.
-fn library_source(project: &Project, sysroot: &Path, tools: &Tools) -> Result<Option<PathBuf>> {
+/// The source of the standard library, if the prebuilt target is not available.
+fn library_source(project: &Project, sysroot: &Path, tools: &ToolCache) -> Result<Option<PathBuf>> {
     const LIBRARY: &str = "lib/rustlib/src/rust/library";
     if sysroot.join("lib/rustlib").join(TARGET).is_dir() {
         return Ok(None);
@@ -176,7 +180,7 @@ fn library_source(project: &Project, sysroot: &Path, tools: &Tools) -> Result<Op
 }
 
 /// Flags that keep this machine's paths out of the plugin.
-fn anonymous_paths(library: &Path) -> Vec<String> {
+fn remap_path_flags(library: &Path) -> Vec<String> {
     let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(std::env::home_dir()?.join(".cargo"))).unwrap_or_default();
     let registries = home.join("registry/src").read_dir().into_iter().flatten().flatten();

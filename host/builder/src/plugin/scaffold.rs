@@ -59,10 +59,10 @@ pub fn scaffold(folder: &Path, language: Language, kind: Kind) -> Result<()> {
     for (path, text) in files.iter().filter(|(path, _)| !path.exists()).collect::<Vec<_>>() {
         embedded::write(path, text)?;
     }
-    language.equip(folder)
+    language.write_sdk(folder)
 }
 
-/// Writes `plugin.wit` into `folder`, and gives its path.
+/// Writes `plugin.wit` into `folder`, and returns its path.
 pub fn write_contract(folder: &Path) -> Result<PathBuf> {
     embedded::unpack("wit", folder)?;
     Ok(folder.join(embedded::files("wit").next().context("the contract is missing")?.0))
@@ -85,7 +85,7 @@ fn package_name(folder: &Path) -> String {
     }
 }
 
-/// By a crate that a new Rust plugin uses.
+/// Whether the name clashes with a crate that a new Rust plugin uses.
 fn is_taken(name: &str) -> bool {
     ["alloc", "core", "roundpen-sdk", "schemars", "serde", "serde-json", "std", "test"]
         .contains(&name)

@@ -1,7 +1,7 @@
 //! The files that a build depends on, and their digest.
 //!
-//! Runs, replies and notes often lie beside a plugin's code, and must not make it build again. So a
-//! file that is no code only counts if the code names it or its folder.
+//! Runs, replies and notes often sit beside a plugin's code, and must not trigger a rebuild. So a
+//! file other than code counts only if the code names it or its folder.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use crate::embedded;
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
-const LITTER: [&str; 4] = ["__pycache__", "node_modules", "runs", "target"];
+const IGNORED_DIRS: [&str; 4] = ["__pycache__", "node_modules", "runs", "target"];
 /// What marks a virtual environment, a build's folder and a run's folder.
-const MARKS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "metrics.jsonl"];
+const MARKER_FILES: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "metrics.jsonl"];
 
 /// Each file's content, by its path from the project's folder.
 pub(super) type Files = BTreeMap<PathBuf, Vec<u8>>;
@@ -51,9 +51,11 @@ pub(super) fn read(folder: &Path, language: Language) -> Result<Files> {
 pub(super) fn list(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_litter =
-            || LITTER.contains(&&*name) || MARKS.iter().any(|it| entry.path().join(it).exists());
-        !(name.starts_with('.') || (entry.file_type().is_dir() && is_litter()))
+        let is_ignored = || {
+            IGNORED_DIRS.contains(&&*name)
+                || MARKER_FILES.iter().any(|it| entry.path().join(it).exists())
+        };
+        !(name.starts_with('.') || (entry.file_type().is_dir() && is_ignored()))
     };
     let entries = WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(true).into_iter();
     let files = entries.filter_entry(wanted).flatten().filter(|entry| entry.file_type().is_file());

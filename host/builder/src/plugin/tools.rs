@@ -6,15 +6,15 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-/// So much of the start and of the end of a tool's complaint is shown.
+/// How many lines are shown from each end of a tool's error output.
 const SHOWN_LINES: usize = 25;
 
 /// The tools that roundpen has set up, in a folder of the user's cache.
-pub(super) struct Tools {
+pub(super) struct ToolCache {
     folder: PathBuf,
 }
 
-impl Tools {
+impl ToolCache {
     pub fn new(folder: &Path) -> Self {
         Self { folder: folder.into() }
     }
@@ -58,7 +58,7 @@ pub(super) fn find(names: &[&str]) -> Option<PathBuf> {
     names.iter().find_map(|name| which::which(name).ok())
 }
 
-/// Runs a tool, and gives its standard output. If it fails, the error holds what it said.
+/// Runs a tool, and returns its standard output. If it fails, the error holds what it said.
 pub(super) fn run(command: &mut Command) -> Result<String> {
     let program = Path::new(command.get_program()).file_name().unwrap_or_default().to_owned();
     tracing::debug!("running {command:?}");
@@ -66,9 +66,9 @@ pub(super) fn run(command: &mut Command) -> Result<String> {
         .stdin(Stdio::null())
         .output()
         .with_context(|| format!("cannot run {}", program.display()))?;
-    let [printed, complaint] =
+    let [printed, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
-    let said = if complaint.trim().is_empty() { &printed } else { &complaint };
+    let said = if stderr.trim().is_empty() { &printed } else { &stderr };
     ensure!(output.status.success(), "{} says:\n{}", program.display(), shortened(said));
     Ok(printed)
 }

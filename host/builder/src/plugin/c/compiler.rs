@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::plugin::Tools;
+use crate::plugin::ToolCache;
 use crate::plugin::tools::{find, run};
 
 /// The Zig project publishes its compiler on PyPI. It holds clang, wasm-ld and a WASI libc.
@@ -34,7 +34,7 @@ pub(super) struct Compiler {
 
 impl Compiler {
     /// The first one that works. It is tried in `scratch`.
-    pub fn find(tools: &Tools, scratch: &Path) -> Result<Self> {
+    pub fn find(tools: &ToolCache, scratch: &Path) -> Result<Self> {
         std::fs::write(scratch.join("probe.c"), PROBE)?;
         if let Some(sdk) = env::var_os("WASI_SDK_PATH").filter(|path| !path.is_empty()) {
             let sdk = std::path::absolute(sdk)?;
@@ -115,7 +115,7 @@ impl Compiler {
     }
 }
 
-fn set_up_zig(tools: &Tools) -> Result<PathBuf> {
+fn set_up_zig(tools: &ToolCache) -> Result<PathBuf> {
     let folder = tools.installed(&format!("zig-{ZIG_VERSION}"), |folder| {
         let python = find(&["python3", "python"]).context("None of them was found.")?;
         tracing::info!(

@@ -21,7 +21,7 @@ pub(super) struct Sources {
 impl Sources {
     pub fn find(project: &Path) -> Result<Self> {
         let mut files = sources::list(project, usize::MAX)?;
-        files.retain(|path| has_extension(path, "c") && !path.iter().any(is_left_out));
+        files.retain(|path| has_extension(path, "c") && !path.iter().any(is_excluded));
         files.sort();
         ensure!(
             !files.is_empty(),
@@ -36,7 +36,7 @@ impl Sources {
 }
 
 /// A test, or a folder of tests or of another build's output.
-fn is_left_out(name: &OsStr) -> bool {
+fn is_excluded(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
     let stem = name.strip_suffix(".c").unwrap_or(&name);
     name == "build"

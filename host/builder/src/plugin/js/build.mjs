@@ -14,13 +14,13 @@ const SHOWN_ERRORS = 5;
 const [toolFolder, project] = process.argv.slice(2);
 /** @type {typeof import("./tools.mjs")} */
 const tools = await import(pathToFileURL(join(toolFolder, "tools.mjs")).href);
-const { placeOf } = await import(pathToFileURL("sdk/src/component/places.js").href);
+const { locationOf } = await import(pathToFileURL("sdk/src/component/source-map.js").href);
 
 const details = readDetails();
-const { code, places } = await bundle(findEntry());
+const { code, sourceMap } = await bundle(findEntry());
 writeFileSync(
   "plugin.wasm",
-  await snapshot(`${code}function roundpenPlaces() { return ${JSON.stringify(places)}; }`),
+  await snapshot(`${code}function roundpenSourceMap() { return ${JSON.stringify(sourceMap)}; }`),
 );
 
 /**
@@ -59,7 +59,7 @@ async function bundle(entry) {
     import { serve } from "${SDK}/component";
     import * as entry from ${JSON.stringify(`./${entry}`)};
     export const { manifest, environment, tasks, parser, reward, observer } =
-      serve(entry, ${JSON.stringify(defaults)}, roundpenPlaces());`;
+      serve(entry, ${JSON.stringify(defaults)}, roundpenSourceMap());`;
   const { outputFiles } = await tools
     .build({
       stdin: { contents, resolveDir: project },
@@ -78,11 +78,13 @@ async function bundle(entry) {
       sourcesContent: false,
       logLevel: "silent",
     })
-    .catch((error) => fail(error.errors?.slice(0, SHOWN_ERRORS).map(complaint).join("\n") ?? error.message));
+    .catch((error) =>
+      fail(error.errors?.slice(0, SHOWN_ERRORS).map(formatError).join("\n") ?? error.message),
+    );
   const [map, code] = [".map", ".js"].map(
     (end) => outputFiles.find(({ path }) => path.endsWith(end))?.text ?? "",
   );
-  return { code, places: authorsPlaces(JSON.parse(map)) };
+  return { code, sourceMap: authorSourceMap(JSON.parse(map)) };
 }
 
 /**
@@ -104,7 +106,7 @@ function supplySdk(build) {
 }
 
 /** @param {import("esbuild").Message} error */
-function complaint({ text, location }) {
+function formatError({ text, location }) {
   const missing = /^Could not resolve "([^.].*)"/.exec(text)?.[1];
   const said = missing ? `${text}: ${remedy(missing)}` : text;
   if (!location) return said;
@@ -126,7 +128,7 @@ function remedy(specifier) {
  * As much of the source map as the plugin needs to name its author's lines.
  * @param {{ sources: string[], mappings: string }} map
  */
-function authorsPlaces({ sources, mappings }) {
+function authorSourceMap({ sources, mappings }) {
   const files = sources.filter((source) => !/^(roundpen-sdk:|<stdin>)|(^|\/)node_modules\//.test(source));
   const fileOf = sources.map((source) => files.indexOf(source));
   /** @type {Record<number, number[][]>} */
@@ -151,6 +153,8 @@ async function snapshot(jsSource) {
   } catch (error) {
     const { message } = /** @type {Error} */ (error);
     const thrown = /JavaScript module(?: evaluation)?: (?!Failed)(.*?)(?:\n {4}at |$)/s.exec(message)?.[1];
-    fail(`the plugin failed as it was loaded: ${(thrown ?? message).trim()}${placeOf(message, places)}`);
+    fail(
+      `the plugin failed as it was loaded: ${(thrown ?? message).trim()}${locationOf(message, sourceMap)}`,
+    );
   }
 }

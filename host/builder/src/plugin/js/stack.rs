@@ -1,21 +1,20 @@
 //! Makes endless recursion in QuickJS end as it does in any other guest.
 //!
-//! QuickJS keeps a second stack in its linear memory, of 1 MiB and with no check. Running off that
-//! one would look like a crash. So it is enlarged, and reaching its end uses up the native stack.
+//! QuickJS keeps an unchecked 1 MiB shadow stack in linear memory, whose overflow would look like a
+//! crash. So it is enlarged, and reaching its end triggers a native stack overflow.
 
 use anyhow::{Context, Result, ensure};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{
-    BlockType, CodeSection, ConstExpr, Function, FunctionSection, GlobalSection, MemorySection,
-    RawSection, Section, TypeSection,
+    BlockType, CodeSection, Function, FunctionSection, RawSection, Section, TypeSection,
 };
 use wasmparser::{
-    BinaryReader, CodeSectionReader, ExportSectionReader, FunctionSectionReader,
-    GlobalSectionReader, ImportSectionReader, MemorySectionReader, Operator, TypeRef,
+    BinaryReader, CodeSectionReader, FunctionSectionReader, ImportSectionReader, Operator, TypeRef,
     TypeSectionReader,
 };
 
-use crate::sections::{EXPORTS, GLOBALS, HEADER, IMPORTS, MEMORIES, MODULE, all, first, replace};
+use crate::sections::{HEADER, IMPORTS, MODULE, all, first, replace};
+use crate::stack::{PAGE, enlarge};
 
 const TYPES: u8 = 1;
 const FUNCTIONS: u8 = 3;
@@ -23,15 +22,12 @@ const COMPONENT: u8 = 4;
 const CODE: u8 = 10;
 
 const POINTER: &str = "__stack_pointer";
-const PAGE: u64 = 1 << 16;
 /// Enough for the 10,000 calls that Node allows.
-const PAGES: u64 = 128;
+const STACK_BYTES: usize = 8 << 20;
 
 /// `component` as componentize-qjs made it, with a larger stack that is checked.
 pub(super) fn guard(component: &[u8]) -> Result<Vec<u8>> {
-    let inner = first(component, COMPONENT)?;
-    let (with_memory, low) = enlarge(first(inner, MODULE)?)?;
-    let inner = replace(inner, MODULE, &with_memory[..])?;
+    let (inner, low) = enlarge(first(component, COMPONENT)?, STACK_BYTES, &[POINTER])?;
 
     let sections = all(&inner)?;
     let modules = sections.iter().filter(|section| section.id == MODULE);
@@ -40,7 +36,7 @@ pub(super) fn guard(component: &[u8]) -> Result<Vec<u8>> {
         .filter(|module| stack_pointer(&inner[module.content.clone()]).is_ok())
         .max_by_key(|module| module.content.len())
         .context("it holds no engine")?;
-    // A function that calls no other uses the stack without moving the pointer.
+    // The margin is for leaf functions, which use the stack without moving the pointer.
     let checked = check(&inner[engine.content.clone()], (low + PAGE).try_into()?)?;
 
     let mut guarded = inner[..HEADER].to_vec();
@@ -54,29 +50,6 @@ pub(super) fn guard(component: &[u8]) -> Result<Vec<u8>> {
 
 fn reader(module: &[u8], id: u8) -> Result<BinaryReader<'_>> {
     Ok(BinaryReader::new(first(module, id)?, 0))
-}
-
-/// Moves the stack to new pages at the end of the memory, and also gives its lowest address.
-fn enlarge(module: &[u8]) -> Result<(Vec<u8>, u64)> {
-    let memories = MemorySectionReader::new(reader(module, MEMORIES)?)?;
-    let mut memory = memories.into_iter().next().context("it has no memory")??;
-    let low = memory.initial * PAGE;
-    memory.initial += PAGES;
-    let high = ConstExpr::i32_const((memory.initial * PAGE).try_into()?);
-
-    let mut exports = ExportSectionReader::new(reader(module, EXPORTS)?)?.into_iter().flatten();
-    let pointer = exports.find(|export| export.name == POINTER).context("it has no stack")?.index;
-    let mut globals = GlobalSection::new();
-    for (index, global) in (0..).zip(GlobalSectionReader::new(reader(module, GLOBALS)?)?) {
-        let global = global?;
-        if index == pointer {
-            globals.global(global.ty.try_into()?, &high);
-        } else {
-            RoundtripReencoder.parse_global(&mut globals, global)?;
-        }
-    }
-    let module = replace(module, MEMORIES, MemorySection::new().memory(memory.into()))?;
-    Ok((replace(&module, GLOBALS, &globals)?, low))
 }
 
 /// The index of the global as which a module imports the pointer.

@@ -9,15 +9,15 @@ use walkdir::WalkDir;
 use super::requirements;
 use crate::embedded;
 use crate::plugin::sources::{self, Files};
-use crate::plugin::tools::{Tools, find, run};
+use crate::plugin::tools::{ToolCache, find, run};
 use crate::plugin::{Language, has_extension};
 
 /// That of componentize-py.
 const PYTHON_VERSION: &str = "3.14";
 
-/// pip builds a source package that a wheel depends on by URL, whatever `--only-binary` says. It
-/// needs another process for that.
-const PIP_ALONE: &str = r#"
+/// Despite `--only-binary`, pip builds a source package that a wheel depends on by URL. That needs
+/// a subprocess, so subprocesses are refused.
+const PIP_WITHOUT_SUBPROCESSES: &str = r#"
 import runpy, sys
 def refuse(event, arguments):
     if event in ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"):
@@ -26,8 +26,9 @@ sys.addaudithook(refuse)
 runpy.run_module("pip", run_name="__main__", alter_sys=True)
 "#;
 
-/// Copies them into `to`, without their native code: many have a plain Python way to fall back on.
-pub(super) fn install(files: &Files, entry: &Path, tools: &Tools, to: &Path) -> Result<()> {
+/// Installs the packages into `to` without their native code, since many have a pure-Python
+/// fallback.
+pub(super) fn install(files: &Files, entry: &Path, tools: &ToolCache, to: &Path) -> Result<()> {
     let wanted = requirements::read(files, entry)?.join("\n");
     if wanted.is_empty() {
         return Ok(());
@@ -59,7 +60,7 @@ fn installer() -> Result<Command> {
         run(Command::new(python).args(["-m", "pip", "--version"])).is_ok()
     };
     let (program, arguments) = match find(&["python3", "python"]).filter(has_pip) {
-        Some(python) => (python, &["-c", PIP_ALONE, "install", "--no-compile"][..]),
+        Some(python) => (python, &["-c", PIP_WITHOUT_SUBPROCESSES, "install", "--no-compile"][..]),
         None => (
             find(&["uv"]).context("neither pip nor uv is on PATH; install one, or copy the packages beside the plugin")?,
             &["pip", "install"][..],

@@ -1,7 +1,7 @@
-//! WASI for the making of a snapshot, with nothing in it that differs between machines.
+//! A deterministic WASI for building snapshots.
 //!
-//! The order of a folder's listing or the size of a timestamp would move things in Python's heap, and
-//! with them the fuel of every program. Set order follows from the random numbers drawn at the start.
+//! A directory's order or a timestamp's size would change the layout of Python's heap, and with it
+//! the fuel of every program. The order of sets depends on the random numbers drawn at startup.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -23,7 +23,9 @@ type Listing = std::vec::IntoIter<DirectoryEntry>;
 pub(crate) fn add_to_linker(linker: &mut Linker<Ctx>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     linker.allow_shadowing(true);
-    types::add_to_linker::<_, Files<'static>>(linker, |context| Files(context.filesystem()))?;
+    types::add_to_linker::<_, DeterministicFs<'static>>(linker, |context| {
+        DeterministicFs(context.filesystem())
+    })?;
 
     let for_numbers = Arc::new(Mutex::new(roundpen_core::seed::generator(0)));
     let for_bytes = for_numbers.clone();
@@ -38,13 +40,13 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Ctx>) -> Result<()> {
 }
 
 /// The real files, with sorted listings, and with no times or inode numbers.
-struct Files<'a>(WasiFilesystemCtxView<'a>);
+struct DeterministicFs<'a>(WasiFilesystemCtxView<'a>);
 
-impl HasData for Files<'static> {
-    type Data<'a> = Files<'a>;
+impl HasData for DeterministicFs<'static> {
+    type Data<'a> = DeterministicFs<'a>;
 }
 
-fn timeless(stat: DescriptorStat) -> DescriptorStat {
+fn without_timestamps(stat: DescriptorStat) -> DescriptorStat {
     DescriptorStat {
         size: if stat.type_ == DescriptorType::Directory { 0 } else { stat.size },
         link_count: 1,
@@ -55,7 +57,7 @@ fn timeless(stat: DescriptorStat) -> DescriptorStat {
     }
 }
 
-impl types::Host for Files<'_> {
+impl types::Host for DeterministicFs<'_> {
     fn convert_error_code(&mut self, error: FsError) -> Result<ErrorCode> {
         self.0.convert_error_code(error)
     }
@@ -68,7 +70,7 @@ impl types::Host for Files<'_> {
     }
 }
 
-macro_rules! pass_on {
+macro_rules! delegate {
     ($($name:ident($($parameter:ident: $kind:ty),*) -> $result:ty;)*) => {$(
         async fn $name(&mut self, fd: Fd, $($parameter: $kind),*) -> $result {
             self.0.$name(fd, $($parameter),*).await
@@ -76,8 +78,8 @@ macro_rules! pass_on {
     )*};
 }
 
-impl HostDescriptor for Files<'_> {
-    pass_on! {
+impl HostDescriptor for DeterministicFs<'_> {
+    delegate! {
         advise(offset: u64, length: u64, advice: Advice) -> FsResult<()>;
         create_directory_at(path: String) -> FsResult<()>;
         get_flags() -> FsResult<DescriptorFlags>;
@@ -100,7 +102,7 @@ impl HostDescriptor for Files<'_> {
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        self.0.stat(fd).await.map(timeless)
+        self.0.stat(fd).await.map(without_timestamps)
     }
 
     async fn stat_at(
@@ -109,7 +111,7 @@ impl HostDescriptor for Files<'_> {
         flags: PathFlags,
         path: String,
     ) -> FsResult<DescriptorStat> {
-        self.0.stat_at(fd, flags, path).await.map(timeless)
+        self.0.stat_at(fd, flags, path).await.map(without_timestamps)
     }
 
     async fn metadata_hash(&mut self, _: Fd) -> FsResult<MetadataHashValue> {
@@ -155,7 +157,7 @@ impl HostDescriptor for Files<'_> {
     }
 }
 
-impl HostDirectoryEntryStream for Files<'_> {
+impl HostDirectoryEntryStream for DeterministicFs<'_> {
     async fn read_directory_entry(
         &mut self,
         stream: Resource<DirectoryEntryStream>,

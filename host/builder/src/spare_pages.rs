@@ -1,4 +1,4 @@
-//! Gives a core module spare pages of memory, which its first `memory.grow` takes without the host.
+//! Returns a core module spare pages of memory, which its first `memory.grow` takes without the host.
 //!
 //! Rust's allocator starts with no heap. Growing a memory, and shrinking it for the next instance,
 //! are system calls that stop every other core, so fresh instances would not scale.
