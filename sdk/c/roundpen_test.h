@@ -9,7 +9,7 @@
 
 #include "roundpen.h"
 
-// Sets and checks the settings for the calls that follow, and gives them with their fallbacks.
+// Sets and checks the settings for the calls that follow, and returns them with their fallbacks.
 const rp_json *rp_test_settings(const char *settings);
 
 // Statics keep their values from one episode of a test to the next, unless `reset` sets them.

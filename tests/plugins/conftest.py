@@ -7,7 +7,7 @@ from support.binary import roundpen, write_rows, write_run_file
 
 @pytest.fixture
 def episode(tmp_path):
-    """Plays these replies in an environment, and gives the trace with the log added."""
+    """Plays these replies in an environment, and returns the trace with the log added."""
 
     def episode(plugin, *replies, arguments=(), status=0, tables=None, **env):
         run_file = write_run_file(tmp_path / "run.toml", **tables or {}, env=[{"plugin": plugin} | env])

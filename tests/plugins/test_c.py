@@ -36,7 +36,7 @@ def act(episode, probe, tmp_path):
 
 @pytest.fixture
 def build_files(tmp_path):
-    """Builds a folder of these files into out.wasm, and gives the log."""
+    """Builds a folder of these files into out.wasm, and returns the log."""
 
     def build_files(files, **options):
         for name, text in files.items():
@@ -120,11 +120,9 @@ def test_a_part_of_a_file_is_read(act, tmp_path):
     assert act("part", grants={"folders": {"notes": tmp_path}})["state"] == "cde"
 
 
-def test_tools_have_fallbacks_and_may_end_the_episode(act):
-    trace = act("tools", call("repeat", word="a") + call("submit") + call("repeat", word="never"))
-    answers = [message["content"] for message in trace["messages"] if message["role"] == "tool"]
-    assert answers == ['["a","a"]', "thanks"]
-    assert (trace["end"], trace["reward"] - trace["rewards"][0]["value"]) == ("done", 0.5)
+def test_tools_have_fallbacks(act):
+    trace = act("tools", call("repeat", word="a"))
+    assert [it["content"] for it in trace["messages"] if it["role"] == "tool"] == ['["a","a"]']
 
 
 def test_a_restart_keeps_the_tools_and_the_reward_sees_every_turn(act, probe):

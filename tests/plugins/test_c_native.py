@@ -36,7 +36,7 @@ def run(*command, given=""):
 
 @pytest.fixture(scope="module")
 def through(link):
-    """Gives the JSON text that the SDK makes of each input."""
+    """Returns the JSON text that the SDK makes of each input."""
     program = link("test_filter")
 
     def through(name, inputs):

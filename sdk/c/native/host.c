@@ -64,7 +64,7 @@ rp_output rp_code_run(const char *source, rp_bytes input, const rp_json *options
     return (rp_output){.exit_code = -1, .out = rp_utf8(""), .err = rp_utf8("")};
 }
 
-// Only an interpreter could find fault with tests.
+// Checking the tests needs an interpreter, which a native test lacks.
 void rp_code_prepare(const rp_json *tests, const rp_json *options) {
     (void)tests, (void)options;
 }

@@ -88,7 +88,7 @@ typedef struct {
     const rp_exchange *turns;
     size_t turn_count;
     const char *last_reply;
-    const rp_json *state;    // What the environment's `close` gave.
+    const rp_json *state;    // What the environment's `close` returned.
     const char *last_answer; // The last reply's `answer`. As a rule, this is what to grade.
 } rp_rollout;
 
@@ -103,7 +103,7 @@ typedef struct {
     const rp_json *value; // For RP_DISTINCT and RP_ROW, in place of `number`.
 } rp_metric;
 
-// What a reward makes of an episode.
+// A reward's result for an episode.
 typedef struct {
     double value;
     const rp_metric *metrics;

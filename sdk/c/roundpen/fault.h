@@ -1,8 +1,8 @@
 // Faults, which take the place of exceptions.
 //
 // A fault stays pending until your function returns. The host then gets it instead of the result.
-// A call to the host that fails leaves its fault pending and gives an empty result, and later calls
-// do nothing. So an outage that you do not check for is still an outage, and never a grade.
+// A call to the host that fails leaves its fault pending and returns an empty result, and later
+// calls do nothing. So an outage that you do not check for is still an outage, and never a grade.
 
 #ifndef ROUNDPEN_FAULT_H
 #define ROUNDPEN_FAULT_H
@@ -29,7 +29,7 @@ void rp_fail(rp_fault_kind kind, const char *format, ...) RP_PRINTF(2);
 // The pending fault, or NULL.
 const rp_fault *rp_failed(void);
 
-// Takes the pending fault away and gives it, or NULL.
+// Takes the pending fault away and returns it, or NULL.
 const rp_fault *rp_recover(void);
 
 // Stops at once, as a failed `assert` does, with a `printf` message and this line.

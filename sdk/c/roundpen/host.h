@@ -22,7 +22,7 @@ rp_bytes rp_read_part(const char *folder, const char *path, uint64_t offset, uin
 // A sorted list of the names at `path`, which may be "". Those of folders end in `/`.
 const rp_json *rp_entries(const char *folder, const char *path);
 
-// ---- Untrusted Python, in a fresh instance. A limit that it meets is a result, and no fault.
+// ---- Untrusted Python, in a fresh instance. Hitting a limit is a result, not a fault.
 //
 // `options` is NULL, or an object with any of `time`, `memory`, `output`, `seed`, `each` and
 // `public`. `tests` is an object with any of `prelude`, `script`, `cases`, `entry_point`,
@@ -58,7 +58,7 @@ rp_report rp_code_check(const char *source, const rp_json *tests, const rp_json 
 // ---- Granted models.
 
 // Starts a call with a turn's `messages` and `sampling`, which may also hold `temperature`. Calls
-// run side by side until they are waited for.
+// run concurrently until they are waited for.
 uint32_t rp_llm_start(const char *model, rp_turn prompt);
 
 // The reply to a call, once. Its `extra` has `finish`, which is "stop" or "length", `tokens`, and

@@ -33,7 +33,7 @@ const char *rp_key_at(const rp_json *object, size_t index);
 size_t rp_count(const rp_json *value);
 
 // What a value holds. For the wrong type they abort, as `rp_abort` does, so ask `rp_is` first if
-// the policy chose the value. While a fault is pending they give 0 or "" instead.
+// the policy chose the value. While a fault is pending they return 0 or "" instead.
 #define rp_as_bool(value) rp_as_bool_at(RP_HERE, value)
 #define rp_as_int(value) rp_as_int_at(RP_HERE, value)
 #define rp_as_uint(value) rp_as_uint_at(RP_HERE, value)
@@ -50,7 +50,7 @@ rp_json *rp_string(const char *text);
 rp_json *rp_list(void);
 rp_json *rp_object(void);
 
-// Adds an item, or sets a key. Each gives back its first argument.
+// Adds an item, or sets a key. Each returns its first argument.
 rp_json *rp_push(rp_json *list, const rp_json *item);
 rp_json *rp_put(rp_json *object, const char *key, const rp_json *value);
 

@@ -15,7 +15,7 @@ typedef struct {
     const char *schema;   // More of its JSON Schema: RP_JSON({"minimum": 1}).
 } rp_field;
 
-// What a tool gives: a `value` or an `error`. Both go back to the policy.
+// What a tool returns: a `value` or an `error`. Both go back to the policy.
 typedef struct {
     const rp_json *value;
     const char *error;
@@ -30,7 +30,7 @@ typedef struct {
     rp_result (*call)(const rp_json *arguments);
 } rp_tool;
 
-// What a parser gives: an `action` for the environment, or `feedback` for the policy.
+// What a parser returns: an `action` for the environment, or `feedback` for the policy.
 typedef struct {
     const rp_json *action;
     const char *feedback;
@@ -74,16 +74,16 @@ typedef struct {
     // An environment, if it has `reset`. An instance plays one episode, so keep state in statics.
     rp_turn (*reset)(const rp_context *context);
     rp_transition (*step)(const rp_reply *reply); // By default a reply ends the episode.
-    const rp_json *(*close)(const char *reason);  // Gives the state for the rewards.
+    const rp_json *(*close)(const char *reason);  // Returns the state for the rewards.
     const rp_tool *tools;                         // Replies with calls go to these, not to `step`.
     bool step_rewards;      // It pays rewards itself. That is assumed if there is no `score`,
     bool needs_reward;      // unless this says that a run must name a reward.
     uint32_t max_turns;     // Replaces the default of the run file's `max_turns`.
-    double min_step_reward; // The least that a step pays, if below 0. A broken episode is charged
+    double min_step_reward; // The lowest step reward, if below 0. A broken episode is charged
                             // it each turn.
     bool task_per_file;     // Each YAML or JSON file of the run file's `data` is one task.
 
-    // Tasks, if it has `make_task`. The same arguments must give the same task.
+    // Tasks, if it has `make_task`. The same arguments must return the same task.
     uint64_t (*count_tasks)(const rp_json *settings, rp_split split); // By default RP_ENDLESS.
     const rp_json *(*make_task)(const rp_json *settings, rp_split split, uint64_t index);
 

@@ -71,7 +71,7 @@ const rp_json *rpi_with_fallbacks(const rp_json *object, const rp_field *fields)
 bool rpi_serves(const char *role);
 rpi_handler rpi_handler_of(const char *event);
 
-// Gives false, with a fault pending, if the plugin lacks the role.
+// Returns false, with a fault pending, if the plugin lacks the role.
 bool rpi_need(const char *role);
 
 void rpi_validate(const char *role, const rp_json *settings, const rp_json *task_or_null);

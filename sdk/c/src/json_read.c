@@ -1,4 +1,4 @@
-// Reads JSON text, strictly by RFC 8259. Each reader moves `*at` past what it has read, and gives
+// Reads JSON text, strictly by RFC 8259. Each reader moves `*at` past what it has read, and returns
 // NULL or false if that is not JSON.
 
 #include "internal.h"

@@ -1,7 +1,7 @@
 // Serves the contract's exports.
 //
-// Each starts by freeing the call before, whose result the host has read by now. Those of an
-// environment then keep all that they allocate.
+// Each export first frees the previous call's memory, whose result the host has read by now. An
+// environment's calls keep what they allocate for the whole episode.
 
 #include "convert.h"
 

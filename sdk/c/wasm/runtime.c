@@ -12,7 +12,8 @@ _Noreturn void __assert_fail(const char *test, const char *file, int line, const
     rp_abort_at(rp_format("%s:%d", file, line), "assert(%s) failed in `%s`", test, function);
 }
 
-// `malloc` refuses the largest sizes without asking the host, which would call them a limit.
+// `malloc` rejects the largest sizes without asking the host. Growing past the limit makes the host
+// report `memory`.
 void rpi_out_of_memory(void) {
     enum { ALL_PAGES = 1 << 16 };
     __builtin_wasm_memory_grow(0, ALL_PAGES - __builtin_wasm_memory_size(0));

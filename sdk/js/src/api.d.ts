@@ -43,7 +43,7 @@ export class Random {
 /** A parser's feedback for the policy. */
 export class ParseError extends Error {}
 
-/** Why a call gave no result. It passes through tools, and any other error counts as `rejected`. */
+/** Why a call returned no result. It passes through tools, and any other error counts as `rejected`. */
 export abstract class Fault extends Error {
   readonly kind: "settings" | "task" | "rejected" | "unavailable" | "limit";
 }

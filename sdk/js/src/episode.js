@@ -1,11 +1,11 @@
 /**
  * Plays an author's episode: its turns, and its tools.
  * @import { Context, Episode, Message, Plugin, Reply, Tool, ToolCall, Turn } from "./api.js"
- * @typedef {Omit<Turn, "prompt"> & { messages: Message[], tools: object[] }} Shown
- * @typedef {{ next: Shown, done: boolean, reward: number | undefined }} Transition
+ * @typedef {Omit<Turn, "prompt"> & { messages: Message[], tools: object[] }} OutgoingTurn
+ * @typedef {{ next: OutgoingTurn, done: boolean, reward: number | undefined }} Transition
  */
 
-import { Fault, isFlood, messageOf, onlyKeys, settled, UsageError } from "./errors.js";
+import { Fault, isOutOfMemory, messageOf, onlyKeys, requireSync, UsageError } from "./errors.js";
 import { isObject, toJson } from "./json.js";
 import { check, jsonSchema } from "./schema.js";
 import { grammarToHost, messagesOf } from "./wire.js";
@@ -51,7 +51,7 @@ export function tool(tool) {
   return tool;
 }
 
-export class Player {
+export class EpisodeRunner {
   /** @type {Episode} */
   #episode;
   /** @type {Map<string, Tool>} */
@@ -62,12 +62,12 @@ export class Player {
    * @param {Context} context
    */
   constructor(plugin, context) {
-    const episode = settled(plugin.environment?.(context), "`environment`");
+    const episode = requireSync(plugin.environment?.(context), "`environment`");
     if (episode?.prompt === undefined)
       throw new UsageError("`environment` must give an object with a `prompt`");
     this.#episode = episode;
     this.#tools = new Map(Object.entries(episode.tools ?? {}).map(([name, given]) => [name, tool(given)]));
-    this.first = this.#shown(episode, true);
+    this.first = this.#outgoing(episode, true);
   }
 
   /**
@@ -75,11 +75,11 @@ export class Player {
    * @returns {Transition}
    */
   step(reply) {
-    if (this.#tools.size > 0 && reply.calls.length > 0) return this.#answer(reply.calls);
-    const result = this.#episode.step ? settled(this.#episode.step(reply), "`step`") : done();
+    if (this.#tools.size > 0 && reply.calls.length > 0) return this.#dispatch(reply.calls);
+    const result = this.#episode.step ? requireSync(this.#episode.step(reply), "`step`") : done();
     if (result instanceof Done) {
       const prompt = /** @type {string | undefined} */ (result.observation) ?? [];
-      return { next: this.#shown({ prompt }), done: true, reward: result.reward };
+      return { next: this.#outgoing({ prompt }), done: true, reward: result.reward };
     }
     const turn = /** @type {any} */ (
       typeof result === "string" || Array.isArray(result) ? { prompt: result } : result
@@ -88,19 +88,19 @@ export class Player {
       throw new UsageError("`step` must give a string, messages, an object with a `prompt`, or `done()`");
     }
     onlyKeys(turn, STEP_KEYS, "the result of `step`");
-    return { next: this.#shown(turn), done: false, reward: stepReward(turn.reward) };
+    return { next: this.#outgoing(turn), done: false, reward: stepReward(turn.reward) };
   }
 
   /** @param {any} reason */
   close(reason) {
-    return settled(this.#episode.close?.(reason), "`close`") ?? null;
+    return requireSync(this.#episode.close?.(reason), "`close`") ?? null;
   }
 
   /**
    * @param {Turn} turn
-   * @returns {Shown}
+   * @returns {OutgoingTurn}
    */
-  #shown({ prompt, restart, maxNewTokens, thinking, stop, plain, grammar, extra }, isFirst = false) {
+  #outgoing({ prompt, restart, maxNewTokens, thinking, stop, plain, grammar, extra }, isFirst = false) {
     grammarToHost(grammar);
     const tools = isFirst || restart ? [...this.#tools].map(([name, tool]) => declaration(name, tool)) : [];
     return {
@@ -120,7 +120,7 @@ export class Player {
    * @param {ToolCall[]} calls
    * @returns {Transition}
    */
-  #answer(calls) {
+  #dispatch(calls) {
     /** @type {Message[]} */
     const messages = [];
     for (const call of calls) {
@@ -142,11 +142,11 @@ export class Player {
     }
     try {
       const args = check(tool.parameters ?? {}, given, Error, "the arguments");
-      const result = settled(tool.run(args), `the tool \`${name}\``);
+      const result = requireSync(tool.run(args), `the tool \`${name}\``);
       if (result instanceof Done) return { content: asText(result.observation ?? ""), ending: result };
       return { content: asText(result) };
     } catch (error) {
-      if (error instanceof Fault || error instanceof UsageError || isFlood(error)) throw error;
+      if (error instanceof Fault || error instanceof UsageError || isOutOfMemory(error)) throw error;
       return { content: `error: ${messageOf(error)}`, is_error: true };
     }
   }

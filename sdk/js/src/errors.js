@@ -31,7 +31,7 @@ export class LimitError extends Fault {
   kind = /** @type {const} */ ("limit");
 }
 
-/** A mistake in the use of the SDK, which the policy is never told of as a tool's error. */
+/** Misuse of the SDK. Unlike other errors in a tool, it is never shown to the policy. */
 export class UsageError extends TypeError {}
 
 /** @type {Record<string, typeof Fault>} */
@@ -43,15 +43,15 @@ export const FAULTS = {
   limit: LimitError,
 };
 
-const FLOOD = /^(out of memory|string too long|invalid string length|invalid array buffer length)/i;
+const OUT_OF_MEMORY = /^(out of memory|string too long|invalid string length|invalid array buffer length)/i;
 
 /**
- * QuickJS refuses a size that no memory could hold by itself, before the host's limit is met.
+ * QuickJS itself rejects an impossibly large allocation, before the host's memory limit is hit.
  * @param {unknown} error
  */
-export function isFlood(error) {
+export function isOutOfMemory(error) {
   const isEngines = error instanceof Error && ["InternalError", "RangeError"].includes(error.name);
-  return isEngines && FLOOD.test(error.message);
+  return isEngines && OUT_OF_MEMORY.test(error.message);
 }
 
 /** @param {unknown} error */
@@ -60,12 +60,12 @@ export function messageOf(error) {
 }
 
 /**
- * Nothing runs between the host's calls, so a promise would never be kept.
+ * No event loop runs between the host's calls, so a promise would never resolve.
  * @template T
  * @param {T} result
  * @param {string} source
  */
-export function settled(result, source) {
+export function requireSync(result, source) {
   if (result instanceof Promise) {
     result.catch(() => {});
     throw new UsageError(

@@ -3,7 +3,7 @@
  * @import { Events, Grade, Plugin, Rollout, Split } from "./api.js"
  */
 
-import { onlyKeys, ParseError, SettingsError, settled, TaskError, UsageError } from "./errors.js";
+import { onlyKeys, ParseError, requireSync, SettingsError, TaskError, UsageError } from "./errors.js";
 import { isObject } from "./json.js";
 import { check, jsonSchema } from "./schema.js";
 import { grammarToHost } from "./wire.js";
@@ -46,7 +46,7 @@ export function definePlugin(plugin) {
   };
   for (const [name, given] of Object.entries(functions)) {
     if (typeof given !== "function") throw new UsageError(`\`${name}\` must be a function`);
-    if (given.constructor.name === "AsyncFunction") settled(Promise.resolve(), `\`${name}\``);
+    if (given.constructor.name === "AsyncFunction") requireSync(Promise.resolve(), `\`${name}\``);
   }
   if (observer && Object.keys(functions).length === 0) {
     throw new UsageError(`\`observer\` needs at least one of ${Object.values(EVENTS).join(", ")}`);
@@ -103,7 +103,7 @@ export function readTask(plugin, task) {
  * @param {unknown} settings
  */
 export function countTasks(plugin, split, settings) {
-  const count = settled(plugin.tasks?.count({ split, settings }), "`tasks.count`") ?? Number.NaN;
+  const count = requireSync(plugin.tasks?.count({ split, settings }), "`tasks.count`") ?? Number.NaN;
   if (count === Number.POSITIVE_INFINITY || (Number.isSafeInteger(count) && count >= 0)) return count;
   throw new UsageError(`\`tasks.count\` must give a whole number or Infinity, not ${count}`);
 }
@@ -115,7 +115,7 @@ export function countTasks(plugin, split, settings) {
  * @param {unknown} settings
  */
 export function getTask(plugin, split, index, settings) {
-  const task = settled(plugin.tasks?.get({ index, split, settings }), "`tasks.get`");
+  const task = requireSync(plugin.tasks?.get({ index, split, settings }), "`tasks.get`");
   if (task === undefined) throw new UsageError(`\`tasks.get\` gave nothing for task ${index} of ${split}`);
   return task;
 }
@@ -128,7 +128,7 @@ export function getTask(plugin, split, index, settings) {
  */
 export function parse(plugin, text, settings) {
   try {
-    const action = settled(plugin.parser?.(text, settings), "`parser`");
+    const action = requireSync(plugin.parser?.(text, settings), "`parser`");
     if (action === undefined) throw new UsageError("`parser` must give an action, or throw a `ParseError`");
     return { action };
   } catch (error) {
@@ -154,9 +154,8 @@ export function rangeOf({ range = [0, 1] }, settings) {
  * @returns {Grade}
  */
 export function grade(plugin, rollout) {
-  const silence = { text: "", answer: "", thinking: undefined, calls: [], action: "", feedback: undefined, cutOff: false, tokens: 0 };
-  const reply = rollout.turns.at(-1)?.reply ?? silence;
-  const result = settled(plugin.reward?.({ ...rollout, reply }), "`reward`");
+  const reply = rollout.turns.at(-1)?.reply ?? { ...plainReply(""), action: "" };
+  const result = requireSync(plugin.reward?.({ ...rollout, reply }), "`reward`");
   if (typeof result === "boolean") return { value: Number(result), correct: result };
   if (typeof result === "number") return { value: result };
   if (typeof result?.value !== "number") {
@@ -173,5 +172,15 @@ export function grade(plugin, rollout) {
  * @param {unknown} settings
  */
 export function notify(plugin, event, data, settings) {
-  settled(plugin.observer?.[event]?.(data, settings), `\`${event}\``);
+  requireSync(plugin.observer?.[event]?.(data, settings), `\`${event}\``);
+}
+
+/**
+ * A reply with no thinking, calls or action.
+ * @param {string} text
+ * @returns {import("./api.js").Reply}
+ */
+export function plainReply(text) {
+  const unset = { thinking: undefined, action: undefined, feedback: undefined };
+  return { text, answer: text, calls: [], cutOff: false, tokens: 0, ...unset };
 }

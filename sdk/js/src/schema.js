@@ -4,7 +4,7 @@
  * @typedef {(value: any, path: (string | number)[]) => unknown} Read
  */
 
-import { settled, UsageError } from "./errors.js";
+import { requireSync, UsageError } from "./errors.js";
 import { fromJson, isObject, rounded, toJson } from "./json.js";
 
 const VENDOR = "roundpen";
@@ -17,8 +17,8 @@ const BOUNDS = {
   integer: ["minimum", "maximum"],
 };
 
-/** Why a value does not fit. It is no `Error`, since a union throws many and needs no stack. */
-class Misfit {
+/** Why a value does not match. Not an `Error`, since a union throws many and needs no stack trace. */
+class Mismatch {
   /**
    * @param {string} message
    * @param {(string | number)[]} path
@@ -45,7 +45,7 @@ class Type {
       try {
         return { value: this.read(value, []) };
       } catch (error) {
-        if (error instanceof Misfit) return { issues: [error] };
+        if (error instanceof Mismatch) return { issues: [error] };
         throw error;
       }
     };
@@ -55,7 +55,7 @@ class Type {
   /** @type {Read} */
   read(value, path) {
     if (value !== undefined) return this.readPresent(value, path);
-    if (this.required) throw new Misfit("is missing", path);
+    if (this.required) throw new Mismatch("is missing", path);
     return "default" in this.json ? this.readPresent(fromJson(toJson(this.json.default)), path) : undefined;
   }
 
@@ -106,7 +106,7 @@ class Type {
       const value = /** @type {any} */ (this.readPresent(given, path));
       const length = typeof value === "string" ? [...value].length : value.length;
       if (fits(length ?? value)) return value;
-      throw new Misfit(`must ${length === undefined ? "be" : "have a length of"} ${words} ${bound}`, path);
+      throw new Mismatch(`must ${length === undefined ? "be" : "have a length of"} ${words} ${bound}`, path);
     };
     return new Type({ ...this.json, [keyword]: bound }, read, this.required);
   }
@@ -120,7 +120,7 @@ class Type {
  */
 function type(json, wanted, fits, convert = (value) => value) {
   return new Type(json, (value, path) => {
-    if (!fits(value)) throw new Misfit(`must be ${wanted}, not ${toJson(value).slice(0, 80)}`, path);
+    if (!fits(value)) throw new Mismatch(`must be ${wanted}, not ${toJson(value).slice(0, 80)}`, path);
     return convert(value, path);
   });
 }
@@ -185,7 +185,7 @@ export const s = {
         if (!result.issues) return result.value;
         reasons.push(explain(result.issues[0], "it"));
       }
-      throw new Misfit(`fits no option: ${reasons.join("; ")}`, path);
+      throw new Mismatch(`fits no option: ${reasons.join("; ")}`, path);
     });
   },
 };
@@ -224,7 +224,7 @@ export function jsonSchema(spec) {
 }
 
 /**
- * Gives the value with its defaults filled in.
+ * Returns the value with its defaults filled in.
  * @param {Spec} spec
  * @param {unknown} value
  * @param {new (message: string) => Error} Failure
@@ -233,7 +233,8 @@ export function jsonSchema(spec) {
  */
 export function check(spec, value, Failure, subject) {
   const { vendor, validate } = schemaOf(spec)["~standard"];
-  const result = settled(validate(vendor === VENDOR ? value : rounded(value)), `the schema of ${subject}`);
+  const input = vendor === VENDOR ? value : rounded(value);
+  const result = requireSync(validate(input), `the schema of ${subject}`);
   if (result.issues) throw new Failure(explain(result.issues[0], subject));
   return result.value;
 }
@@ -244,5 +245,5 @@ export function check(spec, value, Failure, subject) {
  */
 function explain(issue, subject) {
   const path = issue?.path?.map((step) => step?.key ?? step).join(".");
-  return `${path ? `\`${path}\`` : subject}${issue instanceof Misfit ? "" : ":"} ${issue?.message}`;
+  return `${path ? `\`${path}\`` : subject}${issue instanceof Mismatch ? "" : ":"} ${issue?.message}`;
 }

@@ -31,7 +31,7 @@ export interface Game<State = any> {
   reply(text: string, as?: { action?: unknown; feedback?: string; cutOff?: boolean }): this;
   /** Replies with one call of a tool. */
   call(name: string, args?: Record<string, unknown>): this;
-  /** Gives the final state. */
+  /** Returns the final state. */
   close(): State;
   /** Closes the episode, and grades it with the plugin's own reward. */
   score(): Grade;
@@ -50,21 +50,21 @@ export function score<S extends Spec, T extends Spec, State>(
   start?: NoInfer<Start<S, T> & { state?: State }>,
 ): Grade;
 
-/** Gives the action in a text, or the feedback. */
+/** Returns the action in a text, or the feedback. */
 export function parse<S extends Spec>(
   plugin: Plugin<S>,
   text: string,
   options?: NoInfer<Settings<S>>,
 ): { action?: any; feedback?: string };
 
-/** Gives one of the plugin's own tasks, from `train` by default. */
+/** Returns one of the plugin's own tasks, from `train` by default. */
 export function task<S extends Spec, T extends Spec>(
   plugin: Plugin<S, T>,
   index: number,
   options?: NoInfer<Settings<S>> & { split?: Split },
 ): Input<T>;
 
-/** Tells an observer of an event, and gives what it logged. */
+/** Tells an observer of an event, and returns what it logged. */
 export function notify<S extends Spec, Event extends keyof Events>(
   plugin: Plugin<S>,
   event: Event,
@@ -77,13 +77,13 @@ export interface Logged {
   metrics: Record<string, Measure>;
 }
 
-/** Runs `action`, and gives what it wrote to `log`. */
+/** Runs `action`, and returns what it wrote to `log`. */
 export function logged(action: () => void): Logged;
 
 export interface Grants {
   /** Paths, by name. */
   folders?: Record<string, string>;
-  /** Each gives the text of the model's reply. */
+  /** Each returns the text of the model's reply. */
   models?: Record<string, (messages: Message[]) => string>;
   services?: Record<
     string,

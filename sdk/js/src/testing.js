@@ -4,7 +4,7 @@
  * @import * as api from "./testing-api.js"
  */
 
-import { Player } from "./episode.js";
+import { EpisodeRunner } from "./episode.js";
 import { onlyKeys, UsageError } from "./errors.js";
 import { host } from "./host.js";
 import { fromJson, toJson } from "./json.js";
@@ -24,7 +24,7 @@ class Game {
   reward = 0;
   #plugin;
   #context;
-  #player;
+  #runner;
   #turn;
   /** @type {{ state: unknown } | undefined} */
   #closed;
@@ -36,8 +36,8 @@ class Game {
   constructor(plugin, context) {
     this.#plugin = plugin;
     this.#context = context;
-    this.#player = new Player(plugin, context);
-    this.#turn = this.#player.first;
+    this.#runner = new EpisodeRunner(plugin, context);
+    this.#turn = this.#runner.first;
   }
 
   get messages() {
@@ -62,7 +62,7 @@ class Game {
   }
 
   close() {
-    this.#closed ??= { state: fromJson(toJson(this.#player.close(this.done ? "done" : "stopped"))) };
+    this.#closed ??= { state: fromJson(toJson(this.#runner.close(this.done ? "done" : "stopped"))) };
     return /** @type {any} */ (this.#closed.state);
   }
 
@@ -75,7 +75,7 @@ class Game {
     if (this.done || this.#closed) throw new UsageError("the episode is over");
     const { messages, restart = false, extra = {} } = this.#turn;
     this.turns.push({ messages, restart, extra, reply });
-    const { next, done, reward = 0 } = this.#player.step(reply);
+    const { next, done, reward = 0 } = this.#runner.step(reply);
     this.#turn = next;
     this.done = done;
     this.reward += reward;
@@ -185,18 +185,7 @@ function replyOf(plugin, text, settings, as) {
   const isParsed = "action" in as || "feedback" in as;
   const read = plugin.parseAnswer ? (as.answer ?? text) : text;
   const parsed = isParsed ? {} : plugin.parser ? roles.parse(plugin, read, settings) : { action: text };
-  return {
-    text,
-    answer: text,
-    thinking: undefined,
-    calls: [],
-    action: undefined,
-    feedback: undefined,
-    cutOff: false,
-    tokens: 0,
-    ...parsed,
-    ...as,
-  };
+  return { ...roles.plainReply(text), ...parsed, ...as };
 }
 
 /** @type {typeof roles.grade} */

@@ -22,20 +22,20 @@ class Environment:
     max_turns: int | None = None
     """Replaces the default of the run file's `max_turns`, for episodes that take many replies."""
     min_step_reward: float | None = None
-    """The least that a step pays. A broken episode is charged this for each turn."""
+    """The lowest step reward. A broken episode is charged this for each turn."""
     task_per_file: ClassVar[bool] = False
     """Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task."""
     context: Context = Context()
 
     reset: Callable[..., Next]
-    """Starts the episode, and gives its first turn. Its parameters are columns of the task, or `task`."""
+    """Starts the episode, and returns its first turn. Its parameters are columns of the task, or `task`."""
 
     def step(self, reply: Reply) -> Next:
         """Acts on a reply that calls no tool. By default the first one ends the episode."""
         return done()
 
     close: Callable[..., Any]
-    """Optional. Gives the final state for the rewards. It may take `reason`, which is `done`, or why the
+    """Optional. Returns the final state for the rewards. It may take `reason`, which is `done`, or why the
     host cut the episode short."""
 
     check: Callable[..., None]

@@ -96,7 +96,7 @@ class Turn:
     plain: bool
     """No chat template is used: the messages' text is the prompt, as a base model needs."""
     grammar: Grammar | Literal[False] | None
-    """The reply is held to this, and not to the grammar that the run file names. False is free text."""
+    """Constrains the reply, in place of the run file's grammar. False is free text."""
     extra: dict[str, Any]
     """For the plugin's own use. The rewards get it back."""
     done: bool = False
@@ -123,7 +123,7 @@ class Turn:
 
 
 Next = str | Message | Sequence[str | Message] | Turn
-"""What `reset` and `step` may give."""
+"""What `reset` and `step` may return."""
 
 
 def done(*messages: str | Message, reward: float | None = None) -> Turn:
@@ -171,7 +171,7 @@ class Rollout:
     turns: list[tuple[Turn, Reply]]
     """Each turn with its reply, in order."""
     state: Any = None
-    """What the environment's `close` gave."""
+    """What the environment's `close` returned."""
 
 
 @dataclass

@@ -36,7 +36,7 @@ class Plugin:
             )
 
     def _one(self, name: str, roles: list[Any]) -> Any:
-        """One that the module defines itself counts before any that it imports."""
+        """A role that the module defines takes precedence over one that it imports."""
         roles = [role for role in roles if role.source.__module__ == self.module.__name__] or roles
         if len(roles) > 1:
             names = " and ".join(f"`{role.source.__name__}`" for role in roles)

@@ -17,8 +17,8 @@ Count = int | None | Callable[..., int | None]
 ROLE, WANTS = "roundpen_role", "roundpen_wants"
 
 
-class Setting:
-    """A value, or a function of some settings that gives it."""
+class SettingsValue:
+    """A value, or a function of some settings that returns it."""
 
     def __init__(self, value: Any) -> None:
         self.value, self.signature = value, Signature(value) if callable(value) else None
@@ -29,7 +29,7 @@ class Setting:
 
 class RewardRole:
     def __init__(self, function: Callable[..., Any], range: Range, check: Callable[..., Any] | None) -> None:
-        self.source, self.range, self.check = function, Setting(range), check
+        self.source, self.range, self.check = function, SettingsValue(range), check
         self.signature = Signature(function, ["reply", "replies", "state", "task", "rollout"], has_task=True)
         self.checking = Signature(check, ["task"], has_task=True) if check else None
         self.signatures = [it for it in (self.signature, self.checking) if it]
@@ -76,7 +76,7 @@ class ParserRole:
 
 class TasksRole:
     def __init__(self, function: Callable[..., Any], train: Count, eval: Count) -> None:
-        self.source, self.counts = function, {"train": Setting(train), "eval": Setting(eval)}
+        self.source, self.counts = function, {"train": SettingsValue(train), "eval": SettingsValue(eval)}
         self.signature = Signature(function, ["split", "index"])
         self.signatures = [self.signature]
         if eval != 0 and "split" not in self.signature.given:
@@ -151,7 +151,7 @@ def reward(*, range: Range = ..., check: Callable[..., Any] | None = ...) -> Cal
 def reward(
     function: F | None = None, /, *, range: Range = (0.0, 1.0), check: Callable[..., Any] | None = None
 ) -> F | Callable[[F], F]:
-    """Marks the function that grades an episode. It gives a bool, a number within `range`, or a `Grade`.
+    """Marks the function that grades an episode. It returns a bool, a number in `range`, or a `Grade`.
 
     Its parameters ask by name for `reply`, `replies`, `state`, `task` or `rollout`. Any other is a column of
     the task or, after `*`, a setting. `check` takes columns too, and raises `TaskError` for a task that
@@ -181,10 +181,10 @@ def tasks(function: F, /) -> F: ...
 @overload
 def tasks(*, train: Count = ..., eval: Count = ...) -> Callable[[F], F]: ...
 def tasks(function: F | None = None, /, *, train: Count = None, eval: Count = 0) -> F | Callable[[F], F]:
-    """Marks the function that makes up tasks. The same arguments must give the same task.
+    """Marks the function that generates tasks. The same arguments must return the same task.
 
     It takes `split`, which is `train` or `eval`, and `index`; any other parameter is a setting. `train` and
-    `eval` say how many tasks there are, where None means without end. Without `index`, it gives the list
+    `eval` say how many tasks there are, where None means without end. Without `index`, it returns the list
     of all the tasks of a split.
     """
     return _marker(function, lambda function: TasksRole(function, train, eval))

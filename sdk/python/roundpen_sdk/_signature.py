@@ -1,4 +1,4 @@
-"""Gives a function what its parameters ask for by name."""
+"""Binds a function's parameters by name to settings, task columns and other values."""
 
 import contextlib
 import functools
@@ -49,7 +49,7 @@ class Signature:
 
     @functools.cached_property
     def hints(self) -> dict[str, Any]:
-        """Read late and one by one, since a hint may name what is defined later, or only for a checker."""
+        """Resolved lazily and one by one: a hint may be a forward reference, or only for type checkers."""
         owner = inspect.unwrap(self.owner)
         hints: dict[str, Any] = {}
         for name, hint in _annotations(owner).items():

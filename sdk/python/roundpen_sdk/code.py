@@ -1,6 +1,6 @@
 """Runs untrusted Python, each program in a fresh instance with no grants.
 
-A limit that the code meets is a result, and no exception. A native test has no sandbox.
+Hitting a limit is reported in the result, not raised. A native test has no sandbox.
 """
 
 import json
@@ -18,7 +18,7 @@ class Limits(TypedDict, total=False):
     """Such as "512MiB", the default."""
     output: str | int
     seed: int
-    """All of the code's randomness."""
+    """Seeds all of the code's randomness."""
 
 
 @dataclass

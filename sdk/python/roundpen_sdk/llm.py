@@ -30,7 +30,7 @@ class Call:
 
 
 def start(model: str, prompt: Prompt, **sampling: Unpack[Sampling]) -> Call:
-    """Starts a call. Several run side by side until they are waited for."""
+    """Starts a call. Several run concurrently until they are waited for."""
     return Call(_host.require("a model").start(model, as_turn(prompt, "prompt").messages, dict(sampling)))
 
 

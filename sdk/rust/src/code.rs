@@ -1,6 +1,6 @@
 //! Runs untrusted Python, each program in a fresh instance with no grants.
 //!
-//! A limit that the code meets is a result, and no fault. A native test has no interpreter, and
+//! Hitting a limit is reported in the result, not as a fault. A native test has no interpreter, and
 //! gets [`Fault::Unavailable`](crate::Fault::Unavailable).
 
 use serde::{Deserialize, Serialize};
@@ -19,13 +19,14 @@ pub struct Options {
     pub time: Option<Value>,
     /// Such as `"512MiB"`, the default, or a number of bytes.
     pub memory: Option<Value>,
-    /// Of what is printed, and of any one value that crosses to the tests. `"32MiB"` by default.
+    /// The size limit on printed output, and on any one value passed to the tests. `"32MiB"` by
+    /// default.
     pub output: Option<Value>,
-    /// All of the code's randomness.
+    /// Seeds all of the code's randomness.
     pub seed: u64,
     /// A check goes on after a case has failed, and each `assert` of a script is a case.
     pub each: bool,
-    /// A check runs only so many of the first cases, and never the last.
+    /// A check runs only the first this many cases, and never the last.
     pub public: Option<u32>,
 }
 
@@ -46,7 +47,7 @@ pub struct Tests {
     pub reference: String,
     /// JSON with `inputs` and `outputs`: calls of the entry point, each a case.
     pub calls: String,
-    /// Floats that come back equal any number this near, absolutely or relatively.
+    /// The absolute or relative tolerance for comparing returned floats.
     pub tolerance: f64,
     /// Changed arguments are copied back after every call, and not only one that returns `None`.
     pub copy_back: bool,
@@ -66,7 +67,7 @@ pub struct Output {
     pub stderr: Vec<u8>,
     /// What it used.
     pub fuel: u64,
-    /// The modules for want of which it failed.
+    /// The missing modules that made it fail.
     pub missing_modules: Vec<String>,
 }
 
@@ -83,7 +84,7 @@ pub struct Report {
     pub limit: Option<String>,
     /// What both instances used.
     pub fuel: u64,
-    /// The modules for want of which the code under test failed.
+    /// The missing modules that made the code under test fail.
     pub missing_modules: Vec<String>,
 }
 
@@ -91,7 +92,7 @@ pub struct Report {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Failure {
-    /// Its place, from 0.
+    /// Its index.
     pub case: usize,
     /// Its text or name. Absent for a failure outside any case.
     pub test: Option<String>,
@@ -114,7 +115,7 @@ pub fn run(source: &str, stdin: &[u8], options: &Options) -> Result<Output> {
     })
 }
 
-/// Gives [`Fault::Task`](crate::Fault::Task) if no code could pass these tests here. Call it in `check_task`.
+/// Returns [`Fault::Task`](crate::Fault::Task) if no code could pass these tests here. Call it in `check_task`.
 pub fn prepare(tests: &Tests, options: &Options) -> Result<()> {
     bindings::in_sandbox("the interpreter")?;
     Ok(bindings::code::prepare(PYTHON, &json!(tests).to_string(), &json!(options).to_string())?)

@@ -6,7 +6,7 @@ use crate::{Grammar, Message, ToolCall};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Context<T> {
-    /// A row of the user's data, or what [`Tasks::get`](crate::Tasks::get) gave.
+    /// A row of the user's data, or what [`Tasks::get`](crate::Tasks::get) returned.
     pub task: T,
     /// Differs for each episode.
     pub seed: u64,
@@ -50,9 +50,9 @@ pub struct Turn {
     pub stop: Vec<String>,
     /// No chat template is used: the messages' text is the prompt, as a base model needs.
     pub plain: bool,
-    /// The reply is held to this, and not to the grammar that the run file names.
+    /// Constrains the reply, in place of the run file's grammar.
     pub grammar: Option<Grammar>,
-    /// The grammar that the run file names does not hold for this reply.
+    /// Turns the run file's grammar off for this reply.
     pub free_text: bool,
     /// For the plugin's own use. The rewards get it back.
     pub extra: Map<String, Value>,
@@ -156,7 +156,7 @@ pub struct Rollout<T> {
     pub context: Context<T>,
     /// Each turn with its reply, in order.
     pub turns: Vec<(Turn, Reply)>,
-    /// What [`Environment::close`](crate::Environment::close) gave.
+    /// What [`Environment::close`](crate::Environment::close) returned.
     pub state: Value,
 }
 
@@ -213,7 +213,7 @@ impl From<bool> for Measure {
     }
 }
 
-/// What a reward makes of an episode.
+/// A reward's result for an episode.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Grade {

@@ -29,13 +29,13 @@ macro_rules! export {
                         env!("CARGO_PKG_NAME"),
                         env!("CARGO_PKG_VERSION"),
                         env!("CARGO_PKG_DESCRIPTION"),
-                        &[$(<$crate::__role!(type $role $type)>::facts()),*],
+                        &[$(<$crate::__role!(type $role $type)>::manifest_keys()),*],
                         &[$(<$crate::__role!(type $role $type)>::GRANTS),*],
                     )
                 }
 
-                fn validate(role: String, settings: String, task: Option<String>) -> $crate::glue::Answer<()> {
-                    let _printing = $crate::glue::Printing::to_log();
+                fn validate(role: String, settings: String, task: Option<String>) -> $crate::glue::WitResult<()> {
+                    let _capture = $crate::glue::LogCapture::start();
                     $(if role == <$crate::__role!(type $role $type)>::NAME {
                         <$crate::__role!(type $role $type)>::validate(&settings, task.as_deref())?;
                     })*

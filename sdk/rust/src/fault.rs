@@ -3,7 +3,7 @@ use std::fmt;
 /// The result of a plugin's call.
 pub type Result<T> = std::result::Result<T, Fault>;
 
-/// Why a call gave no result.
+/// Why a call returned no result.
 ///
 /// Once the policy has replied, every fault but `Unavailable` earns it the floor.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -14,7 +14,7 @@ pub enum Fault {
     Task(String),
     /// What the policy wrote was refused, and would be again.
     Rejected(String),
-    /// Something outside failed: it is tried again, then left out. Never give this for anything
+    /// Something outside failed: it is tried again, then left out. Never return this for anything
     /// that the policy can cause.
     Unavailable(String),
     /// Code that the policy wrote met a limit: the episode's outcome is `limit`.

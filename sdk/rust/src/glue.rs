@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use crate::bindings::{
     environment_role, observer_role, parser_role, reward_role, tasks_role, types as wit,
 };
-pub use crate::printing::Printing;
+pub use crate::printing::LogCapture;
 use crate::{
     Environment, Fault, Grant, Observer, Parser, Result, Reward, Rollout, Split, Tasks, convert,
     tool,
 };
 
-pub type Answer<T> = std::result::Result<T, wit::Fault>;
+pub type WitResult<T> = std::result::Result<T, wit::Fault>;
 
 /// What the manifest needs from a role.
 pub trait Role {
@@ -25,8 +25,8 @@ pub trait Role {
     const NAME: &str;
     const GRANTS: &[Grant];
 
-    /// Its own keys of the manifest.
-    fn facts() -> Value {
+    /// The role's own keys of the manifest.
+    fn manifest_keys() -> Value {
         Value::Null
     }
 
@@ -40,13 +40,13 @@ pub fn describe<R: Role>(
     name: &str,
     version: &str,
     description: &str,
-    facts: &[Value],
+    manifest_keys: &[Value],
     grants: &[&[Grant]],
 ) -> String {
     let settings = schemars::schema_for!(R::Settings);
     let mut manifest =
         json!({"name": name, "version": version, "description": description, "settings": settings});
-    for (key, value) in facts.iter().filter_map(Value::as_object).flatten() {
+    for (key, value) in manifest_keys.iter().filter_map(Value::as_object).flatten() {
         manifest[key] = value.clone();
     }
     for grant in grants.iter().copied().flatten() {
@@ -90,7 +90,7 @@ impl<T: Environment> Role for AsEnvironment<T> {
     const NAME: &str = "environment";
     const GRANTS: &[Grant] = T::GRANTS;
 
-    fn facts() -> Value {
+    fn manifest_keys() -> Value {
         json!({
             "step_rewards": T::STEP_REWARDS,
             "min_step_reward": T::MIN_STEP_REWARD,
@@ -109,18 +109,18 @@ impl<T: Environment> Role for AsEnvironment<T> {
 }
 
 impl<T: Environment> environment_role::Guest for AsEnvironment<T> {
-    fn reset(context: wit::Context) -> Answer<wit::Turn> {
-        let _printing = Printing::to_log();
+    fn reset(context: wit::Context) -> WitResult<wit::Turn> {
+        let _capture = LogCapture::start();
         let (episode, turn) =
             T::reset(convert::settings(&context.settings)?, convert::context(&context)?)?;
         EPISODE.set(Some(Box::new(episode)));
-        Ok(tool::offer::<T>(turn).into())
+        Ok(tool::with_tools::<T>(turn).into())
     }
 
-    fn step(reply: wit::Reply) -> Answer<environment_role::Transition> {
-        let _printing = Printing::to_log();
+    fn step(reply: wit::Reply) -> WitResult<environment_role::Transition> {
+        let _capture = LogCapture::start();
         let mut episode = Self::take();
-        let transition = tool::answer(&mut *episode, reply.into())?;
+        let transition = tool::dispatch(&mut *episode, reply.into())?;
         EPISODE.set(Some(episode));
         Ok(environment_role::Transition {
             next: transition.next.into(),
@@ -129,8 +129,8 @@ impl<T: Environment> environment_role::Guest for AsEnvironment<T> {
         })
     }
 
-    fn close(reason: String) -> Answer<String> {
-        let _printing = Printing::to_log();
+    fn close(reason: String) -> WitResult<String> {
+        let _capture = LogCapture::start();
         Ok(Self::take().close(&reason)?.to_string())
     }
 }
@@ -148,13 +148,13 @@ impl<T: Tasks> Role for AsTasks<T> {
 }
 
 impl<T: Tasks> tasks_role::Guest for AsTasks<T> {
-    fn count(settings: String, split: String) -> Answer<Option<u64>> {
-        let _printing = Printing::to_log();
+    fn count(settings: String, split: String) -> WitResult<Option<u64>> {
+        let _capture = LogCapture::start();
         Ok(T::count(&convert::settings(&settings)?, split_named(&split))?)
     }
 
-    fn get(settings: String, split: String, index: u64) -> Answer<String> {
-        let _printing = Printing::to_log();
+    fn get(settings: String, split: String, index: u64) -> WitResult<String> {
+        let _capture = LogCapture::start();
         Ok(to_json(&T::get(&convert::settings(&settings)?, split_named(&split), index)?)?)
     }
 }
@@ -170,7 +170,7 @@ impl<T: Parser> Role for AsParser<T> {
     const NAME: &str = "parser";
     const GRANTS: &[Grant] = T::GRANTS;
 
-    fn facts() -> Value {
+    fn manifest_keys() -> Value {
         json!({"grammar": T::grammar(), "parse_answer": T::PARSE_ANSWER})
     }
 
@@ -180,8 +180,8 @@ impl<T: Parser> Role for AsParser<T> {
 }
 
 impl<T: Parser> parser_role::Guest for AsParser<T> {
-    fn parse(settings: String, text: String) -> Answer<std::result::Result<String, String>> {
-        let _printing = Printing::to_log();
+    fn parse(settings: String, text: String) -> WitResult<std::result::Result<String, String>> {
+        let _capture = LogCapture::start();
         Ok(match T::parse(&convert::settings(&settings)?, &text) {
             Ok(action) => Ok(to_json(&action)?),
             Err(feedback) => Err(feedback),
@@ -196,7 +196,7 @@ impl<T: Reward> Role for AsReward<T> {
     const NAME: &str = "reward";
     const GRANTS: &[Grant] = T::GRANTS;
 
-    fn facts() -> Value {
+    fn manifest_keys() -> Value {
         json!({"score_checks_task": T::SCORE_CHECKS_TASK})
     }
 
@@ -210,13 +210,13 @@ impl<T: Reward> Role for AsReward<T> {
 }
 
 impl<T: Reward> reward_role::Guest for AsReward<T> {
-    fn range(settings: String) -> Answer<(f64, f64)> {
-        let _printing = Printing::to_log();
+    fn range(settings: String) -> WitResult<(f64, f64)> {
+        let _capture = LogCapture::start();
         Ok(T::range(&convert::settings(&settings)?))
     }
 
-    fn score(rollout: reward_role::Rollout) -> Answer<reward_role::Grade> {
-        let _printing = Printing::to_log();
+    fn score(rollout: reward_role::Rollout) -> WitResult<reward_role::Grade> {
+        let _capture = LogCapture::start();
         let settings = convert::settings(&rollout.context.settings)?;
         let rollout = Rollout {
             context: convert::context(&rollout.context)?,
@@ -248,8 +248,8 @@ impl<T: Observer> Role for AsObserver<T> {
 }
 
 impl<T: Observer> observer_role::Guest for AsObserver<T> {
-    fn notify(settings: String, event: String, data: String) -> Answer<()> {
-        let _printing = Printing::to_log();
+    fn notify(settings: String, event: String, data: String) -> WitResult<()> {
+        let _capture = LogCapture::start();
         let mut observer = match OBSERVER.take().and_then(|observer| observer.downcast().ok()) {
             Some(observer) => observer,
             None => Box::new(T::new(convert::settings(&settings)?)?),

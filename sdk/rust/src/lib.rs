@@ -3,7 +3,7 @@
 //! | Role | Trait | Macro |
 //! |---|---|---|
 //! | plays episodes | [`Environment`] | [`export_environment!`] |
-//! | makes up tasks | [`Tasks`] | [`export_tasks!`] |
+//! | generates tasks | [`Tasks`] | [`export_tasks!`] |
 //! | turns replies into actions | [`Parser`] | [`export_parser!`] |
 //! | grades episodes | [`Reward`] | [`export_reward!`] |
 //! | watches a run | [`Observer`] | [`export_observer!`] |

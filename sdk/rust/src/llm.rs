@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::bindings::{in_sandbox, llm};
 use crate::{Message, Result};
 
-/// How a reply is drawn. Start from the default, which leaves it all to the run file.
+/// Sampling parameters. The default leaves them all to the run file.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Sampling {
@@ -35,7 +35,7 @@ impl Call {
     }
 }
 
-/// Starts a call. Several run side by side until they are waited for.
+/// Starts a call. Several run concurrently until they are waited for.
 pub fn start(
     model: &str,
     messages: impl IntoIterator<Item = Message>,

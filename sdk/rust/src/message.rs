@@ -69,12 +69,12 @@ impl Message {
         texts.collect()
     }
 
-    /// Of a model's reply, what follows its thinking: all of it if there is none, and nothing if that never ends.
+    /// The text after the thinking: all of it if there is no thinking, and empty if it never ends.
     pub fn answer(&self) -> String {
         self.part("answer").map_or_else(|| self.text(), String::from)
     }
 
-    /// Of a model's reply, its thinking without the tags, if it has any.
+    /// The thinking without its tags, if there is any.
     pub fn thinking(&self) -> Option<&str> {
         self.part("thinking")
     }

@@ -1,4 +1,4 @@
-//! Takes panics and printed text to the log. A plugin's target has no standard streams.
+//! Redirects panics and printed text to the log, since a plugin's target has no standard streams.
 
 #[cfg(roundpen_capture)]
 use std::sync::{Arc, LazyLock, Mutex};
@@ -11,11 +11,11 @@ use crate::log;
 static PRINTED: LazyLock<Arc<Mutex<Vec<u8>>>> = LazyLock::new(Arc::default);
 
 /// Lives as long as one call from the host.
-pub struct Printing(());
+pub struct LogCapture(());
 
-impl Printing {
-    /// Until it is dropped.
-    pub fn to_log() -> Self {
+impl LogCapture {
+    /// Captures until the guard is dropped.
+    pub fn start() -> Self {
         std::panic::set_hook(Box::new(|panic| log::error(panic)));
         #[cfg(roundpen_capture)]
         std::io::set_output_capture(Some(PRINTED.clone()));
@@ -23,7 +23,7 @@ impl Printing {
     }
 }
 
-impl Drop for Printing {
+impl Drop for LogCapture {
     fn drop(&mut self) {
         flush();
     }

@@ -32,8 +32,8 @@ pub trait Environment: Sized + 'static {
     /// Set this if transitions carry rewards, so that a run needs no reward plugin.
     const STEP_REWARDS: bool = false;
 
-    /// The least that a step pays. A broken episode is charged this for each turn, and a step that
-    /// pays less is broken.
+    /// The lowest step reward. A broken episode is charged this for each turn, and a step with a
+    /// lower reward is `rejected`.
     const MIN_STEP_REWARD: Option<f64> = None;
 
     /// Replaces the default of the run file's `max_turns`, for episodes that take many replies.
@@ -42,7 +42,7 @@ pub trait Environment: Sized + 'static {
     /// Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task.
     const TASK_PER_FILE: bool = false;
 
-    /// What it cannot work without.
+    /// The grants that it requires.
     const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
@@ -55,7 +55,7 @@ pub trait Environment: Sized + 'static {
         Ok(())
     }
 
-    /// Starts the episode, and gives its first turn.
+    /// Starts the episode, and returns its first turn.
     fn reset(settings: Self::Settings, context: Context<Self::Task>) -> Result<(Self, Turn)>;
 
     /// The tools that the policy may call. A reply with calls is answered by them, and not by `step`.
@@ -68,7 +68,7 @@ pub trait Environment: Sized + 'static {
         Ok(Transition::done())
     }
 
-    /// Gives the final state for the rewards. `reason` is `done`, or why the host cut the episode
+    /// Returns the final state for the rewards. `reason` is `done`, or why the host cut the episode
     /// short: `max-turns`, `context-full` or `stopped`.
     fn close(self, _reason: &str) -> Result<Value> {
         Ok(Value::Null)
@@ -84,14 +84,14 @@ pub enum Split {
     Eval,
 }
 
-/// Makes up an environment's tasks. The same arguments must give the same task.
+/// Generates an environment's tasks. The same arguments must return the same task.
 pub trait Tasks {
     /// The `settings` table of the run file.
     type Settings: DeserializeOwned + JsonSchema;
     /// A task, as the environment and the rewards will read it.
     type Task: Serialize;
 
-    /// What it cannot work without.
+    /// The grants that it requires.
     const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
@@ -99,7 +99,7 @@ pub trait Tasks {
         Ok(())
     }
 
-    /// How many tasks a split has. `None` means without end.
+    /// How many tasks a split has. `None` means unlimited.
     fn count(settings: &Self::Settings, split: Split) -> Result<Option<u64>>;
 
     /// One task. The host asks for them in an order of its own.
@@ -116,7 +116,7 @@ pub trait Parser {
     /// Set this to be given a reply's answer, without its thinking.
     const PARSE_ANSWER: bool = false;
 
-    /// What it cannot work without.
+    /// The grants that it requires.
     const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
@@ -124,7 +124,7 @@ pub trait Parser {
         Ok(())
     }
 
-    /// Replies that it can parse. A run file holds the policy to them with `grammar = "parser"`.
+    /// Replies that it can parse. A run file constrains the policy to them with `grammar = "parser"`.
     fn grammar() -> Option<Grammar> {
         None
     }
@@ -140,11 +140,11 @@ pub trait Reward {
     /// The columns that grading needs. A task that lacks them is ungradable. [`Value`] takes any.
     type Task: DeserializeOwned;
 
-    /// Set this if, whatever the reply, `score` gives a fault for each task that `check_task`
-    /// refuses. `roundpen score` then saves that check for the rows that do not get a grade.
+    /// Set this if `score` returns a fault for every task that `check_task` refuses, whatever the
+    /// reply. `roundpen score` then calls `check_task` only for rows that fail to score.
     const SCORE_CHECKS_TASK: bool = false;
 
-    /// What it cannot work without.
+    /// The grants that it requires.
     const GRANTS: &[Grant] = &[];
 
     /// Checks what the type of the settings cannot, before the run starts.
@@ -158,7 +158,7 @@ pub trait Reward {
         Ok(())
     }
 
-    /// The least and the most that `score` gives. The floor of an episode comes from these.
+    /// The lowest and highest value that `score` returns. The floor of an episode comes from these.
     fn range(_settings: &Self::Settings) -> (f64, f64) {
         (0.0, 1.0)
     }
@@ -172,7 +172,7 @@ pub trait Observer: Sized + 'static {
     /// The `settings` table of the run file.
     type Settings: DeserializeOwned + JsonSchema;
 
-    /// What it cannot work without.
+    /// The grants that it requires.
     const GRANTS: &[Grant] = &[];
 
     /// Called before the first event, and also to check the settings.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{Environment, Fault, Message, Reply, Result, Transition, Turn, convert};
 
-/// What a tool gives. Its error is shown to the policy, unless it is a [`Fault`].
+/// What a tool returns. Its error is shown to the policy, unless it is a [`Fault`].
 pub type ToolResult<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// A call that the host has found in a reply.
@@ -73,15 +73,15 @@ impl<E: 'static> Tool<E> {
         })
     }
 
-    /// Like [`Self::ending`], but `run` returns a result for the tool's message before the reward.
+    /// Like [`Self::ending`], but `run` returns the result for the tool's message, and a reward.
     pub fn ending_with<A: DeserializeOwned + JsonSchema + 'static, R: Serialize + 'static>(
         name: &str,
         description: &str,
-        run: fn(&mut E, A) -> ToolResult<(R, Option<f64>)>,
+        run: fn(&mut E, A) -> ToolResult<(R, f64)>,
     ) -> Self {
         Self::of(name, description, move |environment, arguments| {
             let (result, reward) = run(environment, arguments)?;
-            Ok(Output { text: to_text(result)?, done: true, reward })
+            Ok(Output { text: to_text(result)?, done: true, reward: Some(reward) })
         })
     }
 
@@ -108,7 +108,7 @@ impl<E: 'static> Tool<E> {
 }
 
 /// Adds the environment's tools to a turn that begins a conversation, unless it names its own.
-pub(crate) fn offer<E: Environment>(mut turn: Turn) -> Turn {
+pub(crate) fn with_tools<E: Environment>(mut turn: Turn) -> Turn {
     if turn.tools.is_empty() {
         turn.tools = E::tools().into_iter().map(|tool| tool.schema).collect();
     }
@@ -116,12 +116,12 @@ pub(crate) fn offer<E: Environment>(mut turn: Turn) -> Turn {
 }
 
 /// Answers a reply's calls or, if it has none, hands it to `step`.
-pub(crate) fn answer<E: Environment>(environment: &mut E, reply: Reply) -> Result<Transition> {
+pub(crate) fn dispatch<E: Environment>(environment: &mut E, reply: Reply) -> Result<Transition> {
     let tools = E::tools();
     if tools.is_empty() || reply.calls.is_empty() {
         let mut transition = environment.step(reply)?;
         if transition.next.restart {
-            transition.next = offer::<E>(transition.next);
+            transition.next = with_tools::<E>(transition.next);
         }
         return Ok(transition);
     }

@@ -71,10 +71,6 @@ static rp_result repeat(const rp_json *arguments) {
     return (rp_result){.value = list};
 }
 
-static rp_result submit(const rp_json *arguments) {
-    return (rp_result){.value = rp_string("thanks"), .done = true, .reward = 0.5};
-}
-
 // It takes far more memory over an episode than the tests allow at once.
 static rp_parsed parse(const rp_json *settings, const char *text) {
     memset(rp_alloc(16 << 20), 1, 16 << 20);
@@ -105,8 +101,7 @@ const rp_plugin plugin = {
     .step_rewards = true,
     .tools =
         RP_TOOLS({"repeat", "Repeats a word.",
-                  RP_FIELDS({"word", RP_STRING}, {"times", RP_INTEGER, .fallback = "2"}), repeat},
-                 {"submit", "Ends the episode.", NULL, submit}),
+                  RP_FIELDS({"word", RP_STRING}, {"times", RP_INTEGER, .fallback = "2"}), repeat}),
     .parse = parse,
     .range = range,
     .score = score,

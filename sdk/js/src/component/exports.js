@@ -1,13 +1,13 @@
 /**
  * Serves the contract's exports from a plugin.
  * @import { Context, Plugin, Reply } from "../api.js"
- * @import { Shown } from "../episode.js"
+ * @import { OutgoingTurn } from "../episode.js"
  * @import * as wit from "../types/contract.js"
- * @import { Places } from "./places.js"
+ * @import { SourceMap } from "./source-map.js"
  */
 
-import { Player } from "../episode.js";
-import { Fault, isFlood, settled, UsageError } from "../errors.js";
+import { EpisodeRunner } from "../episode.js";
+import { Fault, isOutOfMemory, requireSync, UsageError } from "../errors.js";
 import { format } from "../format.js";
 import { host } from "../host.js";
 import { fromJson, toJson } from "../json.js";
@@ -21,23 +21,23 @@ import {
   text,
 } from "../wire.js";
 import { connect, earlyLines } from "./globals.js";
-import { placeOf } from "./places.js";
+import { locationOf } from "./source-map.js";
 
 /**
  * @param {{ default?: Plugin }} module The author's entry.
  * @param {{ name: string }} defaults
- * @param {Places} places
+ * @param {SourceMap} sourceMap
  */
-export function serve(module, defaults, places) {
+export function serve(module, defaults, sourceMap) {
   if (!module.default) throw new UsageError("the entry needs `export default definePlugin({ … })`");
   const plugin = roles.definePlugin(module.default);
   const description = toJson(roles.describe(plugin, defaults));
   const settingsOf = (/** @type {string} */ json) => roles.readSettings(plugin, fromJson(json));
-  /** @type {Player} */
-  let player;
+  /** @type {EpisodeRunner} */
+  let runner;
 
   /**
-   * The bindings take what is thrown as the fault.
+   * The bindings turn whatever is thrown into the call's fault.
    * @template {unknown[]} Arguments
    * @template Result
    * @param {(...args: Arguments) => Result} call
@@ -49,7 +49,7 @@ export function serve(module, defaults, places) {
       try {
         return call(...args);
       } catch (error) {
-        throw faultOf(error, kind, places);
+        throw faultOf(error, kind, sourceMap);
       }
     };
 
@@ -64,11 +64,11 @@ export function serve(module, defaults, places) {
   };
 
   const checkSettings = guarded((/** @type {string} */ settings) => {
-    settled(plugin.checkSettings?.(settingsOf(settings)), "`checkSettings`");
+    requireSync(plugin.checkSettings?.(settingsOf(settings)), "`checkSettings`");
   }, "settings");
   const checkTask = guarded((/** @type {string} */ settings, /** @type {string} */ json) => {
     const task = roles.readTask(plugin, fromJson(json));
-    settled(plugin.checkTask?.(task, settingsOf(settings)), "`checkTask`");
+    requireSync(plugin.checkTask?.(task, settingsOf(settings)), "`checkTask`");
   }, "task");
 
   connect();
@@ -84,14 +84,14 @@ export function serve(module, defaults, places) {
 
     environment: {
       reset: guarded((/** @type {wit.Context} */ context) => {
-        player = new Player(plugin, contextOf(context));
-        return turnToHost(player.first);
+        runner = new EpisodeRunner(plugin, contextOf(context));
+        return turnToHost(runner.first);
       }),
       step: guarded((/** @type {wit.Reply} */ reply) => {
-        const { next, done, reward } = player.step(replyFromHost(reply));
+        const { next, done, reward } = runner.step(replyFromHost(reply));
         return { next: turnToHost(next), done, reward: reward ?? null };
       }),
-      close: guarded((/** @type {string} */ reason) => toJson(player.close(reason))),
+      close: guarded((/** @type {string} */ reason) => toJson(runner.close(reason))),
     },
 
     tasks: {
@@ -147,13 +147,13 @@ export function serve(module, defaults, places) {
 
 /**
  * @param {unknown} error
- * @param {string} kind That of an error which is no fault.
- * @param {Places} places
+ * @param {string} kind The kind to use if `error` is not a `Fault`.
+ * @param {SourceMap} sourceMap
  */
-function faultOf(error, kind, places) {
+function faultOf(error, kind, sourceMap) {
   if (error instanceof Fault) return { tag: error.kind, val: text(error.message) };
-  const place = error instanceof Error ? placeOf(stackOf(error), places) : "";
-  return { tag: isFlood(error) ? "limit" : kind, val: text(format([error]) + place) };
+  const place = error instanceof Error ? locationOf(stackOf(error), sourceMap) : "";
+  return { tag: isOutOfMemory(error) ? "limit" : kind, val: text(format([error]) + place) };
 }
 
 /**
@@ -169,7 +169,7 @@ function stackOf(error) {
 }
 
 /**
- * @param {Shown} turn
+ * @param {OutgoingTurn} turn
  * @returns {wit.Turn}
  */
 function turnToHost(turn) {

@@ -27,7 +27,7 @@ let random = new Random(0);
 /** @type {number | undefined} */
 let timeOrigin;
 
-/** Ends the building: from here on, each instance draws from its own seed. */
+/** Called at the end of the build. From here on, each instance uses its own seed. */
 export function connect() {
   Object.assign(host, { code, files, http, llm, log: hostLog });
   random = undefined;

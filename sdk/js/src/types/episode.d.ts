@@ -43,7 +43,7 @@ export interface Turn extends Sampling {
   restart?: boolean;
   /** No chat template is applied. */
   plain?: boolean;
-  /** The reply is held to this, and not to the grammar that the run file names. False is free text. */
+  /** Constrains the reply, in place of the run file's grammar. False is free text. */
   grammar?: Grammar | false;
   /** For the plugin's own use. The rewards get it back. */
   extra?: Record<string, unknown>;
@@ -87,19 +87,19 @@ export interface Context<Settings = any, Task = any> {
   services: readonly string[];
 }
 
-/** The end of an episode, as `done` gives it. */
+/** The end of an episode, as `done` returns it. */
 export interface Done {
   readonly done: true;
   readonly reward: number | undefined;
   readonly observation: unknown;
 }
 
-/** A function that the policy may call, as `tool` gives it. */
+/** A function that the policy may call, as `tool` returns it. */
 export interface Tool<Parameters extends Spec = any> {
   description: string;
   /** None by default. */
   parameters?: Parameters;
-  /** Gives a string, anything else for JSON, or `done()`. The policy is told of what it throws. */
+  /** Returns a string, anything else for JSON, or `done()`. The policy is told of what it throws. */
   run(args: Output<Parameters>): unknown;
 }
 
@@ -107,9 +107,9 @@ export interface Tool<Parameters extends Spec = any> {
 export interface Episode<State = any> extends Turn {
   /** By name. They answer a reply that has calls, and `step` gets the others. */
   tools?: Record<string, Tool>;
-  /** Gives the next turn, or `done()`. Without it, such a reply ends the episode. */
+  /** Returns the next turn, or `done()`. Without it, such a reply ends the episode. */
   step?(reply: Reply): Prompt | (Turn & { reward?: number }) | Done;
-  /** Gives the final state, for the rewards. */
+  /** Returns the final state, for the rewards. */
   close?(reason: "done" | "max-turns" | "context-full" | "stopped"): State;
 }
 
@@ -126,7 +126,7 @@ export interface Rollout<Settings = any, Task = any, State = any> extends Contex
   /** The policy's last reply. */
   reply: Reply;
   turns: Exchange[];
-  /** What the environment's `close` gave. */
+  /** What the environment's `close` returned. */
   state: State;
 }
 

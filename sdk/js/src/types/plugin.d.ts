@@ -20,9 +20,9 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   /** Throws for a task that cannot be played or graded, before anything is sampled for it. */
   checkTask?(task: Output<Task>, settings: Output<Settings>): void;
 
-  /** Makes up tasks. The same arguments must give the same task. */
+  /** Generates tasks. The same arguments must return the same task. */
   tasks?: {
-    /** `Infinity` means without end. */
+    /** `Infinity` means unlimited. */
     count(which: { split: Split; settings: Output<Settings> }): number;
     get(which: { index: number; split: Split; settings: Output<Settings> }): Input<Task>;
   };
@@ -33,21 +33,21 @@ export interface Plugin<Settings extends Spec = any, Task extends Spec = any, St
   stepRewards?: boolean;
   /** Replaces the default of the run file's `max_turns`, for episodes that take many replies. */
   maxTurns?: number;
-  /** The least that a step pays. A broken episode is charged this for each turn. */
+  /** The lowest step reward. A broken episode is charged this for each turn. */
   minStepReward?: number;
   /** Set this if each `.yaml`, `.yml` or `.json` file of the run file's `data` is one task. */
   taskPerFile?: boolean;
 
-  /** Gives the action in a reply, or throws a `ParseError` with feedback for the policy. */
+  /** Returns the action in a reply, or throws a `ParseError` with feedback for the policy. */
   parser?(text: string, settings: Output<Settings>): unknown;
-  /** Replies that `parser` can parse. A run file holds the policy to them with `grammar = "parser"`. */
+  /** Replies that `parser` can parse. A run file constrains the policy to them with `grammar = "parser"`. */
   grammar?: Grammar;
   /** `parser` is given a reply's answer, without its thinking. */
   parseAnswer?: boolean;
 
   /** Grades an episode. A boolean is 1 or 0, with the metric `correct`. */
   reward?(rollout: Rollout<Output<Settings>, Output<Task>, State>): boolean | number | Grade;
-  /** The least and the most that `reward` gives: 0 and 1 by default. */
+  /** The lowest and highest value that `reward` returns: 0 and 1 by default. */
   range?: readonly [number, number] | ((settings: Output<Settings>) => readonly [number, number]);
   /** `reward` throws a `TaskError` for each task that `checkTask` refuses, so `score` may grade first. */
   scoreChecksTask?: boolean;
@@ -74,7 +74,7 @@ export interface Events {
   afterStep: { step: number; metrics: Record<string, number>; episodes: Standing[] };
 }
 
-/** How an episode of a training step fared. */
+/** The outcome, reward and advantage of one episode of a training step. */
 export interface Standing {
   env: string;
   task_id: string;

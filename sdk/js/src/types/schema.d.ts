@@ -30,7 +30,7 @@ type Keys<T> = Flat<
 
 type Flat<T> = { -readonly [K in keyof T]: T[K] } & {};
 
-/** A schema of `s`. Each method gives a new one. */
+/** A schema of `s`. Each method returns a new one. */
 export interface Type<Out, In = Out> extends Schema<Out, In> {
   /** Explains the value: to the policy in a tool, and to the user in settings. */
   describe(text: string): this;

@@ -14,16 +14,16 @@ export interface CodeOptions {
   time?: string | number;
   /** Such as `"512MiB"`, the default, or bytes. */
   memory?: string | number;
-  /** Of what is printed, and of any one value that crosses to the tests. */
+  /** The size limit on printed output, and on any one value passed to the tests. */
   output?: string | number;
-  /** All of the code's randomness. */
+  /** Seeds all of the code's randomness. */
   seed?: bigint | number;
 }
 
 export interface CheckOptions extends CodeOptions {
   /** Go on after a case has failed, with each `assert` of a script as a case. */
   each?: boolean;
-  /** Run only so many of the first cases, and never the last. */
+  /** Run only the first this many cases, and never the last. */
   public?: number;
 }
 
@@ -40,7 +40,7 @@ export interface Tests {
   reference?: string;
   /** Calls of the entry point, each a case. Give JSON text where `1.0` must differ from `1`. */
   calls?: string | { inputs: readonly unknown[]; outputs: readonly unknown[] };
-  /** Floats that come back equal any number this near. */
+  /** The absolute or relative tolerance for comparing returned floats. */
   tolerance?: number;
   /** Changed arguments are copied back after every call. */
   copyBack?: boolean;
@@ -55,7 +55,7 @@ export interface CodeOutput {
   exitCode: number;
   limit: CodeLimit | null;
   fuel: number;
-  /** The modules for want of which it failed. */
+  /** The missing modules that made it fail. */
   missingModules: string[];
 }
 
@@ -75,7 +75,7 @@ export interface Report {
 /** Models that the run file grants, by name. */
 export interface Llm {
   ask(model: string, prompt: Prompt, options?: LlmOptions): Answer;
-  /** Calls run side by side until they are waited for. */
+  /** Calls run concurrently until they are waited for. */
   start(model: string, prompt: Prompt, options?: LlmOptions): { wait(): Answer };
 }
 
@@ -87,7 +87,12 @@ export interface Answer {
   /** Without the model's thinking. */
   text: string;
   /** It has `reply_parts` if the model has thought. */
-  message: Message & { finish?: "stop" | "length"; tokens?: number; reasoning_content?: string; reply_parts?: { thinking: string; answer: string } };
+  message: Message & {
+    finish?: "stop" | "length";
+    tokens?: number;
+    reasoning_content?: string;
+    reply_parts?: { thinking: string; answer: string };
+  };
 }
 
 /** HTTP services that the run file grants, by name. */

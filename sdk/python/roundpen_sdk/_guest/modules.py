@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 
 LIBRARY, PROJECT, PACKAGES = "/python/", "/0/project/", "/0/packages/"
-LEFT_OUT = {"ctypes", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo", "venv"}
+EXCLUDED = {"ctypes", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo", "venv"}
 
 # Compressed, by path. A module that is first imported during a call is compiled from here.
 SOURCES: dict[str, bytes] = {}
@@ -62,12 +62,12 @@ class Importer:
 def _files(root: str) -> Iterator[str]:
     for folder, folders, files in os.walk(root):
         folders[:] = [
-            name for name in folders if name.isidentifier() and (root != LIBRARY or name not in LEFT_OUT)
+            name for name in folders if name.isidentifier() and (root != LIBRARY or name not in EXCLUDED)
         ]
         yield from (os.path.join(folder, name) for name in files if name.endswith(".py"))
 
 
-def import_ahead() -> None:
+def preload_imports() -> None:
     """Imports what the plugin's functions would, since each episode would otherwise compile it again."""
     paths = [getattr(module, "__file__", None) or "" for module in list(sys.modules.values())]
     for path in (path for path in paths if path.startswith(PROJECT)):

@@ -22,8 +22,8 @@ LAZY_WITH = {"datetime": "_strptime"}
 
 
 def load(entry: str, name: str) -> dict[str, type]:
-    """Gives the classes that serve the exports."""
-    # Last, so that a plugin in a file such as `random.py` hides nothing.
+    """Returns the classes that serve the exports."""
+    # Appended last, so that a plugin file such as `random.py` cannot shadow the standard library.
     sys.path += [modules.PROJECT.rstrip("/"), modules.PACKAGES.rstrip("/")]
     sys.dont_write_bytecode = True
     os.chdir(modules.PROJECT)
@@ -33,7 +33,7 @@ def load(entry: str, name: str) -> dict[str, type]:
     except BaseException as error:
         Path(ERROR).write_text(errors.explain(error), errors="replace")
         raise
-    modules.import_ahead()
+    modules.preload_imports()
     for module in LAZY + [lazy for user, lazy in LAZY_WITH.items() if user in sys.modules]:
         importlib.import_module(module)
     sys.meta_path.insert(2, modules.Importer())
@@ -41,7 +41,7 @@ def load(entry: str, name: str) -> dict[str, type]:
     sys.path_importer_cache.clear()
     os.environ.clear()
     _host.host = Host()
-    # A collection would otherwise write to every page of the snapshot.
+    # Otherwise a garbage collection would dirty every page of the snapshot.
     gc.collect()
     gc.freeze()
     return served

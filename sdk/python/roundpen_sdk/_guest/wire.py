@@ -21,7 +21,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=plain)
 
 
 def text(value: str) -> str:
-    """Half a surrogate pair cannot cross."""
+    """Replaces lone surrogates, which the component ABI rejects."""
     if not isinstance(value, str):
         raise TypeError(f"text is expected, not {value!r:.80}")
     return str(value) if value.isascii() else value.encode(errors="replace").decode()

@@ -28,8 +28,8 @@ struct Submission {
     points: f64,
 }
 
-fn submit(_: &mut Tricks, it: Submission) -> ToolResult<(&'static str, Option<f64>)> {
-    if it.points > 1.0 { Err("too many".into()) } else { Ok(("Thanks.", Some(it.points))) }
+fn submit(_: &mut Tricks, it: Submission) -> ToolResult<(&'static str, f64)> {
+    if it.points > 1.0 { Err("too many".into()) } else { Ok(("Thanks.", it.points)) }
 }
 
 fn descend(depth: u64) -> u64 {

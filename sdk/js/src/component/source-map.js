@@ -1,9 +1,9 @@
 /**
  * Finds the author's own lines in a stack trace of the bundle.
- * @typedef {object} Places
+ * @typedef {object} SourceMap
  * @property {string[]} files
  * @property {Record<number, number[][]>} lines For a line of the bundle, each [column, file, line]
- *   from which on it stems from another line of the author's.
+ *   at which a new line of the author's source begins.
  */
 
 const FRAME = /componentize-qjs:user\.js:(\d+):(\d+)/g;
@@ -12,9 +12,9 @@ const SHOWN_FRAMES = 4;
 /**
  * Such as ` (at rules.ts:3, from plugin.ts:12)`, or nothing.
  * @param {string} stack
- * @param {Places} places
+ * @param {SourceMap} sourceMap
  */
-export function placeOf(stack, { files, lines }) {
+export function locationOf(stack, { files, lines }) {
   const found = new Set();
   for (const [, line, column] of stack.matchAll(FRAME)) {
     const spans = lines[Number(line)];
