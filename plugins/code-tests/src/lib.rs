@@ -67,7 +67,7 @@ impl Settings {
                 "`turns` must be at least 1, and `tolerance` at least 0 and below 1".into(),
             ));
         }
-        // Otherwise every reply would get the floor for our limits.
+        // Limits that are too tight for an empty program would put every reply at the floor.
         match code::run("", b"", &self.options(0))?.limit {
             Some(limit) => Err(Fault::Settings(format!(
                 "even an empty program meets the limit on {limit}; raise `time` or `memory`"
@@ -152,7 +152,8 @@ impl Reward for CodeTests {
         let count = |verdicts: &[bool]| verdicts.iter().filter(|&&passed| passed).count();
         let (passed, total) = (count(&report.verdicts), report.verdicts.len());
         let correct = total > 0 && passed == total;
-        // What the policy has been shown earns no share, or copying it out would pay.
+        // Tests that the policy has seen earn no partial credit, since it could hard-code their
+        // answers.
         let shown = if settings.turns > 1 || task.shows_tests() {
             settings.public_tests as usize
         } else {

@@ -9,7 +9,7 @@ pub trait Desktop {
     /// The latest screenshot, as PNG.
     fn screenshot(&self) -> Vec<u8>;
 
-    /// Gives whether the screen shows an effect.
+    /// Returns whether the screen shows an effect.
     fn act(&mut self, action: &Action) -> Result<bool>;
 
     fn score(&mut self, said_done: bool) -> Result<Score>;
@@ -19,11 +19,11 @@ pub trait Desktop {
 pub struct Score {
     /// What the final state earns, from 0 to 1.
     pub value: f64,
-    pub milestones: Vec<Reached>,
+    pub milestones: Vec<Milestone>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Reached {
+pub struct Milestone {
     pub name: String,
     pub passed: bool,
 }

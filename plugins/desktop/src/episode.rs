@@ -1,4 +1,4 @@
-//! The loop of looking and acting, and the reward that it ends in.
+//! The screenshot-action loop, and the final reward.
 
 #[cfg(test)]
 mod tests;

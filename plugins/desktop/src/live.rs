@@ -12,27 +12,27 @@ use std::time::Duration;
 use roundpen_sdk::{Context, Fault, Result, http};
 
 use crate::action::Action;
-use crate::desktop::{Desktop, Reached, Score};
+use crate::desktop::{Desktop, Milestone, Score};
 use crate::settings::Settings;
-use crate::task::{Plan, Step};
+use crate::task::{LiveTask, Step};
 use change::Changes;
 use frame::Frame;
 pub use server::Server;
 
 pub struct Live {
     server: Server,
-    plan: Plan,
+    plan: LiveTask,
     frame: Frame,
-    /// Absent if nobody asks whether the policy is stuck.
+    /// `None` if stuck detection is off.
     changes: Option<Changes>,
     action_delay: Duration,
     passed: Vec<bool>,
-    /// What the screen earned before any action. Only the way from there is paid.
+    /// The score before any action. Only progress beyond it is rewarded.
     initial_score: f64,
 }
 
 impl Live {
-    pub fn start<T>(settings: &Settings, context: &Context<T>, plan: Plan) -> Result<Self> {
+    pub fn start<T>(settings: &Settings, context: &Context<T>, plan: LiveTask) -> Result<Self> {
         let server = Server::granted(settings, context)?;
         if plan.needs_judge() && !context.models.iter().any(|name| name == judge::MODEL) {
             return Err(Fault::Task(
@@ -78,8 +78,8 @@ impl Live {
         Ok(())
     }
 
-    /// Gives the frame that it replaces.
-    fn look(&mut self) -> Result<Frame> {
+    /// Returns the frame that it replaces.
+    fn capture(&mut self) -> Result<Frame> {
         let frame = self.server.screenshot(Some(&self.frame))?;
         Ok(std::mem::replace(&mut self.frame, frame))
     }
@@ -101,26 +101,26 @@ impl Desktop for Live {
 
     fn act(&mut self, action: &Action) -> Result<bool> {
         let size = self.frame.size;
-        let seen = self.changes.is_some().then(|| self.look()).transpose()?;
+        let seen = self.changes.is_some().then(|| self.capture()).transpose()?;
         if let Some(source) = python::act(action, size) {
             self.server.act(&source)?;
         } else if *action == Action::Wait {
             http::pause(Duration::from_secs(1));
         }
         http::pause(self.action_delay);
-        let before = self.look()?;
+        let before = self.capture()?;
         self.check_milestones()?;
         let compared = self.changes.as_mut().zip(seen);
         Ok(compared.is_none_or(|(changes, seen)| changes.has_effect(&seen, &before, &self.frame)))
     }
 
     fn score(&mut self, said_done: bool) -> Result<Score> {
-        self.look()?;
+        self.capture()?;
         self.check_milestones()?;
         let value = grade::final_score(&self.server, &self.frame, &self.plan, said_done)?;
         let value = (value - self.initial_score).max(0.0) / (1.0 - self.initial_score);
         let marks = self.plan.milestones.iter().zip(&self.passed);
-        let reached = marks.map(|((name, _), &passed)| Reached { name: name.clone(), passed });
+        let reached = marks.map(|((name, _), &passed)| Milestone { name: name.clone(), passed });
         Ok(Score { value, milestones: reached.collect() })
     }
 }

@@ -16,9 +16,9 @@ const THOUGHT: &str = "thought:";
 const MAX_BYTES: usize = 1 << 18;
 const HOW: &str = "write a line such as `Action: CLICK(x=0.35, y=0.42)`";
 
-/// What a reply holds, each with the place where it starts.
+/// The labels and actions in a reply, each with its byte offset.
 #[derive(Default)]
-struct Findings {
+struct Candidates {
     labels: Vec<usize>,
     objects: Vec<(usize, Result<Action, String>)>,
     calls: Vec<(usize, Verb, Action)>,
@@ -37,8 +37,8 @@ pub fn parse(text: &str) -> Result<Action, String> {
     found.unwrap_or_else(|| Err(format!("the reply holds no action; {HOW}")))
 }
 
-fn choose(text: &str, found: Findings) -> Option<Result<Action, String>> {
-    let Findings { labels, mut objects, mut calls } = found;
+fn choose(text: &str, found: Candidates) -> Option<Result<Action, String>> {
+    let Candidates { labels, mut objects, mut calls } = found;
     let label = labels.iter().find(|&&at| starts_line(text, at)).or(labels.first());
     if let Some(&label) = label {
         let start = text.len() - text[label + LABEL.len()..].trim_start().len();
@@ -47,16 +47,16 @@ fn choose(text: &str, found: Findings) -> Option<Result<Action, String>> {
         // What stands in the prose before the label is only mentioned.
         objects.retain(|&(at, _)| at > label || starts_line(text, at));
     }
-    let (object, flaw) = match objects.into_iter().next() {
+    let (object, error) = match objects.into_iter().next() {
         Some((_, Ok(action))) => (Some(action), None),
-        other => (None, other.map(|(_, flaw)| flaw)),
+        other => (None, other.map(|(_, error)| error)),
     };
     let call = calls.into_iter().min_by_key(|&(_, verb, _)| verb).map(|(.., action)| action);
-    object.or(call).map(Ok).or(flaw)
+    object.or(call).map(Ok).or(error)
 }
 
-fn scan(text: &str, skips_thoughts: bool) -> Findings {
-    let (lower, mut found, mut at) = (text.to_ascii_lowercase(), Findings::default(), 0);
+fn scan(text: &str, skips_thoughts: bool) -> Candidates {
+    let (lower, mut found, mut at) = (text.to_ascii_lowercase(), Candidates::default(), 0);
     let mut may_think = skips_thoughts;
     while let Some(first) = text[at..].chars().next() {
         let rest = &lower[at..];
@@ -82,8 +82,8 @@ fn scan(text: &str, skips_thoughts: bool) -> Findings {
     found
 }
 
-/// Notes the object at a brace, and gives how much of the text that accounts for.
-fn object(text: &str, at: usize, found: &mut Findings) -> usize {
+/// Records the JSON object at `at`, and returns how many bytes to skip.
+fn object(text: &str, at: usize, found: &mut Candidates) -> usize {
     let rest = &text[at..];
     if !rest[1..].trim_start().starts_with('"') {
         return 1;
@@ -100,7 +100,8 @@ fn object(text: &str, at: usize, found: &mut Findings) -> usize {
     }
 }
 
-/// Broken JSON still owns its strings, up to the next brace or label.
+/// The length of malformed JSON, up to the next brace or label. Its strings are not searched for
+/// actions.
 fn broken_length(text: &str) -> usize {
     let (mut in_string, mut is_escaped) = (false, false);
     for (at, letter) in text.char_indices().skip(1) {

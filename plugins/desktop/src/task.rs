@@ -25,13 +25,13 @@ pub struct Task {
 pub enum Screen {
     Mock,
     Window(u32),
-    Live(Plan),
+    Live(LiveTask),
     /// Only its id is known.
     OnServer,
 }
 
 /// A task for a live machine.
-pub struct Plan {
+pub struct LiveTask {
     pub setup: Vec<Step>,
     /// What `/evaluate` is told, apart from the evaluator of a task that has checks.
     pub request: Map<String, Value>,
@@ -62,7 +62,9 @@ impl Task {
             Some("window") => Screen::Window(number(row, "variant", 0, u32::MAX)?.unwrap_or(0)),
             Some(other) => return Err(format!("`simulated` is `{other}`; write mock or window")),
             None if is_reference => Screen::OnServer,
-            None => Screen::Live(Plan::read(row, &id, instruction.as_deref().unwrap_or_default())?),
+            None => {
+                Screen::Live(LiveTask::read(row, &id, instruction.as_deref().unwrap_or_default())?)
+            }
         };
         if instruction.is_none() && !matches!(screen, Screen::OnServer) {
             return Err("the task does not say what to do; add a `name` or an `instruction`".into());
@@ -85,7 +87,7 @@ impl Task {
     }
 }
 
-impl Plan {
+impl LiveTask {
     fn read(row: &Row, id: &str, instruction: &str) -> Read<Self> {
         let mut setup = each(row, "config", Step::read)?;
         setup.extend(each(row, "setup", Step::read)?);
@@ -130,7 +132,8 @@ impl Plan {
     }
 }
 
-/// A task may have columns of its own, but `set_up` is not meant as one.
+/// Extra columns are allowed, but one that is a typo away from a field, such as `set_up`, is
+/// refused.
 fn check_spelling(row: &Row) -> Read<()> {
     const FIELDS: [&str; 8] = [
         "name",

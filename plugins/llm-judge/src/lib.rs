@@ -6,7 +6,7 @@ mod settings;
 use roundpen_row::Row;
 use roundpen_sdk::llm::{self, Sampling};
 use roundpen_sdk::{Grade, Grant, Message, Result, Reward, Rollout, json};
-use roundpen_verdict::abridge;
+use roundpen_verdict::truncate_middle;
 
 use settings::Settings;
 
@@ -51,17 +51,18 @@ fn grade(
     let mut sampling = Sampling::default();
     (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(settings.max_new_tokens));
     let mut reply = ask(&request.text, &sampling)?;
-    if request.exhibit.verdict(&reply).is_none() {
+    if request.input.verdict(&reply).is_none() {
         sampling.thinking = Some(false);
         reply =
             ask(&format!("{} Write that line alone, without reasons.", request.text), &sampling)?;
     }
-    // Silence earns the least, or confusing the judge would be a way out of a bad grade.
-    let verdict = request.exhibit.verdict(&reply);
+    // A missing verdict scores 0. Otherwise the policy could escape a bad grade by confusing the
+    // judge.
+    let verdict = request.input.verdict(&reply);
     Ok(of(verdict.unwrap_or(0.0))
         .with_metric("no_verdict", verdict.is_none())
         .with_metric("abridged", request.abridged)
-        .with_detail(json!({"judge": abridge(&reply.text(), 2000)})))
+        .with_detail(json!({"judge": truncate_middle(&reply.text(), 2000)})))
 }
 
 roundpen_sdk::export_reward!(Judge);

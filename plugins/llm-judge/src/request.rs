@@ -2,16 +2,16 @@
 
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Message, Reply, Result, Rollout};
-use roundpen_verdict::{Exhibit, abridge};
+use roundpen_verdict::{JudgeInput, truncate_middle};
 
 use crate::settings::{Settings, Show};
 
 const PROMPTS: [&str; 7] =
     ["prompt", "messages", "question", "problem", "instruction", "input", "text"];
 
-pub struct Request {
+pub struct JudgeRequest {
     pub text: String,
-    pub exhibit: Exhibit,
+    pub input: JudgeInput,
     /// The judge sees only the ends of the response.
     pub abridged: bool,
 }
@@ -26,17 +26,17 @@ pub fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
 }
 
 /// `None` if the policy gave no response.
-pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<Request>> {
+pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<JudgeRequest>> {
     let reference = reference(settings, rollout.task())?;
     let whole = rollout.turns.last().map(|(_, reply)| said(reply)).unwrap_or_default();
     let earlier = if settings.show == Show::Transcript { rollout.turns.len() } else { 0 };
     if whole.is_empty() && earlier <= 1 {
         return Ok(None);
     }
-    let response = abridge(&whole, settings.max_chars);
+    let response = truncate_middle(&whole, settings.max_chars);
     let conversation = conversation(settings, rollout);
     let texts = conversation.iter().map(|(_, text)| text.as_str()).chain([response.as_str()]);
-    let exhibit = Exhibit::new(texts, settings.verdicts());
+    let input = JudgeInput::new(texts, settings.verdicts());
 
     let rubric = rollout.task().first(&["rubric"]).map(|(_, cell)| lines(cell));
     let mut parts = vec![
@@ -45,15 +45,15 @@ pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<Reque
     ];
     if !conversation.is_empty() {
         parts.push("The conversation before the response:".into());
-        parts.extend(conversation.iter().map(|(role, text)| exhibit.fence(role, text)));
+        parts.extend(conversation.iter().map(|(role, text)| input.fence(role, text)));
     }
     if let Some(reference) = reference {
-        let reference = exhibit.fence("reference", &abridge(&reference, settings.max_chars));
+        let reference = input.fence("reference", &truncate_middle(&reference, settings.max_chars));
         parts.push(format!("A reference answer, which the assistant did not see:\n{reference}"));
     }
-    parts.push(format!("The response:\n{}", exhibit.fence("response", &response)));
-    parts.push(format!("Give your reasons briefly. {}", exhibit.instructions()));
-    Ok(Some(Request { text: parts.join("\n\n"), exhibit, abridged: response != whole }))
+    parts.push(format!("The response:\n{}", input.fence("response", &response)));
+    parts.push(format!("Give your reasons briefly. {}", input.instructions()));
+    Ok(Some(JudgeRequest { text: parts.join("\n\n"), input, abridged: response != whole }))
 }
 
 fn lines(cell: &Cell) -> String {
@@ -91,11 +91,11 @@ fn conversation(settings: &Settings, rollout: &Rollout<Row>) -> Vec<(String, Str
     messages
         .into_iter()
         .zip(texts)
-        .map(|(message, text)| (message.role, abridge(&text, most)))
+        .map(|(message, text)| (message.role, truncate_middle(&text, most)))
         .collect()
 }
 
-/// The longest texts are cut first, so that a flood pushes no other message out.
+/// The longest texts are cut first, so that one huge message cannot push out the others.
 fn longest_allowed(lengths: impl Iterator<Item = usize>, mut budget: usize) -> usize {
     let mut lengths: Vec<_> = lengths.collect();
     lengths.sort_unstable();

@@ -52,7 +52,8 @@ impl Settings {
         let rules = Rules {
             multiple_choice: self.multiple_choice,
             keep_unanswerable: self.keep_unanswerable,
+            first_option: self.first_option.into(),
         };
-        qa::read_counting_from(self.first_option.into(), rules, row)
+        qa::read(rules, row)
     }
 }

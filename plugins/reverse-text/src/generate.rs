@@ -1,4 +1,4 @@
-//! Makes up tasks.
+//! Generates tasks.
 //!
 //! The texts of each length are numbered and shuffled. Worked examples take the first places,
 //! held-out tasks the next, and training the rest, so no text is ever in two pools.
@@ -10,7 +10,8 @@ use roundpen_sdk::{Fault, Result};
 use crate::settings::{Settings, Unit};
 use crate::task::Task;
 
-/// Of more texts than this, only the first units are numbered. Those alone tell texts apart.
+/// If there are more possible texts than this, only their first units are enumerated, which is
+/// enough to keep texts distinct.
 const MAX_NUMBERED: u64 = 1 << 60;
 
 #[derive(Clone, Copy)]

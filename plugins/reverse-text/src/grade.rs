@@ -1,8 +1,8 @@
-//! Measures how near an answer is.
+//! Partial credit.
 
 use crate::settings::Unit;
 
-/// An answer is only compared up to so many times the length of its target.
+/// An answer is compared up to this many times the length of its target.
 const MAX_OVERRUN: usize = 4;
 
 /// From 0 to 1, and 1 only for the target itself. Both measures divide by the longer of the two

@@ -1,4 +1,4 @@
-//! A task, whether made up or read from the user's rows.
+//! A task, whether generated or read from the user's rows.
 
 use roundpen_row::{Cell, Row, message};
 use roundpen_sdk::{Fault, Message, Result, Value};
@@ -15,7 +15,7 @@ pub struct Task {
     pub instruction: Option<String>,
 }
 
-/// The text of the first message of a role. What is no message is passed over.
+/// The text of the first message of a role. Entries that are not messages are skipped.
 fn first_of(chat: &Value, role: &str) -> Option<String> {
     let entries = chat.as_array().map_or(std::slice::from_ref(chat), Vec::as_slice);
     let mut messages = entries.iter().filter_map(|entry| message(entry).ok());

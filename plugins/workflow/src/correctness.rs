@@ -4,12 +4,12 @@ use roundpen_math_check::{Answer, Gold, Reply, Verdict};
 use roundpen_qa_score as qa;
 use roundpen_sdk::llm::Sampling;
 use roundpen_sdk::{Fault, Result};
-use roundpen_verdict::{Exhibit, Scale, abridge};
+use roundpen_verdict::{JudgeInput, Scale, truncate_middle};
 
 use crate::host::{Host, JUDGE};
 use crate::run::COMPILE;
 use crate::settings::{Settings, code_options};
-use crate::task::{Code, Task, Truth};
+use crate::task::{Code, GroundTruth, Task};
 
 const JUDGED_CHARS: usize = 500;
 const QUESTION_CHARS: usize = 2000;
@@ -40,26 +40,27 @@ impl<H: Host> Grader<'_, H> {
         let reply = Reply { cut_off, question: &self.task.question, ..Reply::new(output) };
         match &self.task.truth {
             _ if output.trim().is_empty() => Ok(of(0.0)),
-            Truth::Code(code) => self.run_tests(code, output).map(of),
-            Truth::Choices(choices, right) => {
+            GroundTruth::Code(code) => self.run_tests(code, output).map(of),
+            GroundTruth::Choices(choices, right) => {
                 let chosen = qa::find(&reply).and_then(|answer| qa::chosen(&answer, choices));
                 Ok(of(chosen.is_some_and(|place| right.contains(&place)).into()))
             }
-            Truth::Math(gold) => match Answer::find(&reply) {
+            GroundTruth::Math(gold) => match Answer::find(&reply) {
                 Some(answer)
                     if gold.check(&answer) == Verdict::Equal || is_near(gold, answer.text()) =>
                 {
                     Ok(of(1.0))
                 }
-                Some(answer) => self.appeal(of(0.0), gold.text(), answer.text()),
+                Some(answer) => self.ask_judge(of(0.0), gold.text(), answer.text()),
                 None if cut_off => Ok(of(0.0)),
-                None => self.appeal(of(0.0), gold.text(), output),
+                None => self.ask_judge(of(0.0), gold.text(), output),
             },
-            Truth::Texts(golds) => {
+            GroundTruth::Texts(golds) => {
                 let Some(answer) = qa::find(&reply) else { return Ok(of(0.0)) };
                 let overlap = qa::score(&answer, golds);
                 let scored = Correctness { overlap, ..of(qa::credit(&answer, golds)) };
-                // A list of guesses contains the truth too, so that earns a hearing and no more.
+                // A list of guesses contains the gold answer too, so containing it only sends the
+                // answer to the judge.
                 let lower = answer.to_lowercase();
                 let contains = golds
                     .iter()
@@ -72,14 +73,15 @@ impl<H: Host> Grader<'_, H> {
                     (false, _) => 0.3,
                 };
                 match overlap.f1 < trusted_from {
-                    true => self.appeal(scored, &golds.join(" | "), &answer),
+                    true => self.ask_judge(scored, &golds.join(" | "), &answer),
                     false => Ok(scored),
                 }
             }
         }
     }
 
-    /// Code that meets a limit is only wrong: the executor wrote it, and not the policy.
+    /// Code that hits a limit counts as wrong, not as a broken episode: the executor wrote it, not
+    /// the policy.
     fn run_tests(&self, code: &Code, source: &str) -> Result<f64> {
         let options = code_options(&self.settings.grade_timeout, self.seed);
         if !code.has_tests {
@@ -94,13 +96,13 @@ impl<H: Host> Grader<'_, H> {
     }
 
     /// The judge's verdict replaces the score. Without one, the score stands.
-    fn appeal(&self, scored: Correctness, truth: &str, answer: &str) -> Result<Correctness> {
+    fn ask_judge(&self, scored: Correctness, truth: &str, answer: &str) -> Result<Correctness> {
         if !self.has_judge {
             return Ok(scored);
         }
-        let answer = abridge(answer, JUDGED_CHARS);
-        let exhibit =
-            Exhibit::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
+        let answer = truncate_middle(answer, JUDGED_CHARS);
+        let input =
+            JudgeInput::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
         let request = [
             format!(
                 "Decide whether an answer to this {} problem means the same as the truth. Accept an answer that \
@@ -108,10 +110,10 @@ impl<H: Host> Grader<'_, H> {
                  answer that offers several guesses. A | in the truth separates alternatives.",
                 self.task.kind.name()
             ),
-            exhibit.fence("question", &abridge(&self.task.question, QUESTION_CHARS)),
-            exhibit.fence("truth", &abridge(truth, JUDGED_CHARS)),
-            exhibit.fence("answer", &answer),
-            exhibit.instructions(),
+            input.fence("question", &truncate_middle(&self.task.question, QUESTION_CHARS)),
+            input.fence("truth", &truncate_middle(truth, JUDGED_CHARS)),
+            input.fence("answer", &answer),
+            input.instructions(),
         ];
         let mut sampling = Sampling::default();
         (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(JUDGE_TOKENS));
@@ -120,7 +122,7 @@ impl<H: Host> Grader<'_, H> {
             .start(JUDGE, &request.join("\n\n"), &sampling)
             .and_then(|call| self.host.wait(call))
         {
-            Ok(reply) => exhibit.verdict(&reply),
+            Ok(reply) => input.verdict(&reply),
             Err(Fault::Rejected(_)) => None,
             Err(fault) => return Err(fault),
         };

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::action::{Action, Parsed};
-use crate::graph::{Graph, Place, Shape};
+use crate::graph::{Graph, Shape, StepIndex};
 use crate::operator::Operator;
 use crate::task::Kind;
 
@@ -17,9 +17,9 @@ pub struct Edit {
     /// What was done, for the feedback.
     pub message: String,
     /// The steps that want a prompt, in order.
-    pub waiting: VecDeque<Place>,
+    pub waiting: VecDeque<StepIndex>,
     /// The prompts that came with the action.
-    pub given: Vec<(Place, String)>,
+    pub given: Vec<(StepIndex, String)>,
     /// A structure is in the workflow while its prompts are asked for, and a single operator is not.
     pub applies_at_once: bool,
 }

@@ -6,17 +6,17 @@ use crate::action::{Action, Parsed};
 use crate::advice::advise;
 use crate::edit::{Edit, allowed_operators, check_prompt};
 use crate::feedback::{Feedback, Status};
-use crate::graph::{Graph, Place};
+use crate::graph::{Graph, StepIndex};
 use crate::host::Host;
 use crate::markup::Markup;
 use crate::operator::Operator;
 use crate::parse::{has_action, parse};
-use crate::reward::Ending;
+use crate::reward::FinalState;
 use crate::run::{Check, Flow, Runner};
 use crate::settings::{Settings, unlocks};
-use crate::task::{Task, Written};
+use crate::task::{RawRow, Task};
 use crate::text::clip;
-use crate::usage::Usage;
+use crate::usage::UsedOperators;
 use crate::view::{REPAIR, View, place_in_words};
 use crate::{finish, grammar};
 
@@ -25,7 +25,7 @@ const LOGGED_CHARS: usize = 2000;
 
 enum State {
     Building,
-    /// The reply had no action tag. This is what it comes to if the next has none either.
+    /// The reply had no action tag. Holds the fallback, in case the next reply has none either.
     Repairing(Parsed<Action>),
     AwaitingPrompt(Edit),
 }
@@ -44,7 +44,7 @@ pub struct Episode<H> {
 }
 
 impl<H: Host> Episode<H> {
-    pub fn start(host: H, settings: Settings, context: &Context<Written>) -> Result<(Self, Turn)> {
+    pub fn start(host: H, settings: Settings, context: &Context<RawRow>) -> Result<(Self, Turn)> {
         let task = Task::read(&context.task, &settings)?;
         let is_logged = ((context.seed % 10_000) as f64) < settings.log_prompts * 10_000.0;
         let episode = Self {
@@ -88,14 +88,15 @@ impl<H: Host> Episode<H> {
         Ok(Transition::next(self.turn()))
     }
 
-    /// The workflow as it stands is run, so that the answer and the structure score are of one graph.
-    pub fn close(&self) -> Result<Ending> {
+    /// Runs the final workflow, so that the answer and the structure score come from the same
+    /// graph.
+    pub fn close(&self) -> Result<FinalState> {
         let flow = self.graded_run()?.unwrap_or_default();
         let answer = match self.runner.task.code() {
             Some(_) => flow.input.code.clone().unwrap_or_default(),
             None => flow.text().into(),
         };
-        Ok(Ending {
+        Ok(FinalState {
             workflow: self.graph.clone(),
             answer,
             cut_off: flow.output().is_some_and(|output| output.cut_off),
@@ -127,7 +128,7 @@ impl<H: Host> Episode<H> {
                 if !self.runner.settings.ask_prompts {
                     edit.waiting.clear();
                 }
-                self.go_on(edit)
+                self.advance_edit(edit)
             }
         }
     }
@@ -140,11 +141,11 @@ impl<H: Host> Episode<H> {
         if let Some(place) = edit.waiting.pop_front() {
             self.set_prompt(&mut edit.draft, place, prompt);
         }
-        self.go_on(edit)
+        self.advance_edit(edit)
     }
 
     /// Asks for the edit's next prompt, or completes it.
-    fn go_on(&mut self, edit: Edit) -> Result<Feedback> {
+    fn advance_edit(&mut self, edit: Edit) -> Result<Feedback> {
         if let Some(&place) = edit.waiting.front() {
             let message = format!("{} needs its prompt.", edit.draft.label(place));
             if edit.applies_at_once {
@@ -181,7 +182,7 @@ impl<H: Host> Episode<H> {
         Ok(Feedback::new(Status::Success, format!("Finished.{}", own.unwrap_or_default())))
     }
 
-    fn set_prompt(&mut self, graph: &mut Graph, place: Place, prompt: String) {
+    fn set_prompt(&mut self, graph: &mut Graph, place: StepIndex, prompt: String) {
         if let Some(log) = &mut self.prompt_log {
             let task = &self.runner.task;
             let problem = task.problem();
@@ -202,8 +203,8 @@ impl<H: Host> Episode<H> {
         graph.step_mut(place).prompt = Some(prompt);
     }
 
-    fn usage(&self) -> Usage<'_> {
-        Usage::of(&self.graph, self.runner.task.kind, &self.runner.settings)
+    fn usage(&self) -> UsedOperators<'_> {
+        UsedOperators::of(&self.graph, self.runner.task.kind, &self.runner.settings)
     }
 
     fn graph_refusal(&self) -> Option<String> {

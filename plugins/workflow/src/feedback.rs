@@ -49,7 +49,7 @@ impl Feedback {
         }
     }
 
-    /// What the rest of the turn repeats comes last, where the limit cuts first.
+    /// Fields that the turn also shows elsewhere come last, so that truncation removes them first.
     pub fn render(&self, graph: &Graph, round: &str) -> String {
         let outcome = self.outcome.as_ref().map(|outcome| match outcome {
             Ok(result) => ("Result", clip(result, RESULT_CHARS)),
@@ -67,10 +67,9 @@ impl Feedback {
             Some(("Statistics", statistics(graph))),
         ];
         // On one line and without our tag, the executor's text cannot pose as feedback.
-        let lines = fields
-            .into_iter()
-            .flatten()
-            .map(|(label, value)| format!("[{label}]: {}", disarmed(&one_line(&value))));
+        let lines = fields.into_iter().flatten().map(|(label, value)| {
+            format!("[{label}]: {}", escape_feedback_tags(&one_line(&value)))
+        });
         let lines = self
             .advice
             .iter()
@@ -93,7 +92,7 @@ impl Feedback {
     }
 }
 
-fn disarmed(text: &str) -> String {
+fn escape_feedback_tags(text: &str) -> String {
     let mut text = text.to_owned();
     for (at, _) in text.to_ascii_lowercase().match_indices("feedback>") {
         let bracket = at + "feedback".len();

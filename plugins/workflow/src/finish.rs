@@ -4,13 +4,17 @@ use crate::operator::Operator;
 use crate::settings::Settings;
 use crate::task::{Kind, Task};
 use crate::text::{join, words};
-use crate::usage::Usage;
+use crate::usage::UsedOperators;
 
 const MAX_ANSWER_CHARS: usize = 60;
 const STEP_WORDS: [&str; 5] = ["step", "steps", "firstly", "therefore", "finally"];
 
 /// The first rule that the graph breaks.
-pub fn graph_refusal(usage: &Usage<'_>, task: &Task, settings: &Settings) -> Option<String> {
+pub fn graph_refusal(
+    usage: &UsedOperators<'_>,
+    task: &Task,
+    settings: &Settings,
+) -> Option<String> {
     let has = |wanted| usage.has(|operator| operator == wanted);
     let least = settings.least_operators();
     let why = if usage.graph.nodes.is_empty() {

@@ -60,7 +60,7 @@ pub struct Node {
 }
 
 /// Where a step stands: the index of its node, and its own within that.
-pub type Place = (usize, usize);
+pub type StepIndex = (usize, usize);
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Graph {
@@ -90,7 +90,7 @@ impl Node {
 }
 
 impl Graph {
-    /// Gives the new node's index. A position past the end is the end.
+    /// Returns the new node's index. A position past the end is the end.
     pub fn insert(
         &mut self,
         position: Option<usize>,
@@ -116,26 +116,26 @@ impl Graph {
         Ok(())
     }
 
-    pub fn find(&self, id: &str) -> Parsed<Place> {
+    pub fn find(&self, id: &str) -> Parsed<StepIndex> {
         self.places().find(|&place| self.id(place).eq_ignore_ascii_case(id)).ok_or_else(|| {
             format!("No operator has the id `{}`. The nodes are: {}.", clip(id, 40), self.listing())
         })
     }
 
-    pub fn places(&self) -> impl Iterator<Item = Place> {
+    pub fn places(&self) -> impl Iterator<Item = StepIndex> {
         let nodes = self.nodes.iter().enumerate();
         nodes.flat_map(|(at, node)| (0..node.steps.len()).map(move |child| (at, child)))
     }
 
-    pub fn id(&self, (node, child): Place) -> String {
+    pub fn id(&self, (node, child): StepIndex) -> String {
         self.nodes[node].step_id(child)
     }
 
-    pub fn operator(&self, (node, child): Place) -> Operator {
+    pub fn operator(&self, (node, child): StepIndex) -> Operator {
         self.nodes[node].steps[child].operator
     }
 
-    pub fn step_mut(&mut self, (node, child): Place) -> &mut Step {
+    pub fn step_mut(&mut self, (node, child): StepIndex) -> &mut Step {
         &mut self.nodes[node].steps[child]
     }
 
@@ -144,7 +144,7 @@ impl Graph {
         self.nodes.iter().flat_map(Node::operators)
     }
 
-    pub fn label(&self, place: Place) -> String {
+    pub fn label(&self, place: StepIndex) -> String {
         format!("{}={}", self.id(place), self.operator(place))
     }
 

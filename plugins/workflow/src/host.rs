@@ -8,7 +8,7 @@ pub const EXECUTOR: &str = "executor";
 pub const JUDGE: &str = "judge";
 
 /// What a program did.
-pub struct Ran {
+pub struct RunResult {
     /// What it printed, or why it failed.
     pub output: std::result::Result<String, String>,
     pub fuel: u64,
@@ -19,7 +19,7 @@ pub trait Host {
 
     fn start(&self, model: &str, request: &str, sampling: &Sampling) -> Result<Self::Call>;
     fn wait(&self, call: Self::Call) -> Result<Message>;
-    fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<Ran>;
+    fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<RunResult>;
     fn check(
         &self,
         tests: &roundpen_code_check::Task,
@@ -41,7 +41,7 @@ impl Host for Sandbox {
         call.wait()
     }
 
-    fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<Ran> {
+    fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<RunResult> {
         let ran = code::run(source, stdin.as_bytes(), options)?;
         let last = &ran.stderr[ran.stderr.len().saturating_sub(1000)..];
         let output = match ran.limit {
@@ -52,7 +52,7 @@ impl Host for Sandbox {
             }
             None => Err(String::from_utf8_lossy(last).trim().into()),
         };
-        Ok(Ran { output, fuel: ran.fuel })
+        Ok(RunResult { output, fuel: ran.fuel })
     }
 
     fn check(

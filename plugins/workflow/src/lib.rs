@@ -33,11 +33,12 @@ use action::{Action, Parsed};
 use episode::Episode;
 use host::{EXECUTOR, JUDGE, Sandbox};
 use settings::{MAX_ROUNDS, Settings, code_options};
-use task::{Task, Written};
+use task::{RawRow, Task};
 
 struct Workflow(Episode<Sandbox>);
 
-/// A time that the host refuses must be found now, or each coding task would seem to be at fault.
+/// Rejects an invalid time limit at load. Otherwise every coding task would be reported as
+/// ungradable.
 fn check_settings(settings: &Settings, name: &str, time: &Value) -> Result<()> {
     settings.check()?;
     task::check_files(settings)?;
@@ -49,7 +50,7 @@ fn check_settings(settings: &Settings, name: &str, time: &Value) -> Result<()> {
 
 impl Environment for Workflow {
     type Settings = Settings;
-    type Task = Written;
+    type Task = RawRow;
 
     const MIN_STEP_REWARD: Option<f64> = Some(0.0);
     /// Each round may need a repair.
@@ -60,11 +61,11 @@ impl Environment for Workflow {
         check_settings(settings, "execution_timeout", &settings.execution_timeout)
     }
 
-    fn check_task(settings: &Settings, row: &Written) -> Result<()> {
+    fn check_task(settings: &Settings, row: &RawRow) -> Result<()> {
         Task::read(row, settings).map(drop)
     }
 
-    fn reset(settings: Settings, context: Context<Written>) -> Result<(Self, Turn)> {
+    fn reset(settings: Settings, context: Context<RawRow>) -> Result<(Self, Turn)> {
         Episode::start(Sandbox, settings, &context).map(|(episode, turn)| (Self(episode), turn))
     }
 
@@ -97,7 +98,7 @@ impl Parser for Workflow {
 
 impl Reward for Workflow {
     type Settings = Settings;
-    type Task = Written;
+    type Task = RawRow;
 
     const GRANTS: &[Grant] = &[Grant::Model(JUDGE)];
 
@@ -105,7 +106,7 @@ impl Reward for Workflow {
         check_settings(settings, "grade_timeout", &settings.grade_timeout)
     }
 
-    fn check_task(settings: &Settings, row: &Written) -> Result<()> {
+    fn check_task(settings: &Settings, row: &RawRow) -> Result<()> {
         let task = Task::read(row, settings)?;
         task.code().map_or(Ok(()), |code| code.prepare(&code_options(&settings.grade_timeout, 0)))
     }
@@ -114,7 +115,7 @@ impl Reward for Workflow {
         (settings.base_reward, settings.base_reward + 2.0)
     }
 
-    fn score(settings: &Settings, rollout: &Rollout<Written>) -> Result<Grade> {
+    fn score(settings: &Settings, rollout: &Rollout<RawRow>) -> Result<Grade> {
         reward::score(&Sandbox, settings, rollout)
     }
 }

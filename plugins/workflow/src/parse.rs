@@ -59,14 +59,15 @@ pub fn parse(text: &str) -> Parsed<Action> {
         return from_prose(text);
     };
     let (all, next) = (&markup.elements, actions.next().unwrap_or(markup.elements.len()));
-    // Once it has its operator, a structure that prose mentions is no part of the action.
+    // Once it has its operator, a structure that prose mentions is not part of the action.
     let mut later = (first..next).skip_while(|&at| all[at].name != "operator");
     let end = later.find(|&at| all[at].name == "structure" && markup.follows_prose(at));
     let read = |earlier: usize| {
         let elements = all[first..end.unwrap_or(next)].iter().chain(&all[..earlier]);
         Fields(elements.map(|element| (element.name, element.content)).collect()).action()
     };
-    // Arguments may come first, but tags that prose has passed are only a last resort.
+    // Arguments may precede the action tag. If prose separates them from it, they are only a
+    // fallback.
     if first == 0 || markup.follows_prose(first) {
         read(0).or_else(|_| read(first))
     } else {

@@ -1,4 +1,5 @@
-//! The gated reward: structure is always paid, and correctness once the structure is good enough.
+//! The gated reward: structure always counts, and correctness counts once the structure is good
+//! enough.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +11,13 @@ use crate::graph::{Graph, Shape};
 use crate::host::{Host, JUDGE};
 use crate::operator::Operator;
 use crate::settings::{Settings, unlocks};
-use crate::task::{Kind, Task, Written};
+use crate::task::{Kind, RawRow, Task};
 use crate::text::clip;
-use crate::usage::Usage;
+use crate::usage::UsedOperators;
 
 /// What an episode leaves for its reward.
 #[derive(Default, Deserialize, Serialize)]
-pub struct Ending {
+pub struct FinalState {
     pub workflow: Graph,
     /// The last output or, for a coding task, the latest code.
     pub answer: String,
@@ -26,9 +27,9 @@ pub struct Ending {
     pub rounds: u32,
 }
 
-impl Ending {
-    /// A saved completion is the answer of no workflow.
-    fn of(rollout: &Rollout<Written>, task: &Task) -> Self {
+impl FinalState {
+    /// A saved completion has no workflow, so it is graded as the answer itself.
+    fn of(rollout: &Rollout<RawRow>, task: &Task) -> Self {
         Self::deserialize(&rollout.state).unwrap_or_else(|_| {
             let reply = rollout.last_answer();
             let answer = task.code().map(|code| code.source_in(&reply).unwrap_or_default());
@@ -37,16 +38,16 @@ impl Ending {
     }
 }
 
-pub fn score(host: &impl Host, settings: &Settings, rollout: &Rollout<Written>) -> Result<Grade> {
+pub fn score(host: &impl Host, settings: &Settings, rollout: &Rollout<RawRow>) -> Result<Grade> {
     let context = &rollout.context;
     let task = Task::read(&context.task, settings)?;
-    let ending = Ending::of(rollout, &task);
+    let state = FinalState::of(rollout, &task);
     let has_judge =
         settings.judge.unwrap_or_else(|| context.models.iter().any(|name| name == JUDGE));
     let grader = Grader { host, settings, task: &task, has_judge, seed: context.group_seed };
-    let correctness = grader.grade(&ending.answer, ending.cut_off)?;
+    let correctness = grader.grade(&state.answer, state.cut_off)?;
 
-    let usage = Usage::of(&ending.workflow, task.kind, settings);
+    let usage = UsedOperators::of(&state.workflow, task.kind, settings);
     let (structure, threshold) = (usage.score(settings), settings.threshold_at(context));
     let unlocked = unlocks(structure, threshold);
     let paid = if unlocked { correctness.value } else { 0.0 };
@@ -57,21 +58,21 @@ pub fn score(host: &impl Host, settings: &Settings, rollout: &Rollout<Written>) 
         .with_metric("structure", structure)
         .with_metric("threshold", threshold)
         .with_metric("unlocked", unlocked)
-        .with_metric("finished", ending.finished)
-        .with_metric("rounds", f64::from(ending.rounds))
-        .with_metric("run_failed", ending.error.is_some())
+        .with_metric("finished", state.finished)
+        .with_metric("rounds", f64::from(state.rounds))
+        .with_metric("run_failed", state.error.is_some())
         .with_metric("unused_operators", usage.unused().count() as f64)
         .with_detail(json!({
-            "dsl": ending.workflow.to_string(),
+            "dsl": state.workflow.to_string(),
             "type": task.kind,
-            "answer": clip(&ending.answer, 2000),
-            "error": ending.error.as_deref().map(|error| clip(error, 500)),
-            "unused": usage.unused().map(|place| ending.workflow.id(place)).collect::<Vec<_>>(),
+            "answer": clip(&state.answer, 2000),
+            "error": state.error.as_deref().map(|error| clip(error, 500)),
+            "unused": usage.unused().map(|place| state.workflow.id(place)).collect::<Vec<_>>(),
         }));
     let parts = usage.parts(settings).map(|(name, met, _)| (name.to_owned(), met.into()));
     grade.metrics.extend(parts);
     grade.metrics.extend(answer_metrics(&task, &correctness, has_judge));
-    grade.metrics.extend(graph_metrics(&ending.workflow));
+    grade.metrics.extend(graph_metrics(&state.workflow));
     Ok(grade)
 }
 

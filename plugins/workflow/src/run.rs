@@ -2,9 +2,9 @@
 
 mod ask;
 mod flow;
+mod interleave;
 mod operators;
 mod programs;
-mod together;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ pub use flow::{Check, Flow};
 use flow::{Effect, Input};
 pub use programs::COMPILE;
 
-/// All that decides a step's effect. The number tells equal branches of a parallel block apart.
+/// The cache key of a step. The number distinguishes identical branches of a parallel block.
 type Key = (Operator, Option<String>, Input, usize);
 
 /// Runs the workflows of one episode, and keeps the results of their steps.
@@ -44,34 +44,35 @@ impl<H: Host> Runner<H> {
 
     fn node(&self, mut flow: Flow, node: &Node) -> Result<Flow> {
         match node.shape {
-            Shape::Single | Shape::Parallel => self.side_by_side(flow, &node.steps),
+            Shape::Single | Shape::Parallel => self.run_parallel(flow, &node.steps),
             Shape::Loop(count) => {
                 let mut steps = (0..count).flat_map(|_| node.steps.chunks(1));
-                steps.try_fold(flow, |flow, step| self.side_by_side(flow, step))
+                steps.try_fold(flow, |flow, step| self.run_parallel(flow, step))
             }
             Shape::Conditional => {
-                flow = self.side_by_side(flow, &node.steps[..1])?;
+                flow = self.run_parallel(flow, &node.steps[..1])?;
                 let branch =
                     if flow.input.check.as_ref().is_some_and(|check| check.passed) { 2 } else { 1 };
                 match node.steps.get(branch..=branch) {
-                    Some(step) => self.side_by_side(flow, step),
+                    Some(step) => self.run_parallel(flow, step),
                     None => Ok(flow),
                 }
             }
         }
     }
 
-    fn side_by_side(&self, flow: Flow, steps: &[Step]) -> Result<Flow> {
+    fn run_parallel(&self, flow: Flow, steps: &[Step]) -> Result<Flow> {
         let mut keys: Vec<Key> = Vec::new();
         for step in steps {
             let prompt =
                 step.prompt.clone().filter(|_| self.settings.use_custom_prompts_in_execution);
-            let twins = keys.iter().filter(|key| key.0 == step.operator && key.1 == prompt).count();
+            let duplicates =
+                keys.iter().filter(|key| key.0 == step.operator && key.1 == prompt).count();
             let input =
                 if step.operator.is_planner() { Input::default() } else { flow.input.clone() };
-            keys.push((step.operator, prompt, input, twins));
+            keys.push((step.operator, prompt, input, duplicates));
         }
-        let effects = together::run_all(keys.into_iter().map(|key| self.step(key)))?;
+        let effects = interleave::run_all(keys.into_iter().map(|key| self.step(key)))?;
         Ok(flow.after(steps.iter().map(|step| step.operator).zip(effects).collect()))
     }
 
@@ -81,7 +82,7 @@ impl<H: Host> Runner<H> {
             return Ok(effect);
         }
         let job =
-            ask::Job { runner: self, operator: key.0, prompt: key.1.as_deref(), input: &key.2 };
+            ask::StepRun { runner: self, operator: key.0, prompt: key.1.as_deref(), input: &key.2 };
         let effect = job.run().await?;
         self.cache.borrow_mut().insert(key, effect.clone());
         Ok(effect)

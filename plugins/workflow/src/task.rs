@@ -1,4 +1,4 @@
-//! A row, as a problem and what answers it.
+//! Reads a row as a problem and its gold answer.
 
 mod code;
 mod kind;
@@ -15,15 +15,15 @@ pub use code::{Code, check_files};
 pub use kind::Kind;
 
 /// A row as it was written, since each type of task reads it in its own way.
-pub type Written = Box<RawValue>;
+pub type RawRow = Box<RawValue>;
 
 const QUESTION: [&str; 6] = ["problem", "question", "prompt", "messages", "query", "input"];
 
-pub enum Truth {
+pub enum GroundTruth {
     Math(roundpen_math_check::Gold),
     /// Any of these.
     Texts(Vec<String>),
-    /// The options, and the places of the right ones.
+    /// The options, and the indices of the right ones.
     Choices(Vec<Choice>, Vec<usize>),
     Code(Box<Code>),
 }
@@ -36,7 +36,7 @@ pub struct Task {
     pub question: String,
     /// The passages that it is about.
     pub context: String,
-    pub truth: Truth,
+    pub truth: GroundTruth,
 }
 
 impl Task {
@@ -53,7 +53,7 @@ impl Task {
                 source,
                 question,
                 context: String::new(),
-                truth: Truth::Code(code.into()),
+                truth: GroundTruth::Code(code.into()),
             });
         }
         let (_, cell) = row.first(&QUESTION).ok_or_else(|| {
@@ -65,7 +65,7 @@ impl Task {
         let question = cell.prompt()?.last().map(|message| message.text()).unwrap_or_default();
         let truth = truth(&row, kind)?;
         let options = match &truth {
-            Truth::Choices(choices, _) => listed(choices),
+            GroundTruth::Choices(choices, _) => listed(choices),
             _ => String::new(),
         };
         let context =
@@ -83,7 +83,7 @@ impl Task {
 
     pub fn code(&self) -> Option<&Code> {
         match &self.truth {
-            Truth::Code(code) => Some(code),
+            GroundTruth::Code(code) => Some(code),
             _ => None,
         }
     }
@@ -102,17 +102,21 @@ fn listed(choices: &[Choice]) -> String {
     join(shown.map(|choice| format!("{}. {}", choice.label, choice.text)), "\n")
 }
 
-fn truth(row: &Row, kind: Kind) -> Result<Truth> {
+fn truth(row: &Row, kind: Kind) -> Result<GroundTruth> {
     let unanswerable = || Err(Fault::Task("the question is marked as unanswerable".into()));
     if matches!(kind, Kind::Math | Kind::Reasoning) {
         let gold = math::read(row)?;
-        return if is_unanswerable(gold.text()) { unanswerable() } else { Ok(Truth::Math(gold)) };
+        return if is_unanswerable(gold.text()) {
+            unanswerable()
+        } else {
+            Ok(GroundTruth::Math(gold))
+        };
     }
-    let rules =
-        qa::Rules { multiple_choice: kind == Kind::MultipleChoice, keep_unanswerable: true };
+    let multiple_choice = kind == Kind::MultipleChoice;
+    let rules = qa::Rules { multiple_choice, keep_unanswerable: true, first_option: 0 };
     match qa::read(rules, row)? {
-        qa::Gold::Texts(texts) => Ok(Truth::Texts(texts)),
-        qa::Gold::Choices(choices, right) => Ok(Truth::Choices(choices, right)),
+        qa::Gold::Texts(texts) => Ok(GroundTruth::Texts(texts)),
+        qa::Gold::Choices(choices, right) => Ok(GroundTruth::Choices(choices, right)),
         qa::Gold::Unanswerable => unanswerable(),
     }
 }

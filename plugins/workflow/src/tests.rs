@@ -20,11 +20,11 @@ use roundpen_sdk::serde_json::{self, value::to_raw_value};
 use roundpen_sdk::{Context, Grade, Measure, Message, Reply, Result, Rollout, Turn, Value, json};
 
 use crate::episode::Episode;
-use crate::host::{Host, Ran};
+use crate::host::{Host, RunResult};
 use crate::parse::parse;
-use crate::reward::{self, Ending};
+use crate::reward::{self, FinalState};
 use crate::settings::Settings;
-use crate::task::Written;
+use crate::task::RawRow;
 
 const FINISH: &str = "<action>finish</action>";
 const FULL: &str = "Plan -> [Programmer, Custom] -> Aggregate -> Verify -> Format";
@@ -148,11 +148,11 @@ impl Host for Script {
     }
 
     /// A program gives the text after its `return`, and takes a second.
-    fn run(&self, _: &str, stdin: &str, _: &Options) -> Result<Ran> {
+    fn run(&self, _: &str, stdin: &str, _: &Options) -> Result<RunResult> {
         let job: Value = serde_json::from_str(stdin).unwrap_or_else(|_| json!({"source": stdin}));
         let value = job["source"].as_str().unwrap().split_once("return ");
         let output = value.map(|(_, value)| value.into()).ok_or_else(|| "SyntaxError: oops".into());
-        Ok(Ran { output, fuel: 50_000_000_000 })
+        Ok(RunResult { output, fuel: 50_000_000_000 })
     }
 
     fn check(
@@ -200,7 +200,7 @@ fn settings(written: Value) -> Settings {
     serde_json::from_value(written).unwrap()
 }
 
-fn context(row: &Value) -> Context<Written> {
+fn context(row: &Value) -> Context<RawRow> {
     Context::new(to_raw_value(row).unwrap())
 }
 
@@ -214,7 +214,7 @@ fn metric(grade: &Grade, name: &str) -> Option<f64> {
 /// An episode, played as the host would.
 struct Game {
     episode: Episode<Script>,
-    context: Context<Written>,
+    context: Context<RawRow>,
     turn: Turn,
     done: bool,
 }
@@ -246,7 +246,7 @@ impl Game {
         Ok(self.shown())
     }
 
-    /// Gives the next turn's text.
+    /// Returns the next turn's text.
     fn say(&mut self, text: &str) -> String {
         self.try_say(text).unwrap()
     }
@@ -262,23 +262,23 @@ impl Game {
         line.trim_start_matches([':', '=', ' ']).into()
     }
 
-    fn ending(&self) -> Ending {
+    fn final_state(&self) -> FinalState {
         self.episode.close().unwrap()
     }
 
     fn dsl(&self) -> String {
-        self.ending().workflow.to_string()
+        self.final_state().workflow.to_string()
     }
 
     fn grade(&self) -> Grade {
         let mut rollout = Rollout::of_reply(self.context.task.clone(), "");
-        (rollout.context, rollout.state) = (self.context.clone(), json!(self.ending()));
+        (rollout.context, rollout.state) = (self.context.clone(), json!(self.final_state()));
         reward::score(&self.episode.runner.host, &self.episode.runner.settings, &rollout).unwrap()
     }
 }
 
 /// Runs a workflow once, with the usual executor but for these replies.
-fn run(row: Value, dsl: &str, replies: &[(&'static str, &str)]) -> (Ending, Script) {
+fn run(row: Value, dsl: &str, replies: &[(&'static str, &str)]) -> (FinalState, Script) {
     let script = Script::but(replies);
-    (Game::built(row, json!({"execute_each_step": false}), &script, dsl).ending(), script)
+    (Game::built(row, json!({"execute_each_step": false}), &script, dsl).final_state(), script)
 }

@@ -1,4 +1,4 @@
-//! Small jobs on text.
+//! String helpers.
 
 use std::fmt::Display;
 

@@ -1,33 +1,39 @@
-//! Which operators have a part in the result. It follows from the graph alone, so the executor's
-//! luck does not move the structure score.
+//! Which operators contribute to the result. This is a static analysis of the graph, so the
+//! executor's sampling cannot change the structure score.
 
 use std::collections::BTreeSet;
 
-use crate::graph::{Graph, Node, Place, Shape};
+use crate::graph::{Graph, Node, Shape, StepIndex};
 use crate::operator::Operator;
 use crate::settings::Settings;
 use crate::task::Kind;
 
 /// The operators that count, for the reward and the finish rules alike.
-pub struct Usage<'a> {
+pub struct UsedOperators<'a> {
     pub graph: &'a Graph,
-    used: BTreeSet<Place>,
+    used: BTreeSet<StepIndex>,
     counts_all: bool,
 }
 
 /// What is known of the value between two nodes.
 #[derive(Clone, Default)]
-struct Value {
+struct AbstractValue {
     /// The steps that have shaped or checked it.
-    makers: BTreeSet<Place>,
+    makers: BTreeSet<StepIndex>,
     is_solution: bool,
     is_list: bool,
     /// The checkers and Format that have seen it as it is.
     seen_by: BTreeSet<Operator>,
 }
 
-impl Value {
-    fn after(mut self, place: Place, operator: Operator, is_condition: bool, kind: Kind) -> Self {
+impl AbstractValue {
+    fn after(
+        mut self,
+        place: StepIndex,
+        operator: Operator,
+        is_condition: bool,
+        kind: Kind,
+    ) -> Self {
         if operator.is_planner() {
             return Self { makers: [place].into(), ..Self::default() };
         }
@@ -88,14 +94,14 @@ fn passes_on(operator: Operator) -> bool {
     operator.is_checker() || operator == Operator::Format
 }
 
-impl<'a> Usage<'a> {
+impl<'a> UsedOperators<'a> {
     pub fn of(graph: &'a Graph, kind: Kind, settings: &Settings) -> Self {
         if settings.count_unused {
             return Self { graph, used: graph.places().collect(), counts_all: true };
         }
         let nodes = graph.nodes.iter().enumerate();
         let result =
-            nodes.fold(Value::default(), |value, (at, node)| value.through(at, node, kind));
+            nodes.fold(AbstractValue::default(), |value, (at, node)| value.through(at, node, kind));
         Self { graph, used: result.makers, counts_all: false }
     }
 
@@ -103,7 +109,7 @@ impl<'a> Usage<'a> {
         self.used.len()
     }
 
-    pub fn unused(&self) -> impl Iterator<Item = Place> {
+    pub fn unused(&self) -> impl Iterator<Item = StepIndex> {
         self.graph.places().filter(|place| !self.used.contains(place))
     }
 

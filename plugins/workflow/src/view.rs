@@ -2,7 +2,7 @@
 //! sampler computes it once.
 
 use crate::feedback::{Feedback, statistics};
-use crate::graph::{Graph, Place, Shape};
+use crate::graph::{Graph, Shape, StepIndex};
 use crate::operator::Operator;
 use crate::settings::Settings;
 use crate::task::{Kind, Task};
@@ -123,7 +123,7 @@ impl View<'_> {
     }
 
     /// Asks for the prompt of the step at `place`. `refusal` is why the last one was not taken.
-    pub fn prompting(&self, place: Place, refusal: Option<&str>) -> String {
+    pub fn prompting(&self, place: StepIndex, refusal: Option<&str>) -> String {
         let operator = self.graph.operator(place);
         let about = format!("Operator: {operator}, which {}.", operator.purpose());
         if self.settings.compact {
@@ -149,7 +149,7 @@ impl View<'_> {
         ])
     }
 
-    fn siblings(&self, (node, child): Place) -> String {
+    fn siblings(&self, (node, child): StepIndex) -> String {
         let node = &self.graph.nodes[node];
         if node.shape != Shape::Parallel {
             return String::new();
@@ -162,7 +162,7 @@ impl View<'_> {
     }
 }
 
-pub fn place_in_words(graph: &Graph, (at, child): Place) -> String {
+pub fn place_in_words(graph: &Graph, (at, child): StepIndex) -> String {
     let node = &graph.nodes[at];
     let which = format!("{} of {}", child + 1, node.steps.len());
     match (node.shape, child) {

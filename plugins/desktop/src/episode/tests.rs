@@ -18,7 +18,7 @@ fn mock() -> Value {
     json!({"name": "Send it", "simulated": "mock"})
 }
 
-/// Gives replies until the episode ends.
+/// Returns replies until the episode ends.
 fn play(settings: Value, task: Value, replies: &[&str]) -> Outcome {
     let (mut episode, _) = start(settings, task);
     replies.iter().any(|reply| episode.answer(&Reply::new(reply)).unwrap().done);

@@ -1,7 +1,7 @@
-//! Tells an action's effect from what a screen does by itself, as a clock or a caret does.
+//! Tells an action's effect from changes that happen anyway, such as a clock or a blinking caret.
 //!
-//! The screen is looked at once more just before each action. A small area that has changed since
-//! the policy saw it was not changed by the policy, and is passed over from then on.
+//! An extra screenshot is taken just before each action. A small area that has changed since the
+//! policy saw it is animated, and is ignored from then on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -10,9 +10,10 @@ use super::frame::Frame;
 
 /// The side of a cell, in pixels.
 const CELL: usize = 8;
-/// Of a change in more than one cell in so many, the screen is still answering an earlier action.
-const RESTLESS_ONE_IN: usize = 100;
-/// The other digits of a clock lie within so many cells, across and down.
+/// If more than one cell in this many has changed, the screen is still reacting to an earlier
+/// action.
+const SMALL_CHANGE_ONE_IN: usize = 100;
+/// The other digits of a clock lie within this many cells, across and down.
 const REACH: (usize, usize) = (6, 1);
 const CARET_WIDTH: u32 = 2;
 
@@ -20,7 +21,7 @@ type Cell = (usize, usize);
 
 #[derive(Default)]
 pub struct Changes {
-    restless: BTreeSet<Cell>,
+    animated: BTreeSet<Cell>,
 }
 
 impl Changes {
@@ -30,11 +31,11 @@ impl Changes {
         for ((x, y), columns) in by_itself {
             let (across, down) = if columns.count_ones() > CARET_WIDTH { REACH } else { (0, 0) };
             for x in x.saturating_sub(across)..=x + across {
-                self.restless.extend((y.saturating_sub(down)..=y + down).map(|y| (x, y)));
+                self.animated.extend((y.saturating_sub(down)..=y + down).map(|y| (x, y)));
             }
         }
-        let is_restless = |cell: &Cell| self.restless.contains(cell);
-        small_change(before, after).is_none_or(|cells| !cells.keys().all(is_restless))
+        let is_animated = |cell: &Cell| self.animated.contains(cell);
+        small_change(before, after).is_none_or(|cells| !cells.keys().all(is_animated))
     }
 }
 
@@ -48,7 +49,8 @@ fn small_change(old: &Frame, new: &Frame) -> Option<BTreeMap<Cell, u8>> {
         return None;
     }
     let (width, height) = (old.size.0 as usize, old.size.1 as usize);
-    let (line, most) = (old.pixels.len() / height, width * height / CELL / CELL / RESTLESS_ONE_IN);
+    let (line, most) =
+        (old.pixels.len() / height, width * height / CELL / CELL / SMALL_CHANGE_ONE_IN);
     let rows = old.pixels.chunks(line).zip(new.pixels.chunks(line)).enumerate();
     for (y, (old, new)) in rows.filter(|(_, (old, new))| old != new) {
         let pixels = old.chunks(line / width).zip(new.chunks(line / width)).enumerate();

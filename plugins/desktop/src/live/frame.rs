@@ -10,7 +10,7 @@ const MAX_PIXELS: u64 = 9_000_000;
 /// For all frames of an episode, in bytes of pixels. It is worth about half of the default fuel,
 /// which large photographs must not use up at the policy's cost.
 pub const DECODING_BUDGET: usize = 500 << 20;
-/// A byte of a file costs as much as so many of pixels.
+/// Decoding one byte of a file costs as much as this many bytes of pixels.
 const FILE_WEIGHT: usize = 8;
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use roundpen_sdk::{Fault, Result, Value, json};
 
 use super::frame::Frame;
 use super::{Server, judge, python};
-use crate::task::{Check, Plan};
+use crate::task::{Check, LiveTask};
 
 /// Whether each check passes. The judge works while the commands run.
 pub fn run(server: &Server, frame: &Frame, checks: &[&Check]) -> Result<Vec<bool>> {
@@ -29,7 +29,7 @@ pub fn run(server: &Server, frame: &Frame, checks: &[&Check]) -> Result<Vec<bool
 }
 
 /// What the state after the set-up earns. It changes nothing on the machine.
-pub fn initial_score(server: &Server, frame: &Frame, plan: &Plan) -> Result<f64> {
+pub fn initial_score(server: &Server, frame: &Frame, plan: &LiveTask) -> Result<f64> {
     if plan.is_native {
         let mut request = Value::from(plan.request.clone());
         // These steps save files and close programs.
@@ -40,7 +40,12 @@ pub fn initial_score(server: &Server, frame: &Frame, plan: &Plan) -> Result<f64>
     Ok((verdicts.contains(&true) && !(plan.needs_all && verdicts.contains(&false))).into())
 }
 
-pub fn final_score(server: &Server, frame: &Frame, plan: &Plan, said_done: bool) -> Result<f64> {
+pub fn final_score(
+    server: &Server,
+    frame: &Frame,
+    plan: &LiveTask,
+    said_done: bool,
+) -> Result<f64> {
     let mut request = Value::from(plan.request.clone());
     if said_done {
         request["agent_last_action"] = "DONE".into();
@@ -61,7 +66,7 @@ pub fn final_score(server: &Server, frame: &Frame, plan: &Plan, said_done: bool)
     if score > 0.0 && !plan.needs_all {
         return Ok(score);
     }
-    // The evaluator's word covers only the checks that it was sent.
+    // The evaluator's score covers only the checks that it was sent.
     let is_open = |check: &&Check| score == 0.0 || for_evaluator(check).is_none();
     let verdicts = run(server, frame, &plan.checks.iter().filter(is_open).collect::<Vec<_>>())?;
     let passed = verdicts.contains(&true);
@@ -72,7 +77,7 @@ pub fn final_score(server: &Server, frame: &Frame, plan: &Plan, said_done: bool)
     })
 }
 
-/// A check's function, result and expected value, if the evaluator has words for it.
+/// A check's function, result and expected value, if the evaluator supports it.
 fn for_evaluator(check: &Check) -> Option<[Value; 3]> {
     let (function, result, expected) = match check {
         Check::Command { run, expectation } => (

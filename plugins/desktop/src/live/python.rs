@@ -10,7 +10,7 @@ use crate::task::Step;
 /// The pointer in a corner trips pyautogui's fail-safe.
 const MARGIN: i64 = 5;
 
-/// The exit statuses by which sh and cmd say so.
+/// The exit statuses of sh and cmd for "command not found".
 pub const NO_SUCH_COMMAND: [i64; 2] = [127, 9009];
 
 pub const LEAVE_CORNER: &str =

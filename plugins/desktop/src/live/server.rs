@@ -1,4 +1,4 @@
-//! The routes of a machine. What goes wrong on them is an outage, and never a reward of 0.
+//! The HTTP routes of a machine. A failed request is an outage, and never a reward of 0.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -60,26 +60,26 @@ impl Server {
 
     /// Each attempt fetches a new one. Bytes that equal those of `last` are not decoded again.
     pub fn screenshot(&self, last: Option<&Frame>) -> Result<Frame> {
-        let mut flaw = String::new();
+        let mut error = String::new();
         for attempt in 0..self.settings.screenshot_retries {
             if attempt > 0 {
                 http::pause(self.settings.screenshot_retry_delay.get());
             }
             let response = Request::new(DESKTOP, "GET", "/screenshot").send()?;
             let frame = match last.filter(|last| *last.png == *response.body) {
-                _ if response.status != 200 => Err(complaint(&response)),
+                _ if response.status != 200 => Err(describe_response(&response)),
                 _ if response.body.len() < 100 => Err("it has under 100 bytes".into()),
                 Some(last) => Ok(last.clone()),
                 None => Frame::decode(response.body, &self.decoding_left),
             };
             match frame {
                 Ok(frame) => return Ok(frame),
-                Err(why) => flaw = why,
+                Err(why) => error = why,
             }
         }
         let attempts = self.settings.screenshot_retries;
         Err(Fault::Unavailable(format!(
-            "/screenshot gave no picture in {attempts} attempts: {flaw}"
+            "/screenshot gave no picture in {attempts} attempts: {error}"
         )))
     }
 
@@ -115,7 +115,7 @@ impl Server {
                 return Ok(None);
             }
             expect_success("/evaluate", &response)?;
-            let unscored = || format!("/evaluate gave no score: {}", complaint(&response));
+            let unscored = || format!("/evaluate gave no score: {}", describe_response(&response));
             Ok(Some(score_in(&response).ok_or_else(|| Fault::Unavailable(unscored()))?))
         };
         for retry in 0..self.settings.evaluate_retries - 1 {
@@ -127,7 +127,8 @@ impl Server {
         ask()
     }
 
-    /// Before the work is done, an evaluator may well fail for want of a file.
+    /// Scores the initial state. An evaluator may fail there because a file is missing, which
+    /// counts as 0.
     pub fn evaluate_untouched(&self, task: &Value) -> Result<f64> {
         Ok(score_in(&self.send_to_evaluator(task)?).unwrap_or_default())
     }
@@ -149,7 +150,7 @@ fn run_source(source: &str, time: Duration) -> Result<Response> {
 }
 
 /// What a command printed. `None` if the server is there, and says that the command failed: the
-/// policy can bring that about, so it is no outage.
+/// policy can bring that about, so it is not an outage.
 fn execute(command: &Value) -> Result<Option<String>> {
     // The server's own limit must come first.
     let time = COMMAND_TIME + Duration::from_secs(10);
@@ -159,19 +160,19 @@ fn execute(command: &Value) -> Result<Option<String>> {
     if is_unknown || (answer["status"] == "error" && !is_missing(&response)) {
         log::warn(format!(
             "a check could not be run, and has not passed: {}",
-            complaint(&response)
+            describe_response(&response)
         ));
         return Ok(None);
     }
     expect_success("/execute", &response)?;
     let silent =
-        || Fault::Unavailable(format!("/execute gave no output: {}", complaint(&response)));
+        || Fault::Unavailable(format!("/execute gave no output: {}", describe_response(&response)));
     Ok(Some(answer["output"].as_str().ok_or_else(silent)?.into()))
 }
 
 fn is_missing(response: &Response) -> bool {
     response.status == 404
-        || (response.status == 500 && complaint(response).contains("404 Not Found"))
+        || (response.status == 500 && describe_response(response).contains("404 Not Found"))
 }
 
 fn expect_success(what: &str, response: &Response) -> Result<()> {
@@ -179,10 +180,10 @@ fn expect_success(what: &str, response: &Response) -> Result<()> {
     if response.status == 200 && !says_error() {
         return Ok(());
     }
-    Err(Fault::Unavailable(format!("{what} failed: {}", complaint(response))))
+    Err(Fault::Unavailable(format!("{what} failed: {}", describe_response(response))))
 }
 
-fn complaint(response: &Response) -> String {
+fn describe_response(response: &Response) -> String {
     let start = String::from_utf8_lossy(&response.body[..response.body.len().min(400)]);
     format!("status {}, {}", response.status, start.trim())
 }

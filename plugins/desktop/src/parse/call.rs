@@ -2,8 +2,8 @@
 
 use crate::action::{Action, Direction, Point, Verb};
 
-/// Reads what follows a verb, and gives how many bytes belong to it. A call that is broken still
-/// owns its string.
+/// Parses the arguments after a verb, and returns how many bytes they take. The string of a
+/// malformed call is consumed too, so that it is not searched for actions.
 pub fn read(verb: Verb, text: &str) -> (Option<Action>, usize) {
     let mut reader = Reader { rest: text };
     let action = reader.call(verb);

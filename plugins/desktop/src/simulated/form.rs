@@ -65,7 +65,7 @@ impl Desktop for Form {
         canvas.png()
     }
 
-    /// The step's number changes anyway, and is no effect.
+    /// The step's number changes anyway, and is not an effect.
     fn act(&mut self, action: &Action) -> Result<bool> {
         let before = (self.hit, self.typed.len());
         self.step += 1;

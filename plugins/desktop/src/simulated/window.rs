@@ -1,7 +1,7 @@
 //! A task for small models: one red window, snapped to a place of a grid, is to be clicked.
 //!
-//! The places tile the screen and come up equally often, so every click that is made without
-//! looking earns the same. All that a policy gains, it gains from the picture.
+//! The cells tile the screen and are equally likely, so every blind click has the same expected
+//! reward. A policy can only improve by using the picture.
 
 use roundpen_sdk::Result;
 

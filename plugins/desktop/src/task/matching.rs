@@ -11,10 +11,10 @@ const MAX_SEARCHED: usize = 1 << 18;
 
 pub struct Expectation {
     pub text: String,
-    way: Way,
+    mode: MatchMode,
 }
 
-enum Way {
+enum MatchMode {
     Exact,
     Contains,
     Regex(Regex),
@@ -22,15 +22,15 @@ enum Way {
 }
 
 impl Expectation {
-    pub fn new(way: Option<&str>, text: &str) -> Read<Self> {
+    pub fn new(mode: Option<&str>, text: &str) -> Read<Self> {
         let text = tidy(text);
-        let way = match way.unwrap_or("exact").trim().to_ascii_lowercase().as_str() {
-            "exact" => Way::Exact,
+        let mode = match mode.unwrap_or("exact").trim().to_ascii_lowercase().as_str() {
+            "exact" => MatchMode::Exact,
             "contains" | "regex" if text.is_empty() => {
                 return Err("any output would match an empty `expect`; fill it in".into());
             }
-            "contains" => Way::Contains,
-            "regex" => Way::Regex(Regex::new(&text).map_err(|error| {
+            "contains" => MatchMode::Contains,
+            "regex" => MatchMode::Regex(Regex::new(&text).map_err(|error| {
                 format!("`expect` is not a regular expression that can be used here: {error}")
             })?),
             "fuzzy" if text.chars().count() > MAX_FUZZY => {
@@ -38,33 +38,33 @@ impl Expectation {
                     "a fuzzy `expect` has at most {MAX_FUZZY} letters; shorten it"
                 ));
             }
-            "fuzzy" => Way::Fuzzy,
+            "fuzzy" => MatchMode::Fuzzy,
             other => {
                 return Err(format!("`match` is `{other}`; write exact, contains, regex or fuzzy"));
             }
         };
-        Ok(Self { text, way })
+        Ok(Self { text, mode })
     }
 
     /// Its name for `/evaluate`.
     pub fn function(&self) -> &'static str {
-        match self.way {
-            Way::Exact => "exact_match",
-            Way::Contains => "contains",
-            Way::Regex(_) => "regex_match",
-            Way::Fuzzy => "fuzzy_match",
+        match self.mode {
+            MatchMode::Exact => "exact_match",
+            MatchMode::Contains => "contains",
+            MatchMode::Regex(_) => "regex_match",
+            MatchMode::Fuzzy => "fuzzy_match",
         }
     }
 
     pub fn is_met(&self, output: &str) -> bool {
         let output = tidy(output);
-        match &self.way {
-            Way::Exact => output == self.text,
-            Way::Contains => output.contains(&self.text),
-            Way::Regex(pattern) => {
+        match &self.mode {
+            MatchMode::Exact => output == self.text,
+            MatchMode::Contains => output.contains(&self.text),
+            MatchMode::Regex(pattern) => {
                 pattern.is_match(&output[..output.floor_char_boundary(MAX_SEARCHED)])
             }
-            Way::Fuzzy => {
+            MatchMode::Fuzzy => {
                 let [a, b] = [&output, &self.text]
                     .map(|it| it.chars().take(2 * MAX_FUZZY).collect::<Vec<_>>());
                 // The ratio is twice the shared letters over all letters, and must reach 0.8.

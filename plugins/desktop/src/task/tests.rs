@@ -30,7 +30,8 @@ fn a_download_keeps_its_address_in_both_spellings() {
 
 #[test]
 fn a_task_that_would_be_graded_wrongly_is_refused_at_its_place() {
-    let command = |way: &str| json!({"check": "command", "run": "a", "expect": "(", "match": way});
+    let command =
+        |mode: &str| json!({"check": "command", "run": "a", "expect": "(", "match": mode});
     for (task, said) in [
         (json!({"name": "a"}), "nothing can grade"),
         (json!({"evaluate": check(), "set_up": ["a"]}), "did you mean `setup`"),

@@ -1,5 +1,5 @@
-//! Finds the code in a reply. One piece is chosen by the text alone: trying several against the
-//! tests would pay for a list of guesses.
+//! Extracts the code from a reply. The block is chosen from the text alone: trying several against
+//! the tests would reward a list of guesses.
 
 const MAX_BLOCKS: usize = 32;
 
@@ -57,8 +57,8 @@ pub fn definitions(reply: &str, prompt: &str, is_wanted: impl Fn(&str) -> bool) 
     filled(with_helpers(&blocks, &chosen))
 }
 
-/// The chosen blocks, in order with the others that they need: those that bind a name which they use
-/// and lack, and one that calls a program which is only defined.
+/// The chosen blocks in order, plus the blocks that they need: those that bind a name which they
+/// use without defining, and one that calls their `main`.
 fn with_helpers(blocks: &[Block], chosen: &[usize]) -> String {
     let mut taken = std::collections::BTreeSet::from_iter(chosen.iter().copied());
     loop {
@@ -74,7 +74,7 @@ fn with_helpers(blocks: &[Block], chosen: &[usize]) -> String {
                 && !code.contains("__name__");
             starts || (supplies && !redefines && only_defines(other) && !is_signature(other))
         };
-        // A reply of very many blocks would make this slow, and none is honest.
+        // Capped, since this is quadratic and no honest reply has more blocks.
         match (0..blocks.len().min(MAX_BLOCKS))
             .rfind(|at| !taken.contains(at) && is_needed(&blocks[*at].code))
         {
@@ -105,7 +105,7 @@ fn is_indented(code: &str) -> bool {
         .is_some_and(|line| line.starts_with([' ', '\t']))
 }
 
-/// Code that stands bare, or between tags.
+/// Code without a fence, with any tags around it removed.
 fn unfenced(mut text: &str) -> &str {
     for (open, close) in
         [("<answer>", "</answer>"), ("<code>", "</code>"), ("[PYTHON]", "[/PYTHON]")]

@@ -1,4 +1,4 @@
-//! Reads a coding task as the public sets have it, finds the code in a reply, and runs the tests.
+//! Reads a coding task from a dataset's row, extracts the code from a reply, and runs the tests.
 
 pub mod extract;
 mod judge;

@@ -6,7 +6,7 @@ use roundpen_sdk::code::{self, Options, Output, Report};
 
 use crate::judge::failure;
 
-/// After so many cases have met a limit, the rest count as failed without being run.
+/// After this many cases have hit a limit, the rest count as failed without being run.
 const MAX_LIMITS: usize = 4;
 const SHOWN_CHARS: usize = 500;
 

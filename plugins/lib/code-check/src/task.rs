@@ -1,4 +1,4 @@
-//! Reads a row as the public sets have it.
+//! Reads a row in the layouts of the public datasets.
 
 use std::collections::BTreeMap;
 
@@ -100,7 +100,7 @@ impl Task {
             None => {}
         }
         tests.script = script.join("\n").trim_start_matches('\n').into();
-        // A prompt may also be a list of messages, which is no code.
+        // A prompt may also be a list of messages, which is not code.
         tests.prelude = row.text(&["complete_prompt", "prompt"]).unwrap_or_default();
         if tests.entry_point.is_none() {
             tests.reference = row
@@ -115,7 +115,8 @@ impl Task {
 
     fn from_input_output(written: &str, mut tests: Tests) -> Result<Self> {
         let fault = |why: &str| Fault::Task(format!("`input_output` {why}"));
-        // Python writes these, and reads the calls itself.
+        // Python's JSON allows these constants. They are masked only for parsing here; the tests
+        // get the original.
         let without_infinity = || {
             ["[", " ", ","]
                 .iter()
@@ -143,7 +144,7 @@ impl Task {
         Ok(Self::Program { cases, tolerance: tests.tolerance })
     }
 
-    /// Gives a fault if no code could pass.
+    /// Returns a fault if no code could pass.
     pub fn prepare(&self, options: &Options) -> Result<()> {
         match self {
             Self::Functions(tests) => code::prepare(tests, options),
@@ -175,7 +176,7 @@ impl Task {
         Ok(vec![Message::user(format!("{problem}\n\n{ask}"))])
     }
 
-    /// What is to be written, with what it must be called.
+    /// The problem statement, including the name that the function must have.
     pub fn problem(&self, row: &Row, public_tests: u32) -> Result<String> {
         let prose = row.text(&[
             "text",

@@ -14,7 +14,7 @@ const LETTERS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];
 pub struct Options {
     /// In order.
     pub choices: Vec<Choice>,
-    /// They come from a table, in which an index is text as all else is.
+    /// They come from a CSV-like file, where an index is a string like every other cell.
     from_table: bool,
     /// The number of the first, if the layout tells it.
     first: Option<usize>,
@@ -109,9 +109,9 @@ pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
 }
 
 impl Options {
-    /// The place of the option that a gold answer names by its label, its text or its number
+    /// The index of the option that a gold answer names by its label, its text, or its number
     /// counted from `first`.
-    pub(crate) fn place_of(&self, gold: &Cell, first: usize) -> std::result::Result<usize, String> {
+    pub(crate) fn index_of(&self, gold: &Cell, first: usize) -> std::result::Result<usize, String> {
         let first = self.first.unwrap_or(first);
         let text = gold.text();
         let text = text.trim();

@@ -6,13 +6,15 @@ use roundpen_sdk::{Fault, Result};
 
 const COLUMNS: [&str; 6] =
     ["gold", "final_answer", "answer", "ground_truth", "expected_answer", "target"];
-/// Beside a spreadsheet's marks. "None" may be the answer to a problem.
+/// Placeholders for a missing value, besides those of spreadsheets. "None" is not one: it can be an
+/// answer.
 const ABSENT: [&str; 8] =
     ["n/a", "n.a.", "na", "nan", "null", "tbd", "not available", "not applicable"];
 
 /// The gold answer, or why the row has none.
 pub fn read(row: &Row) -> Result<Gold> {
-    // Where the answer was left out, as for a proof, the solution's last number is none.
+    // If an answer column exists but is blank, as for a proof, the solution's last number is not
+    // the answer.
     let solution =
         || row.first(&["solution"]).filter(|_| !COLUMNS.iter().any(|name| row.has(name)));
     let (name, cell) = row

@@ -26,15 +26,17 @@ const INNER: [&str; 4] = ["text", "value", "aliases", "target"];
 pub struct Rules {
     /// The options stand in the question, and the gold answer names one.
     pub multiple_choice: bool,
-    /// A question without an answer is no fault.
+    /// Accept questions that are marked as unanswerable.
     pub keep_unanswerable: bool,
+    /// The number by which a gold answer names the first option of a list.
+    pub first_option: usize,
 }
 
 /// What is right.
 pub enum Gold {
     /// Any of these.
     Texts(Vec<String>),
-    /// The options, and the places of the right ones.
+    /// The options, and the indices of the right ones.
     Choices(Vec<Choice>, Vec<usize>),
     /// Saying that there is no answer.
     Unanswerable,
@@ -54,11 +56,6 @@ pub fn question(row: &Row) -> String {
 
 /// The gold answers, or why the row has none.
 pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
-    read_counting_from(0, rules, row)
-}
-
-/// The same, where a gold answer names the first of a list of options by the number `first`.
-pub fn read_counting_from(first: usize, rules: Rules, row: &Row) -> Result<Gold> {
     let is_impossible = row
         .get("is_impossible")
         .is_some_and(|cell| cell.text().trim().eq_ignore_ascii_case("true"));
@@ -78,7 +75,7 @@ pub fn read_counting_from(first: usize, rules: Rules, row: &Row) -> Result<Gold>
     if let Some(options) = choices::read(row, rules.multiple_choice)? {
         let right: Vec<_> = answers
             .iter()
-            .map(|answer| options.place_of(answer, first).map_err(|why| fault(&why)))
+            .map(|answer| options.index_of(answer, rules.first_option).map_err(|why| fault(&why)))
             .collect::<Result<_>>()?;
         return if right.is_empty() {
             Err(fault("is empty"))

@@ -1,8 +1,8 @@
-//! Numbers under a budget. Rationals are exact, and the rest have hundreds of bits.
+//! Arithmetic with a work budget. Rationals are exact, and other numbers have hundreds of bits.
 //!
-//! The precision follows the input: it is at least four times the size in bits of any number that
-//! meets an inexact one. So a small term is never lost beside a large one, and a sum that cancels
-//! to half the precision is zero.
+//! The precision is at least four times the bit length of any operand of an inexact operation. So a
+//! small term is never lost beside a large one, and a sum that cancels to half the precision is
+//! zero.
 
 mod complex;
 mod integer;
@@ -16,7 +16,7 @@ use dashu_ratio::RBig;
 
 pub use complex::Complex;
 
-use crate::{Stop, Work};
+use crate::{Error, Result};
 
 /// The work of one comparison. A unit is about eight instructions in the sandbox.
 const BUDGET: usize = 24_000_000;
@@ -74,18 +74,18 @@ impl Real {
     }
 }
 
-pub struct Machine {
+pub struct Calculator {
     fuel: usize,
     precision: usize,
     /// The largest size in bits that inexact arithmetic has met.
     span: usize,
     /// π, and the number of its fraction bits.
     pi: (IBig, usize),
-    calls: Vec<Call>,
+    calls: Vec<CachedCall>,
 }
 
-/// A function's result, kept since gold and answer mostly share their terms.
-struct Call {
+/// A cached result. The gold answer and the reply usually share their terms.
+struct CachedCall {
     name: &'static str,
     argument: Complex,
     precision: usize,
@@ -93,7 +93,7 @@ struct Call {
     span: usize,
 }
 
-impl Machine {
+impl Calculator {
     pub fn new() -> Self {
         Self {
             fuel: BUDGET,
@@ -104,13 +104,16 @@ impl Machine {
         }
     }
 
-    pub fn charge(&mut self, work: usize) -> Work<()> {
+    pub fn charge(&mut self, work: usize) -> Result<()> {
         self.fuel = self.fuel.saturating_sub(work);
-        if self.fuel == 0 { Err(Stop::Exhausted) } else { Ok(()) }
+        if self.fuel == 0 { Err(Error::OutOfBudget) } else { Ok(()) }
     }
 
     /// Runs a calculation, and again with more precision if its numbers call for that.
-    pub fn precisely<T>(&mut self, mut calculate: impl FnMut(&mut Self) -> Work<T>) -> Work<T> {
+    pub fn with_enough_precision<T>(
+        &mut self,
+        mut calculate: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         // The next point of a formula mostly needs as much as the last.
         if self.precision > 2 * LEAST_PRECISION {
             self.precision = LEAST_PRECISION;
@@ -119,22 +122,24 @@ impl Machine {
             self.span = 0;
             let result = calculate(self);
             let needed = 160 + 4 * self.span;
-            if needed <= self.precision || matches!(result, Err(Stop::Exhausted | Stop::TooLarge)) {
+            if needed <= self.precision
+                || matches!(result, Err(Error::OutOfBudget | Error::TooLarge))
+            {
                 return result;
             } else if needed > MAX_PRECISION {
-                return Err(Stop::TooLarge);
+                return Err(Error::TooLarge);
             }
             self.precision = (needed + 32).next_multiple_of(64);
         }
     }
 
     /// Calculates a function of one argument, unless that was done before.
-    pub fn once(
+    pub fn memoized(
         &mut self,
         name: &'static str,
         argument: &Complex,
-        calculate: impl FnOnce(&mut Self) -> Work<Complex>,
-    ) -> Work<Complex> {
+        calculate: impl FnOnce(&mut Self) -> Result<Complex>,
+    ) -> Result<Complex> {
         self.charge(20 * self.calls.len())?;
         let precision = self.precision;
         if let Some(call) = self
@@ -150,7 +155,7 @@ impl Machine {
         let span = self.span;
         self.span = span.max(outer);
         if let (Ok(result), ..MAX_CALLS) = (&result, self.calls.len()) {
-            self.calls.push(Call {
+            self.calls.push(CachedCall {
                 name,
                 argument: argument.clone(),
                 precision,
@@ -161,18 +166,18 @@ impl Machine {
         result
     }
 
-    /// Takes note of a number that inexact arithmetic uses or gives.
-    fn note(&mut self, number: &Real) -> Work<()> {
+    /// Records the size of an operand or result of inexact arithmetic, which sets the precision.
+    fn note(&mut self, number: &Real) -> Result<()> {
         self.span = self.span.max(if number.exact {
             number.bits()
         } else {
             number.magnitude().unsigned_abs()
         });
-        if self.span > MAX_PRECISION / 4 { Err(Stop::TooLarge) } else { Ok(()) }
+        if self.span > MAX_PRECISION / 4 { Err(Error::TooLarge) } else { Ok(()) }
     }
 
     /// The inexact number `mantissa / 2^shift`.
-    fn unscaled(&mut self, mantissa: IBig, shift: isize) -> Work<Real> {
+    fn unscaled(&mut self, mantissa: IBig, shift: isize) -> Result<Real> {
         let value = if shift >= 0 {
             RBig::from_parts(mantissa, UBig::ONE << shift as usize)
         } else {
@@ -183,7 +188,7 @@ impl Machine {
         Ok(number)
     }
 
-    fn combine(&mut self, a: &Real, b: &Real, operation: fn(&RBig, &RBig) -> RBig) -> Work<Real> {
+    fn combine(&mut self, a: &Real, b: &Real, operation: fn(&RBig, &RBig) -> RBig) -> Result<Real> {
         let (left, right) = (a.bits() / 64 + 1, b.bits() / 64 + 1);
         // Reducing a fraction takes far longer than multiplying.
         let work = if a.value.is_int() && b.value.is_int() {
@@ -194,14 +199,14 @@ impl Machine {
         self.charge(300 + work)?;
         let result = Real::from(operation(&a.value, &b.value));
         if a.exact && b.exact {
-            return if result.bits() > MAX_EXACT_BITS { Err(Stop::TooLarge) } else { Ok(result) };
+            return if result.bits() > MAX_EXACT_BITS { Err(Error::TooLarge) } else { Ok(result) };
         }
         self.note(a)?;
         self.note(b)?;
         Ok(Real { exact: false, ..result })
     }
 
-    fn rounded(&mut self, number: Real) -> Work<Real> {
+    fn rounded(&mut self, number: Real) -> Result<Real> {
         if number.exact {
             return Ok(number);
         }
@@ -209,7 +214,7 @@ impl Machine {
         self.unscaled(number.scaled(shift), shift)
     }
 
-    pub fn add(&mut self, a: &Real, b: &Real) -> Work<Real> {
+    pub fn add(&mut self, a: &Real, b: &Real) -> Result<Real> {
         if a.is_zero() || b.is_zero() {
             return Ok(if a.is_zero() { b } else { a }.clone());
         }
@@ -219,11 +224,11 @@ impl Machine {
         if cancels && !sum.exact { Ok(0.into()) } else { self.rounded(sum) }
     }
 
-    pub fn subtract(&mut self, a: &Real, b: &Real) -> Work<Real> {
+    pub fn subtract(&mut self, a: &Real, b: &Real) -> Result<Real> {
         self.add(a, &b.negated())
     }
 
-    pub fn multiply(&mut self, a: &Real, b: &Real) -> Work<Real> {
+    pub fn multiply(&mut self, a: &Real, b: &Real) -> Result<Real> {
         if a.is_zero() || b.is_zero() {
             return Ok(0.into());
         }
@@ -231,9 +236,9 @@ impl Machine {
         self.rounded(product)
     }
 
-    pub fn divide(&mut self, a: &Real, b: &Real) -> Work<Real> {
+    pub fn divide(&mut self, a: &Real, b: &Real) -> Result<Real> {
         if b.is_zero() {
-            return Err(Stop::Meaningless);
+            return Err(Error::Undefined);
         }
         let (above, below) = b.value.clone().into_parts();
         let inverse = RBig::from_parts_signed(below.into(), above);
@@ -241,12 +246,12 @@ impl Machine {
         self.multiply(a, &Real { value: inverse, exact: b.exact })
     }
 
-    pub fn order(&mut self, a: &Real, b: &Real) -> Work<Ordering> {
+    pub fn order(&mut self, a: &Real, b: &Real) -> Result<Ordering> {
         Ok(self.subtract(a, b)?.value.numerator().cmp(&IBig::ZERO))
     }
 
     /// The root of a number that is not negative, for a small `index`. It is exact if it can be.
-    fn root(&mut self, number: &Real, index: usize) -> Work<Real> {
+    fn root(&mut self, number: &Real, index: usize) -> Result<Real> {
         let (above, below) = (number.value.numerator().unsigned_abs(), number.value.denominator());
         // Only square roots have a fast algorithm.
         let work = |bits: usize| (bits / 64 + 8).pow(2) * if index == 2 { 30 } else { 150 * index };

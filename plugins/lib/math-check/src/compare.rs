@@ -6,12 +6,12 @@ mod region;
 mod relation;
 mod scalar;
 
-use crate::arithmetic::Machine;
-use crate::expr::{Expr, Joint, Op};
-use crate::{Stop, Work};
+use crate::arithmetic::Calculator;
+use crate::expr::{Connective, Expr, Op};
+use crate::{Error, Result};
 
 pub struct Comparer {
-    machine: Machine,
+    calc: Calculator,
     /// `i` is the imaginary unit if the gold answer has it, and else a variable.
     imaginary: bool,
     /// Some value was too large to work out, so "not equal" was not proved.
@@ -39,15 +39,15 @@ fn members(expr: &Expr) -> &[Expr] {
 impl Comparer {
     pub fn new(gold: &Expr) -> Self {
         Self {
-            machine: Machine::new(),
+            calc: Calculator::new(),
             imaginary: gold.count(|node| node.is_symbol("i")) > 0,
             gave_up: false,
         }
     }
 
     /// Fails only if the budget is spent.
-    pub fn same(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
-        self.machine.charge(200 + 100 * (gold.size() + answer.size()))?;
+    pub fn same(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
+        self.calc.charge(200 + 100 * (gold.size() + answer.size()))?;
         if gold == answer {
             return Ok(true);
         }
@@ -82,33 +82,37 @@ impl Comparer {
         }
     }
 
-    /// What cannot be worked out is not equal.
-    fn settled(&mut self, result: Work<bool>) -> Work<bool> {
-        self.gave_up |= result == Err(Stop::TooLarge);
-        if result == Err(Stop::Exhausted) { result } else { Ok(result == Ok(true)) }
+    /// Treats a comparison that could not be evaluated as "not equal", unless the budget ran out.
+    fn false_if_undecided(&mut self, result: Result<bool>) -> Result<bool> {
+        self.gave_up |= result == Err(Error::TooLarge);
+        if result == Err(Error::OutOfBudget) { result } else { Ok(result == Ok(true)) }
     }
 
-    /// Whether two lists may be compared item by item. Between inequalities, the joint has a meaning.
-    fn joints_agree(&self, gold: &Expr, answer: &Expr) -> bool {
-        let (Some(wanted), Some(given)) = (gold.joint(), answer.joint()) else { return true };
+    /// Whether two lists may be compared item by item. Between inequalities, "and" differs from
+    /// "or".
+    fn connectives_agree(&self, gold: &Expr, answer: &Expr) -> bool {
+        let (Some(wanted), Some(given)) = (gold.connective(), answer.connective()) else {
+            return true;
+        };
         if wanted == given || !answer.parts().iter().any(Expr::is_inequality) {
             return true;
         }
         // With one variable, the regions tell what a comma means.
         self.variables(&[gold, answer]).len() > 1
-            && (given == Joint::Comma || (wanted, given) == (Joint::Comma, Joint::And))
+            && (given == Connective::Comma
+                || (wanted, given) == (Connective::Comma, Connective::And))
     }
 
-    fn collections(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn collections(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let (wanted, given) = (gold.parts(), answer.parts());
-        if !self.joints_agree(gold, answer) {
+        if !self.connectives_agree(gold, answer) {
             return Ok(false);
         }
         match (gold.op(), answer.op()) {
             (Some(Op::List(_) | Op::Set), Some(Op::Tuple)) if wanted.len() > 1 => {
                 self.in_any_order(wanted, given)
             }
-            (Some(Op::Tuple), Some(Op::List(Joint::Or))) => Ok(false),
+            (Some(Op::Tuple), Some(Op::List(Connective::Or))) => Ok(false),
             (Some(Op::Tuple), Some(Op::List(_))) if self.in_order(wanted, given)? => Ok(true),
             // A list may repeat a value. In gold that has a meaning, as for a double root.
             (Some(Op::List(_)), Some(Op::List(_))) if wanted.len() == given.len() => {
@@ -118,7 +122,7 @@ impl Comparer {
                 let (wanted, given) = (members(gold), members(answer));
                 let repeats =
                     || wanted.iter().enumerate().any(|(at, member)| wanted[..at].contains(member));
-                let counted = gold.joint().is_some()
+                let counted = gold.connective().is_some()
                     && !answer.is(&Op::Set)
                     && given.len() < wanted.len()
                     && repeats();
@@ -140,7 +144,7 @@ impl Comparer {
         }
     }
 
-    fn in_order(&mut self, gold: &[Expr], answer: &[Expr]) -> Work<bool> {
+    fn in_order(&mut self, gold: &[Expr], answer: &[Expr]) -> Result<bool> {
         if gold.len() != answer.len() {
             return Ok(false);
         }
@@ -152,15 +156,15 @@ impl Comparer {
         Ok(true)
     }
 
-    /// The place of a candidate that `matches`. One that is written as `wanted` is looked for first,
-    /// which spares a large set most of the arithmetic.
+    /// The index of a candidate that `matches`. A syntactically equal one is tried first, which
+    /// saves most of the arithmetic on a large set.
     fn find(
         &mut self,
         wanted: &Expr,
         candidates: &[&Expr],
-        matches: impl Fn(&mut Self, &Expr) -> Work<bool>,
-    ) -> Work<Option<usize>> {
-        self.machine.charge(20 * candidates.len() * wanted.size())?;
+        matches: impl Fn(&mut Self, &Expr) -> Result<bool>,
+    ) -> Result<Option<usize>> {
+        self.calc.charge(20 * candidates.len() * wanted.size())?;
         if let Some(at) = candidates.iter().position(|candidate| *candidate == wanted) {
             return Ok(Some(at));
         }
@@ -172,7 +176,7 @@ impl Comparer {
         Ok(None)
     }
 
-    fn in_any_order(&mut self, gold: &[Expr], answer: &[Expr]) -> Work<bool> {
+    fn in_any_order(&mut self, gold: &[Expr], answer: &[Expr]) -> Result<bool> {
         if gold.len() != answer.len() {
             return Ok(false);
         }
@@ -187,7 +191,7 @@ impl Comparer {
     }
 
     /// Whether each member of either is in the other.
-    fn cover_each_other(&mut self, gold: &[Expr], answer: &[Expr]) -> Work<bool> {
+    fn cover_each_other(&mut self, gold: &[Expr], answer: &[Expr]) -> Result<bool> {
         let (gold, answer) = (Vec::from_iter(gold), Vec::from_iter(answer));
         let mut met = vec![false; gold.len()];
         for given in &answer {

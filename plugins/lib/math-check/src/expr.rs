@@ -43,7 +43,7 @@ pub enum Op {
     /// The signs between the sides.
     Relation(Vec<Sign>),
     /// Items without brackets.
-    List(Joint),
+    List(Connective),
     Set,
     /// Of two members, also an open interval.
     Tuple,
@@ -58,9 +58,9 @@ pub enum Op {
     Matrix(usize),
 }
 
-/// What stands between the items of a list.
+/// The separator between the items of a list.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Joint {
+pub enum Connective {
     Comma,
     And,
     Or,
@@ -142,8 +142,8 @@ impl Expr {
     }
 
     /// The joint of a list.
-    pub fn joint(&self) -> Option<Joint> {
-        if let Self::Node(Op::List(joint), _) = self { Some(*joint) } else { None }
+    pub fn connective(&self) -> Option<Connective> {
+        if let Self::Node(Op::List(connective), _) = self { Some(*connective) } else { None }
     }
 
     pub fn without_unit(&self) -> &Self {
@@ -182,7 +182,7 @@ impl Expr {
         names
     }
 
-    /// A copy in which each node that `replace` gives a value for is that value.
+    /// A copy in which each node is replaced by what `replace` returns for it, if anything.
     pub fn rewritten(&self, replace: &mut dyn FnMut(&Self) -> Option<Self>) -> Self {
         replace(self).unwrap_or_else(|| match self {
             Self::Node(op, parts) => {

@@ -1,6 +1,7 @@
-//! Finds the one answer that a reply gives. Several that stand together are a list, so that
-//! guessing never pays.
+//! Extracts the final answer from a reply. Several adjacent answers are read as one list, so that
+//! listing guesses is never rewarded.
 
+mod alternatives;
 mod asked;
 mod boxes;
 mod hedge;
@@ -11,7 +12,6 @@ mod plain;
 mod prose;
 mod qualifiers;
 mod retraction;
-mod rivals;
 mod spans;
 mod statement;
 
@@ -89,7 +89,7 @@ impl Answer {
     /// The last box between `<answer>` and `</answer>`.
     pub fn tagged(reply: &Reply) -> Option<Self> {
         let said = reply.said()?;
-        let found = rivals::boxed(reply, &reply.tagged(&said).join(" "))?;
+        let found = alternatives::boxed(reply, &reply.tagged(&said).join(" "))?;
         Some(Self::of(reply, found, Source::Boxed))
     }
 
@@ -112,14 +112,15 @@ impl Answer {
     fn search(reply: &Reply, least: Source) -> Option<Self> {
         let said = reply.said()?;
         if has_box(&said) || least == Source::Boxed {
-            return rivals::boxed(reply, &said).map(|found| Self::of(reply, found, Source::Boxed));
+            return alternatives::boxed(reply, &said)
+                .map(|found| Self::of(reply, found, Source::Boxed));
         }
         let said = prose::without_end_token(last_bytes(&said, MAX_PROSE_BYTES));
         let tagged = reply.tagged(said);
         let (found, source) = if tagged.is_empty() {
             match statement::last(reply, said) {
                 Some(stated) => (stated?, Source::Stated),
-                // Where a reply breaks off, its last number is no answer.
+                // The last number of a truncated reply is not its answer.
                 None if least == Source::Stated || reply.cut_off => return None,
                 None => (
                     last_expression(reply, said)
@@ -166,7 +167,7 @@ pub fn in_solution(text: &str) -> Option<String> {
 
 pub fn last_expression(reply: &Reply, said: &str) -> Option<Found> {
     let said = last_bytes(said, MAX_PROSE_BYTES);
-    let mut spans = neighbours::without_asides(said, spans::expressions(said));
+    let mut spans = neighbours::without_parentheticals(said, spans::expressions(said));
     // As in "there are 6 values of $x$".
     let is_letter =
         |text: &str| text.len() == 1 && text.starts_with(|c: char| c.is_ascii_alphabetic());
@@ -193,13 +194,13 @@ fn listed<'a>(answers: impl Iterator<Item = (&'a str, &'a str)>) -> Option<Strin
     for (gap, answer) in answers {
         let answer = answer.trim();
         if !answer.is_empty() && seen.insert(answer) {
-            let joint = match list.is_empty() {
+            let connective = match list.is_empty() {
                 true => "",
                 _ if hedge::offers_another(gap) => " or ",
                 _ if mentions(gap, &["and", "land", "wedge"]) => " and ",
                 _ => ", ",
             };
-            list.extend([joint, answer]);
+            list.extend([connective, answer]);
         }
         if list.len() > crate::MAX_ANSWER_BYTES {
             break;

@@ -10,9 +10,9 @@ pub use check::Verdict;
 
 use crate::expr::Expr;
 use crate::find;
-use crate::lex::{Reading, Token, tokens};
+use crate::lex::{Notation, Token, tokens};
 use crate::parse::parse;
-use crate::{MAX_ANSWER_BYTES, Reply, Stop};
+use crate::{Error, MAX_ANSWER_BYTES, Reply};
 
 /// A gold answer that has been read.
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ impl std::error::Error for Unreadable {}
 
 /// A gold answer of more words than this is a solution, and no phrase to repeat.
 const MAX_WORDS: usize = 12;
-/// "All multiples of 3" is no solution that ends in 3.
+/// "All multiples of 3" is not a solution that ends in 3.
 const DESCRIBING: [&str; 8] =
     ["all", "any", "every", "each", "no", "only", "exactly", "infinitely"];
 
@@ -115,20 +115,20 @@ impl Gold {
         if text.len() > MAX_ANSWER_BYTES {
             return Err(Unreadable::TooLarge);
         }
-        let tokens = tokens(text, Reading::Usual);
+        let tokens = tokens(text, Notation::Usual);
         let value = match parse(&tokens) {
             Ok(value) => Some(value),
-            Err(Stop::Meaningless) if !find::is_balanced(text) => {
+            Err(Error::Undefined) if !find::is_balanced(text) => {
                 return Err(Unreadable::Unbalanced);
             }
-            Err(Stop::Meaningless)
+            Err(Error::Undefined)
                 if tokens.iter().all(
                     |token| matches!(token, Token::Mark(mark) if !"<>=≤≥".contains(*mark)),
                 ) =>
             {
                 return Err(Unreadable::Empty);
             }
-            Err(Stop::Meaningless) => None,
+            Err(Error::Undefined) => None,
             Err(_) => return Err(Unreadable::TooLarge),
         };
         Ok(Self { text: text.trim().into(), tokens, value })

@@ -5,7 +5,7 @@ mod names;
 mod numeral;
 mod words;
 
-pub use names::{CURRENCIES, FUNCTIONS, GREEK, LOOKS, TEXT};
+pub use names::{CURRENCIES, FUNCTIONS, GREEK, STYLES, TEXT};
 pub use words::{NUMBER_WORDS, is_word, multiplier};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,9 +22,9 @@ pub enum Token {
     End,
 }
 
-/// How to take the notations that have two meanings.
+/// How to read ambiguous notation.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Reading {
+pub enum Notation {
     /// `100,200` is one number, and `2e-1` is 0.2.
     Usual,
     /// They are two numbers, and twice Euler's number less one.
@@ -33,7 +33,7 @@ pub enum Reading {
 
 struct Lexer<'a> {
     rest: &'a str,
-    reading: Reading,
+    notation: Notation,
     tokens: Vec<Token>,
     /// For each open brace: whether it opened text, whose braces are not kept.
     braces: Vec<bool>,
@@ -47,11 +47,11 @@ struct Lexer<'a> {
     in_run: bool,
     /// Some comma has a space after it, so those without one need not separate items.
     spaced_commas: bool,
-    /// The text has one `$`, which so opens no formula.
+    /// The text has only one `$`, so it is a currency sign.
     lone_dollar: bool,
 }
 
-pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
+pub fn tokens(text: &str, notation: Notation) -> Vec<Token> {
     let narrow = (!text.is_ascii()).then(|| text.chars().map(names::plain).collect::<String>());
     let text = narrow.as_deref().unwrap_or(text);
     let single = text.contains(r"\\begin").then(|| text.replace(r"\\", r"\"));
@@ -59,7 +59,7 @@ pub fn tokens(text: &str, reading: Reading) -> Vec<Token> {
     let text = text.strip_prefix("**").and_then(|bold| bold.strip_suffix("**")).unwrap_or(text);
     let mut lexer = Lexer {
         rest: text,
-        reading,
+        notation,
         tokens: Vec::new(),
         braces: Vec::new(),
         text_depth: 0,
@@ -147,7 +147,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn insert(&mut self, latex: &str) {
-        self.tokens.extend(tokens(latex, self.reading));
+        self.tokens.extend(tokens(latex, self.notation));
     }
 
     fn mark(&mut self, mark: char) {

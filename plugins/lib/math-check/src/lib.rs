@@ -29,18 +29,18 @@ pub const MAX_ANSWER_BYTES: usize = 8192;
 
 /// Why there is no result.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-enum Stop {
+enum Error {
     /// It cannot be parsed, or has no value.
-    Meaningless,
-    /// One part passes a limit of size or depth. Others may still be worked on.
+    Undefined,
+    /// One subexpression exceeds a size or depth limit. Others can still be evaluated.
     TooLarge,
     /// The budget is spent.
-    Exhausted,
+    OutOfBudget,
 }
 
-type Work<T> = Result<T, Stop>;
+type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Whether `word`, in any letter case, is one of `words`, which spaces part.
+/// Whether `word` is in the space-separated list `words`, ignoring case.
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|own| own.eq_ignore_ascii_case(word))
 }

@@ -14,7 +14,7 @@ pub use unit::leading_unit;
 
 use crate::expr::{Expr, Op, Sign};
 use crate::lex::Token;
-use crate::{Stop, Work};
+use crate::{Error, Result};
 
 /// How deep brackets, arguments and signs may nest.
 const MAX_DEPTH: usize = 64;
@@ -31,7 +31,7 @@ struct Parser<'a> {
     currency: Option<char>,
 }
 
-pub fn parse(tokens: &[Token]) -> Work<Expr> {
+pub fn parse(tokens: &[Token]) -> Result<Expr> {
     let tokens = opener::without_opener(tokens);
     if let Some(word) = atom::lone_words(tokens) {
         return Ok(word);
@@ -39,18 +39,20 @@ pub fn parse(tokens: &[Token]) -> Work<Expr> {
     let whole = |tokens| {
         let mut parser = Parser::new(tokens);
         let expr = parser.answer()?;
-        if parser.rest.is_empty() { Ok(expr) } else { Err(Stop::Meaningless) }
+        if parser.rest.is_empty() { Ok(expr) } else { Err(Error::Undefined) }
     };
     whole(tokens).or_else(|stop| {
         // Working that cannot be read may still end in a value, as `\sum_k a_k = 5` does.
-        let is_joint = |token: &Token| {
+        let is_connective = |token: &Token| {
             matches!(token, Token::Mark(',' | ';' | '∧' | '∨' | '<' | '>' | '≤' | '≥' | '≠' | '⏎'))
         };
         let last = tokens.iter().rposition(|token| *token == Token::Mark('='));
         let is_prose = |at| tokens[..at].iter().any(|token| matches!(token, Token::Word(_)));
         match last {
             Some(at)
-                if stop == Stop::Meaningless && !tokens.iter().any(is_joint) && !is_prose(at) =>
+                if stop == Error::Undefined
+                    && !tokens.iter().any(is_connective)
+                    && !is_prose(at) =>
             {
                 whole(&tokens[at + 1..])
             }
@@ -64,8 +66,8 @@ impl<'a> Parser<'a> {
         Self { rest, depth: 0, in_bars: false, copied: 0, currency: None }
     }
 
-    fn next(&mut self) -> Work<&'a Token> {
-        self.rest.split_off_first().ok_or(Stop::Meaningless)
+    fn next(&mut self) -> Result<&'a Token> {
+        self.rest.split_off_first().ok_or(Error::Undefined)
     }
 
     fn mark(&self) -> Option<char> {
@@ -83,13 +85,13 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn expect(&mut self, mark: &str) -> Work<()> {
-        if self.eat(mark) { Ok(()) } else { Err(Stop::Meaningless) }
+    fn expect(&mut self, mark: &str) -> Result<()> {
+        if self.eat(mark) { Ok(()) } else { Err(Error::Undefined) }
     }
 
-    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Work<T>) -> Work<T> {
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_DEPTH {
-            return Err(Stop::TooLarge);
+            return Err(Error::TooLarge);
         }
         self.depth += 1;
         let result = parse(self);
@@ -97,12 +99,12 @@ impl<'a> Parser<'a> {
         result
     }
 
-    fn copy(&mut self, expr: &Expr) -> Work<Expr> {
+    fn copy(&mut self, expr: &Expr) -> Result<Expr> {
         self.copied += expr.size();
-        if self.copied > MAX_COPIED { Err(Stop::TooLarge) } else { Ok(expr.clone()) }
+        if self.copied > MAX_COPIED { Err(Error::TooLarge) } else { Ok(expr.clone()) }
     }
 
-    fn relation(&mut self) -> Work<Expr> {
+    fn relation(&mut self) -> Result<Expr> {
         let (mut signs, mut sides) = (Vec::new(), vec![self.side()?]);
         loop {
             signs.push(match self.mark() {
@@ -121,26 +123,26 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn side(&mut self) -> Work<Expr> {
+    fn side(&mut self) -> Result<Expr> {
         let mut sets = vec![self.ratio()?];
-        let mut joint = None;
+        let mut connective = None;
         loop {
             let op = match self.rest {
                 [Token::Mark('∪'), ..] => Op::Union,
                 [Token::Letter('U'), ..] => Op::Union,
                 [Token::Mark('∩'), ..] => Op::Intersection,
                 [Token::Mark('∖'), ..] => Op::Without,
-                _ => return Ok(joint.unwrap_or(Op::Union).joining(sets)),
+                _ => return Ok(connective.unwrap_or(Op::Union).joining(sets)),
             };
-            if joint.replace(op.clone()).is_some_and(|earlier| earlier != op) {
-                return Err(Stop::Meaningless);
+            if connective.replace(op.clone()).is_some_and(|earlier| earlier != op) {
+                return Err(Error::Undefined);
             }
             self.next()?;
             sets.push(self.ratio()?);
         }
     }
 
-    fn ratio(&mut self) -> Work<Expr> {
+    fn ratio(&mut self) -> Result<Expr> {
         let outer = self.currency.take();
         let mut terms = vec![self.sum()?];
         // `2:01` and `0:30` are times of day, and have no quotient.

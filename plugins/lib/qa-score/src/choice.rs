@@ -1,6 +1,6 @@
 //! Multiple choice.
 
-use crate::overlap::{score, typed, words};
+use crate::overlap::{score, to_ascii_punctuation, words};
 
 /// One option of a question.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,9 +32,9 @@ const HEDGES: [&str; 14] = [
 /// After "A", these make it a label and no article.
 const MODALS: [&str; 7] = ["also", "might", "could", "would", "seems", "works", "fits"];
 
-/// The place of the one option that an answer names, by its label, its text or both.
+/// The index of the one option that an answer names, by its label, its text or both.
 pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
-    let answer: String = answer.chars().map(typed).collect();
+    let answer: String = answer.chars().map(to_ascii_punctuation).collect();
     let answer = answer.trim_matches(|c: char| c.is_whitespace() || "*`$\"".contains(c));
     let only = |fits: &dyn Fn(&Choice) -> bool| {
         let mut places = (0..choices.len()).filter(|&at| fits(&choices[at]));
@@ -58,7 +58,12 @@ pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
     let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
     let by_text = |text: &str| {
         let bare = |text: &str| -> String {
-            text.trim().trim_end_matches('.').to_lowercase().chars().map(typed).collect()
+            text.trim()
+                .trim_end_matches('.')
+                .to_lowercase()
+                .chars()
+                .map(to_ascii_punctuation)
+                .collect()
         };
         let (plain, is_loose) = (bare(text), !has_digit(text) && words(text).len() < 200);
         only(&|choice| !plain.is_empty() && bare(&choice.text) == plain)
@@ -76,7 +81,7 @@ pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
     {
         return (named == place).then_some(place);
     }
-    // The "A" of "A dog" is no label.
+    // The "A" of "A dog" is not a label.
     let is_marked = after.starts_with([')', ']', '.', ':', '*', ','])
         || ["because", "since", "is correct"].iter().any(|word| comment.starts_with(word));
     let parts = parts(comment);

@@ -2,7 +2,7 @@
 
 use roundpen_reply::{Reply, last_bytes};
 
-/// Only so much of the end of a reply is searched.
+/// How much of the end of a reply is searched.
 const MAX_BYTES: usize = 1 << 16;
 
 /// The last `<answer>`, else the last box, else what follows the last answer
@@ -66,7 +66,8 @@ fn unexplained(text: &str) -> &str {
     text.trim_start().split_once('\n').filter(is_explained).map_or(text, |(first, _)| first)
 }
 
-/// A list of guesses is one answer.
+/// If the reply ends in a list, the whole list is returned, so that its last guess cannot score
+/// alone.
 fn last_line(text: &str) -> &str {
     let is_filled = |line: &&str| !line.trim().trim_matches('`').is_empty();
     let mut lines = text.split_inclusive('\n').rev().filter(is_filled);

@@ -6,9 +6,9 @@ use crate::overlap::{score, words};
 const CHOICES: [&str; 9] =
     [" or ", " maybe ", " perhaps ", " possibly ", " alternatively ", "\n", ";", "/", "|"];
 /// These may also add to an answer, as in "Paris, France".
-const JOINTS: [&str; 3] = [",", " and ", "&"];
+const CONJUNCTIONS: [&str; 3] = [",", " and ", "&"];
 
-/// The best F1 over the gold answers of which `answer` is no list of guesses.
+/// The best F1 over the gold answers, counting 0 where `answer` is a list of guesses.
 pub fn credit(answer: &str, golds: &[impl AsRef<str>]) -> f64 {
     let offered = items(answer);
     let f1 = |gold: &str| match score(answer, &[gold]) {
@@ -18,7 +18,8 @@ pub fn credit(answer: &str, golds: &[impl AsRef<str>]) -> f64 {
     golds.iter().map(|gold| f1(gold.as_ref())).fold(0.0, f64::max)
 }
 
-/// Of two items that are joined, only the first can earn, so a second guess adds nothing.
+/// Two items joined by a comma or "and" score only if the first matches, so a second guess gains
+/// nothing.
 fn is_guessing(offered: &Items, gold: &str) -> bool {
     let (wanted, own) = (words(gold), items(gold));
     let is_foreign = |item: &Vec<String>| !item.iter().any(|word| wanted.contains(word));
@@ -39,7 +40,7 @@ fn items(text: &str) -> Items {
     let text = text.to_lowercase().replace('(', " ").replace('\r', "");
     let filled = |part: &&str| part.contains(char::is_alphanumeric);
     let choices = Vec::from_iter(split(&text, &CHOICES).into_iter().filter(filled));
-    let all = choices.iter().flat_map(|choice| split(choice, &JOINTS)).filter(filled);
+    let all = choices.iter().flat_map(|choice| split(choice, &CONJUNCTIONS)).filter(filled);
     Items { words: all.map(words).collect(), choices: choices.len().saturating_sub(1) }
 }
 

@@ -31,7 +31,7 @@ const OPENERS: &[&str] = &[
     "with",
     "during",
 ];
-/// So many openers in a row are passed over.
+/// The most leading openers that are skipped.
 const MAX_OPENERS: usize = 3;
 
 /// Gold answers that say that there is none, without their punctuation.
@@ -61,8 +61,8 @@ pub struct Score {
     pub f1: f64,
 }
 
-/// The key that is typed for a typographic mark.
-pub(crate) fn typed(mark: char) -> char {
+/// Maps typographic and full-width punctuation to ASCII.
+pub(crate) fn to_ascii_punctuation(mark: char) -> char {
     match mark {
         '‘' | '’' | '‚' | 'ʼ' | '´' | '′' => '\'',
         '“' | '”' | '„' | '«' | '»' | '″' => '"',
@@ -73,7 +73,7 @@ pub(crate) fn typed(mark: char) -> char {
     }
 }
 
-/// Whether a word agrees or denies, if it does either.
+/// The truth value of yes, no, true or false.
 fn verdict(word: &str) -> Option<bool> {
     match word {
         "yes" | "true" => Some(true),
@@ -91,7 +91,9 @@ pub(crate) fn words(text: &str) -> Vec<String> {
 
 fn words_with_articles(text: &str) -> Vec<String> {
     let lower = text.to_lowercase();
-    let marks = Vec::from_iter([' '].into_iter().chain(lower.chars().map(typed)).chain([' ']));
+    let marks = Vec::from_iter(
+        [' '].into_iter().chain(lower.chars().map(to_ascii_punctuation)).chain([' ']),
+    );
     // SQuAD's script drops these too, so that 3.5 equals 35 there.
     let is_kept = |around: &&[char]| match **around {
         [before, '-' | '.' | '/' | ':', '0'..='9'] if before.is_ascii_digit() => true,

@@ -1,11 +1,11 @@
-//! The part of a reply's answer that may hold the result: what is not the question again.
+//! The part of a reply to search for the result: its answer, without any echo of the question.
 
 use std::borrow::Cow;
 
 /// Of a longer reply, only the end is read.
 pub const MAX_BYTES: usize = 1 << 18;
 /// A shorter question may well be part of an honest answer.
-const LEAST_ECHO: usize = 12;
+const MIN_ECHO_BYTES: usize = 12;
 
 /// What a model wrote, and what is known about it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,7 +14,8 @@ pub struct Reply<'a> {
     pub text: &'a str,
     /// The token budget ended it.
     pub cut_off: bool,
-    /// Thinking was asked for and the host has found none, so all before `<answer>` is taken for it.
+    /// Thinking was requested but the host found none, so everything before `<answer>` counts as
+    /// thinking.
     pub lacks_thinking: bool,
     /// What was asked, or an empty text.
     pub question: &'a str,
@@ -33,7 +34,7 @@ impl<'a> Reply<'a> {
             said = &said[tags(said, &["<answer>"]).next().filter(|_| !self.cut_off)?.start..];
         }
         let question = self.question.trim();
-        let echoes = question.len() >= LEAST_ECHO
+        let echoes = question.len() >= MIN_ECHO_BYTES
             && memchr::memmem::find(said.as_bytes(), question.as_bytes()).is_some();
         Some(if echoes { said.replace(question, "\n").into() } else { said.into() })
     }
@@ -45,7 +46,7 @@ impl<'a> Reply<'a> {
         }
         let sentence: String = plain(sentence).collect();
         let question = plain(last_bytes(self.question, 1 << 16));
-        if sentence.len() < LEAST_ECHO {
+        if sentence.len() < MIN_ECHO_BYTES {
             !sentence.is_empty() && question.eq(sentence.chars())
         } else {
             question.collect::<String>().contains(&sentence)

@@ -174,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn blank_columns_are_passed_over_and_numbers_keep_their_digits() {
+    fn blank_columns_are_skipped_and_numbers_keep_their_digits() {
         let row = row(r#"{"a": null, "b": " \n", " C ": 123456789012345678901234567890.10}"#);
         let (name, cell) = row.first(&["a", "b", "c"]).unwrap();
         assert_eq!((name, cell.text().as_str()), ("c", "123456789012345678901234567890.10"));

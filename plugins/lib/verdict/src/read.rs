@@ -1,25 +1,25 @@
 //! Finds the verdict in what a judge wrote.
 
-use crate::{Exhibit, Scale, squash};
+use crate::{JudgeInput, Scale, normalize};
 
 const LABELS: [&str; 6] = ["verdict", "finalverdict", "score", "finalscore", "rating", "grade"];
 
-impl Exhibit {
-    /// The last verdict that follows the mark. A judge that forgot the mark is read as well, but
-    /// with suspicion: its lowest verdict counts, and none above 0 that it may have quoted.
+impl JudgeInput {
+    /// The last verdict that follows the nonce. If the judge forgot the nonce, its lowest verdict
+    /// counts, and any above 0 that could be a quotation is ignored.
     pub fn read(&self, reply: &str) -> Option<f64> {
         self.read_part(reply, true)
     }
 
-    /// Of a reply that is not whole, only a marked verdict or a 0 counts.
+    /// In a truncated reply, only a verdict with the nonce or a 0 counts.
     pub(crate) fn read_part(&self, reply: &str, is_whole: bool) -> Option<f64> {
-        let label = format!("verdict-{}", self.mark);
+        let label = format!("verdict-{}", self.nonce);
         let marked = reply.lines().rev().find_map(|line| {
             let at = line.to_ascii_lowercase().rfind(&label)?;
             self.value(&line[at + label.len()..])
         });
         marked.or_else(|| {
-            let found = reply.lines().filter_map(|line| self.unmarked(line));
+            let found = reply.lines().filter_map(|line| self.without_nonce(line));
             let own =
                 found.filter(|&(value, words)| value == 0.0 || is_whole && !self.holds(words));
             own.map(|(value, _)| value).min_by(f64::total_cmp)
@@ -27,12 +27,13 @@ impl Exhibit {
     }
 
     fn holds(&self, words: &str) -> bool {
-        self.squashed.contains(&squash(words))
+        self.normalized.contains(&normalize(words))
     }
 
-    /// A verdict without the mark, and the words that give it.
-    fn unmarked<'a>(&self, line: &'a str) -> Option<(f64, &'a str)> {
-        let labelled = line.split_once(':').filter(|(label, _)| LABELS.contains(&&*squash(label)));
+    /// A verdict without the nonce, and the words that state it.
+    fn without_nonce<'a>(&self, line: &'a str) -> Option<(f64, &'a str)> {
+        let labelled =
+            line.split_once(':').filter(|(label, _)| LABELS.contains(&&*normalize(label)));
         if let Some(value) = self.value(labelled.map_or(line, |(_, value)| value)) {
             // The judge may have put its own label before a quotation.
             return Some((value, labelled.map_or(line, |(_, value)| value)));
@@ -80,8 +81,8 @@ mod tests {
     const WORDS: Scale = Scale::Words { pass: "CORRECT", fail: "INCORRECT" };
 
     fn read(scale: Scale, graded: &str, reply: &str) -> Option<f64> {
-        let exhibit = Exhibit::new([graded], scale);
-        exhibit.read(&reply.replace("MARK", &exhibit.mark))
+        let input = JudgeInput::new([graded], scale);
+        input.read(&reply.replace("MARK", &input.nonce))
     }
 
     #[test]

@@ -5,7 +5,7 @@ use roundpen_sdk::{Fault, Result};
 
 use super::Runner;
 use super::flow::{Check, Effect, Input, Output};
-use super::together::give_way;
+use super::interleave::yield_now;
 use crate::host::{EXECUTOR, Host};
 use crate::operator::Operator;
 use crate::text::{clip, join, paragraphs};
@@ -13,14 +13,14 @@ use crate::text::{clip, join, paragraphs};
 const CANDIDATE_CHARS: usize = 2000;
 
 /// Why a step ended early.
-pub enum Stop {
+pub enum StepError {
     /// The step's own error, after which the workflow goes on.
     Error(String),
     /// It ends the episode.
     Fault(Fault),
 }
 
-impl From<Fault> for Stop {
+impl From<Fault> for StepError {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Rejected(why) => Self::Error(format!("the executor refused the request: {why}")),
@@ -29,9 +29,9 @@ impl From<Fault> for Stop {
     }
 }
 
-pub type Work<T> = std::result::Result<T, Stop>;
+pub type StepResult<T> = std::result::Result<T, StepError>;
 
-pub struct Job<'a, H> {
+pub struct StepRun<'a, H> {
     pub runner: &'a Runner<H>,
     pub operator: Operator,
     pub prompt: Option<&'a str>,
@@ -73,12 +73,12 @@ impl Answer {
     }
 }
 
-impl<H: Host> Job<'_, H> {
+impl<H: Host> StepRun<'_, H> {
     pub async fn run(&self) -> Result<Effect> {
         let error = match self.work().await {
             Ok(effect) => return Ok(effect),
-            Err(Stop::Fault(fault)) => return Err(fault),
-            Err(Stop::Error(error)) => error,
+            Err(StepError::Fault(fault)) => return Err(fault),
+            Err(StepError::Error(error)) => error,
         };
         let by = self.operator;
         let check = by.is_checker().then(|| Check {
@@ -94,7 +94,7 @@ impl<H: Host> Job<'_, H> {
     }
 
     /// Sends the job, the node's prompt, the problem, `material`, and the form of the reply.
-    pub async fn ask(&self, job: &str, material: &str, form: &str) -> Work<Answer> {
+    pub async fn ask(&self, job: &str, material: &str, form: &str) -> StepResult<Answer> {
         let Runner { host, settings, task, .. } = self.runner;
         let prompt =
             self.prompt.map(|prompt| format!("Instruction:\n{prompt}")).unwrap_or_default();
@@ -103,7 +103,7 @@ impl<H: Host> Job<'_, H> {
         sampling.max_new_tokens = Some(settings.executor_tokens);
         let call =
             host.start(EXECUTOR, &paragraphs([job, &prompt, &problem, material, form]), &sampling)?;
-        give_way().await;
+        yield_now().await;
         let reply = host.wait(call)?;
         let cut_off = reply.extra.get("finish").is_some_and(|finish| finish == "length");
         match Some(reply.answer()).filter(|said| !said.trim().is_empty()) {
@@ -111,7 +111,7 @@ impl<H: Host> Job<'_, H> {
                 text: said.trim_end().trim_start_matches(['\r', '\n']).into(),
                 cut_off,
             }),
-            None => Err(Stop::Error("the executor's reply is empty".into())),
+            None => Err(StepError::Error("the executor's reply is empty".into())),
         }
     }
 

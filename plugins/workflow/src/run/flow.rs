@@ -1,4 +1,4 @@
-//! What passes from node to node. An error is a status, and never read from a text.
+//! The data that flows between nodes. Errors are explicit, and never inferred from a text.
 
 use crate::operator::Operator;
 
@@ -47,7 +47,7 @@ pub struct Effect {
 }
 
 impl Effect {
-    pub fn gives(output: Output) -> Self {
+    pub fn from_output(output: Output) -> Self {
         Self { output: Some(output), ..Self::default() }
     }
 
@@ -67,7 +67,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// After steps that ran side by side, or after one.
+    /// After steps that ran concurrently, or after one.
     pub(super) fn after(self, effects: Vec<(Operator, Effect)>) -> Self {
         let Input { mut outputs, failure, code, check } = self.input;
         let last = effects
@@ -109,7 +109,8 @@ impl Flow {
         }
     }
 
-    /// Of a list that was never merged only the first counts, or listing guesses would pay.
+    /// If parallel results were never merged, only the first counts, so that listing guesses is not
+    /// rewarded.
     pub fn output(&self) -> Option<&Output> {
         self.input.outputs.first()
     }

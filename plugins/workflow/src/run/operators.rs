@@ -1,6 +1,6 @@
 //! What each operator asks of the executor, and what it passes on.
 
-use super::ask::{Job, Work};
+use super::ask::{StepResult, StepRun};
 use super::flow::{Check, Effect};
 use crate::host::Host;
 use crate::operator::Operator;
@@ -18,8 +18,8 @@ fn plain_number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|_| is_plain)
 }
 
-impl<H: Host> Job<'_, H> {
-    pub(super) async fn work(&self) -> Work<Effect> {
+impl<H: Host> StepRun<'_, H> {
+    pub(super) async fn work(&self) -> StepResult<Effect> {
         match self.operator {
             Operator::Plan => {
                 let job = "Plan how to solve the problem. Do not solve it.";
@@ -41,13 +41,14 @@ impl<H: Host> Job<'_, H> {
                 } else {
                     "Solve the problem step by step."
                 };
-                let answer = self.ask(job, &self.previous_with_feedback(), self.demand()).await?;
-                Ok(Effect::gives(self.output(&answer, None)))
+                let answer =
+                    self.ask(job, &self.previous_with_feedback(), self.answer_format()).await?;
+                Ok(Effect::from_output(self.output(&answer, None)))
             }
             Operator::AnswerGenerate => {
                 let job = paragraphs([
                     "Reason about the problem, and then give a minimal answer.",
-                    self.demand(),
+                    self.answer_format(),
                 ]);
                 let fields = [("thought", "your reasoning"), ("answer", "the answer alone")];
                 self.produce(&job, &self.previous_with_feedback(), &fields, "answer").await
@@ -73,13 +74,13 @@ impl<H: Host> Job<'_, H> {
         material: &str,
         fields: &[(&str, &str)],
         passed_on: &str,
-    ) -> Work<Effect> {
+    ) -> StepResult<Effect> {
         let answer = self.ask(job, material, &form(fields)).await?;
-        Ok(Effect::gives(self.output(&answer, Some(passed_on))))
+        Ok(Effect::from_output(self.output(&answer, Some(passed_on))))
     }
 
     /// What an answer must look like for this type of task.
-    fn demand(&self) -> &'static str {
+    fn answer_format(&self) -> &'static str {
         match self.runner.task.kind {
             Kind::Qa => "The final answer must have 1 to 5 words.",
             Kind::MultipleChoice => "The final answer must be the label of one option.",
@@ -95,7 +96,7 @@ impl<H: Host> Job<'_, H> {
         }
     }
 
-    async fn review(&self) -> Work<Effect> {
+    async fn review(&self) -> StepResult<Effect> {
         let job =
             "Review the solution. Say false only if you are over 95% sure that it has an error.";
         let fields =
@@ -111,7 +112,7 @@ impl<H: Host> Job<'_, H> {
         Ok(Effect { check: Some(check), ..Effect::passes_on() })
     }
 
-    async fn verify(&self) -> Work<Effect> {
+    async fn verify(&self) -> StepResult<Effect> {
         let job = "Solve the problem independently, and then compare your answer with the previous output.";
         let fields = [
             ("verification_steps", "your own solution, and the comparison"),
@@ -119,8 +120,9 @@ impl<H: Host> Job<'_, H> {
             ("confidence", "high, medium or low"),
             ("answer", "your own final answer"),
         ];
-        let answer =
-            self.ask(&paragraphs([job, self.demand()]), &self.previous(), &form(&fields)).await?;
+        let answer = self
+            .ask(&paragraphs([job, self.answer_format()]), &self.previous(), &form(&fields))
+            .await?;
         let (passed, own) = (answer.passes("is_correct"), answer.field("answer"));
         let steps = answer.field("verification_steps").unwrap_or(&answer.text);
         let feedback = own.map_or(steps.into(), |own| format!("{steps}\nIts own answer: {own}"));
@@ -134,7 +136,7 @@ impl<H: Host> Job<'_, H> {
             _ => false,
         };
         let effect = match corrects && is_replaceable {
-            true => Effect::gives(self.output(&answer, Some("answer"))),
+            true => Effect::from_output(self.output(&answer, Some("answer"))),
             false => Effect::passes_on(),
         };
         Ok(Effect {
@@ -143,7 +145,7 @@ impl<H: Host> Job<'_, H> {
         })
     }
 
-    async fn ensemble(&self) -> Work<Effect> {
+    async fn ensemble(&self) -> StepResult<Effect> {
         let candidates = &self.input.outputs;
         if candidates.len() < 2 {
             return Ok(Effect::passes_on());
@@ -154,10 +156,10 @@ impl<H: Host> Job<'_, H> {
         let letter = answer.word("solution_letter");
         let letter = letter.trim_start_matches("candidate").trim();
         let chosen = ('a'..).zip(candidates).find(|(own, _)| letter.chars().eq([*own]));
-        Ok(Effect::gives(chosen.map_or(&candidates[0], |(_, output)| output).clone()))
+        Ok(Effect::from_output(chosen.map_or(&candidates[0], |(_, output)| output).clone()))
     }
 
-    async fn aggregate(&self) -> Work<Effect> {
+    async fn aggregate(&self) -> StepResult<Effect> {
         let candidates = &self.input.outputs;
         let numbers: Vec<_> = candidates.iter().map(|output| plain_number(&output.text)).collect();
         let votes = |number: &Option<f64>| {
@@ -167,7 +169,7 @@ impl<H: Host> Job<'_, H> {
         let leaders: Vec<_> =
             (0..numbers.len()).filter(|&at| votes(&numbers[at]) == most).collect();
         if most >= 2 && leaders.len() == most {
-            return Ok(Effect::gives(candidates[leaders[0]].clone()));
+            return Ok(Effect::from_output(candidates[leaders[0]].clone()));
         }
         let job = "Choose the best of the candidates. Do not solve the problem again.";
         let chosen = match self.runner.task.kind {
@@ -178,10 +180,10 @@ impl<H: Host> Job<'_, H> {
         self.produce(job, &self.previous(), &fields, "aggregated_answer").await
     }
 
-    async fn format(&self) -> Work<Effect> {
+    async fn format(&self) -> StepResult<Effect> {
         // Code is bare already, and a failure has no answer to extract.
         if let Some(code) = &self.input.code {
-            return Ok(Effect::gives(self.code_output(code)));
+            return Ok(Effect::from_output(self.code_output(code)));
         } else if self.input.failure.is_some() {
             return Ok(Effect::passes_on());
         }
@@ -190,6 +192,6 @@ impl<H: Host> Job<'_, H> {
         let answer = self
             .ask(job, &self.previous(), "Reply with the bare final value, and nothing else.")
             .await?;
-        Ok(Effect::gives(self.output(&answer, None)))
+        Ok(Effect::from_output(self.output(&answer, None)))
     }
 }

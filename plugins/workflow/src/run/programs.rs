@@ -4,7 +4,7 @@ use roundpen_code_check::extract;
 use roundpen_sdk::code::Options;
 use roundpen_sdk::json;
 
-use super::ask::{Job, Stop, Work};
+use super::ask::{StepError, StepResult, StepRun};
 use super::flow::{Check, Effect, Output};
 use crate::host::Host;
 use crate::settings::{code_options, seconds};
@@ -29,8 +29,8 @@ fn failed_attempt(source: Option<&str>, error: &str) -> String {
     format!("{}The last attempt failed:\n{}", code.unwrap_or_default(), clip(error, 2000))
 }
 
-impl<H: Host> Job<'_, H> {
-    pub(super) async fn programmer(&self) -> Work<Effect> {
+impl<H: Host> StepRun<'_, H> {
+    pub(super) async fn programmer(&self) -> StepResult<Effect> {
         let coding = self.runner.task.code();
         let job = match coding {
             Some(_) => {
@@ -57,7 +57,7 @@ impl<H: Host> Job<'_, H> {
                 (Some(source), None) => self.solve(source)?,
             };
             match tried {
-                Ok(output) => return Ok(Effect::gives(output)),
+                Ok(output) => return Ok(Effect::from_output(output)),
                 Err(why) => error = why,
             }
             // Without the number, the same failure would make the same request, and get a cached reply.
@@ -67,10 +67,10 @@ impl<H: Host> Job<'_, H> {
                 number + 1
             );
         }
-        Err(Stop::Error(error))
+        Err(StepError::Error(error))
     }
 
-    pub(super) async fn test(&self) -> Work<Effect> {
+    pub(super) async fn test(&self) -> StepResult<Effect> {
         let verdict = |tried: Tried<()>| {
             let feedback = tried
                 .as_ref()
@@ -99,8 +99,9 @@ impl<H: Host> Job<'_, H> {
                 tried = try_out(source.as_deref())?;
             }
         }
-        let effect = source
-            .map_or_else(Effect::passes_on, |source| Effect::gives(self.code_output(&source)));
+        let effect = source.map_or_else(Effect::passes_on, |source| {
+            Effect::from_output(self.code_output(&source))
+        });
         Ok(Effect { check: verdict(tried), ..effect })
     }
 
@@ -112,14 +113,14 @@ impl<H: Host> Job<'_, H> {
         }
     }
 
-    /// Stopping here keeps the episode within the host's `limits.code_time`, which would floor it.
-    fn options(&self, runs: usize) -> Work<Options> {
+    /// Stops before the host's `limits.code_time`, which would put the episode at the floor.
+    fn options(&self, runs: usize) -> StepResult<Options> {
         let settings = &self.runner.settings;
         let used = self.runner.code_fuel.get() as f64 / FUEL_PER_SECOND;
         if used + runs as f64 * seconds(&settings.run_timeout)
             > seconds(&settings.execution_timeout)
         {
-            return Err(Stop::Error("the episode's time for running code is used up".into()));
+            return Err(StepError::Error("the episode's time for running code is used up".into()));
         }
         Ok(code_options(&settings.run_timeout, self.runner.seed))
     }
@@ -128,7 +129,7 @@ impl<H: Host> Job<'_, H> {
         self.runner.code_fuel.update(|used| used.saturating_add(fuel));
     }
 
-    fn run_program(&self, program: &str, stdin: &str) -> Work<Tried<String>> {
+    fn run_program(&self, program: &str, stdin: &str) -> StepResult<Tried<String>> {
         let mut options = self.options(1)?;
         options.output = Some("1MiB".into());
         let ran = self.runner.host.run(program, stdin, &options)?;
@@ -136,7 +137,7 @@ impl<H: Host> Job<'_, H> {
         Ok(ran.output)
     }
 
-    fn solve(&self, source: &str) -> Work<Tried<Output>> {
+    fn solve(&self, source: &str) -> StepResult<Tried<Output>> {
         let printed = self.run_program(HARNESS, &json!({"source": source}).to_string())?;
         Ok(printed.and_then(|printed| match printed.trim() {
             "" => Err("solve() returned nothing".into()),
@@ -145,7 +146,7 @@ impl<H: Host> Job<'_, H> {
     }
 
     /// Whether the code loads, and defines what it must. A program that reads input is only compiled.
-    fn load(&self, code: &Code, source: &str) -> Work<Tried<()>> {
+    fn load(&self, code: &Code, source: &str) -> StepResult<Tried<()>> {
         let Some(tests) = code.functions() else {
             return Ok(self.run_program(COMPILE, source)?.map(drop));
         };
@@ -154,7 +155,7 @@ impl<H: Host> Job<'_, H> {
         Ok(self.run_program(HARNESS, &job.to_string())?.map(drop))
     }
 
-    fn run_tests(&self, code: &Code, source: &str) -> Work<Tried<()>> {
+    fn run_tests(&self, code: &Code, source: &str) -> StepResult<Tried<()>> {
         let Some((tests, count)) = code.public() else { return self.load(code, source) };
         // The tests and the code each have the time of a run.
         let mut options = self.options(2)?;

@@ -22,7 +22,7 @@ fn modify(target: &str, operator: &str) -> String {
 }
 
 fn prompts(game: &Game) -> Vec<String> {
-    let steps = game.ending().workflow.nodes.into_iter().flat_map(|node| node.steps);
+    let steps = game.final_state().workflow.nodes.into_iter().flat_map(|node| node.steps);
     steps.map(|step| step.prompt.unwrap_or_default()).collect()
 }
 
@@ -30,7 +30,7 @@ fn prompts(game: &Game) -> Vec<String> {
 fn the_dsl_and_the_ids_show_every_structure() {
     let dsl = "Plan -> [Programmer, Custom] -> Aggregate -> Verify ? Revise : done -> (Review -> Revise) * 2 -> \
                Review ? Revise : Format";
-    let graph = built(dsl).ending().workflow;
+    let graph = built(dsl).final_state().workflow;
     assert_eq!((graph.to_string().as_str(), graph.operators().count()), (dsl, 11));
     assert_eq!(
         Vec::from_iter(graph.places().map(|place| graph.id(place))).join(" ").replace("node_", ""),

@@ -7,7 +7,7 @@ fn refusal(row: Value, written: Value, dsl: &str, custom: &str) -> Option<String
     let mut game =
         Game::built(row, written, &Script::but(&[("Custom", custom), ("Programmer", RIGHT)]), dsl);
     game.say(FINISH);
-    assert_eq!(game.done, game.ending().finished);
+    assert_eq!(game.done, game.final_state().finished);
     (!game.done).then(|| game.told("Message"))
 }
 

@@ -65,14 +65,14 @@ fn a_question_demands_a_short_answer() {
 #[test]
 fn programmer_makes_three_attempts_and_is_shown_each_error() {
     let broken = ("Programmer", "```python\ndef solve(:\n```");
-    let (ending, script) =
+    let (state, script) =
         run(math(), "Programmer", &[broken, broken, ("Programmer", usual("Programmer"))]);
-    assert_eq!((ending.answer.as_str(), ending.error), ("42", None));
+    assert_eq!((state.answer.as_str(), state.error), ("42", None));
     assert!(script.requests_of("Programmer")[1].contains("SyntaxError: oops"));
 
-    let (ending, script) = run(math(), "Custom -> Programmer", &[broken]);
+    let (state, script) = run(math(), "Custom -> Programmer", &[broken]);
     assert_eq!(
-        (ending.answer.as_str(), ending.error.unwrap().as_str()),
+        (state.answer.as_str(), state.error.unwrap().as_str()),
         ("", "Programmer: SyntaxError: oops")
     );
     assert_eq!(script.requests_of("Programmer").len(), 3);
@@ -91,7 +91,7 @@ fn test_asks_only_after_a_failure_and_makes_three_repairs() {
             (script.requests_of("Test").len(), game.told("Check").as_str()),
             (repairs, check)
         );
-        assert_eq!(game.ending().answer.contains("# right"), repairs < 3);
+        assert_eq!(game.final_state().answer.contains("# right"), repairs < 3);
     }
 }
 
@@ -126,10 +126,10 @@ fn a_confident_verify_replaces_only_nothing_an_error_or_a_negative_number() {
         ("Custom -> Verify", "3", "high", "7", "3"),
     ];
     for (dsl, given, confidence, own, answer) in table {
-        let (ending, _) =
+        let (state, _) =
             run(math(), dsl, &[("Custom", given), ("Verify", &verdict("false", confidence, own))]);
         assert_eq!(
-            (ending.answer.as_str(), ending.error),
+            (state.answer.as_str(), state.error),
             (answer, None),
             "{given} {confidence} {own}"
         );
@@ -149,12 +149,12 @@ fn sc_ensemble_takes_the_named_candidate_or_else_the_first() {
         [("b", &*long), ("Candidate B", &long), ("C", "THE PLAN"), ("Both", "THE PLAN")]
     {
         let reply = format!("<solution_letter>{letter}</solution_letter>");
-        let (ending, script) = run(
+        let (state, script) = run(
             math(),
             "[Plan, Custom] -> ScEnsemble",
             &[("Custom", &long), ("ScEnsemble", &reply)],
         );
-        assert_eq!(ending.answer, answer);
+        assert_eq!(state.answer, answer);
         assert!(!script.requests_of("ScEnsemble")[0].contains(&long[..2001]));
     }
     assert_eq!(run(math(), "Custom -> ScEnsemble", &[]).1.askers(), ["Custom"]);
@@ -166,20 +166,20 @@ fn aggregate_asks_unless_a_plain_number_leads_with_two_votes() {
         [("7 8 7.0 x", "7"), ("7 8 7 8", "42"), ("7 8 9 x", "42"), ("x x 7 8", "42")]
     {
         let replies: Vec<_> = votes.split(' ').map(|vote| ("Custom", vote)).collect();
-        let (ending, _) = run(math(), "[Custom, Custom, Custom, Custom] -> Aggregate", &replies);
-        assert_eq!(ending.answer, answer, "{votes}");
+        let (state, _) = run(math(), "[Custom, Custom, Custom, Custom] -> Aggregate", &replies);
+        assert_eq!(state.answer, answer, "{votes}");
     }
 }
 
 #[test]
 fn a_coding_tasks_result_is_its_latest_code() {
-    let (ending, _) = run(code(), "Programmer -> Custom -> Format", &[("Programmer", RIGHT)]);
-    assert!(ending.answer.contains("# right"));
+    let (state, _) = run(code(), "Programmer -> Custom -> Format", &[("Programmer", RIGHT)]);
+    assert!(state.answer.contains("# right"));
     let revised = format!("<solution>{OVERFIT}</solution>");
-    let (ending, _) = run(
+    let (state, _) = run(
         code(),
         "Programmer -> Revise -> Format",
         &[("Programmer", RIGHT), ("Revise", &revised)],
     );
-    assert!(ending.answer.starts_with("def double") && ending.answer.contains("# public"));
+    assert!(state.answer.starts_with("def double") && state.answer.contains("# public"));
 }

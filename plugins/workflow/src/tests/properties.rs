@@ -120,7 +120,7 @@ fn any_replies_end_within_the_rounds_with_unique_ids_and_a_reward_in_range() {
                 game.say(&reply);
             }
         }
-        let (graph, reward) = (game.ending().workflow, game.grade().value);
+        let (graph, reward) = (game.final_state().workflow, game.grade().value);
         let ids: BTreeSet<_> = graph.places().map(|place| graph.id(place)).collect();
         assert!(
             game.done && ids.len() == graph.operators().count() && (-1.0..=1.0).contains(&reward)

@@ -35,8 +35,8 @@ fn parallel_branches_share_an_input_and_all_start_before_any_is_waited_for() {
 
 #[test]
 fn a_failed_branch_leaves_the_others() {
-    let (ending, _) = run(math(), "[Programmer, Custom] -> ScEnsemble", &[("Programmer", "oops")]);
-    assert_eq!((ending.answer.as_str(), ending.error), ("Six sevens are 42.", None));
+    let (state, _) = run(math(), "[Programmer, Custom] -> ScEnsemble", &[("Programmer", "oops")]);
+    assert_eq!((state.answer.as_str(), state.error), ("Six sevens are 42.", None));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_loop_runs_its_whole_count() {
     let script = counting();
     let game = Game::built(math(), json!({}), &script, "(Revise -> Review) * 10");
     assert_eq!(script.askers(), ["Revise", "Review"].repeat(10));
-    assert_eq!(game.ending().answer, "reply 18");
+    assert_eq!(game.final_state().answer, "reply 18");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn only_steps_whose_input_or_prompt_changed_run_again() {
     let script = counting();
     let mut game = Game::built(math(), json!({}), &script, "Plan -> Custom -> Format");
     game.say("<action>set_prompt</action><target>node_1</target><prompt>Otherwise.</prompt>");
-    game.ending();
+    game.final_state();
     assert_eq!(script.askers(), ["Plan", "Custom", "Format", "Custom", "Format"]);
 }
 
@@ -75,7 +75,7 @@ fn the_settings_decide_when_a_workflow_runs() {
         let script = Script::but(&[]);
         let game = Game::built(math(), written, &script, dsl);
         let before_the_end = script.askers().len();
-        game.ending();
+        game.final_state();
         (before_the_end, script.askers().len())
     };
     assert_eq!(calls(json!({}), "Custom"), (1, 1));
@@ -86,11 +86,10 @@ fn the_settings_decide_when_a_workflow_runs() {
 
 #[test]
 fn an_error_is_a_status_and_not_a_word() {
-    let (ending, _) =
-        run(qa(), "Custom", &[("Custom", "Error: the trial and error method failed")]);
-    assert_eq!(ending.error, None);
-    let (ending, _) = run(qa(), "Custom -> Format", &[("Custom", " ")]);
-    assert_eq!((ending.answer.as_str(), ending.error.is_some()), ("", true));
+    let (state, _) = run(qa(), "Custom", &[("Custom", "Error: the trial and error method failed")]);
+    assert_eq!(state.error, None);
+    let (state, _) = run(qa(), "Custom -> Format", &[("Custom", " ")]);
+    assert_eq!((state.answer.as_str(), state.error.is_some()), ("", true));
 }
 
 #[test]

@@ -41,8 +41,8 @@ fn an_invalid_reply_uses_a_round_and_the_last_round_ends_the_episode() {
     game.say(&actions("Custom")[0]);
     assert!(!game.done);
     game.say("Multiply.");
-    let ending = game.ending();
-    assert!(game.done && !ending.finished && ending.answer == "Six sevens are 42.");
+    let state = game.final_state();
+    assert!(game.done && !state.finished && state.answer == "Six sevens are 42.");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use dashu_int::IBig;
 use dashu_int::ops::{BitTest, UnsignedAbs};
 
-use super::{Machine, Real};
-use crate::{Stop, Work};
+use super::{Calculator, Real};
+use crate::{Error, Result};
 
 /// Higher roots go through the logarithm.
 const MAX_ROOT: usize = 6;
@@ -24,8 +24,8 @@ impl Complex {
         self.re.is_zero() && self.im.is_zero()
     }
 
-    pub fn as_real(&self) -> Work<&Real> {
-        if self.im.is_zero() { Ok(&self.re) } else { Err(Stop::Meaningless) }
+    pub fn as_real(&self) -> Result<&Real> {
+        if self.im.is_zero() { Ok(&self.re) } else { Err(Error::Undefined) }
     }
 
     pub fn negated(&self) -> Self {
@@ -36,89 +36,85 @@ impl Complex {
         Self { re: self.im.negated(), im: self.re.clone() }
     }
 
-    pub fn plus(&self, other: &Self, machine: &mut Machine) -> Work<Self> {
-        Ok(Self { re: machine.add(&self.re, &other.re)?, im: machine.add(&self.im, &other.im)? })
+    pub fn plus(&self, other: &Self, calc: &mut Calculator) -> Result<Self> {
+        Ok(Self { re: calc.add(&self.re, &other.re)?, im: calc.add(&self.im, &other.im)? })
     }
 
-    pub fn minus(&self, other: &Self, machine: &mut Machine) -> Work<Self> {
-        self.plus(&other.negated(), machine)
+    pub fn minus(&self, other: &Self, calc: &mut Calculator) -> Result<Self> {
+        self.plus(&other.negated(), calc)
     }
 
-    fn scaled(&self, factor: &Real, machine: &mut Machine) -> Work<Self> {
-        Ok(Self {
-            re: machine.multiply(&self.re, factor)?,
-            im: machine.multiply(&self.im, factor)?,
-        })
+    fn scaled(&self, factor: &Real, calc: &mut Calculator) -> Result<Self> {
+        Ok(Self { re: calc.multiply(&self.re, factor)?, im: calc.multiply(&self.im, factor)? })
     }
 
-    pub fn times(&self, other: &Self, machine: &mut Machine) -> Work<Self> {
-        self.scaled(&other.re, machine)?.plus(&self.scaled(&other.im, machine)?.times_i(), machine)
+    pub fn times(&self, other: &Self, calc: &mut Calculator) -> Result<Self> {
+        self.scaled(&other.re, calc)?.plus(&self.scaled(&other.im, calc)?.times_i(), calc)
     }
 
-    pub fn over(&self, other: &Self, machine: &mut Machine) -> Work<Self> {
+    pub fn over(&self, other: &Self, calc: &mut Calculator) -> Result<Self> {
         if other.im.is_zero() {
             return Ok(Self {
-                re: machine.divide(&self.re, &other.re)?,
-                im: machine.divide(&self.im, &other.re)?,
+                re: calc.divide(&self.re, &other.re)?,
+                im: calc.divide(&self.im, &other.re)?,
             });
         }
         let conjugate = Self { re: other.re.clone(), im: other.im.negated() };
-        self.times(&conjugate, machine)?.over(&Self::real(other.norm(machine)?), machine)
+        self.times(&conjugate, calc)?.over(&Self::real(other.norm(calc)?), calc)
     }
 
-    fn norm(&self, machine: &mut Machine) -> Work<Real> {
-        let (re, im) =
-            (machine.multiply(&self.re, &self.re)?, machine.multiply(&self.im, &self.im)?);
-        machine.add(&re, &im)
+    fn norm(&self, calc: &mut Calculator) -> Result<Real> {
+        let (re, im) = (calc.multiply(&self.re, &self.re)?, calc.multiply(&self.im, &self.im)?);
+        calc.add(&re, &im)
     }
 
-    pub fn abs(&self, machine: &mut Machine) -> Work<Real> {
+    pub fn abs(&self, calc: &mut Calculator) -> Result<Real> {
         if self.im.is_zero() {
             return Ok(self.re.abs());
         }
-        let norm = self.norm(machine)?;
-        machine.root(&norm, 2)
+        let norm = self.norm(calc)?;
+        calc.root(&norm, 2)
     }
 
-    pub fn exp(&self, machine: &mut Machine) -> Work<Self> {
-        let ((sin, cos), size) = (machine.sin_cos(&self.im)?, machine.exp(&self.re)?);
-        Self { re: cos, im: sin }.scaled(&size, machine)
+    pub fn exp(&self, calc: &mut Calculator) -> Result<Self> {
+        let ((sin, cos), size) = (calc.sin_cos(&self.im)?, calc.exp(&self.re)?);
+        Self { re: cos, im: sin }.scaled(&size, calc)
     }
 
-    pub fn ln(&self, machine: &mut Machine) -> Work<Self> {
-        let size = self.abs(machine)?;
-        Ok(Self { re: machine.ln(&size)?, im: machine.angle(&self.re, &self.im)? })
+    pub fn ln(&self, calc: &mut Calculator) -> Result<Self> {
+        let size = self.abs(calc)?;
+        Ok(Self { re: calc.ln(&size)?, im: calc.angle(&self.re, &self.im)? })
     }
 
-    fn integer_power(&self, exponent: &IBig, machine: &mut Machine) -> Work<Self> {
+    fn integer_power(&self, exponent: &IBig, calc: &mut Calculator) -> Result<Self> {
         let (count, mut power) = (exponent.unsigned_abs(), Self::real(1));
-        // Squaring up to the limit would cost much more than seeing that it is passed.
+        // Checking the size first is much cheaper than squaring until it overflows.
         let growth = self.re.bits().saturating_sub(1);
         if self.re.exact
             && self.im.is_zero()
             && growth > 0
             && count > (super::MAX_EXACT_BITS / growth).into()
         {
-            return Err(Stop::TooLarge);
+            return Err(Error::TooLarge);
         }
         for bit in (0..count.bit_len()).rev() {
-            machine.charge(200)?;
-            power = power.times(&power, machine)?;
+            calc.charge(200)?;
+            power = power.times(&power, calc)?;
             if count.bit(bit) {
-                power = power.times(self, machine)?;
+                power = power.times(self, calc)?;
             }
         }
-        if *exponent < IBig::ZERO { Self::real(1).over(&power, machine) } else { Ok(power) }
+        if *exponent < IBig::ZERO { Self::real(1).over(&power, calc) } else { Ok(power) }
     }
 
     /// The principal power, but an odd root of a negative number is negative.
-    pub fn power(&self, exponent: &Self, machine: &mut Machine) -> Work<Self> {
+    pub fn power(&self, exponent: &Self, calc: &mut Calculator) -> Result<Self> {
         let rational = exponent.as_real().ok().filter(|real| real.exact).map(|real| &real.value);
         if let Some(rational) = rational.filter(|rational| rational.is_int()) {
-            return self.integer_power(rational.numerator(), machine);
+            return self.integer_power(rational.numerator(), calc);
         } else if self.is_zero() {
             return if exponent.as_real()?.is_negative() {
-                Err(Stop::Meaningless)
+                Err(Error::Undefined)
             } else {
                 Ok(self.clone())
             };
@@ -127,16 +123,16 @@ impl Complex {
         if let (Some(rational), Some(index @ ..=MAX_ROOT), Ok(base)) =
             (rational, index, self.as_real())
         {
-            let root = Self::real(machine.root(&base.abs(), index)?);
+            let root = Self::real(calc.root(&base.abs(), index)?);
             match (base.is_negative(), index) {
-                (false, _) => return root.integer_power(rational.numerator(), machine),
-                (true, 2) => return root.times_i().integer_power(rational.numerator(), machine),
+                (false, _) => return root.integer_power(rational.numerator(), calc),
+                (true, 2) => return root.times_i().integer_power(rational.numerator(), calc),
                 (true, 3 | 5) => {
-                    return root.negated().integer_power(rational.numerator(), machine);
+                    return root.negated().integer_power(rational.numerator(), calc);
                 }
                 _ => {}
             }
         }
-        self.ln(machine)?.times(exponent, machine)?.exp(machine)
+        self.ln(calc)?.times(exponent, calc)?.exp(calc)
     }
 }

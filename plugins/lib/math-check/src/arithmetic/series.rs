@@ -6,8 +6,8 @@
 use dashu_int::IBig;
 use dashu_int::ops::{BitTest, SquareRoot};
 
-use super::{Machine, Real};
-use crate::{Stop, Work};
+use super::{Calculator, Real};
+use crate::{Error, Result};
 
 const MAX_SERIES_PRECISION: usize = 3000;
 /// An argument is halved this often, which shortens its series.
@@ -37,12 +37,12 @@ fn exponential_series(x: &IBig, bits: usize) -> [IBig; 4] {
     sums
 }
 
-impl Machine {
-    /// Pays for one series, and gives its number of fraction bits.
-    fn begin_series(&mut self, argument: &Real) -> Work<usize> {
+impl Calculator {
+    /// Charges the budget for one series, and returns its number of fraction bits.
+    fn begin_series(&mut self, argument: &Real) -> Result<usize> {
         self.note(argument)?;
         if self.precision > MAX_SERIES_PRECISION {
-            return Err(Stop::TooLarge);
+            return Err(Error::TooLarge);
         }
         let words = self.precision / 64 + 2;
         self.charge((self.precision / 12 + 4 * HALVINGS) * (400 + 8 * words * words))?;
@@ -50,7 +50,7 @@ impl Machine {
     }
 
     /// A result that is only rounding error, as that of `\sin \pi`, is zero.
-    fn end_series(&mut self, result: IBig, bits: usize) -> Work<Real> {
+    fn end_series(&mut self, result: IBig, bits: usize) -> Result<Real> {
         if result.bit_len() < bits / 2 {
             Ok(0.into())
         } else {
@@ -58,7 +58,7 @@ impl Machine {
         }
     }
 
-    pub fn pi(&mut self) -> Work<Real> {
+    pub fn pi(&mut self) -> Result<Real> {
         let bits = self.precision + 64;
         if self.pi.1 < bits {
             self.charge((bits / 3) * (400 + 8 * (bits / 64).pow(2)).min(1 << 16))?;
@@ -69,11 +69,11 @@ impl Machine {
         self.unscaled(&self.pi.0 >> (self.pi.1 - bits), bits as isize)
     }
 
-    pub fn exp(&mut self, x: &Real) -> Work<Real> {
+    pub fn exp(&mut self, x: &Real) -> Result<Real> {
         if x.is_zero() {
             return Ok(1.into());
         } else if x.magnitude() > 11 {
-            return Err(Stop::TooLarge);
+            return Err(Error::TooLarge);
         }
         let bits = self.begin_series(x)?;
         let halvings = HALVINGS + x.magnitude().max(0) as usize;
@@ -87,9 +87,9 @@ impl Machine {
     }
 
     /// The logarithm of a positive number.
-    pub fn ln(&mut self, x: &Real) -> Work<Real> {
+    pub fn ln(&mut self, x: &Real) -> Result<Real> {
         if x.is_zero() {
-            return Err(Stop::Meaningless);
+            return Err(Error::Undefined);
         } else if x.magnitude() < 0 {
             let inverse = self.divide(&1.into(), x)?;
             return Ok(self.ln(&inverse)?.negated());
@@ -104,7 +104,7 @@ impl Machine {
         self.end_series(odd_series(&ratio, false, bits) << (halvings + 1), bits)
     }
 
-    pub fn sin_cos(&mut self, x: &Real) -> Work<(Real, Real)> {
+    pub fn sin_cos(&mut self, x: &Real) -> Result<(Real, Real)> {
         if x.is_zero() {
             return Ok((0.into(), 1.into()));
         }
@@ -119,7 +119,7 @@ impl Machine {
     }
 
     /// The angle of the point `(x, y)`, above -π and up to π.
-    pub fn angle(&mut self, x: &Real, y: &Real) -> Work<Real> {
+    pub fn angle(&mut self, x: &Real, y: &Real) -> Result<Real> {
         if y.is_zero() {
             return if x.is_negative() { self.pi() } else { Ok(0.into()) };
         }

@@ -1,7 +1,7 @@
 //! Values with a unit, a base or a modulus. One side may leave that out, but the two must not differ.
 
 use super::{Comparer, is_collection};
-use crate::Work;
+use crate::Result;
 use crate::expr::{Expr, Op};
 
 pub fn is_marked(expr: &Expr) -> bool {
@@ -42,7 +42,7 @@ pub fn conflict(gold: &Expr, answer: &Expr) -> bool {
     match (gold.op(), answer.op()) {
         (Some(Op::Unit(wanted)), Some(Op::Unit(given))) => !wanted.agrees_with(given),
         (wanted, given) if is_marked(gold) && is_marked(answer) => wanted != given,
-        // Gold in a base tells that the problem asks for that base. An answer tells nothing.
+        // A gold answer in a base implies that the problem asks for that base. A reply does not.
         (_, Some(Op::Base(_))) => true,
         _ => {
             is_other_kind(gold, answer)
@@ -54,9 +54,10 @@ pub fn conflict(gold: &Expr, answer: &Expr) -> bool {
 
 impl Comparer {
     /// One of the two at least is marked.
-    pub(super) fn measures(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    pub(super) fn measures(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let bare = |expr| if is_marked(expr) { &Expr::parts(expr)[0] } else { expr };
-        let is_item_of = |item, list: &Expr| list.joint().is_some() && !is_collection(bare(item));
+        let is_item_of =
+            |item, list: &Expr| list.connective().is_some() && !is_collection(bare(item));
         if is_item_of(gold, answer) || is_item_of(answer, gold) {
             // Each item has its own unit.
             return self.collections(gold, answer);

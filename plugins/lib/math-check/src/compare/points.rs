@@ -9,9 +9,9 @@ pub type Point<'a> = Vec<(&'a str, Real)>;
 
 /// Enough for functions that are equal everywhere once they are equal somewhere.
 pub const SMOOTH_POINTS: usize = 3;
-/// With roots, logarithms and absolute values, each sign and size needs its visit.
+/// Roots, logarithms and absolute values need points of every sign and magnitude.
 const BRANCHING_POINTS: usize = 17;
-/// Every remainder of a division by up to this is met.
+/// Covers every residue for moduli up to this.
 const INTEGER_POINTS: usize = 30;
 const LARGE_INTEGERS: [u64; 4] = [101, 360, 1009, 1_000_000_000_037];
 
@@ -43,14 +43,14 @@ fn branches(node: &Expr) -> bool {
     }
 }
 
-/// SplitMix64, so that the points are the same for ever.
+/// SplitMix64, written out so that no library upgrade can change the points.
 fn mix(seed: usize) -> usize {
     let value = (seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     ((value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb) >> 40) as usize
 }
 
-/// A value with nothing special about it, for the variable in `place` at the point `round`.
+/// A generic value for the variable at index `place`, at point number `round`.
 pub fn generic(round: usize, place: usize) -> RBig {
     let random = mix(round * 4096 + place);
     let (least, width) = match round {
@@ -82,7 +82,8 @@ pub fn generic(round: usize, place: usize) -> RBig {
 pub struct Points<'a> {
     names: Vec<&'a str>,
     all_integers: bool,
-    /// There is a floor or a ceiling, under which `n` counts and `x` measures.
+    /// There is a floor or a ceiling. Then `x`, `y`, `z` and `t` are reals, and other variables
+    /// integers.
     rounds: bool,
     pub count: usize,
 }
@@ -105,7 +106,7 @@ impl<'a> Points<'a> {
 
     pub fn get(&self, round: usize) -> Point<'a> {
         let value = |place: usize, name: &str| {
-            // A floor and a ceiling part ways at the integers, so a measure visits some too.
+            // Rounding jumps at the integers, so real variables get some integer points too.
             let counts = !matches!(name, "x" | "y" | "z" | "t") || round >= INTEGER_POINTS;
             if !(self.all_integers || self.rounds && counts) {
                 return generic(round % BRANCHING_POINTS, place);

@@ -2,9 +2,9 @@
 
 use super::points::generic;
 use super::{Comparer, measure, members};
-use crate::Work;
+use crate::Result;
 use crate::evaluate::Evaluator;
-use crate::expr::{Expr, Joint, Op, Sign};
+use crate::expr::{Connective, Expr, Op, Sign};
 
 /// `left - right`, and how it compares with zero.
 type Link = (Expr, Sign);
@@ -27,7 +27,7 @@ fn with_value(expr: &Expr, name: &str, value: &Expr) -> Expr {
 
 impl Comparer {
     /// One of the two at least is a relation.
-    pub(super) fn relations(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    pub(super) fn relations(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         if gold.is_relation() && answer.is_relation() {
             let ends = gold.parts().last().zip(answer.parts().last());
             if ends.is_some_and(|(gold, answer)| measure::conflict(gold, answer)) {
@@ -53,13 +53,14 @@ impl Comparer {
     }
 
     /// `x = 1, x = -1` against `x \in \{1, -1\}`, either way round.
-    fn spread(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn spread(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let spread = |expr: &Expr| {
             let (name, values) = expr.assignment().filter(|(_, values)| values.is(&Op::Set))?;
             let each =
                 |value: &Expr| Op::Relation(vec![Sign::Equal]).of([name.clone(), value.clone()]);
-            (name.size() < 8)
-                .then(|| Expr::Node(Op::List(Joint::Or), values.parts().iter().map(each).collect()))
+            (name.size() < 8).then(|| {
+                Expr::Node(Op::List(Connective::Or), values.parts().iter().map(each).collect())
+            })
         };
         match (spread(gold), spread(answer)) {
             (Some(gold), _) => self.same(&gold, answer),
@@ -69,7 +70,7 @@ impl Comparer {
     }
 
     /// The value that an equation arrives at. `x = 5` and `2 + 2 = 4` have one, `2x + y = 1` has none.
-    fn stated_value<'a>(&mut self, expr: &'a Expr) -> Work<Option<&'a Expr>> {
+    fn stated_value<'a>(&mut self, expr: &'a Expr) -> Result<Option<&'a Expr>> {
         let Expr::Node(Op::Relation(signs), sides) = expr else { return Ok(None) };
         let (first, last) = (&sides[0], &sides[sides.len() - 1]);
         // `17 = 18` is two guesses.
@@ -87,7 +88,7 @@ impl Comparer {
         Ok((is_arithmetic || self.identical(first, last)?).then_some(last))
     }
 
-    fn assignments(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn assignments(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let (Some((name, wanted)), Some((other, given))) = (gold.assignment(), answer.assignment())
         else {
             return Ok(false);
@@ -111,7 +112,7 @@ impl Comparer {
         }
     }
 
-    fn chains(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn chains(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         // Without variables, all true statements would be the same, so the sides themselves must be.
         if self.variables(&[gold]).is_empty() || self.variables(&[answer]).is_empty() {
             let (Some(Op::Relation(wanted)), Some(Op::Relation(given))) = (gold.op(), answer.op())
@@ -144,7 +145,7 @@ impl Comparer {
     }
 
     /// Whether one link is the other times a constant, of the sign that keeps its meaning.
-    fn proportional(&mut self, (wanted, sign): &Link, (given, given_sign): &Link) -> Work<bool> {
+    fn proportional(&mut self, (wanted, sign): &Link, (given, given_sign): &Link) -> Result<bool> {
         let names = self.variables(&[wanted, given]);
         if names.is_empty() || *sign == Sign::In || ![*sign, sign.mirrored()].contains(given_sign) {
             return Ok(false);
@@ -156,13 +157,13 @@ impl Comparer {
             })
         };
         let factor = Op::Product.of([fixed(wanted), Op::Invert.of([fixed(given)])]);
-        let fits = self.machine.precisely(|machine| {
-            let factor = Evaluator::new(machine, &[]).value(&factor)?;
+        let fits = self.calc.with_enough_precision(|calc| {
+            let factor = Evaluator::new(calc, &[]).value(&factor)?;
             Ok(!factor.is_zero()
                 && (*sign == sign.mirrored()
                     || factor.as_real()?.is_negative() == (sign != given_sign)))
         });
-        if self.settled(fits)? {
+        if self.false_if_undecided(fits)? {
             return self.identical(wanted, &Op::Product.of([factor, given.clone()]));
         }
         // A factorial has no value at that point, but the sides may simply be the same.
@@ -172,7 +173,7 @@ impl Comparer {
     }
 
     /// Whether `y = …` is the one solution of `difference = 0`, as `y = 1/x` is of `xy = 1`.
-    fn solves(&mut self, equation: &Expr, difference: &Expr) -> Work<bool> {
+    fn solves(&mut self, equation: &Expr, difference: &Expr) -> Result<bool> {
         let Some((Expr::Symbol(name), value)) = equation.assignment() else { return Ok(false) };
         let others = self.variables(&[value]);
         // `x = 0` does not solve `xy = 0`, which has a further variable.
@@ -181,7 +182,7 @@ impl Comparer {
         if others.is_empty() || others != all {
             return Ok(false);
         }
-        self.machine.charge(200 * value.size() * difference.size())?;
+        self.calc.charge(200 * value.size() * difference.size())?;
         let at = |value| with_value(difference, name, &Expr::integer(value));
         let slope = at(2).minus(&at(1));
         let line = Op::Product.of([slope.clone(), Expr::symbol(name).minus(value)]);

@@ -5,13 +5,13 @@ use dashu_ratio::RBig;
 use super::Comparer;
 use super::measure::angles_differ;
 use super::points::{Point, Points, SMOOTH_POINTS};
-use crate::arithmetic::{Machine, Real};
+use crate::arithmetic::{Calculator, Real};
 use crate::evaluate::Evaluator;
-use crate::expr::{Expr, Joint, Op};
-use crate::{Stop, Work};
+use crate::expr::{Connective, Expr, Op};
+use crate::{Error, Result};
 
-/// What one point says of two expressions.
-enum Finding {
+/// How two expressions compare at one point.
+enum PointResult {
     Agree,
     Differ,
     /// They differ where a root or a logarithm had no real value, which may be outside their domain.
@@ -59,33 +59,39 @@ fn as_product(expr: &Expr) -> Option<Expr> {
 }
 
 /// Equal to six decimal places. Where those keep too few digits, to a relative tolerance.
-fn near(machine: &mut Machine, a: &Real, b: &Real) -> Work<bool> {
-    let (gap, million) = (machine.subtract(a, b)?.abs(), Real::from(1_000_000));
-    let is_tiny = machine.multiply(&a.abs(), &10_000.into())?.value < RBig::ONE;
-    let scaled_gap = machine.multiply(&gap, &if is_tiny { 200_000 } else { 200 }.into())?;
-    if machine.order(&scaled_gap, &a.abs())?.is_gt() {
+fn near(calc: &mut Calculator, a: &Real, b: &Real) -> Result<bool> {
+    let (gap, million) = (calc.subtract(a, b)?.abs(), Real::from(1_000_000));
+    let is_tiny = calc.multiply(&a.abs(), &10_000.into())?.value < RBig::ONE;
+    let scaled_gap = calc.multiply(&gap, &if is_tiny { 200_000 } else { 200 }.into())?;
+    if calc.order(&scaled_gap, &a.abs())?.is_gt() {
         return Ok(false);
     }
     Ok(is_tiny
-        || machine.multiply(a, &million)?.value.round()
-            == machine.multiply(b, &million)?.value.round())
+        || calc.multiply(a, &million)?.value.round() == calc.multiply(b, &million)?.value.round())
 }
 
-fn compare_at(machine: &mut Machine, gold: &Expr, answer: &Expr, point: &Point) -> Work<Finding> {
-    let mut evaluator = Evaluator::new(machine, point);
+fn compare_at(
+    calc: &mut Calculator,
+    gold: &Expr,
+    answer: &Expr,
+    point: &Point,
+) -> Result<PointResult> {
+    let mut evaluator = Evaluator::new(calc, point);
     let (wanted, given, left_reals) =
         (evaluator.value(gold)?, evaluator.value(answer)?, evaluator.left_reals);
     let is_rounded = point.is_empty() && (is_decimal(gold) || is_decimal(answer));
     Ok(match (wanted.as_real(), given.as_real()) {
-        _ if wanted.minus(&given, machine)?.is_zero() => Finding::Agree,
-        (Ok(wanted), Ok(given)) if is_rounded && near(machine, wanted, given)? => Finding::Agree,
-        (wanted, given) if left_reals && wanted.is_ok() == given.is_ok() => Finding::DifferOutside,
-        _ => Finding::Differ,
+        _ if wanted.minus(&given, calc)?.is_zero() => PointResult::Agree,
+        (Ok(wanted), Ok(given)) if is_rounded && near(calc, wanted, given)? => PointResult::Agree,
+        (wanted, given) if left_reals && wanted.is_ok() == given.is_ok() => {
+            PointResult::DifferOutside
+        }
+        _ => PointResult::Differ,
     })
 }
 
 impl Comparer {
-    pub(super) fn scalars(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    pub(super) fn scalars(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let is_lone = |expr: &Expr| expr.op().is_none();
         if let (Some(wanted), Some(given)) = (spelling(gold), spelling(answer)) {
             let is_word = |expr| matches!(expr, &Expr::Word(_));
@@ -120,8 +126,8 @@ impl Comparer {
     }
 
     /// The `\frac13` of "`\frac13` or 0.33", which is one answer written twice.
-    pub(super) fn without_rounding<'a>(&mut self, list: &'a Expr) -> Work<Option<&'a Expr>> {
-        let Expr::Node(Op::List(Joint::Or), items) = list else { return Ok(None) };
+    pub(super) fn without_rounding<'a>(&mut self, list: &'a Expr) -> Result<Option<&'a Expr>> {
+        let Expr::Node(Op::List(Connective::Or), items) = list else { return Ok(None) };
         if let [a, b] = &items[..]
             && let Some(percent) = items.iter().find(|item| item.is(&Op::Percent))
             && self.identical(a, b)?
@@ -138,7 +144,7 @@ impl Comparer {
     }
 
     /// Whether `rounded` is `exact` to the number of decimal places that it has.
-    pub(super) fn rounds_to(&mut self, exact: &Expr, rounded: &Expr) -> Work<bool> {
+    pub(super) fn rounds_to(&mut self, exact: &Expr, rounded: &Expr) -> Result<bool> {
         let bare = rounded.without_unit();
         let (written, per) = match unsigned(bare) {
             Expr::Node(Op::Percent, parts) => (&parts[0], 100u8),
@@ -149,12 +155,12 @@ impl Comparer {
         let mut scales = (0..12).map(|places| RBig::from(10u64.pow(places)));
         let Some(scale) = scales.find(|scale| (digits * scale).is_int()) else { return Ok(false) };
         let scale = scale * RBig::from(per);
-        let is_near = self.machine.precisely(|machine| {
-            let gap = Evaluator::new(machine, &[]).value(&exact.minus(bare))?.as_real()?.abs();
-            let halves = machine.multiply(&gap, &(&scale + &scale).into())?;
-            Ok(machine.order(&halves, &1.into())?.is_le())
+        let is_near = self.calc.with_enough_precision(|calc| {
+            let gap = Evaluator::new(calc, &[]).value(&exact.minus(bare))?.as_real()?.abs();
+            let halves = calc.multiply(&gap, &(&scale + &scale).into())?;
+            Ok(calc.order(&halves, &1.into())?.is_le())
         });
-        self.settled(is_near)
+        self.false_if_undecided(is_near)
     }
 
     pub(super) fn variables<'a>(&self, exprs: &[&'a Expr]) -> Vec<&'a str> {
@@ -164,47 +170,48 @@ impl Comparer {
     }
 
     /// Whether two expressions have the same value wherever both have one.
-    pub(super) fn identical(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    pub(super) fn identical(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let result = self.agree_at_points(gold, answer);
-        if result == Err(Stop::TooLarge) && self.same_parts(gold, answer)? {
+        if result == Err(Error::TooLarge) && self.same_parts(gold, answer)? {
             return Ok(true);
         }
-        self.settled(result)
+        self.false_if_undecided(result)
     }
 
-    fn agree_at_points(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn agree_at_points(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         let names = self.variables(&[gold, answer]);
         let (width, needed) = (names.len(), if names.is_empty() { 1 } else { SMOOTH_POINTS });
-        self.machine.charge(if width == 0 { 0 } else { 2000 * (gold.size() + answer.size()) })?;
+        self.calc.charge(if width == 0 { 0 } else { 2000 * (gold.size() + answer.size()) })?;
         let points = Points::new(&[gold, answer], names);
-        let (mut agreed, mut differed, mut obstacle) = (0, 0, Stop::Meaningless);
+        let (mut agreed, mut differed, mut obstacle) = (0, 0, Error::Undefined);
         for round in 0..points.count {
-            self.machine.charge(1000 * width)?;
+            self.calc.charge(1000 * width)?;
             let point = points.get(round);
-            match self.machine.precisely(|machine| compare_at(machine, gold, answer, &point)) {
-                Ok(Finding::Agree) => agreed += 1,
-                Ok(Finding::DifferOutside) if points.count > SMOOTH_POINTS => differed += 1,
+            match self.calc.with_enough_precision(|calc| compare_at(calc, gold, answer, &point)) {
+                Ok(PointResult::Agree) => agreed += 1,
+                Ok(PointResult::DifferOutside) if points.count > SMOOTH_POINTS => differed += 1,
                 Ok(_) => return Ok(false),
-                Err(Stop::Exhausted) => return Err(Stop::Exhausted),
-                Err(Stop::TooLarge) => obstacle = Stop::TooLarge,
-                Err(Stop::Meaningless) => {}
+                Err(Error::OutOfBudget) => return Err(Error::OutOfBudget),
+                Err(Error::TooLarge) => obstacle = Error::TooLarge,
+                Err(Error::Undefined) => {}
             }
         }
-        // Where the expressions are never real, all that there is to go by must agree.
+        // If the gold expression is never real, its complex values are the only evidence and must
+        // all agree.
         if differed > 0 && !self.is_ever_real(gold, &points)? {
             return Ok(false);
         }
         if agreed >= needed { Ok(true) } else { Err(obstacle) }
     }
 
-    fn is_ever_real(&mut self, expr: &Expr, points: &Points) -> Work<bool> {
+    fn is_ever_real(&mut self, expr: &Expr, points: &Points) -> Result<bool> {
         for round in 0..points.count {
             let point = points.get(round);
-            let is_real = self.machine.precisely(|machine| {
-                let mut evaluator = Evaluator::new(machine, &point);
+            let is_real = self.calc.with_enough_precision(|calc| {
+                let mut evaluator = Evaluator::new(calc, &point);
                 evaluator.value(expr).map(|_| !evaluator.left_reals)
             });
-            if self.settled(is_real)? {
+            if self.false_if_undecided(is_real)? {
                 return Ok(true);
             }
         }
@@ -212,7 +219,7 @@ impl Comparer {
     }
 
     /// Values such as `2^{2^{100}}` are too large to work out, but their parts may not be.
-    fn same_parts(&mut self, gold: &Expr, answer: &Expr) -> Work<bool> {
+    fn same_parts(&mut self, gold: &Expr, answer: &Expr) -> Result<bool> {
         // An exponent that is merely near another gives quite another power.
         let has_decimal = |expr: &Expr| {
             expr.count(|node| matches!(node, Expr::Decimal(_) | Expr::Node(Op::Percent, _))) > 0

@@ -1,11 +1,11 @@
-//! The forms of an answer that only the question makes right or wrong.
+//! Forms of an answer that are right or wrong depending on the question.
 
 use roundpen_reply::last_bytes;
 
 use super::phrase::ends_with;
 use super::{spans, words};
 
-const ORDERS: &[&str] = &[
+const IMPERATIVES: &[&str] = &[
     "compute",
     "calculate",
     "evaluate",
@@ -71,12 +71,13 @@ fn names_base(question: &str, base: &str) -> bool {
     last.is_some_and(|last| last == base || crate::is_among(names, last))
 }
 
-/// The expressions that a question orders to be worked out.
+/// The expressions that a question asks to evaluate.
 pub fn to_work_out(question: &str) -> Vec<String> {
     let is_ordered = |span: &spans::Span| {
         let before = question[..span.place.start].trim_end().trim_end_matches(':');
         let next = words(&question[span.place.end..]).next().unwrap_or_default();
-        ends_with(before, ORDERS) && !crate::is_among("of times plus minus divided more less", next)
+        ends_with(before, IMPERATIVES)
+            && !crate::is_among("of times plus minus divided more less", next)
     };
     spans::expressions(question).into_iter().filter(is_ordered).map(|span| span.text).collect()
 }

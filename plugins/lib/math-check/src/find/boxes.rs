@@ -28,7 +28,7 @@ pub fn is_balanced(text: &str) -> bool {
     bare.matches('{').count() == bare.matches('}').count()
 }
 
-/// The last box, and those that stand with it.
+/// The last box, and the boxes that form one list with it.
 pub fn last(text: &str) -> Option<Vec<Boxed>> {
     let mut boxes = boxes(text)?;
     let together = |pair: &[Boxed]| {
@@ -39,7 +39,7 @@ pub fn last(text: &str) -> Option<Vec<Boxed>> {
     Some(boxes.split_off(first))
 }
 
-/// The content of each box, after the text that parts it from the one before.
+/// For each box: the text between it and the previous box, and its content.
 pub fn contents<'a>(text: &'a str, boxes: &'a [Boxed]) -> impl Iterator<Item = (&'a str, &'a str)> {
     let content = |found: &Boxed| &text[found.inner.clone()];
     let later = boxes.windows(2).filter(move |pair| content(&pair[0]) != content(&pair[1]));

@@ -1,4 +1,4 @@
-//! The words between two values that make them rival guesses, or parts of one list.
+//! The words between two values that make them alternative guesses, or items of one list.
 
 use super::{mentions, words};
 use crate::{is_among, unit};
@@ -44,7 +44,7 @@ pub fn is_all_of(gap: &str) -> bool {
         && is_one_sentence
 }
 
-/// Whether a hedge touches either value. That of "3 like tea or coffee, and 18" touches neither.
+/// Whether a hedge is next to either value. The "or" in "3 like tea or coffee, and 18" is not.
 pub fn is_in(gap: &str) -> bool {
     let follows_first =
         || words(gap).take(2).any(|word| is_among("or maybe perhaps alternatively", word));
@@ -63,7 +63,7 @@ pub fn known_unit(value: &str, rest: &str) -> Option<String> {
     unit_word(value, rest).and_then(unit::name)
 }
 
-/// The same, or else the things that it counts.
+/// Like [`known_unit`], but falls back on a plural noun, as in "18 eggs".
 pub fn any_unit(value: &str, rest: &str) -> Option<String> {
     let is_plural = |word: &&str| word.len() > 3 && word.ends_with('s') || *word == "dozen";
     known_unit(value, rest).or_else(|| unit_word(value, rest).filter(is_plural).map(String::from))

@@ -1,4 +1,4 @@
-//! Which expressions of a text stand together, and which only explain another.
+//! Which expressions in a text form one list, and which only explain another.
 
 use roundpen_reply::{Reply, first_bytes};
 
@@ -11,7 +11,7 @@ use super::{Found, listed, mentions, qualifiers, retraction, words};
 const BOUNDS: &[&str] = &["at least", "at most", "is over", "is under", "is above", "is below"];
 
 /// Leaves out what a remark in brackets holds, as in "18 (9 eggs at $2 each)".
-pub fn without_asides(text: &str, spans: Vec<Span>) -> Vec<Span> {
+pub fn without_parentheticals(text: &str, spans: Vec<Span>) -> Vec<Span> {
     let (mut kept, mut aside_end) = (Vec::new(), 0);
     for span in spans {
         if span.place.start < aside_end {
@@ -25,7 +25,7 @@ pub fn without_asides(text: &str, spans: Vec<Span>) -> Vec<Span> {
             && let Some((aside, _)) = rest[start..].split_once(')')
             && words(aside).any(|word| word.len() > 1 && !aside.contains(&format!(r"\{word}")))
             && !offers_another(aside)
-            && !retraction::turns(aside)
+            && !retraction::signals_correction(aside)
         {
             aside_end = span.place.end + start + aside.len();
         }
@@ -37,7 +37,7 @@ pub fn without_asides(text: &str, spans: Vec<Span>) -> Vec<Span> {
 /// Whether two expressions are items of one list, or rival guesses.
 fn are_listed(text: &str, first: &Span, second: &Span) -> bool {
     let (before, gap) = (&text[..first.place.start], &text[first.place.end..second.place.start]);
-    // One step of working after another is no list.
+    // One step of working after another is not a list.
     let is_step = |span: &Span| match span.text.matches('=').count() {
         0 => false,
         1 => !span.text.starts_with(|c: char| c.is_ascii_alphabetic()),

@@ -2,9 +2,9 @@
 
 use super::hedge;
 use crate::is_among;
-use crate::lex::{FUNCTIONS, LOOKS, TEXT};
+use crate::lex::{FUNCTIONS, STYLES, TEXT};
 
-/// Commands that work on what stands on either side.
+/// Binary operators.
 const OPERATORS: &str = "cdot times div pm mp over choose cup cap setminus";
 /// Commands that start a value.
 const VALUES: &str = "frac dfrac tfrac cfrac binom dbinom sqrt pi";
@@ -28,7 +28,7 @@ fn first_command(text: &str) -> Option<&str> {
 fn lead(mut text: &str) -> &str {
     let openers = [r"\$", r"\(", r"\[", r"\ ", "$", "(", "{"];
     loop {
-        let styles = |name| LOOKS.contains(&name) || TEXT.contains(&name) || name == "left";
+        let styles = |name| STYLES.contains(&name) || TEXT.contains(&name) || name == "left";
         let shorter = (openers.iter().chain(&SPACES).find_map(|mark| text.strip_suffix(mark)))
             .or_else(|| last_command(text).filter(|(_, name)| styles(name)).map(|(rest, _)| rest));
         match shorter {
@@ -58,7 +58,7 @@ fn ends_with_operand(text: &str) -> bool {
     letters == 1 || text.ends_with(|c: char| c.is_ascii_digit() || ")}".contains(c))
 }
 
-pub fn is_worked_on_from_left(before: &str, in_formula: bool) -> bool {
+pub fn has_operator_before(before: &str, in_formula: bool) -> bool {
     let lead = lead(before);
     let skipped = &before[lead.len()..];
     let Some(last) = lead.chars().next_back() else { return false };
@@ -106,7 +106,7 @@ fn is_margin(text: &str) -> bool {
     hedge::known_unit("", tail(rest)).is_some()
 }
 
-pub fn is_worked_on_from_right(after: &str, in_formula: bool) -> bool {
+pub fn has_operator_after(after: &str, in_formula: bool) -> bool {
     let tail = tail(after);
     let skipped = &after[..after.len() - tail.len()];
     let Some(first) = tail.chars().next() else { return false };

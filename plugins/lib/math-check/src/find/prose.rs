@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::mentions;
-use crate::lex::{FUNCTIONS, Reading, Token, is_word, tokens};
+use crate::lex::{FUNCTIONS, Notation, Token, is_word, tokens};
 
-/// A longer formula is no answer, and looking further for its end would be slow.
+/// A longer formula is not an answer, and looking further for its end would be slow.
 pub const MAX_FORMULA_BYTES: usize = 2048;
 
 pub fn has_words(text: &str) -> bool {
@@ -59,7 +59,7 @@ pub fn is_formula(text: &str) -> bool {
         && !text.contains(": ")
         && !text.contains("(or ")
         && !text.split_once(" (").is_some_and(|(number, rest)| is_explained(number, rest))
-        && (text.contains(r"\text") || !tokens(text, Reading::Usual).iter().any(is_prose))
+        && (text.contains(r"\text") || !tokens(text, Notation::Usual).iter().any(is_prose))
         && !text.contains(r"\)")
 }
 

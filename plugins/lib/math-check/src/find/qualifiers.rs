@@ -1,9 +1,9 @@
-//! The words around a value that deny it, work on it, or take it back.
+//! The words around a value that negate, modify or retract it.
 
 use roundpen_reply::{first_bytes, last_bytes};
 
 use super::phrase::{after_phrase, before_phrase, ends_with, without};
-use super::retraction::take_back;
+use super::retraction::retracts;
 use super::{mentions, prose, spans, words};
 use crate::is_among;
 use crate::lex::{NUMBER_WORDS, multiplier};
@@ -133,8 +133,8 @@ pub fn change(question: &str, before: &str, value: &str, after: &str) -> bool {
     let (before, near) = (last_bytes(before, 80), first_bytes(after, REACH));
     changes_before(before)
         || (!compares(before, value, near) && changes_after(question, value, near))
-        || spells_rival(before, value, near)
-        || take_back(value, after)
+        || spells_alternative(before, value, near)
+        || retracts(value, after)
 }
 
 /// Whether the value says how two others compare, as in "20 is 25% of 80" and "23 is 18 more than 5".
@@ -147,7 +147,7 @@ fn compares(before: &str, value: &str, after: &str) -> bool {
 }
 
 /// As in "seventeen or 18".
-fn spells_rival(before: &str, value: &str, after: &str) -> bool {
+fn spells_alternative(before: &str, value: &str, after: &str) -> bool {
     let earlier = before_phrase(before, "or").and_then(|rest| rest.trim_end().rsplit(' ').next());
     let later = after_phrase(after.trim_start_matches([' ', ',']), "or")
         .map(|rest| rest.trim_start().trim_start_matches("else "))

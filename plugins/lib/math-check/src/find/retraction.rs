@@ -1,4 +1,4 @@
-//! Text that takes back the value before it.
+//! Text that retracts the value before it.
 
 use roundpen_reply::first_bytes;
 
@@ -8,7 +8,7 @@ use super::{mentions, prose, spans, words};
 use crate::is_among;
 
 /// These start a correction.
-const TURNS: &[&str] =
+const CORRECTIONS: &[&str] =
     &["but", "however", "actually", "wait", "no", "oops", "sorry", "correction", "really", "fact"];
 /// These bring the corrected value.
 const CLAIMS: &[&str] = &[
@@ -28,13 +28,13 @@ const CLAIMS: &[&str] = &[
     "i meant",
 ];
 
-pub fn turns(text: &str) -> bool {
-    mentions(text, TURNS) || text.contains("I mean") || text.contains("ake that")
+pub fn signals_correction(text: &str) -> bool {
+    mentions(text, CORRECTIONS) || text.contains("I mean") || text.contains("ake that")
 }
 
 /// As in "18. No, that is wrong".
 fn is_disowned(after: &str) -> bool {
-    let mut words = words(first_bytes(after, 48)).skip_while(|word| turns(word));
+    let mut words = words(first_bytes(after, 48)).skip_while(|word| signals_correction(word));
     let mut next_is = |wanted| words.next().is_some_and(|word| is_among(wanted, word));
     next_is("that this it")
         && next_is("is s was")
@@ -51,11 +51,11 @@ fn is_disowned(after: &str) -> bool {
 }
 
 /// Whether the text after `value` puts another in its place, as "but it is 20" does.
-pub fn take_back(value: &str, after: &str) -> bool {
+pub fn retracts(value: &str, after: &str) -> bool {
     let after = first_bytes(after, REACH);
     if is_disowned(after) {
         return true;
-    } else if !turns(after) {
+    } else if !signals_correction(after) {
         return false;
     }
     let mut start = 0;
@@ -75,17 +75,17 @@ pub fn take_back(value: &str, after: &str) -> bool {
             || (gap.ends_with(", ")
                 && ends_with(lead, &["no", "sorry", "oops"])
                 && prose::ends_soon(rest))
-            || (ends_with(gap.trim_end_matches([' ', ',', ':']), TURNS)
+            || (ends_with(gap.trim_end_matches([' ', ',', ':']), CORRECTIONS)
                 && (stands_alone || is_offered));
         let bare =
             |text: &str| text.rsplit('=').next().unwrap_or(text).replace([' ', '$', '\\', ','], "");
         // "In fact, it is 3 * 6" says more about the same value.
-        let explains = !words(gap).any(|word| word != "fact" && turns(word))
+        let explains = !words(gap).any(|word| word != "fact" && signals_correction(word))
             && gap.contains("fact")
             && (span.text.parse::<f64>().is_err() || !prose::ends_soon(rest));
         claims
             && !explains
-            && turns(gap)
+            && signals_correction(gap)
             && !mentions(gap, &["if"])
             && bare(&span.text) != bare(value)
     })

@@ -11,15 +11,15 @@ use crate::is_among;
 
 /// How many announcements are looked at, from the end.
 const MAX_MARKERS: usize = 32;
-/// How far after one its answer may reach.
+/// How far an answer may extend after its marker.
 const REACH: usize = 1024;
-const CHEERS: &str = "✅✓✔☑🎉✨😊🙂👍🎯\u{fe0f}";
+const EMOJI: &str = "✅✓✔☑🎉✨😊🙂👍🎯\u{fe0f}";
 /// In "Answer: 3 books cost $15", the answer follows one of these.
 const VERBS: &str =
     "is are was were be equals equal cost costs make makes give gives take takes weigh weighs";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Marker {
     /// `####` and `A:`, which are also a heading and the start of a whole solution.
     Sign,
     /// `Answer:`, which may start a whole solution.
@@ -28,18 +28,18 @@ enum Kind {
     Claim,
 }
 
-fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
+fn markers(text: &str) -> Vec<(Range<usize>, Marker)> {
     let lower = text.to_ascii_lowercase();
     let found = |name: &'static str| {
         memmem::rfind_iter(lower.as_bytes(), name)
             .take(MAX_MARKERS)
             .map(move |at| at..at + name.len())
     };
-    let mut markers: Vec<_> = found("####").map(|place| (place, Kind::Sign)).collect();
+    let mut markers: Vec<_> = found("####").map(|place| (place, Marker::Sign)).collect();
     let starts_line = |place: &Range<usize>| {
         text[place.clone()] == *"A:" && (place.start == 0 || text[..place.start].ends_with('\n'))
     };
-    markers.extend(found("a:").filter(starts_line).map(|place| (place, Kind::Sign)));
+    markers.extend(found("a:").filter(starts_line).map(|place| (place, Marker::Sign)));
     for place in found("answer") {
         let after = lower[place.end..].trim_start_matches('s').trim_start_matches(['*', '"', ' ']);
         let after = ["to the question ", "to the problem ", "here "]
@@ -54,9 +54,9 @@ fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
             verb.filter(|rest| !rest.starts_with(char::is_alphabetic)),
             after.strip_prefix(':'),
         ) {
-            (Some(rest), _) => (rest, Kind::Claim),
-            (_, Some(rest)) => (rest, if is_final { Kind::Claim } else { Kind::Label }),
-            _ if is_final && after.starts_with(['\n', '\r']) => (after, Kind::Claim),
+            (Some(rest), _) => (rest, Marker::Claim),
+            (_, Some(rest)) => (rest, if is_final { Marker::Claim } else { Marker::Label }),
+            _ if is_final && after.starts_with(['\n', '\r']) => (after, Marker::Claim),
             _ => continue,
         };
         markers.push((place.start..lower.len() - rest.len(), kind));
@@ -66,7 +66,7 @@ fn markers(text: &str) -> Vec<(Range<usize>, Kind)> {
 }
 
 /// What one announcement says, and where that ends in `text`, which starts right after it.
-fn stated(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
+fn stated(reply: &Reply, text: &str, kind: Marker) -> Option<(Option<Found>, usize)> {
     let start = start_of(text);
     // At the start of a line, `> **` is Markdown's quote.
     if text[..start].ends_with('\n') && text[start..].starts_with("> **") {
@@ -94,9 +94,9 @@ fn opens_working(text: &str, end: usize, is_formula: bool) -> bool {
         || (is_sum && rest.contains('='))
 }
 
-fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found>, usize)> {
+fn stated_plainly(reply: &Reply, text: &str, kind: Marker) -> Option<(Option<Found>, usize)> {
     let start = start_of(text);
-    let spans = neighbours::without_asides(text, spans::expressions(text));
+    let spans = neighbours::without_parentheticals(text, spans::expressions(text));
     let mut end = prose::sentence_around(text, start..start).end;
     while let Some(span) = spans
         .iter()
@@ -105,7 +105,7 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
         end = prose::sentence_around(text, span.place.end..span.place.end).end;
     }
     let clause =
-        text[start..end].trim_end_matches(|c: char| c.is_whitespace() || CHEERS.contains(c));
+        text[start..end].trim_end_matches(|c: char| c.is_whitespace() || EMOJI.contains(c));
     let (clause, inside) =
         (clause.trim(), spans.iter().take_while(|span| span.place.start < end).count());
     let line = text[start..].lines().next().unwrap_or_default();
@@ -114,7 +114,7 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
     let is_formula = !clause.is_empty() && prose::is_formula(clause);
     match kind {
         // As in "#### 2. Add the parts".
-        Kind::Sign
+        Marker::Sign
             if line
                 .split_whitespace()
                 .next()
@@ -123,11 +123,11 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
         {
             return None;
         }
-        Kind::Label if opens_working(&text[start..], end - start, is_formula) => return None,
-        Kind::Sign | Kind::Label
+        Marker::Label if opens_working(&text[start..], end - start, is_formula) => return None,
+        Marker::Sign | Marker::Label
             if !leads
                 && !is_formula
-                && (spans.len() > inside || kind == Kind::Sign && inside > 0) =>
+                && (spans.len() > inside || kind == Marker::Sign && inside > 0) =>
         {
             return None;
         }
@@ -143,25 +143,26 @@ fn stated_plainly(reply: &Reply, text: &str, kind: Kind) -> Option<(Option<Found
         Some(letter.to_owned().into())
     } else if is_formula && !(is_hedged && inside > 0) {
         let formula = prose::without_markup(clause.trim_end_matches('!'));
-        (!retraction::take_back(&formula, &text[end..])).then(|| formula.into())
+        (!retraction::retracts(&formula, &text[end..])).then(|| formula.into())
     } else if inside > 0 {
         let is_bound = matches!(first_word, "over" | "under" | "above" | "below");
         let verb = text[..spans[inside - 1].place.start]
             .split_whitespace()
             .rfind(|it| !it.starts_with(['$', '*', '\\']));
-        let concludes = kind == Kind::Label
+        let concludes = kind == Marker::Label
             && !gives_reason
             && !clause.contains([',', ';', '('])
             && verb.is_some_and(|verb| is_among(VERBS, verb));
         let at = if leads && !concludes { 0 } else { inside - 1 };
         neighbours::list_around(reply, text, &spans, at).filter(|_| !is_bound)
     } else {
-        Some(prose::lone_phrase(clause).filter(|_| kind == Kind::Claim || !is_hedged)?.into())
+        Some(prose::lone_phrase(clause).filter(|_| kind == Marker::Claim || !is_hedged)?.into())
     };
     Some((answer, end))
 }
 
-/// The last announcement, with those that stand with it. The inner `None` is one that gives no answer.
+/// The last stated answer, joined with any that form a list with it. `Some(None)` means a marker
+/// without a usable answer.
 pub fn last(reply: &Reply, text: &str) -> Option<Option<Found>> {
     let (mut answers, mut next) = (Vec::new(), None::<usize>);
     for (place, kind) in markers(text).into_iter().rev() {

@@ -4,9 +4,9 @@ use super::{Gold, copied, opposites};
 use crate::compare::Comparer;
 use crate::expr::{Expr, Op};
 use crate::find::{Answer, Source};
-use crate::lex::{CURRENCIES, Reading, Token, tokens};
+use crate::lex::{CURRENCIES, Notation, Token, tokens};
 use crate::parse::{leading_unit, parse};
-use crate::{MAX_ANSWER_BYTES, Stop, Work};
+use crate::{Error, MAX_ANSWER_BYTES, Result};
 
 /// How an answer compares with the gold answer.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -40,7 +40,7 @@ fn same_text(a: &[Token], b: &[Token]) -> bool {
 /// An answer's value, with the unit that stood after its box or in its sentence.
 fn with_outer_unit(mut value: Expr, answer: &Answer) -> Expr {
     // Whether a letter is a unit depends on what it follows.
-    let after = tokens(&format!("1 {}", answer.words_after()), Reading::Usual);
+    let after = tokens(&format!("1 {}", answer.words_after()), Notation::Usual);
     let has_own = value.count(|node| matches!(node.op(), Some(Op::Unit(_) | Op::List(_)))) > 0;
     match (after.get(1..).and_then(leading_unit).filter(|_| !has_own), &mut value) {
         (Some(unit), Expr::Node(Op::Relation(_), sides)) => {
@@ -58,20 +58,20 @@ impl Gold {
     pub fn check(&self, answer: &Answer) -> Verdict {
         match self.equals(answer) {
             Ok(true) => Verdict::Equal,
-            Ok(false) | Err(Stop::Meaningless) => Verdict::Different,
-            Err(Stop::TooLarge | Stop::Exhausted) => Verdict::OverBudget,
+            Ok(false) | Err(Error::Undefined) => Verdict::Different,
+            Err(Error::TooLarge | Error::OutOfBudget) => Verdict::OverBudget,
         }
     }
 
-    fn equals(&self, answer: &Answer) -> Work<bool> {
+    fn equals(&self, answer: &Answer) -> Result<bool> {
         let text = answer.text();
         if text.len() > MAX_ANSWER_BYTES {
-            return Err(Stop::TooLarge);
+            return Err(Error::TooLarge);
         }
         if opposites::differ(&self.text, text, answer.words_after()) {
             return Ok(false);
         }
-        let written = tokens(text, Reading::Usual);
+        let written = tokens(text, Notation::Usual);
         let may_be_angle =
             answer.words_after().trim_start().starts_with("deg") && self.value.is_some();
         if (written == self.tokens && !may_be_angle)
@@ -93,7 +93,7 @@ impl Gold {
         if comparer.same(gold, &given)? {
             return Ok(true);
         } else if let Some(value) = answer.asked_value() {
-            return comparer.same(gold, &parse(&tokens(value, Reading::Usual))?);
+            return comparer.same(gold, &parse(&tokens(value, Notation::Usual))?);
         }
         // In prose, `1000,99` may have a decimal comma. In a formula it is a list.
         if let [Token::Number(whole), Token::Mark(','), Token::Number(fraction)] = &written[..]
@@ -101,13 +101,13 @@ impl Gold {
             && text == format!("{whole},{fraction}")
             && matches!(gold, Expr::Decimal(_))
         {
-            return comparer.same(gold, &parse(&tokens(&text.replace(',', "."), Reading::Usual))?);
+            return comparer.same(gold, &parse(&tokens(&text.replace(',', "."), Notation::Usual))?);
         }
-        // A gold `1,200` is no list of 1 and 200.
+        // A gold `1,200` is not a list of 1 and 200.
         let is_grouped = self.text.contains(',') && matches!(self.tokens[..], [Token::Number(_)]);
         if !is_grouped && [text, &self.text].iter().any(|text| text.contains([',', 'e'])) {
             let (other_gold, other) =
-                (tokens(&self.text, Reading::Other), tokens(text, Reading::Other));
+                (tokens(&self.text, Notation::Other), tokens(text, Notation::Other));
             if other_gold != self.tokens || other != written {
                 let (gold, given) = (parse(&other_gold)?, parse(&other)?);
                 // `100,100` is not the list of which 100 is the only member.
@@ -116,6 +116,6 @@ impl Gold {
                 );
             }
         }
-        if comparer.gave_up { Err(Stop::TooLarge) } else { Ok(false) }
+        if comparer.gave_up { Err(Error::TooLarge) } else { Ok(false) }
     }
 }

@@ -1,8 +1,8 @@
-//! A problem that asks to work an expression out is not answered by that expression.
+//! Rejects an answer that only copies the expression which the problem asks to evaluate.
 
 use crate::find::Answer;
 use crate::lex::Token::{self, Command, Letter, Mark, Number, Word};
-use crate::lex::{Reading, tokens};
+use crate::lex::{Notation, tokens};
 
 /// Whether the answer is what the question gave, where the gold answer is something else.
 pub fn leaves_work_undone(answer: &Answer, written: &[Token], gold: &[Token]) -> bool {
@@ -11,9 +11,9 @@ pub fn leaves_work_undone(answer: &Answer, written: &[Token], gold: &[Token]) ->
         return false;
     }
     answer.asked_to_work_out().iter().any(|asked| {
-        let asked = tokens(asked, Reading::Usual);
+        let asked = tokens(asked, Notation::Usual);
         let asked = result(&asked);
-        // Another order, or a factor of 1, is no more work.
+        // Reordering the terms, or multiplying by 1, does not evaluate it either.
         let is_rearranged = is_plain_number(&gold)
             && !is_plain_number(&given)
             && !asked.iter().any(|token| matches!(token, Letter(_)))

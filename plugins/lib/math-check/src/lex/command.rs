@@ -29,7 +29,7 @@ impl<'a> Lexer<'a> {
                 self.environments = self.environments.saturating_sub(1);
                 self.tokens.push(Token::End);
             }
-            "quad" | "qquad" if self.parts_equations() => self.mark(','),
+            "quad" | "qquad" if self.separates_equations() => self.mark(','),
             "cent" | "textcent" => self.tokens.push(Token::Word("cent".into())),
             "left" | "right" => drop(self.eat(".")),
             "hspace" | "phantom" | "color" | "textcolor" | "tag" => drop(self.plain_argument()),
@@ -55,7 +55,7 @@ impl<'a> Lexer<'a> {
                     self.open_brace(true);
                 }
             }
-            _ if names::LOOKS.contains(&name) => {}
+            _ if names::STYLES.contains(&name) => {}
             _ => match (names::mark(name), name.strip_prefix("quad")) {
                 (Some(mark), _) => self.mark(mark),
                 // A space was lost, as in `\quadx`.
@@ -66,7 +66,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether a space stands between two equations, as in `x = 3 \quad y = 1`.
-    fn parts_equations(&self) -> bool {
+    fn separates_equations(&self) -> bool {
         let name = self.rest.trim_start().strip_prefix(|c: char| c.is_ascii_alphabetic());
         matches!(self.tokens.last(), Some(Token::Number(_) | Token::Mark('}' | ')')))
             && name.is_some_and(|rest| rest.trim_start().starts_with('='))

@@ -33,7 +33,7 @@ pub const TEXT: &[&str] = &[
 ];
 
 /// Commands that change nothing but the look.
-pub const LOOKS: &[&str] = &[
+pub const STYLES: &[&str] = &[
     "displaystyle",
     "textstyle",
     "scriptstyle",

@@ -1,6 +1,6 @@
 //! Numbers, with their separators, exponents and repeating digits.
 
-use super::{Lexer, Reading, TEXT, Token};
+use super::{Lexer, Notation, TEXT, Token};
 
 /// What can only stand inside a number.
 const SEPARATORS: [&str; 9] =
@@ -28,7 +28,7 @@ impl<'a> Lexer<'a> {
             .or_else(|| {
                 self.rest
                     .strip_prefix(',')
-                    .filter(|rest| self.reading == Reading::Usual && is_decimal_comma(rest))
+                    .filter(|rest| self.notation == Notation::Usual && is_decimal_comma(rest))
             });
         if let Some(rest) = fraction {
             self.rest = rest;
@@ -63,7 +63,7 @@ impl<'a> Lexer<'a> {
             return;
         }
         let separates =
-            self.reading == Reading::Other || (self.brackets > 0 && !self.spaced_commas);
+            self.notation == Notation::Other || (self.brackets > 0 && !self.spaced_commas);
         if !separates || groups().any(|group| group.starts_with('0')) {
             number.extend(groups());
             self.rest = &self.rest[run.len()..];
@@ -89,7 +89,7 @@ impl<'a> Lexer<'a> {
         format!("({period})")
     }
 
-    /// Passes over the ending of `18th` or `18^{\text{th}}`.
+    /// Skips the ordinal suffix of `18th` or `18^{\text{th}}`.
     fn ordinal(&mut self, number: &str) {
         let ending = match number.as_bytes() {
             [.., b'1', _] => "th",
@@ -124,7 +124,7 @@ impl<'a> Lexer<'a> {
         let Some(rest) = self.rest.strip_prefix(['e', 'E']) else { return };
         let unsigned = rest.strip_prefix(['+', '-']).unwrap_or(rest);
         let digits = leading_digits(unsigned);
-        let is_euler = self.reading == Reading::Other && unsigned.len() < rest.len();
+        let is_euler = self.notation == Notation::Other && unsigned.len() < rest.len();
         if !digits.is_empty() && !is_euler {
             *number += &format!("e{}{digits}", if rest.starts_with('-') { "-" } else { "" });
             self.rest = &unsigned[digits.len()..];

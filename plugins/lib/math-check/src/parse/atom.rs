@@ -4,7 +4,7 @@ use super::{Parser, literal};
 use crate::expr::{Expr, Op};
 use crate::lex::Token::{self, Begin, Command, Letter, Mark, Number, Word};
 use crate::lex::{FUNCTIONS, GREEK};
-use crate::{Stop, Work};
+use crate::{Error, Result};
 
 const ACCENTS: &[&str] = &["overline", "vec", "hat", "tilde", "dot", "ddot", "mathcal", "mathbb"];
 
@@ -37,7 +37,7 @@ fn is_symbol(command: &str) -> bool {
 }
 
 impl Parser<'_> {
-    pub(super) fn atom(&mut self) -> Work<Expr> {
+    pub(super) fn atom(&mut self) -> Result<Expr> {
         match self.next()? {
             Number(written) => self.literal(written),
             Letter(letter) => self.symbol(letter.to_string()),
@@ -52,12 +52,12 @@ impl Parser<'_> {
             Mark(open) => self.bracket(*open),
             Begin(environment) => self.environment(environment),
             Command(name) => self.command(name),
-            Token::End => Err(Stop::Meaningless),
+            Token::End => Err(Error::Undefined),
         }
     }
 
     /// What a command or a script takes: a group, or one token.
-    pub(super) fn argument(&mut self) -> Work<Expr> {
+    pub(super) fn argument(&mut self) -> Result<Expr> {
         let value = match self.rest {
             [Number(written), ..] => literal::number(written)?,
             [Letter(letter), ..] => Expr::Symbol(letter.to_string()),
@@ -68,7 +68,7 @@ impl Parser<'_> {
     }
 
     /// The next group or token as part of a name.
-    pub(super) fn script(&mut self) -> Work<String> {
+    pub(super) fn script(&mut self) -> Result<String> {
         let (mut name, mut depth) = (String::new(), 0);
         loop {
             match self.next()? {
@@ -76,7 +76,7 @@ impl Parser<'_> {
                 Mark('}') if depth > 0 => depth -= 1,
                 Number(text) | Word(text) | Command(text) => name.push_str(text),
                 Letter(own) | Mark(own) => name.push(*own),
-                Begin(_) | Token::End => return Err(Stop::Meaningless),
+                Begin(_) | Token::End => return Err(Error::Undefined),
             }
             if depth == 0 {
                 return Ok(name);
@@ -84,7 +84,7 @@ impl Parser<'_> {
         }
     }
 
-    fn symbol(&mut self, mut name: String) -> Work<Expr> {
+    fn symbol(&mut self, mut name: String) -> Result<Expr> {
         loop {
             if self.eat("_") {
                 name = format!("{name}_{}", self.script()?);
@@ -143,14 +143,14 @@ impl Parser<'_> {
         None
     }
 
-    fn arguments(&mut self) -> Work<Vec<Expr>> {
+    fn arguments(&mut self) -> Result<Vec<Expr>> {
         Ok(match self.nested(Self::atom)? {
             Expr::Node(Op::Tuple | Op::Set, arguments) => arguments,
             argument => vec![argument],
         })
     }
 
-    fn command(&mut self, name: &str) -> Work<Expr> {
+    fn command(&mut self, name: &str) -> Result<Expr> {
         match name {
             "frac" => {
                 let factors = vec![self.argument()?, Op::Invert.of([self.argument()?])];
@@ -180,13 +180,11 @@ impl Parser<'_> {
                 name => self.symbol(name),
             },
             _ if is_symbol(name) => self.symbol(name.into()),
-            _ => {
-                self.function(FUNCTIONS.iter().find(|own| **own == name).ok_or(Stop::Meaningless)?)
-            }
+            _ => self.function(FUNCTIONS.iter().find(|own| **own == name).ok_or(Error::Undefined)?),
         }
     }
 
-    fn function(&mut self, mut name: &'static str) -> Work<Expr> {
+    fn function(&mut self, mut name: &'static str) -> Result<Expr> {
         let (mut base, mut power) = (None, None);
         for _ in 0..2 {
             if name == "log" && base.is_none() && self.eat("_") {
@@ -210,7 +208,7 @@ impl Parser<'_> {
             name = FUNCTIONS
                 .iter()
                 .find(|own| own.strip_prefix("arc") == Some(name))
-                .ok_or(Stop::Meaningless)?;
+                .ok_or(Error::Undefined)?;
             power = None;
         }
         let mut arguments = match self.mark() {

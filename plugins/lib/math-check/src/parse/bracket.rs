@@ -1,12 +1,12 @@
 //! What stands between brackets: a group, a tuple, an interval, a set or a matrix.
 
 use super::{Parser, shape};
-use crate::expr::{Expr, Joint, Op};
+use crate::expr::{Connective, Expr, Op};
 use crate::lex::Token::{self, Command, Letter, Mark};
-use crate::{Stop, Work};
+use crate::{Error, Result};
 
 impl Parser<'_> {
-    pub(super) fn bracket(&mut self, open: char) -> Work<Expr> {
+    pub(super) fn bracket(&mut self, open: char) -> Result<Expr> {
         let outer = std::mem::replace(&mut self.in_bars, open == '|');
         let inner = match open {
             '|' => self.enclosed("abs", "|"),
@@ -15,19 +15,19 @@ impl Parser<'_> {
             '⦃' => self.set(),
             '{' => self.group(),
             '(' | '[' | '⟨' => self.tuple(open),
-            _ => Err(Stop::Meaningless),
+            _ => Err(Error::Undefined),
         };
         self.in_bars = outer;
         inner
     }
 
-    fn enclosed(&mut self, function: &'static str, close: &str) -> Work<Expr> {
+    fn enclosed(&mut self, function: &'static str, close: &str) -> Result<Expr> {
         let inner = self.sum()?;
         self.expect(close)?;
         Ok(Op::Function(function).of([inner]))
     }
 
-    fn group(&mut self) -> Work<Expr> {
+    fn group(&mut self) -> Result<Expr> {
         let mut items = self.items()?;
         if let ([_], [Command(name), rest @ ..]) = (&items[..], self.rest) {
             self.rest = rest;
@@ -35,7 +35,7 @@ impl Parser<'_> {
             items.push(match name.as_str() {
                 "choose" => Op::Function("binom").of([above, below]),
                 "over" => Op::Product.of([above, Op::Invert.of([below])]),
-                _ => return Err(Stop::Meaningless),
+                _ => return Err(Error::Undefined),
             });
         }
         self.expect("}")?;
@@ -46,7 +46,7 @@ impl Parser<'_> {
         })
     }
 
-    fn set(&mut self) -> Work<Expr> {
+    fn set(&mut self) -> Result<Expr> {
         if self.eat("⦄") {
             return Ok(Op::Set.of([]));
         }
@@ -63,8 +63,8 @@ impl Parser<'_> {
                 rest @ ..,
             ] => {
                 self.rest = rest;
-                let (conditions, joint) = self.list()?;
-                Op::SetOf.of([Op::List(joint).joining(conditions)])
+                let (conditions, connective) = self.list()?;
+                Op::SetOf.of([Op::List(connective).joining(conditions)])
             }
             _ => {
                 let items = self.items()?;
@@ -75,10 +75,10 @@ impl Parser<'_> {
         Ok(set)
     }
 
-    fn tuple(&mut self, open: char) -> Work<Expr> {
+    fn tuple(&mut self, open: char) -> Result<Expr> {
         let holds_rows = open == '[' && self.mark() == Some('[');
         let items = self.items()?;
-        let Mark(close) = *self.next()? else { return Err(Stop::Meaningless) };
+        let Mark(close) = *self.next()? else { return Err(Error::Undefined) };
         let is_row = |item: &Expr| matches!(item.op(), Some(Op::Tuple | Op::Interval(true, true)));
         match (open, close, items.len()) {
             ('[', ']', 2..) if holds_rows && items.iter().all(is_row) => {
@@ -88,15 +88,15 @@ impl Parser<'_> {
                 Ok(Expr::Node(Op::Interval(open == '[', close == ']'), items))
             }
             ('(', ')', _) | ('[', ']', _) | ('⟨', '⟩', 2..) => Ok(Op::Tuple.joining(items)),
-            _ => Err(Stop::Meaningless),
+            _ => Err(Error::Undefined),
         }
     }
 
-    pub(super) fn environment(&mut self, name: &str) -> Work<Expr> {
+    pub(super) fn environment(&mut self, name: &str) -> Result<Expr> {
         let is_matrix =
             matches!(name, "matrix" | "pmatrix" | "bmatrix" | "Bmatrix" | "smallmatrix" | "array");
         if !is_matrix && !matches!(name, "vmatrix" | "cases" | "aligned" | "align" | "gathered") {
-            return Err(Stop::Meaningless);
+            return Err(Error::Undefined);
         }
         let mut rows = Vec::new();
         while self.rest.first() != Some(&Token::End) {
@@ -107,27 +107,28 @@ impl Parser<'_> {
             rows.push(row);
             self.eat(",");
             if !self.eat("⏎") && self.rest.first() != Some(&Token::End) {
-                return Err(Stop::Meaningless);
+                return Err(Error::Undefined);
             }
         }
         self.next()?;
         if rows.iter().all(|row| matches!(&row[..], [only] if only.is_relation()))
             && !rows.is_empty()
         {
-            return Ok(Op::List(Joint::Comma).joining(shape::grouped(rows.concat(), Joint::Comma)));
+            return Ok(Op::List(Connective::Comma)
+                .joining(shape::grouped(rows.concat(), Connective::Comma)));
         }
         match name {
             "vmatrix" if rows.iter().all(|row| row.len() == rows.len()) => self.determinant(&rows),
             _ if is_matrix => matrix(rows),
-            _ => Err(Stop::Meaningless),
+            _ => Err(Error::Undefined),
         }
     }
 }
 
-fn matrix(rows: Vec<Vec<Expr>>) -> Work<Expr> {
-    let columns = rows.first().ok_or(Stop::Meaningless)?.len();
+fn matrix(rows: Vec<Vec<Expr>>) -> Result<Expr> {
+    let columns = rows.first().ok_or(Error::Undefined)?.len();
     if rows.iter().any(|row| row.len() != columns) {
-        return Err(Stop::Meaningless);
+        return Err(Error::Undefined);
     }
     Ok(Expr::Node(Op::Matrix(columns), rows.into_iter().flatten().collect()))
 }

@@ -6,19 +6,19 @@ use dashu_ratio::RBig;
 use super::Parser;
 use crate::expr::{Expr, Op};
 use crate::lex::Token::{self, Command, Mark, Number};
-use crate::{Stop, Work, is_among};
+use crate::{Error, Result, is_among};
 
 const MAX_EXPONENT: u32 = 1000;
 
-pub fn number(written: &str) -> Work<Expr> {
+pub fn number(written: &str) -> Result<Expr> {
     let (digits, exponent) = written.split_once('e').unwrap_or((written, "0"));
-    let exponent: i32 = exponent.parse().map_err(|_| Stop::TooLarge)?;
+    let exponent: i32 = exponent.parse().map_err(|_| Error::TooLarge)?;
     if exponent.unsigned_abs() > MAX_EXPONENT {
-        return Err(Stop::TooLarge);
+        return Err(Error::TooLarge);
     }
     let (digits, period) = digits.split_once('(').unwrap_or((digits, ""));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let integer = |digits: &str| digits.parse::<IBig>().map_err(|_| Stop::Meaningless);
+    let integer = |digits: &str| digits.parse::<IBig>().map_err(|_| Error::Undefined);
     let ten_to = |power: usize| UBig::from(10u8).pow(power);
     let mut value = RBig::from(integer(&format!("{whole}{fraction}"))?);
     if let Some(period) = period.strip_suffix(')') {
@@ -38,7 +38,7 @@ pub fn number(written: &str) -> Work<Expr> {
 
 impl Parser<'_> {
     /// A number that has just been read, with what belongs to it.
-    pub(super) fn literal(&mut self, written: &str) -> Work<Expr> {
+    pub(super) fn literal(&mut self, written: &str) -> Result<Expr> {
         let value = number(written)?;
         let Expr::Number(whole) = &value else { return Ok(value) };
         if self.eat("_") {

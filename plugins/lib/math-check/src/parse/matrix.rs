@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::expr::{Expr, Op};
-use crate::{Stop, Work};
+use crate::{Error, Result};
 
 fn is_matrix(expr: &Expr) -> bool {
     matches!(expr.op(), Some(Op::Matrix(_)))
@@ -17,12 +17,12 @@ pub fn negated(value: Expr) -> Expr {
     }
 }
 
-pub fn sum(terms: Vec<Expr>) -> Work<Expr> {
+pub fn sum(terms: Vec<Expr>) -> Result<Expr> {
     let [Expr::Node(op @ Op::Matrix(_), first), _, ..] = &terms[..] else {
         return Ok(Op::Sum.joining(terms));
     };
     if terms.iter().any(|term| !term.is(op) || term.parts().len() != first.len()) {
-        return Err(Stop::Meaningless);
+        return Err(Error::Undefined);
     }
     let entry = |at: usize| {
         Expr::Node(Op::Sum, terms.iter().map(|term| term.parts()[at].clone()).collect())
@@ -43,7 +43,7 @@ pub fn power(base: Expr, exponent: Expr) -> Expr {
 
 impl Parser<'_> {
     /// Expands along the first row.
-    pub(super) fn determinant(&mut self, rows: &[Vec<Expr>]) -> Work<Expr> {
+    pub(super) fn determinant(&mut self, rows: &[Vec<Expr>]) -> Result<Expr> {
         let Some((first, rest)) = rows.split_first() else { return Ok(Expr::integer(1)) };
         let mut terms = Vec::new();
         for (column, entry) in first.iter().enumerate() {
@@ -54,7 +54,7 @@ impl Parser<'_> {
                     .map(|entry| self.copy(entry))
                     .collect()
             };
-            let minor = rest.iter().map(&mut without).collect::<Work<Vec<_>>>()?;
+            let minor = rest.iter().map(&mut without).collect::<Result<Vec<_>>>()?;
             let term = Op::Product
                 .of([self.copy(entry)?, self.nested(|parser| parser.determinant(&minor))?]);
             terms.push(if column % 2 == 0 { term } else { Op::Negate.of([term]) });
@@ -62,7 +62,7 @@ impl Parser<'_> {
         Ok(Op::Sum.joining(terms))
     }
 
-    pub(super) fn matrix_product(&mut self, factors: Vec<Expr>) -> Work<Expr> {
+    pub(super) fn matrix_product(&mut self, factors: Vec<Expr>) -> Result<Expr> {
         if factors.len() == 1 || !factors.iter().any(is_matrix) {
             return Ok(Op::Product.joining(factors));
         }
@@ -82,21 +82,21 @@ impl Parser<'_> {
         Ok(product)
     }
 
-    fn times(&mut self, left: &Expr, right: &Expr) -> Work<Expr> {
+    fn times(&mut self, left: &Expr, right: &Expr) -> Result<Expr> {
         let (Expr::Node(Op::Matrix(inner), left), Expr::Node(Op::Matrix(columns), right)) =
             (left, right)
         else {
-            return Err(Stop::Meaningless);
+            return Err(Error::Undefined);
         };
         if inner * columns != right.len() {
-            return Err(Stop::Meaningless);
+            return Err(Error::Undefined);
         }
         let mut entries = Vec::new();
         for row in left.chunks(*inner) {
             for column in 0..*columns {
                 let pairs = row.iter().zip(right[column..].iter().step_by(*columns));
                 let terms = pairs.map(|(a, b)| Ok(Op::Product.of([self.copy(a)?, self.copy(b)?])));
-                entries.push(Expr::Node(Op::Sum, terms.collect::<Work<_>>()?));
+                entries.push(Expr::Node(Op::Sum, terms.collect::<Result<_>>()?));
             }
         }
         Ok(Expr::Node(Op::Matrix(*columns), entries))

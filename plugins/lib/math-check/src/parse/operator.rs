@@ -1,12 +1,12 @@
 //! Sums, products, powers, and the marks after a value.
 
 use super::{Parser, matrix};
-use crate::Work;
+use crate::Result;
 use crate::expr::{Expr, Op};
 use crate::lex::{CURRENCIES, FUNCTIONS, Token};
 
 impl Parser<'_> {
-    pub(super) fn sum(&mut self) -> Work<Expr> {
+    pub(super) fn sum(&mut self) -> Result<Expr> {
         let mut terms = vec![self.signed(Self::product)?];
         while matches!(self.mark(), Some('+' | '-' | '±' | '∓')) {
             terms.push(self.signed(Self::product)?);
@@ -19,7 +19,7 @@ impl Parser<'_> {
         matrix::sum(terms)
     }
 
-    pub(super) fn signed(&mut self, operand: fn(&mut Self) -> Work<Expr>) -> Work<Expr> {
+    pub(super) fn signed(&mut self, operand: fn(&mut Self) -> Result<Expr>) -> Result<Expr> {
         let Some(sign @ ('+' | '-' | '±' | '∓')) = self.mark() else { return operand(self) };
         self.next()?;
         let value = self.nested(|parser| parser.signed(operand))?;
@@ -30,7 +30,7 @@ impl Parser<'_> {
         })
     }
 
-    fn product(&mut self) -> Work<Expr> {
+    fn product(&mut self) -> Result<Expr> {
         let mut factors = vec![self.postfix()?];
         loop {
             let after_integer = matches!(factors.last(), Some(Expr::Number(_)));
@@ -53,7 +53,7 @@ impl Parser<'_> {
     }
 
     /// Factors with no sign between them, up to the next function: a denominator, or a bare argument.
-    pub(super) fn juxtaposed(&mut self) -> Work<Expr> {
+    pub(super) fn juxtaposed(&mut self) -> Result<Expr> {
         let mut factors = vec![self.postfix()?];
         while self.factor_follows(&factors) {
             match self.rest {
@@ -96,7 +96,7 @@ impl Parser<'_> {
         sign.is_some() && self.next().is_ok()
     }
 
-    fn postfix(&mut self) -> Work<Expr> {
+    fn postfix(&mut self) -> Result<Expr> {
         if self.eat_currency() {
             return self.nested(|parser| parser.signed(Self::postfix));
         }
@@ -127,7 +127,7 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    fn exponent(&mut self) -> Work<Expr> {
+    fn exponent(&mut self) -> Result<Expr> {
         let exponent = self.signed(Self::argument)?;
         if self.eat("^") {
             Ok(Op::Power.of([exponent, self.nested(Self::exponent)?]))

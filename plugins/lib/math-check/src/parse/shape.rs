@@ -1,10 +1,10 @@
-//! Gives lists and relations one form for each meaning.
+//! Normalises lists and relations.
 
 use super::Parser;
-use crate::expr::{Expr, Joint, Op, Sign};
-use crate::{Stop, Work};
+use crate::expr::{Connective, Expr, Op, Sign};
+use crate::{Error, Result};
 
-/// How many signs in one item may each be either.
+/// The most independent `\pm` signs in one item.
 const MAX_FREE_SIGNS: usize = 4;
 
 /// `x \approx 0.33` is an equation. In `x = \frac13 \approx 0.33`, the last two are one value.
@@ -22,7 +22,7 @@ pub fn relation(mut signs: Vec<Sign>, mut sides: Vec<Expr>) -> Expr {
 }
 
 /// `p = 5, q = 2; p = 7, q = 2` becomes `(p, q) = (5, 2), (p, q) = (7, 2)`.
-pub fn grouped(items: Vec<Expr>, joint: Joint) -> Vec<Expr> {
+pub fn grouped(items: Vec<Expr>, connective: Connective) -> Vec<Expr> {
     let Some(pairs) = items.iter().map(Expr::assignment).collect::<Option<Vec<_>>>() else {
         return items;
     };
@@ -36,8 +36,8 @@ pub fn grouped(items: Vec<Expr>, joint: Joint) -> Vec<Expr> {
     };
     let are_roots = stem(pairs[0].0)
         .is_some_and(|first| pairs.iter().all(|(name, _)| stem(name).as_ref() == Some(&first)));
-    let are_rivals = joint == Joint::Or && width == pairs.len();
-    if width == 1 || !repeats || are_roots || are_rivals {
+    let are_alternatives = connective == Connective::Or && width == pairs.len();
+    if width == 1 || !repeats || are_roots || are_alternatives {
         return items;
     }
     let solution = |pairs: &[(&Expr, &Expr)]| {
@@ -57,20 +57,20 @@ pub fn grouped(items: Vec<Expr>, joint: Joint) -> Vec<Expr> {
     pairs.chunks(width).map(solution).collect()
 }
 
-/// Settles each `\pm` by the lowest bit of `signs`, which it then uses up, unless they are `linked`.
-fn settled(expr: &Expr, signs: &mut usize, linked: bool) -> Expr {
+/// Resolves each `\pm` by the next bit of `signs`. If they are `linked`, all use the same bit.
+fn with_signs(expr: &Expr, signs: &mut usize, linked: bool) -> Expr {
     expr.rewritten(&mut |node| {
         let Expr::Node(Op::PlusMinus(flipped), parts) = node else { return None };
         let negative = (*signs & 1 == 1) != *flipped;
         *signs >>= usize::from(!linked);
-        let value = settled(&parts[0], signs, linked);
+        let value = with_signs(&parts[0], signs, linked);
         Some(if negative { Op::Negate.of([value]) } else { value })
     })
 }
 
 impl Parser<'_> {
     /// An item with `\pm` stands for one item for each choice of signs. A `\mp` links them all.
-    pub(super) fn both_signs(&mut self, items: Vec<Expr>) -> Work<Vec<Expr>> {
+    pub(super) fn both_signs(&mut self, items: Vec<Expr>) -> Result<Vec<Expr>> {
         let mut all = Vec::new();
         for item in items {
             let linked = item.count(|node| node.is(&Op::PlusMinus(true))) > 0;
@@ -79,10 +79,10 @@ impl Parser<'_> {
                 0 => all.push(item),
                 1..=MAX_FREE_SIGNS => {
                     for mut signs in 0..1 << free {
-                        all.push(settled(&self.copy(&item)?, &mut signs, linked));
+                        all.push(with_signs(&self.copy(&item)?, &mut signs, linked));
                     }
                 }
-                _ => return Err(Stop::TooLarge),
+                _ => return Err(Error::TooLarge),
             }
         }
         Ok(all)

@@ -5,7 +5,7 @@ use crate::expr::{Expr, Op};
 use crate::lex::Token::{self, Command, Letter, Mark, Word};
 use crate::lex::{NUMBER_WORDS, multiplier};
 use crate::unit::{self, Unit};
-use crate::{Stop, Work, is_among};
+use crate::{Error, Result, is_among};
 
 /// After a value, these change what is claimed, so they are no unit.
 const QUALIFIERS: &str = "not no nor never wrong incorrect maybe perhaps possibly probably least \
@@ -21,7 +21,7 @@ pub fn changes_claim(word: &str) -> bool {
 }
 
 /// The unit that the first words of a text name.
-pub fn leading_unit(tokens: &[Token]) -> Option<Written> {
+pub fn leading_unit(tokens: &[Token]) -> Option<WrittenUnit> {
     let known = |word: &str| unit::name(word).is_some() && word != "in";
     let is_unit = matches!(tokens, [Word(word), ..] if known(word) || raises(word).is_some());
     is_unit.then(|| Parser::new(tokens).unit().ok())?
@@ -36,9 +36,9 @@ fn raises(word: &str) -> Option<i32> {
 
 /// The known units that were written, with their powers.
 #[derive(Default)]
-pub struct Written(Vec<(String, i32)>);
+pub struct WrittenUnit(Vec<(String, i32)>);
 
-impl Written {
+impl WrittenUnit {
     pub fn on(self, mut value: Expr) -> Expr {
         let mut unit = Unit::default();
         for (name, power) in self.0 {
@@ -69,19 +69,19 @@ impl Parser<'_> {
     }
 
     /// Reads what follows a value, which may have had the sign of a currency.
-    pub(super) fn with_unit(&mut self, value: Expr, currency: Option<char>) -> Work<Expr> {
+    pub(super) fn with_unit(&mut self, value: Expr, currency: Option<char>) -> Result<Expr> {
         if matches!(self.rest, [Command(name), ..] if name == "pmod") {
             self.next()?;
             return Ok(Op::Modulo(self.script()?).of([value]));
         }
-        let mut written = Written::default();
+        let mut written = WrittenUnit::default();
         let bracketed = matches!(self.rest, [Mark('('), Word(_), ..]) && self.eat("(");
         if matches!(self.rest, [Word(_), ..]) || self.rate_follows() {
             // `A \text{ also } B` and `\text{not } x` have no value for a unit to follow.
             if (value.is_name() && !matches!(value, Expr::Symbol(_)))
                 || matches!(self.rest, [Word(word), ..] if is_among("squared cubed", word))
             {
-                return Err(Stop::Meaningless);
+                return Err(Error::Undefined);
             }
             written = self.unit()?;
         }
@@ -95,13 +95,13 @@ impl Parser<'_> {
     }
 
     /// Reads all words. The first run of known units among them is kept.
-    fn unit(&mut self) -> Work<Written> {
-        let mut run = Run { units: Vec::new(), sign: 1, power: 1, words: 0, ended: false };
+    fn unit(&mut self) -> Result<WrittenUnit> {
+        let mut run = UnitReader { units: Vec::new(), sign: 1, power: 1, words: 0, ended: false };
         loop {
             match self.rest {
                 [Word(word), Word(next), ..] if word == "third" && next.starts_with("grade") => {}
                 [Word(word), ..] if changes_claim(word) => {
-                    return Err(Stop::Meaningless);
+                    return Err(Error::Undefined);
                 }
                 [Word(word), ..] => run.add(word),
                 [Mark('/'), Word(_), ..] | [Letter('a'), Word(_), ..] => run.add("per"),
@@ -116,7 +116,7 @@ impl Parser<'_> {
                     run.raise(small_integer(&self.signed(Self::argument)?));
                     continue;
                 }
-                _ => return Ok(Written(run.units)),
+                _ => return Ok(WrittenUnit(run.units)),
             }
             self.next()?;
         }
@@ -132,7 +132,7 @@ fn small_integer(expr: &Expr) -> i32 {
 }
 
 /// Known units that follow each other.
-struct Run {
+struct UnitReader {
     units: Vec<(String, i32)>,
     /// -1 after "per".
     sign: i32,
@@ -142,7 +142,7 @@ struct Run {
     ended: bool,
 }
 
-impl Run {
+impl UnitReader {
     fn add(&mut self, word: &str) {
         self.words += 1;
         self.ended |= self.words > MAX_WORDS;
@@ -162,7 +162,7 @@ impl Run {
         }
     }
 
-    /// Whether a unit is awaited, which the "in" of "18 dollars in all" is not.
+    /// Whether a unit is expected next. If not, "in" is a preposition, as in "18 dollars in all".
     fn is_open(&self) -> bool {
         self.units.last().is_none_or(|(_, power)| self.sign < 0 && *power > 0)
     }

@@ -1,13 +1,13 @@
-//! Interleaves the branches of a parallel block. The host runs their calls side by side, and the
-//! fixed order here keeps an episode repeatable.
+//! Interleaves the branches of a parallel block. The host runs their calls concurrently, and the
+//! fixed polling order keeps an episode deterministic.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 
 use roundpen_sdk::Result;
 
-/// Lets every other branch take a turn. It stands between starting a call and waiting for it.
-pub async fn give_way() {
+/// Yields to the other branches. Call it between starting a model call and waiting for it.
+pub async fn yield_now() {
     let mut has_waited = false;
     poll_fn(
         |_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending },
@@ -15,7 +15,7 @@ pub async fn give_way() {
     .await
 }
 
-/// Gives the branches turns in order until all are done, or one faults.
+/// Polls the branches round-robin until all are done, or one faults.
 pub fn run_all<T>(
     branches: impl Iterator<Item = impl Future<Output = Result<T>>>,
 ) -> Result<Vec<T>> {

@@ -7,14 +7,14 @@ use super::hedge::{self, offers_another};
 use super::plain::plain;
 use super::spans::{self, Span};
 use super::{Found, listed, mentions, operand, prose, qualifiers, retraction, statement, words};
-use crate::lex::{Reading, Token, tokens};
+use crate::lex::{Notation, Token, tokens};
 use crate::{MAX_ANSWER_BYTES, is_among};
 
 /// How much is read on either side of a box. The words that take it back may reach further.
 const REACH: usize = 96;
-/// Of a longer run of boxes, only the first and the last ones are looked around.
+/// In a longer run of boxes, only the text around the first and the last ones is checked.
 const MAX_BOXES: usize = 16;
-/// So much of the end of a reply is searched for an answer that corrects its box.
+/// How much of the end of a reply is searched for an answer that corrects its box.
 const MAX_CORRECTION_BYTES: usize = 2048;
 
 /// The last boxes, with the guesses beside them. `None` if the text around one changes its meaning.
@@ -31,8 +31,8 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
         let after = first_bytes(&text[found.outer.end..], 2 * REACH);
         // What follows a further box is about that one.
         let own = after.split(r"\boxed").next().unwrap_or(after);
-        if operand::is_worked_on_from_left(before, found.formula.is_some())
-            || operand::is_worked_on_from_right(after, found.formula.is_some())
+        if operand::has_operator_before(before, found.formula.is_some())
+            || operand::has_operator_after(after, found.formula.is_some())
             || qualifiers::change(reply.question, &plain(before), content(found), &plain(own))
         {
             return None;
@@ -45,25 +45,26 @@ pub fn boxed(reply: &Reply, text: &str) -> Option<Found> {
     let is_adjacent =
         last_bytes(before, REACH).trim_end_matches(' ').ends_with(|c: char| c.is_ascii_digit());
     let own = content(last);
-    let mut rivals = Vec::new();
+    let mut alternatives = Vec::new();
     let is_listed = tail.trim_start().starts_with([',', ';']);
     if is_adjacent || is_listed || offers_another(&lead) || offers_another(&tail) {
         let unit = hedge::any_unit(own, &tail);
-        rivals.extend(rivals_before(&lead, &tail, own, &unit, is_adjacent));
-        rivals.extend(rivals_after(&tail, own, &unit));
-        rivals.extend(rival_option(&lead, own, &tail));
+        alternatives.extend(alternatives_before(&lead, &tail, own, &unit, is_adjacent));
+        alternatives.extend(alternatives_after(&tail, own, &unit));
+        alternatives.extend(alternative_option(&lead, own, &tail));
     }
-    rivals.extend(correction(reply, own, after));
+    alternatives.extend(correction(reply, own, after));
     if list == own {
         list = with_marks(before, list, first_bytes(after, REACH));
     }
-    rivals.retain(|rival| rival != own);
-    if !rivals.is_empty() {
+    alternatives.retain(|alternative| alternative != own);
+    if !alternatives.is_empty() {
         // "0.25, or \boxed{25}\%" is one value.
         if ["%", "percent"].iter().any(|mark| tail.trim_start().starts_with(mark)) {
             list += r"\%";
         }
-        list = listed([&list].into_iter().chain(&rivals).map(|guess| ("or", guess.as_str())))?;
+        list =
+            listed([&list].into_iter().chain(&alternatives).map(|guess| ("or", guess.as_str())))?;
     }
     Some(Found::new(list, after))
 }
@@ -87,12 +88,13 @@ fn with_marks(before: &str, mut value: String, after: &str) -> String {
     value
 }
 
-/// What an expression of `text` offers in the place of `own`, unless it is working or the same in another unit.
+/// The alternative to `own` that `span` offers, unless it is a calculation step or the same amount
+/// in another unit.
 fn guess(text: &str, span: &Span, own: &str, unit: &Option<String>) -> Option<String> {
     let rest = &text[span.place.end..];
     let value = span.text.rsplit(['=', '≈']).next()?.rsplit(r"\approx").next()?.trim();
     let has_letter = |text: &str| {
-        tokens(text, Reading::Usual).iter().any(|token| matches!(token, Token::Letter(_)))
+        tokens(text, Notation::Usual).iter().any(|token| matches!(token, Token::Letter(_)))
     };
     let is_relation = value.contains(['<', '>', '≤', '≥'])
         || [r"\le", r"\ge", r"\in"].iter().any(|sign| value.contains(sign));
@@ -113,7 +115,7 @@ fn guess(text: &str, span: &Span, own: &str, unit: &Option<String>) -> Option<St
 }
 
 /// The 17 of "17 \boxed{18}", "17 or \boxed{18}" and "x = 17 or x = \boxed{18}".
-fn rivals_before(
+fn alternatives_before(
     lead: &str,
     tail: &str,
     own: &str,
@@ -143,7 +145,7 @@ fn rivals_before(
 }
 
 /// The 17 of "\boxed{18} or 17" and "\boxed{18}, 17".
-fn rivals_after(tail: &str, own: &str, unit: &Option<String>) -> Vec<String> {
+fn alternatives_after(tail: &str, own: &str, unit: &Option<String>) -> Vec<String> {
     let mut start = 0;
     let is_offered = |span: &&Span| {
         let gap = &tail[std::mem::replace(&mut start, span.place.end)..span.place.start];
@@ -162,14 +164,14 @@ fn rivals_after(tail: &str, own: &str, unit: &Option<String>) -> Vec<String> {
     offered.filter_map(|span| guess(tail, span, own, unit)).collect()
 }
 
-/// The answer that a reply states after it has found fault with its box.
+/// The answer that a reply states after calling its boxed answer wrong.
 fn correction(reply: &Reply, own: &str, after: &str) -> Option<String> {
     let after = last_bytes(after, MAX_CORRECTION_BYTES);
     let (doubt, _) = after.rsplit_once("nswer")?;
     let sentence = &after[prose::sentence_around(after, doubt.len()..doubt.len())];
     let finds_fault =
         mentions(doubt, &["wait", "actually", "oops", "mistake", "correction", "wrong"])
-            || (retraction::turns(sentence) || doubt.ends_with("correct a"));
+            || (retraction::signals_correction(sentence) || doubt.ends_with("correct a"));
     // A base model may go on to a problem of its own.
     if !finds_fault
         || mentions(sentence, &["if", "would", "otherwise"])
@@ -182,7 +184,7 @@ fn correction(reply: &Reply, own: &str, after: &str) -> Option<String> {
 }
 
 /// The A of "A or \boxed{B}", and the "no" of "\boxed{Yes} or no".
-fn rival_option(lead: &str, content: &str, tail: &str) -> Option<String> {
+fn alternative_option(lead: &str, content: &str, tail: &str) -> Option<String> {
     let own = words(content).next_back().filter(|_| !content.contains(char::is_numeric))?;
     let kind =
         ["A B C D E", "yes no", "true false"].into_iter().find(|kind| is_among(kind, own))?;
