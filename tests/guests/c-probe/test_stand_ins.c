@@ -18,7 +18,7 @@ static const char *got(const char *reply) {
 }
 
 int main(void) {
-    assert(rp_count(rp_test_reset(NULL).tools) == 1);
+    assert(rp_count(rp_test_reset(NULL).tools) == 3);
     rp_transition answered = rp_test_call("divide", RP_JSON({"a" : 1, "b" : 0}));
     assert(!strcmp(answered.next.messages[0].text, "error: division by zero"));
 
