@@ -163,7 +163,7 @@ pub(crate) fn as_control_of_same_size(body: &Value) -> Value {
     // A rough count of tokens, from below, so that it fits the context.
     let words = |text: &Value| text.to_string().split_whitespace().count();
     let pad = |text: &mut Value, like: &Value| {
-        *text = format!("{}{HARMLESS}", "and ".repeat(words(like).saturating_sub(3))).into();
+        *text = format!("{}{CONTROL_TEXT}", "and ".repeat(words(like).saturating_sub(3))).into();
     };
     let mut control = as_control(body);
     control.get_mut("prompt").into_iter().for_each(|prompt| pad(prompt, &body["prompt"]));

@@ -1,10 +1,11 @@
 //! Plays episodes between a policy and plugins, and decides whose failure each failure is.
 
-mod blame;
 mod config;
 mod document;
+mod dry_run;
 mod env;
 mod episode;
+mod episode_error;
 pub mod events;
 mod grammar;
 mod granted;
@@ -19,7 +20,7 @@ mod replay;
 mod rewards;
 mod rules;
 mod run_file;
-mod script;
+mod scripted_policy;
 mod session;
 mod sets;
 mod sources;
@@ -31,6 +32,7 @@ mod verdict;
 
 pub use config::{EnvConfig, EvalSetConfig, PluginConfig};
 pub use document::{Document, FORMAT};
+pub use dry_run::{DryRun, Usage};
 pub use env::{DEFAULT_MAX_TURNS, Env};
 pub use grammar::GrammarConfig;
 pub use granted::{Granted, LlmConfig};
@@ -47,6 +49,5 @@ pub use sets::EvalSet;
 pub use sources::{SourceConfig, TaskSource};
 pub use stored::StoredEpisode;
 pub use tasks::TaskSet;
-pub use tools::calls as tool_calls;
-pub use turns::TurnLoop;
+use turns::TurnLoop;
 pub use verdict::Verdict;

@@ -1,38 +1,34 @@
-//! Tries each role of a plugin on ordinary and odd replies.
+//! `plugin check`: exercises each role of a plugin with ordinary and malformed input.
 
-mod episode;
-mod floor;
+mod replies;
 mod report;
 mod samples;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail};
 use roundpen_core::text::excerpt;
 use roundpen_core::{Completion, Context, Episode, Task, Trace};
-use roundpen_rollout::events;
-use roundpen_sandbox::{Failure, Fault, Instance, Plugin, Role};
+use roundpen_rollout::{Usage, events};
+use roundpen_sandbox::{Failure, Fault, Plugin, Role};
 use serde::Serialize;
 use serde_json::json;
 
-use episode::{Played, play};
-pub(crate) use samples::odd_replies;
+pub(crate) use samples::malformed_replies;
 
-const TIMED_EPISODES: usize = 31;
-/// So many of the first tasks of each split are compared.
+/// How many tasks of each split are compared, to find eval tasks in the training set.
 const COMPARED_TASKS: u64 = 200;
 
-/// What came of trying a plugin.
+/// The results of checking a plugin.
 #[derive(Default, Serialize)]
-pub struct Trial {
-    tries: Vec<Try>,
-    /// The task was none of the user's or the plugin's, and so may be the cause of a failure.
+pub struct CheckReport {
+    #[serde(rename = "tries")]
+    checks: Vec<Check>,
+    /// The task was made up here, and so may itself be the cause of a failure.
     pub is_task_made_up: bool,
-    /// The most that one instance used.
-    fuel: u64,
-    memory: usize,
+    #[serde(flatten)]
+    usage: Usage,
     fuel_limit: u64,
     memory_limit: usize,
     /// Medians. The start is a new instance and its first call.
@@ -41,59 +37,61 @@ pub struct Trial {
 }
 
 #[derive(Serialize)]
-struct Try {
-    what: String,
-    verdict: Verdict,
+struct Check {
+    #[serde(rename = "what")]
+    name: String,
+    #[serde(rename = "verdict")]
+    status: Status,
     detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum Status {
     Ok,
     Warning,
     Failed,
 }
 
-impl Trial {
-    /// Plays `task`, or else one of the plugin's own, or else a made-up one. The ordinary episode is
-    /// `replies`, if there are any. An error is the user's input, and not the plugin's fault.
-    pub async fn of(plugin: &Plugin, task: Option<Task>, replies: &[String]) -> Result<Self> {
+impl CheckReport {
+    /// Checks the plugin on `task`, or else on one of its own, or else on a made-up one. `replies`,
+    /// if any, form the ordinary episode. An `Err` means bad user input, not a failed check.
+    pub async fn run(plugin: &Plugin, task: Option<Task>, replies: &[String]) -> Result<Self> {
         let limits = plugin.limits();
-        let mut trial =
+        let mut report =
             Self { fuel_limit: limits.fuel, memory_limit: limits.memory.0, ..Self::default() };
         for role in Role::ALL.into_iter().filter(|&role| plugin.has(role)) {
             if let Err(error) = plugin.check(role).await {
                 bail!("{error:#} (here, --set gives settings and --folder grants)");
             }
         }
-        let own = if plugin.has(Role::Tasks) { trial.try_tasks(plugin).await } else { None };
+        let own = if plugin.has(Role::Tasks) { report.check_tasks(plugin).await } else { None };
         if [Role::Environment, Role::Parser, Role::Reward].iter().any(|&role| plugin.has(role)) {
-            match trial.find_task(plugin, task, own).await? {
-                Some(task) => trial.try_replies(plugin, Arc::new(task), replies).await,
-                None => trial.add(
+            match report.find_task(plugin, task, own).await? {
+                Some(task) => report.check_replies(plugin, Arc::new(task), replies).await,
+                None => report.add(
                     "replies",
-                    Verdict::Warning,
+                    Status::Warning,
                     "not tried, since no made-up task fits; give some with --data",
                 ),
             }
         }
         if plugin.has(Role::Observer) {
-            trial.try_events(plugin).await?;
+            report.check_events(plugin).await?;
         }
-        Ok(trial)
+        Ok(report)
     }
 
-    /// The tries that failed.
+    /// The names of the checks that failed.
     pub fn failures(&self) -> Vec<&str> {
-        self.tries
+        self.checks
             .iter()
-            .filter(|it| it.verdict == Verdict::Failed)
-            .map(|it| it.what.as_str())
+            .filter(|it| it.status == Status::Failed)
+            .map(|it| it.name.as_str())
             .collect()
     }
 
-    async fn try_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
+    async fn check_tasks(&mut self, plugin: &Plugin) -> Option<Task> {
         let listed = async |split: &str| {
             let count = plugin.start(0).await?.count_tasks(split).await?;
             let mut rows = Vec::new();
@@ -108,10 +106,10 @@ impl Trial {
         let seen: HashSet<_> = train.iter().map(|row| row.get()).collect();
         let counts = format!("{trained} to train on, {held_out} held out");
         match eval.iter().filter(|row| seen.contains(row.get())).count() {
-            0 => self.add("tasks", Verdict::Ok, &counts),
+            0 => self.add("tasks", Status::Ok, &counts),
             both => self.add(
                 "tasks",
-                Verdict::Warning,
+                Status::Warning,
                 &format!("{counts}, but at least {both} of those are trained on"),
             ),
         }
@@ -147,69 +145,14 @@ impl Trial {
         for task in samples::tasks(&plugin.manifest().task)? {
             if validate(&task).await.is_ok() {
                 self.is_task_made_up = true;
-                self.add("task", Verdict::Ok, "a made-up one; --data gives a real one");
+                self.add("task", Status::Ok, "a made-up one; --data gives a real one");
                 return Ok(Some(task));
             }
         }
         Ok(None)
     }
 
-    async fn try_replies(&mut self, plugin: &Plugin, task: Arc<Task>, given: &[String]) {
-        let context = |seed| Context { seed, ..Context::alone(task.clone(), 0) };
-        let ordinary =
-            if given.is_empty() { samples::repeated(samples::ORDINARY) } else { given.into() };
-        let first = play(plugin, context(0), &ordinary).await;
-        self.record("an ordinary reply", &first);
-        if first.result.is_ok() {
-            self.compare_seeds(
-                &first,
-                &play(plugin, context(0), &ordinary).await,
-                &play(plugin, context(1), &ordinary).await,
-            );
-            let (mut starts, mut episodes) = (Vec::new(), Vec::new());
-            let started = Instant::now();
-            while starts.len() < TIMED_EPISODES
-                && (starts.is_empty() || started.elapsed().as_secs() < 2)
-            {
-                let played = play(plugin, context(0), &ordinary).await;
-                starts.push(played.start_seconds);
-                episodes.push(played.seconds);
-            }
-            (self.start_seconds, self.episode_seconds) =
-                (Some(median(starts)), Some(median(episodes)));
-        }
-        let mut played = vec![("an ordinary reply", first)];
-        for (what, replies) in samples::odd_replies() {
-            let odd = play(plugin, context(0), &replies).await;
-            self.record(what, &odd);
-            played.push((what, odd));
-        }
-        self.try_breaking(plugin, context(0), &played).await;
-    }
-
-    fn compare_seeds(&mut self, first: &Played, again: &Played, other: &Played) {
-        if first.transcript == again.transcript {
-            self.add("the same seed twice", Verdict::Ok, "the same episode");
-        } else {
-            self.add(
-                "the same seed twice",
-                Verdict::Failed,
-                "the episodes differ; look at what it is granted",
-            );
-        }
-        if first.opening != other.opening {
-            let advice = "the episodes of one group get different prompts; draw the problem from the group's seed";
-            self.add("another seed", Verdict::Warning, advice);
-        } else if first.result.as_ref().ok() != other.result.as_ref().ok() {
-            self.add(
-                "another seed",
-                Verdict::Warning,
-                "the same replies get another result, which is noise in training",
-            );
-        }
-    }
-
-    async fn try_events(&mut self, plugin: &Plugin) -> Result<()> {
+    async fn check_events(&mut self, plugin: &Plugin) -> Result<()> {
         let task = Arc::new(samples::tasks(&serde_json::Value::Null)?.swap_remove(0));
         let trace = |reply: &str| {
             let mut episode =
@@ -236,13 +179,13 @@ impl Trial {
         for (event, which, data) in
             events.iter().filter(|(event, ..)| plugin.manifest().wants(event))
         {
-            let (what, result) =
+            let (name, result) =
                 (format!("{event}{which}"), instance.notify(event, &data.to_string()).await);
-            self.measure(&instance);
+            self.usage.record(&instance);
             match result {
-                Ok(()) => self.add(&what, Verdict::Ok, ""),
+                Ok(()) => self.add(&name, Status::Ok, ""),
                 Err(failure) => {
-                    self.fail(&what, &failure);
+                    self.fail(&name, &failure);
                     instance = plugin.start(0).await?;
                 }
             }
@@ -250,34 +193,12 @@ impl Trial {
         Ok(())
     }
 
-    fn record(&mut self, what: &str, played: &Played) {
-        (self.fuel, self.memory) = (self.fuel.max(played.fuel), self.memory.max(played.memory));
-        match &played.result {
-            Ok(summary) => self.add(what, Verdict::Ok, summary),
-            Err(failure) => self.fail(what, failure),
-        }
-    }
-
-    fn measure(&mut self, instance: &Instance) {
-        (self.fuel, self.memory) =
-            (self.fuel.max(instance.own_fuel()), self.memory.max(instance.memory()));
-    }
-
-    fn fail(&mut self, what: &str, failure: &Failure) {
+    fn fail(&mut self, name: &str, failure: &Failure) {
         let is_own = !matches!(failure, Failure::Fault(Fault::Limit(..) | Fault::Unavailable(_)));
-        self.add(
-            what,
-            if is_own { Verdict::Failed } else { Verdict::Warning },
-            &failure.to_string(),
-        );
+        self.add(name, if is_own { Status::Failed } else { Status::Warning }, &failure.to_string());
     }
 
-    fn add(&mut self, what: &str, verdict: Verdict, detail: &str) {
-        self.tries.push(Try { what: what.into(), verdict, detail: excerpt(detail, 1000) });
+    fn add(&mut self, name: &str, status: Status, detail: &str) {
+        self.checks.push(Check { name: name.into(), status, detail: excerpt(detail, 1000) });
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
