@@ -163,7 +163,7 @@ class Gaps:
     loss: float
     grad_norm: float
     gradient: float
-    """Of the worst tensor, read from the optimiser's running mean."""
+    """Of the worst tensor, read from the optimizer's running mean."""
     update: float
 
 

@@ -46,7 +46,7 @@ def train_tiny(folder: Path, model: Path, *overrides: str, env: Json = LETTERS) 
 
 
 def first_moments(run: Path) -> Any:
-    """The optimiser's running mean of the gradients, at the end of a run."""
+    """The optimizer's running mean of the gradients, at the end of a run."""
     from safetensors.torch import load_file
 
     return load_file(run / "final/optimizer_exp_avg.safetensors")

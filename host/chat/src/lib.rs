@@ -23,7 +23,7 @@ pub use images::{Frame, ImageSettings, PROCESSOR_FILES, Processor, VisionFamily}
 pub use policy::TokenPolicy;
 use template::ChatTemplate;
 use tokenizer::ChatTokenizer;
-pub use tools::{ToolsNotShown, WITH_TOOLS};
+pub use tools::{HERMES_TOOLS, ToolsNotShown};
 
 /// The optional files of a model's folder. Only `tokenizer.json` is required.
 pub const OPTIONAL_FILES: [&str; 4] = [
@@ -45,7 +45,7 @@ pub struct Chat {
 
 impl Chat {
     /// Reads them from a model's folder. `template` is a Jinja file to use instead of the model's
-    /// own, or [`WITH_TOOLS`], and `variables` are passed to the template.
+    /// own, or [`HERMES_TOOLS`], and `variables` are passed to the template.
     pub fn load(
         folder: &Path,
         template: Option<&Path>,
@@ -73,7 +73,7 @@ impl Chat {
 
         let processor = Processor::load(folder, &optional("config.json")?, &tokenizer, images)?;
         globals.extend(variables.clone());
-        let adds_tools = template.is_some_and(|path| path.as_os_str() == WITH_TOOLS);
+        let adds_tools = template.is_some_and(|path| path.as_os_str() == HERMES_TOOLS);
         let template = template.filter(|_| !adds_tools);
         let own_file = folder.join("chat_template.jinja");
         let (origin, source) = match template.or(own_file.exists().then_some(own_file.as_path())) {

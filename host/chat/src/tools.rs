@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::python_json::{DumpOptions, dumps};
 
 /// This value of `model.chat_template` selects the model's own template with tools added.
-pub const WITH_TOOLS: &str = "hermes-tools";
+pub const HERMES_TOOLS: &str = "hermes-tools";
 
 const INTRODUCTION: &str = "You can call these tools:";
 const HOW_TO_CALL: &str = "To call one, write:\n<tool_call>\n{\"name\": <its name>, \"arguments\": <a JSON object>}\n</tool_call>";
@@ -13,7 +13,7 @@ const HOW_TO_CALL: &str = "To call one, write:\n<tool_call>\n{\"name\": <its nam
 /// A turn has tools that the model would never see.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "it has tools, and the model's chat template does not show them; set `model.chat_template = \"{WITH_TOOLS}\"`, \
+    "it has tools, and the model's chat template does not show them; set `model.chat_template = \"{HERMES_TOOLS}\"`, \
      which adds them to that template, or use a model that knows tools"
 )]
 pub struct ToolsNotShown;

@@ -5,12 +5,12 @@ use std::num::NonZeroU64;
 use clap::Args;
 use roundpen_train::{AtroposFeeder, Purpose, Run};
 
-use crate::{Settings, Stop, print, signals};
+use crate::{CliError, RunFileArgs, print, signals};
 
 #[derive(Args)]
 pub struct Atropos {
     #[command(flatten)]
-    settings: Settings,
+    settings: RunFileArgs,
     /// The Atropos API server.
     #[arg(long, default_value = "http://localhost:8000")]
     url: String,
@@ -23,13 +23,13 @@ pub struct Atropos {
 }
 
 impl Atropos {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let file = self.settings.read()?;
         file.check_for_training()?;
         let feeder = AtroposFeeder::new(Run::prepare(file, Purpose::Train)?, &self.url)?;
         let interrupt = feeder.interrupt();
-        signals::on_stop(move || interrupt.request()).map_err(Stop::Work)?;
+        signals::on_stop(move || interrupt.request()).map_err(CliError::Work)?;
         let fed = feeder.feed(self.groups.map_or(u64::MAX, u64::from), self.max_batches.get());
-        print(serde_json::json!(fed.map_err(Stop::Work)?))
+        print(serde_json::json!(fed.map_err(CliError::Work)?))
     }
 }

@@ -11,9 +11,9 @@ use roundpen_audit::LocatedTask;
 use roundpen_core::{Task, seed};
 use serde_json::value::RawValue;
 
-use crate::lines::{Fields, Lines};
+use crate::lines::{Fields, InputRows};
 use crate::options::PluginOptions;
-use crate::{Stop, console, print, runtime};
+use crate::{CliError, console, print, runtime};
 
 #[derive(Args)]
 pub struct Audit {
@@ -41,7 +41,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let tasks = sample_tasks(&self.file, &self.fields, self.tasks.get())?;
         let bar = console::show(ProgressBar::new(tasks.len() as u64));
         let findings = runtime()?.block_on(async {
@@ -68,7 +68,9 @@ impl Audit {
         }
         match &findings.paid_tricks()[..] {
             [] => Ok(()),
-            paid => Err(Stop::Work(anyhow!("the reward pays in full for {}", paid.join("; for ")))),
+            paid => {
+                Err(CliError::Work(anyhow!("the reward pays in full for {}", paid.join("; for "))))
+            }
         }
     }
 }
@@ -76,7 +78,7 @@ impl Audit {
 /// A seeded reservoir sample of up to `most` tasks, in the file's order.
 pub fn sample_tasks(path: &Path, fields: &Fields, most: usize) -> Result<Vec<LocatedTask>> {
     let (mut drawn, mut count) = (Vec::new(), 0);
-    for line in Lines::open(path, fields)? {
+    for line in InputRows::open(path, fields)? {
         let line = line?;
         let read = line.row.and_then(|row| Ok((row.id, RawValue::from_string(row.json)?)));
         let Ok((id, row)) = read.inspect_err(|error| tracing::warn!("{}: {error:#}", line.place))

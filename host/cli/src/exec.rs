@@ -10,7 +10,7 @@ use roundpen_core::config::{Size, Time, argument, big_number};
 use roundpen_sandbox::{CodeLimits, Limit, Program, Sandbox, Streams, Termination, read_wasm};
 use serde_json::Value;
 
-use crate::{Stop, console, print};
+use crate::{CliError, console, print};
 
 #[derive(Args)]
 pub struct Exec {
@@ -42,7 +42,7 @@ pub struct Exec {
 }
 
 impl Exec {
-    pub fn run(self) -> Result<ExitCode, Stop> {
+    pub fn run(self) -> Result<ExitCode, CliError> {
         let fuel = CodeLimits::lower_fuel(self.fuel, self.time);
         let limits = CodeLimits { fuel, memory: self.memory, output: self.output };
         let (bytes, runner) =
@@ -64,7 +64,7 @@ impl Exec {
                 .block_on(runner.run(&program, &arguments, streams, limits, self.seed))
                 .map_err(|failure| anyhow!(failure))
         };
-        let run = run().map_err(Stop::Work)?;
+        let run = run().map_err(CliError::Work)?;
 
         if self.json {
             print(run.to_json())?;
@@ -73,7 +73,7 @@ impl Exec {
         // If standard error is closed, the exit status still reports the result.
         let _ = std::io::stderr().write_all(&run.stderr);
         if let Some(error) = run.write_error {
-            return Err(Stop::Work(anyhow!("cannot write the program's output: {error}")));
+            return Err(CliError::Work(anyhow!("cannot write the program's output: {error}")));
         }
         Ok(match run.termination {
             Termination::Exited(status) => ExitCode::from(status as u8),

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 
-use crate::lines::{Line, Lines};
+use crate::lines::{InputRow, InputRows};
 
 /// The most results that may wait behind a slow row, while the cores go on with later ones.
 const WINDOW: usize = 4096;
@@ -25,9 +25,9 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(2);
 /// at the first error. Returns false if the reader closed standard output.
 pub fn print_all<T: Send + 'static>(
     runtime: Runtime,
-    lines: Lines,
+    lines: InputRows,
     jobs: Option<NonZeroUsize>,
-    work: impl AsyncFn(Line) -> Result<(Value, T)> + Send + Sync + 'static,
+    work: impl AsyncFn(InputRow) -> Result<(Value, T)> + Send + Sync + 'static,
     mut count: impl FnMut(&Value, T),
 ) -> Result<bool> {
     let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);

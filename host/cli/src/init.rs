@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::Args;
 
-use crate::Stop;
+use crate::CliError;
 
 const QUICKSTART: &str = include_str!("../../../examples/quickstart.toml");
 
@@ -18,7 +18,7 @@ pub struct Init {
 }
 
 impl Init {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let shown = self.file.display();
         let written = std::fs::File::create_new(&self.file)
             .and_then(|mut file| file.write_all(QUICKSTART.as_bytes()));

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use roundpen_model::kernel_tools::{self, Bench, Variant};
 use serde_json::json;
 
-use crate::{Stop, print};
+use crate::{CliError, print};
 
 #[derive(Subcommand)]
 pub enum Kernels {
@@ -107,7 +107,7 @@ fn count(number: NonZeroU16) -> usize {
 }
 
 impl Kernels {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         match self {
             Self::Check { heads, options, seeds } => {
                 let (rank, seeds) = (count(options.rank), seeds.get().into());
@@ -137,12 +137,12 @@ impl Kernels {
     }
 }
 
-fn expect_none(count: usize, what: &str) -> Result<(), Stop> {
-    if count == 0 { Ok(()) } else { Err(Stop::Work(anyhow!("{count} {what}"))) }
+fn expect_none(count: usize, what: &str) -> Result<(), CliError> {
+    if count == 0 { Ok(()) } else { Err(CliError::Work(anyhow!("{count} {what}"))) }
 }
 
 impl BenchOptions {
-    fn run(self) -> Result<(), Stop> {
+    fn run(self) -> Result<(), CliError> {
         let bench =
             Bench::new(self.model, NonZeroUsize::from(self.options.rank), self.options.emulated)?;
         let lengths = [self.prompt_tokens, self.reply_tokens].map(count);
@@ -151,6 +151,6 @@ impl BenchOptions {
             Phase::Decode => bench.decode(&sequences, self.repeats.into()),
             Phase::Update => bench.update(&sequences, self.repeats.into()),
         };
-        print(json!(timing.map_err(Stop::Work)?))
+        print(json!(timing.map_err(CliError::Work)?))
     }
 }

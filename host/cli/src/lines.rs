@@ -22,7 +22,7 @@ fn name_and_place(written: &str) -> Result<(String, String), &'static str> {
     Ok((name.trim().into(), place.trim().into()))
 }
 
-pub struct Line {
+pub struct InputRow {
     /// The file, and the number of the line or row.
     pub place: String,
     pub row: Result<Row>,
@@ -32,9 +32,9 @@ pub struct Line {
     pub run: Option<Arc<Path>>,
 }
 
-pub struct Lines(Rows, Option<Arc<Path>>);
+pub struct InputRows(Rows, Option<Arc<Path>>);
 
-impl Lines {
+impl InputRows {
     /// Any data, standard input for `-`, or the traces of a run's folder.
     pub fn open(path: &Path, fields: &Fields) -> Result<Self> {
         let traces = path.join("traces");
@@ -52,11 +52,11 @@ impl Lines {
     }
 }
 
-impl Iterator for Lines {
-    type Item = Result<Line>;
+impl Iterator for InputRows {
+    type Item = Result<InputRow>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.map(|(place, row)| Line {
+        Some(self.0.next()?.map(|(place, row)| InputRow {
             place: place.to_string(),
             row: row.map_err(Into::into),
             end: self.0.read_bytes(),

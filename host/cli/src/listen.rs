@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use roundpen_http::{Access, Drain, Listener};
 
-use crate::{Stop, runtime, signals};
+use crate::{CliError, runtime, signals};
 
 /// In the environment, since other users can read a command line.
 const TOKEN: &str = "ROUNDPEN_TOKEN";
@@ -43,17 +43,17 @@ pub fn serve(
     routes: axum::Router,
     drain: Drain,
     grace: Duration,
-) -> Result<(), Stop> {
+) -> Result<(), CliError> {
     let stopping = drain.clone();
     let stop = move || {
         stopping.begin();
         tracing::info!("answering the open requests; press Ctrl-C again to stop at once");
     };
-    signals::on_stop(stop).map_err(Stop::Work)?;
+    signals::on_stop(stop).map_err(CliError::Work)?;
     crate::print(format!("http://{}", listener.address))?;
     tracing::info!("listening on http://{}", listener.address);
     let runtime = runtime()?;
     let served = runtime.block_on(listener.serve(routes, drain, grace));
     runtime.shutdown_background();
-    served.map_err(Stop::Work)
+    served.map_err(CliError::Work)
 }

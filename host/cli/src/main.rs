@@ -119,7 +119,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Settings {
+struct RunFileArgs {
     /// The run file.
     #[arg(value_name = "RUN.toml")]
     file: PathBuf,
@@ -128,7 +128,7 @@ struct Settings {
     overrides: Vec<String>,
 }
 
-impl Settings {
+impl RunFileArgs {
     fn read(&self) -> anyhow::Result<RunFile> {
         RunFile::read(&self.file, &self.overrides)
     }
@@ -136,12 +136,12 @@ impl Settings {
 
 /// Why a command failed, which sets the exit status. An error before the work starts counts as wrong
 /// input, unless it is an outage or a full disk.
-enum Stop {
+enum CliError {
     Input(anyhow::Error),
     Work(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Stop {
+impl From<anyhow::Error> for CliError {
     fn from(error: anyhow::Error) -> Self {
         let is_ours = error.is::<Outage>() || roundpen_train::is_disk_full(&error);
         if is_ours { Self::Work(error) } else { Self::Input(error) }
@@ -149,20 +149,20 @@ impl From<anyhow::Error> for Stop {
 }
 
 /// Writes a result to standard output. A reader that has gone away, as `head` does, is no error.
-fn print(result: impl std::fmt::Display) -> Result<(), Stop> {
+fn print(result: impl std::fmt::Display) -> Result<(), CliError> {
     match writeln!(std::io::stdout(), "{result}") {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Stop::Work(error.into()))
+            Err(CliError::Work(error.into()))
         }
         _ => Ok(()),
     }
 }
 
-fn runtime() -> Result<tokio::runtime::Runtime, Stop> {
-    tokio::runtime::Runtime::new().map_err(|error| Stop::Work(error.into()))
+fn runtime() -> Result<tokio::runtime::Runtime, CliError> {
+    tokio::runtime::Runtime::new().map_err(|error| CliError::Work(error.into()))
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<(), Stop> {
+fn completions(shell: clap_complete::Shell) -> Result<(), CliError> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "roundpen", &mut script);
     print(String::from_utf8_lossy(&script).trim_end())
@@ -200,8 +200,8 @@ fn main() -> ExitCode {
     };
     let (error, status) = match result {
         Ok(()) => return ExitCode::SUCCESS,
-        Err(Stop::Work(error)) => (error, 1),
-        Err(Stop::Input(error)) => (error, 2),
+        Err(CliError::Work(error)) => (error, 1),
+        Err(CliError::Input(error)) => (error, 2),
     };
     console::line(&format!("error: {}", roundpen_core::text::excerpt(&format!("{error:#}"), 4000)));
     ExitCode::from(status)

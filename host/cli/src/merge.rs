@@ -6,7 +6,7 @@ use clap::Args;
 use roundpen_core::config::argument;
 use roundpen_model::Precision;
 
-use crate::{Stop, print};
+use crate::{CliError, print};
 
 #[derive(Args)]
 pub struct Merge {
@@ -24,7 +24,7 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         roundpen_train::merge(&self.checkpoint, self.model, self.dtype, &self.out)?;
         print(self.out.display())
     }

@@ -71,7 +71,7 @@ impl PluginOptions {
             default,
         )?;
         granted.check_servers().await?;
-        Ok((Sandbox::new().reaching(granted.outside), self.config(plugin)?))
+        Ok((Sandbox::new().with_backends(granted.backends), self.config(plugin)?))
     }
 
     fn config(&self, plugin: &str) -> Result<PluginConfig> {

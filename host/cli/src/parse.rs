@@ -9,9 +9,9 @@ use roundpen_sandbox::{Failure, Plugin, Role};
 use serde_json::{Value, json};
 
 use crate::in_order::print_all;
-use crate::lines::{Fields, Line, Lines};
+use crate::lines::{Fields, InputRow, InputRows};
 use crate::options::PluginOptions;
-use crate::{Stop, runtime};
+use crate::{CliError, runtime};
 
 #[derive(Args)]
 pub struct Parse {
@@ -27,8 +27,8 @@ pub struct Parse {
 }
 
 impl Parse {
-    pub fn run(self) -> Result<(), Stop> {
-        let (lines, runtime) = (Lines::open(&self.file, &self.fields)?, runtime()?);
+    pub fn run(self) -> Result<(), CliError> {
+        let (lines, runtime) = (InputRows::open(&self.file, &self.fields)?, runtime()?);
         let parser = runtime.block_on(async {
             let parser = self.options.open(&self.parser, None).await?;
             parser.check(Role::Parser).await.map(|()| parser)
@@ -38,7 +38,7 @@ impl Parse {
         let count = |result: &Value, ()| {
             (rows, actions) = (rows + 1, actions + u64::from(result.get("action").is_some()));
         };
-        if print_all(runtime, lines, None, work, count).map_err(Stop::Work)? {
+        if print_all(runtime, lines, None, work, count).map_err(CliError::Work)? {
             tracing::info!("{actions} of {rows} rows hold an action");
         }
         Ok(())
@@ -46,7 +46,10 @@ impl Parse {
 }
 
 /// The error is a failure that is not the row's.
-async fn parse_line(parser: &Plugin, Line { place, row, .. }: Line) -> Result<Value, Failure> {
+async fn parse_line(
+    parser: &Plugin,
+    InputRow { place, row, .. }: InputRow,
+) -> Result<Value, Failure> {
     let reply = match row.and_then(|row| StoredEpisode::read(row, None)) {
         Ok(mut row) => {
             row.episode.exchanges.pop().map_or(Completion::written(""), |it| it.completion)

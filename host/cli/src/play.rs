@@ -14,12 +14,12 @@ use roundpen_model::ModelFiles;
 use roundpen_rollout::{Env, GroupPlan, Player};
 use roundpen_train::Environments;
 
-use crate::{Settings, Stop, console, print};
+use crate::{CliError, RunFileArgs, console, print};
 
 #[derive(Args)]
 pub struct Play {
     #[command(flatten)]
-    settings: Settings,
+    settings: RunFileArgs,
     /// The environment. By default the first.
     #[arg(long, value_name = "NAME")]
     env: Option<String>,
@@ -35,7 +35,7 @@ pub struct Play {
 }
 
 impl Play {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let mut file = self.settings.read()?;
         let policy: Arc<dyn Policy> = match &self.replies {
             Some(path) => {
@@ -59,12 +59,12 @@ impl Play {
             split: split.into(),
             sampling: file.sampling.clone(),
         };
-        let groups = envs.play(&Player::new(policy), [plan]).map_err(Stop::Work)?;
+        let groups = envs.play(&Player::new(policy), [plan]).map_err(CliError::Work)?;
         let episode = &groups[0].episodes[0];
         if self.replies.is_some() {
             let mut trace = Trace::new(&env.name, episode);
             trace.source = tasks.source(task);
-            print(serde_json::to_string(&trace).map_err(|error| Stop::Work(error.into()))?)?;
+            print(serde_json::to_string(&trace).map_err(|error| CliError::Work(error.into()))?)?;
         } else {
             // Those that got no reply have been shown with their turn.
             if episode.end.is_some_and(|end| end != "stopped") {
@@ -74,7 +74,7 @@ impl Play {
         }
         match (&episode.error, episode.reward) {
             (Some(error), None) => {
-                Err(Stop::Work(anyhow!("the episode is {}: {error}", episode.outcome.name())))
+                Err(CliError::Work(anyhow!("the episode is {}: {error}", episode.outcome.name())))
             }
             _ => Ok(()),
         }
@@ -118,7 +118,8 @@ pub fn read_replies(path: &Path) -> Result<Vec<String>> {
             anyhow!("{shown}, line {number}: write each reply as a JSON string, in double quotes")
         })
     };
-    let replies = text::filled_lines(&text::read(path)?).map(reply).collect::<Result<Vec<_>>>()?;
+    let replies =
+        text::non_blank_lines(&text::read(path)?).map(reply).collect::<Result<Vec<_>>>()?;
     ensure!(!replies.is_empty(), "{shown} holds no reply; write one JSON string on each line");
     Ok(replies)
 }

@@ -11,7 +11,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use roundpen_builder::{Kind, Language, scaffold, write_contract};
 use roundpen_sandbox::{PluginSetup, Sandbox, builtin_names};
 
-use crate::{Stop, print, runtime};
+use crate::{CliError, print, runtime};
 
 #[derive(Subcommand)]
 pub enum Plugin {
@@ -59,7 +59,7 @@ fn one_of<T: Copy + Send + Sync + 'static>(
 }
 
 impl Plugin {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         match self {
             Self::New { folder, lang, kind } => {
                 scaffold(&folder, lang, kind)?;
@@ -71,7 +71,7 @@ impl Plugin {
             }
             Self::Build(build) => build.run(),
             Self::Check(check) => check.run(),
-            Self::List => print(runtime()?.block_on(list()).map_err(Stop::Work)?),
+            Self::List => print(runtime()?.block_on(list()).map_err(CliError::Work)?),
             Self::Wit { folder } => print(write_contract(&folder)?.display()),
         }
     }

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use roundpen_train::PluginChoice;
 
-use crate::{Stop, console, print};
+use crate::{CliError, console, print};
 
 #[derive(Args)]
 pub struct Replay {
@@ -31,7 +31,7 @@ enum PluginVersion {
 }
 
 impl Replay {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let choice = self.plugins.map(|version| match version {
             PluginVersion::Recorded => PluginChoice::Recorded,
             PluginVersion::Current => PluginChoice::Current,
@@ -44,11 +44,11 @@ impl Replay {
         print(serde_json::json!(report))?;
         let played = report.same + report.different;
         match report.first_difference {
-            Some(first) => Err(Stop::Work(anyhow!(
+            Some(first) => Err(CliError::Work(anyhow!(
                 "{} of {played} episodes differ from the run. The first is at {first}",
                 report.different
             ))),
-            None if played == 0 => Err(Stop::Work(anyhow!(
+            None if played == 0 => Err(CliError::Work(anyhow!(
                 "no episode of the run has a reward, so nothing was compared"
             ))),
             None => {

@@ -11,9 +11,9 @@ use roundpen_rollout::{Rewards, StoredEpisode, Verdict};
 use serde_json::{Value, json};
 
 use crate::in_order::print_all;
-use crate::lines::{Fields, Line, Lines};
+use crate::lines::{Fields, InputRow, InputRows};
 use crate::options::PluginOptions;
-use crate::{Stop, runtime};
+use crate::{CliError, runtime};
 use summary::Summary;
 
 #[derive(Args)]
@@ -44,21 +44,21 @@ struct Scored {
 }
 
 impl Score {
-    pub fn run(self) -> Result<(), Stop> {
-        let lines = Lines::open(&self.file, &self.fields)?;
+    pub fn run(self) -> Result<(), CliError> {
+        let lines = InputRows::open(&self.file, &self.fields)?;
         let runtime = runtime()?;
         let rewards = runtime.block_on(self.options.rewards(&self.reward))?;
         let mut summary = Summary::new(lines.bytes());
         let work = async move |line| Ok(score_line(&rewards, line).await);
         let count = |result: &Value, scored| summary.add(result, &scored);
-        match print_all(runtime, lines, self.jobs, work, count).map_err(Stop::Work)? {
-            true => summary.finish().map_err(Stop::Work),
+        match print_all(runtime, lines, self.jobs, work, count).map_err(CliError::Work)? {
+            true => summary.finish().map_err(CliError::Work),
             false => Ok(()),
         }
     }
 }
 
-async fn score_line(rewards: &Rewards, line: Line) -> (Value, Scored) {
+async fn score_line(rewards: &Rewards, line: InputRow) -> (Value, Scored) {
     let (place, end) = (line.place, line.end);
     let (verdict, task, correct) =
         match line.row.and_then(|row| StoredEpisode::read(row, line.run.as_deref())) {

@@ -11,7 +11,7 @@ use roundpen_serve::{ServeConfig, ServerLimits};
 use roundpen_train::{Environments, RunFile};
 
 use crate::listen::{self, Listen};
-use crate::{Stop, runtime};
+use crate::{CliError, runtime};
 
 #[derive(Args)]
 pub struct Serve {
@@ -79,7 +79,7 @@ fn size_from(least: Size) -> impl Clone + Fn(&str) -> Result<Size, String> {
 }
 
 impl Serve {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let listener = self.access.bind(&self.listen)?;
         let (sandbox, envs, sampling, workers) = match &self.file {
             Some(path) => {

@@ -7,14 +7,14 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use roundpen_train::{Destination, Metrics, Purpose, Run, Trainer, Workers, run_worker};
 
-use crate::{Settings, Stop, console, print, signals};
+use crate::{CliError, RunFileArgs, console, print, signals};
 
 const KEEP_FREED_MEMORY_MS: std::ffi::c_long = 60_000;
 
 #[derive(Args)]
 pub struct Train {
     #[command(flatten)]
-    settings: Settings,
+    settings: RunFileArgs,
     /// The run's folder. By default a new one under runs/.
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Train {
 }
 
 impl Train {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         // The next step needs this one's memory again, and fresh pages are slow.
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MEMORY_MS);
         let Some(ranks) = roundpen_mpi::join()? else {
@@ -38,7 +38,7 @@ impl Train {
         };
         if ranks.rank() > 0 {
             // Rank 0 decides when to stop, and needs the others until then.
-            signals::on_stop(|| {}).and_then(|()| run_worker(&*ranks)).map_err(Stop::Work)?;
+            signals::on_stop(|| {}).and_then(|()| run_worker(&*ranks)).map_err(CliError::Work)?;
             roundpen_mpi::finish();
             return Ok(());
         }
@@ -50,7 +50,7 @@ impl Train {
         result
     }
 
-    fn train(self, workers: Workers) -> Result<(), Stop> {
+    fn train(self, workers: Workers) -> Result<(), CliError> {
         console::hold_for_log_file();
         let file = self.settings.read()?;
         file.check_for_training()?;
@@ -67,13 +67,13 @@ impl Train {
             interrupt.request();
             console::line("saving the last whole step; press Ctrl-C again to stop at once");
         };
-        signals::on_stop(stop).map_err(Stop::Work)?;
+        signals::on_stop(stop).map_err(CliError::Work)?;
         tracing::info!("writing to {}", folder.display());
 
         let mut progress = StepProgress::new(trainer.steps());
         let trained = trainer.train(&mut |step, metrics| progress.report(step, metrics));
         progress.bar.finish_and_clear();
-        let checkpoint = trained.map_err(Stop::Work)?;
+        let checkpoint = trained.map_err(CliError::Work)?;
         match trainer.steps() {
             (done, _) if trainer.is_out_of_tasks() => {
                 tracing::info!(

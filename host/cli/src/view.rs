@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use roundpen_http::Drain;
 
-use crate::Stop;
+use crate::CliError;
 use crate::listen::{self, Listen};
 
 /// The viewer only reads, so nothing is lost with a request.
@@ -25,7 +25,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let routes = roundpen_view::router(&self.folders)?;
         listen::serve(self.access.bind(&self.listen)?, routes, Drain::default(), GRACE)
     }

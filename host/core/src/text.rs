@@ -35,7 +35,7 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 /// The non-blank lines, trimmed and numbered from 1. LF, CRLF and CR all end a line.
-pub fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn non_blank_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
     (1..).zip(lines.map(trim_line)).filter(|(_, line)| !line.is_empty())
 }
@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn lines_keep_their_numbers_under_any_ending() {
         for text in ["a\n\n b\n", "a\r\n\r\nb\r\n", "a\r\rb"] {
-            assert_eq!(filled_lines(text).collect::<Vec<_>>(), [(1, "a"), (3, "b")]);
+            assert_eq!(non_blank_lines(text).collect::<Vec<_>>(), [(1, "a"), (3, "b")]);
         }
     }
 

@@ -17,10 +17,10 @@ mod tasks;
 
 pub use config::DataConfig;
 pub use find::Purpose;
-pub use format::repair_json as mend_json;
-pub use row_error::{Reasons, RowError};
+pub use format::repair_json;
+pub use row_error::{RowError, SkipReasons};
 pub use rows::{Location, Row, Rows};
-pub use sourcing::Sourcing;
+pub use sourcing::SourceRule;
 pub use tasks::{EvalRows, Tasks};
 
 /// An unnamed temporary file. It is in /var/tmp by default, since /tmp may be a tmpfs.

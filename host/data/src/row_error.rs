@@ -57,7 +57,7 @@ const MAX_REASONS: usize = 6;
 
 /// Counts skipped rows by reason, and keeps the first example of each.
 #[derive(Default)]
-pub struct Reasons {
+pub struct SkipReasons {
     counts: Vec<ReasonCount>,
     count: u64,
 }
@@ -68,7 +68,7 @@ struct ReasonCount {
     first: String,
 }
 
-impl Reasons {
+impl SkipReasons {
     /// Counts one row.
     pub fn add(&mut self, location: &dyn fmt::Display, message: &str) {
         tracing::debug!("{location}: {}", excerpt(message, 400));
@@ -96,7 +96,7 @@ impl Reasons {
 }
 
 /// One line for each reason, each preceded by a line feed.
-impl fmt::Display for Reasons {
+impl fmt::Display for SkipReasons {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for ReasonCount { count, first, .. } in &self.counts {
             write!(f, "\n  {count} {} {first}", if *count == 1 { "at" } else { "like" })?;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::columns::Columns;
 use crate::find::{DataFile, find};
 use crate::format::{self, DynReader, Position};
-use crate::{DataConfig, Purpose, RowError, Sourcing, identity, latex, mapping, task_per_file};
+use crate::{DataConfig, Purpose, RowError, SourceRule, identity, latex, mapping, task_per_file};
 
 /// Where a row is, for messages.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub struct Rows {
     config: DataConfig,
     purpose: Purpose,
     with_fingerprints: bool,
-    sourcing: Sourcing,
+    sourcing: SourceRule,
     pending: VecDeque<DataFile>,
     open: Option<(Arc<str>, DynReader)>,
     total_bytes: Option<u64>,
@@ -62,7 +62,7 @@ impl Rows {
             config: config.clone(),
             purpose,
             with_fingerprints: false,
-            sourcing: Sourcing::None,
+            sourcing: SourceRule::None,
             total_bytes: files.iter().map(size).sum(),
             pending: files.into(),
             open: None,
@@ -73,7 +73,7 @@ impl Rows {
     }
 
     /// Also computes each row's fingerprint and source.
-    pub(crate) fn for_tasks(self, sourcing: &Sourcing) -> Self {
+    pub(crate) fn for_tasks(self, sourcing: &SourceRule) -> Self {
         Self { with_fingerprints: true, sourcing: sourcing.clone(), ..self }
     }
 
@@ -125,13 +125,13 @@ impl Row {
     /// Parses a row that is not from a file, with the same repairs.
     pub fn parse(json: String) -> Result<Self, RowError> {
         let json = format::repair_json(&json).unwrap_or(json);
-        Self::mapped(json, &DataConfig::of("".as_ref()), &Sourcing::None, false)
+        Self::mapped(json, &DataConfig::of("".as_ref()), &SourceRule::None, false)
     }
 
     fn mapped(
         json: String,
         config: &DataConfig,
-        sourcing: &Sourcing,
+        sourcing: &SourceRule,
         with_fingerprint: bool,
     ) -> Result<Self, RowError> {
         let mut columns = Columns::parse(&json).ok_or_else(|| {

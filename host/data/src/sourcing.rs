@@ -15,7 +15,7 @@ const MAX_NAME_BYTES: usize = 100;
 
 /// How rows get their source.
 #[derive(Clone, Default)]
-pub enum Sourcing {
+pub enum SourceRule {
     /// Rows have no source.
     #[default]
     None,
@@ -32,7 +32,7 @@ pub enum Sourcing {
     },
 }
 
-impl Sourcing {
+impl SourceRule {
     /// The source of a row, and whether the row was changed.
     pub(crate) fn apply(&self, row: &mut Columns<'_>) -> Result<(Option<String>, bool), RowError> {
         match self {
@@ -84,11 +84,11 @@ pub(crate) struct SourceLabels {
 }
 
 impl SourceLabels {
-    pub fn add(&mut self, sourcing: &Sourcing, source: Option<String>) -> Result<()> {
+    pub fn add(&mut self, sourcing: &SourceRule, source: Option<String>) -> Result<()> {
         let (known, required) = match sourcing {
-            Sourcing::None => return Ok(()),
-            Sourcing::Named(_) => (&[][..], true),
-            Sourcing::Column { known, required, .. } => (&known[..], *required),
+            SourceRule::None => return Ok(()),
+            SourceRule::Named(_) => (&[][..], true),
+            SourceRule::Column { known, required, .. } => (&known[..], *required),
         };
         let mut label = MAX_SOURCES;
         if let Some(source) = source {

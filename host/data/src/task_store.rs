@@ -15,7 +15,7 @@ use crate::format::Position;
 use crate::selection::Selection;
 use crate::sourcing::SourceLabels;
 use crate::{
-    DataConfig, Location, NO_TEMP_FILE, Purpose, Reasons, RowError, Rows, Sourcing, identity,
+    DataConfig, Location, NO_TEMP_FILE, Purpose, RowError, Rows, SkipReasons, SourceRule, identity,
     temp_file,
 };
 
@@ -44,7 +44,7 @@ pub(crate) struct TaskStore {
 /// Counts of the rows that are not loaded.
 #[derive(Default)]
 struct SkippedRows {
-    reasons: Reasons,
+    reasons: SkipReasons,
     /// Rows of totals or units, which do not count against `max_skipped`.
     summary_rows: u64,
     unreadable: u64,
@@ -93,7 +93,7 @@ impl SkippedRows {
 
 impl TaskStore {
     /// Reads and checks all rows, and reports those that are skipped.
-    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
+    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &SourceRule) -> Result<Self> {
         ensure!(
             config.max_skipped.is_none_or(|it| (0.0..=1.0).contains(&it)),
             "`data.max_skipped` must be a share from 0 to 1"
@@ -125,7 +125,7 @@ impl TaskStore {
             let has_own_id = row.id.is_some();
             let id = match (row.id, sourcing) {
                 (Some(id), _) => id.replace('\n', " "),
-                (None, Sourcing::Named(name)) => format!("{name}/{number}"),
+                (None, SourceRule::Named(name)) => format!("{name}/{number}"),
                 (None, _) => number.to_string(),
             };
             if !selection.selects(&id, &row.json) {

@@ -12,7 +12,7 @@ use anyhow::Result;
 use roundpen_core::Task;
 
 use crate::task_store::TaskStore;
-use crate::{DataConfig, Purpose, Sourcing};
+use crate::{DataConfig, Purpose, SourceRule};
 pub use overlap::EvalRows;
 
 /// Tasks by their index. Clones share them.
@@ -32,12 +32,12 @@ struct RowRef {
 impl Tasks {
     /// Loads the tasks at a path from the command line.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::load(&mut DataConfig::of(path), Purpose::Any, &Sourcing::None)
+        Self::load(&mut DataConfig::of(path), Purpose::Any, &SourceRule::None)
     }
 
     /// Reads and checks all rows, and reports those that are skipped. The subset, split and commit
     /// chosen on the hub are written to `config`.
-    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &Sourcing) -> Result<Self> {
+    pub fn load(config: &mut DataConfig, purpose: Purpose, sourcing: &SourceRule) -> Result<Self> {
         let file = Arc::new(TaskStore::load(config, purpose, sourcing)?);
         Ok(Self { stores: [file].into(), subset: None })
     }

@@ -6,9 +6,9 @@ const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 /// A hash that is equal for errors with the same cause. It is stable only within one process.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub struct Cause(u64);
+pub struct ErrorCause(u64);
 
-impl Cause {
+impl ErrorCause {
     /// An error such as ``plugin `a`: ValueError: … (at a.py:3)`` is identified by its plugin, type
     /// and location. One without a location is identified by its text, without quotations and
     /// digits.

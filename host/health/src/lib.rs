@@ -8,11 +8,11 @@ mod overfit;
 mod step;
 mod warning;
 
-pub use cause::Cause;
+pub use cause::ErrorCause;
 use metrics_line::MetricsLine;
 use no_gradient::NoGradientCheck;
 use overfit::OverfitCheck;
-pub use warning::{Evidence, Kind, SortBy, Warning};
+pub use warning::{Evidence, SortBy, Warning, WarningKind};
 
 /// Values by name, as on a line of `metrics.jsonl`.
 pub type Metrics = serde_json::Map<String, serde_json::Value>;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::metrics_line::MetricsLine;
-use crate::{Evidence, Kind, Warning, step};
+use crate::{Evidence, Warning, WarningKind, step};
 
 /// How many consecutive steps it takes.
 const WINDOW: usize = 3;
@@ -53,6 +53,6 @@ impl NoGradientCheck {
         let finding = "no group gives a gradient, since all episodes of each got the same reward";
         let episodes = Evidence::trained("the episodes of these groups", line.step);
         let episodes = Evidence { from: self.recent[0].number, ..episodes };
-        Some(Warning::new(Kind::NoGradient, METRIC, finding.into(), remedy, episodes))
+        Some(Warning::new(WarningKind::NoGradient, METRIC, finding.into(), remedy, episodes))
     }
 }

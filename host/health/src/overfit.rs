@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::metrics_line::MetricsLine;
-use crate::{Evidence, Kind, SortBy, Warning};
+use crate::{Evidence, SortBy, Warning, WarningKind};
 
 /// How many standard errors the second evaluation must drop by. Later ones must drop further.
 const EVAL_Z_THRESHOLD: f64 = 2.5;
@@ -85,7 +85,7 @@ impl OverfitCheck {
             ..Evidence::trained("the worst episodes of the evaluation", now.step)
         }));
         Some(Warning {
-            kind: Kind::EvalFalls,
+            kind: WarningKind::EvalFalls,
             step: now.step,
             set: name.map(Into::into),
             finding: format!(

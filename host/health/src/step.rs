@@ -1,7 +1,7 @@
 //! The warnings that need only one line of metrics.
 
 use crate::metrics_line::{MetricsLine, UNSCORED};
-use crate::{Evidence, Kind, SortBy, Warning};
+use crate::{Evidence, SortBy, Warning, WarningKind};
 
 /// The fraction of a step's episodes that may be unscored or too short.
 const MAX_FRACTION: f64 = 0.2;
@@ -11,7 +11,7 @@ const MAX_LOGPROB_GAP: f64 = 0.1;
 pub(crate) fn unscored(line: MetricsLine<'_>) -> Option<Warning> {
     let (unscored, episodes) = (line.unscored(), line.episodes());
     (unscored > MAX_FRACTION * episodes).then(|| Warning {
-        kind: Kind::Unscored,
+        kind: WarningKind::Unscored,
         step: line.step,
         set: None,
         finding: format!("{unscored} of {episodes} episodes were not scored"),
@@ -28,7 +28,7 @@ pub(crate) fn unscored_in(name: &str, set: MetricsLine<'_>) -> Option<Warning> {
     let mut warning = unscored(set)?;
     warning.finding = format!("eval set `{name}`: {}", warning.finding);
     warning.evidence[0].split = name.into();
-    Some(Warning { kind: Kind::UnscoredInEval, set: Some(name.into()), ..warning })
+    Some(Warning { kind: WarningKind::UnscoredInEval, set: Some(name.into()), ..warning })
 }
 
 pub(crate) fn cut_off(line: MetricsLine<'_>) -> Option<Warning> {
@@ -36,7 +36,7 @@ pub(crate) fn cut_off(line: MetricsLine<'_>) -> Option<Warning> {
     let percent = 100.0 * line.above(metric, 0.5)?;
     let episodes = Evidence::trained("the episodes that were cut off", line.step);
     Some(Warning::new(
-        Kind::CutOff,
+        WarningKind::CutOff,
         metric,
         format!("{percent:.0}% of the replies were cut off by the token budget"),
         "raise `sampling.max_new_tokens`, or ask for shorter replies",
@@ -57,7 +57,7 @@ pub(crate) fn sampler_gap(line: MetricsLine<'_>) -> Option<Warning> {
         "the sampler and the trainer disagree by {gap:.2} in log-probability a token, which biases the updates"
     );
     let episodes = Evidence::trained("the step's episodes", line.step);
-    Some(Warning::new(Kind::SamplerGap, metric, finding, remedy, episodes))
+    Some(Warning::new(WarningKind::SamplerGap, metric, finding, remedy, episodes))
 }
 
 pub(crate) fn skipped_update(line: MetricsLine<'_>) -> Option<Warning> {
@@ -65,7 +65,7 @@ pub(crate) fn skipped_update(line: MetricsLine<'_>) -> Option<Warning> {
     line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the step's episodes, by reward", line.step);
     Some(Warning::new(
-        Kind::SkippedUpdate,
+        WarningKind::SkippedUpdate,
         metric,
         "an update was skipped, since its loss or gradient was not finite".into(),
         "lower `train.learning_rate`, or the weight of a term of the loss",
@@ -78,7 +78,7 @@ pub(crate) fn skipped_sequences(line: MetricsLine<'_>) -> Option<Warning> {
     let count = line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the step's longest episodes", line.step);
     Some(Warning::new(
-        Kind::SkippedSequences,
+        WarningKind::SkippedSequences,
         metric,
         format!("{count} sequences were skipped, since they do not fit the GPU's memory"),
         "`train --dry-run` names the setting to change",
@@ -91,7 +91,7 @@ pub(crate) fn unfilled(line: MetricsLine<'_>) -> Option<Warning> {
     let count = line.above(metric, 0.0)?;
     let episodes = Evidence::trained("the episodes that were left out", line.step);
     Some(Warning::new(
-        Kind::Unfilled,
+        WarningKind::Unfilled,
         metric,
         format!("refilling reached its cap, and left the step {count} groups short"),
         "raise `train.max_refill`, or use tasks that the model solves only sometimes",
@@ -104,7 +104,7 @@ pub(crate) fn too_short(line: MetricsLine<'_>) -> Option<Warning> {
     let count = line.above(metric, MAX_FRACTION * all)?;
     let episodes = Evidence::trained("the episodes that were too short", line.step);
     Some(Warning::new(
-        Kind::TooShort,
+        WarningKind::TooShort,
         metric,
         format!("{count} of {all} episodes were dropped as too short"),
         "lower `group.min_tokens`",

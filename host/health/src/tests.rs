@@ -9,21 +9,21 @@ fn warnings(lines: impl IntoIterator<Item = Value>) -> Vec<Warning> {
     (0..).zip(lines).flat_map(observe).collect()
 }
 
-fn kinds(lines: impl IntoIterator<Item = Value>) -> Vec<(u64, Kind)> {
+fn kinds(lines: impl IntoIterator<Item = Value>) -> Vec<(u64, WarningKind)> {
     warnings(lines).iter().map(|it| (it.step, it.kind)).collect()
 }
 
 #[test]
 fn each_threshold_holds_from_both_sides() {
     let cases = [
-        ("completions/clipped_ratio", 0.5, 0.51, Kind::CutOff),
-        ("sampling/sampling_logp_difference/mean", 0.1, 0.11, Kind::SamplerGap),
-        ("skipped_updates", 0.0, 1.0, Kind::SkippedUpdate),
-        ("skipped_sequences", 0.0, 1.0, Kind::SkippedSequences),
-        ("groups/unfilled", 0.0, 1.0, Kind::Unfilled),
-        ("dropped/too-short", 4.0, 5.0, Kind::TooShort),
-        ("outcomes/limit", 5.0, 6.0, Kind::Unscored),
-        ("eval/a/outcomes/failed", 5.0, 6.0, Kind::UnscoredInEval),
+        ("completions/clipped_ratio", 0.5, 0.51, WarningKind::CutOff),
+        ("sampling/sampling_logp_difference/mean", 0.1, 0.11, WarningKind::SamplerGap),
+        ("skipped_updates", 0.0, 1.0, WarningKind::SkippedUpdate),
+        ("skipped_sequences", 0.0, 1.0, WarningKind::SkippedSequences),
+        ("groups/unfilled", 0.0, 1.0, WarningKind::Unfilled),
+        ("dropped/too-short", 4.0, 5.0, WarningKind::TooShort),
+        ("outcomes/limit", 5.0, 6.0, WarningKind::Unscored),
+        ("eval/a/outcomes/failed", 5.0, 6.0, WarningKind::UnscoredInEval),
     ];
     for (name, fine, too_much, kind) in cases {
         let line = |value| json!({"outcomes/scored": 20, "eval/a/outcomes/scored": 20, "frac_reward_zero_std": 0.5, name: value});
@@ -41,7 +41,7 @@ fn flat_groups_are_no_fault_once_the_task_is_learned() {
     let line = |zero_std: f64, at_max: f64| json!({"outcomes/scored": 8, "frac_reward_zero_std": zero_std, "frac_reward_max": at_max});
     let run = |at_max| [0.5, 1.0, 1.0, 1.0].map(|zero_std| line(zero_std, at_max));
     assert_eq!(kinds(run(1.0)), []);
-    assert_eq!(kinds(run(0.0)), [(3, Kind::NoGradient)]);
+    assert_eq!(kinds(run(0.0)), [(3, WarningKind::NoGradient)]);
     assert!(warnings([line(1.0, 1.0)])[0].remedy.contains("harder"));
 }
 
@@ -63,12 +63,12 @@ fn run(reward: fn(f64) -> f64, scores: [f64; 3], tasks: u32) -> Vec<Value> {
 #[test]
 fn eval_must_fall_beyond_its_noise_and_reward_must_not() {
     let rising: fn(f64) -> f64 = |step| step / 20.0;
-    assert_eq!(kinds(run(rising, [0.5, 0.6, 0.4], 150)), [(20, Kind::EvalFalls)]);
+    assert_eq!(kinds(run(rising, [0.5, 0.6, 0.4], 150)), [(20, WarningKind::EvalFalls)]);
     assert_eq!(kinds(run(rising, [0.5, 0.6, 0.4], 20)), []);
     assert_eq!(kinds(run(rising, [0.5, 0.6, 0.59], 1_000_000)), []);
     assert_eq!(kinds(run(rising, [0.2, 0.4, 0.6], 100)), []);
     let sudden = |step| if step < 2.0 { 0.0 } else { 1.0 };
-    assert_eq!(kinds(run(sudden, [0.6, 0.3, 0.6], 100)), [(10, Kind::EvalFalls)]);
+    assert_eq!(kinds(run(sudden, [0.6, 0.3, 0.6], 100)), [(10, WarningKind::EvalFalls)]);
     assert_eq!(kinds(run(|step| -step, [0.5, 0.6, 0.4], 150)), []);
     let [warning] = &warnings(run(|_| 0.1, [0.5, 0.6, 0.4], 150))[..] else { panic!("one is due") };
     assert_eq!(
@@ -128,7 +128,7 @@ fn errors_of_one_fault_have_one_cause() {
         ["plugin `b`: cannot read 'yes' at 1", "plugin `b`: cannot read `é` at 1"],
         ["plugin `a`: 3 is too long", "plugin `a`: 40 is too long"],
     ];
-    let causes = faults.map(|errors| errors.map(Cause::of));
+    let causes = faults.map(|errors| errors.map(ErrorCause::of));
     for (index, [one, other]) in causes.iter().enumerate() {
         assert_eq!(one, other, "{:?}", faults[index]);
         assert!(causes[..index].iter().all(|[earlier, _]| earlier != one), "{:?}", faults[index]);

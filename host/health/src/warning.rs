@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-/// What a warning is about. [`Kind::title`] says it in words.
+/// What a warning is about. [`WarningKind::title`] says it in words.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[allow(missing_docs)]
-pub enum Kind {
+pub enum WarningKind {
     NoGradient,
     CutOff,
     Unscored,
@@ -19,7 +19,7 @@ pub enum Kind {
     EvalFalls,
 }
 
-impl Kind {
+impl WarningKind {
     /// Its name in the manual.
     pub fn title(self) -> &'static str {
         match self {
@@ -41,7 +41,7 @@ impl Kind {
 #[derive(Clone, Debug, Serialize)]
 pub struct Warning {
     /// What it is about.
-    pub kind: Kind,
+    pub kind: WarningKind,
     /// The step that triggered it.
     pub step: u64,
     /// The eval set that it is about, if any.
@@ -98,7 +98,7 @@ impl Evidence {
 impl Warning {
     /// A warning about a training step, based on one metric.
     pub(crate) fn new(
-        kind: Kind,
+        kind: WarningKind,
         metric: &str,
         finding: String,
         remedy: &'static str,

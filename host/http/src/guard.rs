@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use subtle::ConstantTimeEq;
 
-use crate::Refusal;
+use crate::HttpError;
 
 /// These need no token: load balancers poll them, and they reveal nothing.
 const OPEN_PATHS: [&str; 2] = ["/health", "/v1/ping"];
@@ -33,7 +33,7 @@ pub(crate) async fn guard(
     next: Next,
 ) -> Response {
     let headers = request.headers();
-    let forbid = |why: &str| Refusal(StatusCode::FORBIDDEN, why.into()).into_response();
+    let forbid = |why: &str| HttpError(StatusCode::FORBIDDEN, why.into()).into_response();
     if is_from_another_origin(headers) {
         return forbid("pages of other origins may not call this server");
     }
@@ -47,7 +47,7 @@ pub(crate) async fn guard(
         {
             let why = "give the token as `Authorization: Bearer TOKEN`, or in the URL as http://user:TOKEN@host";
             let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="roundpen""#)];
-            (challenge, Refusal(StatusCode::UNAUTHORIZED, why.into())).into_response()
+            (challenge, HttpError(StatusCode::UNAUTHORIZED, why.into())).into_response()
         }
         _ => next.run(request).await,
     }

@@ -1,9 +1,9 @@
 //! What the servers share: who may call, and how connections begin and end.
 
+mod error;
 mod guard;
 mod listener;
-mod refusal;
 
+pub use error::HttpError;
 pub use guard::Access;
 pub use listener::{Drain, Listener};
-pub use refusal::Refusal;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use candle_core::{DType, Device, Tensor};
-use roundpen_chat::{OPTIONAL_FILES, PROCESSOR_FILES, WITH_TOOLS};
+use roundpen_chat::{HERMES_TOOLS, OPTIONAL_FILES, PROCESSOR_FILES};
 use roundpen_core::text;
 use serde_json::{Map, Value, json};
 
@@ -112,7 +112,8 @@ impl ModelFiles {
         let names = TOKENIZER_FILES.iter().chain(&OPTIONAL_FILES).chain(&PROCESSOR_FILES);
         let own =
             names.map(|&name| (self.folder().join(name), name)).filter(|(it, _)| it.is_file());
-        let template = self.config.chat_template.clone().filter(|it| it.as_os_str() != WITH_TOOLS);
+        let template =
+            self.config.chat_template.clone().filter(|it| it.as_os_str() != HERMES_TOOLS);
         let template = template.map(|path| (path, "chat_template.jinja"));
         own.chain(template).try_for_each(|(path, name)| {
             let copied = fs::read(&path).and_then(|bytes| fs::write(folder.join(name), bytes));

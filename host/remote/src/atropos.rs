@@ -93,7 +93,7 @@ impl AtroposApi {
     }
 
     /// Whether the environment is still registered. After a reset or restart, the server answers 500.
-    pub async fn knows(&self, env_id: u64) -> Result<bool> {
+    pub async fn is_registered(&self, env_id: u64) -> Result<bool> {
         let asked = self.exchange(Method::GET, "status-env", Some(json!({"env_id": env_id})));
         Ok(asked.await?.0 != StatusCode::INTERNAL_SERVER_ERROR)
     }

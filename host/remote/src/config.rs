@@ -21,7 +21,7 @@ pub struct ServerConfig {
 
 impl ServerConfig {
     /// The server of a table in which `url` is optional. Without a `url`, its settings are an error.
-    pub fn of_table(
+    pub fn from_table(
         url: Option<&str>,
         model: Option<&str>,
         settings: ServerSettings,

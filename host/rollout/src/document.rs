@@ -72,7 +72,7 @@ impl Document {
     }
 
     /// A document that is not from a file. `shown` names it in messages.
-    pub(crate) fn of_table(mut table: Table, shown: &str) -> Result<Self> {
+    pub(crate) fn from_table(mut table: Table, shown: &str) -> Result<Self> {
         expand_shorthands(&mut table);
         let folder = std::env::current_dir()?;
         Ok(Self {

@@ -75,14 +75,14 @@ impl DryRun {
             episode = Episode::of_reply(episode.context, Completion::written(&replies[0]));
             if self.plugin.has(Role::Parser) {
                 let mut parser = self.plugin.start(episode.context.seed).await?;
-                parser.join(None, Role::Parser.name().into(), &leases);
+                parser.attach_to_episode(None, Role::Parser.name().into(), &leases);
                 let action = parser.parse(&episode.exchanges[0].completion).await;
                 usage.record(&parser);
                 episode.exchanges[0].action = Some(action?);
             }
         }
-        let total = self.rewards.add_up(&mut episode, &leases, usage).await;
-        Ok(self.rewards.settle(episode, Ok(total.map_err(EpisodeError::into_failure)?)))
+        let total = self.rewards.weighted_sum(&mut episode, &leases, usage).await;
+        Ok(self.rewards.set_outcome(episode, Ok(total.map_err(EpisodeError::into_failure)?)))
     }
 
     /// The reward of an episode whose first reply breaks the plugin.

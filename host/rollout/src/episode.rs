@@ -27,7 +27,7 @@ pub(crate) async fn play(
     let Attempt { episode, result, .. } = with_retries(env, policy, sampling, fresh).await;
     let least = env.rewards.range().0;
     let mut episode = match result.transpose() {
-        Some(graded) => env.rewards.settle(episode, graded),
+        Some(graded) => env.rewards.set_outcome(episode, graded),
         None => {
             let reward = Some(episode.floor(least));
             Episode { reward, outcome: Outcome::Limit, limit: Some("tokens"), ..episode }
@@ -110,7 +110,7 @@ pub(crate) async fn try_once(
         {
             return Ok(None);
         }
-        env.rewards.add_up(&mut episode, &leases, usage).await.map(Some)
+        env.rewards.weighted_sum(&mut episode, &leases, usage).await.map(Some)
     };
     let mut attempt = Attempt { result: result.await, episode, lost_machine: false };
     if let Some(error) = attempt.result.as_ref().err().filter(|error| error.is_outage()) {

@@ -47,7 +47,7 @@ impl EpisodeError {
     pub fn after_reply(plugin: &Plugin, instance: &Instance, failure: Failure) -> Self {
         let outcome = match failure {
             Failure::Limit(_) | Failure::Fault(Fault::Limit(..)) => Outcome::Limit,
-            Failure::Broke(_)
+            Failure::Crashed(_)
             | Failure::Fault(Fault::Settings(_) | Fault::Task(_) | Fault::Rejected(_)) => {
                 Outcome::Rejected
             }
@@ -56,7 +56,7 @@ impl EpisodeError {
             }
         };
         // A plugin that crashes on a service's error page has met an outage.
-        let status = instance.outage_status().filter(|_| matches!(failure, Failure::Broke(_)));
+        let status = instance.outage_status().filter(|_| matches!(failure, Failure::Crashed(_)));
         let route = instance.last_route().map(Box::new);
         let mut error = Self { route, ..Self::from_plugin(plugin, outcome, failure) };
         if let Some(status) = status {

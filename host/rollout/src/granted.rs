@@ -51,7 +51,7 @@ fn match_tables(
 #[derive(Default)]
 pub struct Granted {
     /// For the sandbox.
-    pub outside: Arc<Backends>,
+    pub backends: Arc<Backends>,
     /// Each with the name of its table.
     servers: Vec<(String, Arc<Server>)>,
 }
@@ -91,9 +91,9 @@ impl Granted {
             named.insert(name.clone(), model.with_context(|| format!("[{table_name}]"))?);
         }
         let default = default.map(|policy| Model::new(policy, ModelSampling::default()));
-        let outside =
+        let backends =
             Backends { models: Models { named, default }, services: Services::new(services)? };
-        Ok(Self { outside: Arc::new(outside), ..self })
+        Ok(Self { backends: Arc::new(backends), ..self })
     }
 
     fn open(
@@ -108,7 +108,7 @@ impl Granted {
             "`temperature` must be 0, or from 0.001 to 100"
         );
         let (url, model) = (table.url.as_deref(), table.model.as_deref());
-        let policy: Arc<dyn Policy> = match ServerConfig::of_table(
+        let policy: Arc<dyn Policy> = match ServerConfig::from_table(
             url,
             model,
             table.server_settings(),
@@ -130,7 +130,7 @@ impl Granted {
     /// Catches a mistyped name, which would silently give a plugin the base model or leave a table
     /// unused.
     pub fn check_grants(&self, plugins: &[&Plugin]) -> Result<()> {
-        let models: Vec<_> = self.outside.models.named.keys().collect();
+        let models: Vec<_> = self.backends.models.named.keys().collect();
         for plugin in plugins {
             let mut wanted = plugin.manifest().grants.models.iter();
             let is_ungranted = |name: &&String| {
@@ -158,7 +158,7 @@ impl Granted {
         match_tables(("llm", "models"), &models, &of_models)?;
         match_tables(
             ("service", "services"),
-            &self.outside.services.names().collect::<Vec<_>>(),
+            &self.backends.services.names().collect::<Vec<_>>(),
             &of_services,
         )
     }
@@ -168,15 +168,15 @@ impl Granted {
         for (table_name, server) in &self.servers {
             server.check().await.with_context(|| format!("[{table_name}]"))?;
         }
-        self.outside.services.check().await
+        self.backends.services.check().await
     }
 
     /// The models' usage since the last call, under `<prefix>llm/<name>/`.
     pub fn take_metrics(&self, prefix: &str) -> Map<String, Value> {
-        let named = self.outside.models.named.iter().map(|(name, model)| (name.as_str(), model));
+        let named = self.backends.models.named.iter().map(|(name, model)| (name.as_str(), model));
         let mut metrics = Map::new();
         for (name, model) in
-            named.chain(self.outside.models.default.iter().map(|it| (DEFAULT_NAME, it)))
+            named.chain(self.backends.models.default.iter().map(|it| (DEFAULT_NAME, it)))
         {
             for (what, count) in model.take_usage().into_iter().flatten() {
                 let total = metrics.entry(format!("{prefix}llm/{name}/{what}")).or_insert(0.into());

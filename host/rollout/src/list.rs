@@ -40,7 +40,7 @@ impl PluginList {
         drop_nulls(&mut tables);
         let table =
             toml::Table::deserialize(tables).map_err(|error| anyhow!("{shown}: {error}"))?;
-        let mut document = Document::of_table(table, shown)?;
+        let mut document = Document::from_table(table, shown)?;
         let mut list: Self = document.deserialize()?;
         list.reward.iter_mut().for_each(|reward| reward.resolve_paths(&document.folder));
         document.table.remove("reward");
@@ -51,7 +51,8 @@ impl PluginList {
     pub async fn load_envs(&mut self, sandbox: &Sandbox, tasks: bool) -> Result<Vec<Arc<Env>>> {
         let (granted, shown) = (self.granted()?, &self.shown);
         self.config.check_has_env(shown)?;
-        let sandbox = sandbox.reaching(granted.outside.clone()).configured(self.config.sandbox);
+        let sandbox =
+            sandbox.with_backends(granted.backends.clone()).configured(self.config.sandbox);
         let mut all = Vec::new();
         if tasks {
             all = Env::load_all(&sandbox, &mut self.config.env, &self.copies, shown).await?;
@@ -70,7 +71,8 @@ impl PluginList {
     pub async fn load_reward(&mut self, sandbox: &Sandbox) -> Result<Rewards> {
         let granted = self.granted()?;
         let config = self.reward.as_mut().context("no `reward` is named")?;
-        let sandbox = sandbox.reaching(granted.outside.clone()).configured(self.config.sandbox);
+        let sandbox =
+            sandbox.with_backends(granted.backends.clone()).configured(self.config.sandbox);
         let rewards = Rewards::resolve(&sandbox, config, &self.copies).await?;
         granted.check_grants(&rewards.plugins().collect::<Vec<&Plugin>>())?;
         if let Some((plugin, name)) = rewards.missing_model() {

@@ -75,7 +75,7 @@ impl Stage<'_> {
                 episode.exchanges = original.exchanges.iter().zip(replies).map(exchange).collect();
                 episode.state = original.state.clone();
                 let (leases, usage) = (&Leases::default(), &mut Usage::default());
-                let result = rewards.add_up(&mut episode, leases, usage).await.map(Some);
+                let result = rewards.weighted_sum(&mut episode, leases, usage).await.map(Some);
                 Attempt { episode, result, lost_machine: false }
             }
         }

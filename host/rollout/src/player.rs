@@ -96,7 +96,7 @@ impl Player {
                     Ok(()) => {
                         episode::play(&env, &*player.policy, &sampling, Episode::new(context)).await
                     }
-                    Err(error) => env.rewards.settle(Episode::new(context), Err(error)),
+                    Err(error) => env.rewards.set_outcome(Episode::new(context), Err(error)),
                 };
                 player.observers.after_episode(&env.name, &episode, place).await;
                 episode

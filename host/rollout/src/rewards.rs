@@ -56,7 +56,7 @@ impl Rewards {
     pub async fn score_stored(&self, stored: StoredEpisode) -> Episode {
         match stored.ungraded {
             Some((outcome, why)) => {
-                self.settle(stored.episode, Err(EpisodeError::new(outcome, why)))
+                self.set_outcome(stored.episode, Err(EpisodeError::new(outcome, why)))
             }
             None => self.score(stored.episode).await,
         }
@@ -75,8 +75,10 @@ impl Rewards {
             match self.validate(&episode.context.task).await {
                 Ok(()) if graded_first => return episode,
                 Ok(()) => return self.grade(episode).await,
-                Err(setback) if setback.retry(tried, self.retries).await => tried += 1,
-                Err(setback) => return self.settle(Episode::new(episode.context), Err(setback)),
+                Err(error) if error.retry(tried, self.retries).await => tried += 1,
+                Err(error) => {
+                    return self.set_outcome(Episode::new(episode.context), Err(error));
+                }
             }
         }
     }
@@ -129,38 +131,40 @@ impl Rewards {
     }
 
     async fn grade(&self, mut episode: Episode) -> Episode {
-        let result =
-            self.add_up(&mut episode, &Leases::default(), &mut Usage::default()).await.map(Some);
+        let result = self
+            .weighted_sum(&mut episode, &Leases::default(), &mut Usage::default())
+            .await
+            .map(Some);
         let mut attempt = Attempt { episode, result, lost_machine: false };
         if attempt.is_suspect() {
             attempt = Box::pin(outage::attribute(Stage::Grading(self), attempt)).await;
         }
-        self.settle(attempt.episode, attempt.result.map(Option::unwrap_or_default))
+        self.set_outcome(attempt.episode, attempt.result.map(Option::unwrap_or_default))
     }
 
     /// The weighted sum. If the policy broke one reward and another was down, the policy is blamed.
-    pub(crate) async fn add_up(
+    pub(crate) async fn weighted_sum(
         &self,
         episode: &mut Episode,
         leases: &Leases,
         usage: &mut Usage,
     ) -> Result<f64, EpisodeError> {
         let mut total = 0.0;
-        let mut setbacks = Vec::new();
+        let mut errors = Vec::new();
         for reward in &self.all {
             let mut tried = 0;
             let (grade, fuel) = loop {
                 match reward.score(episode, leases, usage).await {
-                    (Err(setback), _) if setback.retry(tried, self.retries).await => tried += 1,
+                    (Err(error), _) if error.retry(tried, self.retries).await => tried += 1,
                     scored => break scored,
                 }
             };
             episode.retries += tried;
             match &grade {
                 Ok(grade) => total += reward.weight * grade.value,
-                Err(setback) => setbacks.push(setback.clone()),
+                Err(error) => errors.push(error.clone()),
             }
-            let grade = grade.map_err(|setback| setback.why);
+            let grade = grade.map_err(|error| error.why);
             episode.rewards.push(RewardPart {
                 name: reward.plugin.name().into(),
                 weight: reward.weight,
@@ -168,25 +172,22 @@ impl Rewards {
                 fuel,
             });
         }
-        setbacks
-            .into_iter()
-            .min_by_key(|setback| !setback.outcome.is_floor())
-            .map_or(Ok(total), Err)
+        errors.into_iter().min_by_key(|error| !error.outcome.is_floor()).map_or(Ok(total), Err)
     }
 
     /// Sets an episode's outcome and reward.
-    pub(crate) fn settle(
+    pub(crate) fn set_outcome(
         &self,
         mut episode: Episode,
         graded: Result<f64, EpisodeError>,
     ) -> Episode {
         match graded.map(|graded| graded + episode.step_rewards.iter().sum::<f64>()) {
             Ok(total) => (episode.outcome, episode.reward) = (Outcome::Scored, Some(total)),
-            Err(setback) => {
-                episode.diagnosis = setback.diagnosis.or(episode.diagnosis);
-                episode.reward = setback.outcome.is_floor().then(|| episode.floor(self.range().0));
+            Err(error) => {
+                episode.diagnosis = error.diagnosis.or(episode.diagnosis);
+                episode.reward = error.outcome.is_floor().then(|| episode.floor(self.range().0));
                 (episode.outcome, episode.limit, episode.error) =
-                    (setback.outcome, setback.limit, Some(setback.why));
+                    (error.outcome, error.limit, Some(error.why));
             }
         }
         episode
@@ -205,21 +206,25 @@ impl Reward {
             Ok(instance) => instance,
             Err(failure) => return (Err(EpisodeError::before_reply(plugin, failure)), 0),
         };
-        instance.join(episode.earlier_calls.clone(), format!("reward/{}", plugin.name()), leases);
+        instance.attach_to_episode(
+            episode.earlier_calls.clone(),
+            format!("reward/{}", plugin.name()),
+            leases,
+        );
         // Rounding can put a sum of fractions just outside the range.
         let slack = 1e-9 * (most - least).max(1.0);
         let grade = instance.score(episode).await.and_then(|grade| {
             if (least - slack..=most + slack).contains(&grade.value) {
                 return Ok(Grade { value: grade.value.clamp(*least, *most), ..grade });
             }
-            Err(Failure::Broke(format!(
+            Err(Failure::Crashed(format!(
                 "it gave {}, outside the {least} to {most} that its `range` declares",
                 grade.value
             )))
         });
         let grade = grade.map_err(|it| EpisodeError::after_reply(plugin, &instance, it));
         // A failed attempt is retried, so its calls are not recorded.
-        if !grade.as_ref().is_err_and(|setback| setback.outcome == Outcome::Failed) {
+        if !grade.as_ref().is_err_and(|error| error.outcome == Outcome::Failed) {
             episode.calls.extend(instance.take_calls());
         }
         usage.record(&instance);

@@ -96,7 +96,7 @@ impl Session {
                 Ok(()) => {
                     env.with_turn_costs(episode::play(&env, &policy, &sampling, episode).await)
                 }
-                Err(setback) => env.rewards.settle(episode, Err(setback)),
+                Err(error) => env.rewards.set_outcome(episode, Err(error)),
             }
         };
         let mut session =

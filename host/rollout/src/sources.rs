@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use roundpen_core::config::suggest;
-use roundpen_data::{DataConfig, Purpose, Sourcing, Tasks};
+use roundpen_data::{DataConfig, Purpose, SourceRule, Tasks};
 use serde::{Deserialize, Serialize};
 
 use crate::{EnvConfig, HeldOut, TaskSet};
@@ -44,13 +44,13 @@ pub(crate) struct TrainingTasks {
     pub tasks: TaskSet,
     pub held_out: Option<Tasks>,
     /// How the rows of an eval set get their sources.
-    pub sourcing: Sourcing,
+    pub sourcing: SourceRule,
 }
 
 impl From<TaskSet> for TrainingTasks {
     fn from(tasks: TaskSet) -> Self {
         let only = TaskSource { name: None, tasks: tasks.clone(), weight: 1.0, min_share: 0.0 };
-        Self { sources: vec![only], tasks, held_out: None, sourcing: Sourcing::None }
+        Self { sources: vec![only], tasks, held_out: None, sourcing: SourceRule::None }
     }
 }
 
@@ -93,12 +93,12 @@ pub(crate) fn resolve(config: &mut EnvConfig) -> Result<()> {
 }
 
 /// How rows of the environment's `data`, or of an eval set, get their sources.
-pub(crate) fn by_column(config: &EnvConfig, required: bool) -> Sourcing {
+pub(crate) fn by_column(config: &EnvConfig, required: bool) -> SourceRule {
     if config.source.is_empty() && config.source_column.is_none() {
-        return Sourcing::None;
+        return SourceRule::None;
     }
     let known = config.source.iter().filter_map(|source| source.name.clone()).collect();
-    Sourcing::Column { column: config.source_column.clone(), known, required }
+    SourceRule::Column { column: config.source_column.clone(), known, required }
 }
 
 /// Reads the rows of an environment that has some.
@@ -112,7 +112,7 @@ pub(crate) fn load(config: &mut EnvConfig) -> Result<TrainingTasks> {
     let (rests, held_out) = Tasks::hold_out(&wanted.collect::<Vec<_>>())?;
 
     let mut sourcing = by_column(config, false);
-    if let Sourcing::Column { known, .. } = &mut sourcing {
+    if let SourceRule::Column { known, .. } = &mut sourcing {
         *known = parts.iter().filter_map(|(source, _)| source.name.clone()).collect();
     }
     let sources = parts.into_iter().zip(rests).map(|((source, _), rest)| TaskSource {
@@ -134,7 +134,7 @@ fn read(config: &mut EnvConfig) -> Result<Vec<(SourceConfig, Tasks)>> {
     let mut shared = Vec::new();
     if let Some(data) = &mut config.data {
         let all = Tasks::load(data, Purpose::Train, &sourcing)?;
-        if matches!(sourcing, Sourcing::None) {
+        if matches!(sourcing, SourceRule::None) {
             return Ok(vec![(SourceConfig::default(), all)]);
         }
         shared = all.by_source();
@@ -149,7 +149,7 @@ fn read(config: &mut EnvConfig) -> Result<Vec<(SourceConfig, Tasks)>> {
                 among_shared.is_none(),
                 "rows of the environment's `data` name the source `{name}`, which has its own; give that another `name`"
             );
-            Tasks::load(data, Purpose::Train, &Sourcing::Named(name.clone()))
+            Tasks::load(data, Purpose::Train, &SourceRule::Named(name.clone()))
                 .with_context(|| format!("the source `{name}`"))?
         } else {
             let remedy = || suggest(&name, named.iter().map(String::as_str));

@@ -85,7 +85,7 @@ impl TaskSet {
 
     /// The task at an index below its count.
     pub async fn task(&self, index: u64) -> Result<Task> {
-        self.get(index).await.map_err(|setback| anyhow::anyhow!(setback.why))
+        self.get(index).await.map_err(|error| anyhow::anyhow!(error.why))
     }
 
     pub(crate) async fn get(&self, index: u64) -> Result<Task, EpisodeError> {
@@ -151,7 +151,7 @@ impl crate::Env {
     /// Why the environment or a reward cannot use a task, if so.
     pub async fn check_task(&self, tasks: &TaskSet, index: u64) -> Result<(), String> {
         let checked = async { self.validate(&tasks.get(index).await?).await };
-        checked.await.map_err(|setback| setback.why)
+        checked.await.map_err(|error| error.why)
     }
 
     /// The first turn of a task and the memory that its instance took, or why there is none.
@@ -162,14 +162,18 @@ impl crate::Env {
         split: &str,
         max_new_tokens: usize,
     ) -> Result<(Turn, usize), String> {
-        let task = tasks.get(index).await.map_err(|setback| setback.why)?.into();
+        let task = tasks.get(index).await.map_err(|error| error.why)?.into();
         let (seed, group_seed, split) = (index, index, split.into());
         let context =
             roundpen_core::Context { task, seed, group_seed, step: 1, split, max_new_tokens };
         let turn = async {
             let mut instance = self.turns.environment.start(seed).await?;
             // An empty replay, so that previewing a prompt never calls a model or a service.
-            instance.join(Some(Default::default()), String::new(), &Default::default());
+            instance.attach_to_episode(
+                Some(Default::default()),
+                String::new(),
+                &Default::default(),
+            );
             Ok::<_, Failure>((instance.reset(&context).await?, instance.claimed_memory()))
         };
         turn.await.map_err(|failure| failure.to_string())

@@ -8,7 +8,7 @@ use roundpen_core::{
     Calls, Completion, Context, Episode, Exchange, Policy, PolicyError, Request, Sampling, Turn,
     seed,
 };
-use roundpen_sandbox::{Account, Failure, Instance, Leases, Plugin, Role, Transition};
+use roundpen_sandbox::{Failure, Instance, Leases, MemoryAccount, Plugin, Role, Transition};
 use serde_json::Value;
 
 use crate::episode_error::EpisodeError;
@@ -77,7 +77,7 @@ impl TurnLoop {
     /// Rejects a step whose reward is below the declared minimum.
     fn check_step_reward(&self, transition: Transition) -> Result<Transition, Failure> {
         match transition.reward.zip(self.min_step_reward) {
-            Some((reward, least)) if reward < least => Err(Failure::Broke(format!(
+            Some((reward, least)) if reward < least => Err(Failure::Crashed(format!(
                 "a step paid {reward}, below the `min_step_reward` of {least}; lower that"
             ))),
             _ => Ok(transition),
@@ -116,9 +116,9 @@ impl Instances {
         [&mut self.environment].into_iter().chain(&mut self.parser)
     }
 
-    fn join(&mut self, earlier: Option<&Arc<Calls>>, leases: &Leases) {
+    fn attach_to_episode(&mut self, earlier: Option<&Arc<Calls>>, leases: &Leases) {
         for (instance, role) in self.each().zip([Role::Environment, Role::Parser]) {
-            instance.join(earlier.cloned(), role.name().into(), leases);
+            instance.attach_to_episode(earlier.cloned(), role.name().into(), leases);
         }
     }
 }
@@ -129,7 +129,7 @@ struct RunningEpisode<'a> {
     episode: &'a mut Episode,
     leases: &'a Leases,
     usage: &'a mut Usage,
-    account: Account,
+    account: MemoryAccount,
     /// Absent before the start, and after an eviction.
     instances: Option<Instances>,
 }
@@ -193,7 +193,7 @@ impl RunningEpisode<'_> {
         if let Some(parser) = &self.turns.parser {
             instances.parser = Some(start(parser).await?);
         }
-        instances.join(earlier.as_ref(), self.leases);
+        instances.attach_to_episode(earlier.as_ref(), self.leases);
         Ok(instances)
     }
 
@@ -211,7 +211,7 @@ impl RunningEpisode<'_> {
             // An instance with a model call in flight could not be restored by replay.
             match self.instances.take_if(|it| it.each().all(|it| !it.has_open_calls())) {
                 Some(instances) => parked = Some(self.account.park(instances)),
-                None => self.account.end_overdraft(),
+                None => self.account.end_overcommit(),
             }
         }
         let Episode { context, exchanges: history, .. } = &*self.episode;
@@ -245,7 +245,7 @@ impl RunningEpisode<'_> {
             EpisodeError::ours("playing it again after an eviction", &failure)
         })?;
         instances.each().for_each(|instance| drop(instance.take_calls()));
-        instances.join(None, self.leases);
+        instances.attach_to_episode(None, self.leases);
         Ok(instances)
     }
 

@@ -24,7 +24,7 @@ pub(crate) fn from_guest<T: DeserializeOwned + Default>(
         return Ok(T::default());
     }
     serde_json::from_str(json).map_err(|error| {
-        Failure::Broke(format!(
+        Failure::Crashed(format!(
             "it gave {what} that is not valid: {}",
             excerpt(&explain(&error.to_string()), 300)
         ))
@@ -35,7 +35,7 @@ pub(crate) fn finite(what: &str, value: f64) -> Result<f64, Failure> {
     if value.is_finite() {
         Ok(value)
     } else {
-        Err(Failure::Broke(format!("it gave {value} as {what}")))
+        Err(Failure::Crashed(format!("it gave {value} as {what}")))
     }
 }
 

@@ -76,7 +76,7 @@ impl Sandbox {
     }
 
     /// The same, with models and services that its plugins may be granted.
-    pub fn reaching(&self, backends: Arc<Backends>) -> Self {
+    pub fn with_backends(&self, backends: Arc<Backends>) -> Self {
         Self { backends, ..self.clone() }
     }
 

@@ -16,7 +16,7 @@ pub enum Failure {
     Limit(#[from] Limit),
     /// It trapped, exited, or returned something that the contract forbids.
     #[error("{0}")]
-    Broke(String),
+    Crashed(String),
     /// It returned a fault.
     #[error(transparent)]
     Fault(#[from] Fault),
@@ -143,7 +143,7 @@ impl Failure {
                 .map_or(cause, |exit| format!("it exited with status {}", exit.0)),
         };
         let what = if last_error.is_empty() { what } else { format!("{what}: {last_error}") };
-        Self::Broke(what + &source_lines(error))
+        Self::Crashed(what + &source_lines(error))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::files::Folders;
 use crate::memory::Reservation;
 use crate::state::State;
 use crate::stopwatch::Stopwatch;
-use crate::{Account, convert};
+use crate::{MemoryAccount, convert};
 
 /// What a kept metric costs the host beyond its text.
 const METRIC_OVERHEAD: usize = 128;
@@ -27,7 +27,7 @@ pub(crate) struct Imports {
     pub runner: Arc<Runner>,
     pub stopwatch: Stopwatch,
     pub core: CorePermit,
-    pub account: Account,
+    pub account: MemoryAccount,
     pub calls: BackendCalls,
     pub metrics: Vec<(String, Measure)>,
     /// What the code that it has run used.

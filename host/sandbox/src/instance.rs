@@ -21,7 +21,7 @@ use crate::output::OutputSink;
 use crate::plugin::LinkedPlugin;
 use crate::state::{State, classify_call, fuel_used, reset_limits};
 use crate::stopwatch::Stopwatch;
-use crate::{Account, Failure, Fault, Leases, Manifest, Role, Route};
+use crate::{Failure, Fault, Leases, Manifest, MemoryAccount, Role, Route};
 
 type CallResult<T> = Result<T, Failure>;
 
@@ -71,7 +71,7 @@ impl Instance {
     pub(crate) async fn start(
         plugin: Arc<LinkedPlugin>,
         seed: u64,
-        account: Account,
+        account: MemoryAccount,
     ) -> CallResult<Self> {
         let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::host)?;
         let (stopwatch, core) =
@@ -129,7 +129,7 @@ impl Instance {
     }
 
     /// Attaches it to an episode. `by` names it in the trace, and `recorded` calls are replayed.
-    pub fn join(&mut self, recorded: Option<Arc<Calls>>, by: String, leases: &Leases) {
+    pub fn attach_to_episode(&mut self, recorded: Option<Arc<Calls>>, by: String, leases: &Leases) {
         let calls = &mut self.store.data_mut().own.calls;
         (calls.by, calls.recorded, calls.leases) = (by, recorded, leases.clone());
     }
@@ -142,8 +142,8 @@ impl Instance {
     /// The status of its last request, if that says that the service is down or overloaded. A
     /// replay has none, since it follows the recorded outcome.
     pub fn outage_status(&self) -> Option<u16> {
-        let caller = &self.store.data().own.caller;
-        match caller.answered.services.last().filter(|_| caller.earlier.is_none())?.answer {
+        let calls = &self.store.data().own.calls;
+        match calls.finished.services.last().filter(|_| calls.recorded.is_none())?.answer {
             roundpen_core::ServiceAnswer::Response {
                 status: status @ (429 | 502..=504), ..
             } => Some(status),
@@ -245,7 +245,7 @@ impl Instance {
         if least.is_finite() && most.is_finite() && least <= most {
             return Ok((least, most));
         }
-        Err(Failure::Broke(format!(
+        Err(Failure::Crashed(format!(
             "its range is {least} to {most}; it needs two finite numbers in order"
         )))
     }

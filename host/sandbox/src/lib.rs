@@ -40,7 +40,7 @@ pub use instance::{Instance, Transition};
 pub use limits::{Grants, Limits, SandboxConfig};
 pub use llm::{Model, ModelSampling, Models};
 pub use manifest::{Manifest, Role, WantedGrants};
-pub use memory::{Account, Parked};
+pub use memory::{MemoryAccount, Parked};
 pub use plugin::{Plugin, PluginSetup};
 pub use services::{Leases, Route};
 pub use source::{Source, read_wasm};

@@ -70,7 +70,9 @@ impl llm::Host for PluginState {
         let messages: Vec<_> =
             incoming.messages.into_iter().map(convert::message).collect::<Result<_, _>>()?;
         let sampling: ModelSampling = from_guest("a call's `sampling`", &incoming.sampling)?;
-        sampling.check().map_err(|why| Failure::Broke(format!("in a call's `sampling`, {why}")))?;
+        sampling
+            .check()
+            .map_err(|why| Failure::Crashed(format!("in a call's `sampling`, {why}")))?;
         let request = as_json(&messages, &sampling);
         // The host holds it until the episode is written.
         let bytes = request.to_string().len();

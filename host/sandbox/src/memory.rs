@@ -50,7 +50,7 @@ type Overcommit = Mutex<Option<OwnedSemaphorePermit>>;
 
 /// The memory account that the instances of one episode share. The default is unlimited.
 #[derive(Clone, Default)]
-pub struct Account {
+pub struct MemoryAccount {
     pool: Option<Arc<MemoryPool>>,
     overcommit: Arc<Mutex<Weak<Overcommit>>>,
 }
@@ -68,7 +68,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Account {
+impl MemoryAccount {
     pub(crate) fn new(pool: Arc<MemoryPool>) -> Self {
         Self { pool: Some(pool), overcommit: Arc::default() }
     }
@@ -87,7 +87,7 @@ impl Account {
     }
 
     /// Gives up the right to overcommit, before a wait that may depend on another account having it.
-    pub fn end_overdraft(&self) {
+    pub fn end_overcommit(&self) {
         if let Some(overcommit) = std::mem::take(&mut *lock(&self.overcommit)).upgrade() {
             lock(&overcommit).take();
         }
@@ -126,7 +126,7 @@ impl Account {
     }
 }
 
-/// See [`Account::park`].
+/// See [`MemoryAccount::park`].
 pub struct Parked<T> {
     pool: Arc<MemoryPool>,
     key: u64,
@@ -155,7 +155,7 @@ impl<T> Drop for Parked<T> {
 
 /// The memory reserved for one instance or program, until it is dropped.
 pub(crate) struct Reservation {
-    account: Account,
+    account: MemoryAccount,
     /// Instances share the pages that come from their plugin's file.
     image: usize,
     core: CorePermit,
@@ -166,7 +166,12 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    pub fn new(account: Account, image: usize, core: CorePermit, stopwatch: Stopwatch) -> Self {
+    pub fn new(
+        account: MemoryAccount,
+        image: usize,
+        core: CorePermit,
+        stopwatch: Stopwatch,
+    ) -> Self {
         Self { account, image, core, stopwatch, units: 0, permits: Vec::new(), overcommit: None }
     }
 

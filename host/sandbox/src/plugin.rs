@@ -15,7 +15,9 @@ use crate::engine::Queues;
 use crate::files::Folders;
 use crate::imports::PluginState;
 use crate::memory::MemoryPool;
-use crate::{Account, Failure, Grants, Instance, Limits, Manifest, Role, Runner, Sandbox, Source};
+use crate::{
+    Failure, Grants, Instance, Limits, Manifest, MemoryAccount, Role, Runner, Sandbox, Source,
+};
 
 /// How a plugin is to be run.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +90,7 @@ impl Sandbox {
             memory: self.memory.clone(),
         });
         let not_started = || format!("{origin} does not start");
-        let mut instance = Instance::start(linked.clone(), 0, Account::default())
+        let mut instance = Instance::start(linked.clone(), 0, MemoryAccount::default())
             .await
             .with_context(not_started)?;
         instance.check_types().map_err(|error| wrong_types(&origin, &error))?;
@@ -111,13 +113,13 @@ impl Plugin {
     }
 
     /// The same, for instances that wait for each other, and so must share an account.
-    pub async fn start_in(&self, account: &Account, seed: u64) -> Result<Instance, Failure> {
+    pub async fn start_in(&self, account: &MemoryAccount, seed: u64) -> Result<Instance, Failure> {
         Instance::start(self.linked.clone(), seed, account.clone()).await
     }
 
     /// A new account with its sandbox's memory.
-    pub fn account(&self) -> Account {
-        Account::new(self.linked.memory.clone())
+    pub fn account(&self) -> MemoryAccount {
+        MemoryAccount::new(self.linked.memory.clone())
     }
 
     /// The name that it was set up with.

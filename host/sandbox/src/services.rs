@@ -146,7 +146,7 @@ impl http::Host for PluginState {
             (None, Some(service)) => {
                 // Whoever holds the machine may be waiting for memory.
                 if !calls.leases.0.contains_key(service.pool()) {
-                    own.account.end_overdraft();
+                    own.account.end_overcommit();
                 }
                 own.stopwatch
                     .pause(own.core.release_during(calls.send(service, &sent, timeout)))

@@ -10,7 +10,7 @@ use axum::http::header::EXPECT;
 use futures::StreamExt;
 use roundpen_core::config::Size;
 use roundpen_core::text::excerpt;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -40,8 +40,8 @@ impl BodyReader {
         self.limits.queue - self.queue_slots.available_permits()
     }
 
-    async fn read(&self, request: Request) -> Result<Body, Refusal> {
-        let full = || Refusal::busy("the server's queue is full");
+    async fn read(&self, request: Request) -> Result<Body, HttpError> {
+        let full = || HttpError::busy("the server's queue is full");
         let slot = self.queue_slots.clone().try_acquire_owned();
         let mut body =
             slot.map(|slot| Body { bytes: Vec::new(), permits: Permits(vec![slot]) }).ok();
@@ -58,8 +58,8 @@ impl BodyReader {
         // A rejected body is still drained, since a client whose upload is cut off never sees the
         // error.
         while let Some(chunk) = chunks.next().await.filter(|_| size / 2 <= limit.0) {
-            let chunk =
-                chunk.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
+            let chunk = chunk
+                .map_err(|_| HttpError(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
             size += chunk.len();
             body = body.filter(|_| size <= limit.0).and_then(|mut body| {
                 let permit = self.bytes.clone().try_acquire_many_owned(chunk.len() as u32).ok()?;
@@ -72,10 +72,10 @@ impl BodyReader {
     }
 }
 
-fn too_large(limit: Size) -> Refusal {
+fn too_large(limit: Size) -> HttpError {
     let why =
         format!("the body is over {limit}; send less at once, or raise the server's --max-body");
-    Refusal(StatusCode::PAYLOAD_TOO_LARGE, why)
+    HttpError(StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
 /// A request's permits for the queue and for the memory of its body.
@@ -110,9 +110,9 @@ impl Body {
     }
 
     /// No body is an empty object.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, HttpError> {
         self.with(|bytes| parse(if bytes.trim_ascii().is_empty() { b"{}" } else { bytes }))
-            .map_err(Refusal::invalid)
+            .map_err(HttpError::invalid)
     }
 }
 
@@ -129,8 +129,8 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     };
     // Python writes NaN and halves of surrogate pairs, and a reply must not escape its grading by one.
     read(json).or_else(|why| {
-        let mended = roundpen_data::mend_json(&String::from_utf8_lossy(json));
-        read(mended.ok_or(why)?.as_bytes())
+        let repaired = roundpen_data::repair_json(&String::from_utf8_lossy(json));
+        read(repaired.ok_or(why)?.as_bytes())
     })
 }
 
@@ -142,11 +142,11 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserializ
 }
 
 impl FromRequest<Arc<AppState>> for Body {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, service: &Arc<AppState>) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, service: &Arc<AppState>) -> Result<Self, HttpError> {
         let slow =
-            |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body took over 30 s to arrive".into());
+            |_| HttpError(StatusCode::REQUEST_TIMEOUT, "the body took over 30 s to arrive".into());
         tokio::time::timeout(READ_TIMEOUT, service.bodies.read(request)).await.map_err(slow)?
     }
 }

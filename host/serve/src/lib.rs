@@ -21,7 +21,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use roundpen_core::Sampling;
 use roundpen_core::config::{Size, Time};
-use roundpen_http::{Drain, Refusal};
+use roundpen_http::{Drain, HttpError};
 use roundpen_rollout::Env;
 use roundpen_sandbox::Sandbox;
 use serde_json::json;
@@ -104,7 +104,7 @@ pub async fn routes(config: ServeConfig, limits: ServerLimits, drain: Drain) -> 
     let described = openapi::document(&service.envs);
     let unknown = async |request: Request| {
         let why = format!("there is no route {}; /openapi.json lists them", request.uri().path());
-        Refusal(StatusCode::NOT_FOUND, why)
+        HttpError(StatusCode::NOT_FOUND, why)
     };
     let routes = Router::new()
         .route("/run_code", post(programs::run_code))

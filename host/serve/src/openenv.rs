@@ -11,7 +11,7 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use roundpen_rollout::Env;
 use schemars::schema_for;
 use serde_json::{Value, json};
@@ -86,7 +86,7 @@ async fn reset(
     Extension(env): CurrentEnv,
     Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let reset: Reset = body.parse()?;
     let seed = if reset.names_task() { 0 } else { seeds.for_reset(service.limits.idle.0) };
     play(service, env, reset, seed, None).await
@@ -97,9 +97,9 @@ async fn step(
     Extension(env): CurrentEnv,
     Extension(seeds): Extension<Arc<Seeds>>,
     body: Body,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let (reset, step): (Reset, _) = (body.parse()?, body.parse()?);
-    let seed = seeds.for_step(reset.names_task()).map_err(Refusal::invalid)?;
+    let seed = seeds.for_step(reset.names_task()).map_err(HttpError::invalid)?;
     let seed = if reset.names_task() { 0 } else { seed };
     play(service, env, reset, seed, Some(step)).await
 }
@@ -110,7 +110,7 @@ async fn play(
     reset: Reset,
     default_seed: u64,
     step: Option<Step>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, HttpError> {
     let mut session = ClientSession::new(service.clone(), env);
     let playing = async move {
         let _permit = session.service.graders.episodes.clone().acquire_owned().await;
@@ -121,7 +121,7 @@ async fn play(
         };
         anyhow::Ok(Json(result).into_response())
     };
-    task::spawn_on(&service.workers, playing).await?.map_err(Refusal::invalid)
+    task::spawn_on(&service.workers, playing).await?.map_err(HttpError::invalid)
 }
 
 /// OpenEnv's validator wants JSON-RPC here. Tools belong to an episode's turns, so none is listed.

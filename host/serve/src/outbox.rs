@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use roundpen_core::config::Size;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use tokio::sync::oneshot;
 
 use crate::Shared;
@@ -115,6 +115,6 @@ pub(crate) async fn bound(State(service): Shared, response: Response) -> Respons
     head.headers.insert(CONTENT_LENGTH, bytes.len().into());
     match service.outbox.admit(bytes.len(), bytes) {
         Some(slot) => Response::from_parts(head, Body::from_stream(futures::stream::iter(slot))),
-        None => Refusal::busy("too many answers wait for their clients").into_response(),
+        None => HttpError::busy("too many answers wait for their clients").into_response(),
     }
 }

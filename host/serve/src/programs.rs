@@ -20,7 +20,7 @@ use futures::FutureExt;
 use roundpen_core::blob::sha256;
 use roundpen_core::config::{Size, Time};
 use roundpen_core::text::excerpt;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use roundpen_sandbox::{
     CodeLimits, Failure, Limit, Program, ProgramResult, Runner, Sandbox, Streams, Termination,
     fuel_for,
@@ -131,24 +131,24 @@ impl Programs {
 }
 
 impl ProgramRequest {
-    fn new(mut request: RunCodeRequest, limits: ServerLimits) -> Result<Self, Refusal> {
+    fn new(mut request: RunCodeRequest, limits: ServerLimits) -> Result<Self, HttpError> {
         let files = request.take_files()?;
         let time = Duration::from_secs_f64(request.run_timeout.min(limits.time.0.as_secs_f64()));
         let megabytes = request.memory_limit_mb.filter(|&it| it > 0.0).unwrap_or(f64::INFINITY);
         let memory = Size(limits.memory.0.min((megabytes * f64::from(1 << 20)) as usize));
         let program = Program::python(request.code).with_files(files, request.fetch_files);
         Ok(Self {
-            program: program.map_err(Refusal::invalid)?,
+            program: program.map_err(HttpError::invalid)?,
             stdin: request.stdin.unwrap_or_default().into(),
             limits: CodeLimits { fuel: fuel_for(Time(time)), memory, output: OUTPUT },
         })
     }
 }
 
-pub(crate) async fn run_code(State(service): Shared, body: Body) -> Result<Response, Refusal> {
+pub(crate) async fn run_code(State(service): Shared, body: Body) -> Result<Response, HttpError> {
     let request: RunCodeRequest = body.parse()?;
     if request.run_timeout < 0.0 || request.compile_timeout < 0.0 {
-        return Err(Refusal::invalid("`run_timeout` and `compile_timeout` must be 0 or more"));
+        return Err(HttpError::invalid("`run_timeout` and `compile_timeout` must be 0 or more"));
     }
     if !request.language.eq_ignore_ascii_case("python") {
         let language = excerpt(&request.language, 50);

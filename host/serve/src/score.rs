@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use futures::{StreamExt, TryStreamExt, stream};
 use roundpen_core::config::suggest;
 use roundpen_core::text::excerpt;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use roundpen_rollout::{Env, PluginConfig, Rewards, Verdict};
 use roundpen_sandbox::{Sandbox, Source, builtin_names};
 use schemars::JsonSchema;
@@ -137,13 +137,13 @@ impl Graders {
 pub(crate) async fn score(
     State(service): Shared,
     body: Body,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, HttpError> {
     let (request, _permit) = (body.parse()?, { body }.permits);
     let response = task::spawn_on(&service.workers, score_all(service.clone(), request)).await??;
     Ok(([(CONTENT_TYPE, "application/json")], response))
 }
 
-async fn score_all(service: Arc<AppState>, request: ScoreRequest) -> Result<String, Refusal> {
+async fn score_all(service: Arc<AppState>, request: ScoreRequest) -> Result<String, HttpError> {
     let ScoreRequest { reward, settings, env, rows } = request;
     let graders = &service.graders;
     let grader = async {
@@ -162,7 +162,7 @@ async fn score_all(service: Arc<AppState>, request: ScoreRequest) -> Result<Stri
             _ => bail!("name either a `reward` or an `env`"),
         })
     };
-    let (grader, slots) = grader.await.map_err(Refusal::invalid)?;
+    let (grader, slots) = grader.await.map_err(HttpError::invalid)?;
     let start = |(at, row): (usize, Box<RawValue>)| {
         let scoring = score_row(service.clone(), grader.clone(), slots.clone(), row);
         task::spawn_on(&service.workers, async move { (at, scoring.await) })
@@ -172,7 +172,10 @@ async fn score_all(service: Arc<AppState>, request: ScoreRequest) -> Result<Stri
     results.sort_unstable_by_key(|&(at, _)| at);
     let mut verdicts = Vec::from_iter(results.into_iter().map(|(_, verdict)| verdict));
     Verdict::lower_floors(&mut verdicts);
-    Ok(format!(r#"{{"results":{}}}"#, serde_json::to_string(&verdicts).map_err(Refusal::invalid)?))
+    Ok(format!(
+        r#"{{"results":{}}}"#,
+        serde_json::to_string(&verdicts).map_err(HttpError::invalid)?
+    ))
 }
 
 async fn score_row(

@@ -1,7 +1,7 @@
 //! Tasks on another runtime that are cancelled when nobody waits for them.
 
 use axum::http::StatusCode;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
@@ -17,13 +17,13 @@ impl Drop for AbortOnDrop {
 pub(crate) fn spawn_on<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     runtime: &Handle,
     work: F,
-) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
+) -> impl Future<Output = Result<T, HttpError>> + use<T, F> {
     let task = runtime.spawn(work);
     let guard = AbortOnDrop(task.abort_handle());
     async move {
         let _guard = guard;
         task.await.map_err(|error| {
-            Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("the host failed: {error}"))
+            HttpError(StatusCode::INTERNAL_SERVER_ERROR, format!("the host failed: {error}"))
         })
     }
 }

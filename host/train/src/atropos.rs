@@ -170,7 +170,7 @@ impl AtroposFeeder {
             empty_rounds += 1;
             let played = Collector::collect(run, &player, &mut tasks, round)?.groups;
             // A post to a server that was reset would make it ignore the next trainer's settings.
-            if !run.envs.wait(self.api.knows(env_id))?? {
+            if !run.envs.wait(self.api.is_registered(env_id))?? {
                 tracing::warn!("the Atropos server was reset; the last round's groups are dropped");
                 self.registered.clear();
                 break;

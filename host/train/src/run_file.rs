@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::Purpose;
 pub(crate) use changes::changes;
 pub(crate) use roundpen_rollout::FORMAT;
-pub(crate) use train::{Level, LossType, Scaling, Schedule, TrainConfig};
+pub(crate) use train::{ImportanceLevel, LossType, Scaling, Schedule, TrainConfig};
 pub(crate) use vllm::{Correction, VllmConfig};
 
 /// A run file, with its overrides applied and its paths made absolute.
@@ -112,7 +112,7 @@ impl RunFile {
     /// The server that is the policy, if `[model]` has a `url`.
     pub(crate) fn model_server(&self) -> Result<Option<ServerConfig>> {
         let model = &self.model;
-        ServerConfig::of_table(model.url.as_deref(), Some(&model.name), model.server_settings())
+        ServerConfig::from_table(model.url.as_deref(), Some(&model.name), model.server_settings())
             .with_context(|| format!("{}: [model]", self.path.display()))
     }
 

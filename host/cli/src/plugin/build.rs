@@ -8,7 +8,7 @@ use clap::Args;
 use roundpen_builder::Project;
 use roundpen_sandbox::{Sandbox, Source, read_wasm};
 
-use crate::{Stop, print, runtime};
+use crate::{CliError, print, runtime};
 
 #[derive(Args)]
 pub struct Build {
@@ -24,10 +24,10 @@ pub struct Build {
 }
 
 impl Build {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let shown = self.source.display();
         if self.out.as_ref().is_some_and(|path| path.is_dir() || !has_wasm_name(path)) {
-            return Err(Stop::Input(anyhow!("-o must name a file that ends in .wasm")));
+            return Err(CliError::Input(anyhow!("-o must name a file that ends in .wasm")));
         }
         let (bytes, name) = match &self.world {
             Some(world) => {
@@ -35,21 +35,22 @@ impl Build {
                 (component.with_context(|| format!("cannot build {shown}"))?, String::new())
             }
             None if has_wasm_name(&self.source) => {
-                return Err(Stop::Input(anyhow!(
+                return Err(CliError::Input(anyhow!(
                     "{shown} is no source; for a core module, name its --world"
                 )));
             }
             None => {
                 let name = Project::open(&self.source)?.name();
-                let built =
-                    runtime()?.block_on(Sandbox::new().build(&self.source)).map_err(Stop::Work)?;
+                let built = runtime()?
+                    .block_on(Sandbox::new().build(&self.source))
+                    .map_err(CliError::Work)?;
                 (built.bytes().to_vec(), name)
             }
         };
         let output = self.out.unwrap_or_else(|| format!("{name}.wasm").into());
         write_atomically(&output, &bytes)
             .with_context(|| format!("cannot write {}", output.display()))
-            .map_err(Stop::Work)?;
+            .map_err(CliError::Work)?;
         tracing::info!("wrote {}, {} KiB", output.display(), bytes.len().div_ceil(1024));
         print(format!("{}  {}", Source::read(&output)?.sha256(), output.display()))
     }

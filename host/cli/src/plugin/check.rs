@@ -13,7 +13,7 @@ use crate::audit::sample_tasks;
 use crate::lines::Fields;
 use crate::options::PluginOptions;
 use crate::play::read_replies;
-use crate::{Stop, print, runtime};
+use crate::{CliError, print, runtime};
 
 #[derive(Args)]
 pub struct Check {
@@ -43,7 +43,7 @@ impl Policy for StubModel {
 }
 
 impl Check {
-    pub fn run(self) -> Result<(), Stop> {
+    pub fn run(self) -> Result<(), CliError> {
         let drawn = self
             .data
             .as_deref()
@@ -68,11 +68,13 @@ impl Check {
         }
         match &report.failures()[..] {
             [] => Ok(()),
-            failures if report.is_task_made_up => Err(Stop::Work(anyhow!(
+            failures if report.is_task_made_up => Err(CliError::Work(anyhow!(
                 "the plugin failed on: {}. The task was made up; if that is the cause, give a real one with --data",
                 failures.join("; ")
             ))),
-            failures => Err(Stop::Work(anyhow!("the plugin failed on: {}", failures.join("; ")))),
+            failures => {
+                Err(CliError::Work(anyhow!("the plugin failed on: {}", failures.join("; "))))
+            }
         }
     }
 }

@@ -90,7 +90,7 @@ impl Runner {
                 limit.code_name()
             ))
             .into()),
-            Err(Failure::Broke(why)) => {
+            Err(Failure::Crashed(why)) => {
                 Err(Fault::Task(format!("the tests cannot be loaded: {why}")).into())
             }
             Err(other) => Err(other),

@@ -111,7 +111,7 @@ impl Runner {
             .await;
         let code = match classify_call(&store, result) {
             Ok(code) => code.unwrap_or_default(),
-            Err(Failure::Limit(_) | Failure::Broke(_)) => Vec::new(),
+            Err(Failure::Limit(_) | Failure::Crashed(_)) => Vec::new(),
             Err(other) => return Err(other),
         };
         self.interpreter.cache.put(name, &code);

@@ -159,7 +159,7 @@ impl Runner {
             .await;
         match classify_call(&store, found) {
             Ok(last) => Ok(last.is_some_and(|last| line <= last)),
-            Err(Failure::Limit(_) | Failure::Broke(_)) => Ok(true),
+            Err(Failure::Limit(_) | Failure::Crashed(_)) => Ok(true),
             Err(other) => Err(other),
         }
     }
@@ -238,7 +238,7 @@ pub(super) fn termination(
     match classify_call(store, result.map(|result| result.or_else(exit))) {
         Ok(status) => Ok((Termination::Exited(status), None)),
         Err(Failure::Limit(limit)) => Ok((Termination::Limit(limit), None)),
-        Err(Failure::Broke(why)) => Ok((Termination::Exited(ABORTED), Some(why))),
+        Err(Failure::Crashed(why)) => Ok((Termination::Exited(ABORTED), Some(why))),
         Err(other) => Err(other),
     }
 }

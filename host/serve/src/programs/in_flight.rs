@@ -7,12 +7,12 @@ use std::time::Duration;
 use axum::body::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 
 /// verl pauses for up to two seconds before it tries again.
 const KEPT_FOR_RETRY: Duration = Duration::from_secs(5);
 
-type RunResult = Result<Bytes, Refusal>;
+type RunResult = Result<Bytes, HttpError>;
 
 /// The runs that somebody waits for, by the digests of their requests.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl SharedRun {
     pub async fn wait(self: Arc<Self>, timeout: Duration) -> RunResult {
         tokio::time::timeout(timeout, self.result.clone()).await.unwrap_or_else(|_| {
             tokio::spawn(tokio::time::sleep(KEPT_FOR_RETRY).map(move |()| drop(self)));
-            Err(Refusal::busy("the program has not ended yet, and keeps its place for 5 s"))
+            Err(HttpError::busy("the program has not ended yet, and keeps its place for 5 s"))
         })
     }
 }

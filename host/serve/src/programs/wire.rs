@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
-use roundpen_http::Refusal;
+use roundpen_http::HttpError;
 use roundpen_sandbox::{Files, Limit, ProgramResult, Termination, fuel_for};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,11 +53,14 @@ fn ten() -> f64 {
 }
 
 impl RunCodeRequest {
-    pub fn take_files(&mut self) -> Result<Files, Refusal> {
+    pub fn take_files(&mut self) -> Result<Files, HttpError> {
         let decode = |(path, mut text): (String, String)| {
             text.retain(|c| !c.is_ascii_whitespace());
             let bytes = BASE64_STANDARD.decode(text).map_err(|error| {
-                Refusal::invalid(format!("files: {:?} is not base64: {error}", excerpt(&path, 100)))
+                HttpError::invalid(format!(
+                    "files: {:?} is not base64: {error}",
+                    excerpt(&path, 100)
+                ))
             })?;
             Ok((path, bytes.into()))
         };

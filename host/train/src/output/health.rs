@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use roundpen_core::text::excerpt;
 use roundpen_core::{Diagnosis, Episode, Group, Outcome};
-use roundpen_health::{Cause, HealthMonitor, Kind, Warning};
+use roundpen_health::{ErrorCause, HealthMonitor, Warning, WarningKind};
 
 use crate::Metrics;
 
@@ -19,7 +19,7 @@ pub(crate) struct Health {
     recent: VecDeque<FailureCounts>,
     consecutive_skips: usize,
     monitor: HealthMonitor,
-    reported: HashSet<Kind>,
+    reported: HashSet<WarningKind>,
     /// For each granted model, the steps in which it has failed since it last answered.
     outages: BTreeMap<String, usize>,
 }
@@ -32,7 +32,7 @@ pub(crate) struct FailureCounts {
     broken: usize,
     diverged: usize,
     /// The first error of each cause, and how many episodes it ended.
-    causes: BTreeMap<Cause, (String, usize)>,
+    causes: BTreeMap<ErrorCause, (String, usize)>,
 }
 
 impl FailureCounts {
@@ -46,7 +46,7 @@ impl FailureCounts {
                 if let Some(error) = error {
                     let described =
                         || (format!("`{}`: {}", outcome.name(), excerpt(error, 400)), 0);
-                    self.causes.entry(Cause::of(error)).or_insert_with(described).1 += 1;
+                    self.causes.entry(ErrorCause::of(error)).or_insert_with(described).1 += 1;
                 }
             }
         }
@@ -59,7 +59,7 @@ impl FailureCounts {
     /// The warning for the log. Metrics do not hold the errors of episodes, so their cause is added here.
     pub fn describe(&self, Warning { kind, finding, remedy, .. }: &Warning) -> String {
         match kind {
-            Kind::Unscored | Kind::UnscoredInEval if !self.causes.is_empty() => {
+            WarningKind::Unscored | WarningKind::UnscoredInEval if !self.causes.is_empty() => {
                 format!("{finding}; {remedy}. {}", self.most_common_cause())
             }
             _ => format!("{finding}; {remedy}"),
@@ -68,7 +68,7 @@ impl FailureCounts {
 }
 
 fn most_common_cause<'a>(all: impl IntoIterator<Item = &'a FailureCounts>) -> String {
-    let mut totals = BTreeMap::<Cause, (&str, usize)>::new();
+    let mut totals = BTreeMap::<ErrorCause, (&str, usize)>::new();
     for (cause, (error, count)) in all.into_iter().flat_map(|counts| &counts.causes) {
         totals.entry(*cause).or_insert((error, 0)).1 += count;
     }
@@ -100,7 +100,7 @@ impl Health {
     pub fn new_warnings(&mut self, step: u64, line: &Metrics) -> Vec<String> {
         let mut due = self.monitor.observe(step, line);
         // An evaluation reports its own failures, with their cause.
-        due.retain(|it| it.kind != Kind::UnscoredInEval && self.reported.insert(it.kind));
+        due.retain(|it| it.kind != WarningKind::UnscoredInEval && self.reported.insert(it.kind));
         let none = FailureCounts::default();
         due.iter().map(|warning| self.recent.back().unwrap_or(&none).describe(warning)).collect()
     }

@@ -91,7 +91,8 @@ impl Samplers {
         };
         let base = Arc::new(TokenPolicy { chat: run.model.chat().clone(), context, sampler: base });
         run.envs.base.share(base.clone());
-        let throttle = Arc::new(Throttle::new(run.file.vllm.as_ref().map(VllmConfig::places)));
+        let throttle =
+            Arc::new(Throttle::new(run.file.vllm.as_ref().map(VllmConfig::total_concurrency)));
         Ok(Self {
             run: run.clone(),
             workers: workers.clone(),

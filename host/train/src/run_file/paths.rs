@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use roundpen_chat::WITH_TOOLS;
+use roundpen_chat::HERMES_TOOLS;
 use roundpen_rollout::resolve_path;
 
 use super::RunFile;
@@ -15,7 +15,8 @@ impl RunFile {
         if is_folder && self.model.url.is_none() {
             *name = as_path.display().to_string();
         }
-        let template = self.model.chat_template.as_mut().filter(|it| it.as_os_str() != WITH_TOOLS);
+        let template =
+            self.model.chat_template.as_mut().filter(|it| it.as_os_str() != HERMES_TOOLS);
         for path in self.model.adapter.iter_mut().chain(template) {
             *path = resolve_path(path, folder);
         }

@@ -33,7 +33,7 @@ pub(crate) struct TrainConfig {
     /// 0 turns clipping off.
     pub max_grad_norm: f64,
     pub loss_type: LossType,
-    pub importance_sampling_level: Level,
+    pub importance_sampling_level: ImportanceLevel,
     /// The PPO clip range of the probability ratio.
     pub epsilon: f64,
     /// The upper clip range, if that differs. For `cispo` it caps the ratio itself.
@@ -77,7 +77,7 @@ impl Default for TrainConfig {
             adam_epsilon: 1e-8,
             max_grad_norm: 1.0,
             loss_type: LossType::Dapo,
-            importance_sampling_level: Level::Token,
+            importance_sampling_level: ImportanceLevel::Token,
             epsilon: 0.2,
             epsilon_high: None,
             beta: 0.0,
@@ -119,7 +119,7 @@ choice! {
 
 choice! {
     /// Whether the importance ratio is per token or per sequence.
-    pub(crate) enum Level {
+    pub(crate) enum ImportanceLevel {
         Token = "token",
         Sequence = "sequence",
     }

@@ -67,7 +67,7 @@ impl VllmConfig {
     }
 
     /// How many requests all servers take at once.
-    pub fn places(&self) -> usize {
+    pub fn total_concurrency(&self) -> usize {
         self.servers().iter().map(ServerConfig::concurrency).sum()
     }
 

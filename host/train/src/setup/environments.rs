@@ -48,7 +48,8 @@ impl Environments {
         let default = server.clone().map_or(base.clone() as Arc<dyn Policy>, |server| server);
         let granted = granted.with(&file.llm, &file.service, Some(default));
         let granted = granted.context(shown.clone())?;
-        let sandbox = Sandbox::new().reaching(granted.outside.clone()).configured(file.sandbox);
+        let sandbox =
+            Sandbox::new().with_backends(granted.backends.clone()).configured(file.sandbox);
         let all = runtime.block_on(Env::load_all(&sandbox, &mut file.env, &copies, &shown))?;
         let observers = runtime.block_on(Observers::load(&sandbox, &mut file.observer, &copies));
         let envs = Self {

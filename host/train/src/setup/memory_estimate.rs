@@ -60,7 +60,7 @@ pub(crate) fn report(run: &Run, first_turns: FirstTurns) {
             (if found.on_gpu { "a GPU" } else { "the CPU" }, remedy(run, &work, found));
         tracing::info!(
             "memory on {device}: about {peak} with sequences of {} tokens (frozen weights {weights}, trained weights \
-             and optimiser {trained}, and {sampling} to sample or {training} to train). For less, {remedy}",
+             and optimizer {trained}, and {sampling} to sample or {training} to train). For less, {remedy}",
             work.longest
         );
         let room = if found.on_gpu { run.model.free_on_gpu() } else { machine::memory() };

@@ -7,7 +7,7 @@ use roundpen_model::BudgetSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::RunFile;
-use crate::run_file::{Correction, Level, LossType};
+use crate::run_file::{Correction, ImportanceLevel, LossType};
 
 /// The loss is a plain sum over its samples, so any sharding gives the same gradient.
 #[derive(Deserialize, Serialize)]
@@ -30,7 +30,7 @@ pub(crate) struct Sample {
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) struct LossConfig {
     pub loss_type: LossType,
-    pub level: Level,
+    pub level: ImportanceLevel,
     pub epsilon: f64,
     pub epsilon_high: f64,
     pub beta: f64,

@@ -10,7 +10,7 @@ use roundpen_model::{
 
 use super::LossStats;
 use super::batch::{Batch, LossConfig};
-use crate::run_file::{Correction, Level, LossType};
+use crate::run_file::{Correction, ImportanceLevel, LossType};
 
 /// `[sequence][position]`
 type Logprobs = Vec<Vec<f32>>;
@@ -86,7 +86,7 @@ impl Loss {
             self.reference_logprobs = Some(logprobs(found));
         }
         // A sequence-level ratio needs a forward pass over all its tokens before any has a gradient.
-        if config.level == Level::Sequence
+        if config.level == ImportanceLevel::Sequence
             || (self.corrects_sequences() && self.old_logprobs.is_none())
         {
             let current =
@@ -155,7 +155,7 @@ impl Loss {
             let sequences = &self.batch.sequences;
             self.ratios[index].log_mismatch =
                 each().map(|(at, it, old)| old - f64::from(sequences[at].logprobs[it])).sum();
-            if self.batch.config.level == Level::Sequence {
+            if self.batch.config.level == ImportanceLevel::Sequence {
                 let log_ratio: f64 =
                     each().map(|(at, it, old)| f64::from(current[at][it]) - old).sum();
                 let weights: f64 =

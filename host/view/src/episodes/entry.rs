@@ -9,7 +9,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
-use roundpen_health::Cause;
+use roundpen_health::ErrorCause;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -36,7 +36,7 @@ pub(crate) struct EpisodeEntry {
     /// Truncated.
     pub error: Option<Arc<str>>,
     #[serde(skip)]
-    pub cause: Option<Cause>,
+    pub cause: Option<ErrorCause>,
     /// Sampled, over all turns.
     pub tokens: u32,
     /// Whether the token budget ended any reply.
@@ -124,7 +124,7 @@ impl EpisodeEntry {
             reward: head.reward,
             advantage: head.advantage,
             dropped: head.dropped.map(&mut intern),
-            cause: head.error.as_deref().map(Cause::of),
+            cause: head.error.as_deref().map(ErrorCause::of),
             error: head.error.map(|it| intern(it.chars().take(MAX_ERROR_CHARS).collect())),
             tokens: head.turns.iter().fold(0, |sum, turn| turn.tokens.saturating_add(sum)),
             is_cut_off: head.turns.iter().any(|turn| turn.finish == "length"),

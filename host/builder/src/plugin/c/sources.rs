@@ -47,5 +47,5 @@ fn is_excluded(name: &OsStr) -> bool {
 
 fn flags(path: &Path) -> Result<Vec<String>> {
     let text = if path.exists() { text::read(path)? } else { String::new() };
-    Ok(text::filled_lines(&text).map(|(_, line)| line.into()).collect())
+    Ok(text::non_blank_lines(&text).map(|(_, line)| line.into()).collect())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use roundpen_data::Reasons;
+use roundpen_data::SkipReasons;
 use roundpen_rollout::{Env, TaskSet};
 
 use super::{CONCURRENCY, Purpose, TaskSetCheck, Usage};
@@ -73,7 +73,7 @@ pub(super) fn check(
     let check_task =
         |env: Arc<Env>, tasks: TaskSet, index| async move { env.check_task(&tasks, index).await };
 
-    let (mut unusable, mut checked, mut reported) = (Reasons::default(), 0, started);
+    let (mut unusable, mut checked, mut reported) = (SkipReasons::default(), 0, started);
     for result in set.inspect(envs, order, check_task) {
         if let (index, Err(why)) = result? {
             let place = tasks.place(index);

@@ -7,9 +7,9 @@ use serde_json::json;
 
 /// A status, and a text with the remedy. It is sent as `{"detail": …}`, which clients of FastAPI know.
 #[derive(Clone, Debug)]
-pub struct Refusal(pub StatusCode, pub String);
+pub struct HttpError(pub StatusCode, pub String);
 
-impl Refusal {
+impl HttpError {
     /// The request is at fault.
     pub fn invalid(why: impl std::fmt::Display) -> Self {
         Self(StatusCode::UNPROCESSABLE_ENTITY, format!("{why:#}"))
@@ -21,7 +21,7 @@ impl Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({"detail": self.1}))).into_response()
     }
