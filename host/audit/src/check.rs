@@ -179,8 +179,8 @@ impl CheckReport {
         for (event, which, data) in
             events.iter().filter(|(event, ..)| plugin.manifest().wants(event))
         {
-            let (name, result) =
-                (format!("{event}{which}"), instance.notify(event, &data.to_string()).await);
+            let name = format!("{event}{which}");
+            let result = instance.notify(event, &data.to_string()).await;
             self.usage.record(&instance);
             match result {
                 Ok(()) => self.add(&name, Status::Ok, ""),

@@ -88,8 +88,8 @@ impl Audit {
         let results: Vec<TaskResult> =
             results.buffered(jobs).inspect(|_| progress()).try_collect().await?;
         if results.iter().all(|it| it.unusable.is_some()) {
-            let (place, why) =
-                (&results[0].place, results[0].unusable.as_deref().unwrap_or_default());
+            let place = &results[0].place;
+            let why = results[0].unusable.as_deref().unwrap_or_default();
             bail!("the reward grades none of the tasks; {place}: {why}");
         }
         Ok(Findings::new(results, audit.formats.iter().map(Format::shown).collect()))

@@ -3,10 +3,11 @@
 //! A directory's order or a timestamp's size would change the layout of Python's heap, and with it
 //! the fuel of every program. The order of sets depends on the random numbers drawn at startup.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use componentize_py::Ctx;
 use rand::RngExt;
+use roundpen_core::Locked;
 use wasmtime::Result;
 use wasmtime::component::{HasData, Linker, Resource};
 use wasmtime_wasi::filesystem::{WasiFilesystemCtxView, WasiFilesystemView};
@@ -30,11 +31,9 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Ctx>) -> Result<()> {
     let for_numbers = Arc::new(Mutex::new(roundpen_core::seed::generator(0)));
     let for_bytes = for_numbers.clone();
     let mut random = linker.instance("wasi:random/random@0.2.12")?;
-    random.func_wrap("get-random-u64", move |_, ()| {
-        Ok((for_numbers.lock().unwrap_or_else(PoisonError::into_inner).random::<u64>(),))
-    })?;
+    random.func_wrap("get-random-u64", move |_, ()| Ok((for_numbers.locked().random::<u64>(),)))?;
     random.func_wrap("get-random-bytes", move |_, (count,): (u64,)| {
-        let mut generator = for_bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut generator = for_bytes.locked();
         Ok(((0..count).map(|_| generator.random()).collect::<Vec<u8>>(),))
     })
 }

@@ -63,13 +63,8 @@ pub(crate) fn fuse(component: &[u8]) -> Result<Vec<u8>> {
         .map(|(name, function)| (name.as_str(), ExportKind::Func, function.index));
     let mut instances = InstanceSection::new();
     instances.export_items(functions.collect::<Vec<_>>());
-    instances.instantiate(
-        1,
-        [
-            ("host", ModuleArg::Instance(spaces.instances.len() as u32)),
-            (HOST_TABLE, ModuleArg::Instance(0)),
-        ],
-    );
+    let host = ModuleArg::Instance(spaces.instances.len() as u32);
+    instances.instantiate(1, [("host", host), (HOST_TABLE, ModuleArg::Instance(0))]);
     rest.section(&instances);
 
     let mut fused = Component::new();

@@ -52,10 +52,8 @@ impl ChatTemplate {
         template.needs_parts = !shows(PROBE.into()) && shows(as_parts(PROBE));
         let parameters = json!({"type": "object", "properties": {}, "required": []});
         let function = json!({"name": PROBED_TOOL, "description": "", "parameters": parameters});
-        let (message, tool) = (
-            json!({"role": "user", "content": "?"}),
-            json!({"type": "function", "function": function}),
-        );
+        let message = json!({"role": "user", "content": "?"});
+        let tool = json!({"type": "function", "function": function});
         // A template that raises an error on the probe does at least read `tools`.
         template.shows_tools = template
             .render(&[message], &[tool], None)

@@ -12,8 +12,8 @@ impl Chat {
     /// The bytes of each token. Special tokens, end tokens and unused ids have none.
     pub fn token_bytes(&self) -> Result<Vec<Vec<u8>>> {
         let decoder = self.tokenizer.decoder()?;
-        let (byte_level, byte_fallback) =
-            (has_step(&decoder, "ByteLevel"), has_step(&decoder, "ByteFallback"));
+        let byte_level = has_step(&decoder, "ByteLevel");
+        let byte_fallback = has_step(&decoder, "ByteFallback");
         let bytes_of = |id: u32| -> Result<Vec<u8>> {
             let Some(name) = self.tokenizer.id_to_token(id) else { return Ok(Vec::new()) };
             if byte_level {

@@ -4,9 +4,10 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use indicatif::{MultiProgress, ProgressBar};
+use roundpen_core::Locked;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
@@ -25,7 +26,7 @@ enum LogFile {
 }
 
 fn log_file() -> MutexGuard<'static, LogFile> {
-    LOG_FILE.lock().unwrap_or_else(PoisonError::into_inner)
+    LOG_FILE.locked()
 }
 
 /// Keeps the lines from now on for [`log_to`].

@@ -45,8 +45,8 @@ impl Exec {
     pub fn run(self) -> Result<ExitCode, CliError> {
         let fuel = CodeLimits::lower_fuel(self.fuel, self.time);
         let limits = CodeLimits { fuel, memory: self.memory, output: self.output };
-        let (bytes, runner) =
-            (read_wasm(&self.file)?, Sandbox::new().runner(self.packages.as_deref())?);
+        let bytes = read_wasm(&self.file)?;
+        let runner = Sandbox::new().runner(self.packages.as_deref())?;
         let program = if bytes.starts_with(b"\0asm")
             || self.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("wasm"))
         {

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use roundpen_core::Locked;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
@@ -39,7 +40,7 @@ pub fn print_all<T: Send + 'static>(
             let (runtime, work, lines) = &*shared;
             loop {
                 runtime.block_on(window.acquire()).ok()?.forget();
-                let (number, line) = lines.lock().unwrap_or_else(PoisonError::into_inner).next()?;
+                let (number, line) = lines.locked().next()?;
                 let found = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work(line?))));
                 let found = found.unwrap_or_else(|_| Err(anyhow!("a row's thread panicked")));
                 let serialized = found.and_then(|(result, rest)| {

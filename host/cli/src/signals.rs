@@ -10,8 +10,8 @@ pub fn on_stop(first: impl FnOnce() + Send + 'static) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let listen =
         |kind| runtime.block_on(async { signal(kind) }).context("cannot listen for signals");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     std::thread::spawn(move || {
         let mut wait = || {
             runtime.block_on(async {

@@ -26,8 +26,8 @@ pub fn store(run: &Path, bytes: &[u8]) -> io::Result<()> {
     let (_, folder, ending) =
         KINDS.into_iter().find(|kind| bytes.starts_with(kind.0)).unwrap_or(KINDS[3]);
     let folder = run.join(folder);
-    let (path, partial) =
-        (folder.join(format!("{}.{ending}", sha256([bytes]))), folder.join(".partial"));
+    let path = folder.join(format!("{}.{ending}", sha256([bytes])));
+    let partial = folder.join(".partial");
     if !path.exists() {
         fs::create_dir_all(&folder)?;
         fs::write(&partial, bytes)?;

@@ -84,8 +84,8 @@ impl Cache {
 
 /// Whether a file is as [`write`] left it.
 pub fn is_intact(path: &Path) -> io::Result<bool> {
-    let (mut reader, mut checksum) =
-        (BufReader::with_capacity(1 << 18, File::open(path)?), crc32fast::Hasher::new());
+    let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
+    let mut checksum = crc32fast::Hasher::new();
     while let read @ [_, ..] = reader.fill_buf()? {
         checksum.update(read);
         let length = read.len();

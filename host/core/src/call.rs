@@ -112,7 +112,7 @@ pub struct ServiceCall {
     pub answer: ServiceAnswer,
 }
 
-/// A request as a plugin gives it.
+/// A request as a plugin sends it.
 #[derive(Clone, Debug, Serialize)]
 pub struct ServiceRequest {
     /// Such as `GET`.

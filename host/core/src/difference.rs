@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::text::excerpt;
 
-/// So many characters of a text are shown before the place where it differs, and so many in all.
+/// How many characters of a text are shown before its first difference, and how many in all.
 const LEAD: usize = 30;
 const SHOWN: usize = 120;
 

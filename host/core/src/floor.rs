@@ -2,7 +2,7 @@
 
 use crate::{Episode, Group};
 
-/// Up to so many equal terms are added one by one.
+/// Up to this many equal terms are added one by one.
 const MOST_TERMS: usize = 1 << 12;
 
 impl Episode {
@@ -21,18 +21,18 @@ impl Episode {
         self.outcome.is_floor() || (self.reward.is_some() && self.end == Some("context-full"))
     }
 
-    /// If it [is cut short](Self::is_cut_short), charges `min_step_reward` for each turn that it was
-    /// spared and, if it is broken, for the others too. It never raises a reward.
+    /// If it [is cut short](Self::is_cut_short), charges `min_step_reward` for each turn that it
+    /// skipped and, if it is broken, for the others too. It never raises a reward.
     pub fn charge_turns(&mut self, least: f64, min_step_reward: f64, max_turns: usize) {
         let Some(reward) = self.reward.filter(|_| self.is_cut_short()) else { return };
         self.turn_cost = self.turn_cost.min(min_step_reward);
         // Rounded as an honest episode's sum is, which a product alone might exceed.
         let sum: f64 = std::iter::repeat_n(min_step_reward, max_turns.min(MOST_TERMS)).sum();
         let floor = (least + sum.min(min_step_reward * max_turns as f64)).max(f64::MIN);
-        let spared = max_turns.saturating_sub(self.exchanges.len()) as f64;
+        let skipped = max_turns.saturating_sub(self.exchanges.len()) as f64;
         let charged = match self.outcome.is_floor() {
             true => floor,
-            false => floor.max(reward + self.forfeit + min_step_reward * spared),
+            false => floor.max(reward + self.forfeit + min_step_reward * skipped),
         };
         if charged < reward && min_step_reward < 0.0 {
             (self.reward, self.forfeit) = (Some(charged), self.forfeit + reward - charged);

@@ -24,6 +24,8 @@ pub mod text;
 pub mod thinking;
 mod trace;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use call::{Body, Calls, ModelAnswer, ModelCall, ServiceAnswer, ServiceCall, ServiceRequest};
 pub use difference::difference;
 pub use episode::{
@@ -37,6 +39,7 @@ pub use pass_at_k::PassCounts;
 pub use policy::{Completion, Constraint, Finish, Policy, PolicyError, Request, Sampling, Tokens};
 pub use prompt_image::PromptImage;
 pub use ranks::Ranks;
+pub use roundpen_defaults::with_defaults;
 pub use sampler::{SampleRequest, Sampled, TokenSampler};
 pub use task::Task;
 pub use trace::{StoredTrace, Trace, metrics_by_name};
@@ -45,3 +48,15 @@ pub use trace::{StoredTrace, Trace, metrics_by_name};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Outage(pub String);
+
+/// Ignores poisoning, so that one episode's panic does not fail the others.
+pub trait Locked<T> {
+    /// Waits for the lock.
+    fn locked(&self) -> MutexGuard<'_, T>;
+}
+
+impl<T> Locked<T> for Mutex<T> {
+    fn locked(&self) -> MutexGuard<'_, T> {
+        self.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

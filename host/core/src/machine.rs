@@ -1,6 +1,6 @@
 //! What this machine has.
 
-/// Its bytes of memory, or those of its container if that has fewer. Only Linux tells.
+/// Its bytes of memory, or those of its container if that has fewer. Only known on Linux.
 pub fn memory() -> Option<usize> {
     let number = |path, after: &str| {
         let text = std::fs::read_to_string(path).ok()?;

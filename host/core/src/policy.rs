@@ -32,54 +32,38 @@ pub struct Request<'a> {
     pub seed: u64,
 }
 
-/// How replies are drawn.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Sampling {
-    /// The token budget of one reply.
-    pub max_new_tokens: NonZeroUsize,
-    /// The most tokens of a prompt and its reply together, if the model's context is not to decide.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_total_tokens: Option<NonZeroUsize>,
-    /// A budget that not even a turn's own can exceed.
-    #[serde(skip)]
-    pub cap: Option<NonZeroUsize>,
-    /// Divides the logits. 0 takes the likeliest token.
-    pub temperature: f64,
-    /// Draw from the likeliest tokens that hold this much probability.
-    pub top_p: f64,
-    /// Draw from this many of the likeliest tokens. 0 means all.
-    pub top_k: usize,
-    /// The template's `enable_thinking`. Unset leaves the template's default.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub thinking: Option<bool>,
-    /// Go on with the sampled tokens even where the template would rewrite earlier turns.
-    pub keep_history: bool,
-    /// A reply ends at the first of these, which is left out of its text but not of its tokens.
-    #[serde(deserialize_with = "crate::config::stop_strings")]
-    pub stop: Vec<String>,
-    /// The prompt is the messages' text as it stands, without the chat template.
-    pub plain: bool,
-    /// The environment's grammar.
-    #[serde(skip)]
-    pub grammar: Option<Grammar>,
-}
-
-impl Default for Sampling {
-    fn default() -> Self {
-        Self {
-            max_new_tokens: const { NonZeroUsize::new(512).unwrap() },
-            max_total_tokens: None,
-            cap: None,
-            temperature: 1.0,
-            top_p: 1.0,
-            top_k: 0,
-            thinking: None,
-            keep_history: false,
-            stop: Vec::new(),
-            plain: false,
-            grammar: None,
-        }
+crate::with_defaults! {
+    /// How replies are sampled.
+    #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Sampling {
+        /// The token budget of one reply.
+        pub max_new_tokens: NonZeroUsize = const { NonZeroUsize::new(512).unwrap() },
+        /// The most tokens of a prompt and its reply together, if the model's context is not to decide.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub max_total_tokens: Option<NonZeroUsize>,
+        /// A budget that not even a turn's own can exceed.
+        #[serde(skip)]
+        pub cap: Option<NonZeroUsize>,
+        /// Divides the logits. 0 takes the likeliest token.
+        pub temperature: f64 = 1.0,
+        /// Sample from the likeliest tokens that hold this much probability.
+        pub top_p: f64 = 1.0,
+        /// Sample from this many of the likeliest tokens. 0 means all.
+        pub top_k: usize = 0,
+        /// The template's `enable_thinking`. Unset leaves the template's default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub thinking: Option<bool>,
+        /// Continue with the sampled tokens even where the template would rewrite earlier turns.
+        pub keep_history: bool = false,
+        /// A reply ends at the first of these, which is left out of its text but not of its tokens.
+        #[serde(deserialize_with = "crate::config::stop_strings")]
+        pub stop: Vec<String>,
+        /// The prompt is the messages' text as it stands, without the chat template.
+        pub plain: bool = false,
+        /// The environment's grammar.
+        #[serde(skip)]
+        pub grammar: Option<Grammar>,
     }
 }
 
@@ -180,7 +164,7 @@ pub struct Tokens {
     pub prompt: Vec<u32>,
     /// The images among those tokens.
     pub images: Vec<PromptImage>,
-    /// What the policy drew, with the end-of-turn token.
+    /// What the policy sampled, with the end-of-turn token.
     pub sampled: Vec<u32>,
     /// One for each sampled token.
     pub logprobs: Vec<f32>,

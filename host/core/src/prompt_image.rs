@@ -12,7 +12,7 @@ pub struct PromptImage {
     pub bytes: Arc<[u8]>,
     /// Its digest, in hex.
     pub sha256: String,
-    /// The places in the whole sequence that get the image's features, in order. The same token id
+    /// The positions in the whole sequence that get the image's features, in order. The same token id
     /// anywhere else is an ordinary token.
     pub spans: Vec<Range<usize>>,
     /// How many tokens of a span lie side by side in the picture.
@@ -20,7 +20,7 @@ pub struct PromptImage {
 }
 
 impl PromptImage {
-    /// One that has no place yet.
+    /// One that has no positions yet.
     pub fn new(bytes: Arc<[u8]>, columns: usize) -> Self {
         Self { sha256: crate::blob::sha256([&*bytes]), bytes, spans: Vec::new(), columns }
     }

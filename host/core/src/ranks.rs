@@ -2,10 +2,10 @@
 
 /// Moves bytes and numbers between ranks. One thread at a time may use it.
 pub trait Ranks: Send {
-    /// This process's place, from 0.
+    /// This process's rank, from 0.
     fn rank(&self) -> usize;
 
-    /// Its place among those on its machine.
+    /// Its index among the ranks on its machine.
     fn local_rank(&self) -> usize;
 
     /// How many there are.
@@ -17,9 +17,9 @@ pub trait Ranks: Send {
     /// A message, if one has begun to arrive.
     fn receive(&self, from: usize) -> Option<Vec<u8>>;
 
-    /// All call it, and rank 0 gets the sum.
+    /// A collective: rank 0 receives the sum over all ranks.
     fn reduce(&self, values: &mut [f32]);
 
-    /// All call it, and get the values of rank 0.
+    /// A collective: all ranks receive rank 0's values.
     fn broadcast(&self, values: &mut [f32]);
 }

@@ -22,9 +22,9 @@ pub struct SampleRequest {
     pub budget: usize,
     /// Divides the logits. 0 takes the likeliest token.
     pub temperature: f64,
-    /// Draw from the likeliest tokens that hold this much probability.
+    /// Sample from the likeliest tokens that hold this much probability.
     pub top_p: f64,
-    /// Draw from this many of the likeliest tokens. 0 means all.
+    /// Sample from this many of the likeliest tokens. 0 means all.
     pub top_k: usize,
     /// The reply ends with the token that completes one of these.
     pub stop: Vec<String>,

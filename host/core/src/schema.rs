@@ -19,7 +19,7 @@ pub fn check(schema: &Value, value: &Value, what: &str) -> Verdict {
     Checker { root: schema, what, steps: STEPS_PER_VALUE * size(value) }.check(schema, value, "", 0)
 }
 
-/// Refuses a key that an object's schema does not list, unless it allows others in so many words.
+/// Refuses a key that an object's schema does not list, unless it allows others explicitly.
 /// A plugin that ignored such a key would hide a typing mistake.
 pub fn check_keys(schema: &Value, given: &Map<String, Value>) -> Verdict {
     let open = ["additionalProperties", "patternProperties", "oneOf", "anyOf", "allOf"]

@@ -1,8 +1,8 @@
-//! Randomness keyed by purpose and place, so that no result depends on the order of the work.
+//! Randomness keyed by purpose and indices, so that no result depends on the order of the work.
 
 use sha2::{Digest, Sha256};
 
-/// A seed for one purpose at one place, such as `("episode", [step, group, sample])`.
+/// A seed for one purpose and its indices, such as `("episode", [step, group, sample])`.
 pub fn derive(seed: u64, purpose: &str, place: &[u64]) -> u64 {
     let mut hash = Sha256::new();
     for number in [seed, purpose.len() as u64].iter().chain(place) {

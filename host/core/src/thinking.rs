@@ -35,7 +35,7 @@ pub struct Parts {
     pub calls: Vec<(String, String)>,
 }
 
-/// Gives nothing for a reply that is all answer. With `starts_thinking`, the prompt has opened the thinking.
+/// Returns `None` for a reply that is all answer. With `starts_thinking`, the prompt has opened the thinking.
 pub fn split(text: &str, starts_thinking: bool, is_cut_off: bool) -> Option<Parts> {
     if let Some(parts) = harmony::split(text) {
         return Some(parts);

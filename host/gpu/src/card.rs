@@ -190,8 +190,8 @@ impl Backend for Driver {
     }
 
     fn capture(&self, operations: &[Operation]) -> Result<Replay> {
-        let (stream, mode) =
-            (&self.capture_stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        let stream = &self.capture_stream;
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         stream.begin_capture(mode).w()?;
         let enqueued = operations.iter().try_for_each(|operation| self.enqueue(operation, stream));
         // SAFETY: the stream is capturing, and the graph is destroyed once, after its last use.

@@ -71,8 +71,8 @@ impl Emulator {
         let Entry { kernel, run_blocks } = *unsafe { &*(entry as *const Entry) };
         let aligned =
             Vec::from_iter(arguments.bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
-        let (args, reverses_even_blocks) =
-            (aligned.as_ptr().cast(), self.order.fetch_not(Ordering::Relaxed));
+        let args = aligned.as_ptr().cast();
+        let reverses_even_blocks = self.order.fetch_not(Ordering::Relaxed);
         let grid = &Grid {
             kernel,
             args,
@@ -105,8 +105,8 @@ impl Backend for Emulator {
 
     fn load(&self, program: &Program) -> anyhow::Result<Module> {
         let (text, folder) = (program.text(&PRIMITIVES), tempfile::tempdir()?);
-        let (source, library) =
-            (folder.path().join("kernels.cpp"), folder.path().join("kernels.so"));
+        let source = folder.path().join("kernels.cpp");
+        let library = folder.path().join("kernels.so");
         let compile = || {
             std::fs::write(&source, &text)?;
             run_compiler(compiler().args(OPTIONS.split(' ')).arg(&source).arg("-o").arg(&library))?;

@@ -41,8 +41,8 @@ impl Matrix {
         let mut parts = parts.into_iter().map(Self::of);
         let Some(mut whole) = parts.next().transpose()? else { bail!("there is nothing to join") };
         for part in parts {
-            let (part, end) =
-                (part?, whole.address + (whole.columns * whole.element_bytes()) as u64);
+            let part = part?;
+            let end = whole.address + (whole.columns * whole.element_bytes()) as u64;
             if (part.address, part.stride, part.rows) != (end, whole.stride, whole.rows) {
                 bail!("tensors that a kernel takes as one are no neighbours");
             }

@@ -1,10 +1,11 @@
 //! The queue of one device's work.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use candle_core::{DType, Device, Result, Tensor, bail};
+use roundpen_core::Locked;
 
 use crate::backend::Backend;
 use crate::emulator::Emulator;
@@ -22,10 +23,6 @@ pub struct Stream {
     recording: Mutex<Option<Recording>>,
     profile: Mutex<Option<Profile>>,
     has_small_grids: AtomicBool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Stream {
@@ -67,7 +64,7 @@ impl Stream {
 
     /// A tensor for a kernel to fill. The emulator fills it with NaN.
     pub fn empty(&self, shape: (usize, usize), dtype: DType) -> Result<Tensor> {
-        match &mut *lock(&self.recording) {
+        match &mut *self.recording.locked() {
             Some(it) => it.empty(shape, dtype, |count| self.backend.empty((1, count), dtype)),
             None => self.backend.empty(shape, dtype),
         }
@@ -132,9 +129,9 @@ impl Stream {
         scratch: &mut Scratch,
         work: impl FnOnce() -> anyhow::Result<()>,
     ) -> anyhow::Result<Graph> {
-        *lock(&self.recording) = Some(Recording::new(std::mem::take(scratch)));
+        *self.recording.locked() = Some(Recording::new(std::mem::take(scratch)));
         let worked = work();
-        let recording = lock(&self.recording).take().expect("recordings do not overlap");
+        let recording = self.recording.locked().take().expect("recordings do not overlap");
         *scratch = recording.scratch;
         worked?;
         let operations = recording.operations;
@@ -143,7 +140,7 @@ impl Stream {
 
     /// While recording, marks a layer boundary: buffers from two layers back can be reused.
     pub fn next_layer(&self) {
-        lock(&self.recording).iter_mut().for_each(Recording::next_layer);
+        self.recording.locked().iter_mut().for_each(Recording::next_layer);
     }
 
     /// Replays a graph. While profiling, its operations run one by one, so that each is timed.
@@ -154,16 +151,16 @@ impl Stream {
 
     /// From now on, each operation is timed and counted.
     pub fn start_profile(&self) {
-        *lock(&self.profile) = Some(Profile::new());
+        *self.profile.locked() = Some(Profile::new());
     }
 
     /// What was profiled since the last call.
     pub fn take_profile(&self) -> Profile {
-        lock(&self.profile).as_mut().map(std::mem::take).unwrap_or_default()
+        self.profile.locked().as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     fn submit(&self, operation: Operation) -> Result<()> {
-        if let Some(recording) = &mut *lock(&self.recording) {
+        if let Some(recording) = &mut *self.recording.locked() {
             recording.operations.push(operation);
             return Ok(());
         }
@@ -173,7 +170,7 @@ impl Stream {
 
     /// Runs and times the operations if profiling is on. Otherwise returns false.
     fn run_profiled(&self, operations: &[Operation]) -> Result<bool> {
-        let Some(profile) = &mut *lock(&self.profile) else { return Ok(false) };
+        let Some(profile) = &mut *self.profile.locked() else { return Ok(false) };
         for (operation, measured) in operations.iter().zip(self.backend.measure(operations)?) {
             let total = profile.entry(operation.name()).or_default();
             *total += Cost { calls: 1, ..measured };
@@ -185,10 +182,10 @@ impl Stream {
     }
 
     fn count_transfer(&self, name: &'static str) -> Result<()> {
-        if lock(&self.recording).is_some() {
+        if self.recording.locked().is_some() {
             bail!("a graph cannot hold a {name}");
         }
-        lock(&self.profile).iter_mut().for_each(|it| it.entry(name).or_default().calls += 1);
+        self.profile.locked().iter_mut().for_each(|it| it.entry(name).or_default().calls += 1);
         Ok(())
     }
 }

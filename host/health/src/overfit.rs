@@ -60,8 +60,8 @@ impl OverfitCheck {
     fn check(&mut self, name: Option<&str>, set: MetricsLine<'_>, score: &str) -> Option<Warning> {
         let variance =
             set.count(&format!("{score}_std")).powi(2) / set.count("graded_tasks").max(1.0);
-        let (now, metric) =
-            (EvalScore { step: set.step, mean: set.get(score)?, variance }, set.full_name(score));
+        let now = EvalScore { step: set.step, mean: set.get(score)?, variance };
+        let metric = set.full_name(score);
         let (best, count) = self.best.entry(metric.clone()).or_insert((now, 0.0));
         *count += 1.0;
         if now.mean > best.mean {

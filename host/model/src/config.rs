@@ -135,20 +135,24 @@ choice! {
     }
 }
 
-/// The `[lora]` table.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LoraConfig {
-    /// If not, all weights are trained, and the other fields mean nothing.
-    pub enabled: bool,
-    /// The rank of each update.
-    pub rank: NonZeroUsize,
-    /// The update is scaled by `alpha / rank`.
-    pub alpha: f64,
-    /// The share of the adapter's inputs that training drops.
-    pub dropout: f64,
-    /// The linear layers that get an adapter, by the last part of their names.
-    pub targets: Vec<String>,
+roundpen_core::with_defaults! {
+    /// The `[lora]` table.
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct LoraConfig {
+        /// If not, all weights are trained, and the other fields mean nothing.
+        pub enabled: bool = true,
+        /// The rank of each update.
+        pub rank: NonZeroUsize = const { NonZeroUsize::new(16).unwrap() },
+        /// The update is scaled by `alpha / rank`.
+        pub alpha: f64 = 32.0,
+        /// The share of the adapter's inputs that training drops.
+        pub dropout: f64 = 0.0,
+        /// The linear layers that get an adapter, by the last part of their names.
+        pub targets: Vec<String> = ["q", "k", "v", "o", "gate", "up", "down"]
+                    .map(|it| format!("{it}_proj"))
+                    .into(),
+    }
 }
 
 impl LoraConfig {
@@ -173,19 +177,5 @@ impl LoraConfig {
 
     pub(crate) fn adapts(&self, linear: &LinearSpec) -> bool {
         self.enabled && self.targets.iter().any(|target| target == linear.target())
-    }
-}
-
-impl Default for LoraConfig {
-    fn default() -> Self {
-        Self {
-            enabled: true,
-            rank: const { NonZeroUsize::new(16).unwrap() },
-            alpha: 32.0,
-            dropout: 0.0,
-            targets: ["q", "k", "v", "o", "gate", "up", "down"]
-                .map(|it| format!("{it}_proj"))
-                .into(),
-        }
     }
 }

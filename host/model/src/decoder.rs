@@ -1,9 +1,10 @@
 //! The model as it was loaded, which stays frozen.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use candle_core::{Tensor, TensorId};
+use roundpen_core::Locked;
 use roundpen_gpu::{Card, Profile, Stream};
 
 use crate::architecture::Architecture;
@@ -117,7 +118,7 @@ impl Decoder {
     ) -> Result<&'a Weights> {
         let Some(parameters) = parameters else { return Ok(&self.base) };
         let id = parameters.values.buffer().id();
-        let mut active = self.active_adapter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut active = self.active_adapter.locked();
         if parameters.config.enabled && active.take() != Some(id) {
             for linear in self.base.layers.iter().flat_map(Layer::linears) {
                 linear.kernel.set_adapters(&linear.adapters(Some(parameters)))?;

@@ -5,14 +5,14 @@ mod mask;
 mod vocabulary;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};
 use roundpen_chat::Chat;
-use roundpen_core::{Constraint, Grammar};
+use roundpen_core::{Constraint, Grammar, Locked};
 use serde_json::{Value, json};
 
 pub(crate) use guide::{Allowed, Guide};
@@ -60,7 +60,7 @@ impl Grammars {
     }
 
     fn entry(&self, key: String) -> Arc<Lazy<Matcher>> {
-        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = self.compiled.locked();
         let known = compiled.iter().position(|(other, _)| *other == key);
         let entry = known.and_then(|at| compiled.remove(at)).unwrap_or_default().1;
         compiled.push_front((key, entry.clone()));

@@ -98,8 +98,8 @@ pub fn compile(variant: Variant, capability: u32) -> Result<Vec<Resources>> {
         let (_, own) = log.split_once(&format!("Function properties for {kernel}\n"))?;
         let before =
             |unit: &str| own.split_once(unit)?.0.split_whitespace().next_back()?.parse().ok();
-        let (stack_bytes, spilled_bytes) =
-            (before("bytes stack frame")?, before("bytes spill stores")?);
+        let stack_bytes = before("bytes stack frame")?;
+        let spilled_bytes = before("bytes spill stores")?;
         Some(Resources { kernel, registers: before("registers")?, spilled_bytes, stack_bytes })
     };
     let all = KERNELS.iter().map(resources).collect::<Option<_>>();

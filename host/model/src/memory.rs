@@ -57,8 +57,8 @@ fn usable(free: usize) -> usize {
 
 impl<'a> PassCosts<'a> {
     pub fn new(shape: &'a Architecture, dtype: DType, kernels: KernelSet) -> Self {
-        let (value, widest) =
-            (dtype.size_in_bytes(), shape.linears().map(|(.., it)| it.outputs).max());
+        let value = dtype.size_in_bytes();
+        let widest = shape.linears().map(|(.., it)| it.outputs).max();
         let (layer, widest) = (shape.saved_values() * value, widest.unwrap_or(shape.hidden));
         Self { shape, kernels, value, layer, widest }
     }

@@ -64,11 +64,9 @@ impl Rope {
                 plain.map(|frequency| frequency / factor).collect()
             }
             "llama3" => {
-                let (factor, low, high) = (
-                    required("factor")?,
-                    required("low_freq_factor")?,
-                    required("high_freq_factor")?,
-                );
+                let factor = required("factor")?;
+                let low = required("low_freq_factor")?;
+                let high = required("high_freq_factor")?;
                 let kept = |frequency: f64| {
                     ((original * frequency / TAU - low) / (high - low)).clamp(0.0, 1.0)
                 };

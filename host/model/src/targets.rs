@@ -1,12 +1,12 @@
 //! The sampled tokens that are trained on, and the loss gradient at the last layer's output.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, Once};
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
 use rayon::prelude::*;
-use roundpen_core::Sequence;
+use roundpen_core::{Locked, Sequence};
 
 use crate::grammar::Allowed;
 use crate::kernels::{LogitRow, LossGrads};
@@ -30,7 +30,7 @@ impl Decoder {
     pub(crate) fn choices(&self, sequences: &[&Sequence]) -> Result<Vec<Vec<(usize, Allowed)>>> {
         let distinct = Mutex::new(HashSet::<Allowed>::new());
         let share = |allowed: Allowed| {
-            let mut distinct = distinct.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut distinct = distinct.locked();
             let known = distinct.get(&allowed).cloned().unwrap_or(allowed);
             distinct.insert(known.clone());
             known

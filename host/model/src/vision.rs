@@ -5,12 +5,12 @@ mod features;
 mod qwen;
 mod smolvlm;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 use roundpen_chat::{Chat, Frame, Processor, VisionFamily};
-use roundpen_core::{PolicyError, PromptImage};
+use roundpen_core::{Locked, PolicyError, PromptImage};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -96,11 +96,11 @@ impl Vision {
 
     /// One tensor for each span of the image, in the host's memory.
     fn features(&self, decoder: &Decoder, image: &PromptImage) -> Result<Vec<Tensor>, PolicyError> {
-        let known = || self.features.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.features.locked();
         if let Some(features) = known().get(&image.sha256) {
             return Ok(features);
         }
-        let _guard = self.encoding.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = self.encoding.locked();
         if let Some(features) = known().get(&image.sha256) {
             return Ok(features);
         }

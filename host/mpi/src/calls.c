@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-// Gives whether any one thread may call MPI.
+// Returns whether any one thread may call MPI.
 int roundpen_mpi_start(int *own, int *local, int *count) {
     int threading;
     MPI_Comm machine;

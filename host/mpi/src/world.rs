@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use anyhow::{Result, ensure};
 use roundpen_core::Ranks;
 
-/// MPI counts in 32 bits, so anything longer goes in pieces of so many items.
+/// MPI counts in 32 bits, so anything longer goes in pieces of this many items.
 const PIECE: usize = 1 << 24;
 
 unsafe extern "C" {

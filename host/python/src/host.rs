@@ -8,13 +8,14 @@ use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
+use roundpen_core::Locked;
 use roundpen_sandbox::Sandbox;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
@@ -133,7 +134,7 @@ impl Host {
 
     /// Waits without the GIL.
     fn next_event(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let next = || self.0.to_fetch.lock().unwrap_or_else(PoisonError::into_inner).recv();
+        let next = || self.0.to_fetch.locked().recv();
         py.detach(next).map_err(|error| PyOSError::new_err(error.to_string()))?(py)
     }
 

@@ -55,8 +55,8 @@ pub async fn run(
     options: String,
 ) -> Result<(String, Files)> {
     let options: Options = serde_json::from_str(&options)?;
-    let (limits, runner) =
-        (options.limits()?, process.sandbox.runner(options.packages.as_deref())?);
+    let limits = options.limits()?;
+    let runner = process.sandbox.runner(options.packages.as_deref())?;
     let (name, program) = if code.starts_with(b"\0asm") {
         let runner = runner.clone();
         let compiled = tokio::task::spawn_blocking(move || runner.compile(&code)).await?;

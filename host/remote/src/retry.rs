@@ -1,8 +1,9 @@
 //! A server's request queue: a concurrency limit, retries with backoff, and a circuit breaker.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use roundpen_core::Locked;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -159,6 +160,6 @@ impl RequestQueue {
     }
 
     fn state(&self) -> MutexGuard<'_, Breaker> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 }

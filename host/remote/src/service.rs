@@ -18,44 +18,29 @@ use address::Address;
 pub use pool::Lease;
 use pool::Pool;
 
-/// A `[service.NAME]` table.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ServiceConfig {
-    /// Its endpoints, each on a machine of its own.
-    #[serde(alias = "url", deserialize_with = "one_or_many")]
-    urls: Vec<String>,
-    /// A machine serves one episode at a time, unless this is false.
-    lease: Option<bool>,
-    /// The service that runs on the same machines, in the same order, and is leased with it.
-    with: Option<String>,
-    /// A path that a machine must answer with success before it is used.
-    health: Option<String>,
-    key_env: Option<String>,
-    /// For a request that sets none.
-    timeout: Time,
-    max_reply: Size,
-    concurrency: NonZeroUsize,
-    /// How long an unhealthy machine is left out before it is checked again.
-    rest: Time,
-    /// How long episodes wait while all machines are unhealthy.
-    patience: Time,
-}
-
-impl Default for ServiceConfig {
-    fn default() -> Self {
-        Self {
-            urls: Vec::new(),
-            lease: None,
-            with: None,
-            health: None,
-            key_env: None,
-            timeout: Time(Duration::from_secs(90)),
-            max_reply: Size(32 << 20),
-            concurrency: const { NonZeroUsize::new(64).unwrap() },
-            rest: Time(Duration::from_secs(10)),
-            patience: Time(Duration::from_secs(60)),
-        }
+roundpen_core::with_defaults! {
+    /// A `[service.NAME]` table.
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct ServiceConfig {
+        /// Its endpoints, each on a machine of its own.
+        #[serde(alias = "url", deserialize_with = "one_or_many")]
+        urls: Vec<String>,
+        /// A machine serves one episode at a time, unless this is false.
+        lease: Option<bool>,
+        /// The service that runs on the same machines, in the same order, and is leased with it.
+        with: Option<String>,
+        /// A path that a machine must answer with success before it is used.
+        health: Option<String>,
+        key_env: Option<String>,
+        /// For a request that sets none.
+        timeout: Time = Time(Duration::from_secs(90)),
+        max_reply: Size = Size(32 << 20),
+        concurrency: NonZeroUsize = const { NonZeroUsize::new(64).unwrap() },
+        /// How long an unhealthy machine is left out before it is checked again.
+        rest: Time = Time(Duration::from_secs(10)),
+        /// How long episodes wait while all machines are unhealthy.
+        patience: Time = Time(Duration::from_secs(60)),
     }
 }
 

@@ -116,7 +116,7 @@ pub struct EvalSetConfig {
     /// The tasks. Without it, those that the environment holds out.
     #[serde(serialize_with = "DataConfig::serialize_short")]
     pub data: Option<DataConfig>,
-    /// Use only so many of the first tasks.
+    /// Use only this many of the first tasks.
     pub tasks: Option<NonZeroU64>,
     /// Episodes for each task.
     pub samples: Option<NonZeroUsize>,

@@ -48,10 +48,8 @@ impl GrammarConfig {
             }
             Self::JsonSchema(schema) => Grammar::JsonSchema(schema.clone().into()),
             Self::File(path) => {
-                let (shown, kind) = (
-                    path.display().to_string(),
-                    path.extension().unwrap_or_default().to_ascii_lowercase(),
-                );
+                let shown = path.display().to_string();
+                let kind = path.extension().unwrap_or_default().to_ascii_lowercase();
                 let content = || anyhow::Ok(text::read(path)?.replace("\r\n", "\n"));
                 *self = match kind.to_str() {
                     Some("json") => Self::JsonSchema(content()?.into()),

@@ -9,11 +9,8 @@ pub(crate) fn exclude_eval_tasks(envs: &mut [Env]) {
     let mut problems = EvalRows::default();
     for env in envs.iter() {
         for set in &env.eval_sets {
-            let count = set
-                .config
-                .tasks
-                .or(env.config.eval_tasks)
-                .map_or(usize::MAX, |it| it.get() as usize);
+            let count = set.config.tasks.or(env.config.eval_tasks);
+            let count = count.map_or(usize::MAX, |it| it.get() as usize);
             set.tasks.rows().into_iter().for_each(|rows| problems.add(rows, count));
         }
     }

@@ -23,7 +23,7 @@ choice! {
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(untagged, expecting = "write a number of rows, or a share such as 0.1")]
 pub enum HeldOut {
-    /// So many.
+    /// This many.
     Rows(usize),
     /// This share of all, rounded, and at least one.
     Share(f64),
@@ -38,57 +38,45 @@ impl HeldOut {
     }
 }
 
-/// Which episodes of a group are trained on.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GroupRules {
-    /// Otherwise an episode whose last reply was cut off gets the floor.
-    pub grade_cut_off: bool,
-    /// Such an episode counts in its group's baseline, but is not trained on.
-    pub mask_cut_off: bool,
-    /// An episode with fewer sampled tokens is dropped.
-    pub min_tokens: usize,
-    /// A group that has lost an episode is dropped.
-    pub drop_incomplete: bool,
-}
-
-impl Default for GroupRules {
-    fn default() -> Self {
-        Self { grade_cut_off: true, mask_cut_off: false, min_tokens: 0, drop_incomplete: false }
+roundpen_core::with_defaults! {
+    /// Which episodes of a group are trained on.
+    #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct GroupRules {
+        /// Otherwise an episode whose last reply was cut off gets the floor.
+        pub grade_cut_off: bool = true,
+        /// Such an episode counts in its group's baseline, but is not trained on.
+        pub mask_cut_off: bool = false,
+        /// An episode with fewer sampled tokens is dropped.
+        pub min_tokens: usize = 0,
+        /// A group that has lost an episode is dropped.
+        pub drop_incomplete: bool = false,
     }
 }
 
-/// Ranks the episodes of a group that is all correct by their length.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LengthPenalty {
-    /// The chance that such a group is ranked.
-    pub probability: f64,
-}
-
-impl Default for LengthPenalty {
-    fn default() -> Self {
-        Self { probability: 0.1 }
+roundpen_core::with_defaults! {
+    /// Ranks the episodes of a group that is all correct by their length.
+    #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct LengthPenalty {
+        /// The chance that such a group is ranked.
+        pub probability: f64 = 0.1,
     }
 }
 
-/// Pays less for a correct episode that thought longer than the other correct ones.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ThinkingPenalty {
-    /// So many tokens above the mean are free.
-    pub deadband_tokens: u32,
-    /// Multiplies the penalty.
-    pub alpha: f64,
-    /// The excess is raised to this.
-    pub power: f64,
-    /// The least share of its reward that an episode keeps.
-    pub min_score: f64,
-}
-
-impl Default for ThinkingPenalty {
-    fn default() -> Self {
-        Self { deadband_tokens: 5, alpha: 0.5, power: 2.0, min_score: 0.2 }
+roundpen_core::with_defaults! {
+    /// Pays less for a correct episode that thought longer than the other correct ones.
+    #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct ThinkingPenalty {
+        /// This many tokens above the mean are free.
+        pub deadband_tokens: u32 = 5,
+        /// Multiplies the penalty.
+        pub alpha: f64 = 0.5,
+        /// The excess is raised to this.
+        pub power: f64 = 2.0,
+        /// The least share of its reward that an episode keeps.
+        pub min_score: f64 = 0.2,
     }
 }
 
@@ -98,6 +86,6 @@ impl Default for ThinkingPenalty {
 pub struct Curriculum {
     /// The token budget grows from this to `sampling.max_new_tokens`.
     pub start_tokens: Option<NonZeroUsize>,
-    /// Each task is served once, and those that no episode solved up to so many times more.
+    /// Each task is served once, and those that no episode solved up to this many times more.
     pub max_retries: Option<u32>,
 }

@@ -15,57 +15,39 @@ use serde::{Deserialize, Serialize};
 use crate::{Document, EnvConfig, EvalSet, FORMAT, LlmConfig};
 pub use ranges::RangeRule;
 
-/// The settings that playing episodes needs, whoever brings the model.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RolloutConfig {
-    format: u32,
-    /// All the randomness of the run.
-    pub seed: u64,
-    /// How replies are sampled in training.
-    pub sampling: Sampling,
-    /// The defaults of the eval sets.
-    pub eval: EvalConfig,
-    /// Limits on all plugins together.
-    pub sandbox: SandboxConfig,
-    /// The models that plugins may be granted.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub llm: BTreeMap<String, LlmConfig>,
-    /// The services that plugins may be granted.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub service: BTreeMap<String, ServiceConfig>,
-    /// The environments.
-    pub env: Vec<EnvConfig>,
-    // The trainer's `RunFile` reads these.
-    #[serde(skip_serializing)]
-    model: IgnoredAny,
-    #[serde(skip_serializing)]
-    lora: IgnoredAny,
-    #[serde(skip_serializing)]
-    train: IgnoredAny,
-    #[serde(skip_serializing)]
-    vllm: IgnoredAny,
-    #[serde(skip_serializing)]
-    observer: IgnoredAny,
-}
-
-impl Default for RolloutConfig {
-    fn default() -> Self {
-        Self {
-            format: FORMAT,
-            seed: 42,
-            sampling: Sampling::default(),
-            eval: EvalConfig::default(),
-            sandbox: SandboxConfig::default(),
-            llm: BTreeMap::new(),
-            service: BTreeMap::new(),
-            env: Vec::new(),
-            model: IgnoredAny,
-            lora: IgnoredAny,
-            train: IgnoredAny,
-            vllm: IgnoredAny,
-            observer: IgnoredAny,
-        }
+roundpen_core::with_defaults! {
+    /// The settings that playing episodes needs, whoever brings the model.
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct RolloutConfig {
+        format: u32 = FORMAT,
+        /// All the randomness of the run.
+        pub seed: u64 = 42,
+        /// How replies are sampled in training.
+        pub sampling: Sampling,
+        /// The defaults of the eval sets.
+        pub eval: EvalConfig,
+        /// Limits on all plugins together.
+        pub sandbox: SandboxConfig,
+        /// The models that plugins may be granted.
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        pub llm: BTreeMap<String, LlmConfig>,
+        /// The services that plugins may be granted.
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        pub service: BTreeMap<String, ServiceConfig>,
+        /// The environments.
+        pub env: Vec<EnvConfig>,
+        // The trainer's `RunFile` reads these.
+        #[serde(skip_serializing)]
+        model: IgnoredAny = IgnoredAny,
+        #[serde(skip_serializing)]
+        lora: IgnoredAny = IgnoredAny,
+        #[serde(skip_serializing)]
+        train: IgnoredAny = IgnoredAny,
+        #[serde(skip_serializing)]
+        vllm: IgnoredAny = IgnoredAny,
+        #[serde(skip_serializing)]
+        observer: IgnoredAny = IgnoredAny,
     }
 }
 
@@ -107,37 +89,23 @@ impl RolloutConfig {
     }
 }
 
-/// The `[eval]` table.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct EvalConfig {
-    /// The steps between evaluations. 0 turns evaluation during training off.
-    pub every: u64,
-    /// The most tasks of a set that has no `tasks` of its own.
-    pub tasks: Option<NonZeroU64>,
-    /// Episodes for each task.
-    pub samples: NonZeroUsize,
-    temperature: f64,
-    top_p: Option<f64>,
-    top_k: Option<usize>,
-    max_new_tokens: Option<NonZeroUsize>,
-    max_total_tokens: Option<NonZeroUsize>,
-    thinking: Option<bool>,
-}
-
-impl Default for EvalConfig {
-    fn default() -> Self {
-        Self {
-            every: 25,
-            tasks: None,
-            samples: NonZeroUsize::MIN,
-            temperature: 0.0,
-            top_p: None,
-            top_k: None,
-            max_new_tokens: None,
-            max_total_tokens: None,
-            thinking: None,
-        }
+roundpen_core::with_defaults! {
+    /// The `[eval]` table.
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct EvalConfig {
+        /// The steps between evaluations. 0 turns evaluation during training off.
+        pub every: u64 = 25,
+        /// The most tasks of a set that has no `tasks` of its own.
+        pub tasks: Option<NonZeroU64>,
+        /// Episodes for each task.
+        pub samples: NonZeroUsize = NonZeroUsize::MIN,
+        temperature: f64 = 0.0,
+        top_p: Option<f64>,
+        top_k: Option<usize>,
+        max_new_tokens: Option<NonZeroUsize>,
+        max_total_tokens: Option<NonZeroUsize>,
+        thinking: Option<bool>,
     }
 }
 

@@ -77,7 +77,7 @@ impl StoredEpisode {
 
         let row = to_raw_value(&columns)?;
         let task = hash(id.as_deref().unwrap_or(row.get()));
-        // One seed for all rows, so that a verdict does not depend on a row's place.
+        // One seed for all rows, so that a verdict does not depend on a row's position.
         let context = Context::alone(Arc::new(Task { id: id.unwrap_or_default(), row }), 0);
         Ok(Self { task, episode: Episode::of_reply(context, reply), ungraded: None })
     }

@@ -25,30 +25,22 @@ pub(crate) use python::Interpreter;
 use crate::meter::FUEL_PER_NANOSECOND;
 use crate::{Limits, Sandbox};
 
-/// The limits of one program.
-#[derive(Clone, Copy, Debug)]
-pub struct CodeLimits {
-    /// See [`fuel_for`].
-    pub fuel: u64,
-    /// Beyond what the interpreter starts with.
-    pub memory: Size,
-    /// Standard output and standard error together.
-    pub output: Size,
+roundpen_core::with_defaults! {
+    /// The limits of one program.
+    #[derive(Clone, Copy, Debug)]
+    pub struct CodeLimits {
+        /// See [`fuel_for`].
+        pub fuel: u64 = fuel_for(Time(Duration::from_secs(10))),
+        /// Beyond what the interpreter starts with.
+        pub memory: Size = Size(512 << 20),
+        /// Standard output and standard error together.
+        pub output: Size = Size(64 << 20),
+    }
 }
 
 /// The fuel for a time limit. A program that natively takes half that time passes.
 pub fn fuel_for(time: Time) -> u64 {
     u64::try_from(time.0.as_nanos() * u128::from(FUEL_PER_NANOSECOND)).unwrap_or(u64::MAX)
-}
-
-impl Default for CodeLimits {
-    fn default() -> Self {
-        Self {
-            fuel: fuel_for(Time(Duration::from_secs(10))),
-            memory: Size(512 << 20),
-            output: Size(64 << 20),
-        }
-    }
 }
 
 impl CodeLimits {

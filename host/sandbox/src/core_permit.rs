@@ -1,7 +1,8 @@
 //! An instance's permit to use a core. It is released while the instance waits for I/O or memory.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use roundpen_core::Locked;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 #[derive(Clone)]
@@ -36,6 +37,6 @@ impl CorePermit {
     }
 
     fn hold(&self, core: Option<OwnedSemaphorePermit>) {
-        *self.held.lock().unwrap_or_else(PoisonError::into_inner) = core;
+        *self.held.locked() = core;
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use roundpen_core::Locked;
 use roundpen_core::cache::Cache;
 use roundpen_core::config::Size;
 use tokio::sync::Semaphore;
@@ -115,7 +116,7 @@ impl Sandbox {
     }
 
     pub(crate) fn linker(&self, stack: Size) -> Result<Arc<Linker<PluginState>>> {
-        let mut linkers = self.linkers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut linkers = self.linkers.locked();
         if let Some(linker) = linkers.get(&stack) {
             return Ok(linker.clone());
         }

@@ -74,8 +74,8 @@ impl Instance {
         account: MemoryAccount,
     ) -> CallResult<Self> {
         let slot = plugin.queues.instances.clone().acquire_owned().await.map_err(Failure::host)?;
-        let (stopwatch, core) =
-            (Stopwatch::default(), CorePermit::new(plugin.queues.calls.clone()));
+        let stopwatch = Stopwatch::default();
+        let core = CorePermit::new(plugin.queues.calls.clone());
         let imports = Imports {
             folders: plugin.folders.clone(),
             runner: plugin.runner.clone(),

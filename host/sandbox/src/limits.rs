@@ -9,44 +9,30 @@ use roundpen_core::config::{OrAuto, Size, Time, big_number};
 use roundpen_core::machine;
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// The limits of one instance, over all its calls.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    /// About one unit for each instruction.
-    #[serde(deserialize_with = "big_number")]
-    pub fuel: u64,
-    /// All its memories and tables together.
-    pub memory: Size,
-    /// The native stack that its calls use.
-    pub stack: Size,
-    /// All that it prints, logs and asks of models, and the size of any one value that it hands over.
-    pub output: Size,
-    /// Wall time inside its calls: a backstop, which never decides a reward.
-    pub time: Time,
-    /// All the code that it runs together, as fuel.
-    pub code_time: Time,
-    /// The most memory that it may give a program.
-    pub code_memory: Size,
-    /// How many calls of models it may start.
-    pub llm_calls: u32,
-    /// Wall time in requests to services and in pauses: a backstop, like `time`.
-    pub service_time: Time,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            fuel: 30_000_000_000,
-            memory: Size(256 << 20),
-            stack: Size(8 << 20),
-            output: Size(32 << 20),
-            time: Time(Duration::from_secs(120)),
-            code_time: Time(Duration::from_secs(600)),
-            code_memory: Size(2 << 30),
-            llm_calls: 1000,
-            service_time: Time(Duration::from_secs(3600)),
-        }
+roundpen_core::with_defaults! {
+    /// The limits of one instance, over all its calls.
+    #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Limits {
+        /// About one unit for each instruction.
+        #[serde(deserialize_with = "big_number")]
+        pub fuel: u64 = 30_000_000_000,
+        /// All its memories and tables together.
+        pub memory: Size = Size(256 << 20),
+        /// The native stack that its calls use.
+        pub stack: Size = Size(8 << 20),
+        /// All that it prints, logs and asks of models, and the size of any one value that it hands over.
+        pub output: Size = Size(32 << 20),
+        /// Wall time inside its calls: a backstop, which never decides a reward.
+        pub time: Time = Time(Duration::from_secs(120)),
+        /// All the code that it runs together, as fuel.
+        pub code_time: Time = Time(Duration::from_secs(600)),
+        /// The most memory that it may give a program.
+        pub code_memory: Size = Size(2 << 30),
+        /// How many calls of models it may start.
+        pub llm_calls: u32 = 1000,
+        /// Wall time in requests to services and in pauses: a backstop, like `time`.
+        pub service_time: Time = Time(Duration::from_secs(3600)),
     }
 }
 

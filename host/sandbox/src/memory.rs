@@ -6,8 +6,9 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use roundpen_core::Locked;
 use roundpen_core::config::Size;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -18,10 +19,6 @@ use crate::stopwatch::Stopwatch;
 const UNIT: usize = 1 << 20;
 /// Kept free for overcommit, up to half of the budget. It is an instance's default limit.
 const RESERVE: usize = 256 << 20;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) struct MemoryPool {
     units: Arc<Semaphore>,
@@ -64,7 +61,7 @@ struct Waiting<'a>(&'a MemoryPool);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        lock(&self.0.idle).waiting -= 1;
+        self.0.idle.locked().waiting -= 1;
     }
 }
 
@@ -76,7 +73,7 @@ impl MemoryAccount {
     /// Holds instances that wait for a client, until others need their memory.
     pub fn park<T: Send + 'static>(&self, instances: T) -> Parked<T> {
         let pool = self.pool.clone().unwrap_or_else(|| MemoryPool::new(Size(0)));
-        let mut idle = lock(&pool.idle);
+        let mut idle = pool.idle.locked();
         let key = idle.next_key;
         idle.next_key += 1;
         if idle.waiting == 0 {
@@ -88,8 +85,8 @@ impl MemoryAccount {
 
     /// Gives up the right to overcommit, before a wait that may depend on another account having it.
     pub fn end_overcommit(&self) {
-        if let Some(overcommit) = std::mem::take(&mut *lock(&self.overcommit)).upgrade() {
-            lock(&overcommit).take();
+        if let Some(overcommit) = std::mem::take(&mut *self.overcommit.locked()).upgrade() {
+            overcommit.locked().take();
         }
     }
 
@@ -97,16 +94,16 @@ impl MemoryAccount {
         if let Ok(permit) = pool.units.clone().try_acquire_many_owned(units) {
             return Some(Allocation::Units(permit));
         }
-        let own = lock(&self.overcommit).upgrade().map(Allocation::Overcommitted);
+        let own = self.overcommit.locked().upgrade().map(Allocation::Overcommitted);
         own.or_else(|| {
             Some(self.begin_overcommit(pool.overcommit.clone().try_acquire_owned().ok()?))
         })
     }
 
     async fn allocate(&self, pool: &MemoryPool, units: u32) -> Option<Allocation> {
-        lock(&pool.idle).waiting += 1;
+        pool.idle.locked().waiting += 1;
         let _waiting = Waiting(pool);
-        let evict = || lock(&pool.idle).parked.pop_first();
+        let evict = || pool.idle.locked().parked.pop_first();
         while evict().is_some() {
             if let Some(allocation) = self.try_allocate(pool, units) {
                 return Some(allocation);
@@ -121,7 +118,7 @@ impl MemoryAccount {
 
     fn begin_overcommit(&self, permit: OwnedSemaphorePermit) -> Allocation {
         let overcommit = Arc::new(Mutex::new(Some(permit)));
-        *lock(&self.overcommit) = Arc::downgrade(&overcommit);
+        *self.overcommit.locked() = Arc::downgrade(&overcommit);
         Allocation::Overcommitted(overcommit)
     }
 }
@@ -135,7 +132,7 @@ pub struct Parked<T> {
 
 impl<T> Parked<T> {
     fn remove(&self) -> Option<Box<dyn Any + Send>> {
-        lock(&self.pool.idle).parked.remove(&self.key)
+        self.pool.idle.locked().parked.remove(&self.key)
     }
 
     /// Returns `None` if the instances were evicted.

@@ -1,9 +1,10 @@
 //! What an instance prints and logs, within its limit.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use roundpen_core::Locked;
 use roundpen_core::config::Size;
 use roundpen_core::text::excerpt;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
@@ -53,15 +54,15 @@ impl Output {
 
     /// Counts bytes that the host keeps.
     pub fn count(&self, bytes: usize) -> Result<(), Limit> {
-        self.lock().count(bytes)
+        self.0.locked().count(bytes)
     }
 
     pub fn reset_limits(&self) {
-        self.lock().used = 0;
+        self.0.locked().used = 0;
     }
 
     pub fn log(&self, level: &str, text: &str) -> Result<(), Limit> {
-        let mut state = self.lock();
+        let mut state = self.0.locked();
         if level == "error" {
             state.last_error = text.bytes().take(LINE_BYTES).collect();
         }
@@ -70,25 +71,21 @@ impl Output {
     }
 
     pub fn take_last_error(&self) -> String {
-        let words = std::mem::take(&mut self.lock().last_error);
+        let words = std::mem::take(&mut self.0.locked().last_error);
         excerpt(String::from_utf8_lossy(&words).trim(), LINE_BYTES)
     }
 
     /// Standard output and standard error.
     pub fn take_kept(&self) -> [Vec<u8>; 2] {
-        std::mem::take(&mut self.lock().unfinished)
+        std::mem::take(&mut self.0.locked().unfinished)
     }
 
     pub fn take_write_error(&self) -> Option<io::Error> {
-        self.lock().write_error.take()
+        self.0.locked().write_error.take()
     }
 
     pub fn stream(&self, is_error: bool) -> Stream {
         Stream { output: self.clone(), is_error }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, OutputState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -186,7 +183,7 @@ impl StdoutStream for Stream {
 
 impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.output.lock().print(self.is_error, &bytes)
+        self.output.0.locked().print(self.is_error, &bytes)
     }
 
     fn flush(&mut self) -> StreamResult<()> {

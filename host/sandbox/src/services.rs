@@ -130,8 +130,8 @@ impl http::Host for PluginState {
         self.fuel.charge(FUEL_PER_WAIT + bytes as u64 * FUEL_PER_BYTE);
 
         let own = &mut self.own;
-        let (calls, timeout) =
-            (&mut own.calls, timeout_ms.map(|ms| left.min(Duration::from_millis(ms.into()))));
+        let calls = &mut own.calls;
+        let timeout = timeout_ms.map(|ms| left.min(Duration::from_millis(ms.into())));
         let (by, number) = (calls.by.clone(), calls.sent);
         calls.sent += 1;
         let answer = match (&calls.recorded, access.backends.services.get(table)) {

@@ -1,7 +1,9 @@
 //! The wall clock of an instance. It is paused while the host works on something with its own limits.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use roundpen_core::Locked;
 
 #[derive(Clone, Default)]
 pub(crate) struct Stopwatch(Arc<Mutex<Elapsed>>);
@@ -35,16 +37,12 @@ impl Stopwatch {
     }
 
     fn elapsed(&self) -> Duration {
-        let clock = self.lock();
+        let clock = self.0.locked();
         clock.before + clock.running_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     fn set_running(&self, running: bool) {
         let before = self.elapsed();
-        *self.lock() = Elapsed { before, running_since: running.then(Instant::now) };
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Elapsed> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.0.locked() = Elapsed { before, running_since: running.then(Instant::now) };
     }
 }

@@ -1,13 +1,14 @@
 //! Limits the memory of responses that their clients have not read yet.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::State;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
+use roundpen_core::Locked;
 use roundpen_core::config::Size;
 use roundpen_http::HttpError;
 use tokio::sync::oneshot;
@@ -64,7 +65,7 @@ impl Outbox {
 
     /// Returns `None` if the responses that are still being read leave no room.
     pub fn admit(&self, size: usize, rest: Bytes) -> Option<OutboxEntry> {
-        let mut responses = self.lock();
+        let mut responses = self.responses.locked();
         while responses.bytes > 0 && responses.bytes + size > self.max_bytes {
             let stalest = responses.by_key.iter().min_by_key(|(_, pending)| pending.last_read);
             let (&key, _) = stalest.filter(|(_, pending)| pending.last_read.elapsed() > STALL)?;
@@ -77,10 +78,6 @@ impl Outbox {
             .insert(key, PendingResponse { size, rest, last_read: Instant::now(), _kept: kept });
         Some(OutboxEntry { outbox: self.clone(), key, evicted })
     }
-
-    fn lock(&self) -> MutexGuard<'_, Responses> {
-        self.responses.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Iterator for OutboxEntry {
@@ -88,7 +85,7 @@ impl Iterator for OutboxEntry {
 
     /// Copies each chunk, since a slice would keep the whole response alive.
     fn next(&mut self) -> Option<Self::Item> {
-        let mut responses = self.outbox.lock();
+        let mut responses = self.outbox.responses.locked();
         let Some(PendingResponse { rest, last_read, .. }) = responses.by_key.get_mut(&self.key)
         else {
             return Some(Err("the client did not read its answer"));
@@ -101,7 +98,7 @@ impl Iterator for OutboxEntry {
 
 impl Drop for OutboxEntry {
     fn drop(&mut self) {
-        self.outbox.lock().remove(self.key);
+        self.outbox.responses.locked().remove(self.key);
     }
 }
 

@@ -7,7 +7,7 @@ mod wire;
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +17,7 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures::FutureExt;
+use roundpen_core::Locked;
 use roundpen_core::blob::sha256;
 use roundpen_core::config::{Size, Time};
 use roundpen_core::text::excerpt;
@@ -102,8 +103,8 @@ impl Programs {
             let (input, limits) = (checked.stdin.clone(), CodeLimits { memory, ..checked.limits });
             self.runner.run(&checked.program, &arguments, Streams::Given(input), limits, 0)
         };
-        let (most, small) =
-            (checked.limits.memory, Size(checked.limits.memory.0.min(SMALL_MEMORY.0)));
+        let most = checked.limits.memory;
+        let small = Size(checked.limits.memory.0.min(SMALL_MEMORY.0));
         let run_in =
             async |is_large, memory| match self.scheduler.run(is_large, || start(memory)).await {
                 // Its wall clock kept running while it was descheduled, so it gets a second try.
@@ -119,7 +120,7 @@ impl Programs {
     }
 
     fn warn_missing(&self, modules: &[String]) {
-        let mut named = self.missing_modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut named = self.missing_modules.locked();
         for module in modules {
             if named.len() < MAX_MODULES_NAMED && named.insert(module.clone()) {
                 tracing::warn!(

@@ -139,8 +139,8 @@ impl Checkpoint {
             Parameters::all_weights(model, decoder, Some(&self.folder))
                 .with_context(|| self.resume_error())
         };
-        let (parameters, paths) =
-            (adapter.map_or_else(all, Ok)?, MOMENTS.map(|name| self.folder.join(name)));
+        let parameters = adapter.map_or_else(all, Ok)?;
+        let paths = MOMENTS.map(|name| self.folder.join(name));
         let optimizer = if has_moments(&self.folder) {
             let [exp_avg, exp_avg_sq] = paths.map(|path| parameters.read_alike(&path));
             AdamW { exp_avg: exp_avg?, exp_avg_sq: exp_avg_sq?, updates: self.progress.updates }
@@ -251,8 +251,8 @@ pub(crate) fn weights_checksum(folder: &Path) -> io::Result<String> {
 }
 
 fn checksum(path: &Path) -> io::Result<String> {
-    let (mut file, mut sum) =
-        (BufReader::with_capacity(1 << 20, File::open(path)?), crc32fast::Hasher::new());
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    let mut sum = crc32fast::Hasher::new();
     while let bytes @ [_, ..] = file.fill_buf()? {
         sum.update(bytes);
         let read = bytes.len();

@@ -9,10 +9,10 @@ mod tensorboard;
 use std::fs::{self, File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_core::{Group, Trace, blob};
+use roundpen_core::{Group, Locked, Trace, blob};
 use roundpen_sandbox::Plugin;
 use serde_json::Value;
 
@@ -205,7 +205,7 @@ impl RunFolder {
         policy_step: u64,
         groups: &[Group],
     ) -> Result<()> {
-        let _lock = self.trace_lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let _lock = self.trace_lock.locked();
         let path = self.traces(step, kind);
         let write = || -> Result<()> {
             let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);

@@ -93,8 +93,8 @@ impl Replay {
             let unreadable = || format!("cannot read {}", path.display());
             let mut reader = BufReader::new(File::open(path).with_context(unreadable)?);
             for number in 1.. {
-                let (mut bytes, location) =
-                    (Vec::new(), format!("{}, line {number}", path.display()));
+                let mut bytes = Vec::new();
+                let location = format!("{}, line {number}", path.display());
                 if reader.read_until(b'\n', &mut bytes).with_context(unreadable)? == 0 {
                     break;
                 }

@@ -97,7 +97,7 @@ impl Run {
         Ok(sampler)
     }
 
-    /// Tells the observers, once plugins can call the model.
+    /// Notifies the observers, once plugins can call the model.
     pub(crate) fn notify_model_loaded(&self, decoder: &Decoder) {
         self.envs.model_loaded(
             &self.file,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
+use roundpen_core::Locked;
 
-use crate::lock;
 use crate::run::{METRICS, Run};
 
 /// How far below a named folder runs are looked for.
@@ -49,7 +49,7 @@ impl Catalog {
                 found.entry(path).or_insert(name.display().to_string());
             }
         }
-        let mut runs = lock(&self.runs);
+        let mut runs = self.runs.locked();
         let mut known = std::mem::take(&mut *runs);
         for (path, name) in found {
             let run = known.remove(&name).filter(|run| run.path == path);
@@ -59,7 +59,7 @@ impl Catalog {
     }
 
     pub fn run(&self, name: &str) -> Option<Arc<Run>> {
-        let known = lock(&self.runs).get(name).cloned();
+        let known = self.runs.locked().get(name).cloned();
         known.or_else(|| self.runs().into_iter().find(|run| run.name == name))
     }
 }

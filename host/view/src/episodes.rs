@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::folder::RunFolder;
-use crate::lock;
 use crate::tail::{LineSink, Tail};
 pub(crate) use entry::{EpisodeEntry, Hit};
 pub(crate) use filter::TraceFilter;
+use roundpen_core::Locked;
 use text::Search;
 
 /// More readers would only wait for the disk, and take cores from the run.
@@ -57,9 +57,9 @@ impl EpisodeIndex {
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some((name, file)) = files.get(index) else { break };
-                let found = (lock(file).follow(folder, name))
+                let found = (file.locked().follow(folder, name))
                     .and_then(|file| file.find(folder, name, filter, search.as_ref()));
-                lock(&results).insert(index, found);
+                results.locked().insert(index, found);
             }
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -71,7 +71,7 @@ impl EpisodeIndex {
         });
 
         let mut all = Matches::default();
-        for found in std::mem::take(&mut *lock(&results)).into_values() {
+        for found in std::mem::take(&mut *results.locked()).into_values() {
             match found {
                 // A resumed run has just moved the file.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -102,7 +102,7 @@ impl EpisodeIndex {
     fn files_for(&self, folder: &RunFolder, filter: &TraceFilter) -> Vec<(String, SharedTail)> {
         let present = trace_files(folder);
         let names: HashSet<_> = present.iter().map(|(_, name)| name).collect();
-        let mut known = lock(&self.files);
+        let mut known = self.files.locked();
         known.retain(|name, _| names.contains(name));
         let wanted =
             present.into_iter().filter(|(step, _)| step.is_none_or(|it| filter.has_step(it)));

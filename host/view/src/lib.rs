@@ -13,7 +13,7 @@ mod tail;
 mod vocabulary;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::middleware::map_response;
@@ -27,9 +27,4 @@ const FORMAT: u64 = 1;
 pub fn router(folders: &[PathBuf]) -> anyhow::Result<Router> {
     let api = routes::router().with_state(Arc::new(Catalog::new(folders)?));
     Ok(assets::router().nest("/api", api).layer(map_response(assets::add_security_headers)))
-}
-
-/// Ignores poisoning: the locks guard only caches, so a panic need not end the viewer.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

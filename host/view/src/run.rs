@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use roundpen_core::Locked;
 use serde::Serialize;
 
 use crate::curves::Curves;
 use crate::episodes::{EpisodeIndex, TRACES, trace_files};
 use crate::folder::{FileStamp, RunFolder};
-use crate::lock;
 use crate::tail::Tail;
 use crate::vocabulary::TokenDecoder;
 
@@ -58,7 +58,7 @@ impl Run {
         let (folder, mut hasher) = (self.folder()?, DefaultHasher::new());
         let (listed, is_finished) = (folder.modified(TRACES), self.is_finished(&folder));
         // Listing thousands of files every second, for every run, would keep a core busy.
-        let mut newest = lock(&self.newest_traces);
+        let mut newest = self.newest_traces.locked();
         if newest.0 != listed {
             // A step writes two files at most. Any other change comes with a line of metrics.
             *newest =
@@ -84,7 +84,7 @@ impl Run {
     }
 
     pub fn with_curves<T>(&self, look: impl FnOnce(&Curves) -> T) -> io::Result<T> {
-        Ok(look(lock(&self.curves).follow(&self.folder()?, METRICS)?))
+        Ok(look(self.curves.locked().follow(&self.folder()?, METRICS)?))
     }
 
     pub fn settings(&self) -> io::Result<String> {
@@ -105,7 +105,7 @@ impl Run {
     pub fn vocabulary(&self, folder: &RunFolder) -> Option<Arc<TokenDecoder>> {
         let saved =
             folder.names_in("checkpoints").map(|it| format!("checkpoints/{it}/{TOKENIZER}"));
-        let mut known = lock(&self.vocabulary);
+        let mut known = self.vocabulary.locked();
         [TOKENIZER.to_owned()].into_iter().chain(saved).find_map(|name| {
             let stamp = folder.stamp(&name)?;
             if known.as_ref().is_none_or(|(old, _)| *old != stamp) {

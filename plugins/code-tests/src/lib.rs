@@ -9,42 +9,28 @@ use roundpen_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Deserialize, JsonSchema, Serialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    /// The time limit of a program, which becomes fuel.
-    time: Value,
-    /// The memory limit of a program.
-    memory: Value,
-    /// The limit on what a program prints.
-    output: Value,
-    /// Pay the share of the tests that pass, and not only for passing all.
-    partial_credit: bool,
-    /// Floats within this of the expected value, absolutely or relatively, are right.
-    tolerance: f64,
-    /// Copy changed arguments back even if the call returns a value.
-    copy_back: bool,
-    /// How many replies the policy gets. After each but the last, it sees how the public tests went.
-    turns: u32,
-    /// How many of the first tests are public. The last never is.
-    public_tests: u32,
-    /// A system message.
-    system: Option<String>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            time: "2s".into(),
-            memory: "512MiB".into(),
-            output: "32MiB".into(),
-            partial_credit: false,
-            tolerance: 0.0,
-            copy_back: false,
-            turns: 1,
-            public_tests: 1,
-            system: None,
-        }
+roundpen_defaults::with_defaults! {
+    #[derive(Clone, Deserialize, JsonSchema, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Settings {
+        /// The time limit of a program, which becomes fuel.
+        time: Value = "2s".into(),
+        /// The memory limit of a program.
+        memory: Value = "512MiB".into(),
+        /// The limit on what a program prints.
+        output: Value = "32MiB".into(),
+        /// Pay the share of the tests that pass, and not only for passing all.
+        partial_credit: bool = false,
+        /// Floats within this of the expected value, absolutely or relatively, are right.
+        tolerance: f64 = 0.0,
+        /// Copy changed arguments back even if the call returns a value.
+        copy_back: bool = false,
+        /// How many replies the policy gets. After each but the last, it sees how the public tests went.
+        turns: u32 = 1,
+        /// How many of the first tests are public. The last never is.
+        public_tests: u32 = 1,
+        /// A system message.
+        system: Option<String>,
     }
 }
 

@@ -12,55 +12,57 @@ pub const MAX_STEPS: u32 = 1000;
 pub const DEFAULT_STEPS: u32 = 15;
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Deserialize, JsonSchema, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The most actions of an episode. By default the task's own, or 15.
-    pub max_steps: Option<u32>,
-    /// So many screens in a row that look the same end an episode. 0 turns that off.
-    pub stuck_threshold: u32,
-    /// Holds each reply to the format that the prompt asks for.
-    pub constrained_decoding: bool,
-    /// Asks for a line of thought before the action.
-    pub thought: bool,
-    /// The actions that the prompt and the grammar offer.
-    pub actions: Vec<Verb>,
-    /// The digits of a coordinate, after its point.
-    pub decimals: u8,
-    /// So many earlier actions follow the goal.
-    pub history: usize,
-    /// Replaces the system message. An empty one leaves it out.
-    pub system: Option<String>,
+roundpen_defaults::with_defaults! {
+    #[derive(Clone, Deserialize, JsonSchema, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Settings {
+        /// The most actions of an episode. By default the task's own, or 15.
+        pub max_steps: Option<u32>,
+        /// So many screens in a row that look the same end an episode. 0 turns that off.
+        pub stuck_threshold: u32 = 3,
+        /// Holds each reply to the format that the prompt asks for.
+        pub constrained_decoding: bool = false,
+        /// Asks for a line of thought before the action.
+        pub thought: bool = true,
+        /// The actions that the prompt and the grammar offer.
+        pub actions: Vec<Verb> = Verb::ALL.into(),
+        /// The digits of a coordinate, after its point.
+        pub decimals: u8 = 2,
+        /// So many earlier actions follow the goal.
+        pub history: usize = 0,
+        /// Replaces the system message. An empty one leaves it out.
+        pub system: Option<String>,
 
-    /// The simulated tasks that are played when there is no `data`.
-    pub tasks: Suite,
-    /// Only the tasks with these ids or instructions.
-    pub task_ids: Option<Vec<String>>,
-    /// For `window`: the places side by side.
-    pub columns: u32,
-    /// For `window`: the places above each other.
-    pub rows: u32,
-    /// For `window`: the right column and the right row each earn half.
-    pub partial_credit: bool,
-    /// For `window`: the screens to train on.
-    pub train_set_size: u32,
-    /// For `window`: the screens that are held out.
-    pub test_set_size: u32,
+        /// The simulated tasks that are played when there is no `data`.
+        pub tasks: Suite = Suite::Mock,
+        /// Only the tasks with these ids or instructions.
+        pub task_ids: Option<Vec<String>>,
+        /// For `window`: the places side by side.
+        pub columns: u32 = 2,
+        /// For `window`: the places above each other.
+        pub rows: u32 = 2,
+        /// For `window`: the right column and the right row each earn half.
+        pub partial_credit: bool = false,
+        /// For `window`: the screens to train on.
+        pub train_set_size: u32 = 24,
+        /// For `window`: the screens that are held out.
+        pub test_set_size: u32 = 48,
 
-    /// The wait after an action on a live machine.
-    pub action_delay: Time,
-    /// The wait after a task's set-up.
-    pub setup_delay: Time,
-    /// How often a screenshot is fetched until one can be decoded.
-    pub screenshot_retries: u32,
-    /// The wait between those attempts.
-    pub screenshot_retry_delay: Time,
-    /// How long `/evaluate` may take.
-    pub evaluate_timeout: Time,
-    /// How often it is asked until it answers.
-    pub evaluate_retries: u32,
-    /// The command that starts Python on the machine.
-    pub python: String,
+        /// The wait after an action on a live machine.
+        pub action_delay: Time = Time::Seconds(0.5),
+        /// The wait after a task's set-up.
+        pub setup_delay: Time = Time::Seconds(2.0),
+        /// How often a screenshot is fetched until one can be decoded.
+        pub screenshot_retries: u32 = 3,
+        /// The wait between those attempts.
+        pub screenshot_retry_delay: Time = Time::Seconds(1.0),
+        /// How long `/evaluate` may take.
+        pub evaluate_timeout: Time = Time::Seconds(180.0),
+        /// How often it is asked until it answers.
+        pub evaluate_retries: u32 = 3,
+        /// The command that starts Python on the machine.
+        pub python: String = "python".into(),
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -94,35 +96,6 @@ impl Time {
     /// For one that has been checked.
     pub fn get(&self) -> Duration {
         self.read().unwrap_or_default()
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            max_steps: None,
-            stuck_threshold: 3,
-            constrained_decoding: false,
-            thought: true,
-            actions: Verb::ALL.into(),
-            decimals: 2,
-            history: 0,
-            system: None,
-            tasks: Suite::Mock,
-            task_ids: None,
-            columns: 2,
-            rows: 2,
-            partial_credit: false,
-            train_set_size: 24,
-            test_set_size: 48,
-            action_delay: Time::Seconds(0.5),
-            setup_delay: Time::Seconds(2.0),
-            screenshot_retries: 3,
-            screenshot_retry_delay: Time::Seconds(1.0),
-            evaluate_timeout: Time::Seconds(180.0),
-            evaluate_retries: 3,
-            python: "python".into(),
-        }
     }
 }
 

@@ -3,21 +3,23 @@ use roundpen_verdict::Scale;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Deserialize, JsonSchema, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// What a good response is. A row's `rubric` column takes its place.
-    pub rubric: String,
-    /// The column with a reference answer for the judge.
-    pub reference: Option<String>,
-    /// The judge gives points from 0 to this. With 1 it says pass or fail.
-    pub scale: u32,
-    /// What the judge sees of the episode.
-    pub show: Show,
-    /// The most characters of the response, of the conversation before it, and of the reference.
-    pub max_chars: usize,
-    /// The token budget of the judge's reply.
-    pub max_new_tokens: u64,
+roundpen_defaults::with_defaults! {
+    #[derive(Deserialize, JsonSchema, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Settings {
+        /// What a good response is. A row's `rubric` column takes its place.
+        pub rubric: String = "The response does what was asked, correctly and completely.".into(),
+        /// The column with a reference answer for the judge.
+        pub reference: Option<String>,
+        /// The judge gives points from 0 to this. With 1 it says pass or fail.
+        pub scale: u32 = 1,
+        /// What the judge sees of the episode.
+        pub show: Show = Show::Prompt,
+        /// The most characters of the response, of the conversation before it, and of the reference.
+        pub max_chars: usize = 16_000,
+        /// The token budget of the judge's reply.
+        pub max_new_tokens: u64 = 1024,
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]
@@ -29,19 +31,6 @@ pub enum Show {
     Prompt,
     /// Every message.
     Transcript,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            rubric: "The response does what was asked, correctly and completely.".into(),
-            reference: None,
-            scale: 1,
-            show: Show::Prompt,
-            max_chars: 16_000,
-            max_new_tokens: 1024,
-        }
-    }
 }
 
 impl Settings {

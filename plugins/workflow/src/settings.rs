@@ -9,103 +9,69 @@ use crate::task::Kind;
 
 pub const MAX_ROUNDS: u32 = 100;
 
-#[derive(Clone, Deserialize, JsonSchema, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The type of every task, whatever its row says.
-    #[serde(rename = "type")]
-    pub kind: Option<Kind>,
-    /// How many replies the policy gets, repairs apart.
-    pub max_rounds: u32,
-    /// Run the workflow after each edit, and not only at the end.
-    pub execute_each_step: bool,
-    /// Run the final workflow even if its structure keeps correctness locked.
-    pub execute_locked: bool,
-    /// Ask the policy for each operator's prompt.
-    pub ask_prompts: bool,
-    /// Send the policy's prompts to the executor.
-    pub use_custom_prompts_in_execution: bool,
-    /// The share of the episodes whose prompts are logged in the trace.
-    pub log_prompts: f64,
-    /// Show the policy few rules and little feedback.
-    pub compact: bool,
-    /// The most characters of the problem that the policy sees.
-    pub problem_chars: Option<usize>,
-    /// Hold each action to a grammar of those that are valid at that point.
-    pub constrain: bool,
-    /// Ask once more if a reply has no action tag.
-    pub repair: bool,
-    /// The token budget of an action. By default the run's.
-    pub action_tokens: Option<u64>,
-    /// The token budget of an operator's prompt.
-    pub prompt_tokens: u64,
-    /// The token budget of the executor's replies.
-    pub executor_tokens: u64,
-    /// Finish needs so many operators. By default `reward_operators`.
-    pub min_total_operators: Option<usize>,
-    /// Finish needs a solver and a checker, and Test if the task has tests.
-    pub require_checker: bool,
-    /// Finish needs a parallel block, a conditional or a loop.
-    pub require_structure: bool,
-    /// What is added to every reward.
-    pub base_reward: f64,
-    /// A full structure score needs so many operators.
-    pub reward_operators: usize,
-    /// Count operators that have no part in the result.
-    pub count_unused: bool,
-    /// Correctness is paid from this structure score on.
-    pub threshold: f64,
-    /// The threshold at step 0.
-    pub threshold_start: f64,
-    /// In so many training steps the threshold moves from its start. 0 turns that off.
-    pub threshold_warmup_steps: u64,
-    /// Ask the model `judge` about answers that do not match. By default only if it is granted by name.
-    pub judge: Option<bool>,
-    /// How many of a row's first tests Test may run. The last never is public.
-    pub public_tests: u32,
-    /// By source, a JSONL file of public tests in the granted folder `tests`.
-    pub public_test_files: BTreeMap<String, String>,
-    /// The time limit of one run by Programmer or Test.
-    pub run_timeout: Value,
-    /// The time limit of the hidden tests.
-    pub grade_timeout: Value,
-    /// The time for all of an episode's runs, after which Programmer and Test fail.
-    pub execution_timeout: Value,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            kind: None,
-            max_rounds: 20,
-            execute_each_step: true,
-            execute_locked: true,
-            ask_prompts: true,
-            use_custom_prompts_in_execution: true,
-            log_prompts: 1.0,
-            compact: false,
-            problem_chars: None,
-            constrain: false,
-            repair: true,
-            action_tokens: None,
-            prompt_tokens: 256,
-            executor_tokens: 4096,
-            min_total_operators: None,
-            require_checker: true,
-            require_structure: true,
-            base_reward: -1.0,
-            reward_operators: 6,
-            count_unused: false,
-            threshold: 1.0,
-            threshold_start: 0.0,
-            threshold_warmup_steps: 0,
-            judge: None,
-            public_tests: 1,
-            public_test_files: BTreeMap::new(),
-            run_timeout: "30s".into(),
-            grade_timeout: "15s".into(),
-            execution_timeout: "600s".into(),
-        }
+roundpen_defaults::with_defaults! {
+    #[derive(Clone, Deserialize, JsonSchema, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Settings {
+        /// The type of every task, whatever its row says.
+        #[serde(rename = "type")]
+        pub kind: Option<Kind>,
+        /// How many replies the policy gets, repairs apart.
+        pub max_rounds: u32 = 20,
+        /// Run the workflow after each edit, and not only at the end.
+        pub execute_each_step: bool = true,
+        /// Run the final workflow even if its structure keeps correctness locked.
+        pub execute_locked: bool = true,
+        /// Ask the policy for each operator's prompt.
+        pub ask_prompts: bool = true,
+        /// Send the policy's prompts to the executor.
+        pub use_custom_prompts_in_execution: bool = true,
+        /// The share of the episodes whose prompts are logged in the trace.
+        pub log_prompts: f64 = 1.0,
+        /// Show the policy few rules and little feedback.
+        pub compact: bool = false,
+        /// The most characters of the problem that the policy sees.
+        pub problem_chars: Option<usize>,
+        /// Hold each action to a grammar of those that are valid at that point.
+        pub constrain: bool = false,
+        /// Ask once more if a reply has no action tag.
+        pub repair: bool = true,
+        /// The token budget of an action. By default the run's.
+        pub action_tokens: Option<u64>,
+        /// The token budget of an operator's prompt.
+        pub prompt_tokens: u64 = 256,
+        /// The token budget of the executor's replies.
+        pub executor_tokens: u64 = 4096,
+        /// Finish needs so many operators. By default `reward_operators`.
+        pub min_total_operators: Option<usize>,
+        /// Finish needs a solver and a checker, and Test if the task has tests.
+        pub require_checker: bool = true,
+        /// Finish needs a parallel block, a conditional or a loop.
+        pub require_structure: bool = true,
+        /// What is added to every reward.
+        pub base_reward: f64 = -1.0,
+        /// A full structure score needs so many operators.
+        pub reward_operators: usize = 6,
+        /// Count operators that have no part in the result.
+        pub count_unused: bool = false,
+        /// Correctness is paid from this structure score on.
+        pub threshold: f64 = 1.0,
+        /// The threshold at step 0.
+        pub threshold_start: f64 = 0.0,
+        /// In so many training steps the threshold moves from its start. 0 turns that off.
+        pub threshold_warmup_steps: u64 = 0,
+        /// Ask the model `judge` about answers that do not match. By default only if it is granted by name.
+        pub judge: Option<bool>,
+        /// How many of a row's first tests Test may run. The last never is public.
+        pub public_tests: u32 = 1,
+        /// By source, a JSONL file of public tests in the granted folder `tests`.
+        pub public_test_files: BTreeMap<String, String>,
+        /// The time limit of one run by Programmer or Test.
+        pub run_timeout: Value = "30s".into(),
+        /// The time limit of the hidden tests.
+        pub grade_timeout: Value = "15s".into(),
+        /// The time for all of an episode's runs, after which Programmer and Test fail.
+        pub execution_timeout: Value = "600s".into(),
     }
 }
 

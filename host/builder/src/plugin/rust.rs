@@ -126,8 +126,8 @@ fn clean_changed_crates(
     target: &Path,
 ) -> Result<()> {
     for (name, files) in crates {
-        let (record, digest) =
-            (target.join("built").join(name), sources::fingerprint(Language::Rust, name, [files]));
+        let record = target.join("built").join(name);
+        let digest = sources::fingerprint(Language::Rust, name, [files]);
         if std::fs::read_to_string(&record).is_ok_and(|recorded| recorded != digest) {
             let mut clean = cargo(project, "clean")?;
             run(clean

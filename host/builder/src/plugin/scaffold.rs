@@ -43,14 +43,11 @@ pub fn scaffold(folder: &Path, language: Language, kind: Kind) -> Result<()> {
     let mut files = Vec::new();
     for group in ["any", language.name()] {
         for part in ["common", kind.name()] {
-            files.extend(embedded::files(&format!("templates/{group}/{part}")).map(
-                |(path, text)| {
-                    let text = text
-                        .replace("PLUGIN_NAME", &name)
-                        .replace("TEST_COMMAND", language.test_command());
-                    (folder.join(real_name(path)), text)
-                },
-            ));
+            for (path, text) in embedded::files(&format!("templates/{group}/{part}")) {
+                let text = text.replace("PLUGIN_NAME", &name);
+                let text = text.replace("TEST_COMMAND", language.test_command());
+                files.push((folder.join(real_name(path)), text));
+            }
         }
     }
     let mut entries = folder.read_dir().into_iter().flatten().flatten();

@@ -53,8 +53,8 @@ fn open(bytes: &[u8]) -> Result<(impl ImageDecoder, Orientation)> {
     let format = format
         .filter(|it| matches!(it, ImageFormat::Png | ImageFormat::Jpeg | ImageFormat::WebP))
         .context("an image is not a PNG, JPEG or WebP file; send one of those")?;
-    let (mut reader, mut limits) =
-        (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+    let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_METADATA_BYTES);
     reader.limits(limits);
     let mut decoder = reader.into_decoder().map_err(damaged)?;

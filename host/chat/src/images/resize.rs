@@ -89,8 +89,8 @@ impl Taps {
         let (support, shrink) = (filter.radius() * scale.max(1.0), scale.max(1.0).recip());
         let weigh = |index: usize| {
             let centre = scale * (index as f64 + 0.5);
-            let (first, end) =
-                ((centre - support + 0.5) as usize, (centre + support + 0.5) as usize);
+            let first = (centre - support + 0.5) as usize;
+            let end = (centre + support + 0.5) as usize;
             let weight = |at: usize| filter.at((at as f64 - centre + 0.5) * shrink);
             let weights: Vec<_> = (first..end.min(old)).map(weight).collect();
             let total: f64 = weights.iter().sum();

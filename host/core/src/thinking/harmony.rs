@@ -6,7 +6,7 @@ use super::Parts;
 const CHANNEL: &str = "<|channel|>";
 const ENDS: [&str; 3] = ["<|end|>", "<|call|>", "<|return|>"];
 
-/// Gives nothing for a reply in another format.
+/// Returns `None` for a reply in another format.
 pub(super) fn split(text: &str) -> Option<Parts> {
     let text = text.trim_start();
     let opens = [CHANNEL, "<|start|>", "to="].iter().any(|it| text.starts_with(it));

@@ -103,8 +103,8 @@ impl CublasLt {
             stride: it.stride,
             alignment: alignment(it),
         });
-        let (transposed, bias_alignment) =
-            ([transposed[1], transposed[0]], bias.as_ref().map(alignment));
+        let transposed = [transposed[1], transposed[0]];
+        let bias_alignment = bias.as_ref().map(alignment);
         if self.plans.len() >= MAX_PLANS {
             self.plans.clear();
         }
@@ -117,8 +117,8 @@ impl CublasLt {
             }
         };
         let (beta, [a, b, c, d]) = (f32::from(addend.is_some()), operands.map(|it| it.address));
-        let (layouts, workspace) =
-            (&plan.layouts, self.workspace.device_ptr(self.workspace.stream()).0);
+        let layouts = &plan.layouts;
+        let workspace = self.workspace.device_ptr(self.workspace.stream()).0;
         set_bias(plan.operation.0, bias.as_ref()).map_err(to_error)?;
         // SAFETY: the layouts are those of the operands, which are freed in the order of the stream
         // or are kept by the graph. Only this stream's work uses the workspace.
@@ -168,8 +168,8 @@ fn set_bias(operation: sys::cublasLtMatmulDesc_t, bias: Option<&Matrix>) -> Stat
 
 impl MatmulPlan {
     fn new(handle: sys::cublasLtHandle_t, shapes: &PlanKey, bias: Option<&Matrix>) -> Status<Self> {
-        let (sums, scale) =
-            (sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, sys::cudaDataType::CUDA_R_32F);
+        let sums = sys::cublasComputeType_t::CUBLAS_COMPUTE_32F;
+        let scale = sys::cudaDataType::CUDA_R_32F;
         let operation =
             Owned(result::create_matmul_desc(sums, scale)?, result::destroy_matmul_desc);
         // CUBLAS_OP_N is 0, and CUBLAS_OP_T is 1.

@@ -18,8 +18,8 @@ pub(super) fn run(product: &Matmul) {
     let left = F32Copy::read(left, 0..rows, 0..depth, transposed[0]);
     (0..columns.div_ceil(PANEL)).into_par_iter().for_each(|panel| {
         let own = panel * PANEL..columns.min((panel + 1) * PANEL);
-        let (width, right) =
-            (own.len(), F32Copy::read(right, 0..depth, own.clone(), transposed[1]));
+        let width = own.len();
+        let right = F32Copy::read(right, 0..depth, own.clone(), transposed[1]);
         let mut sums = match addend {
             Some(addend) => F32Copy::read(addend, 0..rows, own.clone(), false).values,
             None => vec![0.0; rows * width],

@@ -41,8 +41,8 @@ impl BlockSpec for AttentionSpec {
 
     fn load(&self, loader: &mut Loader<'_>, layer: usize) -> anyhow::Result<Box<dyn Block>> {
         let linears = self.linears();
-        let (qkv, out) =
-            (loader.linear(layer, &linears[..3])?, loader.linear(layer, &linears[3..])?);
+        let qkv = loader.linear(layer, &linears[..3])?;
+        let out = loader.linear(layer, &linears[3..])?;
         let mut norm = |module| loader.norm(&module_path(layer, module), self.heads.width);
         let qk_norms = match self.has_qk_norm {
             true => Some([norm("self_attn.q_norm")?, norm("self_attn.k_norm")?]),

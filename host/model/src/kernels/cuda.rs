@@ -9,9 +9,10 @@ mod lm_head;
 mod source;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use candle_core::{DType, Device, Result, Tensor};
+use roundpen_core::Locked;
 use roundpen_gpu::{Matmul, Matrix, Stream};
 
 pub(crate) use graphs::{DecodeBatch, DecodeGraphs, MAX_GRAPH_ROWS};
@@ -95,7 +96,7 @@ impl Kernels for Cuda {
     }
 
     fn enter(&self, work: &mut (dyn FnMut() + Send)) {
-        let _guard = self.exclusive.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = self.exclusive.locked();
         work();
     }
 
@@ -137,8 +138,8 @@ impl Kernels for Cuda {
             end += to_u32(alike.len());
             targets.extend([rows[alike[0] as usize], start, end]);
         }
-        let (targets, sources) =
-            (self.launcher.table(&targets, 3)?, self.launcher.stream.upload(&sources)?);
+        let targets = self.launcher.table(&targets, 3)?;
+        let sources = self.launcher.stream.upload(&sources)?;
         let cells = (targets.dim(0)?, sum.dim(1)?);
         self.launcher.on_cells("scatter_add_rows", cells, &[values, &targets, &sources, sum])
     }
@@ -168,8 +169,8 @@ impl Kernels for Cuda {
 
     fn rotation(&self, rope: &Rope, positions: &[Position]) -> Result<Rotation> {
         let positions = Vec::from_iter(positions.as_flattened().iter().copied().map(to_u32));
-        let (positions, pairs) =
-            (self.launcher.table(&positions, 3)?, self.launcher.table(&rope_pairs(rope), 2)?);
+        let positions = self.launcher.table(&positions, 3)?;
+        let pairs = self.launcher.table(&rope_pairs(rope), 2)?;
         self.launcher.rotation(&positions, &pairs, rope)
     }
 
@@ -186,8 +187,8 @@ impl Kernels for Cuda {
         let [q, k] =
             if norm.is_some() { self.launcher.side_by_side(rows, widths)? } else { [q, k] };
         let [query_norm, key_norm] = [0, 1].map(|at| norm.map(|it| it.weights[at]));
-        let (slots, caches) =
-            (cache.map(|it| it.slots), [cache.map(|it| it.keys), cache.map(|it| it.values)]);
+        let slots = cache.map(|it| it.slots);
+        let caches = [cache.map(|it| it.keys), cache.map(|it| it.values)];
         let (out, query_heads) = (Matrix::joined([&q, &k])?, widths[0] / self.launcher.heads.width);
         let eps = norm.map_or(0.0, |it| it.eps);
         self.launcher.on_heads(

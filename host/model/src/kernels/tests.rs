@@ -52,12 +52,10 @@ fn products_agree() {
 
 #[test]
 fn operations_on_rows_agree() {
-    let (x, y, grad, weight) = (
-        random(1, 7, 60),
-        random(2, 7, 60),
-        random(3, 7, 60),
-        random(4, 1, 20).squeeze(0).unwrap(),
-    );
+    let x = random(1, 7, 60);
+    let y = random(2, 7, 60);
+    let grad = random(3, 7, 60);
+    let weight = random(4, 1, 20).squeeze(0).unwrap();
     let targets = [vec![0], vec![2099, 5, 2099], vec![7, 8]];
     let rows = targets.map(|targets| LogitRow { allowed: &Allowed::Any, targets });
     assert_sets_agree(|kernels| {

@@ -158,13 +158,8 @@ impl Tower for Qwen {
 
         // The tower takes video, so a still image is repeated as identical frames.
         let copies = self.shape.temporal_patch_size;
-        let mut hidden = self.embedding.forward(&pixels(
-            processor,
-            frame,
-            &patches,
-            copies,
-            &self.placement,
-        )?)?;
+        let pixels = pixels(processor, frame, &patches, copies, &self.placement)?;
+        let mut hidden = self.embedding.forward(&pixels)?;
         for (index, block) in self.blocks.iter().enumerate() {
             let sees_all = self.shape.fullatt_block_indexes.contains(&index);
             let seen = if sees_all { std::slice::from_ref(&whole) } else { &windows };

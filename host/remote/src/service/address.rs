@@ -115,8 +115,8 @@ impl Address {
         let timeout = timeout.unwrap_or(self.timeout);
         ServiceAnswer::Outage(match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok((response, Some(body)))) => {
-                let (status, headers) =
-                    (response.status().as_u16(), self.response_headers(response.headers()));
+                let status = response.status().as_u16();
+                let headers = self.response_headers(response.headers());
                 return ServiceAnswer::Response {
                     status,
                     headers,

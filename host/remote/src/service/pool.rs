@@ -1,12 +1,12 @@
 //! The machines of a service: their leases and their health.
 
 use std::fs::{File, TryLockError};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use roundpen_core::ServiceAnswer;
 use roundpen_core::blob::sha256;
 use roundpen_core::cache::Cache;
+use roundpen_core::{Locked, ServiceAnswer};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -70,7 +70,8 @@ impl Pool {
                 lease.lock_file = self.lock_machine(lease.machine).await?;
             }
             // A healthy shared machine is not checked again for each episode.
-            let is_due = self.is_exclusive || self.lock()[lease.machine].unhealthy.is_some();
+            let is_due =
+                self.is_exclusive || self.machines.locked()[lease.machine].unhealthy.is_some();
             if !is_due || self.check(lease.machine).await.is_ok() {
                 return Ok(lease);
             }
@@ -87,7 +88,7 @@ impl Pool {
         Err(format!(
             "no machine is well: {} {}",
             self.addresses[0][0].base,
-            last_cause(&self.lock()[..1])
+            last_cause(&self.machines.locked()[..1])
         ))
     }
 
@@ -95,7 +96,7 @@ impl Pool {
         let _first = self.queue.lock().await;
         loop {
             let wake = {
-                let (mut machines, now) = (self.lock(), Instant::now());
+                let (mut machines, now) = (self.machines.locked(), Instant::now());
                 let is_free = |it: &Machine| {
                     let may_retry = it.unhealthy.as_ref().is_none_or(|down| down.retry_at <= now);
                     may_retry && (it.holders == 0 || (!self.is_exclusive && it.unhealthy.is_none()))
@@ -149,7 +150,7 @@ impl Pool {
     }
 
     fn mark_unhealthy(&self, machine: usize, why: String) {
-        let (now, unhealthy) = (Instant::now(), &mut self.lock()[machine].unhealthy);
+        let (now, unhealthy) = (Instant::now(), &mut self.machines.locked()[machine].unhealthy);
         if unhealthy.is_none() {
             tracing::warn!(
                 "[service.{}]: {} {why}, and is rested",
@@ -162,7 +163,7 @@ impl Pool {
     }
 
     fn mark_healthy(&self, machine: usize) {
-        if self.lock()[machine].unhealthy.take().is_some() {
+        if self.machines.locked()[machine].unhealthy.take().is_some() {
             tracing::info!(
                 "[service.{}]: {} is well again",
                 self.name,
@@ -170,10 +171,6 @@ impl Pool {
             );
             self.returned.notify_one();
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Machine>> {
-        self.machines.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -185,7 +182,8 @@ fn last_cause(machines: &[Machine]) -> String {
 impl Lease {
     /// Marks the machine unhealthy after a failed episode, so that the retry gets another.
     pub fn blame(&self, why: &str) {
-        let healthy: Vec<_> = self.pool.lock().iter().map(|it| it.unhealthy.is_none()).collect();
+        let healthy: Vec<_> =
+            self.pool.machines.locked().iter().map(|it| it.unhealthy.is_none()).collect();
         // The task may be at fault, so the last healthy machine is kept.
         if healthy[self.machine] && healthy.iter().filter(|&&it| it).count() > 1 {
             self.pool
@@ -217,7 +215,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         // A forked process may still have the file open.
         drop(self.lock_file.as_ref().map(File::unlock));
-        self.pool.lock()[self.machine].holders -= 1;
+        self.pool.machines.locked()[self.machine].holders -= 1;
         self.pool.returned.notify_one();
     }
 }

@@ -140,8 +140,8 @@ mod tests {
 
     #[test]
     fn reads_each_syntax() {
-        let (f, g) =
-            (r#"{"name": "f", "arguments": {"a": 1}}"#, r#"{"name": "g", "parameters": {}}"#);
+        let f = r#"{"name": "f", "arguments": {"a": 1}}"#;
+        let g = r#"{"name": "g", "parameters": {}}"#;
         for reply in [
             format!("Let me see.\n<tool_call>\n{f}\n</tool_call>\n<tool_call>\n{g}\n</tool_call>"),
             format!("<tool_call>{f}<tool_call>{g}"),

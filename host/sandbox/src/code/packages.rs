@@ -4,12 +4,13 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use cap_std::fs::Dir;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use roundpen_core::Locked;
 use roundpen_core::blob::sha256;
 
 use super::{CodeLimits, Runner};
@@ -80,7 +81,7 @@ impl Runner {
             };
             let key =
                 sha256([self.interpreter.python().await?.key.as_bytes(), path.as_bytes(), &source]);
-            let kept = || packages.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+            let kept = || packages.compiled.locked();
             let in_memory = kept().get(&key).cloned();
             let code = match in_memory {
                 Some(code) => code,

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use roundpen_core::Locked;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::{FsError, FsResult};
 
@@ -30,11 +31,11 @@ pub(super) struct Content {
 
 impl Content {
     pub fn len(&self) -> usize {
-        self.lock().len()
+        self.bytes.locked().len()
     }
 
     pub fn read(&self, offset: u64, most: u64) -> Vec<u8> {
-        let bytes = self.lock();
+        let bytes = self.bytes.locked();
         let rest = bytes.get(offset as usize..).unwrap_or_default();
         rest[..rest.len().min(most as usize)].to_vec()
     }
@@ -43,13 +44,13 @@ impl Content {
     pub fn write(&self, offset: u64, data: &[u8]) -> Result<usize, Limit> {
         let end = offset.saturating_add(data.len() as u64);
         let grown = if end > self.len() as u64 { self.resize(end)? } else { 0 };
-        self.lock()[offset as usize..][..data.len()].copy_from_slice(data);
+        self.bytes.locked()[offset as usize..][..data.len()].copy_from_slice(data);
         Ok(grown.max(data.len()))
     }
 
     /// Returns how many bytes it grew by.
     pub fn resize(&self, size: u64) -> Result<usize, Limit> {
-        let mut bytes = self.lock();
+        let mut bytes = self.bytes.locked();
         let (before, size) = (bytes.len(), size as usize);
         let used = (self.used.load(Ordering::Relaxed) - before).saturating_add(size);
         if used > SCRATCH_BYTES {
@@ -61,10 +62,6 @@ impl Content {
             bytes.shrink_to_fit();
         }
         Ok(size.saturating_sub(before))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Replies at temperature 0, by their request. Equal requests that overlap share one call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use roundpen_core::ModelAnswer;
+use roundpen_core::{Locked, ModelAnswer};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
@@ -34,14 +34,14 @@ impl ReplyCache {
         call: impl Future<Output = CallOutcome>,
     ) -> (CallOutcome, bool) {
         let key: Key = Sha256::digest(request).into();
-        let (entry, is_new) = self.lock().entry(key);
+        let (entry, is_new) = self.0.locked().entry(key);
         let mut is_cached = true;
         let calling = || {
             is_cached = false;
             call
         };
         let answer = entry.get_or_init(calling).await.clone();
-        let mut all = self.lock();
+        let mut all = self.0.locked();
         match &answer {
             Err(_) if !is_cached => drop((all.recent.remove(&key), all.older.remove(&key))),
             Ok(ModelAnswer::Reply { text, reasoning, .. }) if is_new || !is_cached => {
@@ -50,10 +50,6 @@ impl ReplyCache {
             _ => {}
         }
         (answer, is_cached)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Generations> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use roundpen_core::{
-    Completion, Message, ModelAnswer, Policy, PolicyError, Request, Sampling, Turn,
+    Completion, Locked, Message, ModelAnswer, Policy, PolicyError, Request, Sampling, Turn,
 };
 use serde::{Deserialize, Serialize};
 
@@ -192,6 +192,6 @@ impl Model {
     }
 
     fn count<T>(&self, change: impl FnOnce(&mut Usage) -> T) -> T {
-        change(&mut self.usage.lock().unwrap_or_else(PoisonError::into_inner))
+        change(&mut self.usage.locked())
     }
 }

@@ -2,10 +2,11 @@
 //! that of the last reset, unless several resets were open.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use roundpen_core::Locked;
 
 /// A JavaScript number holds it.
 const SEEDS: u64 = 1 << 48;
@@ -29,7 +30,7 @@ struct Resets {
 impl Seeds {
     /// Resets older than `idle` count as abandoned.
     pub fn for_reset(&self, idle: Duration) -> u64 {
-        let mut resets = self.lock();
+        let mut resets = self.0.locked();
         while resets.open.pop_front_if(|at| at.elapsed() >= idle).is_some() {}
         (resets.last_seed, resets.overlap) = (random(), !resets.open.is_empty());
         resets.open.push_back(Instant::now());
@@ -38,7 +39,7 @@ impl Seeds {
 
     /// `is_named` is whether the step names its own seed or task.
     pub fn for_step(&self, is_named: bool) -> Result<u64> {
-        let mut resets = self.lock();
+        let mut resets = self.0.locked();
         resets.open.pop_back();
         ensure!(
             is_named || !resets.overlap,
@@ -46,9 +47,5 @@ impl Seeds {
              send the `seed` from that reset's `metadata` beside `action`, or play over /ws"
         );
         Ok(resets.last_seed)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Resets> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

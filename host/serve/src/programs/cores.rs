@@ -1,9 +1,10 @@
 //! Weighted fair queuing of cores: each priority level gets three times the share of the next in use.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
+use roundpen_core::Locked;
 use tokio::sync::oneshot;
 
 pub(super) const LEVELS: usize = 7;
@@ -50,12 +51,8 @@ impl RunQueue {
 
     /// Adds a program to a level. It holds no core before its first [`Ticket::next_slice`].
     pub fn enqueue(&self, level: usize) -> Ticket<'_> {
-        self.lock().tickets[level] += 1;
+        self.0.locked().tickets[level] += 1;
         Ticket { cores: self, level, has_core: false, woken: None }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queues> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -71,7 +68,7 @@ impl Ticket<'_> {
     /// Releases the core that it has used for `spent`, and waits for its next time slice.
     pub async fn next_slice(&mut self, spent: Duration) {
         let woken = {
-            let (mut queues, level) = (self.cores.lock(), self.level);
+            let (mut queues, level) = (self.cores.0.locked(), self.level);
             let ahead = queues.tickets[..level].iter().filter(|&&tickets| tickets > 0).count();
             queues.virtual_time[level] += spent * SHARE_RATIO.pow(ahead as u32);
             queues.free += usize::from(std::mem::take(&mut self.has_core));
@@ -84,7 +81,7 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let mut queues = self.cores.lock();
+        let mut queues = self.cores.0.locked();
         queues.tickets[self.level] -= 1;
         let was_woken = self.woken.take().is_some_and(|mut woken| woken.try_recv().is_ok());
         queues.free += usize::from(self.has_core || was_woken);
@@ -127,6 +124,6 @@ mod tests {
         assert!(first.next_slice(Duration::ZERO).now_or_never().is_some());
         assert!(second.next_slice(Duration::ZERO).now_or_never().is_none());
         drop((first, second));
-        assert_eq!(cores.lock().free, 1);
+        assert_eq!(cores.0.locked().free, 1);
     }
 }

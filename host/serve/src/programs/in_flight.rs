@@ -1,12 +1,13 @@
 //! Coalesces equal requests into one run, so that a retry joins its program and does not restart it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use axum::body::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use roundpen_core::Locked;
 use roundpen_http::HttpError;
 
 /// verl pauses for up to two seconds before it tries again.
@@ -30,17 +31,13 @@ impl InFlight {
     where
         F: Future<Output = RunResult> + Send + 'static,
     {
-        let mut runs = self.lock();
+        let mut runs = self.0.locked();
         runs.get(&digest).and_then(Weak::upgrade).unwrap_or_else(|| {
             let result = start().boxed().shared();
             let run = Arc::new(SharedRun { result, digest: digest.clone(), runs: self.clone() });
             runs.insert(digest, Arc::downgrade(&run));
             run
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Weak<SharedRun>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -55,7 +52,7 @@ impl SharedRun {
 
 impl Drop for SharedRun {
     fn drop(&mut self) {
-        let mut runs = self.runs.lock();
+        let mut runs = self.runs.0.locked();
         if runs.get(&self.digest).is_some_and(|run| run.strong_count() == 0) {
             runs.remove(&self.digest);
         }

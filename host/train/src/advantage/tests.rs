@@ -103,8 +103,8 @@ fn the_length_penalty_meets_its_share_of_groups_and_the_rest_are_flat() {
 #[test]
 fn a_masked_reply_is_in_the_baseline_but_has_no_advantage() {
     let mut group = group(-1.0, &[("a", 1.0), ("a", 1.0), ("a…", -1.0)]);
-    let (plain, masked) =
-        (advantages("", &mut group), advantages("group.mask_cut_off = true", &mut group));
+    let plain = advantages("", &mut group);
+    let masked = advantages("group.mask_cut_off = true", &mut group);
     assert!((masked[0].0.unwrap() - 2.0 / 3.0).abs() < 1e-9);
     assert_eq!(masked[..2], plain[..2]);
     assert_eq!(masked[2], (Some(0.0), Some("cut-off")));

@@ -31,16 +31,14 @@ pub(super) fn group(group: &Group, size: usize, env_id: u64) -> Result<Value, St
         let logprobs = is_trained()
             .zip(logprobs)
             .map(|(trained, it)| if trained { it } else { MASKED_LOGPROB });
+        let overrides = if is_cut_off { json!({"set_advantage_to_zero": true}) } else { json!({}) };
         let row = [
             ("masks", masks.collect()),
             ("inference_logprobs", logprobs.collect()),
             ("tokens", json!(tokens)),
             ("scores", json!(episode.reward)),
             ("messages", json!(Trace::new(&group.env, episode))["messages"].take()),
-            (
-                "overrides",
-                if is_cut_off { json!({"set_advantage_to_zero": true}) } else { json!({}) },
-            ),
+            ("overrides", overrides),
         ];
         for (key, value) in row {
             match &mut post[key] {

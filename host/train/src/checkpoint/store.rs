@@ -117,8 +117,8 @@ impl CheckpointStore {
 
     /// Removes the checkpoints that are not kept, apart from `pinned`, and links the best.
     pub fn prune(&self, pinned: &[u64]) -> Result<()> {
-        let (best_steps, all) =
-            (Vec::from_iter(self.best_steps().into_values()), saved_steps(&self.run));
+        let best_steps = Vec::from_iter(self.best_steps().into_values());
+        let all = saved_steps(&self.run);
         let is_periodic =
             |step: &&u64| !self.best_candidates.contains(step) && Some(**step) != self.unverified;
         let periodic: Vec<_> = all.iter().filter(is_periodic).collect();

@@ -1,9 +1,9 @@
 //! A rank other than 0. It keeps nothing that rank 0 could not send it again.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, mpsc};
 
 use anyhow::{Context, Result};
-use roundpen_core::{Interrupt, Ranks, TokenSampler};
+use roundpen_core::{Interrupt, Locked, Ranks, TokenSampler};
 use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters};
 use tokio::runtime::Runtime;
 use tokio::task::spawn_blocking;
@@ -47,10 +47,9 @@ fn serve(ranks: &dyn Ranks, runtime: &Runtime) -> Result<()> {
         match message::receive(ranks, 0)? {
             Message::Requests(requests) => {
                 for (id, request) in requests {
-                    let (responses, working) = (
-                        responses.clone(),
-                        runtime.spawn(respond(model.clone(), request, ranks.local_rank())),
-                    );
+                    let responses = responses.clone();
+                    let working =
+                        runtime.spawn(respond(model.clone(), request, ranks.local_rank()));
                     runtime.spawn(async move {
                         let response = async { working.await? }.await;
                         let response =
@@ -129,18 +128,14 @@ impl Model {
             .map(|it| Loss::new(it, &self.decoder, &training.parameters))
             .or(training.loss.take());
         let loss = training.loss.as_mut().context("no batch was sent")?;
-        let (gradient, stats) = loss.backward(
-            &self.decoder,
-            &training.parameters,
-            training.reference.as_ref(),
-            seed,
-            &Interrupt::default(),
-        )?;
+        let (reference, interrupt) = (training.reference.as_ref(), Interrupt::default());
+        let (gradient, stats) =
+            loss.backward(&self.decoder, &training.parameters, reference, seed, &interrupt)?;
         training.gradient = gradient.to_vec()?;
         Ok(Response::Stats(stats))
     }
 
     fn training(&self) -> MutexGuard<'_, Training> {
-        self.training.lock().unwrap_or_else(PoisonError::into_inner)
+        self.training.locked()
     }
 }

@@ -134,8 +134,8 @@ impl Health {
                 "the loss or its gradient was not finite in {MAX_SKIPS} steps in a row"
             ));
         }
-        let (episodes, broken) =
-            (self.total(|counts| counts.episodes), self.total(|counts| counts.broken));
+        let episodes = self.total(|counts| counts.episodes);
+        let broken = self.total(|counts| counts.broken);
         let what = if self.recent.len() < WINDOW && !is_last_step {
             return None;
         } else if broken as f64 > max_failure_rate * episodes as f64 {

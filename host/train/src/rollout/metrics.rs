@@ -14,8 +14,8 @@ impl Collector<'_> {
         let aggregator = Aggregator::of(groups, run.envs.all.len() > 1);
         let solved = aggregator.solved();
         let mut metrics = aggregator.finish();
-        let (played, trained) =
-            (groups.len(), groups.iter().filter(|it| it.has_gradient()).count());
+        let played = groups.len();
+        let trained = groups.iter().filter(|it| it.has_gradient()).count();
         let means = [
             ("frac_reward_zero_std", Some(1.0 - trained as f64 / played as f64)),
             ("frac_groups_solved", solved),

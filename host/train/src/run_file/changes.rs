@@ -19,11 +19,10 @@ pub(crate) fn changes(before: &str, after: &str) -> Vec<String> {
         .filter(|&key| before.contains_key(key) || after[key].as_str() != Some("auto"))
         .collect();
     let shown = |value: Option<&Value>| value.map_or("nothing".into(), Value::to_string);
-    keys.into_iter()
-        .map(|key| {
-            format!("{} from {} to {}", &key[1..], shown(before.get(key)), shown(after.get(key)))
-        })
-        .collect()
+    let describe = |key: &String| {
+        format!("{} from {} to {}", &key[1..], shown(before.get(key)), shown(after.get(key)))
+    };
+    keys.into_iter().map(describe).collect()
 }
 
 fn flatten(path: String, value: Value, values: &mut BTreeMap<String, Value>) {

@@ -11,89 +11,53 @@ use serde::{Deserialize, Serialize};
 /// A mistyped size should be an error, and not a machine that swaps.
 const MAX_EPISODES_PER_STEP: usize = 1 << 20;
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct TrainConfig {
-    pub steps: u64,
-    pub prompts_per_step: usize,
-    pub group_size: usize,
-    /// Makes each source a group of so many tasks, with one episode each.
-    pub samples_per_source: Option<usize>,
-    /// A group whose advantages are all 0 is left out of the loss, and replaced by a new one.
-    pub drop_flat_groups: bool,
-    /// The most replacement groups in a step, as a multiple of `prompts_per_step`.
-    pub max_refill: f64,
-    pub learning_rate: f64,
-    pub warmup_steps: u64,
-    pub schedule: Schedule,
-    pub weight_decay: f64,
-    pub adam_beta1: f64,
-    pub adam_beta2: f64,
-    pub adam_epsilon: f64,
-    /// 0 turns clipping off.
-    pub max_grad_norm: f64,
-    pub loss_type: LossType,
-    pub importance_sampling_level: ImportanceLevel,
-    /// The PPO clip range of the probability ratio.
-    pub epsilon: f64,
-    /// The upper clip range, if that differs. For `cispo` it caps the ratio itself.
-    pub epsilon_high: Option<f64>,
-    /// The weight of the KL divergence from the base model.
-    pub beta: f64,
-    pub entropy_coef: f64,
-    pub scale_rewards: Scaling,
-    /// If set, advantages are divided by the population standard deviation, or by this if it is larger.
-    pub std_floor: Option<f64>,
-    pub final_temperature: Option<f64>,
-    pub temperature_steps: Option<NonZeroU64>,
-    pub updates_per_step: NonZeroUsize,
-    pub micro_batch_tokens: OrAuto<NonZeroUsize>,
-    pub activation_memory: OrAuto<Size>,
-    /// 0 saves only at the end.
-    pub checkpoint_every: u64,
-    /// How many of the last are kept beside the best. 0 keeps all.
-    pub keep_checkpoints: usize,
-    /// The metric whose highest value marks the best checkpoint.
-    pub best_by: Option<String>,
-    /// The share of `rejected` and `failed` episodes above which the run stops.
-    pub max_failure_rate: f64,
-}
-
-impl Default for TrainConfig {
-    fn default() -> Self {
-        Self {
-            steps: 300,
-            prompts_per_step: 8,
-            group_size: 8,
-            samples_per_source: None,
-            drop_flat_groups: false,
-            max_refill: 3.0,
-            learning_rate: 1e-5,
-            warmup_steps: 10,
-            schedule: Schedule::Cosine,
-            weight_decay: 0.01,
-            adam_beta1: 0.9,
-            adam_beta2: 0.999,
-            adam_epsilon: 1e-8,
-            max_grad_norm: 1.0,
-            loss_type: LossType::Dapo,
-            importance_sampling_level: ImportanceLevel::Token,
-            epsilon: 0.2,
-            epsilon_high: None,
-            beta: 0.0,
-            entropy_coef: 0.0,
-            scale_rewards: Scaling::Group,
-            std_floor: None,
-            final_temperature: None,
-            temperature_steps: None,
-            updates_per_step: NonZeroUsize::MIN,
-            micro_batch_tokens: OrAuto(None),
-            activation_memory: OrAuto(None),
-            checkpoint_every: 50,
-            keep_checkpoints: 0,
-            best_by: None,
-            max_failure_rate: 0.5,
-        }
+roundpen_core::with_defaults! {
+    #[derive(Clone, Debug, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub(crate) struct TrainConfig {
+        pub steps: u64 = 300,
+        pub prompts_per_step: usize = 8,
+        pub group_size: usize = 8,
+        /// Makes each source a group of this many tasks, with one episode each.
+        pub samples_per_source: Option<usize>,
+        /// A group whose advantages are all 0 is left out of the loss, and replaced by a new one.
+        pub drop_flat_groups: bool = false,
+        /// The most replacement groups in a step, as a multiple of `prompts_per_step`.
+        pub max_refill: f64 = 3.0,
+        pub learning_rate: f64 = 1e-5,
+        pub warmup_steps: u64 = 10,
+        pub schedule: Schedule = Schedule::Cosine,
+        pub weight_decay: f64 = 0.01,
+        pub adam_beta1: f64 = 0.9,
+        pub adam_beta2: f64 = 0.999,
+        pub adam_epsilon: f64 = 1e-8,
+        /// 0 turns clipping off.
+        pub max_grad_norm: f64 = 1.0,
+        pub loss_type: LossType = LossType::Dapo,
+        pub importance_sampling_level: ImportanceLevel = ImportanceLevel::Token,
+        /// The PPO clip range of the probability ratio.
+        pub epsilon: f64 = 0.2,
+        /// The upper clip range, if that differs. For `cispo` it caps the ratio itself.
+        pub epsilon_high: Option<f64>,
+        /// The weight of the KL divergence from the reference model.
+        pub beta: f64 = 0.0,
+        pub entropy_coef: f64 = 0.0,
+        pub scale_rewards: Scaling = Scaling::Group,
+        /// If set, advantages are divided by the population standard deviation, or by this if it is larger.
+        pub std_floor: Option<f64>,
+        pub final_temperature: Option<f64>,
+        pub temperature_steps: Option<NonZeroU64>,
+        pub updates_per_step: NonZeroUsize = NonZeroUsize::MIN,
+        pub micro_batch_tokens: OrAuto<NonZeroUsize> = OrAuto(None),
+        pub activation_memory: OrAuto<Size> = OrAuto(None),
+        /// 0 saves only at the end.
+        pub checkpoint_every: u64 = 50,
+        /// How many of the last are kept beside the best. 0 keeps all.
+        pub keep_checkpoints: usize = 0,
+        /// The metric whose highest value marks the best checkpoint.
+        pub best_by: Option<String>,
+        /// The share of `rejected` and `failed` episodes above which the run stops.
+        pub max_failure_rate: f64 = 0.5,
     }
 }
 

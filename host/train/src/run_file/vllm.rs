@@ -22,7 +22,7 @@ with_server_settings! {
         pub correction: Correction,
         /// The largest importance weight.
         pub correction_limit: f64,
-        /// Above 0, training goes on during an evaluation, with this share of the requests.
+        /// Above 0, training continues during an evaluation, and keeps this share of the concurrency.
         pub share_during_eval: f64,
     }
 }

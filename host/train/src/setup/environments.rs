@@ -1,12 +1,12 @@
 //! A run's plugins and data, and the runtime that its episodes are played on.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use roundpen_chat::Processor;
-use roundpen_core::{Group, Interrupt, Interrupted, Outage, Policy};
+use roundpen_core::{Group, Interrupt, Interrupted, Locked, Outage, Policy};
 use roundpen_remote::Server;
 use roundpen_rollout::{Env, Granted, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
@@ -83,15 +83,11 @@ impl Environments {
         self.all.iter().flat_map(|env| env.plugins()).chain(self.observers.plugins())
     }
 
-    /// Tells the observers.
+    /// Notifies the observers.
     pub(crate) fn model_loaded(&self, file: &RunFile, device: &str, processor: Option<&Processor>) {
-        let model = &file.model;
-        self.runtime.block_on(self.observers.model_loaded(
-            &model.name,
-            device,
-            model.adapter.as_deref(),
-            processor.map(Processor::describe),
-        ));
+        let (name, adapter) = (&file.model.name, file.model.adapter.as_deref());
+        let processor = processor.map(Processor::describe);
+        self.runtime.block_on(self.observers.model_loaded(name, device, adapter, processor));
     }
 
     /// Shows a step's metrics to the observers, and adds those that they have logged.
@@ -120,7 +116,7 @@ impl Environments {
     }
 
     pub(crate) fn turn_costs(&self) -> MutexGuard<'_, BTreeMap<String, f64>> {
-        self.turn_costs.lock().unwrap_or_else(PoisonError::into_inner)
+        self.turn_costs.locked()
     }
 
     /// Waits for `work`, unless the run is interrupted.

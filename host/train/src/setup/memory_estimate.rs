@@ -56,8 +56,8 @@ pub(crate) fn report(run: &Run, first_turns: FirstTurns) {
             found.kept + found.training_pass,
         ]
         .map(|bytes| Size(bytes).rounded());
-        let (device, remedy) =
-            (if found.on_gpu { "a GPU" } else { "the CPU" }, remedy(run, &work, found));
+        let device = if found.on_gpu { "a GPU" } else { "the CPU" };
+        let remedy = remedy(run, &work, found);
         tracing::info!(
             "memory on {device}: about {peak} with sequences of {} tokens (frozen weights {weights}, trained weights \
              and optimizer {trained}, and {sampling} to sample or {training} to train). For less, {remedy}",

@@ -69,8 +69,8 @@ pub(super) fn tree(trial: &mut Trial<'_>) -> Result<Vec<Tensor>> {
     let sequences = Vec::from_iter(forks.into_iter().enumerate().map(branch));
     let Tree { blocks, .. } = Tree::new(&Vec::from_iter(sequences.iter().map(Vec::as_slice)));
     let (rows, heads) = (blocks.iter().map(|block| block.rows.len()).sum(), trial.shape.heads);
-    let (qkv, grad) =
-        (trial.side_by_side(rows, widths(heads))?, trial.activations((rows, widths(heads)[0]))?);
+    let qkv = trial.side_by_side(rows, widths(heads))?;
+    let grad = trial.activations((rows, widths(heads)[0]))?;
     let attention = trial.kernels.attention(&blocks, heads)?;
     let output = attention.forward(&qkv)?;
     Ok([&attention.backward(&qkv, &output, &grad)?[..], &[output.values]].concat())
@@ -170,12 +170,8 @@ pub(super) fn decode(
             let qkv = split(kernels, &kernels.gather_rows(&table, &batch.tokens)?, all_widths)?;
             let slots = batch.slots.as_ref().context("a batch lacks its slots")?;
             let write = CacheWrite { keys: &cache[0], values: &cache[1], slots };
-            let output = batch.attention.forward(&kernels.rope(
-                qkv,
-                None,
-                &batch.rotation,
-                Some(write),
-            )?)?;
+            let rotated = kernels.rope(qkv, None, &batch.rotation, Some(write))?;
+            let output = batch.attention.forward(&rotated)?;
             let picked = kernels.gather_rows(&output.values, logit_rows)?;
             attended.replace(Some(picked.clone()));
             Ok(lm_head.logits(&picked)?)

@@ -124,8 +124,8 @@ impl Attention for TiledAttention {
         let DeviceKeyGradPlan { subtree_ends, work, first_parts } =
             self.key_grad_plan(key_heads)?;
         let shape = (work.dim(0)? * launcher.tuning.block_rows(), 2 * key_width);
-        let (partial, sums) =
-            (launcher.stream.empty(shape, DType::F32)?, Matrix::joined(&grads[1..])?);
+        let partial = launcher.stream.empty(shape, DType::F32)?;
+        let sums = Matrix::joined(&grads[1..])?;
         launcher.launch(
             "attention_key_grad",
             work.dim(0)? * key_heads,

@@ -173,8 +173,8 @@ impl DecodeGraphs {
                 end += size * width;
                 words.narrow(0, end - size * width, size * width)
             });
-        let (positions, requests) =
-            (positions?.reshape((size, ()))?, requests?.reshape((size, ()))?);
+        let positions = positions?.reshape((size, ()))?;
+        let requests = requests?.reshape((size, ()))?;
         let pairs = words.narrow(0, end, rope_pairs(rope).len())?.reshape(((), 2))?;
         let plan = words.narrow(
             0,

@@ -101,8 +101,8 @@ impl Launcher {
     /// `positions` has three words per row, and `pairs` comes from [`rope_pairs`].
     pub fn rotation(&self, positions: &Tensor, pairs: &Tensor, rope: &Rope) -> Result<Rotation> {
         let shape = (positions.dim(0)?, pairs.dim(0)?);
-        let (cos, sin) =
-            (self.stream.empty(shape, DType::F32)?, self.stream.empty(shape, DType::F32)?);
+        let cos = self.stream.empty(shape, DType::F32)?;
+        let sin = self.stream.empty(shape, DType::F32)?;
         self.on_cells("rotation_table", shape, &[positions, pairs, &cos, &sin, &rope.amplitude])?;
         Ok(Rotation { cos, sin })
     }

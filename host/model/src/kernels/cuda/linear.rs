@@ -47,10 +47,8 @@ impl JoinedLinear {
         } else {
             let (whole, mut start) = (Matrix::of(&launcher.linear_input((rows, inputs))?)?, 0);
             for (part, &count) in parts.iter().zip(&outputs) {
-                let (from, to) = (
-                    part.weight.to_device(device)?.to_dtype(DType::BF16)?,
-                    whole.rows(start, count)?,
-                );
+                let from = part.weight.to_device(device)?.to_dtype(DType::BF16)?;
+                let to = whole.rows(start, count)?;
                 launcher.on_cells("gather_rows", to.shape(), &[&from, &None::<Matrix>, &to])?;
                 start += count;
             }
@@ -93,8 +91,8 @@ impl JoinedLinear {
             StoredWeight::Dense(whole) => whole.columns(0, self.inputs + spare),
             StoredWeight::Q4(runs) => {
                 let out = Matrix::of(&self.launcher.linear_input((rows, self.inputs))?)?;
-                let (out, cells) =
-                    (out.columns(0, self.inputs + spare)?, self.inputs.next_multiple_of(8) + spare);
+                let out = out.columns(0, self.inputs + spare)?;
+                let cells = self.inputs.next_multiple_of(8) + spare;
                 self.launcher.on_cells(
                     "dequantize",
                     (rows, cells),
@@ -211,8 +209,8 @@ impl LinearKernel for JoinedLinear {
         grads: &[Tensor],
     ) -> Result<Tensor> {
         let (stream, active) = (&self.launcher.stream, self.active(adapters));
-        let (result, weight) =
-            (self.launcher.linear_input(x.dims2()?)?, self.weight(active.map(|([_, b], _)| b))?);
+        let result = self.launcher.linear_input(x.dims2()?)?;
+        let weight = self.weight(active.map(|([_, b], _)| b))?;
         let (x, x_grad) = (Matrix::of(x)?, Matrix::of(&result)?);
         // The spare columns receive the gradient of the LoRA hidden state.
         let (whole, grad) = (x_grad.columns(0, weight.shape().1)?, Matrix::joined(output_grads)?);
@@ -228,8 +226,8 @@ impl LinearKernel for JoinedLinear {
             let Some(lora) = lora else { continue };
             let rank = lora.a.dim(1)?;
             let (hidden, hidden_grad) = (self.spare(&x, at, rank)?, self.spare(&x_grad, at, rank)?);
-            let (a_grad, b_grad) =
-                (Matrix::of(&grads[lora.index])?, Matrix::of(&grads[lora.index + 1])?);
+            let a_grad = Matrix::of(&grads[lora.index])?;
+            let b_grad = Matrix::of(&grads[lora.index + 1])?;
             let of_a = Matmul::weight_grad(
                 "lora_weight_grad",
                 &a_grad,
@@ -237,20 +235,17 @@ impl LinearKernel for JoinedLinear {
                 &hidden_grad,
             );
             stream.matmul(Matmul { scale, ..of_a })?;
+            let output_grad = Matrix::of(&output_grads[at])?;
             stream.matmul(Matmul::weight_grad(
                 "lora_weight_grad",
                 &b_grad,
                 &hidden,
-                &Matrix::of(&output_grads[at])?,
+                &output_grad,
             ))?;
             if let Some(mask) = &lora.dropout {
                 let own = Matrix::of(&self.launcher.empty(x.shape())?)?;
-                through_a(
-                    &own,
-                    &hidden_grad,
-                    &a.rows(at * self.launcher.lora_columns, rank)?,
-                    None,
-                )?;
+                let own_a = a.rows(at * self.launcher.lora_columns, rank)?;
+                through_a(&own, &hidden_grad, &own_a, None)?;
                 self.mask(&own, mask, Some(&x_grad), &x_grad)?;
             }
         }

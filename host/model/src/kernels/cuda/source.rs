@@ -55,38 +55,22 @@ pub(crate) const KERNELS: &[&str] = &[
     "zero_rows",
 ];
 
-/// docs/kernels.md says what each means.
-#[derive(Clone, Copy, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Tuning {
-    pub attention_warps: usize,
-    pub key_tile: usize,
-    pub query_tile: usize,
-    pub row_threads: usize,
-    pub softmax_threads: usize,
-    pub decode_blocks: usize,
-    pub decode_split: usize,
-    pub shared_keys: usize,
-    pub backward_blocks: usize,
-    pub check: bool,
-    pub profile: bool,
-}
-
-impl Default for Tuning {
-    fn default() -> Self {
-        Self {
-            attention_warps: 4,
-            key_tile: 64,
-            query_tile: 32,
-            row_threads: 256,
-            softmax_threads: 1024,
-            decode_blocks: 4,
-            decode_split: 256,
-            shared_keys: 64,
-            backward_blocks: 8,
-            check: true,
-            profile: false,
-        }
+roundpen_core::with_defaults! {
+    /// docs/kernels.md says what each means.
+    #[derive(Clone, Copy, Deserialize, Serialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub(crate) struct Tuning {
+        pub attention_warps: usize = 4,
+        pub key_tile: usize = 64,
+        pub query_tile: usize = 32,
+        pub row_threads: usize = 256,
+        pub softmax_threads: usize = 1024,
+        pub decode_blocks: usize = 4,
+        pub decode_split: usize = 256,
+        pub shared_keys: usize = 64,
+        pub backward_blocks: usize = 8,
+        pub check: bool = true,
+        pub profile: bool = false,
     }
 }
 

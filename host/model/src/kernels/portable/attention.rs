@@ -59,12 +59,8 @@ impl BatchedAttention {
         let Heads { key_value, width, .. } = self.heads;
         let (blocks, rows) = (batch.blocks.len(), batch.blocks[0].rows.len());
         let own = to_f32(&x.narrow(0, batch.blocks[0].rows.start, blocks * rows)?)?;
-        own.reshape((blocks, rows, key_value, ()))?.transpose(1, 2)?.contiguous()?.reshape((
-            blocks,
-            key_value,
-            (),
-            width,
-        ))
+        let by_head = own.reshape((blocks, rows, key_value, ()))?.transpose(1, 2)?.contiguous()?;
+        by_head.reshape((blocks, key_value, (), width))
     }
 
     /// The reverse of `by_head`.
@@ -153,11 +149,9 @@ impl Attention for BatchedAttention {
         let zeros = || Tensor::zeros(keys.shape(), DType::F32, keys.device());
         let (mut query_grads, key_grad, value_grad) = (Vec::new(), zeros()?, zeros()?);
         for batch in &self.batches {
-            let (queries, keys, grad) = (
-                self.by_head(batch, queries)?,
-                self.gather(batch, keys)?,
-                self.by_head(batch, grad)?,
-            );
+            let queries = self.by_head(batch, queries)?;
+            let keys = self.gather(batch, keys)?;
+            let grad = self.by_head(batch, grad)?;
             let probabilities = self.probabilities(batch, &queries, &keys)?;
             Self::scatter(batch, &value_grad, &matmul(&probabilities.t()?, &grad)?)?;
             let prob_grad = matmul(&grad, &self.gather(batch, values)?.t()?)?;

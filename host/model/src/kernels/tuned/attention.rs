@@ -74,12 +74,10 @@ impl Attention for BlockedAttention {
         grad: &Tensor,
     ) -> Result<[Tensor; 3]> {
         let borrowed = [queries, keys, values, grad].map(Borrowed::new);
-        let (q, k, v, grad) = (
-            borrowed[0].values()?,
-            borrowed[1].values()?,
-            borrowed[2].values()?,
-            borrowed[3].values()?,
-        );
+        let q = borrowed[0].values()?;
+        let k = borrowed[1].values()?;
+        let v = borrowed[2].values()?;
+        let grad = borrowed[3].values()?;
         let Heads { key_value, width, .. } = self.heads;
         let shares = BACKWARD_TASKS.div_ceil(key_value).min(self.blocks.len());
         let backward = |index: usize| {
@@ -176,12 +174,8 @@ impl<'a> Task<'a> {
         }
         let mut products = vec![0.0; self.block.key_count() * padded];
         for (place, _, span) in self.spans(all) {
-            add(
-                &mut products[place * padded..],
-                padded,
-                span,
-                Matrix::new(&transposed, width, padded, padded),
-            );
+            let transposed = Matrix::new(&transposed, width, padded, padded);
+            add(&mut products[place * padded..], padded, span, transposed);
         }
         products
     }
@@ -190,12 +184,8 @@ impl<'a> Task<'a> {
     fn weighted_sum(&self, weights: &[f32], all: &[f32]) -> Vec<f32> {
         let mut attn_output = vec![0.0; self.count * self.heads.width];
         for (place, _, span) in self.spans(all) {
-            add(
-                &mut attn_output,
-                self.heads.width,
-                self.weights_of(weights, place, span.rows).transposed(),
-                span,
-            );
+            let weights = self.weights_of(weights, place, span.rows).transposed();
+            add(&mut attn_output, self.heads.width, weights, span);
         }
         attn_output
     }
@@ -275,11 +265,12 @@ impl<'a> Task<'a> {
             sums.iter_mut().zip([(&score_grad, &own), (&probabilities, &grad)])
         {
             for (place, row, span) in self.spans(keys) {
+                let right = Matrix::new(right, self.count, width, width);
                 add(
                     &mut sum[row * width..],
                     width,
                     self.weights_of(weights, place, span.rows),
-                    Matrix::new(right, self.count, width, width),
+                    right,
                 );
             }
         }

@@ -115,8 +115,8 @@ fn in_parallel(out: Out<'_>, left: Matrix<'_>, right: Factor<'_>) {
     let row_step = left.rows.div_ceil(row_parts).next_multiple_of(8).max(8);
     (0..panel_parts * left.rows.div_ceil(row_step)).into_par_iter().for_each(|task| {
         let (row, panel) = (task / panel_parts * row_step, task % panel_parts * panel_step);
-        let (rows, panels) =
-            (row..left.rows.min(row + row_step), panel..product.panels.min(panel + panel_step));
+        let rows = row..left.rows.min(row + row_step);
+        let panels = panel..product.panels.min(panel + panel_step);
         product.arch.dispatch(Part { product: &product, rows, panels });
     });
 }

@@ -1,9 +1,9 @@
 //! Bounds and times training's concurrent requests, so that an evaluation can take a share of them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use roundpen_core::{Completion, Policy, PolicyError, Request};
+use roundpen_core::{Completion, Locked, Policy, PolicyError, Request};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub(crate) struct Throttle {
@@ -43,7 +43,7 @@ impl Throttle {
     }
 
     fn clock(&self) -> MutexGuard<'_, Clock> {
-        let mut clock = self.clock.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clock = self.clock.locked();
         let passed = std::mem::replace(&mut clock.since, Instant::now()).elapsed();
         if clock.waiting > 0 {
             clock.busy += passed;

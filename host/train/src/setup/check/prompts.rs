@@ -116,8 +116,8 @@ fn report(
     let (limit, named) =
         own_limit.map_or((context, "the model's context"), |it| (it, "`max_total_tokens`"));
     let over = |most: usize| measured - lengths.partition_point(|&(tokens, _)| tokens <= most);
-    let (too_long, truncated) =
-        (over(limit - 1), over(limit.saturating_sub(sampling.max_new_tokens.get())));
+    let too_long = over(limit - 1);
+    let truncated = over(limit.saturating_sub(sampling.max_new_tokens.get()));
     if too_long == measured {
         bail!(
             "no prompt of {label} leaves room for a reply: the shortest has {shortest} tokens, and {named} is {limit}; \

@@ -16,18 +16,14 @@ use crate::{Environments, RunFile};
 const GENERATED_IN_DRY_RUN: u64 = 20_000;
 const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
 
-/// How long checks may delay a run.
-#[derive(Clone, Copy)]
-pub(super) struct TimeBudget {
-    /// For the rows that it will play.
-    played: Duration,
-    /// For the other tasks.
-    others: Duration,
-}
-
-impl Default for TimeBudget {
-    fn default() -> Self {
-        Self { played: Duration::from_secs(10), others: Duration::from_secs(2) }
+roundpen_core::with_defaults! {
+    /// How long checks may delay a run.
+    #[derive(Clone, Copy)]
+    pub(super) struct TimeBudget {
+        /// For the rows that it will play.
+        played: Duration = Duration::from_secs(10),
+        /// For the other tasks.
+        others: Duration = Duration::from_secs(2),
     }
 }
 

@@ -18,10 +18,8 @@ fn every_instruction_set_expands_4_bits_as_candle_does() {
     let (wanted, x) = (small.dequantize().unwrap(), weight.get(0).unwrap().to_vec1().unwrap());
     let product = |right: Factor<'_>| product(Matrix::new(&x, 1, 1100, 1100), right);
     for arch in instruction_sets() {
-        let (q4, packed) = (
-            PackedQ4::new(&small, arch).unwrap(),
-            Packed::from_weight(&wanted, arch, false).unwrap(),
-        );
+        let q4 = PackedQ4::new(&small, arch).unwrap();
+        let packed = Packed::from_weight(&wanted, arch, false).unwrap();
         assert_eq!(q4.dequantize(), wanted.flatten_all().unwrap().to_vec1::<f32>().unwrap());
         assert_eq!(product(Factor::PackedQ4(&q4)), product(Factor::Packed(&packed)));
     }
@@ -76,10 +74,8 @@ fn a_plain_factor_of_any_shape_gives_the_same_bits_in_either_layout() {
     for (rows, depth, columns) in [(301, 8, 570), (301, 570, 8), (8, 301, 570), (25, 33, 47)] {
         let values = |count| Vec::from_iter((0..count).map(|at| (at as f32).sin()));
         let (x, turned) = (values(rows * depth), values(columns * depth));
-        let (left, right) = (
-            Matrix::new(&x, rows, depth, depth),
-            Matrix::new(&turned, columns, depth, depth).transposed(),
-        );
+        let left = Matrix::new(&x, rows, depth, depth);
+        let right = Matrix::new(&turned, columns, depth, depth).transposed();
         let dense = right.to_dense();
         let found = product(left, Factor::Plain(right));
         assert_eq!(
