@@ -91,7 +91,7 @@ def test_a_slip_in_the_run_file_is_named(ask, table, grants, said):
 def test_waiting_episodes_hold_no_core(tmp_path, puppet):
     episodes = 80
     together = threading.Barrier(episodes, timeout=60)
-    with LlmServer(lambda _: together.wait() * "") as oracle, LlmServer(lambda _: "hi") as policy:
+    with LlmServer(lambda _: str(together.wait())) as oracle, LlmServer(lambda _: "hi") as policy:
         tasks = write_rows(tmp_path / "tasks.jsonl", [{"reset": f"ask {n}"} for n in range(episodes)])
         run_file = write_run_file(
             tmp_path / "run.toml",

@@ -56,7 +56,7 @@ impl EpisodeError {
             }
         };
         // A plugin that crashes on a service's error page has met an outage.
-        let status = instance.outage_status().filter(|_| matches!(failure, Failure::Crashed(_)));
+        let status = instance.outage_status().filter(|_| outcome == Outcome::Rejected);
         let route = instance.last_route().map(Box::new);
         let mut error = Self { route, ..Self::from_plugin(plugin, outcome, failure) };
         if let Some(status) = status {

@@ -10,6 +10,9 @@ def last_test_line(source: bytes) -> int | None:
         body = ast.parse(source).body
     except (SyntaxError, ValueError):
         return None
+    # No harness has appended to this, and the line of such an exit is not known.
+    if body and ast.unparse(body[-1]).startswith("os._exit("):
+        return None
     checkers = {
         node.name
         for node in body

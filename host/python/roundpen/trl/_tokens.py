@@ -76,7 +76,7 @@ class Chat:
     def opens_thinking(self, prompt: str | list[int] | list[Json]) -> bool:
         """Whether a prompt, as text, ids or messages, ends in `<think>`."""
         if not isinstance(prompt, str):
-            ids: Any = self._render(prompt, [], {}) if isinstance(prompt[0], dict) else prompt  # type: ignore[arg-type]
+            ids: Any = self._render(prompt, [], {}) if isinstance(prompt[0], dict) else prompt
             prompt = self._decode(ids[-16:])
         return prompt.rstrip().endswith("<think>")
 

@@ -160,7 +160,7 @@ impl Model {
             |it: &Completion| it.message.text().trim().is_empty() && it.message.extra.is_empty();
         let completion = reply(messages).await;
         // A broken server may answer everything so, and a judge's silence would then be scored.
-        if completion.as_ref().is_ok_and(is_blank)
+        if completion.as_ref().is_ok_and(|it| it.tokens.is_none() && is_blank(it))
             && sampling.stop.is_empty()
             && reply(vec![Message::new("user", "Say OK.")]).await.is_ok_and(|it| is_blank(&it))
         {
