@@ -11,13 +11,16 @@ from support.binary import ROOT, roundpen, write_rows, write_run_file
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--quick", action="store_true", help="leave out the tests that need a model or a data set"
+        "--quick",
+        action="store_true",
+        help="leave out the tests that are slow, or need a model or a data set",
     )
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        items[:] = [it for it in items if not {"tiny", "seeing", "data"} & set(it.fixturenames)]
+        heavy = {"tiny", "seeing", "data"}
+        items[:] = [it for it in items if not (heavy & set(it.fixturenames) or it.get_closest_marker("slow"))]
 
 
 @pytest.fixture(autouse=True)

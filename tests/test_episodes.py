@@ -80,6 +80,7 @@ def test_a_person_can_play_the_quickstart_without_a_model(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["reverse-text", "prompt"])
+@pytest.mark.slow
 def test_a_fresh_build_of_a_built_in_plays_like_the_one_inside(build, puppet, tmp_path, name):
     rows = write_rows(tmp_path / "rows.jsonl", [{"text": "a b", "target": "b a"}])
     own = (

@@ -64,6 +64,7 @@ def test_filling_the_context_spares_no_cost(tmp_path, puppet):
     assert (trace["end"], trace["reward"]) == ("context-full", pytest.approx(HONEST_LOSER))
 
 
+@pytest.mark.slow
 def test_a_cost_that_only_another_episode_has_met_is_charged_too(tmp_path):
     (tmp_path / "hidden.py").write_text(HIDDEN)
     env = {"plugin": tmp_path / "hidden.py"}
@@ -102,6 +103,12 @@ def test_a_text_that_breaks_the_judge_gets_the_floor(play, failure):
     assert judged(lambda request: failure if request["max_tokens"] > 1 else "ok", 1) == ("failed", None)
 
 
+def test_a_models_name_may_have_capitals(play):
+    with LlmServer(lambda _: "fine") as judge:
+        options = {"tables": {"llm": {"GPT": {"url": judge.url}}}, "grants": {"models": {"oracle": "GPT"}}}
+        assert play("score ask it", **options)["rewards"][0]["detail"]["found"] == "fine"
+
+
 def test_a_judge_that_answers_everything_with_nothing_is_down(play):
     for answer, outcome, status in [
         (lambda _: "", "failed", 1),
@@ -112,6 +119,7 @@ def test_a_judge_that_answers_everything_with_nothing_is_down(play):
             assert play("score ask poison", retries=0, status=status, **options)["outcome"] == outcome
 
 
+@pytest.mark.slow
 def test_a_cost_that_only_another_task_has_met_is_charged_in_an_evaluation(tmp_path):
     (tmp_path / "hidden.py").write_text(HIDDEN)
     with LlmServer(in_order("crash", "wait")) as server:

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 import requests
 
-from support import reference
 from support.binary import BINARY, ROOT, metrics, roundpen, timeless_metrics, traces
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/frozen/*/run.toml"))
@@ -43,7 +42,10 @@ def test_the_traces_replay(frozen):
     assert str(len(traces(frozen / "run"))) in roundpen("replay", frozen / "run").stderr
 
 
+@pytest.mark.slow
 def test_the_checkpoint_resumes_from_its_own_weights(frozen):
+    from support import reference
+
     run = frozen / "run"
     roundpen("train", run / "run.toml", *moved(frozen), "train.steps=3", "--out", run, "--resume")
     assert [line["step"] for line in metrics(run)] == [0, 1, 2, 3]

@@ -210,3 +210,9 @@ def test_files_as_people_save_them_give_the_same_result(tmp_path, run_file, pupp
     for path in [run_file, rows, replies]:
         path.write_bytes(save(path.read_text()))
     assert result() == clean
+
+
+def test_a_block_comment_in_a_list_hides_no_row(tmp_path):
+    row = json.dumps({"question": "q", "answer": "a", "completion": "a"})
+    (tmp_path / "rows.json").write_text(f"[/* a **/{row}, /*\n{row}\n*/ {row}\n]")
+    assert len(roundpen("score", "--reward", "qa", tmp_path / "rows.json").stdout.splitlines()) == 2

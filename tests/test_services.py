@@ -208,10 +208,11 @@ def test_answers_are_stored_once_and_replayed(evaluate, machines, tmp_path):
     assert "copy the whole folder" in roundpen("replay", tmp_path / "run", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_plugin_that_crashes_on_a_gateways_error_page_has_met_an_outage(tmp_path, machines):
     (tmp_path / "grader.py").write_text(
         "import roundpen_sdk as rp\n@rp.reward\ndef grade(reply):\n"
-        "    return rp.http.get('api', '/bad' if reply == 'poison' else '/good').json()['score']\n"
+        "    return rp.http.get('api', '/score/' + ('bad' if reply == 'poison' else 'good')).json()['a']\n"
     )
     reward = {"plugin": tmp_path / "grader.py", "grants": GRANT}
     service = {"api": {"url": machines[0].url, "lease": False}}
@@ -223,8 +224,8 @@ def test_a_plugin_that_crashes_on_a_gateways_error_page_has_met_an_outage(tmp_pa
                 tmp_path, {"url": policy.url}, env, [{"prompt": "Go."}], status, service=service
             ).outcomes
 
-    machines[0].answers = dict.fromkeys(["/bad", "/good"], lambda: (502, {}, b"Bad Gateway"))
+    machines[0].answers = dict.fromkeys(["/score/bad", "/score/good"], lambda: (502, {}, b"Bad Gateway"))
     assert outcomes("fine", 1) == ["failed"]
-    machines[0].answers["/good"] = lambda: (200, {}, b'{"score": 1}')
+    machines[0].answers["/score/good"] = lambda: (200, {}, b'{"a": 1}')
     assert outcomes("poison", 0) == ["rejected"]
     assert json.loads(roundpen("replay", tmp_path / "eval-1").stdout)["same"] == 1

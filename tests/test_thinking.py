@@ -86,6 +86,7 @@ def test_a_draft_is_not_paid_if_the_template_has_opened_the_thinking(tmp_path, t
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_call_that_is_only_considered_is_not_run(tmp_path, reply, calls):
     env = {"plugin": ROOT / "examples/plugins/calculator.py", "max_turns": 1}
     with LlmServer(lambda _: reply) as server:

@@ -203,7 +203,7 @@ pub struct Episode {
     /// How many of the requests to services came before the first reply.
     pub opening_requests: usize,
     /// In a replay, the calls of the first time. Their answers are given again.
-    pub earlier_calls: Option<Arc<Calls>>,
+    pub replayed_calls: Option<Arc<Calls>>,
 }
 
 /// An unbroken run of tokens, as the model saw and wrote it. Its first four lists have one length.
@@ -249,7 +249,7 @@ impl Episode {
             retries: 0,
             calls: Calls::default(),
             opening_requests: 0,
-            earlier_calls: None,
+            replayed_calls: None,
         }
     }
 

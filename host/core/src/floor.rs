@@ -17,14 +17,14 @@ impl Episode {
     }
 
     /// Whether the policy has broken it, or ended it by filling the context.
-    pub fn is_cut_short(&self) -> bool {
+    pub fn ended_early(&self) -> bool {
         self.outcome.is_floor() || (self.reward.is_some() && self.end == Some("context-full"))
     }
 
-    /// If it [is cut short](Self::is_cut_short), charges `min_step_reward` for each turn that it
+    /// If it [ended early](Self::ended_early), charges `min_step_reward` for each turn that it
     /// skipped and, if it is broken, for the others too. It never raises a reward.
     pub fn charge_turns(&mut self, least: f64, min_step_reward: f64, max_turns: usize) {
-        let Some(reward) = self.reward.filter(|_| self.is_cut_short()) else { return };
+        let Some(reward) = self.reward.filter(|_| self.ended_early()) else { return };
         self.turn_cost = self.turn_cost.min(min_step_reward);
         // Rounded as an honest episode's sum is, which a product alone might exceed.
         let sum: f64 = std::iter::repeat_n(min_step_reward, max_turns.min(MOST_TERMS)).sum();

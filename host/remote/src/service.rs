@@ -84,7 +84,7 @@ impl Services {
             }
             let members: Vec<_> = tables
                 .iter()
-                .filter(|(own, it)| *own == name || it.leader().as_ref() == Some(name))
+                .filter(|(own, it)| *own == name || it.with.as_ref() == Some(name))
                 .collect();
             let machine = |at: usize| {
                 members.iter().map(|(own, _)| addresses[own.as_str()][at].clone()).collect()
@@ -124,17 +124,13 @@ impl ServiceConfig {
         self.lease != Some(false)
     }
 
-    fn leader(&self) -> Option<String> {
-        self.with.as_deref().map(str::to_lowercase)
-    }
-
     fn check(&self, tables: &BTreeMap<String, Self>) -> Result<()> {
         ensure!(!self.urls.is_empty(), "it has no `urls`; list its addresses");
         ensure!(
             !self.timeout.0.is_zero() && !self.rest.0.is_zero(),
             "`timeout` and `rest` must be above 0"
         );
-        let Some(name) = self.leader() else { return Ok(()) };
+        let Some(name) = self.with.clone() else { return Ok(()) };
         let leaders = || tables.iter().filter(|(_, it)| it.with.is_none());
         let (_, leader) = leaders().find(|(own, _)| **own == name).with_context(|| {
             let remedy = suggest(&name, leaders().map(|(name, _)| name.as_str()));

@@ -48,10 +48,10 @@ async fn with_retries(
     // succeed.
     let mut suspect: Option<Attempt> = None;
     let mut last = loop {
-        let (attempt, has_machines) = try_once(env, policy, sampling, fresh, &recorded).await;
-        let Episode { earlier_calls, diagnosis, .. } = &attempt.episode;
+        let (attempt, has_leases) = try_once(env, policy, sampling, fresh, &recorded).await;
+        let Episode { replayed_calls, diagnosis, .. } = &attempt.episode;
         // A replay contacts no service, so it reuses the original run's diagnosis.
-        if earlier_calls.is_some() && *diagnosis == Some(Diagnosis::Provoked) {
+        if replayed_calls.is_some() && *diagnosis == Some(Diagnosis::Provoked) {
             return attempt.provoked();
         }
         if let Some(first) = suspect.take_if(|first| attempt.repeats(first)) {
@@ -61,7 +61,7 @@ async fn with_retries(
             suspect = attempt.result.is_err().then_some(first);
         }
         // Grading has already been retried. Playing again can only help on another machine.
-        let is_final = !has_machines && !attempt.episode.rewards.is_empty();
+        let is_final = !has_leases && !attempt.episode.rewards.is_empty();
         match &attempt.result {
             Err(error) if !is_final && error.retry(tried, env.rewards.retries).await => {
                 env.note_retry(&error.why);

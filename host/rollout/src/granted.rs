@@ -134,8 +134,7 @@ impl Granted {
         for plugin in plugins {
             let mut wanted = plugin.manifest().grants.models.iter();
             let is_ungranted = |name: &&String| {
-                !plugin.grants().models.contains_key(*name)
-                    && models.contains(&&name.to_lowercase())
+                !plugin.grants().models.contains_key(*name) && models.contains(name)
             };
             if let Some(name) = wanted.find(is_ungranted) {
                 bail!(

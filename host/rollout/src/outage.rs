@@ -27,7 +27,7 @@ impl Attempt {
     }
 
     pub fn is_suspect(&self) -> bool {
-        self.failed_route().is_some() && self.episode.earlier_calls.is_none()
+        self.failed_route().is_some() && self.episode.replayed_calls.is_none()
     }
 
     pub fn was_answered(&self) -> bool {

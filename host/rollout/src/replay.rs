@@ -37,8 +37,8 @@ pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) ->
     };
     let policy = ScriptedPolicy { when_exhausted, ..ScriptedPolicy::of(&stored) };
     stored.calls.load_bodies(run)?;
-    let (earlier_calls, diagnosis) = (Some(stored.calls.into()), stored.diagnosis);
-    let fresh = Episode { earlier_calls, diagnosis, ..Episode::new(stored.context) };
+    let (replayed_calls, diagnosis) = (Some(stored.calls.into()), stored.diagnosis);
+    let fresh = Episode { replayed_calls, diagnosis, ..Episode::new(stored.context) };
     let played = episode::play(env, &policy, &Sampling::default(), fresh).await;
     let Some(what) = first_difference(&then, &played)? else { return Ok(Replayed::Same) };
     let (name, context) = (&env.name, &played.context);

@@ -207,7 +207,7 @@ impl Reward {
             Err(failure) => return (Err(EpisodeError::before_reply(plugin, failure)), 0),
         };
         instance.attach_to_episode(
-            episode.earlier_calls.clone(),
+            episode.replayed_calls.clone(),
             format!("reward/{}", plugin.name()),
             leases,
         );

@@ -42,7 +42,7 @@ impl TurnLoop {
     /// If the episode was cut short, charges it for its remaining turns, so that breaking a plugin
     /// never saves their cost. `least` is the lowest value of its weighted rewards.
     pub(crate) async fn charge_turns(&self, episode: &mut Episode, least: f64) {
-        if episode.is_cut_short() {
+        if episode.ended_early() {
             let cost = Box::pin(self.turn_cost(episode)).await;
             episode.charge_turns(least, cost, self.max_turns);
         }
@@ -64,7 +64,7 @@ impl TurnLoop {
     /// Runs as a replay with no recorded calls, so that no model or service is contacted.
     async fn probe(&self, context: &Context, filler: &str) -> Episode {
         let mut episode =
-            Episode { earlier_calls: Some(Arc::default()), ..Episode::new(context.clone()) };
+            Episode { replayed_calls: Some(Arc::default()), ..Episode::new(context.clone()) };
         let script = ScriptedPolicy::new(vec![Completion::written(filler); PROBED_TURNS]);
         let (sampling, leases) = (Sampling::default(), Leases::default());
         // An error does not matter: the steps before it still count.
@@ -142,7 +142,7 @@ impl RunningEpisode<'_> {
         mut recorded: &[Exchange],
     ) -> Result<Value, EpisodeError> {
         let plugin = &self.turns.environment;
-        let started = self.start(self.episode.earlier_calls.clone()).await?;
+        let started = self.start(self.episode.replayed_calls.clone()).await?;
         let reset = self.instances.insert(started).environment.reset(&self.episode.context).await;
         let mut turn = reset.map_err(|failure| EpisodeError::before_reply(plugin, failure))?;
         self.usage.first_turn_at = Some(Instant::now());

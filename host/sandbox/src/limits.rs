@@ -98,11 +98,10 @@ fn table_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, St
         Renamed(BTreeMap<String, String>),
     }
 
-    let pairs: Vec<_> = match Written::deserialize(from)? {
+    Ok(match Written::deserialize(from)? {
         Written::Same(names) => names.into_iter().map(|name| (name.clone(), name)).collect(),
-        Written::Renamed(names) => names.into_iter().collect(),
-    };
-    Ok(pairs.into_iter().map(|(asked, table)| (asked, table.to_lowercase())).collect())
+        Written::Renamed(names) => names,
+    })
 }
 
 impl Grants {

@@ -27,7 +27,7 @@ pub(crate) struct Rollout {
     pub tasks: TaskScheduler,
     /// How many steps its policy had been trained.
     pub policy_step: u64,
-    /// TaskScheduler and replies.
+    /// Prompts and replies.
     pub num_tokens: u64,
     pub metrics: Metrics,
 }

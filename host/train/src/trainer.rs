@@ -111,7 +111,7 @@ impl Trainer {
         add_time(&mut metrics, "step", started.elapsed());
         self.health.observe(&groups, &metrics);
         self.state.commit_step(step, num_tokens, tasks, metrics);
-        self.note_sampled(&groups)?;
+        self.verify_last_checkpoint(&groups)?;
         Ok(groups)
     }
 

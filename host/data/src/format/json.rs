@@ -105,7 +105,7 @@ impl JsonReader {
             |byte: u8| byte.is_ascii_whitespace() || b",\xef\xbb\xbf\x1a".contains(&byte);
         loop {
             match (self.input.skip_while(is_ignored)?, self.in_list) {
-                (Some(b'/' | b'#' | b'`'), _) => _ = self.input.read_line()?,
+                (Some(b'/' | b'#' | b'`'), _) => self.input.skip_comment()?,
                 (Some(b'['), false) | (Some(b']'), true) => {
                     self.in_list = !self.in_list;
                     self.input.advance(1);

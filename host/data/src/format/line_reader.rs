@@ -52,6 +52,23 @@ impl LineReader {
         }
     }
 
+    /// Skips a `/* */` comment, or else the rest of the line.
+    pub fn skip_comment(&mut self) -> Result<()> {
+        if !self.fill_buf()?.starts_with(b"/*") {
+            return self.read_line().map(drop);
+        }
+        let line = self.line;
+        self.advance(2);
+        while self.skip_while(|byte| byte != b'*')?.is_some() {
+            if self.skip_while(|byte| byte == b'*')? == Some(b'/') {
+                self.advance(1);
+                return Ok(());
+            }
+        }
+        let why = format!("line {line}: the comment never ends; close it with */");
+        Err(std::io::Error::new(std::io::ErrorKind::InvalidData, why))
+    }
+
     /// Skips blank lines and a Markdown code fence, and for JSON also spaces and comments.
     pub fn skip_preamble(&mut self, is_csv: bool) -> Result<Option<u8>> {
         loop {
@@ -61,7 +78,7 @@ impl LineReader {
             if next != Some(b'`') && (is_csv || next != Some(b'/')) {
                 return Ok(next);
             }
-            self.read_line()?;
+            self.skip_comment()?;
         }
     }
 

@@ -66,7 +66,7 @@ impl Trainer {
     }
 
     /// A rollout with finite logits verifies the last checkpoint, which may then replace older ones.
-    pub(super) fn note_sampled(&mut self, groups: &[Group]) -> Result<()> {
+    pub(super) fn verify_last_checkpoint(&mut self, groups: &[Group]) -> Result<()> {
         let mut sequences = groups.iter().flat_map(|it| &it.episodes).flat_map(|it| it.sequences());
         self.probe = sequences.next().map(probe).or(self.probe.take());
         if !self.health.has_diverged() && self.checkpoints.unverified.take().is_some() {

@@ -32,7 +32,9 @@ impl NumberNormaliser {
             return Ok(());
         }
         let Some((before, digits, after)) = split_off_unit(cell.trim()) else { return Ok(()) };
-        let grouped = || Some((ungrouped(digits)?, digits.matches(['.', ' ']).count() == 1));
+        // Without a comma, spaces may divide a list, and points an IP address.
+        let grouped =
+            || Some((ungrouped(digits).filter(|_| !digits.contains(' '))?, digits.contains('.')));
         let Some((number, is_ambiguous)) = grouped().or_else(|| with_point(digits)) else {
             return Ok(());
         };
@@ -112,7 +114,8 @@ mod tests {
             ("1,2", "1.2", true),
             ("0,05", "0.05", false),
             ("1.234,5", "1234.5", false),
-            ("1.250.000", "1250000", false),
+            ("1.250.000", "1250000", true),
+            ("612 345 678", "612 345 678", false),
             ("-1\u{a0}250", "-1250", false),
             ("1.250 €", "1250 €", true),
             ("€ 3,5", "€ 3.5", true),
