@@ -106,7 +106,7 @@ def test_a_text_that_breaks_the_judge_gets_the_floor(play, failure):
 def test_a_models_name_may_have_capitals(play):
     with LlmServer(lambda _: "fine") as judge:
         options = {"tables": {"llm": {"GPT": {"url": judge.url}}}, "grants": {"models": {"oracle": "GPT"}}}
-        assert play("score ask it", **options)["rewards"][0]["detail"]["found"] == "fine"
+        assert play("score ask it", **options)["rewards"][0]["detail"]["found"] == ["fine"]
 
 
 def test_a_judge_that_answers_everything_with_nothing_is_down(play):
