@@ -62,7 +62,9 @@ impl Environment for Tricks {
     fn step(&mut self, reply: Reply) -> Result<Transition> {
         let options = code::Options::default();
         self.state = match reply.text().as_str() {
-            _ if reply.answer() == "parts" => json!({"got": [reply.thinking(), reply.action.as_ref().ok()]}),
+            _ if reply.answer() == "parts" => {
+                json!({"got": [reply.thinking(), reply.action.as_ref().ok()]})
+            }
             "digits" => {
                 let mut turn = Turn::user(self.models.join(" "));
                 turn.grammar = Some(Grammar::JsonSchema(json!({"type": "integer"})));
