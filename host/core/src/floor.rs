@@ -3,7 +3,7 @@
 use crate::{Episode, Group};
 
 /// Up to this many equal terms are added one by one.
-const MOST_TERMS: usize = 1 << 12;
+const MAX_TERMS: usize = 1 << 12;
 
 impl Episode {
     /// The least that it can get for the turns that it has played, where `least` is that of its rewards.
@@ -27,7 +27,7 @@ impl Episode {
         let Some(reward) = self.reward.filter(|_| self.ended_early()) else { return };
         self.turn_cost = self.turn_cost.min(min_step_reward);
         // Rounded as an honest episode's sum is, which a product alone might exceed.
-        let sum: f64 = std::iter::repeat_n(min_step_reward, max_turns.min(MOST_TERMS)).sum();
+        let sum: f64 = std::iter::repeat_n(min_step_reward, max_turns.min(MAX_TERMS)).sum();
         let floor = (least + sum.min(min_step_reward * max_turns as f64)).max(f64::MIN);
         let skipped = max_turns.saturating_sub(self.exchanges.len()) as f64;
         let charged = match self.outcome.is_floor() {

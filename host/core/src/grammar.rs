@@ -13,7 +13,7 @@ const MAX_TERMINALS: usize = 1000;
 const MAX_OPTIONALS: usize = 5000;
 /// A compiler recurses along references, and a few bytes make one. Only what it touches takes memory.
 const STACK_PER_BYTE: usize = 2 << 10;
-const LEAST_STACK: usize = 8 << 20;
+const MIN_STACK: usize = 8 << 20;
 
 /// The texts that a reply may be. Clones share it.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
@@ -57,7 +57,7 @@ impl Grammar {
                 "it has {terminals} terminals, and a grammar may have {MAX_TERMINALS}; write the others into its rules"
             );
         }
-        let thread = std::thread::Builder::new().stack_size(LEAST_STACK + STACK_PER_BYTE * bytes);
+        let thread = std::thread::Builder::new().stack_size(MIN_STACK + STACK_PER_BYTE * bytes);
         std::thread::scope(|scope| {
             thread
                 .spawn_scoped(scope, compile)?

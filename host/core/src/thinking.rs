@@ -40,7 +40,7 @@ pub fn split(text: &str, starts_thinking: bool, is_cut_off: bool) -> Option<Part
     if let Some(parts) = harmony::split(text) {
         return Some(parts);
     }
-    if !starts_thinking && places(text, &STARTS).chain(places(text, &ENDS)).next().is_none() {
+    if !starts_thinking && find_tags(text, &STARTS).chain(find_tags(text, &ENDS)).next().is_none() {
         return None;
     }
     let (mut thinking, mut rest, mut is_open) = (String::new(), text, starts_thinking);
@@ -66,7 +66,7 @@ pub fn split(text: &str, starts_thinking: bool, is_cut_off: bool) -> Option<Part
     let has_tags = rest.len() < text.len();
     if is_open {
         // A base model may go straight from the prompt's `<think>` to `<answer>`.
-        let answer = places(rest, &[ANSWER]).next().filter(|_| !has_tags && !is_cut_off);
+        let answer = find_tags(rest, &[ANSWER]).next().filter(|_| !has_tags && !is_cut_off);
         let (thought, answer) = rest.split_at(answer.map_or(rest.len(), |tag| tag.start));
         thinking.push_str(thought);
         (rest, is_open) = (answer, answer.is_empty());
@@ -93,13 +93,13 @@ fn tag_at(text: &str, at: usize, names: &[&str]) -> Option<Range<usize>> {
     })
 }
 
-fn places(text: &str, names: &[&str]) -> impl Iterator<Item = Range<usize>> {
+fn find_tags(text: &str, names: &[&str]) -> impl Iterator<Item = Range<usize>> {
     memchr::memchr2_iter(b'<', b'[', text.as_bytes()).filter_map(|at| tag_at(text, at, names))
 }
 
 /// Quotes and fences need not pair up in thinking, so only a tag right between two is a mention.
 fn end_of_thinking(text: &str, end: &str) -> Option<Range<usize>> {
-    places(text, &[end])
+    find_tags(text, &[end])
         .find(|tag| !(text[..tag.start].ends_with(QUOTES) && text[tag.end..].starts_with(QUOTES)))
 }
 
@@ -134,7 +134,7 @@ fn next_tag(text: &str) -> Option<(Range<usize>, bool)> {
 fn code_block(text: &str) -> usize {
     let inside = text[FENCE.len()..].split_once(FENCE).map(|(inside, _)| inside);
     let is_code =
-        |inside: &&str| !places(inside, &ENDS).any(|it| inside[..it.start].ends_with('\n'));
+        |inside: &&str| !find_tags(inside, &ENDS).any(|it| inside[..it.start].ends_with('\n'));
     FENCE.len() + inside.filter(is_code).map_or(0, |inside| inside.len() + FENCE.len())
 }
 

@@ -4,7 +4,7 @@ mod cublaslt;
 mod nvrtc;
 
 use std::ffi::{CString, c_void};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use candle_core::cuda::cudarc::cublas::result::CublasError;
 use candle_core::cuda::cudarc::cublas::sys::cublasStatus_t;
@@ -16,6 +16,7 @@ use candle_core::cuda::cudarc::driver::{
 };
 use candle_core::cuda::{CudaError, CudaStorageSlice, WrapErr};
 use candle_core::{CudaDevice, CudaStorage, DType, Device, Result, Tensor, bail};
+use roundpen_core::Locked;
 
 use crate::backend::{Backend, Replay};
 use crate::operation::{Cost, Operation};
@@ -117,9 +118,7 @@ impl Driver {
     fn enqueue(&self, operation: &Operation, stream: &CudaStream) -> Result<()> {
         stream.context().bind_to_thread().w()?;
         match operation {
-            Operation::Matmul(product) => {
-                self.cublaslt.lock().unwrap_or_else(PoisonError::into_inner).run(product, stream)
-            }
+            Operation::Matmul(product) => self.cublaslt.locked().run(product, stream),
             // SAFETY: the arguments have the kernel's size, and the driver copies them. Their
             // tensors are freed in the order of the stream, or are kept by the graph.
             Operation::Launch { kernel, blocks, arguments } => unsafe {

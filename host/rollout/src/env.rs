@@ -36,12 +36,23 @@ pub struct Env {
     pub(crate) turns: TurnLoop,
     pub(crate) rewards: Rewards,
     pub(crate) recent: RecentTasks,
-    /// The largest step cost that any session has seen, as the bits of an `f64`.
-    pub(crate) highest_cost: AtomicU64,
+    /// The largest step cost that was recorded, as the bits of an `f64`.
+    highest_cost: AtomicU64,
     has_failed: AtomicBool,
 }
 
 impl Env {
+    /// Lowers [`Self::lowest_step_reward`] to `reward`, which is at most 0.
+    pub fn record_step_reward(&self, reward: f64) {
+        // Non-negative floats are ordered as their bits are.
+        self.highest_cost.fetch_max(reward.abs().to_bits(), Ordering::Relaxed);
+    }
+
+    /// The lowest step reward that was recorded, or 0. It sets the floor across groups and sessions.
+    pub fn lowest_step_reward(&self) -> f64 {
+        -f64::from_bits(self.highest_cost.load(Ordering::Relaxed))
+    }
+
     /// Loads each environment with [`Self::load`]. `shown` names the run file in messages.
     pub async fn load_all(
         sandbox: &Sandbox,

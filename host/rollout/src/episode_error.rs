@@ -100,7 +100,7 @@ impl EpisodeError {
         }
     }
 
-    pub fn ours(what: &str, error: &dyn Display) -> Self {
+    pub fn internal(what: &str, error: &dyn Display) -> Self {
         Self::new(Outcome::Failed, format!("{what}: {error:#}"))
     }
 

@@ -146,10 +146,12 @@ impl Env {
     /// A session has no group to compare with, so turns are charged at the largest step cost seen so
     /// far.
     fn with_turn_costs(&self, mut episode: Episode) -> Episode {
-        // Non-negative floats are ordered as their bits are.
-        let own = episode.min_step_reward().abs().to_bits();
-        let cost = f64::from_bits(self.highest_cost.fetch_max(own, Ordering::Relaxed).max(own));
-        episode.charge_turns(self.rewards.range().0, -cost, self.turns.max_turns);
+        self.record_step_reward(episode.min_step_reward());
+        episode.charge_turns(
+            self.rewards.range().0,
+            self.lowest_step_reward(),
+            self.turns.max_turns,
+        );
         episode
     }
 

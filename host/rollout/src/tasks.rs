@@ -90,10 +90,10 @@ impl TaskSet {
 
     pub(crate) async fn get(&self, index: u64) -> Result<Task, EpisodeError> {
         match &self.0 {
-            TaskOrigin::Nothing => Err(EpisodeError::ours("the data", &"there are no tasks")),
+            TaskOrigin::Nothing => Err(EpisodeError::internal("the data", &"there are no tasks")),
             TaskOrigin::Given(task) => Ok(task.clone()),
             TaskOrigin::Rows(rows) => {
-                rows.get(index as usize).map_err(|error| EpisodeError::ours("the data", &error))
+                rows.get(index as usize).map_err(|error| EpisodeError::internal("the data", &error))
             }
             TaskOrigin::Plugin { plugin, split, .. } => {
                 let row = async { plugin.start(0).await?.task(split, index).await };

@@ -242,7 +242,7 @@ impl RunningEpisode<'_> {
             Ok::<_, Failure>(())
         };
         catch_up.await.map_err(|failure| {
-            EpisodeError::ours("playing it again after an eviction", &failure)
+            EpisodeError::internal("playing it again after an eviction", &failure)
         })?;
         instances.each().for_each(|instance| drop(instance.take_calls()));
         instances.attach_to_episode(None, self.leases);

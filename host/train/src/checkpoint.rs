@@ -53,7 +53,7 @@ pub(crate) struct TrainProgress {
     /// The path and checksum of the KL term's reference, unless that is the base model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<(PathBuf, String)>,
-    /// See [`crate::Environments::turn_costs`].
+    /// The lowest step reward of each environment that has had a negative one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub turn_costs: BTreeMap<String, f64>,
     #[serde(flatten)]
@@ -90,7 +90,7 @@ impl std::fmt::Display for Damaged {
 }
 
 impl Checkpoint {
-    /// Whether `folder` quotas to be a checkpoint, and not only an adapter.
+    /// Whether `folder` claims to be a checkpoint, and not only an adapter.
     pub fn is_at(folder: &Path) -> bool {
         folder.join(STATE).exists() || folder.join(CHECKSUMS).exists()
     }
@@ -198,14 +198,14 @@ impl TrainState {
             parameters.write_alike(moments, &folder.join(name))?;
         }
         let (name, revision) = (model.name.clone(), model.revision.clone());
+        let mut progress = self.progress.clone();
+        let costs = run.envs.all.iter().map(|env| (env.name.clone(), env.lowest_step_reward()));
+        progress.turn_costs.extend(costs.filter(|(_, reward)| *reward < 0.0));
         let state = Checkpoint {
             folder: folder.into(),
             format: FORMAT,
             model: BaseModel { name, revision, quantization: model.quantization },
-            progress: TrainProgress {
-                turn_costs: run.envs.turn_costs().clone(),
-                ..self.progress.clone()
-            },
+            progress,
         };
         fs::write(folder.join(STATE), serde_json::to_string_pretty(&state)? + "\n")?;
         // The other files may be edited, as when the base model has moved.

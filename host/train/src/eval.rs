@@ -138,8 +138,7 @@ pub(crate) fn evaluate<'a>(
             }
             let mut groups = envs.play(player, plans.by_ref().take(tasks_per_chunk))?;
             // Scores are compared across groups and checkpoints, so the whole run's costs count.
-            let cost = envs.turn_costs().get(&env.name).copied().unwrap_or_default();
-            groups.iter_mut().for_each(|group| group.charge_turns_at(cost));
+            groups.iter_mut().for_each(|group| group.charge_turns_at(env.lowest_step_reward()));
             folder.map(|folder| folder.append_traces(step, "eval", step, &groups)).transpose()?;
             aggregator.add(&groups);
             counts.add(&groups);

@@ -19,8 +19,8 @@ use serde_json::Value;
 use crate::run_file::{FORMAT, changes};
 use crate::{Environments, Run, RunFile};
 pub(crate) use health::{FailureCounts, Health};
-pub use metrics::Metrics;
 pub(crate) use metrics::{Aggregator, add_time};
+pub use roundpen_health::Metrics;
 use tensorboard::EventWriter;
 
 pub(crate) const SETTINGS: &str = "run.toml";

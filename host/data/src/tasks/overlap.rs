@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Tasks;
 
 /// A column whose name has one of these words says nothing about which problem a row poses.
-const NOT_OF_THE_PROBLEM: &str = "id idx index uuid source split dataset url meta metadata extra \
+const METADATA_WORDS: &str = "id idx index uuid source split dataset url meta metadata extra \
     answer answers solution solutions gold label target truth reward response output completion";
 
 /// The rows that are evaluated on, by the fingerprint of their prompt.
@@ -37,11 +37,12 @@ impl EvalRows {
             let in_eval =
                 HashSet::<_>::from_iter(self.0[&problem].iter().map(|(it, at)| texts(it, *at)));
             let in_training = Vec::from_iter(indices.iter().map(|&at| texts(rows, at)));
+            // A column `A` holds an option of a multiple-choice question.
+            let has_options =
+                in_eval.iter().chain(&in_training[..1]).all(|it| it.contains_key("a"));
             let is_shared = in_eval.len() > 1
-                || in_training.iter().any(|it| *it != in_training[0])
-                || in_eval
-                    .iter()
-                    .all(|it| it.contains_key("a") && in_training[0].contains_key("a"));
+                || has_options
+                || in_training.iter().any(|it| *it != in_training[0]);
             let each = indices.into_iter().zip(&in_training);
             found.extend(
                 each.filter(|(_, it)| !is_shared || in_eval.contains(it)).map(|(at, _)| at),
@@ -55,7 +56,7 @@ impl EvalRows {
 fn texts(rows: &Tasks, index: usize) -> BTreeMap<String, String> {
     let row = rows.get(index).ok().and_then(|task| serde_json::from_str(task.row.get()).ok());
     let columns: BTreeMap<String, Value> = row.unwrap_or_default();
-    let is_other = |word: &str| NOT_OF_THE_PROBLEM.split_whitespace().any(|it| it == word);
+    let is_other = |word: &str| METADATA_WORDS.split_whitespace().any(|it| it == word);
     let plain = |(name, value): (String, Value)| {
         let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
         (name.to_lowercase(), text.to_lowercase().split_whitespace().collect())

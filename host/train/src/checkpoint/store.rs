@@ -18,12 +18,14 @@ pub(crate) fn step_folder(run: &Path, step: u64) -> PathBuf {
     run.join(format!("{CHECKPOINTS}/step-{step}"))
 }
 
+fn step_of(folder: &Path) -> Option<u64> {
+    folder.file_name()?.to_str()?.strip_prefix("step-")?.parse().ok()
+}
+
 /// The steps that have a checkpoint, in ascending order.
 pub(crate) fn saved_steps(run: &Path) -> Vec<u64> {
-    let names =
-        run.join(CHECKPOINTS).read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
-    let mut steps: Vec<u64> =
-        names.filter_map(|it| it.to_str()?.strip_prefix("step-")?.parse().ok()).collect();
+    let entries = run.join(CHECKPOINTS).read_dir().into_iter().flatten().flatten();
+    let mut steps: Vec<u64> = entries.filter_map(|entry| step_of(&entry.path())).collect();
     steps.retain(|&step| step_folder(run, step).exists());
     steps.sort_unstable();
     steps.dedup();
@@ -32,8 +34,7 @@ pub(crate) fn saved_steps(run: &Path) -> Vec<u64> {
 
 /// The step that the run's link `best` points at.
 pub(crate) fn linked_best(run: &Path) -> Option<u64> {
-    let target = fs::read_link(run.join("best")).ok()?;
-    target.file_name()?.to_str()?.strip_prefix("step-")?.parse().ok()
+    step_of(&fs::read_link(run.join("best")).ok()?)
 }
 
 /// Skips damaged checkpoints, unless there is no other.

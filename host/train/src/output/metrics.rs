@@ -5,12 +5,10 @@ use std::iter::repeat_n;
 use std::time::Duration;
 
 use roundpen_core::{Episode, Finish, Group, Measure, Outcome, PassCounts};
-use serde_json::{Map, Value};
+use roundpen_health::Metrics;
+use serde_json::Value;
 
 use crate::advantage::mean_and_std;
-
-/// Values by name, as on a line of `metrics.jsonl`.
-pub type Metrics = Map<String, Value>;
 
 /// Bounds the size of a line if a plugin keeps making up new names.
 const MAX_NAMES: usize = 1000;

@@ -1,12 +1,11 @@
 //! A run's plugins and data, and the runtime that its episodes are played on.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use roundpen_chat::Processor;
-use roundpen_core::{Group, Interrupt, Interrupted, Locked, Outage, Policy};
+use roundpen_core::{Group, Interrupt, Interrupted, Outage, Policy};
 use roundpen_remote::Server;
 use roundpen_rollout::{Env, Granted, GroupPlan, Observers, Player, events};
 use roundpen_sandbox::{Plugin, Sandbox};
@@ -34,8 +33,6 @@ pub struct Environments {
     /// Where their episodes are played.
     pub runtime: Runtime,
     pub(crate) interrupt: Interrupt,
-    /// By environment, the least step reward that any episode of the run has met.
-    turn_costs: Mutex<BTreeMap<String, f64>>,
 }
 
 impl Environments {
@@ -61,7 +58,6 @@ impl Environments {
             base,
             runtime,
             interrupt: Interrupt::default(),
-            turn_costs: Mutex::default(),
         };
         envs.granted.check_grants(&envs.plugins().collect::<Vec<_>>()).context(shown)?;
         Ok(envs)
@@ -107,16 +103,11 @@ impl Environments {
         plans: impl IntoIterator<Item = GroupPlan>,
     ) -> Result<Vec<Group>> {
         let groups = self.wait(player.observed_by(&self.observers).play(plans))??;
-        let mut costs = self.turn_costs();
-        for group in groups.iter().filter(|group| group.min_step_reward() < 0.0) {
-            let cost = costs.entry(group.env.clone()).or_default();
-            *cost = cost.min(group.min_step_reward());
+        for env in &self.all {
+            let own = groups.iter().filter(|group| group.env == env.name);
+            own.for_each(|group| env.record_step_reward(group.min_step_reward()));
         }
         Ok(groups)
-    }
-
-    pub(crate) fn turn_costs(&self) -> MutexGuard<'_, BTreeMap<String, f64>> {
-        self.turn_costs.locked()
     }
 
     /// Waits for `work`, unless the run is interrupted.

@@ -48,7 +48,11 @@ impl Trainer {
         };
         state.parameters.set_dropout(run.file.lora.as_ref().map_or(0.0, |lora| lora.dropout));
         state.progress.tasks.attach(&run);
-        run.envs.turn_costs().extend(state.progress.turn_costs.clone());
+        for env in &run.envs.all {
+            env.record_step_reward(
+                state.progress.turn_costs.get(&env.name).copied().unwrap_or(0.0),
+            );
+        }
         if let Some(folder) = run.file.model.adapter.as_ref().filter(|_| reference.is_some()) {
             check_reference(folder, &mut state)?;
         }
