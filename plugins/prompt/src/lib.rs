@@ -1,9 +1,8 @@
 //! One turn on each row of the user's own data.
 
-mod template;
-
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Context, Environment, Fault, Message, Result, Turn, Value};
+use roundpen_template as template;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,7 +33,7 @@ impl Environment for Prompt {
         let fault = |why: &str| Err(Fault::Settings(why.into()));
         match (&settings.template, &settings.column) {
             (Some(_), Some(_)) => fault("`template` names its own columns; remove `column`"),
-            (Some(text), None) if !template::has_placeholder(text) => fault(
+            (Some(text), None) if template::placeholders(text).next().is_none() => fault(
                 "`template` uses no column, so every task would be the same; add one, such as {question}",
             ),
             _ => Ok(()),
@@ -55,7 +54,7 @@ roundpen_sdk::export_environment!(Prompt);
 fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
     let text = |name| row.first(&[name]).and_then(|(_, cell)| cell.string());
     let mut messages = match &settings.template {
-        Some(text) => vec![Message::user(template::fill(text, row)?)],
+        Some(text) => vec![Message::user(template::fill_from_row("template", text, &[], row)?)],
         None => match (prompt_of(settings, row)?, text("instruction"), text("input")) {
             // Alpaca's rows have the task in two columns.
             (prompt, Some(instruction), Some(input))
