@@ -1,8 +1,12 @@
 //! `{name}` is a placeholder and `{{name}}` is the text `{name}`. Any other brace is text, so LaTeX
 //! and JSON need no escaping. What fills a placeholder is never read as a template.
 
+mod wording;
+
 use roundpen_row::Row;
 use roundpen_sdk::{Fault, Result};
+
+pub use wording::{Text, Texts, Wording};
 
 /// The built-in's own placeholders, with their text.
 pub type Values<'a> = [(&'a str, &'a str)];
@@ -34,11 +38,22 @@ pub fn check(setting: &str, template: &str, known: &[&str]) -> Result<()> {
 
 /// Fills in `values`. Any other placeholder stays as it is.
 pub fn fill(template: &str, values: &Values<'_>) -> String {
-    let text = |piece| match piece {
+    fill_pieces(&pieces(template), values)
+}
+
+/// The filled texts before, between and after the uses of `marker`, which stands for something
+/// that is no text.
+pub fn fill_around(template: &str, marker: &str, values: &Values<'_>) -> Vec<String> {
+    let is_marker = |piece: &Piece<'_>| matches!(piece, Piece::Placeholder(it) if *it == marker);
+    pieces(template).split(is_marker).map(|pieces| fill_pieces(pieces, values)).collect()
+}
+
+fn fill_pieces(pieces: &[Piece<'_>], values: &Values<'_>) -> String {
+    let text = |piece: &Piece<'_>| match *piece {
         Piece::Text(text) => text.to_owned(),
         Piece::Placeholder(name) => lookup(values, name).unwrap_or_else(|| format!("{{{name}}}")),
     };
-    pieces(template).into_iter().map(text).collect()
+    pieces.iter().map(text).collect()
 }
 
 /// Fills in `values`, and the row's columns for the other placeholders.
