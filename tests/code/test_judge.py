@@ -8,10 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from more_cases import CHEATS, HONEST, asserts, program, suite, triple
+import isolation_cases
+import more_cases
+from more_cases import asserts, program, suite, triple
 from support.binary import ROOT, metrics, read_rows, roundpen, traces, write_rows, write_run_file
 
-UNRUNNABLE = ["async def test_f():", "def test_f():\n    yield", "def test_f(fixture):"]
+HONEST = more_cases.HONEST | isolation_cases.HONEST
+CHEATS = more_cases.CHEATS | isolation_cases.CHEATS
+UNRUNNABLE = ["def test_f():\n    yield", "def test_f(fixture):"]
 HARD_CASES = read_rows(Path(__file__).with_name("hard_cases.jsonl"))
 
 

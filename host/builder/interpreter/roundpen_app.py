@@ -1,13 +1,18 @@
 """The interpreter's exports. This module runs once, and the state that it leaves is the snapshot."""
 
+import contextlib
+import json
+from collections.abc import Iterator
+
 from componentize_py_types import Err
 
-from roundpen_guest import appended, errors, imports, judge, prepare, program, serve, snapshot
+from roundpen_guest import appended, errors, imports, judge, names, prepare, program, serve, snapshot
 
 
-def prepared(tests: str, split: bool) -> prepare.Prepared:
+@contextlib.contextmanager
+def blaming_the_task() -> Iterator[None]:
     try:
-        return prepare.prepare(tests, split)
+        yield
     except prepare.UnusableTestsError as error:
         raise Err(errors.printable(str(error))) from None
 
@@ -25,11 +30,16 @@ class WitWorld:
         except (SyntaxError, ValueError):
             return None
 
-    def prepare(self, tests: str) -> None:
-        prepared(tests, split=True)
+    def prepare(self, tests: str, list_names: bool) -> str:
+        with blaming_the_task():
+            it = prepare.prepare(tests, split=True)
+        listing = names.listing(it.entry, it.names, it.texts, it.reference, it.used) if list_names else []
+        return json.dumps({"names": listing})
 
     def judge(self, tests: str, first: int, public: int | None, keep_going: bool) -> None:
-        judge.judge(prepared(tests, split=keep_going or public is not None), first, public, keep_going)
+        with blaming_the_task():
+            prepared = prepare.prepare(tests, split=keep_going or public is not None)
+            judge.judge(prepared, first, public, keep_going)
 
     def serve(self, source: str) -> None:
         serve.serve(source)

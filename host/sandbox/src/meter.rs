@@ -1,8 +1,8 @@
 //! Counts what wasmtime does not: memory over all memories, and work that the host does for a guest.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use roundpen_core::config::Size;
 use wasmtime::ResourceLimiterAsync;
@@ -34,6 +34,7 @@ struct Counts {
     burned: AtomicU64,
     /// Used before the last renewal. The clock goes on from there.
     earlier: AtomicU64,
+    sleeps_free: AtomicBool,
 }
 
 impl FuelMeter {
@@ -52,6 +53,28 @@ impl FuelMeter {
     /// Advances the guest's clock by this much fuel, without charging it.
     pub fn move_clock(&self, fuel: u64) {
         self.0.earlier.store(self.0.earlier.load(Relaxed).saturating_add(fuel), Relaxed);
+    }
+
+    /// For trusted code: from now on, a sleep only moves the clock.
+    pub fn make_sleep_free(&self) {
+        self.0.sleeps_free.store(true, Relaxed);
+    }
+
+    pub fn sleep_until(&self, time: u64) {
+        if self.0.sleeps_free.load(Relaxed) {
+            self.move_clock_to(time);
+        } else {
+            self.charge(self.fuel_until(time));
+        }
+    }
+
+    /// Never moves it back.
+    pub fn move_clock_to(&self, time: u64) {
+        self.move_clock(self.fuel_until(time));
+    }
+
+    fn fuel_until(&self, time: u64) -> u64 {
+        time.saturating_sub(self.now()).saturating_mul(FUEL_PER_NANOSECOND)
     }
 
     pub fn reset_limits(&self) {

@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use wasmtime_wasi::{HostWallClock, WasiCtxBuilder};
 
-use crate::meter::{FUEL_PER_BYTE, FUEL_PER_NANOSECOND, FuelMeter};
+use crate::meter::{FUEL_PER_BYTE, FuelMeter};
 use crate::output::Output;
 use crate::state::State;
 
@@ -48,6 +48,11 @@ pub(crate) fn builder(seed: u64, fuel: &FuelMeter, output: &Output) -> WasiCtxBu
     builder
 }
 
+/// A seed that is made from `seed`, and whose clock starts at the same time as that of `other`.
+pub(crate) fn with_clock_of(other: u64, seed: u64) -> u64 {
+    seed / 2 / YEAR * YEAR + other % YEAR
+}
+
 /// A sleep ends at once, and is charged the fuel that moves the clock to its end.
 struct Timer {
     fuel: FuelMeter,
@@ -57,8 +62,7 @@ struct Timer {
 #[async_trait::async_trait]
 impl Pollable for Timer {
     async fn ready(&mut self) {
-        self.fuel
-            .charge(self.at.saturating_sub(self.fuel.now()).saturating_mul(FUEL_PER_NANOSECOND));
+        self.fuel.sleep_until(self.at);
     }
 }
 

@@ -52,7 +52,8 @@ rp_output rp_code_run(const char *source, rp_bytes input, const rp_json *options
 // Fails with RP_BAD_TASK if no code could pass these tests here. Call it in `check_task`.
 void rp_code_prepare(const rp_json *tests, const rp_json *options);
 
-// Runs `tests` in one instance against `source` in another.
+// Runs `tests` in one instance against `source` in another. With the option `names`, it runs
+// nothing, and `extra` lists the `names` that a prompt must show, each with `name` and `signature`.
 rp_report rp_code_check(const char *source, const rp_json *tests, const rp_json *options);
 
 // ---- Granted models.

@@ -42,6 +42,13 @@ export const code = {
     callHost("code", (code) => code.prepare(PYTHON, testsToHost(tests), checkOptionsToHost(options)));
   },
 
+  testedNames(tests, options = {}) {
+    onlyKeys(options, RUN_OPTIONS, "the options of `code.testedNames`");
+    const listing = toJson({ ...options, names: true });
+    return fromJson(callHost("code", (code) => code.check(PYTHON, "", testsToHost(tests), listing)).extra)
+      .names;
+  },
+
   check(source, tests, options = {}) {
     const { passed, total, limit, fuel, extra } = callHost("code", (code) =>
       code.check(PYTHON, text(source), testsToHost(tests), checkOptionsToHost(options)),

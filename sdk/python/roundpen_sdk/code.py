@@ -30,18 +30,18 @@ class Tests:
     script: str = ""
     """It may assert, or define `check(candidate)`, unittest classes or `test_` functions."""
     entry_point: str | None = None
-    """The name that the code under test supplies."""
+    """The name that the code under test supplies, or an expression such as `Solution().name`."""
     cases: Sequence[str] = ()
     """Pieces of code, each a case."""
     prelude: str = ""
     """Public code that both sides run first."""
     reference: str = ""
-    """Without an entry point, the names that this solution defines. It is never run."""
+    """A right solution. Without an entry point, the tests see the names that it defines."""
     calls: Sequence[tuple[Sequence[Any], Any]] = ()
     """Arguments for the entry point, each with the result that is expected."""
     tolerance: float = 0.0
     copy_back: bool = False
-    """Changed arguments are copied back after every call, and not only one that returns None."""
+    """The tests see a changed argument at once, even where they judge the result by that argument."""
 
 
 @dataclass
@@ -95,6 +95,13 @@ def check(
 def prepare(tests: str | Tests, **limits: Unpack[Limits]) -> None:
     """Raises `TaskError` if no code could pass these tests here. Call it in a role's `check`."""
     _host.require("the interpreter").prepare(_fields(tests), dict(limits))
+
+
+def tested_names(tests: str | Tests, **limits: Unpack[Limits]) -> dict[str, str | None]:
+    """The names that a prompt must show, each with its signature if the reference solution declares it.
+    It does all that `prepare` does."""
+    names = _host.require("the interpreter").tested_names(_fields(tests), dict(limits))
+    return {entry["name"]: entry["signature"] for entry in names}
 
 
 def _fields(tests: str | Tests) -> dict[str, Any]:

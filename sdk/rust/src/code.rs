@@ -41,16 +41,28 @@ pub struct Tests {
     pub script: String,
     /// Pieces of code, each a case.
     pub cases: Vec<String>,
-    /// The name that the code under test supplies.
+    /// The name that the code under test supplies, or an expression such as `Solution().name`.
     pub entry_point: Option<String>,
-    /// Without an entry point, the names that this solution defines. It is never run.
+    /// A right solution. Without an entry point, the tests see the names that it defines. It is run
+    /// only for `calls` without `outputs`.
     pub reference: String,
-    /// JSON with `inputs` and `outputs`: calls of the entry point, each a case.
+    /// JSON with `inputs` and `outputs`: calls of the entry point, each a case. Without `outputs`,
+    /// the results of `reference` are expected.
     pub calls: String,
     /// The absolute or relative tolerance for comparing returned floats.
     pub tolerance: f64,
-    /// Changed arguments are copied back after every call, and not only one that returns `None`.
+    /// The tests see a changed argument at once, even where they judge the result by that argument.
     pub copy_back: bool,
+}
+
+/// A name that the tests take from the code under test.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct TestedName {
+    /// Of a function, a class or a variable.
+    pub name: String,
+    /// How the reference solution declares it, without any body.
+    pub signature: Option<String>,
 }
 
 /// What a program did.
@@ -119,6 +131,21 @@ pub fn run(source: &str, stdin: &[u8], options: &Options) -> Result<Output> {
 pub fn prepare(tests: &Tests, options: &Options) -> Result<()> {
     bindings::in_sandbox("the interpreter")?;
     Ok(bindings::code::prepare(PYTHON, &json!(tests).to_string(), &json!(options).to_string())?)
+}
+
+/// The names that a prompt must show. It does all that [`prepare`] does.
+pub fn tested_names(tests: &Tests, options: &Options) -> Result<Vec<TestedName>> {
+    #[derive(Default, Deserialize)]
+    struct Listing {
+        names: Vec<TestedName>,
+    }
+
+    bindings::in_sandbox("the interpreter")?;
+    let mut options = json!(options);
+    options["names"] = true.into();
+    let report =
+        bindings::code::check(PYTHON, "", &json!(tests).to_string(), &options.to_string())?;
+    Ok(from_host::<Listing>(&report.extra).names)
 }
 
 /// Runs `tests` in one instance against `source` in another.

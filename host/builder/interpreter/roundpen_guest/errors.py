@@ -5,6 +5,7 @@ from types import CodeType
 
 import wit_world as host
 
+PRELUDE, TESTS, REFERENCE = "prompt.py", "tests.py", "reference.py"
 MAX_FRAMES = 8
 MAX_LINE = 300
 
@@ -35,7 +36,7 @@ def frames(error: BaseException) -> str:
     trail = error.__traceback__
     while trail:
         code = trail.tb_frame.f_code
-        if code.co_filename in sources:
+        if code.co_filename in sources and code.co_filename != REFERENCE:
             places.append((code.co_filename, trail.tb_lineno or 1, code.co_name))
         trail = trail.tb_next
     if isinstance(error, SyntaxError) and error.filename in sources:

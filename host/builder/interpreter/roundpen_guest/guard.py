@@ -1,35 +1,31 @@
 """The tests' end of the conversation: what the code under test may ask for, and may give."""
 
+import ast
 import builtins
+import sys
 import types
 import unittest
 from typing import Any, NoReturn
 
 import wit_world as host
 
-from roundpen_guest import errors
+from roundpen_guest import errors, names, syntax
+from roundpen_guest.changes import Changes
 from roundpen_guest.handle import Handle
+from roundpen_guest.operators import RULED, Operators
+from roundpen_guest.patches import Patches
 from roundpen_guest.peer import Peer, is_exception_class, library_member
+from roundpen_guest.prepare import Prepared
 
 # The attributes of these lead to the tests' frames, globals and constants.
 OPAQUE = (
-    *(
-        type,
-        types.ModuleType,
-        types.FunctionType,
-        types.MethodType,
-        types.BuiltinFunctionType,
-        types.CodeType,
-    ),
-    *(
-        types.FrameType,
-        types.TracebackType,
-        types.GeneratorType,
-        types.CoroutineType,
-        types.AsyncGeneratorType,
-    ),
-    *(BaseException, unittest.TestCase),
+    *(type, types.ModuleType, types.FunctionType, types.MethodType, types.BuiltinFunctionType),
+    *(types.CodeType, types.FrameType, types.TracebackType, types.GeneratorType, types.CoroutineType),
+    *(types.AsyncGeneratorType, BaseException, unittest.TestCase),
 )
+OPAQUE_MODULES = ("_pytest", "pluggy", "roundpen_guest")
+STREAMS = ("_pytest.capture",)
+MOCK_RECORDS = ("assert_", "method_calls", "mock_calls")
 # Raised into a test, these would end it or a loop of it without failing.
 ENDING = (StopIteration, StopAsyncIteration, BaseExceptionGroup)
 
@@ -53,45 +49,106 @@ def loosen(value: Any) -> Any:
     kind = type(value)
     if kind is dict:
         return {key: loosen(item) for key, item in value.items()}
-    return Close(value) if kind is float else kind(map(loosen, value)) if kind in (list, tuple) else value
+    if kind is list or kind is tuple:
+        return kind(map(loosen, value))
+    return Close(value) if issubclass(kind, float) else value
 
 
 class Guard(Peer):
-    def __init__(self) -> None:
+    def __init__(self, prepared: Prepared) -> None:
         super().__init__()
+        self.prepared = prepared
         self.requests = 0
-        self.last_call: tuple[Any, Any] | None = None
+        # For a failure's message: the last call's arguments (as text, if it changed them) and result.
+        self.arguments: tuple[Any, ...] | str | None = None
+        self.result: Any = None
+        # The solution's names, by the numbers of their handles.
+        self.supplied: dict[int, str] = {}
+        # For an object that the tests got by calling one of those names, that name.
+        self.made_by: dict[int, str] = {}
+        self.operators = Operators(self.send, self.is_constructed)
+        self.changes, self.patches = Changes(self), Patches(prepared)
 
     def request(self, operation: str, target: Handle | None, *operands: object) -> Any:
+        if operation in RULED and target is not None:
+            return self.operators.apply(operation, target, *operands)
+        if operation == "exit":
+            return self.leave(target, operands[0])
+        self.arguments = operands if operation == "call" else None
+        try:
+            result = self.result = self.send(operation, target, *operands)
+        except BaseException:
+            self.arguments = None
+            raise
+        if isinstance(result, Handle):
+            if operation[:4] == "call" and target is not None and target._roundpen_number in self.supplied:
+                self.made_by[result._roundpen_number] = self.supplied[target._roundpen_number]
+        elif operation == "getattr":
+            self.changes.watch(target, operands[0], result)
+        elif Close.tolerance:
+            return loosen(result)
+        return loosen(result) if Close.tolerance and isinstance(result, float) else result
+
+    def send(self, operation: str, target: Handle | None, *operands: object) -> Any:
+        """Brings the solution up to date first."""
         self.requests += 1
-        self.last_call = None
-        result = super().request(operation, target, *operands)
-        if operation == "call":
-            self.last_call = operands, result
-        return loosen(result) if Close.tolerance else result
+        if operation != "as_data":
+            self.operators.data_forms.clear()
+        if patches := self.patches.news():
+            super().request("patch", None, patches)
+        for owner, name, content in self.changes.changed_attributes():
+            super().request("refill", owner, name, content)
+        return super().request(operation, target, *operands)
+
+    def leave(self, target: Handle | None, error: Any) -> bool:
+        """A context manager sees an exception that the solution or a `raise` of the tests made. It may
+        swallow only one whose `raise` ends the `with` block, since any other could be a failed check."""
+        is_ordinary = isinstance(error, Exception) and not isinstance(error, AssertionError)
+        is_deliberate = is_ordinary and is_raised_unconditionally(error)
+        is_shown = is_deliberate or (is_ordinary and "_remote_message" in vars(error))
+        return self.send("exit", target, error if is_shown else None) is True and is_deliberate
+
+    def is_constructed(self, target: Handle) -> bool:
+        name = self.made_by.get(target._roundpen_number)
+        sources = [self.prepared.reference, errors.sources[errors.PRELUDE]]
+        return name is not None and names.is_class(name, sources)
+
+    def take_changes(self, result: Any, sent: list[Any]) -> Any:
+        when = self.prepared.copy_back or self.changes.decide(result, sent)
+        if when:
+            changes = self.fetch_changes()
+            self.arguments = self.arguments_shown()
+            if when is True:
+                return self.apply_changes(changes, sent)
+            self.changes.defer(*when, changes, sent)
+        return result
+
+    def arguments_shown(self) -> str | None:
+        arguments = self.arguments
+        return ", ".join(map(errors.brief.repr, arguments)) if isinstance(arguments, tuple) else arguments
 
     def perform(self, operation: str, target: Any, operands: Any) -> Any:
-        if operation in ("getattr", "setattr"):
-            name = operands[0]
-            allowed = name == "__name__" or not (name.startswith("_") or isinstance(target, OPAQUE))
-            # Only what the tests made for the solution may be changed, and no method of it.
-            own = type(target).__module__ == "__main__" and not callable(getattr(type(target), name, None))
-            if not allowed or (operation == "setattr" and (not own or name == "__name__")):
-                raise AttributeError(f"`{name}` of this object of the tests is not open to the solution")
+        if operation in ("getattr", "setattr", "delattr", "refill"):
+            if not is_open(target, operands[0], to_change=operation != "getattr"):
+                raise AttributeError(
+                    f"`{operands[0]}` of this object of the tests is not open to the solution"
+                )
         elif operation in ("copy", "deepcopy") and isinstance(target, OPAQUE):
             return target
         return super().perform(operation, target, operands)
 
     def describe(self, value: Any) -> Any:
         # Such as `len` for a key. The solution gets its own, which cannot reach into this instance.
-        if isinstance(value, type | types.BuiltinFunctionType) and not is_exception_class(value):
-            module = value.__module__ or builtins.__name__
-            if library_member(module, value.__name__) is value:
+        is_function = isinstance(value, type | types.BuiltinFunctionType) or type(value).__name__ == "ufunc"
+        if is_function and not is_exception_class(value):
+            module = getattr(value, "__module__", None) or builtins.__name__
+            is_everywhere = module.partition(".")[0] in (*sys.stdlib_module_names, "numpy")
+            if is_everywhere and library_member(module, value.__name__) is value:
                 return "library", (module, value.__name__), ()
         return super().describe(value)
 
     def encode_error(self, error: BaseException) -> Any:
-        if not isinstance(error, Exception):
+        if not isinstance(error, Exception) and not self.is_expected(error):
             self.refuse(f"{type(error).__name__} was raised in a function of the tests")
         return super().encode_error(error)
 
@@ -101,13 +158,41 @@ class Guard(Peer):
         if not is_exception_class(kind):
             raise TypeError("what it raised is no exception")
         error = super().rebuild_error(kind, arguments, fields, message, frames)
-        skips = any(base.__module__.startswith(("unittest", "_pytest")) for base in kind.__mro__)
-        if not isinstance(error, Exception) or isinstance(error, ENDING) or skips:
+        skips = any(base.__module__.startswith(("unittest", *OPAQUE_MODULES)) for base in kind.__mro__)
+        ends = not isinstance(error, Exception) or isinstance(error, ENDING)
+        if skips or (ends and not self.is_expected(error)):
             self.refuse(f"it raised an exception that would end or skip the tests\n{errors.describe(error)}")
         return error
+
+    def is_expected(self, error: BaseException) -> bool:
+        """As by `pytest.raises(SystemExit)`."""
+        kind = type(error)
+        return kind in (SystemExit, KeyboardInterrupt, StopIteration) and kind.__name__ in self.prepared.used
 
     def refuse(self, why: str) -> NoReturn:
         """Ends the instance, since a test could catch any exception."""
         host.end_case(errors.printable(f"the solution was stopped: {why}"))
         host.exit(1)
         raise AssertionError("the host ends the instance")
+
+
+def is_raised_unconditionally(error: BaseException) -> bool:
+    trail = error.__traceback__
+    source = trail and not trail.tb_next and errors.sources.get(trail.tb_frame.f_code.co_filename)
+    blocks = (node for node in ast.walk(syntax.parse(source or "")) if isinstance(node, ast.With))
+    lines = {last.lineno for block in blocks if isinstance(last := block.body[-1], ast.Raise)}
+    return trail is not None and trail.tb_lineno in lines
+
+
+def is_open(target: Any, name: str, to_change: bool) -> bool:
+    kind = type(target)
+    if type(name) is not str or name == "__name__":
+        return type(name) is str and not to_change
+    is_tool = kind.__module__.startswith(OPAQUE_MODULES) and kind.__module__ not in STREAMS
+    if name.startswith("_") or isinstance(target, OPAQUE) or is_tool:
+        return False
+    if kind.__module__ == "unittest.mock":
+        # A mock's own methods could forge its record of calls, or set any attribute that they reach.
+        return not hasattr(sys.modules["unittest.mock"].AsyncMock, name) and not name.startswith(MOCK_RECORDS)
+    # Only what the tests made for the solution may be changed, and no method of it.
+    return not to_change or (kind.__module__ == "__main__" and not callable(getattr(kind, name, None)))

@@ -1,32 +1,22 @@
 """An object that lives in the other instance."""
 
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Generator
 from typing import Any
 
-# Any other special name could be a way to compare or compute, and is not passed on.
-SPECIAL_NAMES = {
-    "__name__",
-    "__qualname__",
-    "__doc__",
-    "__dict__",
-    "__init__",
-    "__len__",
-    "__str__",
-    "__repr__",
-}
-SPECIAL_NAMES |= {"__iter__", "__next__", "__getitem__", "__setitem__", "__call__", "__wrapped__"}
+from roundpen_guest import event_loop
 
-
-def forward(operation: str) -> Callable[..., Any]:
-    def method(self: "Handle", *operands: object) -> Any:
-        return self._roundpen_request(operation, self, *operands)
-
-    return method
+ARITHMETIC = ["add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow"]
+ARITHMETIC += ["lshift", "rshift", "and", "or", "xor"]
+COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
+UNARY = ["neg", "pos", "abs", "invert", "round", "floor", "ceil", "trunc"]
+CONVERSIONS = ["bool", "int", "float", "complex", "index"]
+# Any other special name could be a way around the rules for operators, and is not passed on.
+SPECIAL_NAMES = {"__name__", "__qualname__", "__doc__", "__dict__", "__init__", "__wrapped__", "__members__"}
 
 
 class Handle:
-    """Forwards attributes, calls and iteration, but never comparison, arithmetic or `in`: a handle
-    equals only itself."""
+    """Forwards everything as a request. The tests' end decides which requests it makes."""
 
     __slots__ = ("__weakref__", "_roundpen_number", "_roundpen_request")
     _roundpen_number: int
@@ -42,7 +32,7 @@ class Handle:
         return self._roundpen_request("call", self, *arguments)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith(("__", "_roundpen")) and name not in SPECIAL_NAMES:
+        if name.startswith("_roundpen") or (name.startswith("__") and name not in SPECIAL_NAMES):
             raise AttributeError(name)
         return self._roundpen_request("getattr", self, name)
 
@@ -52,26 +42,49 @@ class Handle:
             raise StopIteration
         return items[0]
 
-    def __contains__(self, item: object) -> bool:
-        raise TypeError("`in` is not forwarded to an object of the solution; return a list, set or dict")
+    async def __anext__(self) -> Any:
+        items = await self._roundpen_request("anext", self)
+        if not items:
+            raise StopAsyncIteration
+        return items[0]
 
-    def __exit__(self, *_: object) -> None:
-        # The other side neither sees an exception nor swallows it, since it may be a failed assertion.
-        self._roundpen_request("exit", self)
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        return self._roundpen_request("exit", self, error) is True
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._roundpen_request("aexit", self)
 
     def __deepcopy__(self, _: object) -> Any:
         return self._roundpen_request("deepcopy", self)
 
-    __setattr__ = forward("setattr")
-    __getitem__ = forward("getitem")
-    __setitem__ = forward("setitem")
-    __delitem__ = forward("delitem")
-    __iter__ = forward("iter")
-    __len__ = forward("len")
-    __bool__ = forward("bool")
-    __str__ = forward("str")
-    __repr__ = forward("repr")
-    __enter__ = forward("enter")
-    __copy__ = forward("copy")
-    __instancecheck__ = forward("isinstance")
-    __subclasscheck__ = forward("issubclass")
+
+class GeneratorHandle(Handle):
+    __slots__ = ()
+    # `isinstance` asks for it.
+    __class__ = types.GeneratorType  # type: ignore[assignment]
+
+
+class AwaitableHandle(Handle):
+    __slots__ = ()
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return event_loop.await_remote(self).__await__()
+
+
+def forward(special: str, operation: str) -> None:
+    def method(self: Handle, *operands: object) -> Any:
+        return self._roundpen_request(operation, self, *operands)
+
+    setattr(Handle, f"__{special}__", method)
+
+
+for name in [
+    *["setattr", "delattr", "getitem", "setitem", "delitem", "iter", "reversed", "len"],
+    *["contains", "hash", "str", "repr", "format"],
+    *["enter", "aenter", "aiter", "copy", "instancecheck", "subclasscheck", "divmod", "rdivmod"],
+    *(prefix + name for name in ARITHMETIC for prefix in ("", "r", "i")),
+    *COMPARISONS,
+    *UNARY,
+    *CONVERSIONS,
+]:
+    forward(name, name)

@@ -9,6 +9,8 @@ from types import CodeType, ModuleType
 
 import wit_world as host
 
+from roundpen_guest import event_loop
+
 PACKAGES = "/packages"
 # Where the standard library is while the snapshot is made.
 LIBRARY = "/python"
@@ -76,6 +78,8 @@ class LibraryImporter:
 
     def exec_module(self, module: ModuleType) -> None:
         exec(self.get_code(module.__name__), module.__dict__)
+        if module.__name__ == "asyncio":
+            event_loop.install(module)
 
     def get_code(self, name: str) -> CodeType:
         _, start, size = self.modules[name]

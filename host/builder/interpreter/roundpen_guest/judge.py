@@ -1,23 +1,21 @@
 """Runs prepared tests against a solution in another instance, and reports each case to the host."""
 
-import inspect
-import marshal
 import sys
 import unittest
-from collections.abc import Callable, Iterator
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import wit_world as host
 
-from roundpen_guest import errors, values
-from roundpen_guest.guard import Close, Guard
+from roundpen_guest import arrays, calls, discovery, errors, pytest_runner, scope
+from roundpen_guest.discovery import Case, SkippedError
+from roundpen_guest.guard import Guard
 from roundpen_guest.handle import Handle
-from roundpen_guest.peer import is_exception_class
-from roundpen_guest.prepare import CASES, PRELUDE, TESTS, Prepared, execute
+from roundpen_guest.prepare import CASES, Prepared, UnusableTestsError
 
-Case = tuple[str, Callable[[], object]]
+# What `unittest.main` and `pytest.main` return here, often for `sys.exit`.
+NOT_RUN = object()
 
 
 class Cases:
@@ -25,7 +23,7 @@ class Cases:
 
     def __init__(self, guard: Guard, first: int, public: int | None, keep_going: bool) -> None:
         self.guard, self.first, self.public, self.keep_going = guard, first, public, keep_going
-        self.next = self.total = 0
+        self.next = self.total = self.skipped = self.requests = 0
 
     def plan(self, total: int) -> None:
         # One case always stays hidden.
@@ -41,9 +39,13 @@ class Cases:
         return self.next > self.first
 
     def __enter__(self) -> None:
-        self.guard.last_call = None
+        self.guard.arguments, self.requests = None, self.guard.requests
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        # A test that skips itself after it has used the solution may have done so because of it.
+        if isinstance(error, SkippedError) and self.guard.requests == self.requests:
+            error = None
+            self.skipped += 1
         host.end_case(None if error is None else self.explain(error))
         if error is not None and not self.keep_going:
             host.exit(0)
@@ -52,164 +54,85 @@ class Cases:
     def explain(self, error: BaseException) -> str:
         if isinstance(error, MemoryError):
             host.out_of_memory()
-        text, call = errors.describe(error), self.guard.last_call
-        if call and isinstance(error, AssertionError):
-            arguments = ", ".join(map(errors.brief.repr, call[0]))
+        text, result = errors.describe(error), self.guard.result
+        if isinstance(error, AssertionError) and (arguments := self.guard.arguments_shown()) is not None:
             text += errors.printable(
-                f"\nThe last call, with ({arguments}), returned {errors.brief.repr(call[1])}"
+                f"\nThe last call, with ({arguments}), returned {errors.brief.repr(result)}"
             )
         return text
 
 
 def judge(prepared: Prepared, first: int, public: int | None, keep_going: bool) -> None:
-    guard = Guard()
+    arrays.install()
+    guard = Guard(prepared)
     cases = Cases(guard, first, public, keep_going)
     main = sys.modules["__main__"] = ModuleType("__main__")
-    scope = vars(main)
-    known = prepared.inline + len(prepared.cases) + len(prepared.calls)
-    cases.plan(max(known, 1))
+    cases.plan(max(prepared.inline + len(prepared.cases) + len(prepared.calls), 1))
     try:
-        supplied = connect(prepared, guard, scope)
+        supplied = scope.connect(prepared, guard, main)
         before = guard.requests
-        scope[CASES] = cases
-        # Its cases are found below; this would run them and exit.
-        unittest.main = lambda *_, **__: None  # type: ignore[assignment]
-        exec(prepared.script, scope)
+        vars(main)[CASES] = cases
+        run_script(prepared.script, main)
         # A `check` that returned early has passed the cases that it left out. One that never ran has not.
         left_out = prepared.inline - cases.next if cases.next else 0
         rest: list[Case] = [("left out by the tests", lambda: None)] * left_out
-        rest += [
-            (errors.sources[code.co_filename], partial(run_snippet, code, scope)) for code in prepared.cases
-        ]
-        rest += [call_case(scope[prepared.names[0]], *call) for call in prepared.calls]
-        rest += discover(scope)
+        rest += remaining_cases(prepared, main)
     except BaseException as error:
         # The host counts every case that has not ended as failed.
         host.end_case(cases.explain(error))
         host.exit(0)
     if not rest and not cases.next:
-        unused = guard.requests == before and any(type(value) is Handle for value in supplied.values())
-        rest = [("the tests", partial(require, not unused, "the tests ran without using the solution"))]
+        is_unused = guard.requests == before and any(isinstance(it, Handle) for it in supplied.values())
+        rest = [("the tests", partial(require_use, is_unused))]
     cases.plan(cases.next + len(rest))
     for label, run in rest:
         if cases.begin(label):
             with cases:
                 run()
+    if cases.skipped == cases.next:
+        raise UnusableTestsError("every test skips itself here")
 
 
-def connect(prepared: Prepared, guard: Guard, scope: dict[str, Any]) -> dict[str, Any]:
-    """Fills the tests' scope: modules and the prompt's helpers from this side, and `names` from the other."""
-    names = prepared.names
-    scope.update({name: sys.modules[name] for name in prepared.modules}, __file__=TESTS)
-    for statement in prepared.borrowed:
-        execute(statement, scope)
-    exec(prepared.prelude, scope)
-    plain_classes = (item for item in scope.values() if type(item) is type and item.__bases__ == (object,))
-    guard.records = {
-        kind.__name__: kind
-        for kind in plain_classes
-        if kind.__module__ == "__main__" and kind.__name__ not in names
-    }
-    guard.always_copy_back = prepared.copy_back
-    found = guard.request(
-        "load", None, marshal.dumps(prepared.prelude), names, list(guard.records), guard.always_copy_back
-    )
-    Close.tolerance = prepared.tolerance
-    if type(found) is not dict or not any(name in found for name in names):
-        raise NameError(f"the solution does not define `{'`, `'.join(names)}`")
-    supplied = {name: found.get(name, partial(undefined, name)) for name in names}
-    for name, value in supplied.items():
-        # Otherwise `MyError = Exception` would let `except MyError` catch a failed assertion.
-        if is_exception_class(value) and "_roundpen_number" not in vars(value):
-            supplied[name] = type(name, (value,), {})
-    scope.update(supplied)
-    sys.modules["solution"] = ModuleType("solution")
-    vars(sys.modules["solution"]).update(supplied)
-    return supplied
+def run_script(script: CodeType, main: ModuleType) -> None:
+    # Their cases are found afterwards. These would run them and exit.
+    for runner in filter(None, (unittest, sys.modules.get("pytest"))):
+        vars(runner)["main"] = lambda *_, **__: NOT_RUN
+    try:
+        exec(script, vars(main))
+    except SystemExit as leaving:
+        if leaving.code is not NOT_RUN:
+            raise
 
 
-def undefined(name: str, *_: object, **__: object) -> None:
-    raise NameError(f"the solution does not define `{name}`")
+def remaining_cases(prepared: Prepared, main: ModuleType) -> list[Case]:
+    names = vars(main)
+    cases: list[Case] = [
+        (errors.sources[code.co_filename], partial(run_snippet, code, names)) for code in prepared.cases
+    ]
+    if prepared.calls:
+        entry = prepared.entry or prepared.names.supplied[0]
+        function = names[entry] if entry.isidentifier() else eval(entry, names)
+        reference = prepared.calls[0].accepted is None and calls.load_reference(prepared.prelude, entry)
+        cases += [
+            (
+                f"a call with {errors.brief.repr(call.arguments)}",
+                partial(calls.run, call, function, reference),
+            )
+            for call in prepared.calls
+        ]
+    cases += pytest_runner.cases(main) if prepared.needs_pytest else discovery.function_cases(names)
+    return [*cases, *discovery.unittest_cases(names)]
 
 
-def require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise AssertionError(otherwise)
+def require_use(is_unused: bool) -> None:
+    if is_unused:
+        raise AssertionError("the tests ran without using the solution")
 
 
-def run_snippet(code: CodeType, scope: dict[str, Any]) -> None:
+def run_snippet(code: CodeType, names: dict[str, Any]) -> None:
     """With any tests that it only defines."""
-    before = dict(scope)
-    exec(code, scope)
-    for _, run in discover({name: item for name, item in scope.items() if before.get(name) is not item}):
+    before = dict(names)
+    exec(code, names)
+    new = {name: item for name, item in names.items() if before.get(name) is not item}
+    for _, run in (*discovery.function_cases(new), *discovery.unittest_cases(new)):
         run()
-
-
-def call_case(function: Any, arguments: list[Any], accepted: list[Any]) -> Case:
-    def run() -> None:
-        result = as_json(function(*arguments))
-        require(any(result == wanted for wanted in accepted), f"expected {errors.brief.repr(accepted[-1])}")
-
-    return f"a call with {errors.brief.repr(arguments)}", run
-
-
-def as_json(value: Any) -> Any:
-    """The expected results have been through JSON, which has no tuples, and only strings for keys."""
-    if isinstance(value, dict):
-        return {
-            str(key) if type(key) in values.SCALARS else key: as_json(item) for key, item in value.items()
-        }
-    return list(map(as_json, value)) if isinstance(value, list | tuple) else value
-
-
-def discover(scope: dict[str, Any]) -> Iterator[Case]:
-    """The methods of unittest classes, and the functions and methods that pytest would collect."""
-    for name, item in list(scope.items()):
-        if isinstance(item, type) and issubclass(item, unittest.TestCase) and item.__module__ == "__main__":
-            for method in unittest.defaultTestLoader.getTestCaseNames(item):
-                skipped = any(
-                    getattr(part, "__unittest_skip__", False) for part in (item, getattr(item, method))
-                )
-                if not skipped:
-                    yield f"{name}.{method}", partial(run_unittest, item(method))
-        elif name.startswith("Test") and type(item) is type and item.__module__ == "__main__":
-            for method in dir(item):
-                if method.startswith("test") and callable(getattr(item, method)):
-                    yield f"{name}.{method}", partial(run_method, item, method)
-        elif name.startswith("test") and type(item) is FunctionType:
-            code = item.__code__
-            if code.co_filename in errors.sources.keys() - {PRELUDE} and code.co_argcount == len(
-                item.__defaults__ or ()
-            ):
-                yield name, item
-
-
-def run_method(kind: type, name: str) -> None:
-    instance = kind()
-    test = getattr(instance, name)
-    for owner, hook_name, argument in [(kind, "setup_class", kind), (instance, "setup_method", test)]:
-        if hook := getattr(owner, hook_name, None):
-            hook(argument) if inspect.signature(hook).parameters else hook()
-    test()
-
-
-class FirstError(unittest.TestResult):
-    """Keeps the exception itself, where the standard result would format it."""
-
-    error: BaseException | None = None
-
-    def addError(self, test: Any, err: Any) -> None:
-        self.error = self.error or (err and err[1])
-
-    addFailure = addError
-
-    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
-        self.addError(test, err)
-
-
-def run_unittest(test: unittest.TestCase) -> None:
-    result = FirstError()
-    unittest.TestSuite([test]).run(result)
-    if result.error:
-        raise result.error
-    require(result.wasSuccessful(), "a test that is expected to fail passed")

@@ -1,46 +1,27 @@
 """One end of the conversation between the tests and the code under test.
 
 Either end may make a request while it answers one, as when the solution calls a function that the tests
-gave it. The tests' end trusts nothing that it receives; `judge.py` narrows it further.
+gave it. The tests' end trusts nothing that it receives; `guard.py` narrows it further.
 """
 
 import contextlib
-import copy
 import io
-import itertools
 import marshal
 import operator
 import sys
-from collections.abc import Callable
+import types
 from typing import Any, NoReturn
 
 import wit_world as host
 
-from roundpen_guest import errors, values
-from roundpen_guest.handle import Handle
+from roundpen_guest import errors, event_loop, values
+from roundpen_guest.handle import AwaitableHandle, GeneratorHandle, Handle
+from roundpen_guest.operations import OPERATIONS
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "call": operator.call,
-    "call_with": lambda target, options, *arguments: target(*arguments, **options),
-    "getattr": getattr,
-    "setattr": setattr,
-    "getitem": operator.getitem,
-    "setitem": operator.setitem,
-    "delitem": operator.delitem,
-    "iter": iter,
-    "next": lambda target: tuple(itertools.islice(target, 1)),
-    "len": len,
-    "bool": bool,
-    "str": str,
-    "repr": repr,
-    "enter": lambda target: target.__enter__(),
-    "exit": lambda target: target.__exit__(None, None, None),
-    "copy": copy.copy,
-    "deepcopy": copy.deepcopy,
-    "isinstance": lambda kind, value: isinstance(value, kind),
-    "issubclass": lambda kind, other: issubclass(other, kind),
-}
-DATA_TYPES = {*values.SCALARS, *values.DESCRIBERS} - {type(None), values.KEYS, values.VALUES, values.ITEMS}
+# A request is (operation, target, operands, whether to capture printing). A reply is ("return" or "raise",
+# value, whether the operands were changed, what was printed).
+Message = tuple[str, Any, Any, Any]
+HANDLES = {"mine": Handle, "generator": GeneratorHandle, "awaitable": AwaitableHandle, "coroutine": Handle}
 
 
 class Kept:
@@ -55,59 +36,71 @@ def is_exception_class(value: object) -> bool:
 
 
 def library_member(module: str, name: str) -> Any:
-    in_library = module.partition(".")[0] in sys.stdlib_module_names
-    return vars(sys.modules[module]).get(name) if in_library and module in sys.modules else None
+    is_library = module in sys.modules and module not in ("__main__", "solution")
+    return vars(sys.modules[module]).get(name) if is_library else None
 
 
 class Peer:
     def __init__(self) -> None:
         # The classes whose instances cross as their fields, by name.
         self.records: dict[str, type] = {}
-        # Changed arguments are copied back after any call, and not only one that returns None.
-        self.always_copy_back = False
         self.lent: list[Any] = []
         self.lent_numbers: dict[int, int] = {}
         self.borrowed: dict[int, Any] = {}
+        self.last_received = b""
+        # The result and the operands of the last request that changed its operands.
+        self.changed: tuple[Any, list[Any]] = None, []
 
     def request(self, operation: str, target: Handle | None, *operands: object) -> Any:
         data, sent = values.encode(operands, self)
-        number = -1 if target is None else target._roundpen_number
-        message = self.exchange((operation, number, data, sys.stdout is not sys.__stdout__))
-        while message[0] not in ("return", "raise"):
-            message = self.exchange(self.answer(*message))
+        kind, data, changed, printed = self.ask(
+            operation, target._roundpen_number if target is not None else -1, data
+        )
         try:
-            kind, data, changes, printed = message
             if printed:
                 sys.stdout.write(printed)
-            if kind == "raise":
-                error = self.rebuild_error(*values.decode(data, self)[0])
-            elif changes:
-                return self.take_changes(data, sent)
-            else:
-                return data[1] if data[0] else values.decode(data, self, sent)[0]
+            if kind == "return":
+                result = data[1] if data[0] else values.decode(data, self, sent)[0]
+                return self.take_changes(result, sent) if changed else result
+            error = self.rebuild_error(*values.decode(data, self)[0])
+            if changed:
+                self.take_changes(None, sent)
         except Exception as problem:
             self.refuse(f"it gave something that cannot be used: {errors.message(problem)}")
         raise error
 
-    def take_changes(self, data: Any, sent: list[Any]) -> Any:
-        """Without this rule, emptying its argument would make any function pass `f(xs) == sorted(xs)`."""
-        result = values.decode(data, self, sent, refill=True)[0][0]
-        if result is not None and not self.always_copy_back:
-            self.refuse("it changed its arguments and returned a value")
-        return result
+    def ask(self, operation: str, number: int, data: Any) -> Message:
+        message = self.exchange((operation, number, data, sys.stdout is not sys.__stdout__))
+        while message[0] not in ("return", "raise"):
+            message = self.exchange(self.answer(*message))
+        return message
 
-    def exchange(self, message: Any) -> Any:
-        received = host.exchange(marshal.dumps(message))
+    def take_changes(self, result: Any, sent: list[Any]) -> Any:
+        """Copies changed operands back. Returns the result, which may then be one of them."""
+        return self.apply_changes(self.fetch_changes(), sent)
+
+    def fetch_changes(self) -> Any:
+        return self.ask("changes", -1, None)[1]
+
+    def apply_changes(self, changes: Any, sent: list[Any]) -> Any:
+        return values.decode(changes, self, sent, refill=True)[0][0]
+
+    def exchange(self, message: Message | None) -> Message:
+        self.last_received = host.exchange(marshal.dumps(message) if message else b"")
         try:
-            kind, _, _, _ = parsed = marshal.loads(received)
-            if kind in OPERATIONS or kind in ("return", "raise", "load"):
-                return parsed
+            kind, first, second, third = marshal.loads(self.last_received)
+            if type(kind) is str:
+                return kind, first, second, third
         except Exception:
             pass
         self.refuse("it sent a message that cannot be read")
 
-    def answer(self, operation: str, number: int, data: Any, capture: bool) -> tuple[str, Any, bool, str]:
-        printed = io.StringIO() if capture else None
+    def answer(self, operation: str, number: int, data: Any, capture: bool) -> Message:
+        if operation == "changes":
+            return "return", values.encode(self.changed, self, self.changed[1])[0], False, ""
+        written, printed = self.last_received, io.StringIO() if capture else None
+        result, operands = None, ()
+        received: list[Any] = []
         try:
             operands, received = values.decode(data, self)
             target = self.lent[number] if number >= 0 else None
@@ -116,17 +109,25 @@ class Peer:
                     result = self.perform(operation, target, operands)
             else:
                 result = self.perform(operation, target, operands)
-            changes = bool(received) and (result is None or self.always_copy_back)
-            if changes:
-                reply = values.encode((result, received), self, received)[0]
-            else:
-                # An argument that comes back unchanged is the caller's own object.
-                same = received and not data[0] and values.encode(operands, self)[0] == data
-                reply = values.encode(result, self, received if same else ())[0]
-            kind = "return"
+            changed = bool(received) and self.differ(operands, data, written)
+            # An argument that comes back unchanged is the caller's own object.
+            is_argument = received and not changed and (not data[0] or id(result) in map(id, operands))
+            kind, reply = "return", values.encode(result, self, received if is_argument else ())[0]
         except BaseException as error:
-            kind, reply, changes = "raise", self.encode_error(error), False
-        return kind, reply, changes, printed.getvalue() if printed else ""
+            kind, reply = "raise", self.encode_error(error)
+            changed = bool(received) and self.differ(operands, data, written)
+        if changed:
+            self.changed = result, received
+        return kind, reply, changed, printed.getvalue() if printed else ""
+
+    def differ(self, operands: Any, data: Any, written: bytes) -> bool:
+        """Whether the operands have changed. Plain data is its own encoding, so it is read anew."""
+        try:
+            return bool(
+                marshal.loads(written)[2] != data if data[0] else values.encode(operands, self)[0] != data
+            )
+        except Exception:
+            return True
 
     def perform(self, operation: str, target: Any, operands: Any) -> Any:
         return OPERATIONS[operation](target, *operands)
@@ -135,10 +136,13 @@ class Peer:
         raise RuntimeError(why)
 
     def encode_error(self, error: BaseException) -> Any:
+        return values.encode(self.error_parts(error), self)[0]
+
+    def error_parts(self, error: BaseException) -> tuple[Any, ...]:
         message = errors.message(error)
         arguments = error.args if values.survey(error.args) is not None else (message,)
         fields = {name: value for name, value in vars(error).items() if not name.startswith("_")}
-        return values.encode((type(error), arguments, fields, message, self.frames(error)), self)[0]
+        return type(error), arguments, fields, message, self.frames(error)
 
     def frames(self, error: BaseException) -> str:
         return ""
@@ -162,47 +166,63 @@ class Peer:
         return self.lent_numbers[id(value)]
 
     def describe(self, value: Any) -> values.Described:
-        if type(value) is Handle:
+        kind = type(value)
+        if issubclass(kind, Handle):
             return "yours", value._roundpen_number, ()
-        if type(value) is Kept:
+        if kind is Kept:
             return "mine", self.lend(value.value), ()
         if self.is_shared(value):
             return "library", (value.__module__, value.__name__), ()
         if is_exception_class(value):
             if "_roundpen_number" in vars(value):
                 return "yours", value._roundpen_number, ()
-            return (
-                "exception",
-                (self.lend(value), value.__name__),
-                filter(is_exception_class, value.__bases__),
-            )
-        return "mine", self.lend(value), ()
+            detail = self.lend(value), value.__module__, value.__name__
+            return "exception", detail, filter(is_exception_class, value.__bases__)
+        if issubclass(kind, BaseException):
+            return "error", None, self.error_parts(value)
+        if kind is types.CoroutineType or kind is types.GeneratorType:
+            return kind.__name__, self.lend(value), ()
+        return "awaitable" if hasattr(kind, "__await__") else "mine", self.lend(value), ()
 
     def is_shared(self, value: Any) -> bool:
-        """Whether both ends have it in their own standard library."""
-        is_class = is_exception_class(value) or (isinstance(value, type) and value in DATA_TYPES)
-        return is_class and library_member(value.__module__, value.__name__) is value
+        """Whether it is a class that both ends are sure to have."""
+        if not isinstance(value, type):
+            return False
+        is_common = (
+            value.__module__ == "builtins" if is_exception_class(value) else values.is_data_type(value)
+        )
+        return is_common and library_member(value.__module__, value.__name__) is value
 
     def resolve(self, kind: str, detail: Any, parts: list[Any]) -> object:
         if kind == "yours":
             return self.lent[detail]
         if kind == "library":
-            return self.resolve_library(library_member(*detail))
+            return self.resolve_library(*detail)
+        if kind == "error":
+            return self.rebuild_error(*parts)
         number = operator.index(detail[0] if kind == "exception" else detail)
         if number not in self.borrowed:
             if kind == "exception":
-                members = {"_roundpen_number": number, "__str__": remote_message}
-                self.borrowed[number] = type(
-                    detail[1], tuple(filter(is_exception_class, parts)) or (Exception,), members
-                )
+                self.borrowed[number] = exception_class(number, detail[1], detail[2], parts)
             else:
-                self.borrowed[number] = Handle(self.request, number)
+                handle = HANDLES[kind](self.request, number)
+                # `asyncio.run` takes only a real one.
+                self.borrowed[number] = event_loop.await_remote(handle) if kind == "coroutine" else handle
         return self.borrowed[number]
 
-    def resolve_library(self, member: Any) -> object:
+    def resolve_library(self, module: str, name: str) -> object:
+        member = library_member(module, name)
         if not self.is_shared(member):
-            raise TypeError("it names something of the standard library that does not cross")
+            raise TypeError("it names something of a library that does not cross")
         return member
+
+
+def exception_class(number: int, module: str, name: str, bases: list[Any]) -> Any:
+    """This end's own class if it has imported the same library, and else a likeness."""
+    if is_exception_class(own := library_member(module, name)):
+        return own
+    members = {"_roundpen_number": number, "__module__": "solution", "__str__": remote_message}
+    return type(name, tuple(filter(is_exception_class, bases)) or (Exception,), members)
 
 
 def remote_message(error: BaseException) -> str:

@@ -1,14 +1,13 @@
 """The instance of the code under test. It holds nothing of the tests, so nothing here needs guarding."""
 
 import collections
+import importlib
 import marshal
 import sys
 from types import ModuleType
 from typing import Any
 
-import wit_world as host
-
-from roundpen_guest import errors
+from roundpen_guest import arrays, errors, leetcode, patches, syntax
 from roundpen_guest.peer import Kept, Peer
 
 FILE = "solution.py"
@@ -22,30 +21,43 @@ class Solution(Peer):
     def perform(self, operation: str, target: Any, operands: Any) -> Any:
         if operation == "load":
             return self.load(*operands)
+        if operation == "patch":
+            return patches.apply(*operands)
         result = super().perform(operation, target, operands)
         # The tests make a `class Stack(list)` for its methods, which a plain list would lack.
-        if type(result) is target and isinstance(result, list | dict | set | collections.deque):
+        is_own = type(result) is target or (result is target and operation != "as_data")
+        if is_own and isinstance(result, list | dict | set | collections.deque):
             return Kept(result)
         return result
 
     def load(
-        self, prelude: bytes, names: list[str], records: list[str], always_copy_back: bool
-    ) -> dict[str, Any]:
+        self, prelude: bytes, names: list[str], records: list[str], is_table: bool, reports: dict[str, Any]
+    ) -> tuple[dict[str, Any], ModuleType]:
         # Not `__main__`, so that a demonstration at the end of the file stays out of the way.
         module = sys.modules["solution"] = ModuleType("solution")
         scope = vars(module)
         sys.argv = [FILE]
+        if reports:
+            patches.report_to(**reports)
         exec(marshal.loads(prelude), scope)
-        exec(errors.compile_shown(self.source, FILE), scope)
-        self.always_copy_back = always_copy_back
+        code = errors.compile_shown(self.source, FILE)
+        if is_table or "Solution" in code.co_names:
+            leetcode.provide(syntax.names_in(code), scope)
+        given = {name: scope[name] for name in names if name in scope and name not in code.co_names}
+        exec(code, scope)
         self.records = {name: scope[name] for name in records if isinstance(scope.get(name), type)}
-        found = {name: scope[name] for name in names if name in scope}
-        if not found and len(names) == 1 and hasattr(scope.get("Solution"), names[0]):
+        # A library function that was imported for the solution must not answer in its place.
+        imported = {name for name, value in given.items() if getattr(value, "__module__", "") != "solution"}
+        found = {name: scope[name] for name in names if name in scope and name not in imported}
+        is_method = len(names) == 1 and hasattr(scope.get("Solution"), names[0])
+        if is_method and (is_table or names[0] not in code.co_names):
             found[names[0]] = getattr(scope["Solution"](), names[0])
-        return found
+        if is_table and ("ListNode" in self.source or "TreeNode" in self.source):
+            found = {name: leetcode.with_nodes(function, scope) for name, function in found.items()}
+        return found, module
 
-    def resolve_library(self, member: Any) -> object:
-        return member
+    def resolve_library(self, module: str, name: str) -> object:
+        return getattr(importlib.import_module(module), name)
 
     def frames(self, error: BaseException) -> str:
         errors.tell_host(error)
@@ -53,7 +65,8 @@ class Solution(Peer):
 
 
 def serve(source: str) -> None:
+    arrays.install()
     solution = Solution(source)
-    request = marshal.loads(host.exchange(b""))
+    request = solution.exchange(None)
     while True:
         request = solution.exchange(solution.answer(*request))

@@ -11,7 +11,7 @@ import sys
 import warnings
 from types import CodeType
 
-from roundpen_guest import imports, native
+from roundpen_guest import imports, leetcode, native
 
 # Loaded in the snapshot, so that importing them costs a program nothing.
 PRELOADED = """
@@ -32,6 +32,7 @@ def settle() -> None:
     for name in PRELOADED.split():
         importlib.import_module(name)
     native.install()
+    leetcode.collect_names()
     site.setquit()
     warnings.simplefilter("ignore", SyntaxWarning)
     os.environ.clear()

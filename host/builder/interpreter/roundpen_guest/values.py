@@ -9,6 +9,7 @@ is of types that the receiver trusts, so no comparison ever runs the sender's co
 import array
 import collections
 import datetime
+import pathlib
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -118,6 +119,7 @@ DESCRIBERS: dict[type, Callable[[Any], Described]] = {
     datetime.date: lambda it: ("date", it.isoformat(), ()),
     datetime.time: lambda it: ("time", it.isoformat(), ()),
     datetime.timedelta: lambda it: ("timedelta", (it.days, it.seconds, it.microseconds), ()),
+    pathlib.PurePath: lambda it: ("path", (isinstance(it, pathlib.Path), str(it)), ()),
 }
 
 # Mutable values are made empty and filled later, so that they can form cycles.
@@ -158,7 +160,14 @@ BUILDERS: dict[str, Callable[[Any, list[Any]], object]] = {
     "date": lambda text, _: datetime.date.fromisoformat(text),
     "time": lambda text, _: datetime.time.fromisoformat(text),
     "timedelta": lambda terms, _: datetime.timedelta(*terms),
+    "path": lambda detail, _: (pathlib.Path if detail[0] else pathlib.PurePosixPath)(detail[1]),
 }
+# How to fill the mutable values that another module has added.
+FILLERS: dict[type, Callable[[Any, list[Any]], None]] = {}
+
+
+def is_data_type(kind: type) -> bool:
+    return kind in SCALARS or kind in DESCRIBERS
 
 
 def describe(value: Any, objects: Objects) -> Described:
@@ -240,7 +249,9 @@ def decode(
 
 
 def fill(target: Any, parts: list[Any]) -> None:
-    if isinstance(target, list):
+    if type(target) in FILLERS:
+        FILLERS[type(target)](target, parts)
+    elif isinstance(target, list):
         target[:] = parts
     elif isinstance(target, bytearray):
         (target[:],) = parts

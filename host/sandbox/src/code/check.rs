@@ -11,7 +11,7 @@ use super::program::termination;
 use super::{CodeLimits, Runner, Termination};
 use crate::output::OutputSink;
 use crate::state::{classify_call, fuel_used};
-use crate::{Failure, Fault, Limit};
+use crate::{Failure, Fault, Limit, wasi};
 
 /// A candidate that dies is started again for the remaining cases, but only so often.
 const MAX_STARTS: usize = 4;
@@ -25,6 +25,8 @@ pub(super) struct RunOptions {
     pub each: bool,
     /// Run only so many of the first cases.
     pub public: Option<u32>,
+    /// Run no case, and list the names that the tests take from a solution.
+    pub names: bool,
 }
 
 /// The results of a check. A case without a verdict has failed.
@@ -74,14 +76,17 @@ impl TestResults {
 }
 
 impl Runner {
+    /// Returns the names that the tests take from a solution, as JSON.
     pub(super) async fn prepare(
         self: &Arc<Self>,
         tests: &str,
         options: &RunOptions,
-    ) -> Result<(), Failure> {
+    ) -> Result<String, Failure> {
         let mut store = self.store(options.limits, options.seed, OutputSink::Drop, |_| {})?;
         let result = self
-            .in_python(&mut store, async |python, store| python.call_prepare(store, tests).await)
+            .in_python(&mut store, async |python, store| {
+                python.call_prepare(store, tests, options.names).await
+            })
             .await;
         match classify_call(&store, result) {
             Ok(prepared) => Ok(prepared.map_err(Fault::Task)?),
@@ -134,11 +139,11 @@ impl Runner {
         options: &RunOptions,
         results: TestResults,
     ) -> Result<(TestResults, bool), Failure> {
-        let store = |purpose| {
-            let seed = seed::derive(options.seed, purpose, &[]);
-            self.store(options.limits, seed, OutputSink::Drop, |_| {})
-        };
-        let (mut tests, mut candidate) = (store("tests")?, store("candidate")?);
+        let seed = |purpose| seed::derive(options.seed, purpose, &[]);
+        let store = |seed| self.store(options.limits, seed, OutputSink::Drop, |_| {});
+        let mut tests = store(seed("tests"))?;
+        let mut candidate = store(wasi::with_clock_of(seed("tests"), seed("candidate")))?;
+        tests.data().fuel.make_sleep_free();
         let ((to_candidate, from_tests), (to_tests, from_candidate)) =
             (mpsc::channel(1), mpsc::channel(1));
         let first = results.verdicts.len() as u32;

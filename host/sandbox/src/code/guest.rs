@@ -29,7 +29,14 @@ const FUEL_PER_MESSAGE_BYTE: u64 = FUEL_PER_BYTE / 2;
 
 pub(super) type GuestState = State<Guest>;
 
-type Channel = (mpsc::Sender<Vec<u8>>, mpsc::Receiver<Vec<u8>>);
+type Channel = (mpsc::Sender<Envelope>, mpsc::Receiver<Envelope>);
+
+/// The instances of a check take turns, so they share files and a clock by passing them along.
+pub(super) struct Envelope {
+    message: Vec<u8>,
+    files: Scratch,
+    time: u64,
+}
 
 pub(crate) struct Guest {
     pub(super) runner: Arc<Runner>,
@@ -95,10 +102,17 @@ impl bindings::InterpreterImports for GuestState {
             if self.own.results.is_none() {
                 message::check(&message)?;
             }
-            sender.try_send(message).map_err(|_| wasmtime::format_err!("it spoke out of turn"))?;
+            let files = std::mem::take(&mut self.own.scratch);
+            let envelope = Envelope { message, files, time: self.fuel.now() };
+            sender.try_send(envelope).map_err(|_| wasmtime::format_err!("it spoke out of turn"))?;
         }
         // Both ends live until the check is over.
-        Ok(receiver.recv().await.unwrap_or_default())
+        let Some(Envelope { message, files, time }) = receiver.recv().await else {
+            return Ok(Vec::new());
+        };
+        self.own.scratch = files;
+        self.fuel.move_clock_to(time);
+        Ok(message)
     }
 
     async fn package_code(&mut self, path: String) -> wasmtime::Result<Option<Vec<u8>>> {

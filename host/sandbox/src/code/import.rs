@@ -26,6 +26,7 @@ struct GuestOptions {
     seed: u64,
     each: bool,
     public: Option<u32>,
+    names: bool,
 }
 
 impl PluginState {
@@ -56,7 +57,8 @@ impl PluginState {
                 self.limits.code_memory
             )));
         }
-        Ok(RunOptions { limits, seed: options.seed, each: options.each, public: options.public })
+        let GuestOptions { seed, each, public, names, .. } = options;
+        Ok(RunOptions { limits, seed, each, public, names })
     }
 
     /// Counts the fuel that the code used, and reports a host failure as an outage.
@@ -131,7 +133,7 @@ impl code::Host for PluginState {
         self.charge_for(tests.len());
         let parsed = self.parse_options(&language, &options);
         let (runner, stopwatch) = (self.own.runner.clone(), self.own.stopwatch.clone());
-        let prepare = async { runner.prepare(&tests, &parsed?).await.map(|()| ((), 0)) };
+        let prepare = async { runner.prepare(&tests, &parsed?).await.map(|_| ((), 0)) };
         self.import_result(stopwatch.pause(prepare).await)
     }
 
@@ -147,7 +149,12 @@ impl code::Host for PluginState {
         let (runner, stopwatch) = (self.own.runner.clone(), self.own.stopwatch.clone());
         let _reservation = reserve_for(self.own.memory(), &parsed).await;
         let check = async {
-            let results = runner.check(&source, &tests, &parsed?).await?;
+            let options = parsed?;
+            if options.names {
+                let extra = runner.prepare(&tests, &options).await?;
+                return Ok((code::Report { limit: None, passed: 0, total: 0, fuel: 0, extra }, 0));
+            }
+            let results = runner.check(&source, &tests, &options).await?;
             let report = code::Report {
                 limit: results.limit.map(|limit| limit.code_name().into()),
                 passed: results.verdicts.iter().filter(|&&passed| passed).count() as u32,

@@ -1,4 +1,4 @@
-//! A program's own files: a small tree in memory, which ends with its instance.
+//! A program's own files: a small tree in memory, which ends with its instance or its check.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,6 +17,7 @@ use crate::failure::{SCRATCH_BYTES, SCRATCH_ENTRIES};
 const MAX_PATH: usize = 1024;
 
 /// Paths have no leading slash, and the root is the empty one.
+#[derive(Default)]
 pub(super) struct Scratch {
     /// A folder has no content.
     entries: BTreeMap<String, Option<Arc<Content>>>,

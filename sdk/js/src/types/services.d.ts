@@ -5,6 +5,8 @@ export interface Code {
   run(source: string, options?: CodeOptions & { stdin?: string | Uint8Array }): CodeOutput;
   /** Throws a `TaskError` if no code could pass these tests here. Call it in `checkTask`. */
   prepare(tests: Tests, options?: CheckOptions): void;
+  /** The names that a prompt must show, with the reference solution's signatures. It does all that `prepare` does. */
+  testedNames(tests: Tests, options?: CodeOptions): { name: string; signature: string | null }[];
   /** Runs `tests` in one instance against `source` in another. */
   check(source: string, tests: Tests, options?: CheckOptions): Report;
 }
@@ -36,13 +38,13 @@ export interface Tests {
   cases?: readonly string[];
   /** The name that the code under test supplies. */
   entryPoint?: string;
-  /** Without an entry point, the names that this solution defines. It is never run. */
+  /** A right solution. Without an entry point, the tests see the names that it defines. */
   reference?: string;
   /** Calls of the entry point, each a case. Give JSON text where `1.0` must differ from `1`. */
   calls?: string | { inputs: readonly unknown[]; outputs: readonly unknown[] };
   /** The absolute or relative tolerance for comparing returned floats. */
   tolerance?: number;
-  /** Changed arguments are copied back after every call. */
+  /** The tests see a changed argument at once, even where they judge the result by it. */
   copyBack?: boolean;
 }
 

@@ -47,6 +47,10 @@ class Host:
     def prepare(self, tests: Fields, options: Fields) -> None:
         call(code.prepare, "python", dumps(tests), dumps(options))
 
+    def tested_names(self, tests: Fields, options: Fields) -> list[Fields]:
+        report = call(code.check, "python", "", dumps(tests), dumps(options | {"names": True}))
+        return list(loads(report.extra)["names"])
+
     def check(self, source: str, tests: Fields, options: Fields) -> Fields:
         report = call(code.check, "python", text(source), dumps(tests), dumps(options))
         extra = loads(report.extra)
