@@ -19,6 +19,8 @@ pub(crate) struct App {
     pub world: &'static str,
     /// Holds `roundpen_app.py`. The code sees it as `/0`, and may write there.
     pub sources: PathBuf,
+    /// Folders with shared libraries, in the order of linking. The code sees them as `/1` and so on.
+    pub libraries: Vec<PathBuf>,
     /// Defines the world's imports beside WASI.
     pub link: fn(&mut Linker<Ctx>) -> Result<()>,
 }
@@ -46,13 +48,15 @@ impl App {
             deterministic_wasi::add_to_linker(linker)?;
             (self.link)(linker)
         };
+        let folders = [&self.sources].into_iter().chain(&self.libraries);
+        let python_path: Option<Vec<_>> = folders.map(|folder| folder.to_str()).collect();
         let generator = ComponentGenerator {
             wit_paths: &[&self.wit],
             worlds: &[self.world],
             features: &[],
             all_features: false,
             world_module: None,
-            python_path: &[self.sources.to_str().context("TMPDIR is not UTF-8")?],
+            python_path: &python_path.context("TMPDIR is not UTF-8")?,
             module_worlds: &[],
             app_name: "roundpen_app",
             output_path: &output,

@@ -5,7 +5,8 @@ use componentize_py::Ctx;
 use wasmtime::component::Linker;
 
 use crate::componentize::{App, stub_import};
-use crate::{fuse, immortal, stack};
+use crate::wheel::Site;
+use crate::{Pinned, embedded, fuse, immortal, pinned, stack};
 
 /// A level of recursion through `lru_cache` takes up to 1.6 KB, and programs go 100,000 deep.
 pub const INTERPRETER_STACK: usize = 256 << 20;
@@ -47,41 +48,95 @@ const SOURCES: &[(&str, &str)] = sources![
     "roundpen_guest/untrusted.py",
     "roundpen_guest/values.py",
 ];
+const NUMPY_SOURCES: &[(&str, &str)] = sources!["roundpen_guest/numpy_setup.py"];
 
-/// Everything that [`interpreter`] depends on. Two builds behave alike but differ in their bytes,
-/// so a cache must be keyed on these inputs.
-pub fn interpreter_inputs() -> impl Iterator<Item = &'static str> {
-    let recipe = [
-        include_str!("interpreter.rs"),
-        include_str!("componentize.rs"),
-        include_str!("immortal.rs"),
-        include_str!("deterministic_wasi.rs"),
-        include_str!("stack.rs"),
-        include_str!("fuse.rs"),
-        include_str!("fuse/module.rs"),
-        include_str!("../Cargo.toml"),
-    ];
-    SOURCES.iter().map(|(_, text)| *text).chain(recipe)
+/// Which packages an interpreter has, already imported. Each has those of the one before it.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Image {
+    /// Only the standard library.
+    #[default]
+    Plain,
+    /// pytest and sortedcontainers.
+    Pure,
+    /// Also numpy, which doubles the time to build it.
+    Numpy,
 }
 
-/// Builds the interpreter, which takes some tens of seconds. It blocks.
-pub fn interpreter() -> Result<Vec<u8>> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let sources = folder.path();
-    std::fs::create_dir_all(sources.join("roundpen_guest"))?;
-    for (path, text) in SOURCES {
-        std::fs::write(sources.join(path), text)?;
+impl Image {
+    /// The smallest one with this top-level module, if that is not of the standard library.
+    pub fn providing(module: &str) -> Option<Self> {
+        match module {
+            "pytest" | "_pytest" | "sortedcontainers" => Some(Self::Pure),
+            "numpy" => Some(Self::Numpy),
+            _ => None,
+        }
     }
-    let app = App {
-        wit: sources.join("interpreter.wit"),
-        world: "interpreter",
-        sources: sources.into(),
-        link,
-    };
-    let component =
-        immortal::immortalise(&app.componentize()?, &std::fs::read(sources.join("objects"))?)?;
-    let globals = ["__stack_pointer", "__stack_high", "__stack_low"];
-    fuse::fuse(&stack::enlarge(&component, INTERPRETER_STACK, &globals)?.0)
+
+    /// What [`Self::build`] needs.
+    pub fn wheels(self) -> &'static [Pinned] {
+        use pinned::{INICONFIG, NUMPY, PACKAGING, PLUGGY, PYGMENTS, PYTEST, SORTEDCONTAINERS};
+        const ALL: &[Pinned] =
+            &[NUMPY, INICONFIG, PACKAGING, PLUGGY, PYGMENTS, PYTEST, SORTEDCONTAINERS];
+        match self {
+            Self::Plain => &[],
+            Self::Pure => &ALL[1..],
+            Self::Numpy => ALL,
+        }
+    }
+
+    /// Everything that [`Self::build`] depends on. Two builds behave alike but differ in their
+    /// bytes, so a cache must be keyed on these inputs.
+    pub fn inputs(self) -> impl Iterator<Item = &'static str> {
+        let recipe = [
+            include_str!("interpreter.rs"),
+            include_str!("componentize.rs"),
+            include_str!("immortal.rs"),
+            include_str!("deterministic_wasi.rs"),
+            include_str!("stack.rs"),
+            include_str!("fuse.rs"),
+            include_str!("fuse/module.rs"),
+            include_str!("../Cargo.toml"),
+        ];
+        let for_wheels = [include_str!("wheel.rs")].into_iter().filter(move |_| self > Self::Plain);
+        let for_numpy = [
+            include_str!("emscripten.rs"),
+            include_str!("emscripten/support.wat"),
+            include_str!("numpy.rs"),
+        ];
+        (self.sources().map(|(_, text)| *text))
+            .chain(recipe)
+            .chain(for_wheels)
+            .chain(for_numpy.into_iter().filter(move |_| self == Self::Numpy))
+            .chain(self.wheels().iter().map(|wheel| wheel.sha256))
+    }
+
+    fn sources(self) -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+        SOURCES.iter().chain(if self == Self::Numpy { NUMPY_SOURCES } else { &[] })
+    }
+
+    /// Builds the interpreter, which takes some tens of seconds. `fetch` gives a wheel. It blocks.
+    pub fn build(self, fetch: impl Fn(&Pinned) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+        let sources = folder.path().join("sources");
+        for (path, text) in self.sources() {
+            embedded::write(&sources.join(path), text)?;
+        }
+        let mut site = Site::new(sources.join("site-packages"), folder.path().join("libraries"));
+        for wheel in self.wheels() {
+            site.install(&fetch(wheel)?)?;
+        }
+        let app = App {
+            wit: sources.join("interpreter.wit"),
+            world: "interpreter",
+            sources: sources.clone(),
+            libraries: site.libraries,
+            link,
+        };
+        let component =
+            immortal::immortalise(&app.componentize()?, &std::fs::read(sources.join("objects"))?)?;
+        let globals = ["__stack_pointer", "__stack_high", "__stack_low"];
+        fuse::fuse(&stack::enlarge(&component, INTERPRETER_STACK, &globals)?.0)
+    }
 }
 
 fn link(linker: &mut Linker<Ctx>) -> Result<()> {

@@ -17,6 +17,7 @@ pub(crate) const IMPORTS: u8 = 2;
 pub(crate) const MEMORIES: u8 = 5;
 pub(crate) const GLOBALS: u8 = 6;
 pub(crate) const EXPORTS: u8 = 7;
+pub(crate) const CODE: u8 = 10;
 pub(crate) const DATA: u8 = 11;
 pub(crate) const DATA_COUNT: u8 = 12;
 
@@ -58,7 +59,7 @@ pub(crate) fn replace(binary: &[u8], id: u8, content: &(impl Encode + ?Sized)) -
     Ok(replaced)
 }
 
-fn find(binary: &[u8], id: u8) -> Result<Section> {
+pub(crate) fn find(binary: &[u8], id: u8) -> Result<Section> {
     all(binary)?
         .into_iter()
         .find(|section| section.id == id)

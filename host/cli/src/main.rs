@@ -5,6 +5,7 @@ mod audit;
 mod console;
 mod eval;
 mod exec;
+mod fetch;
 mod in_order;
 mod init;
 mod kernels;
@@ -89,6 +90,9 @@ enum Command {
     /// Run a Python or WASI program in the sandbox.
     #[command(after_help = "Example:\n  roundpen exec solution.py --time 2s < input.txt")]
     Exec(exec::Exec),
+    /// Download numpy, pytest and the other pinned packages ahead, for a machine without a network.
+    #[command(after_help = "Example:\n  roundpen fetch --to pinned")]
+    Fetch(fetch::Fetch),
     /// Write, build and check plugins.
     #[command(
         subcommand,
@@ -192,6 +196,7 @@ fn main() -> ExitCode {
             Ok(status) => return status,
             Err(stop) => Err(stop),
         },
+        Command::Fetch(command) => command.run(),
         Command::Plugin(command) => command.run(),
         Command::Kernels(command) => command.run(),
         Command::Serve(command) => command.run(),

@@ -51,7 +51,16 @@ impl Cache {
 
     /// Where the tools that build plugins are kept.
     pub fn tools(&self) -> Option<PathBuf> {
-        let folder = self.folder.as_ref()?.with_file_name("tools");
+        self.beside("tools")
+    }
+
+    /// Where pinned packages are kept. They are never removed, as there may be no network.
+    pub fn downloads(&self) -> Option<PathBuf> {
+        self.beside("downloads")
+    }
+
+    fn beside(&self, name: &str) -> Option<PathBuf> {
+        let folder = self.folder.as_ref()?.with_file_name(name);
         // Cargo builds again under each new path, so a link is followed.
         create_private(&folder).and_then(|()| folder.canonicalize()).ok()
     }
@@ -60,6 +69,16 @@ impl Cache {
     pub fn lock_file(&self, name: &str) -> Option<File> {
         let folder = self.folder.as_ref()?.with_file_name("locks");
         create_private(&folder).and_then(|()| File::create(folder.join(name))).ok()
+    }
+
+    /// Does `work` while no other process of this user does so under the same name. It blocks.
+    pub fn exclusively<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        // Without a lock, the work is only done twice.
+        let lock = self.lock_file(name).filter(|file| file.lock().is_ok());
+        let result = work();
+        // Closing is not enough if a forked child has the file too.
+        drop(lock.as_ref().map(File::unlock));
+        result
     }
 
     /// An entry that is intact.

@@ -6,6 +6,7 @@
 from roundpen._env import Env
 from roundpen._episode import Episode
 from roundpen._native import VERSION as __version__
+from roundpen._native import fetch
 from roundpen._program import run, run_async
 from roundpen._reward import Reward
 from roundpen._values import Error, Observation, Reply, Run, Verdict
@@ -20,6 +21,7 @@ __all__ = [
     "Run",
     "Verdict",
     "__version__",
+    "fetch",
     "run",
     "run_async",
 ]

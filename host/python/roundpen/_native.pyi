@@ -1,10 +1,11 @@
 from pathlib import Path
 from typing import Any, Literal, final
 
-__all__ = ["VERSION", "Host", "Plugins", "Session", "TaskHandle", "write_interpreter"]
+__all__ = ["VERSION", "Host", "Plugins", "Session", "TaskHandle", "fetch", "write_interpreter"]
 
 VERSION: str
 
+def fetch(to: Path | str | None = None) -> None: ...
 def write_interpreter(path: Path | str) -> None: ...
 
 @final

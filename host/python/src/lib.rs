@@ -11,12 +11,21 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
-use roundpen_sandbox::Sandbox;
+use roundpen_sandbox::{Pinned, Sandbox, fetch_ahead};
 
 /// Makes the interpreter that the wheel ships.
 #[pyfunction]
 fn write_interpreter(py: Python<'_>, path: PathBuf) -> PyResult<()> {
     py.detach(|| Sandbox::write_interpreter(&path))
+        .map_err(|error| PyOSError::new_err(format!("{error:#}")))
+}
+
+/// Downloads the pinned packages, into the cache or into a folder.
+#[pyfunction]
+#[pyo3(signature = (to=None))]
+fn fetch(py: Python<'_>, to: Option<PathBuf>) -> PyResult<()> {
+    let one = |pinned| fetch_ahead(pinned, to.as_deref()).map(drop);
+    py.detach(|| Pinned::ALL.iter().try_for_each(one))
         .map_err(|error| PyOSError::new_err(format!("{error:#}")))
 }
 
@@ -27,5 +36,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<host::TaskHandle>()?;
     module.add_class::<plugins::Plugins>()?;
     module.add_class::<session::Session>()?;
+    module.add_function(wrap_pyfunction!(fetch, module)?)?;
     module.add_function(wrap_pyfunction!(write_interpreter, module)?)
 }

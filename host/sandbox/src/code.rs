@@ -3,6 +3,7 @@
 mod check;
 mod filesystem;
 mod guest;
+mod image;
 mod import;
 mod input;
 mod message;

@@ -34,7 +34,7 @@ pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result
         return Ok(cached);
     }
     tracing::info!("downloading {shown}");
-    let bytes = fetch(parsed, &shown)?;
+    let bytes = fetch(parsed, &shown, true)?;
     let found = sha256([&bytes[..]]);
     ensure!(
         found == wanted,
@@ -44,10 +44,12 @@ pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result
     Ok(bytes)
 }
 
-fn fetch(url: reqwest::Url, shown: &str) -> Result<Vec<u8>> {
+/// A failure that may pass is an [`Outage`]. The time-out holds for each read.
+pub(crate) fn fetch(url: reqwest::Url, shown: &str, https_only: bool) -> Result<Vec<u8>> {
     let outage =
         |error: anyhow::Error| Outage(format!("cannot download {shown}: {}", error.root_cause()));
-    let client = reqwest::blocking::Client::builder().https_only(true).timeout(TIMEOUT).build();
+    let client =
+        reqwest::blocking::Client::builder().https_only(https_only).timeout(TIMEOUT).build();
     let response = client.and_then(|client| client.get(url).send());
     let response = response.map_err(|error| outage(error.without_url().into()))?;
     match response.status() {

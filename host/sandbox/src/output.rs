@@ -23,8 +23,9 @@ pub(crate) enum OutputSink {
     /// The log, under this name.
     Log(Arc<str>),
     Keep,
-    /// The host's standard output and standard error.
-    Inherit,
+    /// The host's standard output and standard error, with how many bytes each has got. A program that
+    /// is started again does not print those twice.
+    Inherit(Arc<Mutex<[usize; 2]>>),
     Drop,
 }
 
@@ -32,6 +33,8 @@ struct OutputState {
     destination: OutputSink,
     limit: Size,
     used: usize,
+    /// Bytes so far on standard output and standard error.
+    printed: [usize; 2],
     /// Text on standard output and standard error that is kept, or awaits its line's end.
     unfinished: [Vec<u8>; 2],
     /// The end of standard error, or the last logged error: as a rule, why it then trapped.
@@ -45,6 +48,7 @@ impl Output {
             destination,
             limit,
             used: 0,
+            printed: [0; 2],
             unfinished: Default::default(),
             last_error: Vec::new(),
             write_error: None,
@@ -111,18 +115,24 @@ impl OutputState {
 
     fn print(&mut self, is_error: bool, bytes: &[u8]) -> StreamResult<()> {
         let allowed = &bytes[..bytes.len().min(self.limit.0.saturating_sub(self.used))];
-        let mut pass_on = |stream: &mut dyn Write| {
-            stream.write_all(allowed).and_then(|()| stream.flush()).map_err(|error| {
-                // A reader such as `head` has had enough.
-                self.write_error = Some(error).filter(|it| it.kind() != io::ErrorKind::BrokenPipe);
-                StreamError::Closed
-            })
-        };
-        match self.destination {
+        match &self.destination {
             OutputSink::Log(_) => self.log_lines(is_error, bytes),
             OutputSink::Keep => self.unfinished[usize::from(is_error)].extend(allowed),
-            OutputSink::Inherit if is_error => pass_on(&mut std::io::stderr())?,
-            OutputSink::Inherit => pass_on(&mut std::io::stdout())?,
+            OutputSink::Inherit(shown) => {
+                let printed = &mut self.printed[usize::from(is_error)];
+                let shown = &mut shown.locked()[usize::from(is_error)];
+                let new = allowed.get(*shown - *printed..).unwrap_or_default();
+                *printed += allowed.len();
+                *shown += new.len();
+                let stream: &mut dyn Write =
+                    if is_error { &mut io::stderr() } else { &mut io::stdout() };
+                if let Err(error) = stream.write_all(new).and_then(|()| stream.flush()) {
+                    // A reader such as `head` has had enough.
+                    self.write_error =
+                        Some(error).filter(|it| it.kind() != io::ErrorKind::BrokenPipe);
+                    return Err(StreamError::Closed);
+                }
+            }
             OutputSink::Drop => {}
         }
         self.count(bytes.len()).map_err(|limit| StreamError::Trap(limit.into()))

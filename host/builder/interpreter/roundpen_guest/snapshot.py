@@ -9,6 +9,7 @@ import random
 import site
 import sys
 import warnings
+from collections.abc import Callable
 from types import CodeType
 
 from roundpen_guest import imports, leetcode, native
@@ -31,8 +32,14 @@ def settle() -> None:
     library = imports.install()
     for name in PRELOADED.split():
         importlib.import_module(name)
+    seeders = []
+    if "numpy" in library.modules:
+        # Before `native`, whose stand-ins it would take for the real thing.
+        seeders.append(importlib.import_module("roundpen_guest.numpy_setup").load())
     native.install()
     leetcode.collect_names()
+    if "pytest" in library.modules:
+        import_pure_packages()
     site.setquit()
     warnings.simplefilter("ignore", SyntaxWarning)
     os.environ.clear()
@@ -42,7 +49,7 @@ def settle() -> None:
     sys.stdin = sys.__stdin__ = open_stream(0, "r", "<stdin>")  # type: ignore[misc]
     sys.stdout = sys.__stdout__ = open_stream(1, "w", "<stdout>")  # type: ignore[misc]
     sys.stderr = sys.__stderr__ = open_stream(2, "w", "<stderr>")  # type: ignore[misc]
-    seed_cheaply()
+    seed_cheaply(seeders)
     # A collection would otherwise write to every page of the snapshot.
     gc.collect()
     list_objects()
@@ -51,14 +58,21 @@ def settle() -> None:
     gc.freeze()
 
 
-def seed_cheaply() -> None:
+def import_pure_packages() -> None:
+    importlib.import_module("sortedcontainers")
+    importlib.import_module("pytest")
+
+
+def seed_cheaply(others: list[Callable[[int], None]]) -> None:
     """componentize-py starts each instance by calling what it finds as `random.seed`, which would ask
-    the host for 2,496 bytes."""
+    the host for 2,496 bytes. `others` seed further generators."""
     real = random.seed
 
     def first_seed() -> None:
         random.seed = real
         real(int.from_bytes(os.urandom(8)))
+        for seed in others:
+            seed(int.from_bytes(os.urandom(4)))
 
     random.seed = first_seed  # type: ignore[assignment]
 

@@ -75,8 +75,14 @@ pub(super) fn build(project: &Project, tools: &ToolCache) -> Result<Vec<u8>> {
     );
     embedded::write(&stage.join("roundpen_app.py"), app)?;
 
-    let component =
-        App { wit: stage.join("wit"), world: "plugin", sources: stage.into(), link }.componentize();
+    let component = App {
+        wit: stage.join("wit"),
+        world: "plugin",
+        sources: stage.into(),
+        libraries: Vec::new(),
+        link,
+    }
+    .componentize();
     // The SDK leaves the author's own error there, without the frames of the build around it.
     let explained =
         |error| std::fs::read_to_string(stage.join("error")).map_or(error, |said| anyhow!(said));

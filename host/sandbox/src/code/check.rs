@@ -7,6 +7,7 @@ use roundpen_core::seed;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use super::image::ImageChoice;
 use super::program::termination;
 use super::{CodeLimits, Runner, Termination};
 use crate::output::OutputSink;
@@ -82,7 +83,17 @@ impl Runner {
         tests: &str,
         options: &RunOptions,
     ) -> Result<String, Failure> {
+        self.with_images(|[image]| self.prepare_in(image, tests, options)).await
+    }
+
+    async fn prepare_in(
+        self: &Arc<Self>,
+        image: ImageChoice,
+        tests: &str,
+        options: &RunOptions,
+    ) -> Result<String, Failure> {
         let mut store = self.store(options.limits, options.seed, OutputSink::Drop, |_| {})?;
+        store.data_mut().own.image = Some(image);
         let result = self
             .in_python(&mut store, async |python, store| {
                 python.call_prepare(store, tests, options.names).await
@@ -108,10 +119,21 @@ impl Runner {
         tests: &str,
         options: &RunOptions,
     ) -> Result<TestResults, Failure> {
+        self.with_images(|images| self.check_in(images, source, tests, options)).await
+    }
+
+    /// `images` are those of the tests and of the candidate.
+    async fn check_in(
+        self: &Arc<Self>,
+        images: [ImageChoice; 2],
+        source: &str,
+        tests: &str,
+        options: &RunOptions,
+    ) -> Result<TestResults, Failure> {
         let mut results = TestResults::default();
         for _ in 0..MAX_STARTS {
             let finished;
-            (results, finished) = self.run_cases(source, tests, options, results).await?;
+            (results, finished) = self.run_cases(&images, source, tests, options, results).await?;
             if finished
                 || !options.each
                 || !results.ended_a_case
@@ -134,6 +156,7 @@ impl Runner {
     /// Runs the cases that have no verdict yet, until they are done or either instance dies.
     async fn run_cases(
         self: &Arc<Self>,
+        images: &[ImageChoice; 2],
         source: &str,
         test_source: &str,
         options: &RunOptions,
@@ -148,6 +171,7 @@ impl Runner {
             (mpsc::channel(1), mpsc::channel(1));
         let first = results.verdicts.len() as u32;
         let (of_tests, of_candidate) = (&mut tests.data_mut().own, &mut candidate.data_mut().own);
+        [of_tests.image, of_candidate.image] = images.clone().map(Some);
         (of_tests.channel, of_tests.results) =
             (Some((to_candidate, from_candidate)), Some(results));
         (of_candidate.channel, of_candidate.stopwatch) =

@@ -7,6 +7,7 @@ use wasmtime::Store;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
 use super::check::TestResults;
+use super::image::ImageChoice;
 use super::scratch::Scratch;
 use super::{CodeLimits, Runner, message};
 use crate::meter::FUEL_PER_BYTE;
@@ -40,6 +41,8 @@ pub(super) struct Envelope {
 
 pub(crate) struct Guest {
     pub(super) runner: Arc<Runner>,
+    /// From [`Runner::with_images`]. Without one, the instance has only the standard library.
+    pub(super) image: Option<ImageChoice>,
     pub(super) scratch: Scratch,
     pub(super) stopwatch: Stopwatch,
     /// To the other instance of a check.
@@ -60,6 +63,7 @@ impl Runner {
     ) -> Result<Store<GuestState>, Failure> {
         let guest = Guest {
             runner: self.clone(),
+            image: None,
             scratch: Scratch::new(),
             stopwatch: Stopwatch::default(),
             channel: None,
@@ -77,7 +81,8 @@ impl Runner {
         store: &mut Store<GuestState>,
         call: impl AsyncFnOnce(bindings::Interpreter, &mut Store<GuestState>) -> wasmtime::Result<T>,
     ) -> Option<wasmtime::Result<T>> {
-        let python = match self.interpreter.python().await {
+        let image = store.data().own.image.as_ref().map(ImageChoice::get).unwrap_or_default();
+        let python = match self.interpreter.python(image).await {
             Ok(python) => python,
             Err(failure) => return Some(Err(failure.into())),
         };
@@ -119,6 +124,11 @@ impl bindings::InterpreterImports for GuestState {
         let code = self.own.stopwatch.pause(self.own.runner.package_code(&path)).await?;
         self.fuel.charge((path.len() + code.as_ref().map_or(0, Vec::len)) as u64 * FUEL_PER_BYTE);
         Ok(code)
+    }
+
+    fn look_for(&mut self, module: String) -> wasmtime::Result<()> {
+        let Guest { runner, image, .. } = &self.own;
+        Ok(image.as_ref().map_or(Ok(()), |image| runner.look_for(&module, image))?)
     }
 
     fn exit(&mut self, status: i32) -> wasmtime::Result<()> {

@@ -1,55 +1,117 @@
-//! Standard input that is read whole, but only once a program asks for it.
+//! The host's standard input, which a program that is started again reads from its beginning.
 
 use std::io::Read;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use roundpen_core::Locked;
 use wasmtime_wasi::cli::{IsTerminal, StdinStream};
-use wasmtime_wasi::p2::pipe::MemoryInputPipe;
-use wasmtime_wasi::p2::{InputStream, Pollable, StreamResult};
+use wasmtime_wasi::p2::{InputStream, Pollable, StreamError, StreamResult};
+
+use crate::Failure;
 
 /// No instance could hold more.
 const MAX_BYTES: u64 = 4 << 30;
+/// Of input that is read as it arrives, which may never end.
+const MAX_KEPT: usize = 64 << 20;
 
-/// Reading input as it arrives would split it differently each time, and so change the fuel.
 #[derive(Clone)]
-pub(super) struct WholeInput(Arc<LazyLock<MemoryInputPipe>>);
+pub(super) struct HostInput {
+    /// Reading input as it arrives splits it differently each time, and so changes the fuel.
+    /// Otherwise it is read whole, but only once a program asks for it.
+    as_it_arrives: bool,
+    received: Arc<Mutex<Received>>,
+}
 
-impl WholeInput {
-    pub fn new() -> Self {
-        Self(Arc::new(LazyLock::new(|| {
-            let mut bytes = Vec::new();
-            if let Err(error) = std::io::stdin().take(MAX_BYTES).read_to_end(&mut bytes) {
+#[derive(Default)]
+struct Received {
+    bytes: Vec<u8>,
+    /// How many of them the program has read.
+    read: usize,
+    is_whole: bool,
+    /// There was too much to keep.
+    is_lost: bool,
+}
+
+impl HostInput {
+    pub fn new(as_it_arrives: bool) -> Self {
+        Self { as_it_arrives, received: Arc::default() }
+    }
+
+    pub fn rewound(&self) -> Result<Self, Failure> {
+        let mut received = self.received.locked();
+        if received.is_lost {
+            let why = "the program imports a package after it has read over 64 MiB of input; \
+                       import it first, or use --json";
+            return Err(Failure::Host(why.into()));
+        }
+        received.read = 0;
+        Ok(self.clone())
+    }
+}
+
+impl IsTerminal for HostInput {
+    fn is_terminal(&self) -> bool {
+        self.as_it_arrives && std::io::IsTerminal::is_terminal(&std::io::stdin())
+    }
+}
+
+impl StdinStream for HostInput {
+    fn p2_stream(&self) -> Box<dyn InputStream> {
+        let live = self.as_it_arrives.then(|| std::io::stdin().p2_stream());
+        Box::new(Reader { received: self.received.clone(), live })
+    }
+
+    // Only WASI 0.3 asks for this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncRead + Send + Sync> {
+        Box::new(tokio::io::empty())
+    }
+}
+
+struct Reader {
+    received: Arc<Mutex<Received>>,
+    live: Option<Box<dyn InputStream>>,
+}
+
+impl InputStream for Reader {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let received = &mut *self.received.locked();
+        if received.read == received.bytes.len() {
+            if let Some(live) = &mut self.live {
+                let bytes = live.read(size)?;
+                received.is_lost |= received.bytes.len() + bytes.len() > MAX_KEPT;
+                if !received.is_lost {
+                    received.bytes.extend_from_slice(&bytes);
+                    received.read += bytes.len();
+                }
+                return Ok(bytes);
+            }
+            if !std::mem::replace(&mut received.is_whole, true)
+                && let Err(error) =
+                    std::io::stdin().take(MAX_BYTES).read_to_end(&mut received.bytes)
+            {
                 tracing::warn!("standard input ends early: {error}");
             }
-            MemoryInputPipe::new(bytes)
-        })))
-    }
-}
-
-impl IsTerminal for WholeInput {
-    fn is_terminal(&self) -> bool {
-        false
-    }
-}
-
-impl StdinStream for WholeInput {
-    fn p2_stream(&self) -> Box<dyn InputStream> {
-        Box::new(self.clone())
-    }
-
-    fn async_stream(&self) -> Box<dyn tokio::io::AsyncRead + Send + Sync> {
-        self.0.async_stream()
-    }
-}
-
-impl InputStream for WholeInput {
-    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        InputStream::read(&mut MemoryInputPipe::clone(&self.0), size)
+        }
+        let rest = &received.bytes[received.read..];
+        if rest.is_empty() {
+            return Err(StreamError::Closed);
+        }
+        let bytes = Bytes::copy_from_slice(&rest[..size.min(rest.len())]);
+        received.read += bytes.len();
+        Ok(bytes)
     }
 }
 
 #[async_trait::async_trait]
-impl Pollable for WholeInput {
-    async fn ready(&mut self) {}
+impl Pollable for Reader {
+    async fn ready(&mut self) {
+        let has_read_all = {
+            let received = self.received.locked();
+            received.read == received.bytes.len()
+        };
+        if let Some(live) = self.live.as_mut().filter(|_| has_read_all) {
+            live.ready().await;
+        }
+    }
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use cap_std::fs::Dir;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use roundpen_builder::Image;
 use roundpen_core::Locked;
 use roundpen_core::blob::sha256;
 
@@ -79,8 +80,8 @@ impl Runner {
             let Some((packages, source)) = found else {
                 return Ok(None);
             };
-            let key =
-                sha256([self.interpreter.python().await?.key.as_bytes(), path.as_bytes(), &source]);
+            let compiler = &self.interpreter.python(Image::Plain).await?.key;
+            let key = sha256([compiler.as_bytes(), path.as_bytes(), &source]);
             let kept = || packages.compiled.locked();
             let in_memory = kept().get(&key).cloned();
             let code = match in_memory {

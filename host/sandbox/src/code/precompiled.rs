@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use roundpen_builder::INTERPRETER_STACK;
+use anyhow::{Context, Result, bail};
+use roundpen_builder::{INTERPRETER_STACK, Image};
 use roundpen_core::cache;
 use roundpen_core::config::Size;
 use wasmtime::component::Component;
@@ -35,9 +35,9 @@ impl Sandbox {
         if read(&engine, path).is_some() {
             return Ok(());
         }
-        let wasm = roundpen_builder::interpreter()?;
+        let wasm = Image::Plain.build(|wheel| bail!("it needs no {}", wheel.name))?;
         let mut bytes = roundpen_builder::on_own_threads(|| engine.precompile_component(&wasm))??;
-        bytes.extend(key().bytes());
+        bytes.extend(key(Image::Plain).bytes());
         let path = std::path::absolute(path)?;
         let (folder, name) = path.parent().zip(path.file_name()).context("name a file")?;
         cache::write(folder, &name.to_string_lossy(), &bytes)
@@ -62,7 +62,7 @@ pub(super) fn read(engine: &Engine, path: &Path) -> Option<Component> {
     use std::os::unix::fs::FileExt;
 
     let load = || -> Result<Component> {
-        let (file, wanted) = (std::fs::File::open(path)?, key());
+        let (file, wanted) = (std::fs::File::open(path)?, key(Image::Plain));
         let mut found = vec![0; wanted.len()];
         let from_end = (wanted.len() + size_of::<u32>()) as u64;
         file.read_exact_at(&mut found, file.metadata()?.len().saturating_sub(from_end))?;

@@ -1,7 +1,7 @@
 //! Runs one program from start to exit.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -14,7 +14,8 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
 use super::guest::GuestState;
-use super::input::WholeInput;
+use super::image::ImageChoice;
+use super::input::HostInput;
 use super::scratch::Scratch;
 use super::{CodeLimits, Runner};
 use crate::output::OutputSink;
@@ -68,6 +69,14 @@ pub enum Streams {
     Captured,
     /// The host's streams. There is no wall-clock limit, since a person may be typing.
     Inherited,
+}
+
+/// One start of a program, with what earlier ones have read from the host and shown there.
+struct Attempt<'a> {
+    streams: &'a Streams,
+    input: &'a HostInput,
+    shown: &'a Arc<Mutex<[usize; 2]>>,
+    image: ImageChoice,
 }
 
 /// How a program ended.
@@ -173,20 +182,38 @@ impl Runner {
         limits: CodeLimits,
         seed: u64,
     ) -> Result<ProgramResult, Failure> {
-        let (printed, input_size) = match &streams {
+        let input = HostInput::new(matches!(streams, Streams::Inherited));
+        let shown = Arc::default();
+        self.with_images(|[image]| {
+            let attempt = Attempt { streams: &streams, input: &input, shown: &shown, image };
+            self.attempt(program, arguments, attempt, limits, seed)
+        })
+        .await
+    }
+
+    async fn attempt(
+        self: &Arc<Self>,
+        program: &Program,
+        arguments: &[String],
+        Attempt { streams, input, shown, image }: Attempt<'_>,
+        limits: CodeLimits,
+        seed: u64,
+    ) -> Result<ProgramResult, Failure> {
+        let host_input = input.rewound()?;
+        let (printed, input_size) = match streams {
             Streams::Given(input) => (OutputSink::Keep, input.len() as u64),
             Streams::Captured => (OutputSink::Keep, UNKNOWN_INPUT_SIZE),
-            Streams::Inherited => (OutputSink::Inherit, UNKNOWN_INPUT_SIZE),
+            Streams::Inherited => (OutputSink::Inherit(shown.clone()), UNKNOWN_INPUT_SIZE),
         };
         let configure = |wasi: &mut WasiCtxBuilder| {
-            match &streams {
+            match streams {
                 Streams::Given(input) => wasi.stdin(MemoryInputPipe::new(input.clone())),
-                Streams::Captured => wasi.stdin(WholeInput::new()),
-                Streams::Inherited => wasi.inherit_stdin(),
+                Streams::Captured | Streams::Inherited => wasi.stdin(host_input),
             }
             .args(arguments);
         };
         let mut store = self.store(limits, seed, printed, configure)?;
+        store.data_mut().own.image = Some(image);
         store.data_mut().own.scratch.put_all(&program.files).map_err(Failure::host)?;
         if matches!(streams, Streams::Inherited) {
             store.data_mut().limits.time.0 = Duration::from_secs(u32::MAX.into());

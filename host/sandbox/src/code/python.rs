@@ -1,10 +1,12 @@
-//! The engine for generated code, and the Python interpreter on it. Both are made at first use.
+//! The engine for generated code, and the Python interpreters on it. Each is made at first use.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use roundpen_builder::INTERPRETER_STACK;
+use roundpen_builder::{INTERPRETER_STACK, Image};
+use roundpen_core::Locked;
 use roundpen_core::blob::sha256;
 use roundpen_core::cache::Cache;
 use roundpen_core::config::Size;
@@ -14,7 +16,10 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use super::guest::{GuestState, bindings};
 use super::{filesystem, precompiled};
 use crate::engine::engine;
-use crate::{Failure, wasi};
+use crate::{Failure, pinned, wasi};
+
+/// A download may work later, but the programs that wait for one must not each try it in turn.
+const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub(crate) struct Interpreter {
     pub(super) cache: Cache,
@@ -22,7 +27,14 @@ pub(crate) struct Interpreter {
     /// A file with the precompiled interpreter.
     pub precompiled: Option<PathBuf>,
     linker: OnceLock<Result<Linker<GuestState>, String>>,
-    python: OnceCell<Result<Python, Failure>>,
+    /// By [`Image`].
+    images: [Slot; 3],
+}
+
+#[derive(Default)]
+struct Slot {
+    python: OnceCell<Python>,
+    failure: Mutex<Option<(Instant, Failure)>>,
 }
 
 pub(super) struct Python {
@@ -33,13 +45,13 @@ pub(super) struct Python {
     pub initial_memory: usize,
 }
 
-pub(super) fn key() -> String {
-    sha256(roundpen_builder::interpreter_inputs().map(str::as_bytes))
+pub(super) fn key(image: Image) -> String {
+    sha256(image.inputs().map(str::as_bytes))
 }
 
 impl Interpreter {
     pub fn new(cache: Cache, instances: usize, precompiled: Option<PathBuf>) -> Self {
-        Self { cache, instances, precompiled, linker: OnceLock::new(), python: OnceCell::new() }
+        Self { cache, instances, precompiled, linker: OnceLock::new(), images: Default::default() }
     }
 
     pub(super) fn linker(&self) -> Result<&Linker<GuestState>, Failure> {
@@ -56,26 +68,40 @@ impl Interpreter {
             .map_err(Failure::host)
     }
 
-    pub(super) async fn python(self: &Arc<Self>) -> Result<&Python, Failure> {
+    pub(super) async fn python(self: &Arc<Self>, image: Image) -> Result<&Python, Failure> {
+        let slot = &self.images[image as usize];
         let load = async || {
+            let recent = slot.failure.locked().clone();
+            if let Some((_, failure)) = recent.filter(|(at, _)| at.elapsed() < RETRY_AFTER) {
+                return Err(failure);
+            }
             let this = self.clone();
-            tokio::task::spawn_blocking(move || this.load())
-                .await
-                .map_err(Failure::host)?
-                .map_err(Failure::host)
+            let loaded = tokio::task::spawn_blocking(move || this.load(image)).await;
+            loaded.map_err(Failure::host)?.map_err(Failure::host).inspect_err(|failure| {
+                *slot.failure.locked() = Some((Instant::now(), failure.clone()));
+            })
         };
-        self.python.get_or_init(load).await.as_ref().map_err(Failure::clone)
+        slot.python.get_or_try_init(load).await
     }
 
-    fn load(&self) -> Result<Python> {
-        let (key, engine) = (key(), self.linker()?.engine());
-        let build = || {
-            tracing::info!("making the Python interpreter; this takes up to a minute, once");
-            roundpen_builder::interpreter().context("cannot make the Python interpreter")
+    fn load(&self, image: Image) -> Result<Python> {
+        let (key, engine) = (key(image), self.linker()?.engine());
+        let (with, time) = match image {
+            Image::Plain => ("", "a minute"),
+            Image::Pure => (" with pytest and sortedcontainers", "a minute"),
+            Image::Numpy => (" with numpy", "two minutes"),
         };
-        let shipped = self.precompiled.as_ref().and_then(|path| precompiled::read(engine, path));
+        let build = || {
+            tracing::info!("making the Python interpreter{with}; this takes up to {time}, once");
+            image
+                .build(|wheel| pinned::fetch(wheel, &self.cache))
+                .with_context(|| format!("cannot make the Python interpreter{with}"))
+        };
+        let name = format!("python-{key}");
+        let compile = || self.cache.exclusively(&name, || self.compile(&name, build));
+        let shipped = self.precompiled.as_ref().filter(|_| image == Image::Plain);
         let component =
-            shipped.map_or_else(|| self.compile(&format!("python-{key}"), build), Ok)?;
+            shipped.and_then(|path| precompiled::read(engine, path)).map_or_else(compile, Ok)?;
         let initial_pages =
             component.resources_required().and_then(|required| required.max_initial_memory_size);
         Ok(Python {
