@@ -18,16 +18,6 @@ LACKING = """antigravity bz2 curses ensurepip fcntl grp idlelib lzma mmap msvcrt
 syslog termios tkinter tty turtle turtledemo venv winreg winsound"""
 
 
-@pytest.fixture
-def run(tmp_path):
-    def run(source, *options, stdin="", **more):
-        file = tmp_path / ("program.wasm" if isinstance(source, bytes) else "program.py")
-        file.write_bytes(source if isinstance(source, bytes) else dedent(source).encode())
-        return json.loads(roundpen("exec", file, "--json", *options, input=stdin, **more).stdout)
-
-    return run
-
-
 def printed(result):
     assert (result["outcome"], result["exit_code"]) == ("exited", 0), result["stderr"]
     return result["stdout"]

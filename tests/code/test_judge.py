@@ -131,23 +131,23 @@ def test_the_detail_names_the_test_and_shows_both_sides(score):
 
 def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(score):
     *solutions, honest = score(
-        [triple("    import numpy"), program("from numpy.linalg import det"), triple("    return 3 * n")]
+        [triple("    import scipy"), program("from scipy.linalg import det"), triple("    return 3 * n")]
     )
     for result in solutions:
         assert (
             result["reward"],
             result["metrics"]["missing_import"],
             result["detail"]["missing_modules"],
-        ) == (0, 1, ["numpy"])
+        ) == (0, 1, ["scipy"])
     assert honest["metrics"] == {"correct": 1, "missing_import": 0}
     broken = [
-        suite("def f(): ...", "import numpy\nself.assertTrue(f())"),
-        triple("    return 3 * n") | {"prompt": "import numpy\ndef triple(n):\n"},
+        suite("def f(): ...", "import scipy\nself.assertTrue(f())"),
+        triple("    return 3 * n") | {"prompt": "import scipy\ndef triple(n):\n"},
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
         asserts("def f(): ...", "assert np.allclose(f(), 1)"),
         *({"test": f"{test}\n    assert f()", "completion": "f = 0"} for test in UNRUNNABLE),
-        asserts("", "import numpy; assert f()"),
+        asserts("", "import scipy; assert f()"),
         triple("    return 3 * n") | {"prompt": "while True: pass\n"},
         {"prompt": "No tests.", "completion": "x = 1"},
         {"input_output": {"inputs": [], "outputs": []}, "completion": "x = 1"},

@@ -117,5 +117,5 @@ def test_an_imported_function_does_not_stand_in_for_the_solution():
 
 
 def test_a_missing_module_is_flagged(caplog):
-    result = score("taco", code("import numpy\nprint(input())"), STDIO)
-    assert (result["missing_import"], "numpy" in caplog.text) == (1, True)
+    result = score("taco", code("import scipy\nprint(input())"), STDIO)
+    assert (result["missing_import"], "scipy" in caplog.text) == (1, True)

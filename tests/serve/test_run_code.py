@@ -180,5 +180,5 @@ def test_the_servers_limits_cap_those_of_a_request():
     with Service("--max-time", "10ms", "--max-memory", "32MiB") as service:
         assert service.run(LOOP, run_timeout=1e300)["run_result"]["execution_time"] == 0.01
         assert service.run("bytearray(40 << 20)", memory_limit_MB=4096)["run_result"]["limit"] == "memory"
-        service.run("import numpy")
-        assert (service.metric("missing_modules_total"), "numpy" in service.log()) == (1, True)
+        service.run("import scipy")
+        assert (service.metric("missing_modules_total"), "scipy" in service.log()) == (1, True)

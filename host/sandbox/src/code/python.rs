@@ -97,7 +97,7 @@ impl Interpreter {
                 .build(|wheel| pinned::fetch(wheel, &self.cache))
                 .with_context(|| format!("cannot make the Python interpreter{with}"))
         };
-        let name = format!("python-{key}");
+        let name = format!("python-{image:?}-{key}").to_lowercase();
         let compile = || self.cache.exclusively(&name, || self.compile(&name, build));
         let shipped = self.precompiled.as_ref().filter(|_| image == Image::Plain);
         let component =
