@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable
 from types import CodeType
 
-from roundpen_guest import imports, leetcode, native
+from roundpen_guest import imports, leetcode, native, pytest_runner
 
 # Loaded in the snapshot, so that importing them costs a program nothing.
 PRELOADED = """
@@ -60,7 +60,7 @@ def settle() -> None:
 
 def import_pure_packages() -> None:
     importlib.import_module("sortedcontainers")
-    importlib.import_module("pytest")
+    pytest_runner.warm_up()
 
 
 def seed_cheaply(others: list[Callable[[int], None]]) -> None:
