@@ -1,21 +1,27 @@
 """numpy's arrays and scalars as data."""
 
+import importlib
 import sys
 from typing import Any
 
 from roundpen_guest import values
 
 
+def numpy() -> Any:
+    """In an interpreter without it, this makes the host start again with one that has it."""
+    return importlib.import_module("numpy")
+
+
 def install() -> None:
-    """Does nothing in an interpreter without numpy."""
+    """For the snapshot. Any interpreter may receive an array, but only one with numpy can send one."""
+    values.EMPTY["ndarray"] = lambda detail: numpy().empty(detail[1], dtype_from(detail[0]))
+    values.BUILDERS["numpy scalar"] = lambda name, parts: numpy().frombuffer(parts[0], dtype_from(name))[0]
+    values.BUILDERS["dtype"] = lambda name, _: dtype_from(name)
     if np := sys.modules.get("numpy"):
+        values.FILLERS[np.ndarray] = fill
         values.DESCRIBERS.update(
             {np.ndarray: describe_array, np.generic: describe_scalar, np.dtype: describe_dtype}
         )
-        values.EMPTY["ndarray"] = lambda detail: np.empty(detail[1], dtype_from(detail[0]))
-        values.FILLERS[np.ndarray] = fill
-        values.BUILDERS["numpy scalar"] = lambda name, parts: np.frombuffer(parts[0], dtype_from(name))[0]
-        values.BUILDERS["dtype"] = lambda name, _: dtype_from(name)
 
 
 def dtype_name(dtype: Any) -> Any:
@@ -23,7 +29,7 @@ def dtype_name(dtype: Any) -> Any:
 
 
 def dtype_from(name: Any) -> Any:
-    np = sys.modules["numpy"]
+    np = numpy()
     dtype = np.lib.format.descr_to_dtype(name) if type(name) is list else np.dtype(str(name))
     if dtype.hasobject and dtype != np.dtype(object):
         raise TypeError("a structured array with objects does not cross")
@@ -40,13 +46,13 @@ def describe_scalar(value: Any) -> values.Described:
 
 def describe_array(value: Any) -> values.Described:
     """A subclass, such as a masked array, crosses as its plain data."""
-    array = sys.modules["numpy"].asarray(value)
+    array = numpy().asarray(value)
     parts = list(array.flat) if array.dtype.hasobject else [array.tobytes()]
     return "ndarray", (dtype_name(array.dtype), array.shape), parts
 
 
 def fill(array: Any, parts: list[Any]) -> None:
-    np = sys.modules["numpy"]
+    np = numpy()
     if array.dtype.hasobject:
         content = np.fromiter(parts, object, len(parts))
     elif array.size and array.itemsize:

@@ -8,7 +8,7 @@ from typing import Any
 
 import wit_world as host
 
-from roundpen_guest import arrays, calls, discovery, errors, pytest_runner, scope
+from roundpen_guest import calls, discovery, errors, pytest_runner, scope
 from roundpen_guest.discovery import Case, SkippedError
 from roundpen_guest.guard import Guard
 from roundpen_guest.handle import Handle
@@ -63,7 +63,6 @@ class Cases:
 
 
 def judge(prepared: Prepared, first: int, public: int | None, keep_going: bool) -> None:
-    arrays.install()
     guard = Guard(prepared)
     cases = Cases(guard, first, public, keep_going)
     main = sys.modules["__main__"] = ModuleType("__main__")

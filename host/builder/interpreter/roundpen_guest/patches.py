@@ -114,7 +114,9 @@ def apply(news: list[Patch]) -> None:
             case ("random", state):
                 random.setstate(state)
             case ("numpy.random", state):
-                importlib.import_module("numpy.random").set_state(state)
+                # If the solution imports numpy later, the whole check starts again with it.
+                if "numpy" in sys.modules:
+                    importlib.import_module("numpy.random").set_state(state)
             case ("environment", (variables, folder)):
                 os.environ.clear()
                 os.environ.update(variables)

@@ -1,6 +1,7 @@
 """Compiles a task's tests, and refuses those that could judge no solution."""
 
 import ast
+import importlib
 import json
 import re
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from roundpen_guest import calls, errors, names, syntax
 CASES = "__cases__"
 DEFINES_CHECK, CALLS_CHECK = re.compile(r"^def check\(", re.M), re.compile(r"^[ \t]*check\(", re.M)
 CAN_FAIL = re.compile(r"assert|\braise\b|\.fail\(|\.raises\(|\.warns\(")
-# The host looks for the same words, to choose an interpreter with pytest.
 FIXTURES = {"capfd", "caplog", "capsys", "capsysbinary", "monkeypatch", "recwarn"}
 FIXTURES |= {"tmp_path", "tmp_path_factory", "tmpdir", "tmpdir_factory"}
 
@@ -92,6 +92,8 @@ def compile_tests(tests: dict[str, Any], split: bool) -> Prepared:
         inline = split_asserts(tree, script)
         code = compile(tree, errors.TESTS, "exec", dont_inherit=True)
     needs_pytest = bool(fixtures[0]) or ("pytest" in used and not used.isdisjoint(["mark", "fixture"]))
+    if needs_pytest:
+        importlib.import_module("pytest")
     options = float(tests.get("tolerance") or 0), bool(tests.get("copy_back"))
     return Prepared(
         prelude, code, inline, cases, table, texts, used, entry, found, reference, needs_pytest, *options

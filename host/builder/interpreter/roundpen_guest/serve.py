@@ -7,7 +7,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from roundpen_guest import arrays, errors, leetcode, patches, syntax
+from roundpen_guest import errors, leetcode, patches, syntax
 from roundpen_guest.peer import Kept, Peer
 
 FILE = "solution.py"
@@ -65,7 +65,6 @@ class Solution(Peer):
 
 
 def serve(source: str) -> None:
-    arrays.install()
     solution = Solution(source)
     request = solution.exchange(None)
     while True:
