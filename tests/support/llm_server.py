@@ -30,7 +30,7 @@ class Reply:
     """A reply with more than text. `fields` are further fields of its message, such as `tool_calls`."""
 
     text: str | None
-    finish: str = "stop"
+    finish: str | None = "stop"
     fields: Json = field(default_factory=dict)
 
 
@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.admitted():
             if self.path.partition("?")[0] != "/v1/models" or models is None:
                 return self.send(Status(404, "no such route"))
-            self.send(Status(200, {"data": [{"id": name} for name in models]}))
+            self.send(Status(200, {"data": [{"id": name, "owned_by": self.server.owner} for name in models]}))
 
     def do_POST(self) -> None:
         server = self.server
@@ -146,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class LlmServer(ThreadingHTTPServer):
-    """Serves `models` (None: it has no list), and demands `key` if there is one.
+    """Serves `models` (None: it has no list) as `owner`, and demands `key` if there is one.
 
     `requests` holds the body of each call for a reply, `authorizations` that header of every request, and
     `most_at_once` how many calls of `answer` have overlapped. `port` brings a stopped server back.
@@ -160,9 +160,10 @@ class LlmServer(ThreadingHTTPServer):
         models: Sequence[str] | None = ("scripted",),
         key: str | None = None,
         port: int = 0,
+        owner: str = "system",
     ) -> None:
         super().__init__(("127.0.0.1", port), Handler)
-        self.answer, self.models, self.key = answer, models, key
+        self.answer, self.models, self.key, self.owner = answer, models, key, owner
         self.port = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
         self.requests: list[Json] = []

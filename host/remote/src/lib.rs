@@ -13,6 +13,7 @@ mod request;
 mod retry;
 mod server;
 mod service;
+mod thinking;
 mod transport;
 mod vllm;
 

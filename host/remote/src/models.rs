@@ -16,17 +16,20 @@ pub(crate) struct ServedModel {
 pub(crate) enum Backend {
     LlamaCpp,
     Vllm,
+    Sglang,
+    DeepSeek,
     Other,
 }
 
 impl Backend {
     /// Fields that turn off this backend's default top-k, min-p and penalty. Other backends reject
     /// them.
-    pub fn neutral_sampling(self) -> &'static [(&'static str, u8)] {
+    pub fn neutral_sampling(self) -> &'static [(&'static str, i8)] {
         match self {
             Self::LlamaCpp => &[("top_k", 0), ("min_p", 0), ("repeat_penalty", 1)],
             Self::Vllm => &[("top_k", 0), ("min_p", 0), ("repetition_penalty", 1)],
-            Self::Other => &[],
+            Self::Sglang => &[("top_k", -1), ("min_p", 0), ("repetition_penalty", 1)],
+            Self::DeepSeek | Self::Other => &[],
         }
     }
 }
@@ -37,9 +40,12 @@ impl ServedModel {
         let entries = list.get("data").unwrap_or(list).as_array().map_or(&[][..], Vec::as_slice);
         let listed: Vec<String> =
             entries.iter().filter_map(|entry| Some(entry["id"].as_str()?.into())).collect();
-        let backend = match entries.first().and_then(|entry| entry["owned_by"].as_str()) {
+        let entry = entries.iter().find(|entry| entry["id"].as_str() == wanted).or(entries.first());
+        let backend = match entry.and_then(|entry| entry["owned_by"].as_str()) {
             Some("llamacpp") => Backend::LlamaCpp,
             Some("vllm") => Backend::Vllm,
+            Some("sglang") => Backend::Sglang,
+            Some("deepseek") => Backend::DeepSeek,
             _ => Backend::Other,
         };
         if wanted.is_none() && listed.len() > 1 {

@@ -3,20 +3,59 @@
 use roundpen_core::{Completion, Finish, Message, Part, Sampling};
 use serde_json::{Value, json};
 
-/// Whether a response holds a finished reply. vLLM answers 200 even when it aborts one.
-pub(crate) fn is_finished(response: &Value) -> bool {
-    let choice = &response["choices"][0];
-    let message = &choice["message"];
-    let has_text = match &message["content"] {
-        Value::String(_) | Value::Array(_) => true,
-        Value::Null => message.is_object() || choice["text"].is_string() || is_filtered(response),
-        _ => false,
-    };
-    has_text && !matches!(choice["finish_reason"].as_str(), Some("abort" | "error"))
+/// How a response with the status 200 has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Whole,
+    CutOff,
+    Filtered,
+    /// The server lacked the capacity to go on.
+    Overloaded,
+    /// It was aborted, has no reply, or ended for a reason that is not known to leave a whole one.
+    Broken,
 }
 
-pub(crate) fn is_filtered(response: &Value) -> bool {
-    response["choices"][0]["finish_reason"] == "content_filter"
+pub(crate) fn ending(response: &Value) -> Ending {
+    let choice = &response["choices"][0];
+    let reason = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
+    // Gemini adds a detail after a colon.
+    let ending = match reason.split(':').next().unwrap_or_default() {
+        "" | "stop" | "stop_sequence" | "eos" | "eos_token" | "end_turn" | "complete" => {
+            Ending::Whole
+        }
+        "tool_calls" | "tool_call" | "tool_use" | "function_call" => Ending::Whole,
+        // The model's own mistake, which is scored.
+        "malformed_function_call" | "function_call_filter" => Ending::Whole,
+        "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+            Ending::CutOff
+        }
+        // vLLM has stopped a reply that loops.
+        "repetition" => Ending::CutOff,
+        "content_filter" | "content_filtered" | "guardrail_intervened" | "sensitive" => {
+            Ending::Filtered
+        }
+        "refusal" | "safety" | "recitation" | "blocklist" | "prohibited_content" => {
+            Ending::Filtered
+        }
+        "insufficient_system_resource" => Ending::Overloaded,
+        _ => Ending::Broken,
+    };
+    let has_text = match &choice["message"]["content"] {
+        Value::String(_) | Value::Array(_) => true,
+        Value::Null => choice["message"].is_object() || choice["text"].is_string(),
+        _ => false,
+    };
+    match ending {
+        Ending::Whole | Ending::CutOff if !has_text => Ending::Broken,
+        ending => ending,
+    }
+}
+
+/// The response for a model that has spent the budget of `request` before it wrote any text.
+pub(crate) fn cut_off_before_text(request: &Value) -> Value {
+    let budget = request.get("max_tokens").unwrap_or(&request["max_completion_tokens"]);
+    let choice = json!({"message": {"content": ""}, "finish_reason": "length"});
+    json!({"choices": [choice], "usage": {"completion_tokens": budget}})
 }
 
 /// Native tool calls are appended to the text in Hermes tags, where an episode finds any model's.
@@ -27,8 +66,7 @@ pub(crate) fn completion(response: &Value, sampling: &Sampling) -> Completion {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         content => content.as_str().or(choice["text"].as_str()).unwrap_or_default().to_owned(),
     };
-    let mut finish =
-        if choice["finish_reason"] == "length" { Finish::Length } else { Finish::Stop };
+    let mut finish = if ending(response) == Ending::CutOff { Finish::Length } else { Finish::Stop };
     if let Some(end) = sampling.before_stop(&text).map(str::len) {
         text.truncate(end);
         finish = Finish::Stop;

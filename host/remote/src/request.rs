@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api_error::ApiError;
 use crate::models::{Backend, ServedModel};
+use crate::thinking::ThinkingSwitch;
 use crate::{ServerConfig, conversation};
 
 /// OpenAI takes no more. The reply is cut at the others when it arrives.
@@ -16,27 +17,30 @@ const CONTROL_TEXT: &str = "Say OK.";
 /// Fields that some servers refuse, and that a request can do without.
 const OPTIONAL: [&str; 5] = ["max_tokens", "stop", "seed", "top_p", "temperature"];
 
-/// Which of `OPTIONAL` a server has rejected. Later requests leave them out.
+/// The fields that a server has rejected. Later requests leave them out.
 #[derive(Default)]
-pub(crate) struct RejectedFields([AtomicBool; OPTIONAL.len()]);
+pub(crate) struct RejectedFields {
+    optional: [AtomicBool; OPTIONAL.len()],
+    thinking: ThinkingSwitch,
+}
 
 impl RejectedFields {
-    /// Records a field of `sent` that the error rejects. Returns whether a retry without it can work.
-    pub fn learn(&self, api_error: &ApiError, sent: &Value) -> bool {
+    /// Records a field of `sent` that the error rejects, if a request can do without it.
+    pub fn learn(&self, api_error: &ApiError, sent: &Value) {
         let rejects = |field: &&str| match *field {
             "max_tokens" => api_error.mentions("max_completion_tokens"),
             field => api_error.mentions(field) && can_omit(field, &sent[field]),
         };
         let found = OPTIONAL.iter().position(|it| sent.get(it).is_some() && rejects(it));
-        let Some(index) = found else { return false };
-        if !self.0[index].swap(true, Relaxed) && OPTIONAL[index] == "seed" {
+        let Some(index) = found else { return self.thinking.learn(api_error, sent) };
+        if !self.optional[index].swap(true, Relaxed) && OPTIONAL[index] == "seed" {
             tracing::warn!("a server takes no `seed`, so its replies will not repeat");
         }
-        true
     }
 
     fn apply(&self, body: &mut Map<String, Value>) {
-        for (field, _) in OPTIONAL.iter().zip(&self.0).filter(|(_, refused)| refused.load(Relaxed))
+        for (field, _) in
+            OPTIONAL.iter().zip(&self.optional).filter(|(_, refused)| refused.load(Relaxed))
         {
             if body.get(*field).is_some_and(|value| can_omit(field, value))
                 && let Some(value) = body.shift_remove(*field)
@@ -57,6 +61,8 @@ fn can_omit(field: &str, value: &Value) -> bool {
 pub(crate) struct RequestBody {
     pub route: &'static str,
     fields: Map<String, Value>,
+    thinking: Option<bool>,
+    backend: Backend,
 }
 
 impl RequestBody {
@@ -79,9 +85,6 @@ impl RequestBody {
             let tools = conversation::tools(request);
             if !tools.is_empty() {
                 set("tools", tools.into());
-            }
-            if let Some(thinking) = sampling.thinking {
-                set("chat_template_kwargs", json!({"enable_thinking": thinking}));
             }
         }
         set("temperature", json!(sampling.temperature));
@@ -109,13 +112,16 @@ impl RequestBody {
                 "response_format",
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
             ),
+            Some(Grammar::Regex(regex)) if served.backend == Backend::Sglang => {
+                set("regex", json!(regex))
+            }
             Some(Grammar::Regex(regex)) => set("structured_outputs", json!({"regex": regex})),
             Some(Grammar::Lark(lark)) => set("structured_outputs", json!({"grammar": lark})),
             None => {}
         }
         for (field, value) in config.extra_body() {
             let mut value = value.clone();
-            // The turn's thinking switch joins the run file's other arguments for the template.
+            // A grammar joins the run file's other keys of its field.
             if let (Some(theirs), Some(Value::Object(ours))) =
                 (value.as_object_mut(), fields.get(field))
             {
@@ -123,12 +129,20 @@ impl RequestBody {
             }
             fields.insert(field.clone(), value);
         }
-        Ok(Self { route: if sampling.plain { "completions" } else { "chat/completions" }, fields })
+        Ok(Self {
+            route: if sampling.plain { "completions" } else { "chat/completions" },
+            fields,
+            thinking: sampling.thinking.filter(|_| !sampling.plain),
+            backend: served.backend,
+        })
     }
 
     pub fn body(&self, budget: usize, rejected: &RejectedFields) -> Value {
         let mut body = self.fields.clone();
         body.insert("max_tokens".into(), budget.into());
+        if let Some(thinking) = self.thinking {
+            rejected.thinking.apply(thinking, self.backend, &mut body);
+        }
         rejected.apply(&mut body);
         body.into()
     }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use crate::api_error::ContextOverflow;
 use crate::endpoint::{Endpoint, RequestError};
 use crate::models::ServedModel;
+use crate::reply::Ending;
 use crate::request::{RejectedFields, RequestBody};
 use crate::retry::RequestQueue;
 use crate::{ServerConfig, grammar, reply, request};
@@ -119,12 +120,26 @@ impl Server {
         body: &Value,
         timeout: Duration,
     ) -> Result<Value, RequestError> {
-        let response = self.endpoint.send(route, Some(body), timeout).await?;
-        if reply::is_finished(&response) {
+        let response = match self.endpoint.send(route, Some(body), timeout).await {
+            Err(RequestError::BadRequest { api_error, .. }) if api_error.is_budget_spent() => {
+                reply::cut_off_before_text(body)
+            }
+            sent => sent?,
+        };
+        let ending = reply::ending(&response);
+        if !matches!(ending, Ending::Broken | Ending::Overloaded) {
             return Ok(response);
         }
-        let quoted = self.endpoint.quote(&response.to_string());
-        Err(RequestError::transient(format!("answers without a reply ({quoted})"), true))
+        let why = match response["choices"][0]["finish_reason"].as_str() {
+            Some(reason) => format!(
+                "answers without a whole reply (its `finish_reason` is `{}`)",
+                self.endpoint.quote(reason)
+            ),
+            None => {
+                format!("answers without a reply ({})", self.endpoint.quote(&response.to_string()))
+            }
+        };
+        Err(RequestError::transient(why, ending == Ending::Broken))
     }
 
     /// The same through the queue, with retries.
@@ -176,12 +191,13 @@ impl Server {
             };
             match control {
                 Ok(_) => return Err(PolicyError::Refused(self.error_message(&why))),
-                Err(RequestError::BadRequest { api_error, .. })
-                    if self.rejected.learn(&api_error, &body) => {}
-                Err(RequestError::BadRequest { why, .. }) => {
-                    return Err(self.unavailable(&format!(
-                        "{why}, whatever the prompt; check the model's name, the sampling settings and `body`"
-                    )));
+                Err(RequestError::BadRequest { why, api_error }) => {
+                    self.rejected.learn(&api_error, &body);
+                    if draft.body(budget, &self.rejected) == body {
+                        return Err(self.unavailable(&format!(
+                            "{why}, whatever the prompt; check the model's name, the sampling settings and `body`"
+                        )));
+                    }
                 }
                 Err(failure) => return Err(self.unavailable(failure.why())),
             }
@@ -260,11 +276,12 @@ impl Policy for Server {
         let draft = RequestBody::new(&request, &sampling, served, &self.config)?;
         let most = sampling.max_total_tokens.map_or(usize::MAX, |most| most.get());
         let mut budget = sampling.max_new_tokens.get().min(most);
+        let mut counted = None;
         // Only the server can count the prompt, so the budget shrinks once it has.
         loop {
             let completed = self.complete(&draft, budget, queued_at).await?;
             let ContextOverflow { tokens, limit, exact } = match completed {
-                Ok(response) if reply::is_filtered(&response) => {
+                Ok(response) if reply::ending(&response) == Ending::Filtered => {
                     return Err(PolicyError::Refused(self.error_message("filtered the reply out")));
                 }
                 Ok(response) => {
@@ -277,8 +294,20 @@ impl Policy for Server {
                 }
                 Err(overflow) => overflow,
             };
-            let room = if tokens == 0 { 0 } else { limit.saturating_sub(tokens) };
-            budget = if exact && room < budget { room } else { room.min(budget / 2) };
+            // A request for one token tells whether the prompt fits, and how long it is.
+            if !exact && counted.is_none() && budget > 1 {
+                match self.complete(&draft, 1, queued_at).await? {
+                    Ok(response) => {
+                        counted = Some(reply::completion(&response, &sampling).prompt_tokens)
+                    }
+                    Err(ContextOverflow { tokens, limit, .. }) => {
+                        return Err(PolicyError::ContextFull { tokens, limit });
+                    }
+                }
+            }
+            let known = if exact { Some(tokens) } else { counted.filter(|&it| it > 0) };
+            let room = known.filter(|_| limit > 0).map(|tokens| limit.saturating_sub(tokens));
+            budget = room.filter(|&room| room < budget).unwrap_or(budget / 2);
             if budget == 0 {
                 return Err(PolicyError::ContextFull { tokens, limit });
             }
