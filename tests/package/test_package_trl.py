@@ -1,5 +1,6 @@
 """The real `GRPOTrainer`, on tiny random models."""
 
+import copy
 import json
 import math
 import pickle
@@ -159,6 +160,43 @@ def test_rollouts_learn_what_the_last_turn_pays_for(trainer, puppet, turns):
     made.train()
     rewards = [log["reward"] for log in made.state.log_history if "reward" in log]
     assert sum(rewards[:2]) / 2 < 0.7 < 0.9 < sum(rewards[-2:]) / 2, rewards
+
+
+class TopThreeVllm:
+    """TRL's `VLLMGeneration` with `top_k = 3`, processed log-probabilities and the sampling mask."""
+
+    return_sampling_mask, max_completion_length = True, 6
+
+    def __init__(self, model):
+        self.model = copy.deepcopy(model)
+
+    def sync_weights(self):
+        pass
+
+    @torch.no_grad()
+    def generate(self, prompts, **_):
+        ids, logprobs, masks = ([[] for _ in prompts] for _ in range(3))
+        for row, prompt in enumerate(prompts):
+            for _ in range(3 + row % 3):
+                logits, candidates = self.model(torch.tensor([prompt + ids[row]])).logits[0, -1].topk(3)
+                place = int(torch.multinomial(logits.softmax(-1), 1))
+                ids[row].append(int(candidates[place]))
+                logprobs[row].append([float(logits.log_softmax(-1)[place])])
+                masks[row].append(candidates.tolist())
+        return prompts, ids, logprobs, None, masks
+
+
+def test_the_ratio_is_one_where_vllm_samples_from_a_few_candidates(trainer, puppet, turns):
+    rollout = RolloutFunc(Env(puppet, sampling={"max_new_tokens": 4}))
+    data = rollout.dataset([turns("one", "two"), turns("a longer one"), turns("?", validate="fault-task")])
+    config = {"num_generations": 2, "per_device_train_batch_size": 6, "top_k": 3}
+    made = trainer(config, rollout_func=rollout, reward_funcs=rollout.reward_func, train_dataset=data)
+    made.use_vllm, made.vllm_mode, made._last_loaded_step = True, "server", -1
+    made.vllm_generation = TopThreeVllm(made.model)
+    log = logged(made)
+    assert log["sampling/sampling_logp_difference/max"] < 1e-3
+    assert log["sampling/importance_sampling_ratio/min"] == pytest.approx(1, abs=1e-2)
+    assert log["grad_norm"] > 0
 
 
 def test_rollouts_keep_to_stop_strings_and_budgets(trainer, puppet, turns):

@@ -11,6 +11,7 @@ from roundpen._host import log
 from roundpen._json import dumps
 from roundpen._reward import Table, each_row
 from roundpen._values import Error, Json, Verdict
+from roundpen.trl._candidates import over_vocabulary
 from roundpen.trl._reward import reject_images, report
 from roundpen.trl._sampler import Sampler
 from roundpen.trl._tokens import Chat, Tokens
@@ -53,14 +54,17 @@ class RolloutFunc:
         policy.sampler.wait_for_others(end)
 
         # TRL needs a token even of an episode that never began.
-        nothing = Tokens(prompt=end, completion=end, mask=[0], logprobs=[0.0])
+        nothing = Tokens(prompt=end, completion=end, mask=[0], logprobs=[0.0], candidates=[end])
         tokens = [it if it.prompt else nothing for it in policy.tokens.values()]
+        logprobs = [it.logprobs for it in tokens]
+        if policy.sampler.has_candidates:
+            logprobs = over_vocabulary(policy.sampler, tokens)
         return {
             "prompt_ids": [it.prompt for it in tokens],
             "completion_ids": [it.completion for it in tokens],
             "env_mask": [it.mask for it in tokens],
             # Without vLLM the sampler is the trainer, and TRL has no gap to correct.
-            "logprobs": [it.logprobs for it in tokens] if trainer.use_vllm else None,
+            "logprobs": logprobs if trainer.use_vllm else None,
             "verdict": [asdict(episode.verdict) for episode in episodes],
             "messages": [episode.messages for episode in episodes],
             "task": tasks,
@@ -106,9 +110,9 @@ class _Policy:
                 self.tokens[it].prompt + self.tokens[it].completion + added for it, added, _, _ in asked
             ]
             drawn = self.sampler.sample(prompts, max(budget for _, _, budget, _ in asked))
-            for (episode, added, budget, stops), ids, logprobs in zip(asked, *drawn, strict=True):
+            for (episode, added, budget, stops), ids, logprobs, candidates in zip(asked, *drawn, strict=True):
                 sampled, reply = self.chat.reply(added, ids, budget, stops)
-                self.tokens[episode].add(added, sampled, logprobs)
+                self.tokens[episode].add(added, sampled, logprobs, candidates)
                 actions[episode] = action_of(reply)
         return [actions[episode] for episode in waiting]
 

@@ -15,15 +15,22 @@ _PLACEHOLDER = "placeholder"
 
 @dataclass
 class Tokens:
-    """One episode, as TRL trains on it. The last three lists have one length."""
+    """One episode, as TRL trains on it. The lists from `completion` to `candidates` have one length."""
 
     prompt: list[int] = field(default_factory=list)
     completion: list[int] = field(default_factory=list)
     mask: list[int] = field(default_factory=list)
     logprobs: list[float | None] = field(default_factory=list)
+    candidates: list[list[int]] = field(default_factory=list)
     tools: list[Json] = field(default_factory=list)
 
-    def add(self, shown: list[int], sampled: list[int], logprobs: Sequence[float | None] | None) -> None:
+    def add(
+        self,
+        shown: list[int],
+        sampled: list[int],
+        logprobs: Sequence[float | None] | None,
+        candidates: Sequence[list[int]] | None,
+    ) -> None:
         """A turn joins only with its reply, so a completion ends with what the model wrote."""
         if not self.prompt:
             self.prompt, shown = shown, []
@@ -31,6 +38,8 @@ class Tokens:
         self.mask += [0] * len(shown) + [1] * len(sampled)
         self.logprobs += [0.0] * len(shown)
         self.logprobs += logprobs[: len(sampled)] if logprobs else [None] * len(sampled)
+        if candidates:
+            self.candidates += [[token] for token in shown] + list(candidates[: len(sampled)])
 
 
 class Chat:
