@@ -51,6 +51,7 @@ def test_groups_hold_the_sampled_tokens_and_their_rewards(api, tiny, tmp_path):
         }
     groups, episodes = batch(api), []
     assert [len(group["tokens"]) for group in groups] == [6, 6]
+    assert [group["generation_params"] for group in groups] == [{"temperature": 0.9}] * 2
     for group in groups:
         replies = [messages[-1]["content"] for messages in group["messages"]]
         assert group["scores"] == rewards("qa", {"prompt": "Say a.", "answer": "a"}, replies)

@@ -175,10 +175,11 @@ impl AtroposFeeder {
                 self.registered.clear();
                 break;
             }
+            let temperature = run.file.train.temperature(run.file.sampling.temperature, round);
             for group in &played {
                 let at =
                     run.envs.all.iter().position(|env| env.name == group.env).unwrap_or_default();
-                match scored::group(group, size, self.registered[at].env_id) {
+                match scored::group(group, size, self.registered[at].env_id, temperature) {
                     Ok(_) if self.stats.groups == groups => break,
                     Ok(scored) => {
                         run.envs.runtime.block_on(self.api.send(scored))?;

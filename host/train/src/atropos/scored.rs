@@ -8,11 +8,17 @@ const MASKED: i64 = -100;
 const MASKED_LOGPROB: f32 = 1.0;
 
 /// The body of a post, or why there is none. The server would hold back a group of another size.
-pub(super) fn group(group: &Group, size: usize, env_id: u64) -> Result<Value, String> {
+pub(super) fn group(
+    group: &Group,
+    size: usize,
+    env_id: u64,
+    temperature: f64,
+) -> Result<Value, String> {
     if group.episodes.len() != size {
         return Err(format!("it has {} episodes, and not {size}", group.episodes.len()));
     }
-    let mut post = json!({"env_id": env_id});
+    // The trainer divides its logits by the temperature, and takes 1 if it is told none.
+    let mut post = json!({"env_id": env_id, "generation_params": {"temperature": temperature}});
     for episode in &group.episodes {
         let is_cut_off = episode.dropped == Some(DropReason::CutOff);
         if !episode.is_in_loss() && !is_cut_off {
