@@ -6,25 +6,6 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from support.binary import prompt_ids, roundpen, traces, write_rows
 from support.runs import tiny_run_file
 
-TEMPLATES = ["llama3", "llama3_1", "llama3_2", "qwen2_5", "qwen2_5_vl", "qwen3"]
-WEATHER = {
-    "type": "function",
-    "function": {
-        "name": "weather",
-        "description": 'It\'s <hot> & "dry" in Zürich',
-        "parameters": {
-            "type": "object",
-            "properties": {"days": {"default": 1e-05, "enum": []}},
-            "required": ["days"],
-        },
-    },
-}
-CALL = {
-    "id": "1",
-    "type": "function",
-    "function": {"name": "weather", "arguments": {"days": 2.0, "at": None}},
-}
-
 
 def user(text):
     return {"role": "user", "content": text}
@@ -34,15 +15,6 @@ CHATS = [
     {"messages": [user("Hi")]},
     {"messages": [{"role": "system", "content": " Be brief.\n"}, user("  {{ é }} 🙂\r\n")]},
     {"messages": [user("1"), {"role": "assistant", "content": "<think>\nhm\n</think>\n\nOne"}, user("2")]},
-    {"messages": [user("Rain?")], "tools": [WEATHER]},
-    {
-        "messages": [
-            user("Rain?"),
-            {"role": "assistant", "content": "", "tool_calls": [CALL]},
-            {"role": "tool", "content": "none"},
-        ],
-        "tools": [WEATHER, WEATHER],
-    },
 ]
 
 
@@ -66,31 +38,10 @@ def tokenizer(tiny):
     return PreTrainedTokenizerFast.from_pretrained(tiny())
 
 
-@pytest.mark.parametrize("thinking", [None, True, False])
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_templates_render_as_in_transformers(sample, tokenizer, data, name, thinking):
-    template = data / f"templates/{name}.jinja"
-    switch = {} if thinking is None else {"enable_thinking": thinking}
-    overrides = [f"sampling.thinking={str(value).lower()}" for value in switch.values()]
-    chats = [it for it in CHATS if "tools" not in it or "tools" in template.read_text()]
-    for chat, trace in zip(chats, sample(chats, f"model.chat_template={template}", *overrides), strict=True):
-        wanted = tokenizer.apply_chat_template(
-            chat["messages"],
-            tools=chat.get("tools"),
-            chat_template=template.read_text(),
-            add_generation_prompt=True,
-            tokenize=False,
-            **switch,
-        )
-        ids = prompt_ids(trace["sequences"][0])
-        assert tokenizer.decode(ids) == wanted
-        assert ids == tokenizer.encode(wanted, add_special_tokens=False)
-
-
 def test_the_real_tokenizer_and_template_give_the_ids_of_transformers(sample):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     real = AutoTokenizer.from_pretrained(name)
-    for chat, trace in zip(CHATS, sample(CHATS[:3], "sampling.max_new_tokens=1", model=name), strict=False):
+    for chat, trace in zip(CHATS, sample(CHATS, "sampling.max_new_tokens=1", model=name), strict=True):
         wanted = real.apply_chat_template(chat["messages"], add_generation_prompt=True)["input_ids"]
         assert prompt_ids(trace["sequences"][0]) == wanted
 

@@ -129,19 +129,22 @@ def test_budgets_and_stop_strings_hold_within_forced_text(tmp_path, tiny, env, s
 @pytest.mark.parametrize(
     ("turn", "overrides", "thinks"),
     [
-        (user("Go.", thinking=True), [], True),
+        (user("Go.", thinking=True), [], False),
+        (user("Go.", thinking=True), ["model.chat_template=switch.jinja"], True),
         (user("Go. <think>\n"), ["sampling.plain=true"], True),
         (user("Go. <think></think>", thinking=True), ["sampling.plain=true"], False),
         (user("Begin with <think>"), [], False),
     ],
 )
-def test_the_grammar_begins_after_the_thinking(tmp_path, tiny, env, turn, overrides, thinks):
+def test_the_grammar_begins_after_the_thinking(tmp_path, monkeypatch, tiny, env, turn, overrides, thinks):
     def with_tag(tokenizer):
         tokenizer = sentencepiece(tokenizer)
         tokenizer.add_special_tokens(["</think>"])
         return tokenizer
 
     model = with_tokenizer(tmp_path, tiny(), with_tag)
+    (tmp_path / "switch.jinja").write_text("{{ messages[0].content }}{{ ' /think' if enable_thinking }}")
+    monkeypatch.chdir(tmp_path)
     settings = ["sampling.max_new_tokens=60", "eval.temperature=9", *overrides]
     replies = sample(tmp_path, model, env({"regex": "[0-9]!"}, turn), 30, *settings)
     whole = [text for text, finish in replies if finish == "stop"]

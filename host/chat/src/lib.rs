@@ -45,34 +45,26 @@ pub struct Chat {
 
 impl Chat {
     /// Reads them from a model's folder. `template` is a Jinja file to use instead of the model's
-    /// own, or [`HERMES_TOOLS`], and `variables` are passed to the template.
+    /// own, or [`HERMES_TOOLS`], and `variables` are passed to the template. `date` is its
+    /// today, which is otherwise the clock's.
     pub fn load(
         folder: &Path,
         template: Option<&Path>,
         variables: &Map<String, Value>,
+        date: Option<&str>,
         images: &ImageSettings,
     ) -> Result<Self> {
         let optional = |name: &str| -> Result<Value> {
             let path = folder.join(name);
             if path.exists() { text::read_json(&path) } else { Ok(Value::Null) }
         };
-        let tokenizer = ChatTokenizer::load(&folder.join("tokenizer.json"))?;
         let config = optional("tokenizer_config.json")?;
         let mut globals = named_tokens(&optional("special_tokens_map.json")?);
         globals.extend(named_tokens(&config));
-
-        let mut end_tokens: Vec<u32> = Vec::new();
-        end_tokens.extend(
-            globals.get("eos_token").and_then(Value::as_str).and_then(|token| tokenizer.id(token)),
-        );
-        for file in ["generation_config.json", "config.json"] {
-            let ids = &optional(file)?["eos_token_id"];
-            let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
-            end_tokens.extend(ids.iter().filter_map(Value::as_u64).map(|id| id as u32));
-        }
-
-        let processor = Processor::load(folder, &optional("config.json")?, &tokenizer, images)?;
+        let eos = globals.get("eos_token").and_then(Value::as_str).map(String::from);
         globals.extend(variables.clone());
+
+        let model_config = optional("config.json")?;
         let adds_tools = template.is_some_and(|path| path.as_os_str() == HERMES_TOOLS);
         let template = template.filter(|_| !adds_tools);
         let own_file = folder.join("chat_template.jinja");
@@ -80,23 +72,40 @@ impl Chat {
             Some(path) => (path.into(), Some(text::read(path)?)),
             // A vision model's tokenizer may have a template of its own, which drops images.
             None => match embedded_template(&optional(PROCESSOR_TEMPLATE)?) {
-                Some(source) if processor.is_some() => {
+                Some(source) if VisionFamily::of(&model_config).is_some() => {
                     (folder.join(PROCESSOR_TEMPLATE), Some(source))
                 }
                 _ => (folder.join("tokenizer_config.json"), embedded_template(&config)),
             },
         };
+        let date = date.map_or_else(|| Ok(jiff::Zoned::now().date()), str::parse);
+        let date = date.ok().context("`model.date` must be a day, such as \"2025-01-31\"")?;
         let template = source
-            .map(|source| ChatTemplate::new(&source, globals, adds_tools))
+            .map(|source| ChatTemplate::new(&source, globals, adds_tools, date))
             .transpose()
             .with_context(|| format!("the chat template in {}", origin.display()))?;
+
+        let framing = template.as_ref().map(ChatTemplate::framing).unwrap_or_default();
+        let tokenizer = ChatTokenizer::load(&folder.join("tokenizer.json"), &framing)?;
+        let mut end_tokens = Vec::from_iter(eos.and_then(|token| tokenizer.id(&token)));
+        for config in [&optional("generation_config.json")?, &model_config] {
+            let ids = &config["eos_token_id"];
+            let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
+            end_tokens.extend(ids.iter().filter_map(Value::as_u64).map(|id| id as u32));
+        }
+        let processor = Processor::load(folder, &model_config, &tokenizer, images)?;
         let mut chat = Self { tokenizer, template, end_tokens, processor };
         // Some models list only the end-of-text token, though their turns end with another.
         chat.end_tokens.extend(chat.end_of_turn());
         Ok(chat)
     }
 
-    /// Whether the model has a chat template that renders tools.
+    /// The day that the chat template takes for today, if it asks for one.
+    pub fn date(&self) -> Option<String> {
+        Some(self.template.as_ref()?.date?.to_string())
+    }
+
+    /// Whether the model has a chat template that is known to render tools.
     pub fn shows_tools(&self) -> bool {
         self.template.as_ref().is_some_and(|template| template.shows_tools)
     }

@@ -1,6 +1,8 @@
 //! A chat template, run as transformers runs it.
 
 use anyhow::{Result, anyhow, ensure};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind};
@@ -20,11 +22,21 @@ pub(crate) struct ChatTemplate {
     needs_parts: bool,
     /// Tools are written into the messages before the template sees them.
     adds_tools: bool,
+    /// It is known to show tools. Otherwise each conversation that has any is checked.
     pub shows_tools: bool,
+    /// It writes something else when `enable_thinking` changes.
+    pub has_thinking_switch: bool,
+    /// The day that it takes for today, if it asks for one.
+    pub date: Option<Date>,
 }
 
 impl ChatTemplate {
-    pub fn new(source: &str, globals: Map<String, Value>, adds_tools: bool) -> Result<Self> {
+    pub fn new(
+        source: &str,
+        globals: Map<String, Value>,
+        adds_tools: bool,
+        date: Date,
+    ) -> Result<Self> {
         let mut environment = Environment::new();
         environment
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
@@ -34,16 +46,22 @@ impl ChatTemplate {
             .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_filter("tojson", to_json);
         environment.add_function("raise_exception", |why: String| Err::<(), _>(invalid(why)));
-        // Read once, so that a run's prompts do not change at midnight.
-        let now = jiff::Zoned::now();
+        let now = date.to_zoned(TimeZone::UTC)?;
         environment.add_function("strftime_now", move |format: &str| {
             jiff::fmt::strtime::format(format, &now).map_err(invalid)
         });
         // Jinja reads any line ending as a line feed.
         environment
             .add_template_owned("chat", without_generation_tags(&source.replace("\r\n", "\n")))?;
-        let mut template =
-            Self { environment, globals, needs_parts: false, adds_tools, shows_tools: true };
+        let mut template = Self {
+            environment,
+            globals,
+            needs_parts: false,
+            adds_tools,
+            shows_tools: true,
+            has_thinking_switch: false,
+            date: source.contains("strftime_now").then_some(date),
+        };
         let shows = |content: Value| {
             let rendered =
                 template.render(&[json!({"role": "user", "content": content})], &[], None);
@@ -52,13 +70,26 @@ impl ChatTemplate {
         template.needs_parts = !shows(PROBE.into()) && shows(as_parts(PROBE));
         let parameters = json!({"type": "object", "properties": {}, "required": []});
         let function = json!({"name": PROBED_TOOL, "description": "", "parameters": parameters});
-        let message = json!({"role": "user", "content": "?"});
-        let tool = json!({"type": "function", "function": function});
-        // A template that raises an error on the probe does at least read `tools`.
-        template.shows_tools = template
-            .render(&[message], &[tool], None)
-            .map_or(true, |text| text.contains(PROBED_TOOL));
+        let tools = [json!({"type": "function", "function": function})];
+        let chats = [&["user"][..], &["system", "user"]].map(conversation);
+        template.shows_tools = chats.iter().all(|chat| {
+            template.render(chat, &tools, None).is_ok_and(|text| text.contains(PROBED_TOOL))
+        });
+        template.has_thinking_switch = chats.iter().any(|chat| {
+            template.render(chat, &[], Some(true)).ok()
+                != template.render(chat, &[], Some(false)).ok()
+        });
         Ok(template)
+    }
+
+    /// What it writes around the messages of conversations without tools.
+    pub fn framing(&self) -> String {
+        let chats = [
+            &["user"][..],
+            &["user", "assistant", "user"],
+            &["system", "user", "assistant", "user"],
+        ];
+        chats.iter().filter_map(|roles| self.render(&conversation(roles), &[], None).ok()).collect()
     }
 
     /// Renders the conversation with the generation prompt.
@@ -68,7 +99,17 @@ impl ChatTemplate {
         tools: &[Value],
         thinking: Option<bool>,
     ) -> Result<String> {
-        ensure!(self.shows_tools || tools.is_empty(), ToolsNotShown);
+        let rendered = self.run(messages, tools, thinking)?;
+        if !self.shows_tools && !tools.is_empty() {
+            ensure!(
+                self.run(messages, &[], thinking).ok().as_ref() != Some(&rendered),
+                ToolsNotShown
+            );
+        }
+        Ok(rendered)
+    }
+
+    fn run(&self, messages: &[Value], tools: &[Value], thinking: Option<bool>) -> Result<String> {
         let mut variables = self.globals.clone();
         let (mut messages, tools) = match self.adds_tools {
             true => (tools::inline_tools(messages, tools), &[][..]),
@@ -87,6 +128,10 @@ impl ChatTemplate {
         let rendered = self.environment.get_template("chat")?.render(Serde(&variables));
         rendered.map_err(|error| anyhow!("the chat template refuses the messages: {error}"))
     }
+}
+
+fn conversation(roles: &[&str]) -> Vec<Value> {
+    roles.iter().map(|role| json!({"role": role, "content": "?"})).collect()
 }
 
 fn as_parts(text: &str) -> Value {

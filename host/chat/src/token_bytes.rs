@@ -56,10 +56,12 @@ impl Chat {
     }
 
     /// Whether the reply to `prompt` starts with thinking. Tags in the prompt take precedence over
-    /// the turn's `thinking` setting.
+    /// the turn's `thinking` setting, which counts only if the template passes it on to the model.
     pub fn will_think(&self, request: &Request<'_>, prompt: &[u32]) -> Result<bool> {
         let generation_prefix = self.generation_prefix(request, prompt)?;
-        let is_asked = request.sampling.for_turn(request.turn).thinking == Some(true);
+        let sampling = request.sampling.for_turn(request.turn);
+        let has_switch = self.template.as_ref().is_some_and(|it| it.has_thinking_switch);
+        let is_asked = sampling.thinking == Some(true) && has_switch && !sampling.plain;
         let is_open = generation_prefix.rfind(THINK_START) > generation_prefix.rfind(THINK_END);
         Ok(is_open || is_asked && !generation_prefix.trim_end().ends_with(THINK_END))
     }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Error, Result, anyhow};
+use roundpen_core::thinking::{THINK_END, THINK_START};
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
@@ -24,11 +25,18 @@ pub(crate) struct ChatTokenizer {
 }
 
 impl ChatTokenizer {
-    pub fn load(path: &Path) -> Result<Self> {
+    /// Added tokens in `framing` count as special: R1-Distill does not mark its turn markers so.
+    pub fn load(path: &Path, framing: &str) -> Result<Self> {
         let unreadable = |error| anyhow!("{} is not a tokenizer: {error}", path.display());
         let mut tokenizer =
             Tokenizer::from_bytes(roundpen_core::text::read(path)?).map_err(unreadable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
+        let unmarked = tokenizer.get_added_tokens_decoder().into_values().filter(|token| {
+            !token.special && framing.contains(&token.content) && is_marker(&token.content)
+        });
+        tokenizer
+            .add_special_tokens(unmarked.map(|token| token.special(true)))
+            .map_err(unreadable)?;
         let added = tokenizer.get_added_tokens_decoder();
         let (special_ids, texts): (Vec<u32>, Vec<&str>) = added
             .iter()
@@ -145,6 +153,12 @@ impl ChatTokenizer {
         let text = self.decode(&[&[prefix], ids].concat())?;
         Ok(text.strip_prefix('a').unwrap_or(&text).into())
     }
+}
+
+/// Words and white space are ordinary text. So are the thinking tags, which templates look for in messages.
+fn is_marker(token: &str) -> bool {
+    token.contains(|c: char| !c.is_alphanumeric() && !c.is_whitespace())
+        && ![THINK_START, THINK_END].contains(&token)
 }
 
 fn unescape(escaped: &str) -> String {

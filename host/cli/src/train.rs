@@ -52,10 +52,11 @@ impl Train {
 
     fn train(self, workers: Workers) -> Result<(), CliError> {
         console::hold_for_log_file();
-        let file = self.settings.read()?;
+        let mut file = self.settings.read()?;
         file.check_for_training()?;
         let folder = self.out.unwrap_or_else(|| new_folder(&self.settings.file));
         let destination = Destination::new(folder.clone(), self.resume)?;
+        file.model.date = file.model.date.or(destination.earlier_date(self.from.as_deref()));
         if self.dry_run {
             return print(Run::prepare(file, Purpose::DryRun)?.file.to_toml()?.trim_end());
         }

@@ -38,6 +38,8 @@ with_server_settings! {
         pub local_rank: usize,
         #[serde(skip_serializing_if = "Map::is_empty")]
         pub(crate) template_variables: Map<String, Value>,
+        /// The day that the chat template takes for today.
+        pub date: Option<String>,
         /// How a vision model is shown images.
         #[serde(skip_serializing_if = "ImageSettings::is_empty")]
         pub images: ImageSettings,

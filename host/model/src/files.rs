@@ -164,7 +164,7 @@ impl ModelSource {
         })
     }
 
-    fn chat(&self, config: &ModelConfig) -> Result<Chat> {
+    fn chat(&self, config: &mut ModelConfig) -> Result<Chat> {
         // Weights are fetched last. If they are cached, so is the rest, and no network is needed.
         let is_whole = self.has(WEIGHTS) || self.has(SHARD_INDEX);
         if !is_whole {
@@ -177,8 +177,13 @@ impl ModelSource {
             PROCESSOR_FILES.iter().try_for_each(|file| self.fetch(file))?;
         }
         self.require("tokenizer.json")?;
-        let ModelConfig { chat_template, template_variables, images, .. } = config;
-        Chat::load(self.folder(), chat_template.as_deref(), template_variables, images)
+        let ModelConfig { chat_template, template_variables, date, images, .. } = config;
+        let template = chat_template.as_deref();
+        let chat =
+            Chat::load(self.folder(), template, template_variables, date.as_deref(), images)?;
+        // Saved with the run, so that its prompts are the same on another day.
+        *date = date.take().or(chat.date());
+        Ok(chat)
     }
 
     fn folder(&self) -> &Path {

@@ -70,6 +70,13 @@ impl Destination {
         Ok(Self { path, lock: Some(lock) })
     }
 
+    /// The `model.date` of the run that is continued: this folder's, or that of the checkpoint `from`.
+    pub fn earlier_date(&self, from: Option<&Path>) -> Option<String> {
+        let folder = from.map_or_else(|| self.path.clone(), |from| from.join("../.."));
+        let settings: toml::Table = fs::read_to_string(folder.join(SETTINGS)).ok()?.parse().ok()?;
+        Some(settings.get("model")?.get("date")?.as_str()?.into())
+    }
+
     pub(crate) fn holds_run(&self) -> bool {
         self.lock.is_some()
     }
