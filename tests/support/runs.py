@@ -45,6 +45,14 @@ def train_tiny(folder: Path, model: Path, *overrides: str, env: Json = LETTERS) 
     return folder / "run"
 
 
+def train_on_server(
+    folder: Path, model: Path, server: Any, *overrides: str, status: int = 0, env: Json = LETTERS
+) -> str:
+    """Trains under `folder` with the replies of `server`, and gives the log."""
+    run_file, own = tiny_run_file(folder, model, env), [f"vllm.urls={server.url}", "vllm.retries=1"]
+    return roundpen("train", run_file, *own, *overrides, "--out", folder / "run", status=status).stderr
+
+
 def first_moments(run: Path) -> Any:
     """The optimizer's running mean of the gradients, at the end of a run."""
     from safetensors.torch import load_file

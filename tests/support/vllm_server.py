@@ -1,7 +1,7 @@
 """A server with vLLM's routes for completions and adapters, and transformers and PEFT behind them.
 
-vLLM's own builds need a GPU. This one keeps its defaults, its errors and its silence about unknown fields,
-and really samples with the adapter that a request names.
+It keeps vLLM's defaults, its errors and its silence about unknown fields, and really samples with the adapter
+that a request names. `tests/trainer/test_real_vllm.py` compares its answers with those of vLLM itself.
 """
 
 import json
@@ -9,6 +9,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ import torch
 from peft import PeftModel
 from transformers import AutoTokenizer
 
-from support.binary import Json
+from support.binary import Json, traces
 from support.llm_server import Handler, LlmServer, Status
 from support.models import load_base
 
 BASE = "base-model"
+MAX_LORA_RANK = 16
 Mask = Callable[[list[int]], list[int]]
 """The tokens that a grammar allows after those of a reply so far."""
 
@@ -31,35 +33,43 @@ class Row:
     def __init__(self, request: Json, server: "VllmServer") -> None:
         self.request, self.server = request, server
         self.random = torch.Generator().manual_seed(request.get("seed", 0))
+        room = server.context - len(request["prompt"])
+        self.budget = min(request.get("max_tokens") or 16, room, server.max_new_tokens or room)
         self.tokens: list[int] = []
         self.logprobs: list[float] = []
+        self.text = ""
         self.finish: str | None = None
         self.answer: Future[Status] = Future()
 
     def draw(self, logits: Any) -> None:
-        request, server, raw = self.request, self.server, logits.log_softmax(-1)
+        request, server = self.request, self.server
         temperature = request.get("temperature", 1)
         if server.mask and "structured_outputs" in request:
             allowed = torch.tensor(server.mask(self.tokens))
             logits = torch.full_like(logits, -torch.inf).index_copy(0, allowed, logits[allowed])
+        raw = logits.log_softmax(-1)
         ranked, order = (logits / (temperature or 1)).sort(descending=True)
-        ranked[request.get("top_k", 0) or len(ranked) :] = -torch.inf
+        # Tokens that tie with the last of the top k stay too.
+        ranked[ranked < ranked[min(request.get("top_k", 0), len(ranked)) - 1]] = -torch.inf
         ranked[
             ranked.softmax(-1).cumsum(-1) - ranked.softmax(-1) > request.get("top_p", 1) + 1e-4
         ] = -torch.inf
         place = int(torch.multinomial(ranked.softmax(-1), 1, generator=self.random)) if temperature else 0
         self.tokens.append(int(order[place]))
         self.logprobs.append(float(ranked.log_softmax(-1)[place] if server.processed else raw[order[place]]))
-        text = server.tokenizer.decode(self.tokens)
         ends = [server.tokenizer.eos_token_id, *request.get("stop_token_ids", [])]
-        if self.tokens[-1] in ends or any(stop in text for stop in request.get("stop", [])):
+        is_end = self.tokens[-1] in ends
+        skips = request.get("skip_special_tokens", True)
+        self.text = server.tokenizer.decode(self.tokens[: -1 if is_end else None], skip_special_tokens=skips)
+        stops = [self.text.index(stop) for stop in request.get("stop", []) if stop in self.text]
+        self.text = self.text[: min(stops, default=None)]
+        if is_end or stops:
             self.finish = "stop"
-        elif len(self.tokens) == (request.get("max_tokens") or 16):
+        elif len(self.tokens) == self.budget:
             self.finish = "length"
 
     def choice(self) -> Json:
-        text = self.server.tokenizer.decode(self.tokens, skip_special_tokens=True)
-        choice: Json = {"index": 0, "text": text, "finish_reason": self.finish}
+        choice: Json = {"index": 0, "text": self.text, "finish_reason": self.finish}
         if self.request.get("logprobs") is not None:
             choice["logprobs"] = {"token_logprobs": self.logprobs}
         if self.request.get("return_token_ids"):
@@ -71,9 +81,11 @@ class VllmHandler(Handler):
     server: "VllmServer"
 
     def do_GET(self) -> None:
-        base = {"id": BASE, "owned_by": "vllm", "parent": None, "max_model_len": self.server.context}
-        adapters = [{"id": name, "owned_by": "vllm", "parent": BASE} for name in list(self.server.adapters)]
-        self.send(Status(200, {"data": [base, *adapters]}))
+        server = self.server
+        cards = [{"id": BASE, "root": server.root, "parent": None, "max_model_len": server.context}]
+        for name, folder in list(server.adapters.items()):
+            cards.append({"id": name, "root": folder, "parent": BASE, "max_model_len": None})
+        self.send(Status(200, {"data": [card | {"owned_by": "vllm"} for card in cards]}))
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -84,6 +96,7 @@ class VllmHandler(Handler):
 
 class VllmServer(LlmServer):
     """`processed` is `--logprobs-mode processed_logprobs`. Without a `mask`, grammars are ignored.
+    `max_new_tokens` is that of `--override-generation-config`.
 
     `calls` holds the route and body of each POST. `meddle` sees them first, and may answer in its place.
     """
@@ -93,12 +106,14 @@ class VllmServer(LlmServer):
         model: Path | str,
         processed: bool = True,
         context: int = 2048,
+        max_new_tokens: int | None = None,
         mask: Mask | None = None,
         meddle: Callable[[str, Json], Status | None] = lambda *_: None,
     ) -> None:
         self.model, self.tokenizer = load_base(model).eval(), AutoTokenizer.from_pretrained(model)
         self.processed, self.context, self.mask, self.meddle = processed, context, mask, meddle
-        self.adapters: set[str] = set()
+        self.root, self.max_new_tokens = str(model), max_new_tokens
+        self.adapters: dict[str, str] = {}
         self.calls: list[tuple[str, Json]] = []
         self.waiting: queue.Queue[Row] = queue.Queue()
         self.engine = threading.Lock()
@@ -114,24 +129,34 @@ class VllmServer(LlmServer):
         with self.engine:
             if name in self.adapters:
                 return Status(400, f"The lora adapter '{name}' has already been loaded.")
+            if not (config := Path(folder, "adapter_config.json")).exists():
+                return Status(404, f"Loading lora {name} failed: No adapter found for <path>")
+            if (rank := json.loads(config.read_text())["r"]) > MAX_LORA_RANK:
+                return Status(500, f"LoRA rank {rank} is greater than max_lora_rank {MAX_LORA_RANK}.")
             if not isinstance(self.model, PeftModel):
                 self.model = PeftModel.from_pretrained(self.model, folder, "spare")
             self.model.delete_adapter(name) if name in self.model.peft_config else None
             self.model.load_adapter(folder, name)
-            self.adapters.add(name)
+            self.adapters[name] = folder
         return Status(200, b"Success")
 
     def unload_lora_adapter(self, request: Json) -> Status:
         with self.engine:
             if (name := request["lora_name"]) not in self.adapters:
                 return Status(404, f"The lora adapter '{name}' cannot be found.")
-            self.adapters.remove(name)
+            del self.adapters[name]
             self.model.set_adapter("spare")
             self.model.delete_adapter(name)
         return Status(200, b"Success")
 
     def completions(self, request: Json) -> Status:
-        if len(request["prompt"]) + (request.get("max_tokens") or 16) > self.context:
+        if len(request.get("stop", [])) > 4:
+            return Status(400, "body.stop: List should have at most 4 items after validation")
+        if (temperature := request.get("temperature", 1)) > 2:
+            return Status(400, f"temperature must be in [0, 2], got {temperature}.")
+        if (wanted := request.get("max_tokens") or 16) > self.context:
+            return Status(400, f"max_tokens={wanted} cannot be greater than max_model_len={self.context}.")
+        if len(request["prompt"]) >= self.context:
             return Status(400, f"This model's maximum context length is {self.context} tokens.")
         row = Row(request, self)
         self.waiting.put(row)
@@ -171,3 +196,16 @@ class VllmServer(LlmServer):
                 if not row.finish:
                     row.draw(logits)
             ids, cache = torch.tensor([row.tokens[-1:] for row in rows]), output.past_key_values
+
+
+def replies(run: Path) -> list[list[int]]:
+    """The sampled tokens of each of a run's sequences."""
+    sequences = (sequence for trace in traces(run) for sequence in trace["sequences"])
+    return [list(compress(sequence["tokens"], sequence["mask"])) for sequence in sequences]
+
+
+def assert_replies_end_at_stops(run: Path, tokenizer: Any, stops: list[str]) -> None:
+    """No reply goes on after a stop string, and some end at one that vLLM has no room for."""
+    found = replies(run)
+    assert not any(stop in tokenizer.decode(reply[:-1]) for reply in found for stop in stops)
+    assert any(stop in tokenizer.decode(reply) for reply in found for stop in stops[4:])

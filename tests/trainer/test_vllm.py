@@ -8,16 +8,12 @@ from transformers import AutoTokenizer
 from support import reference
 from support.binary import QUICKSTART, metrics, roundpen, started, traces, until_line, write_rows
 from support.llm_server import Status
-from support.runs import LETTERS, tiny_run_file, train_tiny
+from support.runs import tiny_run_file, train_tiny
+from support.runs import train_on_server as train
 from support.trl_loss import trl_loss
 from support.vllm_server import BASE, VllmServer
 
 GAP = "sampling/sampling_logp_difference/max"
-
-
-def train(folder, model, server, *settings, status=0, env=LETTERS):
-    run_file, own = tiny_run_file(folder, model, env), [f"vllm.urls={server.url}", "vllm.retries=1"]
-    return roundpen("train", run_file, *own, *settings, "--out", folder / "run", status=status).stderr
 
 
 def test_the_quickstart_learns_through_a_server(tmp_path):
@@ -44,7 +40,7 @@ def test_each_reply_is_from_the_adapter_that_its_trace_names(tmp_path, tiny, ove
     for server in (first, second):
         sent = server.bodies("load_lora_adapter")
         assert len({it["lora_name"] for it in sent}) == len({it["lora_path"] for it in sent}) == len(sent)
-        assert (len(server.bodies("completions")) > 20, server.adapters) == (True, set())
+        assert (len(server.bodies("completions")) > 20, server.adapters) == (True, {})
     assert not (run / "serving").exists()
 
 
@@ -175,4 +171,4 @@ def test_what_a_killed_run_left_on_a_server_is_unloaded(tmp_path, tiny):
                 pass
             process.kill()
         roundpen(*command, "train.steps=2", "--resume")
-        assert server.adapters == set()
+        assert server.adapters == {}

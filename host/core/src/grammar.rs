@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const MAX_BYTES: usize = 1 << 20;
 /// The time to compile a chain of them grows with its cube.
@@ -65,6 +65,18 @@ impl Grammar {
                 .map_err(|_| anyhow!("its compiler has crashed"))?
         })
     }
+}
+
+/// Makes a JSON Schema's white space fixed, unless it says otherwise. With flexible white space no
+/// key is forced, and a small model may spend its whole budget on it.
+pub fn fix_spacing(schema: &Value) -> Value {
+    let mut schema = if *schema == true { json!({}) } else { schema.clone() };
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.entry("x-guidance").or_insert_with(
+            || json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "}),
+        );
+    }
+    schema
 }
 
 /// What a turn says about the grammar of its reply.

@@ -32,7 +32,7 @@ pub use episode::{
     Context, Diagnosis, DropReason, Episode, Exchange, Grade, Group, Measure, Outcome, RewardPart,
     Sequence,
 };
-pub use grammar::{Grammar, TurnGrammar};
+pub use grammar::{Grammar, TurnGrammar, fix_spacing};
 pub use interrupt::{Interrupt, Interrupted};
 pub use message::{Message, Part, ToolCall, Turn, TurnSampling};
 pub use pass_at_k::PassCounts;

@@ -12,8 +12,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};
 use roundpen_chat::Chat;
-use roundpen_core::{Constraint, Grammar, Locked};
-use serde_json::{Value, json};
+use roundpen_core::{Constraint, Grammar, Locked, fix_spacing};
 
 pub(crate) use guide::{Allowed, Guide};
 pub(crate) use mask::masked;
@@ -96,18 +95,6 @@ impl Compiler {
         Guide::new(self.vocabulary.clone(), matcher.deep_clone(), false).allowed()?;
         Ok(matcher)
     }
-}
-
-/// Makes the white space fixed, unless the schema says otherwise. With flexible white space no key
-/// is forced, and a small model may spend its whole budget on it.
-fn fix_spacing(schema: &Value) -> Value {
-    let mut schema = if *schema == true { json!({}) } else { schema.clone() };
-    if let Some(keywords) = schema.as_object_mut() {
-        keywords.entry("x-guidance").or_insert_with(
-            || json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "}),
-        );
-    }
-    schema
 }
 
 /// Strips the developer details from an llguidance error.

@@ -1,11 +1,11 @@
-//! Servers ignore the fields that they do not know, so a reply is checked against its grammar.
+//! Grammars for servers. These ignore the fields that they do not know, so replies are checked.
 
 use std::sync::LazyLock;
 
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{ApproximateTokEnv, InferenceCapabilities};
-use llguidance::{Matcher, ParserFactory, TokenParser};
-use roundpen_core::{Grammar, schema};
+use llguidance::{Matcher, ParserFactory, TokenParser, regex_to_lark};
+use roundpen_core::{Grammar, fix_spacing, schema};
 use serde_json::Value;
 
 /// Parsers for which each byte is a token.
@@ -30,12 +30,20 @@ pub fn check_grammar(grammar: &Grammar) -> anyhow::Result<()> {
     }
 }
 
+/// The grammar as the trainer compiles it, in llguidance's dialect of Lark.
+pub(crate) fn to_lark(grammar: &Grammar) -> String {
+    match grammar {
+        Grammar::JsonSchema(schema) => format!("start: %json {}", fix_spacing(schema)),
+        Grammar::Regex(regex) => format!("start: /{}/", regex_to_lark(regex, "")),
+        Grammar::Lark(lark) => lark.to_string(),
+    }
+}
+
 fn parser(grammar: &Grammar) -> anyhow::Result<Option<TokenParser>> {
-    let source = match grammar {
-        Grammar::JsonSchema(_) => return Ok(None),
-        Grammar::Regex(regex) => TopLevelGrammar::from_regex(regex),
-        Grammar::Lark(lark) => TopLevelGrammar::from_lark(lark.to_string()),
-    };
+    if let Grammar::JsonSchema(_) = grammar {
+        return Ok(None);
+    }
+    let source = TopLevelGrammar::from_lark(to_lark(grammar));
     BYTEWISE
         .as_ref()
         .map(|factory| grammar.compile_with(|| factory.create_parser(source)))

@@ -2,17 +2,34 @@
 
 mod client;
 mod completion;
+mod models;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use futures::future::{join_all, try_join_all};
-use roundpen_core::{PolicyError, SampleRequest, Sampled, TokenSampler};
+use roundpen_core::{PolicyError, SampleRequest, Sampled, Sampling, TokenSampler};
 
 use crate::ServerConfig;
 use client::VllmClient;
-use completion::TokenizerInfo;
+
+/// The most tokens that may share the largest logit in the check of log-probabilities.
+const MAX_TIES: f32 = 32.0;
+
+type StopCheck = dyn Fn(&[u32], &Sampling) -> bool + Send + Sync;
+
+/// The run's model, which the servers must have too.
+pub struct BaseModel {
+    /// A hub name or a folder.
+    pub name: String,
+    /// The tokens that end a reply.
+    pub end_tokens: Vec<u32>,
+    /// The number of logits.
+    pub vocabulary: usize,
+    /// Whether the last of a reply's tokens has completed a stop string.
+    pub has_stopped: Box<StopCheck>,
+}
 
 /// An adapter, as the servers know it.
 #[derive(Clone)]
@@ -27,34 +44,34 @@ pub struct ServedAdapter {
 #[derive(Clone)]
 pub struct ServerPool {
     clients: Arc<[VllmClient]>,
-    tokenizer: Arc<TokenizerInfo>,
+    model: Arc<BaseModel>,
     /// Without it, the base model is sampled.
     adapter: Option<ServedAdapter>,
 }
 
 impl ServerPool {
-    /// Connects to each server. `end_tokens` end a reply, and `vocabulary` is the number of logits.
-    pub async fn connect(
-        configs: &[ServerConfig],
-        end_tokens: &[u32],
-        vocabulary: usize,
-    ) -> Result<Self> {
-        let clients = try_join_all(configs.iter().map(VllmClient::connect)).await?;
-        let tokenizer = TokenizerInfo { end_tokens: end_tokens.into(), vocabulary };
-        Ok(Self { clients: clients.into(), tokenizer: tokenizer.into(), adapter: None })
+    /// Connects to each server, and checks that it has `model`.
+    pub async fn connect(configs: &[ServerConfig], model: BaseModel) -> Result<Self> {
+        let connect = |config| VllmClient::connect(config, &model.name);
+        let clients = try_join_all(configs.iter().map(connect)).await?;
+        Ok(Self { clients: clients.into(), model: model.into(), adapter: None })
+    }
+
+    /// Whether `vllm.model` names an adapter that the servers already had.
+    pub fn names_an_adapter(&self) -> bool {
+        self.clients.iter().any(|client| client.served.is_adapter)
     }
 
     /// The smallest `max_model_len` of the servers, if any reports one.
     pub fn context(&self) -> Option<usize> {
-        self.clients.iter().filter_map(|client| client.context).min()
+        self.clients.iter().filter_map(|client| client.served.context).min()
     }
 
     /// Fails unless the log-probabilities are those after the temperature and any grammar.
     pub async fn check_logprobs_are_processed(&self) -> Result<()> {
         let check = async |client: &VllmClient| {
-            // With `top_k = 1`, a processed log-probability is 0.
             let request = SampleRequest {
-                prompt: vec![self.tokenizer.vocabulary as u32 / 3],
+                prompt: vec![self.model.vocabulary as u32 / 3],
                 images: Vec::new(),
                 budget: 4,
                 temperature: 1.0,
@@ -65,12 +82,12 @@ impl ServerPool {
                 seed: 0,
                 affinity: 0,
             };
-            let sampled = client.sample(&request, None, &self.tokenizer).await;
+            let sampled = client.sample(&request, None, &self.model).await;
             let sampled = sampled.map_err(|error| roundpen_core::Outage(error.to_string()))?;
             ensure!(
-                sampled.logprobs.iter().all(|logprob| logprob.abs() < 1e-4),
+                sampled.logprobs.iter().all(|&logprob| is_of_top_1(logprob)),
                 client.error_message(
-                    "gives log-probabilities from before the temperature and the grammar, which would \
+                    "gives log-probabilities from before its own processing of the logits, which would \
                      bias the importance correction; start it with `--logprobs-mode processed_logprobs`"
                 )
             );
@@ -92,6 +109,13 @@ impl ServerPool {
     }
 }
 
+/// Whether it can be a log-probability after `top_k = 1`. That keeps all the tokens with the largest
+/// logit, and ties are common in bf16.
+fn is_of_top_1(logprob: f32) -> bool {
+    let tied = (-logprob).exp().round();
+    tied <= MAX_TIES && (logprob + tied.ln()).abs() < 1e-4
+}
+
 #[async_trait::async_trait]
 impl TokenSampler for ServerPool {
     /// An episode sticks to one server, and fails over only while that is down.
@@ -101,7 +125,7 @@ impl TokenSampler for ServerPool {
         for client in
             self.clients.iter().cycle().skip((request.affinity % count as u64) as usize).take(count)
         {
-            result = client.sample(&request, self.adapter.as_ref(), &self.tokenizer).await;
+            result = client.sample(&request, self.adapter.as_ref(), &self.model).await;
             if !matches!(result, Err(PolicyError::Unavailable(_))) {
                 break;
             }

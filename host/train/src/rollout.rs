@@ -16,7 +16,7 @@ use roundpen_rollout::{Env, GroupPlan, Player};
 
 use crate::output::add_time;
 use crate::{Metrics, Run, RunFile, advantage};
-pub(crate) use samplers::{PolicyVersion, Samplers, connect_servers};
+pub(crate) use samplers::{PolicyVersion, Samplers, connect_for_training, connect_servers};
 use scheduler::ScheduledTask;
 pub(crate) use scheduler::{SourceId, TaskScheduler, nth_task};
 

@@ -13,7 +13,7 @@ use roundpen_model::{Decoder, LocalSampler, LoraConfig, ModelFiles, Parameters};
 use crate::RunFile;
 use crate::checkpoint::Checkpoint;
 use crate::eval::eval_sets;
-use crate::rollout::connect_servers;
+use crate::rollout::connect_for_training;
 pub use check::Purpose;
 use check::check_prompts;
 pub use environments::Environments;
@@ -66,7 +66,7 @@ impl Run {
         file.resolve_lora(trained, "adapter")?;
         let run = Self { file, envs, model, adapter };
         if purpose == Purpose::DryRun {
-            tolerate_outage(connect_servers(&run).map(drop), purpose)?;
+            tolerate_outage(connect_for_training(&run).map(drop), purpose)?;
             memory_estimate::report(&run, first_turns);
         }
         Ok(run)

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use roundpen_core::config::suggest;
-use roundpen_core::{Outage, PolicyError, SampleRequest, Sampled};
+use anyhow::{Result, anyhow, bail};
+use roundpen_core::{Outage, PolicyError, SampleRequest, Sampled, Sampling, seed};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::ServedAdapter;
-use super::completion::{self, TokenizerInfo};
+use super::models::{self, ChosenModel, ModelCard};
+use super::{BaseModel, ServedAdapter, completion};
 use crate::ServerConfig;
 use crate::api_error::ContextOverflow;
 use crate::endpoint::{Endpoint, RequestError};
@@ -25,41 +25,27 @@ pub(super) struct VllmClient {
     queue: RequestQueue,
     /// For listing models and loading adapters, which must not wait behind completions.
     admin_queue: RequestQueue,
-    base: String,
-    pub context: Option<usize>,
+    pub served: ChosenModel,
 }
 
 impl VllmClient {
-    pub async fn connect(config: &ServerConfig) -> Result<Self> {
+    pub async fn connect(config: &ServerConfig, model_name: &str) -> Result<Self> {
         config.check_ranges()?;
         let mut client = Self {
             config: config.clone(),
             endpoint: Endpoint::new(config)?,
             queue: RequestQueue::new(config.concurrency()),
             admin_queue: RequestQueue::new(1),
-            base: String::new(),
-            context: None,
+            served: ChosenModel::default(),
         };
         let listed = client.list().await.map_err(|failure| match failure {
             RequestError::Transient { why, .. } => {
                 Outage(client.error_message(&format!("{why}; start it, or check `urls`"))).into()
             }
-            other => anyhow::anyhow!(client.error_message(other.why())),
+            other => anyhow!(client.error_message(other.why())),
         })?;
-        let bases = listed.iter().filter(|entry| entry["parent"].is_null());
-        let bases: Vec<_> = bases.filter_map(|it| Some((it["id"].as_str()?, it))).collect();
-        let is_wanted = |(id, _): &&(&str, _)| config.model.as_ref().is_none_or(|it| it == id);
-        let Some((id, entry)) = bases.iter().find(is_wanted) else {
-            bail!(client.error_message(&match &config.model {
-                Some(model) => format!(
-                    "has no model `{model}`; {}",
-                    suggest(model, bases.iter().map(|it| it.0))
-                ),
-                None => "lists no model; check `urls`".into(),
-            }));
-        };
-        client.base = (*id).into();
-        client.context = entry["max_model_len"].as_u64().map(|tokens| tokens as usize);
+        client.served = models::choose(&listed, config.model.as_deref(), model_name)
+            .map_err(|why| anyhow!(client.error_message(&why)))?;
         Ok(client)
     }
 
@@ -71,12 +57,13 @@ impl VllmClient {
             Err(failure) if failure.status() == Some(404) => {
                 "answers 404 to `load_lora_adapter`".into()
             }
-            Err(failure @ RequestError::Transient { .. }) => {
+            // vLLM answers 500 for any adapter that its engine refuses, such as for its rank.
+            Err(failure @ RequestError::Transient { .. }) if failure.status() != Some(500) => {
                 bail!(Outage(self.error_message(failure.why())))
             }
             Err(failure) => failure.why().to_owned(),
         };
-        if self.list().await.is_ok_and(|listed| listed.iter().any(|entry| entry["id"] == **name)) {
+        if self.list().await.is_ok_and(|listed| listed.iter().any(|card| card.id == *name)) {
             return Ok(());
         }
         bail!(self.error_message(&format!(
@@ -91,18 +78,49 @@ impl VllmClient {
         drop(self.endpoint.send("unload_lora_adapter", Some(&body), UNLOAD_TIMEOUT).await);
     }
 
+    /// A reply ends where it would in this process, whatever the server makes of it. The server may
+    /// go past a stop string that it was not sent, or end early at a `max_new_tokens` of its own.
     pub async fn sample(
         &self,
         request: &SampleRequest,
         adapter: Option<&ServedAdapter>,
-        tokenizer: &TokenizerInfo,
+        model: &BaseModel,
     ) -> Result<Sampled, PolicyError> {
-        let body =
-            completion::request(request, adapter.map_or(&self.base, |it| &it.name), tokenizer)?;
+        let stops = Sampling { stop: request.stop.clone(), ..Sampling::default() };
+        let mut reply = Sampled { tokens: Vec::new(), logprobs: Vec::new(), entropy: 0.0 };
+        let mut rest = request.clone();
+        loop {
+            for (token, logprob) in self.complete(&rest, adapter, model).await? {
+                reply.tokens.push(token);
+                reply.logprobs.push(logprob);
+                // The negative log-probability of a sampled token is an unbiased estimate of it.
+                reply.entropy -= f64::from(logprob);
+                if model.end_tokens.contains(&token) || (model.has_stopped)(&reply.tokens, &stops) {
+                    return Ok(reply);
+                }
+                rest.prompt.push(token);
+                rest.budget -= 1;
+            }
+            // A second request would begin the grammar anew.
+            if rest.budget == 0 || request.constraint.is_some() {
+                return Ok(reply);
+            }
+            rest.seed = seed::derive(request.seed, "continuation", &[reply.tokens.len() as u64]);
+        }
+    }
+
+    async fn complete(
+        &self,
+        request: &SampleRequest,
+        adapter: Option<&ServedAdapter>,
+        model: &BaseModel,
+    ) -> Result<Vec<(u32, f32)>, PolicyError> {
+        let served_name = adapter.map_or(&self.served.id, |it| &it.name);
+        let body = completion::request(request, served_name, model)?;
         let body = &body;
         let attempt = || async move {
             let response = self.endpoint.send("completions", Some(body), self.config.timeout());
-            completion::read(&response.await?, request, tokenizer)
+            completion::read(&response.await?, request, model)
         };
         let send = || self.queue.run(self.config.retries(), Instant::now(), attempt);
         let mut sampled = send().await;
@@ -119,16 +137,25 @@ impl VllmClient {
             let why = format!("takes only {limit} tokens; set `sampling.max_total_tokens` to that");
             return Err(PolicyError::Unavailable(self.error_message(&why)));
         }
-        sampled.map_err(|failure| PolicyError::Unavailable(self.error_message(failure.why())))
+        sampled.map_err(|failure| {
+            let mut why = self.error_message(failure.why());
+            // The status is 500 if the server has settled on another backend since it started.
+            let is_refused = matches!(failure, RequestError::BadRequest { .. });
+            if request.constraint.is_some() && (is_refused || failure.status() == Some(500)) {
+                why +=
+                    "; for a grammar, start it with `--structured-outputs-config.backend guidance`";
+            }
+            PolicyError::Unavailable(why)
+        })
     }
 
     pub fn error_message(&self, why: &str) -> String {
         format!("the server at {} {why}", self.endpoint.base)
     }
 
-    async fn list(&self) -> Result<Vec<Value>, RequestError> {
+    async fn list(&self) -> Result<Vec<ModelCard>, RequestError> {
         let list = self.admin_call("models", None, LIST_TIMEOUT).await?;
-        Ok(list["data"].as_array().cloned().unwrap_or_default())
+        Ok(Vec::deserialize(&list["data"]).unwrap_or_default())
     }
 
     async fn admin_call(

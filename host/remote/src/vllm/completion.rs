@@ -1,26 +1,24 @@
 //! A completion request by token ids, and the checks that its response must pass to be trained on.
 
-use roundpen_core::{Constraint, Grammar, PolicyError, SampleRequest, Sampled};
+use roundpen_core::{Constraint, PolicyError, SampleRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::BaseModel;
 use crate::endpoint::RequestError;
 use crate::grammar;
 
-/// What requests and checks need from the tokenizer.
-pub(super) struct TokenizerInfo {
-    pub end_tokens: Vec<u32>,
-    pub vocabulary: usize,
-}
+/// vLLM refuses more. The client cuts a reply at the others.
+const MAX_STOPS: usize = 4;
 
 /// Every sampling field is given, since the server fills the others from the model's own defaults.
 pub(super) fn request(
     request: &SampleRequest,
-    model: &str,
-    tokenizer: &TokenizerInfo,
+    served_name: &str,
+    model: &BaseModel,
 ) -> Result<Value, PolicyError> {
     let mut body = json!({
-        "model": model,
+        "model": served_name,
         "prompt": request.prompt,
         "n": 1,
         "seed": request.seed >> 1,
@@ -30,8 +28,8 @@ pub(super) fn request(
         "top_k": request.top_k,
         "min_p": 0,
         "repetition_penalty": 1,
-        "stop": request.stop,
-        "stop_token_ids": tokenizer.end_tokens,
+        "stop": request.stop[..request.stop.len().min(MAX_STOPS)],
+        "stop_token_ids": model.end_tokens,
         "skip_special_tokens": false,
         "logprobs": 0,
         "return_token_ids": true,
@@ -41,20 +39,20 @@ pub(super) fn request(
             let why = "a server cannot hold a reply to a grammar only after its thinking; turn one of the two off, or remove [vllm]";
             return Err(PolicyError::Failed(why.into()));
         }
-        body["structured_outputs"] = match grammar {
-            Grammar::Regex(regex) => json!({"regex": regex}),
-            Grammar::JsonSchema(schema) => json!({"json": schema}),
-            Grammar::Lark(lark) => json!({"grammar": lark}),
-        };
+        // Only vLLM's `guidance` backend masks as the trainer does. Its first choice, xgrammar, allows
+        // other white space and any spelling of forced text, but refuses this directive.
+        let lark = format!("%llguidance {{}}\n{}", grammar::to_lark(grammar));
+        body["structured_outputs"] = json!({"grammar": lark});
     }
     Ok(body)
 }
 
+/// The sampled tokens, each with its log-probability.
 pub(super) fn read(
     response: &Value,
     request: &SampleRequest,
-    tokenizer: &TokenizerInfo,
-) -> Result<Sampled, RequestError> {
+    model: &BaseModel,
+) -> Result<Vec<(u32, f32)>, RequestError> {
     let choice = &response["choices"][0];
     let Some(finish @ ("stop" | "length")) = choice["finish_reason"].as_str() else {
         return Err(RequestError::unavailable("answers without a whole reply"));
@@ -73,7 +71,12 @@ pub(super) fn read(
             "answers with a wrong number of tokens or log-probabilities",
         ));
     }
-    if tokens.iter().any(|&token| token as usize >= tokenizer.vocabulary) {
+    if logprobs.iter().any(|&logprob| logprob > 1e-3) {
+        return fatal(
+            "gives logits for log-probabilities; start it with `--logprobs-mode processed_logprobs`",
+        );
+    }
+    if tokens.iter().any(|&token| token as usize >= model.vocabulary) {
         return fatal("gives tokens that `model.name` does not have; serve that same model");
     }
     if ids("prompt_token_ids").is_some_and(|read| read != request.prompt) {
@@ -85,7 +88,12 @@ pub(super) fn read(
     {
         return fatal("does not hold replies to the grammar; upgrade it, or remove `grammar`");
     }
-    // The negative log-probability of the sampled tokens is an unbiased estimate of the entropy.
-    let entropy = -logprobs.iter().copied().map(f64::from).sum::<f64>();
-    Ok(Sampled { tokens, logprobs, entropy })
+    if request.constraint.is_some() && finish == "length" && tokens.len() < request.budget {
+        return fatal(&format!(
+            "ends replies after {} tokens, and one with a grammar cannot be continued; start it with \
+             `--generation-config vllm`, and no `max_new_tokens` in `--override-generation-config`",
+            tokens.len()
+        ));
+    }
+    Ok(tokens.into_iter().zip(logprobs).collect())
 }

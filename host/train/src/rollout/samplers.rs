@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use roundpen_chat::TokenPolicy;
 use roundpen_core::{Policy, TokenSampler};
 use roundpen_model::{Decoder, LocalSampler, Parameters};
-use roundpen_remote::ServerPool;
+use roundpen_remote::{BaseModel, ServerPool};
 use roundpen_rollout::Player;
 
 use crate::run_file::{Correction, VllmConfig};
@@ -47,14 +47,18 @@ pub(crate) struct PolicyVersion {
 /// Connects to the run's servers, if it has any, and checks that they can sample for it.
 pub(crate) fn connect_servers(run: &Run) -> Result<Option<ServerPool>> {
     let check = async |config: &VllmConfig| {
-        let (file, chat) = (&run.file, run.model.chat());
+        let (file, chat) = (&run.file, run.model.chat().clone());
         ensure!(
             chat.processor().is_err(),
             "a server is sent token ids, which cannot carry images; remove it to train a vision model"
         );
-        let servers =
-            ServerPool::connect(&config.servers(), chat.end_tokens(), run.model.vocabulary())
-                .await?;
+        let model = BaseModel {
+            name: file.model.name.clone(),
+            end_tokens: chat.end_tokens().into(),
+            vocabulary: run.model.vocabulary(),
+            has_stopped: Box::new(move |sampled, sampling| chat.has_stopped(sampled, sampling)),
+        };
+        let servers = ServerPool::connect(&config.servers(), model).await?;
         let is_plain = file.sampling.temperature == 1.0
             && file.train.final_temperature.is_none()
             && run.envs.all.iter().all(|env| env.grammar.is_none());
@@ -65,6 +69,17 @@ pub(crate) fn connect_servers(run: &Run) -> Result<Option<ServerPool>> {
     };
     let connected = run.file.vllm.as_ref().map(|config| run.envs.runtime.block_on(check(config)));
     connected.transpose().with_context(|| format!("{}: [vllm]", run.file.path.display()))
+}
+
+/// The same for a run that trains. Its adapters go on the servers' base model, and on nothing else.
+pub(crate) fn connect_for_training(run: &Run) -> Result<Option<ServerPool>> {
+    let servers = connect_servers(run)?;
+    ensure!(
+        !servers.as_ref().is_some_and(ServerPool::names_an_adapter),
+        "{}: `vllm.model` names an adapter; remove it, and set `model.adapter` to that adapter's folder",
+        run.file.path.display()
+    );
+    Ok(servers)
 }
 
 impl Samplers {

@@ -10,7 +10,7 @@ use super::Trainer;
 use crate::checkpoint::{self, Checkpoint, CheckpointStore, TrainState};
 use crate::eval::ScoringSetup;
 use crate::output::{Health, SETTINGS, report_changes};
-use crate::rollout::{Samplers, connect_servers};
+use crate::rollout::{Samplers, connect_for_training};
 use crate::{Destination, Run, Workers};
 
 impl Trainer {
@@ -39,7 +39,7 @@ impl Trainer {
         }
 
         run.envs.runtime.block_on(workers.check_devices(&run.file, run.model.card_id()?))?;
-        let (servers, loading) = (connect_servers(&run)?, workers.start_loading(&run.file));
+        let (servers, loading) = (connect_for_training(&run)?, workers.start_loading(&run.file));
         let decoder = run.load_model()?;
         let reference = run.reference(&decoder)?;
         let mut state = match saved.zip(adapter) {
