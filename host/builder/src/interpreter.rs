@@ -66,7 +66,7 @@ impl Image {
     /// The smallest one with this top-level module, if that is not of the standard library.
     pub fn providing(module: &str) -> Option<Self> {
         match module {
-            "pytest" | "_pytest" | "sortedcontainers" => Some(Self::Pure),
+            "pytest" | "_pytest" | "pytest_asyncio" | "sortedcontainers" => Some(Self::Pure),
             "numpy" => Some(Self::Numpy),
             _ => None,
         }

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable
 from types import CodeType
 
-from roundpen_guest import imports, leetcode, native, pytest_runner
+from roundpen_guest import arrays, imports, leetcode, native, pytest_runner
 
 # Loaded in the snapshot, so that importing them costs a program nothing.
 PRELOADED = """
@@ -37,6 +37,7 @@ def settle() -> None:
         # Before `native`, whose stand-ins it would take for the real thing.
         seeders.append(importlib.import_module("roundpen_guest.numpy_setup").load())
     native.install()
+    arrays.install()
     leetcode.collect_names()
     if "pytest" in library.modules:
         import_pure_packages()
@@ -59,7 +60,8 @@ def settle() -> None:
 
 
 def import_pure_packages() -> None:
-    importlib.import_module("sortedcontainers")
+    for name in ("asyncio", "sortedcontainers", "unittest.mock"):
+        importlib.import_module(name)
     pytest_runner.warm_up()
 
 
