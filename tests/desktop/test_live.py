@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support.binary import roundpen, traces
-from support.llm_server import LlmServer, Status, prompt_of
+from support.llm_server import LlmServer, Reply, Status, prompt_of
 from support.machine import ACTED, SUCCESS, Machine, failure
 
 CLICK = "CLICK(x=0.5, y=0.5)"
@@ -94,6 +94,8 @@ def test_set_up_steps_run_in_order(machine, operate):
         ("/execute", None),
         ("/evaluate", failure("it broke")),
         ("/evaluate", (200, b"<html>")),
+        ("/evaluate", (200, {"score": 0.0, "error": "no evaluators"})),
+        ("/setup/close_all", (503, b"")),
     ],
 )
 def test_an_outage_is_never_a_reward(machine, operate, route, answer):
@@ -137,19 +139,15 @@ def test_the_evaluator_is_sent_the_checks_that_it_knows(machine, operate):
     assert (
         operate(machine, {"id": "t", "name": "Go", "setup": ["true"], "evaluate": checks})["reward"] == 0.75
     )
+    task = {"task_id": "t", "instruction": "Go", "agent_last_action": "DONE"}
+    task["config"] = [{"type": "execute", "parameters": {"command": "true"}}]
     assert machine.sent("/evaluate") == [
-        {
-            "task_id": "t",
-            "instruction": "Go",
-            "config": [{"type": "execute", "parameters": {"command": "true"}}],
-            "agent_last_action": "DONE",
-            "evaluator": {
-                "func": ["regex_match", "contains"],
-                "result": [{"type": "vm_command_line", "command": "false"}, {"type": "vm_file", "path": "f"}],
-                "expected": [{"type": "literal", "value": "a+"}, {"type": "literal", "value": "x"}],
-                "conj": "and",
-            },
-        }
+        task
+        | {"evaluator": {"func": func, "result": result, "expected": {"type": "literal", "value": value}}}
+        for func, result, value in [
+            ("regex_match", {"type": "vm_command_line", "command": "false"}, "a+"),
+            ("contains", {"type": "vm_file", "path": "f"}, "x"),
+        ]
     ]
     assert operate(machine, {"name": "Go", "evaluate": [*checks, FALSE]})["reward"] == 0
 
@@ -175,6 +173,33 @@ def test_a_judge_sees_the_screen_also_without_milestones(machine, operate, verdi
     assert trace["reward"] == reward
     assert (request["temperature"], SEEN["description"] in prompt_of(request)) == (0.1, True)
     assert request["messages"][0]["content"][0]["image_url"]["url"].startswith("data:image/png;base64,")
+
+
+@pytest.mark.parametrize(
+    "first", [Reply("", "length", {"reasoning": "Hm"}), Reply('{"verd', "length"), "```"]
+)
+def test_a_judge_without_a_verdict_is_asked_again_and_never_counts_as_no(machine, operate, first):
+    def judged(second, status):
+        def answer(request):
+            if not (machine.folder / ACTED).exists():
+                return "NO"
+            return first if request["max_tokens"] == 256 else second
+
+        with LlmServer(answer) as judge:
+            llm = {"judge": {"url": judge.url, "retries": 0}}
+            return operate(machine, EASY | {"evaluate": [SEEN]}, llm=llm, status=status)
+
+    assert judged("YES", 0)["reward"] == 1
+    trace = judged(first, 1)
+    assert (trace["outcome"], trace["reward"]) == ("failed", None)
+
+
+def test_a_screen_that_keeps_the_judge_from_a_verdict_gets_the_floor(machine, operate):
+    endless = Reply("Let me look", "length")
+    with LlmServer(lambda _: endless if (machine.folder / ACTED).exists() else "NO") as judge:
+        task = EASY | {"setup": [f"rm -f {ACTED}"], "evaluate": [SEEN]}
+        trace = operate(machine, task, llm={"judge": {"url": judge.url}})
+    assert (trace["outcome"], trace["diagnosis"]) == ("rejected", "provoked")
 
 
 def test_a_screenshot_check_without_a_judge_is_ungradable(machine, operate):

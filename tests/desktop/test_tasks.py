@@ -12,7 +12,9 @@ from support.llm_server import LlmServer
 from support.runs import tiny_run_file, train_tiny
 
 # What a native task may need that the live adapter lacks.
-FEATURE = r"needs the set-up step `\w+`|`infeasible` needs a FAIL action"
+FEATURE = (
+    r"needs the set-up step `\w+`|`infeasible` needs a FAIL action|OpenAdapt's evaluator (ignores|fails)"
+)
 
 
 @pytest.fixture

@@ -67,11 +67,16 @@ class Machine(ThreadingHTTPServer):
         self.folder, self.display, self.url = folder, display, f"http://127.0.0.1:{self.server_port}"
         self.requests: list[tuple[str, Json]] = []
         self.actions: list[str] = []
+        self.windows: list[str] = []
+        self.path = os.get_exec_path()
         self.routes: dict[str, Callable[[Json], Answer]] = {
             "/probe": lambda _: SUCCESS,
             "/screenshot": self.screenshot,
             "/execute": self.execute,
             "/execute_windows": self.execute_windows,
+            "/setup/activate_window": self.activate_window,
+            "/setup/close_all": self.close_all,
+            "/setup/clear_task_files": lambda _: (200, b"Cleared."),
         }
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -85,6 +90,21 @@ class Machine(ThreadingHTTPServer):
     def sent(self, path: str) -> list[Json]:
         return [body for asked, body in self.requests if asked == path]
 
+    def install(self, name: str, script: str) -> None:
+        """Makes this the only program that commands can find."""
+        program = self.folder / name
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        self.path = [str(self.folder)]
+
+    def activate_window(self, body: Json) -> Answer:
+        is_open = any(body["window_name"] in title for title in self.windows)
+        return (200, b"Activated.") if is_open else (404, b"No such window.")
+
+    def close_all(self, _: Json) -> Answer:
+        self.windows.clear()
+        return 200, b"Closed."
+
     def screenshot(self, _: Json) -> Answer:
         if self.display:
             return 200, png(ImageGrab.grab(xdisplay=self.display))
@@ -92,12 +112,16 @@ class Machine(ThreadingHTTPServer):
 
     def run(self, command: str | list[str], shell: bool = False) -> subprocess.CompletedProcess[str]:
         variables = os.environ | {"DISPLAY": self.display or "", "XAUTHORITY": os.devnull}
+        variables["PATH"] = os.pathsep.join(self.path)
         return subprocess.run(
             command, shell=shell, cwd=self.folder, env=variables, capture_output=True, text=True
         )
 
     def execute(self, body: Json) -> Answer:
-        done = self.run(body["command"], body["shell"])
+        try:
+            done = self.run(body["command"], body["shell"])
+        except OSError as error:
+            return failure(str(error))
         fields = {"output": done.stdout, "error": done.stderr, "returncode": done.returncode}
         return 200, {"status": "success"} | fields
 

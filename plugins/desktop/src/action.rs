@@ -108,21 +108,21 @@ impl Direction {
     }
 }
 
-impl fmt::Display for Point {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "x={}, y={}", self.x, self.y)
-    }
-}
-
-/// As the policy would write it.
+/// As the policy would write it. A precision rounds its coordinates.
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quoted = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
-        let place = |at: &Option<Point>| at.map(|at| format!(", {at}")).unwrap_or_default();
+        let precision = f.precision();
+        let point = |Point { x, y }: &Point| match precision {
+            Some(digits) => format!("x={x:.digits$}, y={y:.digits$}"),
+            None => format!("x={x}, y={y}"),
+        };
+        let place =
+            |at: &Option<Point>| at.map(|at| format!(", {}", point(&at))).unwrap_or_default();
         match self {
-            Self::Click(at) => write!(f, "CLICK({at})"),
-            Self::DoubleClick(at) => write!(f, "DOUBLE_CLICK({at})"),
-            Self::RightClick(at) => write!(f, "RIGHT_CLICK({at})"),
+            Self::Click(at) => write!(f, "CLICK({})", point(at)),
+            Self::DoubleClick(at) => write!(f, "DOUBLE_CLICK({})", point(at)),
+            Self::RightClick(at) => write!(f, "RIGHT_CLICK({})", point(at)),
             Self::Type { text, at } => write!(f, "TYPE(text=\"{}\"{})", quoted(text), place(at)),
             Self::Key { key } => write!(f, "KEY(key=\"{}\")", quoted(key)),
             Self::Scroll { direction, at } => {

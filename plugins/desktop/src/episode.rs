@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use crate::action::Action;
 use crate::desktop::{Desktop, Score};
 use crate::live::{Live, Server};
+use crate::parse;
+use crate::prompt::{self, PastStep};
 use crate::settings::{DEFAULT_STEPS, Settings};
 use crate::simulated::{Form, Window};
 use crate::task::{Screen, Task};
-use crate::{parse, prompt};
 
 pub struct Episode {
     settings: Settings,
@@ -21,7 +22,7 @@ pub struct Episode {
     desktop: Box<dyn Desktop>,
     max_steps: u32,
     max_new_tokens: u64,
-    taken: Vec<Action>,
+    taken: Vec<PastStep>,
     /// How many screens in a row have looked the same.
     unchanged: u32,
     is_truncated: bool,
@@ -53,6 +54,7 @@ impl Episode {
         let mut task = Task::read(&context.task)?;
         if matches!(task.screen, Screen::OnServer) {
             task = Server::granted(&settings, context)?.task(&task.id)?;
+            task.check_evaluator(&settings)?;
         }
         let desktop: Box<dyn Desktop> = match task.screen {
             Screen::Mock => Box::new(Form::new(&task.id)),
@@ -77,7 +79,8 @@ impl Episode {
     }
 
     fn turn(&self) -> Turn {
-        prompt::turn(&self.settings, &self.goal, self.desktop.screenshot(), &self.taken)
+        let png = self.desktop.screenshot();
+        prompt::turn(&self.settings, &self.goal, &png, &self.taken, self.max_steps)
     }
 
     pub fn answer(&mut self, reply: &Reply) -> Result<Transition> {
@@ -106,7 +109,7 @@ impl Episode {
         } else if action != Action::Wait {
             self.unchanged += 1;
         }
-        self.taken.push(action);
+        self.taken.push(PastStep { action, reply: reply.answer() });
         Ok(if self.taken.len() >= self.max_steps as usize {
             Some(End::MaxSteps)
         } else {

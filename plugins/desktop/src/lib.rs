@@ -10,6 +10,7 @@ mod prompt;
 mod settings;
 mod simulated;
 mod task;
+mod wording;
 
 use roundpen_row::Row;
 use roundpen_sdk::{
@@ -49,7 +50,8 @@ impl Environment for Episode {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        Task::read(row)?.check_filter(settings)
+        let task = Task::read(row)?;
+        task.check_filter(settings).and_then(|()| task.check_evaluator(settings))
     }
 
     fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {

@@ -1,11 +1,13 @@
 //! A machine that runs the server of Windows Agent Arena.
 
 mod change;
+mod evaluator;
 mod frame;
 mod grade;
 mod judge;
 mod python;
 mod server;
+mod steps;
 
 use std::time::Duration;
 
@@ -14,10 +16,11 @@ use roundpen_sdk::{Context, Fault, Result, http};
 use crate::action::Action;
 use crate::desktop::{Desktop, Milestone, Score};
 use crate::settings::Settings;
-use crate::task::{LiveTask, Step};
+use crate::task::LiveTask;
 use change::Changes;
 use frame::Frame;
 pub use server::Server;
+use steps::Stage;
 
 pub struct Live {
     server: Server,
@@ -42,12 +45,8 @@ impl Live {
             ));
         }
         server.probe()?;
-        for (number, step) in (1..).zip(&plan.setup) {
-            match step {
-                Step::Sleep(time) => http::pause(*time),
-                _ => server.set_up(number, &python::set_up(step))?,
-            }
-        }
+        server.clean_up(plan.native.is_some())?;
+        server.run_steps(Stage::SetUp, &plan.setup)?;
         http::pause(settings.setup_delay.get());
         let mut live = Self {
             frame: server.screenshot(None)?,
@@ -69,7 +68,7 @@ impl Live {
         self.plan.milestones.retain(|_| is_given.next() == Some(false));
         self.passed = vec![false; self.plan.milestones.len()];
         self.initial_score = grade::initial_score(&self.server, &self.frame, &self.plan)?;
-        let has_end = self.plan.is_native || !self.plan.checks.is_empty();
+        let has_end = self.plan.native.is_some() || !self.plan.checks.is_empty();
         if self.initial_score >= 1.0 || (had_milestones && self.passed.is_empty() && !has_end) {
             return Err(Fault::Task(
                 "it is met before any action; make its set-up undo the goal, or its checks stricter".into(),

@@ -1,38 +1,78 @@
 //! What the policy is shown, and the grammar of the replies that it is asked for.
 
 use roundpen_sdk::{Grammar, Message, Part, Turn};
+use roundpen_template::{Text, Values, fill_around};
 
 use crate::action::{Action, Verb};
 use crate::settings::Settings;
+use crate::wording as w;
 
-/// A fresh chat.
-pub fn turn(settings: &Settings, goal: &str, png: Vec<u8>, taken: &[Action]) -> Turn {
-    let mut text = format!("Goal: {goal}\n");
-    let first = taken.len().saturating_sub(settings.history);
-    if first < taken.len() {
-        text += "Your last actions:\n";
-        for (index, action) in taken.iter().enumerate().skip(first) {
-            text += &format!("{}. {action}\n", index + 1);
-        }
-    }
-    text += &match offered(settings)[..] {
-        _ if settings.thought => {
-            "What is your next action? Write a `Thought:` line, then an `Action:` line.".into()
-        }
-        [only] => format!("Answer with {}.", form(only).0),
-        _ => "What is your next action? Write only the action.".into(),
+/// A step that has been taken.
+pub struct PastStep {
+    pub action: Action,
+    pub reply: String,
+}
+
+pub fn turn(
+    settings: &Settings,
+    goal: &str,
+    png: &[u8],
+    taken: &[PastStep],
+    max_steps: u32,
+) -> Turn {
+    let wording = &settings.wording;
+    let (step, max_steps) = ((taken.len() + 1).to_string(), max_steps.to_string());
+    let progress = [("step", &*step), ("max_steps", &max_steps)];
+    let history = history(settings, taken, &progress);
+    let request = match offered(settings)[..] {
+        _ if settings.thought => wording.get(w::REQUEST),
+        [only] => wording.fill(w::REQUEST_ONLY_ACTION, &[("call", form(only).0)]),
+        _ => wording.get(w::REQUEST_WITHOUT_THOUGHT),
     };
-    let system = settings.system.clone().unwrap_or_else(|| system(settings));
-    let system = (!system.trim().is_empty()).then(|| Message::system(system));
-    let mut turn = Turn::new(system.into_iter().chain([with_screenshot(png, text)]));
-    (turn.restart, turn.thinking) = (true, Some(false));
+    let values = [&[("goal", goal), ("history", &history), ("request", &request)], &progress[..]];
+    let restart = taken.is_empty() || !settings.keep_chat;
+    let (system, template) = match restart {
+        true => (settings.system.clone().unwrap_or_else(|| rules(settings)), &*settings.template),
+        false => (String::new(), wording.template(w::NEXT_STEP)),
+    };
+    let user = with_screenshot(template, &values.concat(), png);
+    let mut turn = Turn::new(system_message(system).into_iter().chain([user]));
+    (turn.restart, turn.thinking) = (restart, Some(false));
     turn.grammar = settings.constrained_decoding.then(|| grammar(settings));
     turn
 }
 
-pub fn with_screenshot(png: Vec<u8>, text: String) -> Message {
-    let mut message = Message::user(text);
-    message.content.insert(0, Part::Image { media_type: "image/png".into(), bytes: png });
+fn history(settings: &Settings, taken: &[PastStep], progress: &Values<'_>) -> String {
+    let shown = (1..).zip(taken).skip(taken.len().saturating_sub(settings.history));
+    let line = |(number, PastStep { action, reply }): (u32, &PastStep)| {
+        let rounded = format!("{action:.0$}", settings.decimals.into());
+        let (number, action) = (number.to_string(), action.to_string());
+        let values =
+            [("number", &*number), ("action", &action), ("rounded", &rounded), ("reply", reply)];
+        settings.wording.fill(w::PAST_ACTION, &values)
+    };
+    let lines: Vec<_> = shown.map(line).collect();
+    let text = if lines.is_empty() { w::NO_HISTORY } else { w::HISTORY };
+    settings.wording.fill(text, &[progress, &[("actions", &lines.concat())]].concat())
+}
+
+pub fn system_message(text: String) -> Option<Message> {
+    (!text.trim().is_empty()).then(|| Message::system(text))
+}
+
+/// A user message with the screenshot at `{image}`, or else first.
+pub fn with_screenshot(template: &str, values: &Values<'_>, png: &[u8]) -> Message {
+    let mut texts = fill_around(template, w::IMAGE, values);
+    if texts.len() == 1 {
+        texts.insert(0, String::new());
+    }
+    let mut message = Message::user("");
+    message.content.clear();
+    for (at, text) in texts.into_iter().enumerate() {
+        let image = || Part::Image { media_type: "image/png".into(), bytes: png.into() };
+        message.content.extend((at > 0).then(image));
+        message.content.extend((!text.is_empty()).then_some(Part::Text(text)));
+    }
     message
 }
 
@@ -40,35 +80,26 @@ fn offered(settings: &Settings) -> Vec<Verb> {
     Verb::ALL.into_iter().filter(|verb| settings.actions.contains(verb)).collect()
 }
 
-fn system(settings: &Settings) -> String {
+fn rules(settings: &Settings) -> String {
+    let wording = &settings.wording;
     let digits = ["one decimal", "two decimals", "three decimals", "four decimals"];
-    let mut text = format!(
-        "You operate a computer through its screen. Look at the screenshot, and choose the one \
-         action that brings the goal closer.\n\
-         X and Y are fractions of the screen with {}: 0 is the left or top edge, and 1 the right or \
-         bottom edge. Aim at the centre of an element.\n\nActions:\n",
-        digits[usize::from(settings.decimals) - 1]
-    );
-    for (call, meaning) in offered(settings).into_iter().map(form) {
-        text += &format!("{call} {meaning}\n");
-    }
-    text + if settings.thought {
-        "\nReply in two lines:\nThought: <what you see, and what to do about it>\nAction: <one action>"
-    } else {
-        "\nReply with one action, and nothing else."
-    }
+    let line = |(call, text)| wording.fill(text, &[("call", call)]);
+    let actions: String = offered(settings).into_iter().map(form).map(line).collect();
+    let format = wording.get(if settings.thought { w::FORMAT } else { w::FORMAT_WITHOUT_THOUGHT });
+    let decimals = digits[usize::from(settings.decimals) - 1];
+    wording.fill(w::RULES, &[("decimals", decimals), ("actions", &actions), ("format", &format)])
 }
 
-fn form(verb: Verb) -> (&'static str, &'static str) {
+fn form(verb: Verb) -> (&'static str, &'static Text) {
     match verb {
-        Verb::Click => ("CLICK(x=X, y=Y)", "clicks there"),
-        Verb::DoubleClick => ("DOUBLE_CLICK(x=X, y=Y)", "clicks twice"),
-        Verb::RightClick => ("RIGHT_CLICK(x=X, y=Y)", "opens a context menu"),
-        Verb::Type => (r#"TYPE(text="...")"#, r#"types; write \" for a quote"#),
-        Verb::Key => (r#"KEY(key="ctrl+s")"#, "presses a key, such as enter, or several together"),
-        Verb::Scroll => (r#"SCROLL(direction="down")"#, "scrolls up or down"),
-        Verb::Wait => ("WAIT()", "lets a second pass"),
-        Verb::Done => ("DONE()", "says that the goal is reached"),
+        Verb::Click => ("CLICK(x=X, y=Y)", w::CLICK),
+        Verb::DoubleClick => ("DOUBLE_CLICK(x=X, y=Y)", w::DOUBLE_CLICK),
+        Verb::RightClick => ("RIGHT_CLICK(x=X, y=Y)", w::RIGHT_CLICK),
+        Verb::Type => (r#"TYPE(text="...")"#, w::TYPE),
+        Verb::Key => (r#"KEY(key="ctrl+s")"#, w::KEY),
+        Verb::Scroll => (r#"SCROLL(direction="down")"#, w::SCROLL),
+        Verb::Wait => ("WAIT()", w::WAIT),
+        Verb::Done => ("DONE()", w::DONE),
     }
 }
 

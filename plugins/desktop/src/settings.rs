@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Verb;
+use crate::wording::{STEP, TEMPLATE, Wording};
 
 pub const MAX_STEPS: u32 = 1000;
 pub const DEFAULT_STEPS: u32 = 15;
@@ -32,6 +33,12 @@ roundpen_defaults::with_defaults! {
         pub history: usize = 0,
         /// Replaces the system message. An empty one leaves it out.
         pub system: Option<String>,
+        /// The user message of a step.
+        pub template: String = TEMPLATE.into(),
+        /// Replaces any other text that the policy or the judge sees.
+        pub wording: Wording,
+        /// Later steps extend the chat, with `wording.next_step`. Otherwise each is a fresh one.
+        pub keep_chat: bool = false,
 
         /// The simulated tasks that are played when there is no `data`.
         pub tasks: Suite = Suite::Mock,
@@ -52,6 +59,12 @@ roundpen_defaults::with_defaults! {
         pub action_delay: Time = Time::Seconds(0.5),
         /// The wait after a task's set-up.
         pub setup_delay: Time = Time::Seconds(2.0),
+        /// The wait after the step `open`.
+        pub open_delay: Time = Time::Seconds(5.0),
+        /// Closes all windows before a task, and for a native one empties the Downloads folder.
+        pub clean_start: bool = true,
+        /// The evaluator can do all that Windows Agent Arena's client can, unlike OpenAdapt's.
+        pub complete_evaluator: bool = false,
         /// How often a screenshot is fetched until one can be decoded.
         pub screenshot_retries: u32 = 3,
         /// The wait between those attempts.
@@ -101,6 +114,8 @@ impl Time {
 
 impl Settings {
     pub fn check(&self) -> Result<()> {
+        roundpen_template::check("template", &self.template, &STEP)?;
+        self.wording.check()?;
         let refuse = |why: String| Err(Fault::Settings(why));
         for (name, value, most) in [
             ("max_steps", self.max_steps.unwrap_or(1), MAX_STEPS),
@@ -118,6 +133,7 @@ impl Settings {
         for (name, time) in [
             ("action_delay", &self.action_delay),
             ("setup_delay", &self.setup_delay),
+            ("open_delay", &self.open_delay),
             ("screenshot_retry_delay", &self.screenshot_retry_delay),
             ("evaluate_timeout", &self.evaluate_timeout),
         ] {

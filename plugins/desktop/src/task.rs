@@ -3,16 +3,18 @@
 mod check;
 mod fields;
 mod matching;
+mod native;
 mod setup;
 #[cfg(test)]
 mod tests;
 
-use roundpen_row::{Cell, Row};
+use roundpen_row::Row;
 use roundpen_sdk::{Fault, Map, Result, Value};
 
 use crate::settings::{MAX_STEPS, Settings};
 pub use check::Check;
-use fields::{Read, each, object, text};
+use fields::{Read, each, object, text, to_json};
+pub use native::Native;
 pub use setup::Step;
 
 pub struct Task {
@@ -33,10 +35,10 @@ pub enum Screen {
 /// A task for a live machine.
 pub struct LiveTask {
     pub setup: Vec<Step>,
-    /// What `/evaluate` is told, apart from the evaluator of a task that has checks.
+    /// What `/evaluate` is told, apart from the `evaluator`.
     pub request: Map<String, Value>,
     /// Only the server can grade it.
-    pub is_native: bool,
+    pub native: Option<Native>,
     pub checks: Vec<Check>,
     pub needs_all: bool,
     pub milestones: Vec<(String, Check)>,
@@ -73,6 +75,15 @@ impl Task {
         Ok(Self { id, instruction: instruction.unwrap_or_default(), max_steps, screen })
     }
 
+    pub fn check_evaluator(&self, settings: &Settings) -> Result<()> {
+        match &self.screen {
+            Screen::Live(LiveTask { native: Some(native), .. }) if !settings.complete_evaluator => {
+                native.check_support().map_err(Fault::Task)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The setting selects among the mock tasks before the host sees them. Rows can only be refused.
     pub fn check_filter(&self, settings: &Settings) -> Result<()> {
         let is_own = |name: &String| {
@@ -102,16 +113,12 @@ impl LiveTask {
             Some(other) => return Err(format!("`combine` is `{other}`; write `and` or `or`")),
         };
         let mut request = Map::new();
-        let evaluator = row.get("evaluator");
-        match evaluator {
+        let native = row.get("evaluator").map(Native::read).transpose()?;
+        match native {
             Some(_) if !checks.is_empty() => {
                 return Err("it has both `evaluate` and an `evaluator`; remove one".into());
             }
-            Some(evaluator) => {
-                check_evaluator(evaluator)?;
-                request.extend(row.columns().map(|(name, cell)| (name.into(), cell.value())));
-                request.insert("evaluator".into(), evaluator.value());
-            }
+            Some(_) => request = to_json(row),
             None if checks.is_empty() && milestones.is_empty() => {
                 return Err(
                     "nothing can grade the task; add `evaluate`, `milestones` or an `evaluator`"
@@ -123,7 +130,7 @@ impl LiveTask {
         request.insert("task_id".into(), id.into());
         request.insert("instruction".into(), instruction.into());
         request.entry("config").or_insert_with(|| setup.iter().map(Step::native).collect());
-        Ok(Self { setup, request, is_native: evaluator.is_some(), checks, needs_all, milestones })
+        Ok(Self { setup, request, native, checks, needs_all, milestones })
     }
 
     pub fn needs_judge(&self) -> bool {
@@ -155,17 +162,6 @@ fn check_spelling(row: &Row) -> Read<()> {
         if let Some(field) = FIELDS.iter().find(is_meant) {
             return Err(format!("`{name}` is no field of a task; did you mean `{field}`?"));
         }
-    }
-    Ok(())
-}
-
-fn check_evaluator(evaluator: &Cell) -> Read<()> {
-    let functions = object(evaluator).ok().and_then(|fields| fields.get("func").cloned());
-    let functions = functions.ok_or("its `evaluator` has no `func`; add one")?;
-    if functions.items().unwrap_or(vec![functions]).iter().any(|it| it.text() == "infeasible") {
-        return Err("its evaluator `infeasible` needs a FAIL action, which the policy does not \
-                    have; leave the task out"
-            .into());
     }
     Ok(())
 }

@@ -1,40 +1,41 @@
 //! Runs checks on a machine, and asks its evaluator.
 
-use roundpen_sdk::{Fault, Result, Value, json};
+use roundpen_sdk::{Result, Value, json};
 
+use super::evaluator::Answer;
 use super::frame::Frame;
+use super::steps::Stage;
 use super::{Server, judge, python};
-use crate::task::{Check, LiveTask};
+use crate::task::{Check, LiveTask, Native};
 
 /// Whether each check passes. The judge works while the commands run.
 pub fn run(server: &Server, frame: &Frame, checks: &[&Check]) -> Result<Vec<bool>> {
     let ask = |check: &&Check| match check {
-        Check::Screenshot(condition) => judge::ask(frame, condition).map(Some),
+        Check::Screenshot(condition) => {
+            judge::ask(&server.settings.wording, frame, condition).map(Some)
+        }
         _ => Ok(None),
     };
     let questions = checks.iter().map(ask).collect::<Result<Vec<_>>>()?;
-    let prints_true =
-        |code: &str| Ok(server.run_python(code)?.is_some_and(|it| it.trim() == "True"));
     let passes = |(check, question): (&&Check, _)| match check {
         Check::Command { run, expectation } => {
             Ok(server.run_shell(run)?.is_some_and(|output| expectation.is_met(&output)))
         }
         Check::File { path, contains, exists } => {
-            prints_true(&python::file_check(path, contains.as_deref(), *exists))
+            server.prints_true(&python::file_check(path, contains.as_deref(), *exists))
         }
-        Check::Python(code) => prints_true(code),
-        Check::Screenshot(_) => Option::map_or(question, Ok(false), judge::verdict),
+        Check::Python(code) => server.prints_true(code),
+        Check::Screenshot(_) => Option::map_or(question, Ok(false), judge::Question::verdict),
     };
     checks.iter().zip(questions).map(passes).collect()
 }
 
 /// What the state after the set-up earns. It changes nothing on the machine.
 pub fn initial_score(server: &Server, frame: &Frame, plan: &LiveTask) -> Result<f64> {
-    if plan.is_native {
-        let mut request = Value::from(plan.request.clone());
-        // These steps save files and close programs.
-        request["evaluator"].as_object_mut().map(|evaluator| evaluator.remove("postconfig"));
-        return server.evaluate_untouched(&request);
+    if let Some(native) = &plan.native {
+        native.metrics.iter().try_for_each(|metric| server.check_expected_file(metric))?;
+        // Without `postconfig`, whose steps save files and close programs.
+        return native_score(server, native, &plan.request.clone().into());
     }
     let verdicts = run(server, frame, &Vec::from_iter(&plan.checks))?;
     Ok((verdicts.contains(&true) && !(plan.needs_all && verdicts.contains(&false))).into())
@@ -50,19 +51,18 @@ pub fn final_score(
     if said_done {
         request["agent_last_action"] = "DONE".into();
     }
-    if plan.is_native {
-        return server.evaluate(&request)?.ok_or(Fault::Unavailable(
-            "the server has no /evaluate, which a native task needs; give the address of one in \
-             [service.evaluator], and add \"evaluator\" to `grants.services`"
-                .into(),
-        ));
+    if let Some(native) = &plan.native {
+        server.run_steps(Stage::Postconfig, &native.postconfig)?;
+        return native_score(server, native, &request);
     }
-    let remote: Vec<_> = plan.checks.iter().filter_map(for_evaluator).collect();
-    let mut score = 0.0;
-    if !remote.is_empty() {
-        request["evaluator"] = evaluator(&remote, plan.needs_all);
-        score = server.evaluate(&request)?.unwrap_or_default();
-    }
+    let remote_score = |metric| {
+        Ok(match server.evaluate(&with_metric(&request, metric))? {
+            Answer::Score(score) => score,
+            Answer::Unread(_) | Answer::NoRoute => 0.0,
+        })
+    };
+    let score =
+        combine(plan.checks.iter().filter_map(for_evaluator).map(remote_score), plan.needs_all)?;
     if score > 0.0 && !plan.needs_all {
         return Ok(score);
     }
@@ -77,8 +77,29 @@ pub fn final_score(
     })
 }
 
-/// A check's function, result and expected value, if the evaluator supports it.
-fn for_evaluator(check: &Check) -> Option<[Value; 3]> {
+fn native_score(server: &Server, native: &Native, request: &Value) -> Result<f64> {
+    let score = |metric: &Value| server.evaluate_native(&with_metric(request, metric.clone()));
+    let score = combine(native.metrics.iter().map(score), native.needs_all)?;
+    // An evaluator that has lost the machine says 0, and nothing else.
+    if score == 0.0 {
+        server.probe()?;
+    }
+    Ok(score)
+}
+
+fn with_metric(request: &Value, metric: Value) -> Value {
+    let mut request = request.clone();
+    request["evaluator"] = metric;
+    request
+}
+
+fn combine(scores: impl Iterator<Item = Result<f64>>, needs_all: bool) -> Result<f64> {
+    let scores = scores.collect::<Result<Vec<_>>>()?;
+    Ok(scores.into_iter().reduce(if needs_all { f64::min } else { f64::max }).unwrap_or_default())
+}
+
+/// A check as an `evaluator`, if it can be one.
+fn for_evaluator(check: &Check) -> Option<Value> {
     let (function, result, expected) = match check {
         Check::Command { run, expectation } => (
             expectation.function(),
@@ -90,14 +111,6 @@ fn for_evaluator(check: &Check) -> Option<[Value; 3]> {
         }
         _ => return None,
     };
-    Some([function.into(), result, json!({"type": "literal", "value": expected})])
-}
-
-fn evaluator(checks: &[[Value; 3]], needs_all: bool) -> Value {
-    if let [[function, result, expected]] = checks {
-        return json!({"func": function, "result": result, "expected": expected});
-    }
-    let column = |at: usize| checks.iter().map(|check| check[at].clone()).collect::<Value>();
-    let conj = if needs_all { "and" } else { "or" };
-    json!({"func": column(0), "result": column(1), "expected": column(2), "conj": conj})
+    let expected = json!({"type": "literal", "value": expected});
+    Some(json!({"func": function, "result": result, "expected": expected}))
 }

@@ -1,6 +1,7 @@
 //! The Python that a machine is sent. Text enters it only through [`literal`].
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use roundpen_sdk::Value;
 
@@ -86,20 +87,33 @@ fn path(path: &str) -> String {
     format!("os.path.expanduser(os.path.expandvars({}))", literal(path))
 }
 
+/// A command line or one of its words. Native tasks call Chrome by its name on Linux.
+fn on_machine(text: &str) -> String {
+    match text.strip_prefix("google-chrome").filter(|it| it.is_empty() || it.starts_with(' ')) {
+        Some(rest) => format!(
+            "('google-chrome' if shutil.which('google-chrome') else 'chrome') + {}",
+            literal(rest)
+        ),
+        None => literal(text),
+    }
+}
+
 /// Its output is dropped, since the server takes the word "error" in it for a failure. Windows
 /// needs its shell for a list too, to know `start`.
 fn start(command: &Value) -> String {
     let (command, shell) = match command.as_array() {
         Some(words) => {
-            (format!("[{}]", literals(words.iter().filter_map(Value::as_str))), "os.name == 'nt'")
+            let words: Vec<_> = words.iter().filter_map(Value::as_str).map(on_machine).collect();
+            (format!("[{}]", words.join(", ")), "os.name == 'nt'")
         }
-        None => (literal(command.as_str().unwrap_or_default()), "True"),
+        None => (on_machine(command.as_str().unwrap_or_default()), "True"),
     };
     let quiet = "stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL";
     format!("subprocess.Popen({command}, shell={shell}, {quiet})")
 }
 
-pub fn set_up(step: &Step) -> String {
+/// `open` gives its program `wait` to start, and with `may_be_missing` skips a file that is not there.
+pub fn step(step: &Step, wait: Duration, may_be_missing: bool) -> String {
     let new_file = |at: &str| {
         format!("path = {}\nos.makedirs(os.path.dirname(path) or '.', exist_ok=True)\n", path(at))
     };
@@ -113,8 +127,10 @@ pub fn set_up(step: &Step) -> String {
         }
         Step::Launch(command) => start(command),
         Step::Open(at) => format!(
-            "path = {}\nos.startfile(path) if os.name == 'nt' else subprocess.Popen(['xdg-open', path])",
-            path(at)
+            "import time\npath = {}\nif {}:\n    os.startfile(path) if os.name == 'nt' else subprocess.Popen(['xdg-open', path])\n    time.sleep({})",
+            path(at),
+            if may_be_missing { "os.path.exists(path)" } else { "True" },
+            wait.as_secs_f64()
         ),
         Step::Download(files) => {
             files.iter().fold("import urllib.request\n".into(), |all, (url, at)| {
@@ -127,9 +143,9 @@ pub fn set_up(step: &Step) -> String {
             new_file(at),
             literal(content)
         ),
-        Step::Sleep(time) => format!("import time\ntime.sleep({})", time.as_secs_f64()),
+        Step::Sleep(_) | Step::Route { .. } => unreachable!("these steps send no Python"),
     };
-    format!("import os, subprocess\n{body}")
+    format!("import os, shutil, subprocess\n{body}")
 }
 
 /// Prints `True` if the check holds. Notepad and PowerShell may save UTF-16.

@@ -13,12 +13,12 @@ use crate::task::{Screen, Task};
 
 const DESKTOP: &str = "desktop";
 const EVALUATOR: &str = "evaluator";
-const COMMAND_TIME: Duration = Duration::from_secs(120);
+pub const COMMAND_TIME: Duration = Duration::from_secs(120);
 
 pub struct Server {
     /// The service that has `/evaluate` and `/task`.
     evaluator: &'static str,
-    settings: Settings,
+    pub(super) settings: Settings,
     decoding_left: Cell<usize>,
 }
 
@@ -83,10 +83,6 @@ impl Server {
         )))
     }
 
-    pub fn set_up(&self, number: u32, source: &str) -> Result<()> {
-        expect_success(&format!("set-up step {number}"), &run_source(source, COMMAND_TIME)?)
-    }
-
     pub fn act(&self, source: &str) -> Result<()> {
         // A long text takes its time, and must not look like an outage.
         let time = Duration::from_secs(90) + Duration::from_millis(50) * source.len() as u32;
@@ -99,54 +95,30 @@ impl Server {
         expect_success("an action", &response)
     }
 
-    pub fn run_python(&self, code: &str) -> Result<Option<String>> {
+    fn run_python(&self, code: &str) -> Result<Option<String>> {
         execute(&json!({"command": [self.settings.python, "-c", code], "shell": false}))
+    }
+
+    pub fn prints_true(&self, code: &str) -> Result<bool> {
+        Ok(self.run_python(code)?.is_some_and(|output| output.trim() == "True"))
     }
 
     pub fn run_shell(&self, line: &str) -> Result<Option<String>> {
         execute(&json!({"command": line, "shell": true}))
     }
 
-    /// `None` if the server has no such route.
-    pub fn evaluate(&self, task: &Value) -> Result<Option<f64>> {
-        let ask = || {
-            let response = self.send_to_evaluator(task)?;
-            if is_missing(&response) {
-                return Ok(None);
-            }
-            expect_success("/evaluate", &response)?;
-            let unscored = || format!("/evaluate gave no score: {}", describe_response(&response));
-            Ok(Some(score_in(&response).ok_or_else(|| Fault::Unavailable(unscored()))?))
-        };
-        for retry in 0..self.settings.evaluate_retries - 1 {
-            match ask() {
-                Err(Fault::Unavailable(_)) => http::pause(Duration::from_secs(5 << retry)),
-                answered => return answered,
-            }
-        }
-        ask()
-    }
-
-    /// Scores the initial state. An evaluator may fail there because a file is missing, which
-    /// counts as 0.
-    pub fn evaluate_untouched(&self, task: &Value) -> Result<f64> {
-        Ok(score_in(&self.send_to_evaluator(task)?).unwrap_or_default())
-    }
-
-    fn send_to_evaluator(&self, task: &Value) -> Result<Response> {
+    pub fn send_to_evaluator(&self, task: &Value) -> Result<Response> {
         let request = Request::new(self.evaluator, "POST", "/evaluate").json(task);
         request.timeout(self.settings.evaluate_timeout.get()).send()
     }
 }
 
-fn score_in(response: &Response) -> Option<f64> {
-    let answer: Value = response.json().ok()?;
-    Some(answer["score"].as_f64().or(answer["success"].as_bool().map(f64::from))?.clamp(0.0, 1.0))
+pub fn post(path: &str, body: &Value, time: Duration) -> Result<Response> {
+    Request::new(DESKTOP, "POST", path).json(body).timeout(time).send()
 }
 
-fn run_source(source: &str, time: Duration) -> Result<Response> {
-    let request = Request::new(DESKTOP, "POST", "/execute_windows");
-    request.json(&json!({"command": source})).timeout(time).send()
+pub fn run_source(source: &str, time: Duration) -> Result<Response> {
+    post("/execute_windows", &json!({"command": source}), time)
 }
 
 /// What a command printed. `None` if the server is there, and says that the command failed: the
@@ -154,7 +126,7 @@ fn run_source(source: &str, time: Duration) -> Result<Response> {
 fn execute(command: &Value) -> Result<Option<String>> {
     // The server's own limit must come first.
     let time = COMMAND_TIME + Duration::from_secs(10);
-    let response = Request::new(DESKTOP, "POST", "/execute").json(command).timeout(time).send()?;
+    let response = post("/execute", command, time)?;
     let answer: Value = response.json().unwrap_or_default();
     let is_unknown = python::NO_SUCH_COMMAND.iter().any(|&status| answer["returncode"] == status);
     if is_unknown || (answer["status"] == "error" && !is_missing(&response)) {
@@ -170,12 +142,12 @@ fn execute(command: &Value) -> Result<Option<String>> {
     Ok(Some(answer["output"].as_str().ok_or_else(silent)?.into()))
 }
 
-fn is_missing(response: &Response) -> bool {
+pub fn is_missing(response: &Response) -> bool {
     response.status == 404
         || (response.status == 500 && describe_response(response).contains("404 Not Found"))
 }
 
-fn expect_success(what: &str, response: &Response) -> Result<()> {
+pub fn expect_success(what: &str, response: &Response) -> Result<()> {
     let says_error = || response.json::<Value>().is_ok_and(|answer| answer["status"] == "error");
     if response.status == 200 && !says_error() {
         return Ok(());
@@ -183,7 +155,7 @@ fn expect_success(what: &str, response: &Response) -> Result<()> {
     Err(Fault::Unavailable(format!("{what} failed: {}", describe_response(response))))
 }
 
-fn describe_response(response: &Response) -> String {
+pub fn describe_response(response: &Response) -> String {
     let start = String::from_utf8_lossy(&response.body[..response.body.len().min(400)]);
     format!("status {}, {}", response.status, start.trim())
 }

@@ -1,6 +1,7 @@
 //! The fields of a task file, with errors that name their place.
 
 use roundpen_row::{Cell, Row};
+use roundpen_sdk::{Map, Value};
 
 pub type Read<T> = Result<T, String>;
 
@@ -22,6 +23,10 @@ pub fn needed(row: &Row, name: &str) -> Read<String> {
 
 pub fn object(cell: &Cell) -> Read<Row> {
     cell.object().ok_or("this must be a mapping of names to values".into())
+}
+
+pub fn to_json(row: &Row) -> Map<String, Value> {
+    row.columns().map(|(name, cell)| (name.into(), cell.value())).collect()
 }
 
 /// Reads each item of a list. A single item may stand for its list.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Value, json};
 
-use super::fields::{Read, each, needed, object, scalar};
+use super::fields::{Read, each, needed, object, scalar, to_json};
 use crate::settings::Time;
 
 #[derive(Debug, PartialEq)]
@@ -22,6 +22,12 @@ pub enum Step {
         content: String,
     },
     Sleep(Duration),
+    /// One that the machine's server runs at `/setup/<route>`.
+    Route {
+        kind: &'static str,
+        route: &'static str,
+        parameters: Value,
+    },
 }
 
 impl Step {
@@ -46,6 +52,12 @@ impl Step {
             None => Ok(value),
         };
         let path = || scalar(main("path")?, "path");
+        let on_window = |kind| {
+            let mut parameters = Value::from(fields.as_ref().map(to_json).unwrap_or_default());
+            parameters["window_name"] = scalar(main("window_name")?, "window_name")?.into();
+            Read::Ok(Self::Route { kind, route: kind, parameters })
+        };
+        let plain = |kind| Self::Route { kind, route: kind, parameters: json!({}) };
         Ok(match kind.trim().to_ascii_lowercase().as_str() {
             "execute" | "command" => Self::Execute(command(main("command")?)?),
             "launch" => Self::Launch(command(main("command")?)?),
@@ -62,6 +74,14 @@ impl Step {
                     .read()
                     .ok_or("`sleep` must be from 0 to 600 seconds")?,
             ),
+            "activate_window" => on_window("activate_window")?,
+            "close_window" => on_window("close_window")?,
+            "close_all" => plain("close_all"),
+            "clear_task_files" => plain("clear_task_files"),
+            "recycle_file" => {
+                let parameters = json!({"path": path()?});
+                Self::Route { kind: "recycle_file", route: "recycle", parameters }
+            }
             other => {
                 return Err(format!(
                     "it needs the set-up step `{other}`, which the live adapter does not have; \
@@ -86,6 +106,7 @@ impl Step {
                 ("create_file", json!({"path": path, "content": content}))
             }
             Self::Sleep(time) => ("sleep", json!({"seconds": time.as_secs_f64()})),
+            Self::Route { kind, parameters, .. } => (*kind, parameters.clone()),
         };
         json!({"type": kind, "parameters": parameters})
     }
