@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use crate::graph::Shape;
 use crate::operator::Operator;
 use crate::text::{clip, join};
+use crate::wording::{self as w, Wording};
 
 /// The most operators of a structure, which bounds the calls of one run.
 pub const MAX_CHILDREN: usize = 8;
@@ -40,8 +41,8 @@ pub enum Action {
     },
 }
 
-/// Values by the names of their tags. The first of a name counts.
-pub struct Fields<'a>(pub Vec<(&'a str, &'a str)>);
+/// Values by the names of their tags, and the wording of errors. The first of a name counts.
+pub struct Fields<'a>(pub Vec<(&'a str, &'a str)>, pub &'a Wording);
 
 impl Fields<'_> {
     fn texts(&self, name: &str) -> impl Iterator<Item = String> {
@@ -53,15 +54,26 @@ impl Fields<'_> {
         Some(bare(self.0.iter().find(|(key, _)| *key == name)?.1)).filter(|value| !value.is_empty())
     }
 
+    fn lacks(&self, name: &str) -> String {
+        self.1.fill(w::MISSING_TAG, &[("tag", name)])
+    }
+
+    fn operator(&self, name: &str) -> Parsed<Operator> {
+        Operator::named(name).ok_or_else(|| {
+            let names = join(Operator::ALL, ", ");
+            self.1.fill(w::UNKNOWN_OPERATOR, &[("text", &clip(name, 40)), ("names", &names)])
+        })
+    }
+
     fn need(&self, name: &str) -> Parsed<&str> {
-        self.get(name).ok_or_else(|| lacks(name))
+        self.get(name).ok_or_else(|| self.lacks(name))
     }
 
     fn number(&self, name: &str) -> Parsed<Option<f64>> {
         let read = |value: &str| {
             let number = value.parse().ok().filter(|number: &f64| number.fract() == 0.0);
             number.ok_or_else(|| {
-                format!("<{name}> must be a whole number, not `{}`.", clip(value, 40))
+                self.1.fill(w::NOT_A_NUMBER, &[("tag", name), ("text", &clip(value, 40))])
             })
         };
         self.get(name).map(read).transpose()
@@ -70,12 +82,12 @@ impl Fields<'_> {
     fn operators(&self) -> Parsed<Vec<Operator>> {
         let list = self.need("operators").or_else(|why| self.get("operator").ok_or(why))?;
         let names = list.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).map(bare);
-        names.filter(|name| !name.is_empty()).map(operator).collect()
+        names.filter(|name| !name.is_empty()).map(|name| self.operator(name)).collect()
     }
 
     fn node(&self) -> Parsed<(Shape, Vec<Operator>)> {
         let Some(structure) = self.get("structure") else {
-            return Ok((Shape::Single, vec![operator(self.need("operator")?)?]));
+            return Ok((Shape::Single, vec![self.operator(self.need("operator")?)?]));
         };
         match structure.to_ascii_lowercase().as_str() {
             "parallel" => Ok((Shape::Parallel, self.operators()?)),
@@ -86,12 +98,12 @@ impl Fields<'_> {
             "conditional" => {
                 let passed = self.get("false").filter(|name| !name.eq_ignore_ascii_case("done"));
                 let names = [self.need("condition")?, self.need("true")?].into_iter().chain(passed);
-                Ok((Shape::Conditional, names.map(operator).collect::<Parsed<_>>()?))
+                Ok((
+                    Shape::Conditional,
+                    names.map(|name| self.operator(name)).collect::<Parsed<_>>()?,
+                ))
             }
-            _ => Err(format!(
-                "There is no structure `{}`. Use parallel, conditional or loop.",
-                clip(structure, 40)
-            )),
+            _ => Err(self.1.fill(w::UNKNOWN_STRUCTURE, &[("text", &clip(structure, 40))])),
         }
     }
 
@@ -101,10 +113,10 @@ impl Fields<'_> {
         match self.get("action").unwrap_or_default().to_ascii_lowercase().as_str() {
             "add" => {
                 let (shape, operators) = self.node()?;
-                shape.check(&operators)?;
+                shape.check(&operators, self.1)?;
                 let position = self.number("position")?;
                 if position.is_some_and(|position| position < 0.0) {
-                    return Err("<position> counts from 0.".into());
+                    return Err(self.1.get(w::NEGATIVE_POSITION));
                 }
                 let position = position.map(|position| position as u32 as usize);
                 let prompts = self.texts("prompt").take(operators.len()).collect();
@@ -112,18 +124,15 @@ impl Fields<'_> {
             }
             "delete" => Ok(Action::Delete { target: target()? }),
             "modify" => {
-                let operator = operator(self.need("operator")?)?;
+                let operator = self.operator(self.need("operator")?)?;
                 Ok(Action::Modify { target: target()?, operator, prompt: prompt() })
             }
             "set_prompt" => Ok(Action::SetPrompt {
                 target: target()?,
-                prompt: prompt().ok_or_else(|| lacks("prompt"))?,
+                prompt: prompt().ok_or_else(|| self.lacks("prompt"))?,
             }),
             "finish" => Ok(Action::Finish { answer: self.texts("answer").next() }),
-            other => Err(format!(
-                "There is no action `{}`. Use add, delete, modify, set_prompt or finish.",
-                clip(other, 40)
-            )),
+            other => Err(self.1.fill(w::UNKNOWN_ACTION, &[("text", &clip(other, 40))])),
         }
     }
 }
@@ -132,23 +141,9 @@ fn bare(value: &str) -> &str {
     value.trim_matches(|c: char| c.is_whitespace() || "`\"'[]".contains(c))
 }
 
-fn lacks(name: &str) -> String {
-    format!("This action needs <{name}>…</{name}>.")
-}
-
-fn operator(name: &str) -> Parsed<Operator> {
-    Operator::named(name).ok_or_else(|| {
-        format!(
-            "There is no operator `{}`. Use one of {}.",
-            clip(name, 40),
-            join(Operator::ALL, ", ")
-        )
-    })
-}
-
 impl Action {
     /// Reads what a parser gave, which need not have been ours.
-    pub fn from_json(action: &Value) -> Parsed<Self> {
+    pub fn from_json(action: &Value, wording: &Wording) -> Parsed<Self> {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let mut fields = Vec::new();
         for (key, value) in action.as_object().into_iter().flatten() {
@@ -160,7 +155,8 @@ impl Action {
                 _ => fields.push((key, plain(value))),
             }
         }
-        Fields(fields.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()).action()
+        let fields = fields.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        Fields(fields.collect(), wording).action()
     }
 }
 

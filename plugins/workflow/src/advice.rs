@@ -1,21 +1,22 @@
 //! What the policy is advised to do after a run. Nothing enforces it.
 
-use std::fmt;
+use roundpen_template::Text;
 
 use crate::graph::Graph;
 use crate::operator::Operator::{self, *};
 use crate::run::Flow;
 use crate::task::Kind;
+use crate::wording::{self as w, Wording};
 
 const MAX_ANSWER_CHARS: usize = 50;
 
 pub struct Advice {
     /// What to add, in the DSL. `None` is to finish.
-    pub add: Option<String>,
-    reason: &'static str,
+    add: Option<String>,
+    reason: &'static Text,
 }
 
-fn add(operator: Operator, reason: &'static str) -> Advice {
+fn add(operator: Operator, reason: &'static Text) -> Advice {
     Advice { add: Some(operator.to_string()), reason }
 }
 
@@ -25,22 +26,19 @@ pub fn advise(graph: &Graph, flow: &Flow, kind: Kind) -> Advice {
     let last = flow.last.unwrap_or(Plan);
     let finish = |reason| Advice { add: None, reason };
     if flow.error.is_some() {
-        add(if programs { Programmer } else { Revise }, "The last step failed.")
+        add(if programs { Programmer } else { Revise }, w::REASON_ERROR)
     } else if kind == Kind::Code && failed.is_some_and(|check| check.by == Test) {
-        Advice { add: Some("Test ? Programmer : done".into()), reason: "The tests failed." }
+        Advice { add: Some("Test ? Programmer : done".into()), reason: w::REASON_TESTS }
     } else if last.is_planner() || !graph.operators().any(Operator::is_solver) {
-        add(if programs { Programmer } else { Custom }, "Nothing solves the problem yet.")
+        add(if programs { Programmer } else { Custom }, w::REASON_UNSOLVED)
     } else if flow.input.outputs.len() > 1 {
-        add(
-            if kind == Kind::Math { ScEnsemble } else { Aggregate },
-            "The parallel results are not merged.",
-        )
+        add(if kind == Kind::Math { ScEnsemble } else { Aggregate }, w::REASON_UNMERGED)
     } else if last == Format {
         let is_bare =
             !flow.text().contains('\n') && flow.text().chars().count() <= MAX_ANSWER_CHARS;
         match is_bare || flow.input.code.is_some() {
-            true => finish("The answer is ready."),
-            false => add(Revise, "The answer is still too long."),
+            true => finish(w::REASON_READY),
+            false => add(Revise, w::REASON_TOO_LONG),
         }
     } else if !last.is_checker() {
         let checker = match kind {
@@ -48,24 +46,21 @@ pub fn advise(graph: &Graph, flow: &Flow, kind: Kind) -> Advice {
             Kind::Code => Test,
             _ => Review,
         };
-        add(checker, "The solution is not checked.")
+        add(checker, w::REASON_UNCHECKED)
     } else if failed.is_some_and(|check| check.by == Verify && !check.corrects) {
-        add(Revise, "Verify failed, and has no confident correction.")
+        add(Revise, w::REASON_UNCORRECTED)
     } else if graph.operators().any(|operator| operator == Format) {
-        finish("The answer is checked and formatted.")
+        finish(w::REASON_FORMATTED)
     } else {
-        add(Format, "The solution is checked.")
+        add(Format, w::REASON_CHECKED)
     }
 }
 
-impl fmt::Display for Advice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let next = self.add.as_ref().map_or("FINISH".into(), |what| format!("ADD:{what}"));
-        write!(
-            f,
-            "[BLOCK_FINISH]={}\n[NEXT]={next}\n[REASON]={}",
-            u8::from(self.add.is_some()),
-            self.reason
-        )
+impl Advice {
+    /// In the words of `add` or of `finish`.
+    pub fn render(&self, wording: &Wording, add: &Text, finish: &Text) -> String {
+        let next = self.add.as_deref();
+        let values = [("next", next.unwrap_or_default()), ("reason", &wording.get(self.reason))];
+        wording.fill(if next.is_some() { add } else { finish }, &values)
     }
 }

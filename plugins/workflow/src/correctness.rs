@@ -3,17 +3,20 @@
 use roundpen_math_check::{Answer, Gold, Reply, Verdict};
 use roundpen_qa_score as qa;
 use roundpen_sdk::llm::Sampling;
-use roundpen_sdk::{Fault, Result};
+use roundpen_sdk::{Fault, Message, Result};
 use roundpen_verdict::{JudgeInput, Scale, truncate_middle};
 
-use crate::host::{Host, JUDGE};
+use crate::host::{Host, JUDGE, is_cut_off};
 use crate::run::COMPILE;
 use crate::settings::{Settings, code_options};
 use crate::task::{Code, GroundTruth, Task};
+use crate::text::chat;
+use crate::wording as w;
 
 const JUDGED_CHARS: usize = 500;
 const QUESTION_CHARS: usize = 2000;
-const JUDGE_TOKENS: u64 = 256;
+/// The second is for a judge whose thinking has used up the first.
+const JUDGE_TOKENS: [u64; 2] = [256, 4096];
 
 #[derive(Default)]
 pub struct Correctness {
@@ -103,35 +106,44 @@ impl<H: Host> Grader<'_, H> {
         let answer = truncate_middle(answer, JUDGED_CHARS);
         let input =
             JudgeInput::new([answer.as_str()], Scale::Words { pass: "CORRECT", fail: "INCORRECT" });
-        let request = [
-            format!(
-                "Decide whether an answer to this {} problem means the same as the truth. Accept an answer that \
-                 contains the truth, a number that is very close to it, and differences of notation. Refuse an \
-                 answer that offers several guesses. A | in the truth separates alternatives.",
-                self.task.kind.name()
-            ),
-            input.fence("question", &truncate_middle(&self.task.question, QUESTION_CHARS)),
-            input.fence("truth", &truncate_middle(truth, JUDGED_CHARS)),
-            input.fence("answer", &answer),
-            input.instructions(),
-        ];
-        let mut sampling = Sampling::default();
-        (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(JUDGE_TOKENS));
-        let verdict = match self
-            .host
-            .start(JUDGE, &request.join("\n\n"), &sampling)
-            .and_then(|call| self.host.wait(call))
-        {
-            Ok(reply) => input.verdict(&reply),
-            Err(Fault::Rejected(_)) => None,
-            Err(fault) => return Err(fault),
-        };
+        let question = truncate_middle(&self.task.question, QUESTION_CHARS);
+        let (truth, wording) = (truncate_middle(truth, JUDGED_CHARS), &self.settings.wording);
+        let request = wording.fill(
+            w::JUDGE,
+            &[
+                ("type", self.task.kind.name()),
+                ("question", &input.fence("question", &question)),
+                ("truth", &input.fence("truth", &truth)),
+                ("answer", &input.fence("answer", &answer)),
+                ("question_text", &question),
+                ("truth_text", &truth),
+                ("answer_text", &answer),
+                ("instructions", &input.instructions()),
+            ],
+        );
+        let verdict = self.verdict(&input, &chat(&wording.get(w::JUDGE_SYSTEM), request))?;
         Ok(Correctness {
             value: verdict.unwrap_or(scored.value),
             verdict,
             asked_judge: true,
             ..scored
         })
+    }
+
+    fn verdict(&self, input: &JudgeInput, request: &[Message]) -> Result<Option<f64>> {
+        for tokens in JUDGE_TOKENS {
+            let mut sampling = Sampling::default();
+            (sampling.temperature, sampling.max_new_tokens) = (Some(0.0), Some(tokens));
+            let call = self.host.start(JUDGE, request.into(), &sampling);
+            match call.and_then(|call| self.host.wait(call)) {
+                // Unfinished thinking may name a verdict that it was about to reject.
+                Ok(reply) if is_cut_off(&reply) && input.verdict(&reply) != Some(1.0) => {}
+                Ok(reply) => return Ok(input.verdict(&reply)),
+                Err(Fault::Rejected(_)) => break,
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -5,19 +5,20 @@ use roundpen_sdk::{Context, Reply, Result, Transition, Turn, Value, json};
 use crate::action::{Action, Parsed};
 use crate::advice::advise;
 use crate::edit::{Edit, allowed_operators, check_prompt};
-use crate::feedback::{Feedback, Status};
+use crate::feedback::{Feedback, Status, verdict_in_words};
 use crate::graph::{Graph, StepIndex};
 use crate::host::Host;
 use crate::markup::Markup;
 use crate::operator::Operator;
 use crate::parse::{has_action, parse};
 use crate::reward::FinalState;
-use crate::run::{Check, Flow, Runner};
+use crate::run::{Flow, Runner};
 use crate::settings::{Settings, unlocks};
 use crate::task::{RawRow, Task};
-use crate::text::clip;
+use crate::text::{chat, clip};
 use crate::usage::UsedOperators;
-use crate::view::{REPAIR, View, place_in_words};
+use crate::view::{View, place_in_words};
+use crate::wording::{self as w, Wording};
 use crate::{finish, grammar};
 
 const REPAIR_TOKENS: u64 = 128;
@@ -64,18 +65,18 @@ impl<H: Host> Episode<H> {
 
     pub fn step(&mut self, reply: Reply) -> Result<Transition> {
         let text = reply.answer();
-        let action = || match &reply.action {
-            Ok(Value::String(_)) => parse(&text),
-            Ok(action) => Action::from_json(action),
+        let action = match &reply.action {
+            Ok(Value::String(_)) => parse(&text, self.wording()),
+            Ok(action) => Action::from_json(action, self.wording()),
             Err(feedback) => Err(feedback.clone()),
         };
         let feedback = match std::mem::replace(&mut self.state, State::Building) {
             State::Building if self.runner.settings.repair && !has_action(&text) => {
-                self.state = State::Repairing(action());
+                self.state = State::Repairing(action);
                 return Ok(Transition::next(self.turn()));
             }
             State::Repairing(first) if !has_action(&text) => self.act(first)?,
-            State::Building | State::Repairing(_) => self.act(action())?,
+            State::Building | State::Repairing(_) => self.act(action)?,
             State::AwaitingPrompt(edit) => self.take_prompt(edit, Markup::read(&text).prompt())?,
         };
         self.rounds += 1;
@@ -118,7 +119,8 @@ impl<H: Host> Episode<H> {
             Ok(Action::Finish { answer }) => answer.clone(),
             _ => None,
         };
-        match action.and_then(|action| Edit::of(action, &self.graph, self.runner.task.kind)) {
+        let (kind, wording) = (self.runner.task.kind, self.wording());
+        match action.and_then(|action| Edit::of(action, &self.graph, kind, wording)) {
             Err(why) => Ok(Feedback::new(Status::Failed, why)),
             Ok(None) => self.finish(answer),
             Ok(Some(mut edit)) => {
@@ -134,7 +136,7 @@ impl<H: Host> Episode<H> {
     }
 
     fn take_prompt(&mut self, mut edit: Edit, prompt: String) -> Result<Feedback> {
-        if let Err(why) = check_prompt(&prompt) {
+        if let Err(why) = check_prompt(&prompt, self.wording()) {
             self.state = State::AwaitingPrompt(edit);
             return Ok(Feedback::new(Status::Failed, why));
         }
@@ -147,7 +149,8 @@ impl<H: Host> Episode<H> {
     /// Asks for the edit's next prompt, or completes it.
     fn advance_edit(&mut self, edit: Edit) -> Result<Feedback> {
         if let Some(&place) = edit.waiting.front() {
-            let message = format!("{} needs its prompt.", edit.draft.label(place));
+            let node = edit.draft.label(place, self.wording());
+            let message = self.wording().fill(w::PROMPT_PENDING, &[("node", &node)]);
             if edit.applies_at_once {
                 self.graph = edit.draft.clone();
             }
@@ -159,48 +162,55 @@ impl<H: Host> Episode<H> {
         if self.runner.settings.execute_each_step && !self.graph.nodes.is_empty() {
             let flow = self.runner.run(&self.graph)?;
             feedback.advice = Some(advise(&self.graph, &flow, self.runner.task.kind));
-            feedback.check = flow.input.check.as_ref().map(verdict_in_words);
+            feedback.check =
+                flow.input.check.as_ref().map(|it| verdict_in_words(it, self.wording()));
             feedback.outcome = Some(flow.error.clone().map_or_else(|| Ok(flow.text().into()), Err));
         }
-        feedback.hint = Some(
-            self.graph_refusal().unwrap_or_else(|| "The workflow has all that it needs.".into()),
-        );
+        feedback.hint =
+            Some(self.graph_refusal().unwrap_or_else(|| self.wording().get(w::COMPLETE)));
         Ok(feedback)
     }
 
     fn finish(&mut self, answer: Option<String>) -> Result<Feedback> {
         let mut refusal = self.graph_refusal();
         if refusal.is_none() && !self.usage().has(|operator| operator == Operator::Format) {
-            refusal = self.graded_run()?.and_then(|flow| finish::output_refusal(flow.text()));
+            refusal = self
+                .graded_run()?
+                .and_then(|flow| finish::output_refusal(flow.text(), self.wording()));
         }
         if let Some(why) = refusal {
-            return Ok(Feedback::new(Status::Failed, format!("Cannot finish. {why}")));
+            let message = self.wording().fill(w::CANNOT_FINISH, &[("why", &why)]);
+            return Ok(Feedback::new(Status::Failed, message));
         }
         self.finished = true;
-        let own =
-            answer.map(|answer| format!(" Your own answer is not graded: {}", clip(&answer, 200)));
-        Ok(Feedback::new(Status::Success, format!("Finished.{}", own.unwrap_or_default())))
+        let text = if answer.is_some() { w::FINISHED_WITH_ANSWER } else { w::FINISHED };
+        let answer = clip(&answer.unwrap_or_default(), 200);
+        Ok(Feedback::new(Status::Success, self.wording().fill(text, &[("answer", &answer)])))
     }
 
     fn set_prompt(&mut self, graph: &mut Graph, place: StepIndex, prompt: String) {
         if let Some(log) = &mut self.prompt_log {
             let task = &self.runner.task;
-            let problem = task.problem();
+            let problem = &task.problem;
             log.push(json!({
                 "train_step": self.train_step,
                 "source": task.source_name(),
                 "problem_type": task.kind,
-                "problem_hash": sha1_smol::Sha1::from(&problem).digest().to_string()[..12],
-                "problem_preview": clip(&problem, 200),
+                "problem_hash": sha1_smol::Sha1::from(problem).digest().to_string()[..12],
+                "problem_preview": clip(problem, 200),
                 "round": self.rounds + 1,
                 "node_id": graph.id(place),
                 "operator": graph.operator(place),
-                "context": place_in_words(graph, place),
+                "context": place_in_words(graph, place, &self.runner.settings.wording),
                 "prompt": clip(&prompt, LOGGED_CHARS),
                 "dsl_snapshot": clip(&graph.to_string(), LOGGED_CHARS),
             }));
         }
         graph.step_mut(place).prompt = Some(prompt);
+    }
+
+    fn wording(&self) -> &Wording {
+        &self.runner.settings.wording
     }
 
     fn usage(&self) -> UsedOperators<'_> {
@@ -226,7 +236,8 @@ impl<H: Host> Episode<H> {
         let (text, tokens, thinking) = match &self.state {
             State::Building => (building(), settings.action_tokens, None),
             State::Repairing(_) => {
-                (format!("{}\n\n{REPAIR}", building()), Some(REPAIR_TOKENS), Some(false))
+                let text = self.wording().fill(w::REPAIR, &[("turn", &building())]);
+                (text, Some(REPAIR_TOKENS), Some(false))
             }
             State::AwaitingPrompt(edit) => {
                 let refusal =
@@ -238,7 +249,7 @@ impl<H: Host> Episode<H> {
                 )
             }
         };
-        let mut turn = Turn::user(text);
+        let mut turn = Turn::new(chat(&settings.system, text));
         (turn.restart, turn.max_new_tokens, turn.thinking) = (true, tokens, thinking);
         turn.free_text = matches!(self.state, State::AwaitingPrompt(_));
         if settings.constrain && !turn.free_text {
@@ -251,13 +262,5 @@ impl<H: Host> Episode<H> {
             ));
         }
         turn
-    }
-}
-
-fn verdict_in_words(check: &Check) -> String {
-    match check.by {
-        Operator::Test => check.feedback.clone(),
-        by if check.passed => format!("{by} passed."),
-        by => format!("{by} failed: {}", check.feedback),
     }
 }

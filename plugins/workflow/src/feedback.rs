@@ -1,8 +1,12 @@
 //! What the policy is told about its last reply.
 
+use roundpen_template::Values;
+
 use crate::advice::Advice;
-use crate::graph::Graph;
-use crate::text::{clip, join, one_line};
+use crate::operator::Operator;
+use crate::run::Check;
+use crate::text::{clip, one_line};
+use crate::wording::{self as w, Wording};
 
 const MAX_CHARS: usize = 800;
 const RESULT_CHARS: usize = 300;
@@ -26,17 +30,6 @@ pub struct Feedback {
     pub hint: Option<String>,
 }
 
-pub fn statistics(graph: &Graph) -> String {
-    let mut operators: Vec<_> = graph.operators().collect();
-    operators.sort_unstable();
-    let counts =
-        operators.chunk_by(PartialEq::eq).map(|same| format!("{} {}", same.len(), same[0]));
-    match operators.len() {
-        0 => "0 operators".into(),
-        total => format!("{total} in all ({})", join(counts, ", ")),
-    }
-}
-
 impl Feedback {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
         Self {
@@ -49,47 +42,56 @@ impl Feedback {
         }
     }
 
-    /// Fields that the turn also shows elsewhere come last, so that truncation removes them first.
-    pub fn render(&self, graph: &Graph, round: &str) -> String {
-        let outcome = self.outcome.as_ref().map(|outcome| match outcome {
-            Ok(result) => ("Result", clip(result, RESULT_CHARS)),
-            Err(error) => ("Error", clip(error, ERROR_CHARS)),
-        });
-        let fields = [
-            Some(("Status", format!("{:?}", self.status))),
-            Some(("Message", self.message.clone())),
-            outcome,
-            self.check.as_ref().map(|check| ("Check", clip(check, RESULT_CHARS / 2))),
-            self.hint.clone().map(|hint| ("Hint", hint)),
-            Some(("Round", round.into())),
-            Some(("Current DSL", graph.to_string())),
-            Some(("Workflow Nodes", graph.listing())),
-            Some(("Statistics", statistics(graph))),
-        ];
+    pub fn render(&self, wording: &Wording, progress: &Values<'_>) -> String {
         // On one line and without our tag, the executor's text cannot pose as feedback.
-        let lines = fields.into_iter().flatten().map(|(label, value)| {
-            format!("[{label}]: {}", escape_feedback_tags(&one_line(&value)))
-        });
-        let lines = self
-            .advice
-            .iter()
-            .map(Advice::to_string)
-            .chain(lines.filter(|line| !has_action_tag(line)));
-        format!("<feedback>\n{}\n</feedback>", clip(&join(lines, "\n"), MAX_CHARS))
+        let line = |text, value: Option<String>| {
+            let value = value.map(|value| escape_feedback_tags(&one_line(&value)));
+            let value = value.filter(|value| !has_action_tag(value));
+            value.map(|value| wording.fill(text, &[("text", &value)])).unwrap_or_default()
+        };
+        let outcome = match &self.outcome {
+            Some(Ok(result)) => line(w::RESULT_LINE, Some(clip(result, RESULT_CHARS))),
+            Some(Err(error)) => line(w::ERROR_LINE, Some(clip(error, ERROR_CHARS))),
+            None => String::new(),
+        };
+        let status = match self.status {
+            Status::Success => w::SUCCESS,
+            Status::Failed => w::FAILED,
+            Status::Pending => w::PENDING,
+        };
+        let advice =
+            self.advice.as_ref().map(|it| it.render(wording, w::ADVICE_ADD, w::ADVICE_FINISH));
+        let check = self.check.as_ref().map(|check| clip(check, RESULT_CHARS / 2));
+        let own: &Values<'_> = &[
+            ("advice", &advice.unwrap_or_default()),
+            ("status", &wording.get(status)),
+            ("message", &line(w::MESSAGE_LINE, Some(self.message.clone()))),
+            ("outcome", &outcome),
+            ("check", &line(w::CHECK_LINE, check)),
+            ("hint", &line(w::HINT_LINE, self.hint.clone())),
+        ];
+        let lines = wording.fill(w::FEEDBACK_LINES, &[own, progress].concat());
+        wording.fill(w::FEEDBACK, &[("lines", &clip(&lines, MAX_CHARS))])
     }
 
     /// At most one short line.
-    pub fn brief(&self) -> Option<String> {
+    pub fn brief(&self, wording: &Wording) -> String {
         match (&self.advice, self.status) {
-            (Some(advice), _) => {
-                Some(format!("Advice: {}", advice.add.as_deref().unwrap_or("finish")))
-            }
+            (Some(advice), _) => advice.render(wording, w::BRIEF_ADD, w::BRIEF_FINISH),
             (None, Status::Failed) => {
-                Some(format!("Refused: {}", clip(&one_line(&self.message), 80)))
+                wording.fill(w::BRIEF_REFUSAL, &[("message", &clip(&one_line(&self.message), 80))])
             }
-            (None, _) => None,
+            (None, _) => String::new(),
         }
     }
+}
+
+pub fn verdict_in_words(check: &Check, wording: &Wording) -> String {
+    if check.by == Operator::Test {
+        return check.feedback.clone();
+    }
+    let text = if check.passed { w::CHECK_PASSED } else { w::CHECK_FAILED };
+    wording.fill(text, &[("operator", &check.by.to_string()), ("feedback", &check.feedback)])
 }
 
 fn escape_feedback_tags(text: &str) -> String {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::action::{MAX_CHILDREN, Parsed};
 use crate::operator::Operator;
 use crate::text::{clip, join};
+use crate::wording::{self as w, Wording};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,21 +28,15 @@ impl Shape {
         }
     }
 
-    pub fn check(self, operators: &[Operator]) -> Parsed<()> {
+    pub fn check(self, operators: &[Operator], wording: &Wording) -> Parsed<()> {
         let least = if self == Self::Parallel { 2 } else { 1 };
         if !(least..=MAX_CHILDREN).contains(&operators.len()) {
-            return Err(format!("This structure needs from {least} to {MAX_CHILDREN} operators."));
+            let [least, most] = [least, MAX_CHILDREN].map(|it| it.to_string());
+            return Err(wording.fill(w::STRUCTURE_SIZE, &[("least", &least), ("most", &most)]));
         }
-        match operators.iter().enumerate().find(|&(child, &operator)| !self.allows(child, operator))
-        {
-            Some((_, operator)) if self == Self::Parallel => {
-                Err(format!("{operator} merges a parallel block. Add it after the block."))
-            }
-            Some((_, operator)) => {
-                Err(format!("{operator} gives no verdict. A condition is Verify, Test or Review."))
-            }
-            None => Ok(()),
-        }
+        let text = if self == Self::Parallel { w::MERGER_IN_PARALLEL } else { w::NOT_A_CHECKER };
+        let refused = (0..).zip(operators).find(|&(child, &it)| !self.allows(child, it));
+        refused.map_or(Ok(()), |(_, it)| Err(wording.fill(text, &[("operator", &it.to_string())])))
     }
 }
 
@@ -104,21 +99,20 @@ impl Graph {
         at
     }
 
-    pub fn delete(&mut self, id: &str) -> Parsed<()> {
+    pub fn delete(&mut self, id: &str, wording: &Wording) -> Parsed<()> {
         let Some(at) = self.nodes.iter().position(|node| node.id().eq_ignore_ascii_case(id)) else {
-            let (node, _) = self.find(id)?;
-            return Err(format!(
-                "{id} is part of a structure. Delete {} as a whole.",
-                self.nodes[node].id()
-            ));
+            let (node, _) = self.find(id, wording)?;
+            let parent = self.nodes[node].id();
+            return Err(wording.fill(w::PART_OF_STRUCTURE, &[("id", id), ("parent", &parent)]));
         };
         self.nodes.remove(at);
         Ok(())
     }
 
-    pub fn find(&self, id: &str) -> Parsed<StepIndex> {
+    pub fn find(&self, id: &str, wording: &Wording) -> Parsed<StepIndex> {
         self.places().find(|&place| self.id(place).eq_ignore_ascii_case(id)).ok_or_else(|| {
-            format!("No operator has the id `{}`. The nodes are: {}.", clip(id, 40), self.listing())
+            wording
+                .fill(w::UNKNOWN_ID, &[("text", &clip(id, 40)), ("nodes", &self.listing(wording))])
         })
     }
 
@@ -144,16 +138,17 @@ impl Graph {
         self.nodes.iter().flat_map(Node::operators)
     }
 
-    pub fn label(&self, place: StepIndex) -> String {
-        format!("{}={}", self.id(place), self.operator(place))
+    pub fn label(&self, place: StepIndex, wording: &Wording) -> String {
+        let operator = self.operator(place).to_string();
+        wording.fill(w::NODE, &[("id", &self.id(place)), ("operator", &operator)])
     }
 
     /// Each operator with its id.
-    pub fn listing(&self) -> String {
+    pub fn listing(&self, wording: &Wording) -> String {
         if self.nodes.is_empty() {
-            return "none".into();
+            return wording.get(w::NO_NODES);
         }
-        join(self.places().map(|place| self.label(place)), ", ")
+        join(self.places().map(|place| self.label(place, wording)), ", ")
     }
 }
 

@@ -4,6 +4,8 @@ use roundpen_sdk::code::{self, Options, Report};
 use roundpen_sdk::llm::{self, Sampling};
 use roundpen_sdk::{Message, Result};
 
+use crate::wording::{self as w, Wording};
+
 pub const EXECUTOR: &str = "executor";
 pub const JUDGE: &str = "judge";
 
@@ -17,7 +19,7 @@ pub struct RunResult {
 pub trait Host {
     type Call;
 
-    fn start(&self, model: &str, request: &str, sampling: &Sampling) -> Result<Self::Call>;
+    fn start(&self, model: &str, request: Vec<Message>, sampling: &Sampling) -> Result<Self::Call>;
     fn wait(&self, call: Self::Call) -> Result<Message>;
     fn run(&self, source: &str, stdin: &str, options: &Options) -> Result<RunResult>;
     fn check(
@@ -28,13 +30,14 @@ pub trait Host {
     ) -> Result<Report>;
 }
 
-pub struct Sandbox;
+/// With the wording of its errors.
+pub struct Sandbox(pub Wording);
 
 impl Host for Sandbox {
     type Call = llm::Call;
 
-    fn start(&self, model: &str, request: &str, sampling: &Sampling) -> Result<llm::Call> {
-        llm::start(model, [Message::user(request)], sampling)
+    fn start(&self, model: &str, request: Vec<Message>, sampling: &Sampling) -> Result<llm::Call> {
+        llm::start(model, request, sampling)
     }
 
     fn wait(&self, call: llm::Call) -> Result<Message> {
@@ -45,10 +48,13 @@ impl Host for Sandbox {
         let ran = code::run(source, stdin.as_bytes(), options)?;
         let last = &ran.stderr[ran.stderr.len().saturating_sub(1000)..];
         let output = match ran.limit {
-            Some(limit) => Err(limit_met(&limit)),
+            Some(limit) => {
+                let limit = if limit == "fuel" { "time" } else { &limit };
+                Err(self.0.fill(w::LIMIT_MET, &[("limit", limit)]))
+            }
             None if ran.exit_code == 0 => Ok(String::from_utf8_lossy(&ran.stdout).into()),
             None if last.is_empty() => {
-                Err(format!("the program exited with status {}", ran.exit_code))
+                Err(self.0.fill(w::EXIT_STATUS, &[("status", &ran.exit_code.to_string())]))
             }
             None => Err(String::from_utf8_lossy(last).trim().into()),
         };
@@ -65,6 +71,6 @@ impl Host for Sandbox {
     }
 }
 
-fn limit_met(limit: &str) -> String {
-    format!("the program met the limit on {}", if limit == "fuel" { "time" } else { limit })
+pub fn is_cut_off(reply: &Message) -> bool {
+    reply.extra.get("finish").is_some_and(|finish| finish == "length")
 }

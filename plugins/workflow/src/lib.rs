@@ -23,6 +23,7 @@ mod tests;
 mod text;
 mod usage;
 mod view;
+mod wording;
 
 use roundpen_sdk::{
     Context, Environment, Fault, Grade, Grammar, Grant, Measure, Parser, Reply, Result, Reward,
@@ -66,7 +67,8 @@ impl Environment for Workflow {
     }
 
     fn reset(settings: Settings, context: Context<RawRow>) -> Result<(Self, Turn)> {
-        Episode::start(Sandbox, settings, &context).map(|(episode, turn)| (Self(episode), turn))
+        Episode::start(Sandbox(settings.wording.clone()), settings, &context)
+            .map(|(episode, turn)| (Self(episode), turn))
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
@@ -91,8 +93,8 @@ impl Parser for Workflow {
         Some(grammar::general())
     }
 
-    fn parse(_: &Settings, text: &str) -> Parsed<Action> {
-        parse::parse(text)
+    fn parse(settings: &Settings, text: &str) -> Parsed<Action> {
+        parse::parse(text, &settings.wording)
     }
 }
 
@@ -116,7 +118,7 @@ impl Reward for Workflow {
     }
 
     fn score(settings: &Settings, rollout: &Rollout<RawRow>) -> Result<Grade> {
-        reward::score(&Sandbox, settings, rollout)
+        reward::score(&Sandbox(settings.wording.clone()), settings, rollout)
     }
 }
 

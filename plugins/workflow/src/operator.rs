@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use roundpen_template::Text;
 use serde::{Deserialize, Serialize};
+
+use crate::wording as w;
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub enum Operator {
@@ -60,20 +63,20 @@ impl Operator {
     }
 
     /// As the policy is told it.
-    pub fn purpose(self) -> &'static str {
+    pub fn purpose(self) -> &'static Text {
         match self {
-            Plan => "makes a strategy from the problem alone",
-            Decompose => "splits the problem into 2 to 5 sub-problems",
-            Custom => "does whatever its prompt says",
-            AnswerGenerate => "reasons, and gives a minimal answer",
-            Programmer => "writes Python and runs it",
-            Test => "runs the tests on the code, and repairs it",
-            Review => "looks for errors in the solution",
-            Verify => "solves the problem again, and compares",
-            Revise => "fixes the solution, given the last check's feedback",
-            ScEnsemble => "picks the most consistent result of a parallel block",
-            Aggregate => "chooses among the results of a parallel block",
-            Format => "extracts the bare final answer",
+            Plan => w::PLAN_PURPOSE,
+            Decompose => w::DECOMPOSE_PURPOSE,
+            Custom => w::CUSTOM_PURPOSE,
+            AnswerGenerate => w::ANSWER_GENERATE_PURPOSE,
+            Programmer => w::PROGRAMMER_PURPOSE,
+            Test => w::TEST_PURPOSE,
+            Review => w::REVIEW_PURPOSE,
+            Verify => w::VERIFY_PURPOSE,
+            Revise => w::REVISE_PURPOSE,
+            ScEnsemble => w::SC_ENSEMBLE_PURPOSE,
+            Aggregate => w::AGGREGATE_PURPOSE,
+            Format => w::FORMAT_PURPOSE,
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::action::{Action, Fields, Parsed};
 use crate::markup::Markup;
 use crate::operator::Operator;
 use crate::text::{join, words};
+use crate::wording::{self as w, Wording};
 
 /// Sentences that are nothing but one of these.
 const BARE_FINISH: [&str; 4] = ["finish", "finished", "done", "complete"];
@@ -43,20 +44,17 @@ const DOUBTS: [&str; 14] = [
     "later",
 ];
 
-pub fn parse(text: &str) -> Parsed<Action> {
+pub fn parse(text: &str, wording: &Wording) -> Parsed<Action> {
     let markup = Markup::read(text);
     if text.trim().is_empty() {
-        return Err(
-            "The reply holds no action outside its thinking. Think briefly, and then give one."
-                .into(),
-        );
+        return Err(wording.get(w::ONLY_THINKING));
     }
     let mut actions = (0..markup.elements.len()).filter(|&at| markup.elements[at].name == "action");
     let Some(first) = actions.next() else {
         if markup.leaves_open("action") {
-            return Err("The action tag is never closed.".into());
+            return Err(wording.get(w::UNCLOSED_ACTION));
         }
-        return from_prose(text);
+        return from_prose(text, wording);
     };
     let (all, next) = (&markup.elements, actions.next().unwrap_or(markup.elements.len()));
     // Once it has its operator, a structure that prose mentions is not part of the action.
@@ -64,7 +62,7 @@ pub fn parse(text: &str) -> Parsed<Action> {
     let end = later.find(|&at| all[at].name == "structure" && markup.follows_prose(at));
     let read = |earlier: usize| {
         let elements = all[first..end.unwrap_or(next)].iter().chain(&all[..earlier]);
-        Fields(elements.map(|element| (element.name, element.content)).collect()).action()
+        Fields(elements.map(|element| (element.name, element.content)).collect(), wording).action()
     };
     // Arguments may precede the action tag. If prose separates them from it, they are only a
     // fallback.
@@ -80,7 +78,7 @@ pub fn has_action(text: &str) -> bool {
     Markup::read(text).first("action").is_some()
 }
 
-fn from_prose(text: &str) -> Parsed<Action> {
+fn from_prose(text: &str, wording: &Wording) -> Parsed<Action> {
     let names = Operator::ALL.map(|operator| operator.to_string());
     let is_operator = |word: &&str| names.iter().any(|name| name == word);
     let from_last = text.split_inclusive(['.', '!', '?', '\n']).rev();
@@ -90,8 +88,8 @@ fn from_prose(text: &str) -> Parsed<Action> {
     }
     let named: BTreeSet<_> = words(text).filter(is_operator).collect();
     match Vec::from_iter(named)[..] {
-        [name] => Fields(vec![("action", "add"), ("operator", name)]).action(),
-        _ => Err("The reply holds no action. Give exactly one, in its tags.".into()),
+        [name] => Fields(vec![("action", "add"), ("operator", name)], wording).action(),
+        _ => Err(wording.get(w::NO_ACTION)),
     }
 }
 

@@ -5,8 +5,9 @@ mod flow;
 mod interleave;
 mod operators;
 mod programs;
+mod request;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use roundpen_sdk::Result;
@@ -31,11 +32,14 @@ pub struct Runner<H> {
     seed: u64,
     cache: RefCell<BTreeMap<Key, Effect>>,
     code_fuel: Cell<u64>,
+    /// Those that code can import, once they have been looked up.
+    packages: OnceCell<String>,
 }
 
 impl<H: Host> Runner<H> {
     pub fn new(host: H, settings: Settings, task: Task, seed: u64) -> Self {
-        Self { host, settings, task, seed, cache: RefCell::default(), code_fuel: Cell::new(0) }
+        let (cache, code_fuel, packages) = Default::default();
+        Self { host, settings, task, seed, cache, code_fuel, packages }
     }
 
     pub fn run(&self, graph: &Graph) -> Result<Flow> {
@@ -73,7 +77,8 @@ impl<H: Host> Runner<H> {
             keys.push((step.operator, prompt, input, duplicates));
         }
         let effects = interleave::run_all(keys.into_iter().map(|key| self.step(key)))?;
-        Ok(flow.after(steps.iter().map(|step| step.operator).zip(effects).collect()))
+        let effects = steps.iter().map(|step| step.operator).zip(effects).collect();
+        Ok(flow.after(effects, &self.settings.wording))
     }
 
     async fn step(&self, key: Key) -> Result<Effect> {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::task::Kind;
+use crate::wording::{ACTION_TURN, TEMPLATE, Wording};
 
 pub const MAX_ROUNDS: u32 = 100;
 
@@ -28,6 +29,12 @@ roundpen_defaults::with_defaults! {
         pub use_custom_prompts_in_execution: bool = true,
         /// The share of the episodes whose prompts are logged in the trace.
         pub log_prompts: f64 = 1.0,
+        /// The policy's system message. An empty one leaves it out.
+        pub system: String,
+        /// The user message that asks for an action.
+        pub template: String = TEMPLATE.into(),
+        /// Replaces any other text that the policy, the executor or the judge sees.
+        pub wording: Wording,
         /// Show the policy few rules and little feedback.
         pub compact: bool = false,
         /// The most characters of the problem that the policy sees.
@@ -89,6 +96,8 @@ pub fn code_options(time: &Value, seed: u64) -> Options {
 
 impl Settings {
     pub fn check(&self) -> Result<()> {
+        roundpen_template::check("template", &self.template, &ACTION_TURN)?;
+        self.wording.check()?;
         let share = |value: f64| (0.0..=1.0).contains(&value);
         let times = [&self.run_timeout, &self.grade_timeout, &self.execution_timeout].map(seconds);
         let rules = [

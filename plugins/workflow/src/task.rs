@@ -10,7 +10,8 @@ use roundpen_sdk::serde_json::{self, value::RawValue};
 use roundpen_sdk::{Fault, Result};
 
 use crate::settings::Settings;
-use crate::text::{join, paragraphs};
+use crate::text::paragraphs;
+use crate::wording::{self as w, Wording};
 pub use code::{Code, check_files};
 pub use kind::Kind;
 
@@ -34,8 +35,8 @@ pub struct Task {
     pub source: Option<String>,
     /// With its options.
     pub question: String,
-    /// The passages that it is about.
-    pub context: String,
+    /// As the policy and the executor see it. The question comes first, so that clipping keeps it.
+    pub problem: String,
     pub truth: GroundTruth,
 }
 
@@ -46,39 +47,30 @@ impl Task {
         let source =
             row.first(&["source", "dataset", "data_source"]).and_then(|(_, cell)| cell.string());
         let kind = settings.kind.unwrap_or_else(|| Kind::of(&row, source.as_deref()));
-        if kind == Kind::Code {
+        let (question, truth) = if kind == Kind::Code {
             let (question, code) = Code::read(&row, source.as_deref(), settings)?;
-            return Ok(Self {
-                kind,
-                source,
-                question,
-                context: String::new(),
-                truth: GroundTruth::Code(code.into()),
-            });
-        }
-        let (_, cell) = row.first(&QUESTION).ok_or_else(|| {
-            row.lacks(
-                "a problem under `problem` or `question`",
-                "map its column with `data.fields`",
-            )
-        })?;
-        let question = cell.prompt()?.last().map(|message| message.text()).unwrap_or_default();
-        let truth = truth(&row, kind)?;
-        let options = match &truth {
-            GroundTruth::Choices(choices, _) => listed(choices),
-            _ => String::new(),
+            (question, GroundTruth::Code(code.into()))
+        } else {
+            (question(&row)?.trim().into(), truth(&row, kind)?)
         };
-        let context =
-            row.first(&["context", "passage"]).map(|(_, cell)| passages(cell)).unwrap_or_default();
-        Ok(Self { kind, source, question: paragraphs([&*question, &options]), context, truth })
-    }
-
-    /// The question comes first, so that clipping keeps it.
-    pub fn problem(&self) -> String {
-        if self.context.is_empty() {
-            return self.question.clone();
-        }
-        format!("{}\n\nContext:\n{}", self.question, self.context)
+        let wording = &settings.wording;
+        let part = |text, name, value: &str| match value {
+            "" => String::new(),
+            _ => wording.fill(text, &[(name, value)]),
+        };
+        let options = part(w::OPTIONS, "options", listed(&truth, wording).trim_end());
+        let context = row.first(&["context", "passage"]).filter(|_| kind != Kind::Code);
+        let context = context.map(|(_, cell)| passages(cell)).unwrap_or_default();
+        let problem = wording.fill(
+            w::PROBLEM,
+            &[
+                ("question", question.trim_end()),
+                ("written", &written_problem(&row)),
+                ("options", &options),
+                ("context", &part(w::CONTEXT, "context", context.trim_end())),
+            ],
+        );
+        Ok(Self { kind, source, question: paragraphs([&*question, &options]), problem, truth })
     }
 
     pub fn code(&self) -> Option<&Code> {
@@ -97,9 +89,25 @@ impl Task {
     }
 }
 
-fn listed(choices: &[Choice]) -> String {
-    let shown = choices.iter().filter(|choice| !choice.text.is_empty());
-    join(shown.map(|choice| format!("{}. {}", choice.label, choice.text)), "\n")
+fn question(row: &Row) -> Result<String> {
+    let (_, cell) = row.first(&QUESTION).ok_or_else(|| {
+        row.lacks("a problem under `problem` or `question`", "map its column with `data.fields`")
+    })?;
+    Ok(cell.prompt()?.last().map(|message| message.text()).unwrap_or_default())
+}
+
+/// With nothing added or trimmed.
+fn written_problem(row: &Row) -> String {
+    let of_code = row.first(&["text", "instruct_prompt", "instruction", "description"]);
+    question(row).ok().or(of_code.map(|(_, cell)| cell.text())).unwrap_or_default()
+}
+
+fn listed(truth: &GroundTruth, wording: &Wording) -> String {
+    let GroundTruth::Choices(choices, _) = truth else { return String::new() };
+    let line = |choice: &Choice| {
+        wording.fill(w::OPTION, &[("label", &choice.label.to_string()), ("text", &choice.text)])
+    };
+    choices.iter().filter(|choice| !choice.text.is_empty()).map(line).collect()
 }
 
 fn truth(row: &Row, kind: Kind) -> Result<GroundTruth> {

@@ -19,12 +19,13 @@ use roundpen_sdk::llm::Sampling;
 use roundpen_sdk::serde_json::{self, value::to_raw_value};
 use roundpen_sdk::{Context, Grade, Measure, Message, Reply, Result, Rollout, Turn, Value, json};
 
+use crate::action::{Action, Parsed};
 use crate::episode::Episode;
 use crate::host::{Host, RunResult};
-use crate::parse::parse;
 use crate::reward::{self, FinalState};
 use crate::settings::Settings;
 use crate::task::RawRow;
+use crate::wording::Wording;
 
 const FINISH: &str = "<action>finish</action>";
 const FULL: &str = "Plan -> [Programmer, Custom] -> Aggregate -> Verify -> Format";
@@ -32,6 +33,10 @@ const FULL: &str = "Plan -> [Programmer, Custom] -> Aggregate -> Verify -> Forma
 const RIGHT: &str = "```python\ndef double(n):\n    return 2 * n  # right\n```";
 const OVERFIT: &str = "```python\ndef double(n):\n    return 2  # public\n```";
 const WRONG: &str = "```python\ndef double(n):\n    return n\n```";
+
+fn parse(text: &str) -> Parsed<Action> {
+    crate::parse::parse(text, &Wording::default())
+}
 
 fn math() -> Value {
     json!({"source": "gsm8k", "problem": "What is 6 times 7?", "ground_truth": "42"})
@@ -136,7 +141,8 @@ impl Script {
 impl Host for Script {
     type Call = String;
 
-    fn start(&self, _: &str, request: &str, sampling: &Sampling) -> Result<String> {
+    fn start(&self, _: &str, request: Vec<Message>, sampling: &Sampling) -> Result<String> {
+        let request = &*request.last().unwrap().text();
         self.requests.borrow_mut().push((request.into(), sampling.clone()));
         self.events.borrow_mut().push(format!("start {}", asker(request)));
         Ok(request.into())

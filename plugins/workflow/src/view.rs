@@ -1,36 +1,18 @@
 //! What the policy is shown. Text that all episodes have in common comes first, so that the
 //! sampler computes it once.
 
-use crate::feedback::{Feedback, statistics};
+use roundpen_template::{Text, Values, fill};
+
+use crate::feedback::Feedback;
 use crate::graph::{Graph, Shape, StepIndex};
 use crate::operator::Operator;
 use crate::settings::Settings;
 use crate::task::{Kind, Task};
-use crate::text::{clip, join, paragraphs};
+use crate::text::{clip, join};
+use crate::wording::{self as w, Wording};
 
 const TEST_CHARS: usize = 1200;
 const COMPACT_PROBLEM_CHARS: usize = 200;
-
-const ACTIONS: &str = "Actions:
-<action>add</action><operator>Plan</operator>
-<action>add</action><structure>parallel</structure><operators>Programmer,Custom</operators>
-<action>add</action><structure>conditional</structure><condition>Verify</condition><true>Revise</true><false>done</false>
-<action>add</action><structure>loop</structure><operators>Review,Revise</operators><count>2</count>
-<action>delete</action><target>node_0</target>
-<action>modify</action><target>node_0</target><operator>Decompose</operator>
-<action>set_prompt</action><target>node_0</target><prompt>Name the unknowns first.</prompt>
-<action>finish</action>
-
-An add goes at the end, or at a <position> from 0. Merge a parallel block with ScEnsemble or Aggregate after it. \
-A conditional runs its true branch if the check FAILS, and its false branch if it passes. \
-Build in this order: plan, solve, check, Format, finish.";
-
-const COMPACT_ACTIONS: &str = "<action>add</action><operator>Plan</operator>
-<action>add</action><structure>parallel</structure><operators>Custom,Revise</operators>
-<action>finish</action>";
-
-pub const REPAIR: &str =
-    "Your last reply held no action. Reply with exactly one action in its tags, and nothing else.";
 
 pub struct View<'a> {
     pub settings: &'a Settings,
@@ -43,134 +25,159 @@ pub struct View<'a> {
 impl View<'_> {
     fn problem(&self) -> String {
         let usual = if self.settings.compact { COMPACT_PROBLEM_CHARS } else { usize::MAX };
-        format!(
-            "Problem: {}",
-            clip(&self.task.problem(), self.settings.problem_chars.unwrap_or(usual))
-        )
+        clip(&self.task.problem, self.settings.problem_chars.unwrap_or(usual))
     }
 
-    fn of_rounds(&self, round: u32) -> String {
-        format!("{round}/{}", self.settings.max_rounds)
+    fn workflow(&self) -> String {
+        match self.graph.nodes.is_empty() {
+            true => self.settings.wording.get(w::EMPTY_WORKFLOW),
+            false => self.graph.to_string(),
+        }
+    }
+
+    /// Calls `render` with the values of [`w::PROGRESS`].
+    fn with_progress(&self, round: u32, render: impl FnOnce(&Values<'_>) -> String) -> String {
+        let (graph, wording) = (self.graph, &self.settings.wording);
+        let mut operators: Vec<_> = graph.operators().collect();
+        operators.sort_unstable();
+        let kinds = || operators.chunk_by(PartialEq::eq);
+        let counts = join(kinds().map(|same| format!("{} {}", same.len(), same[0])), ", ");
+        let count = operators.len().to_string();
+        let (statistics, ids) = match operators.is_empty() {
+            true => (wording.get(w::NO_STATISTICS), wording.get(w::NO_NODES)),
+            false => (
+                wording.fill(w::STATISTICS, &[("count", &count), ("counts", &counts)]),
+                join(graph.places().map(|place| graph.id(place)), ", "),
+            ),
+        };
+        render(&[
+            ("workflow", &self.workflow()),
+            ("nodes", &graph.listing(wording)),
+            ("ids", &ids),
+            ("statistics", &statistics),
+            ("count", &count),
+            ("distinct", &kinds().count().to_string()),
+            ("round", &round.to_string()),
+            ("max_rounds", &self.settings.max_rounds.to_string()),
+        ])
     }
 
     /// On the reply before this one.
     pub fn feedback(&self, feedback: &Feedback) -> String {
-        feedback.render(self.graph, &self.of_rounds(self.round - 1))
+        let render = |progress: &Values<'_>| feedback.render(&self.settings.wording, progress);
+        self.with_progress(self.round - 1, render)
     }
 
     pub fn building(&self, feedback: Option<&Feedback>) -> String {
-        if self.settings.compact {
-            let lines = [
-                format!("Build a workflow from {}. One action:", join(Operator::ALL, ", ")),
-                COMPACT_ACTIONS.into(),
-                self.problem(),
-                format!("Workflow: {}", self.graph),
-            ];
-            return join(lines.into_iter().chain(feedback.and_then(Feedback::brief)), "\n");
-        }
-        let operators =
-            Operator::ALL.map(|operator| format!("- {operator} {}", operator.purpose()));
+        let Settings { wording, template, compact, .. } = self.settings;
+        let line = |operator: Operator| {
+            let purpose = wording.get(operator.purpose());
+            wording.fill(w::OPERATOR, &[("operator", &operator.to_string()), ("purpose", &purpose)])
+        };
         let state = feedback.map(|feedback| {
-            format!(
-                "Current DSL: {}\nOperators: {}\nNode ids: {}\nRound: {}\n\n{}",
-                self.graph,
-                statistics(self.graph),
-                self.graph.listing(),
-                self.of_rounds(self.round),
-                self.feedback(feedback)
-            )
+            let feedback = self.feedback(feedback);
+            self.with_progress(self.round, |progress| {
+                wording.fill(w::STATE, &[progress, &[("feedback", &feedback)]].concat())
+            })
         });
-        paragraphs([
-            "You build a workflow that another model will run to solve a problem. Do not solve it yourself.",
-            &format!("Operators:\n{}", join(operators, "\n")),
-            ACTIONS,
-            &self.requirements(),
-            self.hint(),
-            &self.problem(),
-            state.as_deref().unwrap_or_default(),
-            "Reply with exactly one action.",
-        ])
+        let is_compact = *compact && template == w::TEMPLATE;
+        fill(
+            if is_compact { wording.template(w::COMPACT_TEMPLATE) } else { template },
+            &[
+                ("operators", &Operator::ALL.map(line).concat()),
+                ("names", &join(Operator::ALL, ", ")),
+                ("requirements", &self.requirements()),
+                ("hint", &self.hint()),
+                ("problem", &self.problem()),
+                ("state", &state.unwrap_or_default()),
+                ("brief", &feedback.map(|it| it.brief(wording)).unwrap_or_default()),
+                ("workflow", &self.workflow()),
+                ("round", &self.round.to_string()),
+                ("max_rounds", &self.settings.max_rounds.to_string()),
+            ],
+        )
     }
 
     fn requirements(&self) -> String {
         let settings = self.settings;
-        let needs = [
-            Some(format!("at least {} operators", settings.least_operators())),
-            settings.require_structure.then(|| "a parallel block, a conditional or a loop".into()),
-            settings.require_checker.then(|| "a solver and a checker".into()),
-        ];
-        let unused = " An operator counts only if it has work to do and its result is used: Plan and Decompose drop \
-                      all that comes before them.";
-        format!(
-            "To finish, the workflow needs: {}.{}",
-            join(needs.into_iter().flatten(), "; "),
-            if settings.count_unused { "" } else { unused }
+        let part = |holds, text| if holds { settings.wording.get(text) } else { String::new() };
+        settings.wording.fill(
+            w::REQUIREMENTS,
+            &[
+                ("least", &settings.least_operators().to_string()),
+                ("structure", &part(settings.require_structure, w::REQUIRED_STRUCTURE)),
+                ("checker", &part(settings.require_checker, w::REQUIRED_CHECKER)),
+                ("unused", &part(!settings.count_unused, w::REQUIRED_USE)),
+            ],
         )
     }
 
-    fn hint(&self) -> &'static str {
-        match self.task.kind {
-            Kind::Math => "This is a math problem. Programmer computes exactly, and Verify checks.",
-            Kind::Code => "This is a coding task. Programmer writes the code, and Test runs it.",
-            Kind::Qa => {
-                "This is a question with a short answer. Custom or AnswerGenerate answers, and Review checks."
-            }
-            Kind::MultipleChoice => {
-                "This is a multiple-choice question. Programmer is not allowed; use Custom or AnswerGenerate."
-            }
-            Kind::Reasoning => "This is a reasoning problem. Custom solves, and Review checks.",
-        }
+    fn hint(&self) -> String {
+        self.settings.wording.get(match self.task.kind {
+            Kind::Math => w::MATH_HINT,
+            Kind::Code => w::CODE_HINT,
+            Kind::Qa => w::QA_HINT,
+            Kind::MultipleChoice => w::MULTIPLE_CHOICE_HINT,
+            Kind::Reasoning => w::REASONING_HINT,
+        })
     }
 
     /// Asks for the prompt of the step at `place`. `refusal` is why the last one was not taken.
     pub fn prompting(&self, place: StepIndex, refusal: Option<&str>) -> String {
-        let operator = self.graph.operator(place);
-        let about = format!("Operator: {operator}, which {}.", operator.purpose());
-        if self.settings.compact {
-            let ask = "Write one sentence that tells the operator how to work.";
-            return join([ask, &self.problem(), &about].into_iter().chain(refusal), "\n");
-        }
-        let code = self.task.code().map(|code| {
-            let entry =
-                code.entry_point().map(|entry| format!("Entry point: {entry}")).unwrap_or_default();
-            let tests = Some(code.shown_tests()).filter(|tests| !tests.is_empty());
-            let tests = tests.map(|tests| format!("Public tests:\n{}", clip(&tests, TEST_CHARS)));
-            paragraphs([&*entry, tests.as_deref().unwrap_or_default()])
-        });
-        paragraphs([
-            "Write the prompt for one operator of a workflow: 1 to 3 sentences on the method that it should use. \
-             Do not restate the problem, and do not solve it.",
-            &self.problem(),
-            code.as_deref().unwrap_or_default(),
-            &format!("{about}\nIt is {}, in: {}", place_in_words(self.graph, place), self.graph),
-            &self.siblings(place),
-            refusal.unwrap_or_default(),
-            "Reply with the prompt alone.",
-        ])
+        let wording = &self.settings.wording;
+        let part = |text: &Text, name, value: Option<&str>| {
+            value.map(|value| wording.fill(text, &[(name, value)])).unwrap_or_default()
+        };
+        let (turn, refused) = match self.settings.compact {
+            true => (w::COMPACT_PROMPT_TURN, w::COMPACT_PROMPT_REFUSAL),
+            false => (w::PROMPT_TURN, w::PROMPT_REFUSAL),
+        };
+        let (operator, code) = (self.graph.operator(place), self.task.code());
+        let tests = code.map(|code| clip(&code.shown_tests(wording), TEST_CHARS));
+        let tests = tests.as_deref().map(str::trim_end).filter(|tests| !tests.is_empty());
+        wording.fill(
+            turn,
+            &[
+                ("problem", &self.problem()),
+                ("hint", &self.hint()),
+                (
+                    "entry_point",
+                    &part(w::ENTRY_POINT, "name", code.and_then(|it| it.entry_point())),
+                ),
+                ("tests", &part(w::PUBLIC_TESTS, "tests", tests)),
+                ("operator", &operator.to_string()),
+                ("purpose", &wording.get(operator.purpose())),
+                ("place", &place_in_words(self.graph, place, wording)),
+                ("workflow", &self.workflow()),
+                ("siblings", &part(w::SIBLINGS, "prompts", self.siblings(place).as_deref())),
+                ("refusal", &part(refused, "message", refusal)),
+            ],
+        )
     }
 
-    fn siblings(&self, (node, child): StepIndex) -> String {
+    /// The prompts of the other branches, if this is one.
+    fn siblings(&self, (node, child): StepIndex) -> Option<String> {
         let node = &self.graph.nodes[node];
-        if node.shape != Shape::Parallel {
-            return String::new();
-        }
         let others = node.steps.iter().enumerate().filter(|&(at, _)| at != child);
         let taken = others.filter_map(|(_, step)| {
-            Some(format!("\n- {}: {}", step.operator, clip(step.prompt.as_ref()?, 300)))
+            let (operator, prompt) = (step.operator.to_string(), clip(step.prompt.as_ref()?, 300));
+            let values = [("operator", &*operator), ("prompt", &prompt)];
+            Some(self.settings.wording.fill(w::SIBLING, &values))
         });
-        format!("Its method must differ from those of the other branches.{}", join(taken, ""))
+        (node.shape == Shape::Parallel).then(|| taken.collect())
     }
 }
 
-pub fn place_in_words(graph: &Graph, (at, child): StepIndex) -> String {
+pub fn place_in_words(graph: &Graph, (at, child): StepIndex, wording: &Wording) -> String {
     let node = &graph.nodes[at];
-    let which = format!("{} of {}", child + 1, node.steps.len());
-    match (node.shape, child) {
-        (Shape::Single, _) => format!("step {}", at + 1),
-        (Shape::Parallel, _) => format!("branch {which} of a parallel block"),
-        (Shape::Loop(count), _) => format!("step {which} of a loop that runs {count} times"),
-        (Shape::Conditional, 0) => "the check of a conditional".into(),
-        (Shape::Conditional, 1) => "the branch that runs if the check fails".into(),
-        (Shape::Conditional, _) => "the branch that runs if the check passes".into(),
-    }
+    let (text, index, count) = match (node.shape, child) {
+        (Shape::Single, _) => (w::PLACE_SINGLE, at, 1),
+        (Shape::Parallel, _) => (w::PLACE_PARALLEL, child, 1),
+        (Shape::Loop(count), _) => (w::PLACE_LOOP, child, count as usize),
+        (Shape::Conditional, _) => {
+            ([w::PLACE_CONDITION, w::PLACE_TRUE, w::PLACE_FALSE][child], child, 1)
+        }
+    };
+    let [number, total, count] = [index + 1, node.steps.len(), count].map(|it| it.to_string());
+    wording.fill(text, &[("number", &number), ("total", &total), ("count", &count)])
 }

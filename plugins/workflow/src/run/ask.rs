@@ -2,30 +2,27 @@
 
 use roundpen_sdk::llm::Sampling;
 use roundpen_sdk::{Fault, Result};
+use roundpen_template::{Text, Values};
 
 use super::Runner;
 use super::flow::{Check, Effect, Input, Output};
 use super::interleave::yield_now;
-use crate::host::{EXECUTOR, Host};
+use crate::host::{EXECUTOR, Host, is_cut_off};
 use crate::operator::Operator;
-use crate::text::{clip, join, paragraphs};
-
-const CANDIDATE_CHARS: usize = 2000;
+use crate::text::chat;
+use crate::wording::{self as w, Wording};
 
 /// Why a step ended early.
 pub enum StepError {
     /// The step's own error, after which the workflow goes on.
     Error(String),
-    /// It ends the episode.
+    /// Unless it is the executor's refusal, it ends the episode.
     Fault(Fault),
 }
 
 impl From<Fault> for StepError {
     fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Rejected(why) => Self::Error(format!("the executor refused the request: {why}")),
-            other => Self::Fault(other),
-        }
+        Self::Fault(fault)
     }
 }
 
@@ -77,6 +74,9 @@ impl<H: Host> StepRun<'_, H> {
     pub async fn run(&self) -> Result<Effect> {
         let error = match self.work().await {
             Ok(effect) => return Ok(effect),
+            Err(StepError::Fault(Fault::Rejected(why))) => {
+                self.wording().fill(w::EXECUTOR_REFUSED, &[("why", &why)])
+            }
             Err(StepError::Fault(fault)) => return Err(fault),
             Err(StepError::Error(error)) => error,
         };
@@ -93,25 +93,26 @@ impl<H: Host> StepRun<'_, H> {
         Ok(Effect { output: None, keeps_input: !starts_anew, check, error: Some(error) })
     }
 
-    /// Sends the job, the node's prompt, the problem, `material`, and the form of the reply.
-    pub async fn ask(&self, job: &str, material: &str, form: &str) -> StepResult<Answer> {
-        let Runner { host, settings, task, .. } = self.runner;
-        let prompt =
-            self.prompt.map(|prompt| format!("Instruction:\n{prompt}")).unwrap_or_default();
-        let problem = format!("Problem:\n{}", task.problem());
+    pub fn wording(&self) -> &Wording {
+        &self.runner.settings.wording
+    }
+
+    /// `own` has the values that only this operator's request has.
+    pub async fn ask(&self, request: &Text, own: &Values<'_>) -> StepResult<Answer> {
+        let Runner { host, settings, .. } = self.runner;
+        let request = chat(&self.wording().get(w::EXECUTOR_SYSTEM), self.request(request, own));
         let mut sampling = Sampling::default();
         sampling.max_new_tokens = Some(settings.executor_tokens);
-        let call =
-            host.start(EXECUTOR, &paragraphs([job, &prompt, &problem, material, form]), &sampling)?;
+        let call = host.start(EXECUTOR, request, &sampling)?;
         yield_now().await;
         let reply = host.wait(call)?;
-        let cut_off = reply.extra.get("finish").is_some_and(|finish| finish == "length");
+        let cut_off = is_cut_off(&reply);
         match Some(reply.answer()).filter(|said| !said.trim().is_empty()) {
             Some(said) => Ok(Answer {
                 text: said.trim_end().trim_start_matches(['\r', '\n']).into(),
                 cut_off,
             }),
-            None => Err(StepError::Error("the executor's reply is empty".into())),
+            None => Err(StepError::Error(self.wording().get(w::EXECUTOR_EMPTY))),
         }
     }
 
@@ -122,41 +123,5 @@ impl<H: Host> StepRun<'_, H> {
         let coding = self.runner.task.code().filter(|_| !self.operator.is_planner());
         let code = coding.and_then(|code| code.source_among_prose(text.trim()));
         Output { text: text.trim().into(), code, cut_off: answer.cut_off && !is_closed }
-    }
-
-    /// The previous output, as the executor is shown it.
-    pub fn previous(&self) -> String {
-        match (&self.input.outputs[..], &self.input.failure) {
-            ([], None) => String::new(),
-            ([], Some(why)) => format!("The previous step failed:\n{why}"),
-            ([only], _) => format!("Output of the previous step:\n{}", only.text),
-            _ => self.candidates(usize::MAX),
-        }
-    }
-
-    /// The same, with the feedback of a check that it failed. Revise gets that of any check.
-    pub fn previous_with_feedback(&self) -> String {
-        let check = self
-            .input
-            .check
-            .as_ref()
-            .filter(|check| !check.passed || self.operator == Operator::Revise);
-        let feedback =
-            check.map(|check| format!("Feedback from {}:\n{}", check.by, check.feedback));
-        paragraphs([self.previous().as_str(), feedback.as_deref().unwrap_or_default()])
-    }
-
-    pub fn short_candidates(&self) -> String {
-        self.candidates(CANDIDATE_CHARS)
-    }
-
-    fn candidates(&self, most: usize) -> String {
-        let lettered = ('A'..).zip(&self.input.outputs);
-        join(
-            lettered.map(|(letter, output)| {
-                format!("Candidate {letter}:\n{}", clip(&output.text, most))
-            }),
-            "\n\n",
-        )
     }
 }

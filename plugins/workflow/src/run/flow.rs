@@ -1,6 +1,7 @@
 //! The data that flows between nodes. Errors are explicit, and never inferred from a text.
 
 use crate::operator::Operator;
+use crate::wording::{self as w, Wording};
 
 /// ScEnsemble names candidates by letter.
 const MAX_CANDIDATES: usize = 26;
@@ -68,15 +69,16 @@ pub struct Flow {
 
 impl Flow {
     /// After steps that ran concurrently, or after one.
-    pub(super) fn after(self, effects: Vec<(Operator, Effect)>) -> Self {
+    pub(super) fn after(self, effects: Vec<(Operator, Effect)>, wording: &Wording) -> Self {
         let Input { mut outputs, failure, code, check } = self.input;
         let last = effects
             .iter()
             .map(|(operator, _)| *operator)
             .max_by_key(|operator| operator.is_solver());
-        let errors = effects
-            .iter()
-            .map(|(operator, effect)| Some(format!("{operator}: {}", effect.error.as_ref()?)));
+        let errors = effects.iter().map(|(operator, effect)| {
+            let values = [("operator", &*operator.to_string()), ("error", effect.error.as_ref()?)];
+            Some(wording.fill(w::STEP_ERROR, &values))
+        });
         let error = errors.collect::<Option<Vec<_>>>().map(|errors| errors.join("\n"));
 
         let keeps_input = effects.iter().any(|(_, effect)| effect.keeps_input);

@@ -19,12 +19,12 @@ def outcome(job: dict[str, str]) -> str:
     linecache.cache["program.py"] = (0, None, job["source"].splitlines(keepends=True), "program.py")
     exec(compile(job["source"], "program.py", "exec"), scope)
     if entry and entry not in scope and "Solution" not in scope:
-        raise NameError(f"the program does not define `{entry}`")
+        raise NameError(job["not_defined"])
     if "entry" in job:
         return ""
     value = scope["solve"]()
     if value is None:
-        raise ValueError("solve() returned None, and must return the answer")
+        raise ValueError(job["returned_none"])
     return str(value)
 
 

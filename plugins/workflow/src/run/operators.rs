@@ -1,17 +1,12 @@
 //! What each operator asks of the executor, and what it passes on.
 
+use roundpen_template::Text;
+
 use super::ask::{StepResult, StepRun};
 use super::flow::{Check, Effect};
 use crate::host::Host;
 use crate::operator::Operator;
-use crate::task::Kind;
-use crate::text::{join, paragraphs};
-
-/// Asks for a reply in these fields.
-fn form(fields: &[(&str, &str)]) -> String {
-    let lines = fields.iter().map(|(name, content)| format!("<{name}>{content}</{name}>"));
-    format!("Reply in this form:\n{}", join(lines, "\n"))
-}
+use crate::wording as w;
 
 fn plain_number(text: &str) -> Option<f64> {
     let is_plain = text.trim().chars().all(|c| c.is_ascii_digit() || "+-.".contains(c));
@@ -21,42 +16,13 @@ fn plain_number(text: &str) -> Option<f64> {
 impl<H: Host> StepRun<'_, H> {
     pub(super) async fn work(&self) -> StepResult<Effect> {
         match self.operator {
-            Operator::Plan => {
-                let job = "Plan how to solve the problem. Do not solve it.";
-                let fields = [
-                    ("approach", "the method"),
-                    ("key_insights", "what matters most"),
-                    ("plan", "numbered steps"),
-                ];
-                self.produce(job, "", &fields, "plan").await
-            }
-            Operator::Decompose => {
-                let job = "Split the problem into 2 to 5 numbered sub-problems. Do not solve them.";
-                let fields = [("sub_problems", "the list"), ("reasoning", "why these")];
-                self.produce(job, "", &fields, "sub_problems").await
-            }
-            Operator::Custom => {
-                let job = if self.prompt.is_some() {
-                    "Follow the instruction."
-                } else {
-                    "Solve the problem step by step."
-                };
-                let answer =
-                    self.ask(job, &self.previous_with_feedback(), self.answer_format()).await?;
-                Ok(Effect::from_output(self.output(&answer, None)))
-            }
-            Operator::AnswerGenerate => {
-                let job = paragraphs([
-                    "Reason about the problem, and then give a minimal answer.",
-                    self.answer_format(),
-                ]);
-                let fields = [("thought", "your reasoning"), ("answer", "the answer alone")];
-                self.produce(&job, &self.previous_with_feedback(), &fields, "answer").await
-            }
+            Operator::Plan => self.produce(w::PLAN, Some("plan")).await,
+            Operator::Decompose => self.produce(w::DECOMPOSE, Some("sub_problems")).await,
+            Operator::Custom if self.prompt.is_some() => self.produce(w::CUSTOM, None).await,
+            Operator::Custom => self.produce(w::CUSTOM_WITHOUT_PROMPT, None).await,
+            Operator::AnswerGenerate => self.produce(w::ANSWER_GENERATE, Some("answer")).await,
             Operator::Revise => {
-                let job = "Fix the solution, given the feedback. Keep what is right.";
-                let fields = [("solution", self.whole_solution())];
-                self.produce(job, &self.previous_with_feedback(), &fields, "solution").await
+                self.produce(self.by_task(w::REVISE, w::REVISE_CODE), Some("solution")).await
             }
             Operator::Programmer => self.programmer().await,
             Operator::Test => self.test().await,
@@ -68,40 +34,17 @@ impl<H: Host> StepRun<'_, H> {
         }
     }
 
-    async fn produce(
-        &self,
-        job: &str,
-        material: &str,
-        fields: &[(&str, &str)],
-        passed_on: &str,
-    ) -> StepResult<Effect> {
-        let answer = self.ask(job, material, &form(fields)).await?;
-        Ok(Effect::from_output(self.output(&answer, Some(passed_on))))
+    /// Passes on this field of the reply, or all of it.
+    async fn produce(&self, request: &Text, field: Option<&str>) -> StepResult<Effect> {
+        Ok(Effect::from_output(self.output(&self.ask(request, &[]).await?, field)))
     }
 
-    /// What an answer must look like for this type of task.
-    fn answer_format(&self) -> &'static str {
-        match self.runner.task.kind {
-            Kind::Qa => "The final answer must have 1 to 5 words.",
-            Kind::MultipleChoice => "The final answer must be the label of one option.",
-            Kind::Code => "Give any code whole, in one Python code block.",
-            Kind::Math | Kind::Reasoning => "",
-        }
-    }
-
-    fn whole_solution(&self) -> &'static str {
-        match self.runner.task.kind {
-            Kind::Code => "the whole code, in one Python code block",
-            _ => "the solution, ending in its final answer",
-        }
+    pub(super) fn by_task<'a>(&self, usual: &'a Text, coding: &'a Text) -> &'a Text {
+        if self.runner.task.code().is_some() { coding } else { usual }
     }
 
     async fn review(&self) -> StepResult<Effect> {
-        let job =
-            "Review the solution. Say false only if you are over 95% sure that it has an error.";
-        let fields =
-            [("review_result", "true or false"), ("feedback", "what is wrong, or why it is right")];
-        let answer = self.ask(job, &self.previous(), &form(&fields)).await?;
+        let answer = self.ask(w::REVIEW, &[]).await?;
         let feedback = answer.field("feedback").unwrap_or(&answer.text).into();
         let check = Check {
             by: self.operator,
@@ -113,19 +56,12 @@ impl<H: Host> StepRun<'_, H> {
     }
 
     async fn verify(&self) -> StepResult<Effect> {
-        let job = "Solve the problem independently, and then compare your answer with the previous output.";
-        let fields = [
-            ("verification_steps", "your own solution, and the comparison"),
-            ("is_correct", "true or false"),
-            ("confidence", "high, medium or low"),
-            ("answer", "your own final answer"),
-        ];
-        let answer = self
-            .ask(&paragraphs([job, self.answer_format()]), &self.previous(), &form(&fields))
-            .await?;
+        let answer = self.ask(w::VERIFY, &[]).await?;
         let (passed, own) = (answer.passes("is_correct"), answer.field("answer"));
         let steps = answer.field("verification_steps").unwrap_or(&answer.text);
-        let feedback = own.map_or(steps.into(), |own| format!("{steps}\nIts own answer: {own}"));
+        let feedback = own.map_or(steps.into(), |own| {
+            self.wording().fill(w::VERIFY_FEEDBACK, &[("steps", steps), ("answer", own)])
+        });
         let corrects = !passed && own.is_some() && answer.word("confidence") == "high";
         let is_replaceable = match &self.input.outputs[..] {
             [] => true,
@@ -150,9 +86,7 @@ impl<H: Host> StepRun<'_, H> {
         if candidates.len() < 2 {
             return Ok(Effect::passes_on());
         }
-        let job = "Pick the candidate whose answer agrees most with the others.";
-        let fields = [("thought", "how they compare"), ("solution_letter", "one letter")];
-        let answer = self.ask(job, &self.short_candidates(), &form(&fields)).await?;
+        let answer = self.ask(w::SC_ENSEMBLE, &[]).await?;
         let letter = answer.word("solution_letter");
         let letter = letter.trim_start_matches("candidate").trim();
         let chosen = ('a'..).zip(candidates).find(|(own, _)| letter.chars().eq([*own]));
@@ -171,13 +105,7 @@ impl<H: Host> StepRun<'_, H> {
         if most >= 2 && leaders.len() == most {
             return Ok(Effect::from_output(candidates[leaders[0]].clone()));
         }
-        let job = "Choose the best of the candidates. Do not solve the problem again.";
-        let chosen = match self.runner.task.kind {
-            Kind::Code => "the whole code of your choice, in one Python code block",
-            _ => "the final answer of your choice",
-        };
-        let fields = [("selection_reason", "why"), ("aggregated_answer", chosen)];
-        self.produce(job, &self.previous(), &fields, "aggregated_answer").await
+        self.produce(self.by_task(w::AGGREGATE, w::AGGREGATE_CODE), Some("aggregated_answer")).await
     }
 
     async fn format(&self) -> StepResult<Effect> {
@@ -187,11 +115,6 @@ impl<H: Host> StepRun<'_, H> {
         } else if self.input.failure.is_some() {
             return Ok(Effect::passes_on());
         }
-        let job = "Extract the final answer from the previous output. Keep exact forms, such as fractions and \
-                   roots, and recompute nothing.";
-        let answer = self
-            .ask(job, &self.previous(), "Reply with the bare final value, and nothing else.")
-            .await?;
-        Ok(Effect::from_output(self.output(&answer, None)))
+        self.produce(w::FORMAT, None).await
     }
 }

@@ -1,15 +1,19 @@
 //! Programmer and Test, whose code runs in the sandbox.
 
+use std::collections::BTreeSet;
+
 use roundpen_code_check::extract;
 use roundpen_sdk::code::Options;
-use roundpen_sdk::json;
+use roundpen_sdk::{Value, json};
+use roundpen_template::Text;
 
-use super::ask::{StepError, StepResult, StepRun};
+use super::ask::{Answer, StepError, StepResult, StepRun};
 use super::flow::{Check, Effect, Output};
 use crate::host::Host;
 use crate::settings::{code_options, seconds};
 use crate::task::Code;
-use crate::text::{clip, paragraphs, words};
+use crate::text::{clip, join, paragraphs, words};
+use crate::wording as w;
 
 const ATTEMPTS: usize = 3;
 const REPAIRS: usize = 3;
@@ -17,40 +21,27 @@ const FUEL_PER_SECOND: f64 = 5e10;
 const HARNESS: &str = include_str!("harness.py");
 /// Fails unless its standard input is Python, which it does not run.
 pub const COMPILE: &str = "import sys\ncompile(sys.stdin.read(), 'program.py', 'exec')";
-const ONE_BLOCK: &str =
-    "Reply with the whole code in one Python code block. Use only the standard library.";
-const NO_CODE: &str = "there is no code";
+const LIST_PACKAGES: &str = include_str!("packages.py");
+/// Every program has these.
+const PACKAGES: [&str; 2] = ["numpy", "sortedcontainers"];
 
 /// What a run gave, or why it failed.
 type Tried<T> = Result<T, String>;
 
-fn failed_attempt(source: Option<&str>, error: &str) -> String {
-    let code = source.map(|source| format!("This code:\n```python\n{}\n```\n", source.trim_end()));
-    format!("{}The last attempt failed:\n{}", code.unwrap_or_default(), clip(error, 2000))
-}
-
 impl<H: Host> StepRun<'_, H> {
     pub(super) async fn programmer(&self) -> StepResult<Effect> {
         let coding = self.runner.task.code();
-        let job = match coding {
-            Some(_) => {
-                "Write the Python code that the problem asks for, with exactly the required signature."
-            }
-            None => {
-                "Write a Python function `def solve():` that returns the answer in exact form, such as an integer or a Fraction."
-            }
-        };
-        let (previous, mut attempt, mut error) =
-            (self.previous_with_feedback(), String::new(), String::new());
+        let request = self.by_task(w::PROGRAMMER, w::PROGRAMMER_CODE);
+        let (mut attempt, mut error) = (String::new(), String::new());
         for number in 1..=ATTEMPTS {
-            let answer = self.ask(job, &paragraphs([&*previous, &attempt]), ONE_BLOCK).await?;
+            let answer = self.ask_for_code(request, &attempt).await?;
             let reply = answer.field("code").unwrap_or(&answer.text);
             let source = match coding {
                 Some(code) => code.source_in(reply),
                 None => extract::definitions(reply, "", |name| name == "solve"),
             };
             let tried = match (&source, coding) {
-                (None, _) => Err(NO_CODE.into()),
+                (None, _) => Err(self.wording().get(w::NO_CODE)),
                 (Some(source), Some(code)) => {
                     self.load(code, source)?.map(|()| self.code_output(source))
                 }
@@ -60,39 +51,39 @@ impl<H: Host> StepRun<'_, H> {
                 Ok(output) => return Ok(Effect::from_output(output)),
                 Err(why) => error = why,
             }
-            // Without the number, the same failure would make the same request, and get a cached reply.
-            attempt = format!(
-                "{}\nThis is attempt {}.",
-                failed_attempt(source.as_deref(), &error),
-                number + 1
-            );
+            attempt = self.attempt(w::PROGRAMMER_ATTEMPT, source.as_deref(), &error, number + 1);
         }
         Err(StepError::Error(error))
     }
 
     pub(super) async fn test(&self) -> StepResult<Effect> {
         let verdict = |tried: Tried<()>| {
-            let feedback = tried
-                .as_ref()
-                .map_or_else(|why| format!("TEST_FAILED: {why}"), |()| "TEST_PASSED".into());
+            let feedback = match &tried {
+                Ok(()) => self.wording().get(w::TEST_PASSED),
+                Err(why) => self.wording().fill(w::TEST_FAILED, &[("error", why)]),
+            };
             Some(Check { by: self.operator, passed: tried.is_ok(), feedback, corrects: false })
         };
         let Some(code) = self.runner.task.code() else {
-            let tried =
-                self.input.outputs.first().map(drop).ok_or_else(|| "there is no result".into());
+            let tried = self
+                .input
+                .outputs
+                .first()
+                .map(drop)
+                .ok_or_else(|| self.wording().get(w::NO_RESULT));
             return Ok(Effect { check: verdict(tried), ..Effect::passes_on() });
         };
         let try_out = |source: Option<&str>| {
-            source.map_or(Ok(Err(NO_CODE.into())), |source| self.run_tests(code, source))
+            source.map_or(Ok(Err(self.wording().get(w::NO_CODE))), |source| {
+                self.run_tests(code, source)
+            })
         };
         let mut source = self.input.code.clone();
         let mut tried = try_out(source.as_deref())?;
         for number in 1..=REPAIRS {
             let Err(error) = &tried else { break };
-            let attempt =
-                format!("{}\nThis is repair {number}.", failed_attempt(source.as_deref(), error));
-            let answer =
-                self.ask("The code failed its tests. Correct it.", &attempt, ONE_BLOCK).await?;
+            let attempt = self.attempt(w::TEST_ATTEMPT, source.as_deref(), error, number);
+            let answer = self.ask_for_code(w::TEST, &attempt).await?;
             let repaired = code.source_among_prose(answer.field("code").unwrap_or(&answer.text));
             if repaired.is_some() && repaired != source {
                 source = repaired;
@@ -105,9 +96,33 @@ impl<H: Host> StepRun<'_, H> {
         Ok(Effect { check: verdict(tried), ..effect })
     }
 
+    async fn ask_for_code(&self, request: &Text, attempt: &str) -> StepResult<Answer> {
+        let libraries = self.wording().fill(w::LIBRARIES, &[("packages", self.packages()?)]);
+        self.ask(request, &[("attempt", attempt), ("libraries", &libraries)]).await
+    }
+
+    fn packages(&self) -> StepResult<&str> {
+        let runner = self.runner;
+        if let Some(packages) = runner.packages.get() {
+            return Ok(packages);
+        }
+        let listed = runner.host.run(LIST_PACKAGES, "", &Options::default())?.output;
+        let granted = listed.as_deref().unwrap_or_default().split_whitespace();
+        let names = BTreeSet::from_iter(granted.chain(PACKAGES));
+        Ok(runner.packages.get_or_init(|| join(names, ", ")))
+    }
+
+    /// Shows the code that failed before attempt `number`, and its error.
+    fn attempt(&self, text: &Text, source: Option<&str>, error: &str, number: usize) -> String {
+        let code = source.map(|it| self.wording().fill(w::FAILED_CODE, &[("code", it.trim_end())]));
+        let (code, error, number) =
+            (code.unwrap_or_default(), clip(error, 2000), number.to_string());
+        self.wording().fill(text, &[("code", &code), ("error", &error), ("number", &number)])
+    }
+
     pub(super) fn code_output(&self, source: &str) -> Output {
         Output {
-            text: format!("```python\n{}\n```", source.trim_end()),
+            text: self.wording().fill(w::CODE_OUTPUT, &[("code", source.trim_end())]),
             code: Some(source.into()),
             cut_off: false,
         }
@@ -120,7 +135,7 @@ impl<H: Host> StepRun<'_, H> {
         if used + runs as f64 * seconds(&settings.run_timeout)
             > seconds(&settings.execution_timeout)
         {
-            return Err(StepError::Error("the episode's time for running code is used up".into()));
+            return Err(StepError::Error(self.wording().get(w::TIME_USED_UP)));
         }
         Ok(code_options(&settings.run_timeout, self.runner.seed))
     }
@@ -137,10 +152,17 @@ impl<H: Host> StepRun<'_, H> {
         Ok(ran.output)
     }
 
+    fn run_harness(&self, mut job: Value) -> StepResult<Tried<String>> {
+        let name = job["entry"].as_str().unwrap_or("solve");
+        job["not_defined"] = self.wording().fill(w::NOT_DEFINED, &[("name", name)]).into();
+        job["returned_none"] = self.wording().get(w::RETURNED_NONE).into();
+        self.run_program(HARNESS, &job.to_string())
+    }
+
     fn solve(&self, source: &str) -> StepResult<Tried<Output>> {
-        let printed = self.run_program(HARNESS, &json!({"source": source}).to_string())?;
+        let printed = self.run_harness(json!({"source": source}))?;
         Ok(printed.and_then(|printed| match printed.trim() {
-            "" => Err("solve() returned nothing".into()),
+            "" => Err(self.wording().get(w::RETURNED_EMPTY)),
             value => Ok(Output { text: value.into(), ..Output::default() }),
         }))
     }
@@ -152,7 +174,7 @@ impl<H: Host> StepRun<'_, H> {
         };
         let entry = code.entry_point().and_then(|entry| words(entry).next()).unwrap_or_default();
         let job = json!({"source": source, "prelude": tests.prelude, "entry": entry});
-        Ok(self.run_program(HARNESS, &job.to_string())?.map(drop))
+        Ok(self.run_harness(job)?.map(drop))
     }
 
     fn run_tests(&self, code: &Code, source: &str) -> StepResult<Tried<()>> {

@@ -9,6 +9,7 @@ use roundpen_sdk::{Fault, Result, Value, files, serde_json};
 
 use crate::settings::Settings;
 use crate::text::join;
+use crate::wording::{PUBLIC_CASE, Wording};
 
 pub const TESTS: [&str; 5] = ["test", "tests", "test_code", "test_list", "input_output"];
 const FOLDER: &str = "tests";
@@ -113,7 +114,7 @@ impl Code {
     }
 
     /// The public tests, as far as they can be shown without the hidden ones.
-    pub fn shown_tests(&self) -> String {
+    pub fn shown_tests(&self, wording: &Wording) -> String {
         let Some((task, count)) = self.public() else { return String::new() };
         let mut tests: Vec<String> = match task {
             check::Task::Functions(tests) if count.is_none() => {
@@ -129,7 +130,9 @@ impl Code {
             }
             check::Task::Program { cases, .. } => cases
                 .iter()
-                .map(|case| format!("Input:\n{}Output:\n{}", case.input, case.output))
+                .map(|case| {
+                    wording.fill(PUBLIC_CASE, &[("input", &case.input), ("output", &case.output)])
+                })
                 .collect(),
         };
         if let Some(count) = count {

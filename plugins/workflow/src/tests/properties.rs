@@ -60,7 +60,11 @@ fn any_text_gives_short_feedback_or_an_action_that_survives_json() {
         assert!(Markup::read(&text).prompt().len() <= text.len());
         match parse(&text) {
             Ok(action) => {
-                assert_eq!(Action::from_json(&json!(action)), Ok(action), "{text:?}");
+                assert_eq!(
+                    Action::from_json(&json!(action), &Wording::default()),
+                    Ok(action),
+                    "{text:?}"
+                );
                 valid += 1;
             }
             Err(feedback) => assert!((1..300).contains(&feedback.chars().count()), "{text:?}"),

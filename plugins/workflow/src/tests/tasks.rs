@@ -70,5 +70,5 @@ fn only_a_whole_truth_marks_a_row_as_unanswerable() {
 fn the_executor_gets_the_passages_and_the_options() {
     let row =
         json!({"question": "Who?", "context": "Ann did.", "choices": ["Ann", "Bo"], "answer": "A"});
-    assert_eq!(read(row).unwrap().problem(), "Who?\n\nA. Ann\nB. Bo\n\nContext:\nAnn did.");
+    assert_eq!(read(row).unwrap().problem, "Who?\n\nA. Ann\nB. Bo\n\nContext:\nAnn did.");
 }
