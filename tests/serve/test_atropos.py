@@ -65,6 +65,21 @@ def test_groups_hold_the_sampled_tokens_and_their_rewards(api, tiny, tmp_path):
     assert reference.logprob_gaps(reference.load(tiny(), None), episodes, 0.9).max() < 1e-3
 
 
+def test_it_samples_with_the_last_adapter_that_the_trainer_has_loaded(api, tiny, adapter, tmp_path):
+    begin_training(api, starting_step=10)
+    with VllmServer(tiny()) as server:
+        for name in ("step_9", "step_10", "step_11", "other"):
+            loaded = {"lora_name": name, "lora_path": str(adapter(tiny()))}
+            requests.post(server.url + "/load_lora_adapter", json=loaded).raise_for_status()
+        arguments = [tiny_run_file(tmp_path, tiny()), "train.prompts_per_step=2", f"vllm.urls={server.url}"]
+        feeder = started("atropos", *arguments, "--url", api, "--max-batches", 1, "--groups", 4)
+        until_line(feeder, "2 groups sent")
+        assert len(batch(api)) == 2
+        assert feeder.wait(60) == 0
+    asked = [body["model"] for body in server.bodies("completions")]
+    assert asked[-24:] == ["step_10"] * 12 + ["step_11"] * 12
+
+
 def test_it_waits_for_the_trainer_keeps_the_queue_short_and_ends_with_it(api, tiny, tmp_path):
     run_file = tiny_run_file(tmp_path, tiny())
     feeder = started("atropos", run_file, "train.prompts_per_step=2", "--url", api, "--max-batches", 1)

@@ -100,7 +100,21 @@ impl ServerPool {
     pub async fn load(&self, adapter: &ServedAdapter) -> Result<Self> {
         let loaded = join_all(self.clients.iter().map(|client| client.load(adapter))).await;
         loaded.into_iter().collect::<Result<()>>()?;
-        Ok(Self { adapter: Some(adapter.clone()), ..self.clone() })
+        Ok(self.with_adapter(adapter.clone()))
+    }
+
+    /// The same servers, sampling with `adapter`. One that lacks it loads it when it is first asked.
+    pub fn with_adapter(&self, adapter: ServedAdapter) -> Self {
+        Self { adapter: Some(adapter), ..self.clone() }
+    }
+
+    /// The adapters that the servers have for the base model. One that is down has none.
+    pub async fn adapters(&self) -> Vec<ServedAdapter> {
+        let of_server = async |client: &VllmClient| {
+            let cards = client.list().await.unwrap_or_default();
+            Vec::from_iter(cards.iter().filter_map(|card| card.as_adapter_of(&client.served.id)))
+        };
+        join_all(self.clients.iter().map(of_server)).await.concat()
     }
 
     /// A server that does not have the adapter, or is down, has nothing to free.

@@ -1,6 +1,7 @@
 //! Plays a run's groups for an Atropos trainer, instead of training on them.
 
 mod scored;
+mod weights;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +9,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use roundpen_chat::TokenPolicy;
 use roundpen_core::{Interrupt, Interrupted, TokenSampler, seed};
-use roundpen_remote::{AtroposApi, EnvRequest, Registered};
+use roundpen_remote::{AtroposApi, EnvRequest, Registered, ServerPool};
 use roundpen_rollout::Player;
 use serde::Serialize;
 
 use crate::Run;
 use crate::rollout::{Collector, TaskScheduler, connect_servers};
+use weights::TrainerWeights;
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// After this many rounds without a group to send, something is wrong.
@@ -24,6 +26,8 @@ pub struct AtroposFeeder {
     run: Run,
     api: AtroposApi,
     sampler: Arc<dyn TokenSampler>,
+    /// Those to which the trainer may send adapters.
+    servers: Option<ServerPool>,
     context: usize,
     /// In the order of the environments.
     registered: Vec<Registered>,
@@ -55,7 +59,8 @@ impl AtroposFeeder {
         );
         run.envs.runtime.block_on(api.info())?;
         let mut context = run.model.context();
-        let sampler: Arc<dyn TokenSampler> = match connect_servers(&run)? {
+        let servers = connect_servers(&run)?;
+        let sampler: Arc<dyn TokenSampler> = match servers.clone() {
             Some(servers) => {
                 ensure!(
                     run.file.model.adapter.is_none(),
@@ -77,7 +82,16 @@ impl AtroposFeeder {
                 Arc::new(run.local_sampler()?)
             }
         };
-        Ok(Self { run, api, sampler, context, registered: Vec::new(), stats: FeedStats::default() })
+        let servers = servers.filter(|servers| !servers.names_an_adapter());
+        Ok(Self {
+            run,
+            api,
+            sampler,
+            servers,
+            context,
+            registered: Vec::new(),
+            stats: FeedStats::default(),
+        })
     }
 
     /// Ends [`Self::feed`] without an error.
@@ -153,8 +167,12 @@ impl AtroposFeeder {
         self.run.file.seed =
             seed::derive(self.run.file.seed, "atropos", &[env_id, starting_step as u64]);
         let (run, size) = (&self.run, self.group_size());
-        let (chat, sampler) = (run.model.chat().clone(), self.sampler.clone());
-        let player = Player::new(Arc::new(TokenPolicy { chat, context, sampler }));
+        let chat = run.model.chat();
+        let player_of = |sampler: Arc<dyn TokenSampler>| {
+            Player::new(Arc::new(TokenPolicy { chat: chat.clone(), context, sampler }))
+        };
+        let (mut player, mut weights) =
+            (player_of(self.sampler.clone()), TrainerWeights::default());
         let mut tasks = TaskScheduler::default();
         tasks.attach(run);
         let (mut round, mut empty_rounds) = (0, 0);
@@ -165,6 +183,12 @@ impl AtroposFeeder {
             } else if status.queue_size.saturating_mul(size as u64) >= most_queued {
                 self.pause()?;
                 continue;
+            }
+            if let Some(servers) = &self.servers
+                && let Some(updated) =
+                    run.envs.wait(weights.update(servers, status.current_step))?
+            {
+                player = player_of(Arc::new(updated));
             }
             round += 1;
             empty_rounds += 1;

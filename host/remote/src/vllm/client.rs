@@ -153,7 +153,7 @@ impl VllmClient {
         format!("the server at {} {why}", self.endpoint.base)
     }
 
-    async fn list(&self) -> Result<Vec<ModelCard>, RequestError> {
+    pub async fn list(&self) -> Result<Vec<ModelCard>, RequestError> {
         let list = self.admin_call("models", None, LIST_TIMEOUT).await?;
         Ok(Vec::deserialize(&list["data"]).unwrap_or_default())
     }

@@ -5,6 +5,8 @@ use std::path::Path;
 use roundpen_core::config::suggest;
 use serde::Deserialize;
 
+use super::ServedAdapter;
+
 /// An entry of `/models`.
 #[derive(Deserialize)]
 pub(super) struct ModelCard {
@@ -14,6 +16,14 @@ pub(super) struct ModelCard {
     /// For an adapter, the `id` of its base.
     parent: Option<String>,
     max_model_len: Option<usize>,
+}
+
+impl ModelCard {
+    /// Itself, if it is an adapter of the model `base`.
+    pub fn as_adapter_of(&self, base: &str) -> Option<ServedAdapter> {
+        let folder = self.root.as_ref().filter(|_| self.parent.as_deref() == Some(base))?;
+        Some(ServedAdapter { name: self.id.clone(), folder: folder.into() })
+    }
 }
 
 /// What a request names when it is not for one of the run's own adapters.
