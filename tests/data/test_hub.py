@@ -1,10 +1,11 @@
 """Data sets by their names, from a stand-in for the hub."""
 
+import json
 import tomllib
 
 import pytest
 
-from support.hub import Revision, parquet
+from support.hub import Answer, Revision, parquet
 
 
 def shards(subset, split, count=1):
@@ -49,6 +50,40 @@ def test_a_data_set_that_is_a_script_is_read_from_the_hubs_parquet_copy(hub, rea
     hub.sets["us/old"] = {"main": Revision({"old.py": b"raise"}), "refs/convert/parquet": copy}
     assert read("us/old") == [{"question": "a"}]
     assert "old.py" not in hub.downloads
+
+
+@pytest.mark.parametrize("inside", ["main", "main/**", "main/*", "**/*-0000[0-9]-of-*"])
+def test_a_folder_or_glob_reads_each_file_once(hub, read, inside):
+    wanted = sorted(it for it in hub.sets["us/sums"]["main"].files if "main" not in inside or "main" in it)
+    assert [row["question"] for row in read(f"hf://datasets/us/sums/{inside}")] == wanted
+
+
+def test_every_page_of_the_files_is_read_also_after_a_short_list_was_cached(hub, read, tmp_path):
+    from huggingface_hub import HfApi
+
+    files = shards("data", "train", 8)
+    hub.sets["us/many"] = {"main": (many := Revision(files))}
+    assert HfApi(hub.address, token=False).list_repo_files("us/many", repo_type="dataset") == list(files)
+    cached = tmp_path / f"hub/datasets--us--many/.roundpen/{many.commit}.json"
+    cached.parent.mkdir(parents=True)
+    short = {"name": "us/many", "commit": many.commit, "files": list(files)[:3], "card": {}}
+    cached.write_text(json.dumps(short))
+    assert [row["question"] for row in read({"path": "us/many", "revision": many.commit})] == list(files)
+
+
+def test_a_damaged_file_heals_and_then_needs_no_hub(hub, read, tmp_path):
+    named = {"path": "us/sums", "subset": "hard"}
+    rows = read(named)
+    [blob] = tmp_path.glob("hub/*/blobs/*")
+    blob.write_bytes(b"<html>Sorry</html>")
+    assert read(named) == rows
+    hub.outage = Answer(429, {"Retry-After": "100"})
+    assert read(named) == rows
+
+
+def test_a_gated_data_set_says_so(hub, command):
+    hub.gated["us/sums"] = "secret"
+    assert "it is gated" in command("eval", data={"path": "us/sums", "subset": "hard"}, status=2).stderr
 
 
 def test_a_run_pins_the_commit_and_repeats_from_the_cache(hub, command, read, monkeypatch):

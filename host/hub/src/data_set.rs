@@ -1,14 +1,20 @@
 //! A data set on the hub.
 
-use std::path::{Component, Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use hf_hub::{HFError, RepoTypeDataset};
+use anyhow::{Result, bail, ensure};
 use roundpen_core::text;
+use roundpen_download::{DownloadError, with_retries};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::repository::{Repository, is_hub_name, is_not_found, is_offline};
+use crate::api::{Api, is_commit};
+use crate::cache::{is_inside, record};
+use crate::repository::{Kind, Repository, allows_cache, ask, is_hidden, is_hub_name};
+use crate::settings::is_offline;
+
+const LISTING: &str = "the list of files";
 
 /// One commit of a data set.
 pub struct DataSet {
@@ -23,30 +29,50 @@ struct RepoInfo {
     name: String,
     commit: String,
     files: Vec<String>,
+    /// Release 0.1.0 cached the hub's `siblings`, which may be cut short.
+    #[serde(default)]
+    is_complete: bool,
     card: Value,
 }
 
 impl DataSet {
-    /// Lists a revision's files. `None` means that it does not exist, or that we lack access.
+    /// Lists a revision's files. `None` means that it does not exist, or is private.
     pub fn open(name: &str, revision: &str) -> Result<Option<Self>> {
-        let mut repository = Repository::new(name)?;
-        let cached = RepoInfo::read_cache(name, revision);
+        let repository = Repository::new(Kind::DataSet, name);
+        let path = |revision: &str| {
+            repository.cache.folder.join(".roundpen").join(revision.replace('/', "--") + ".json")
+        };
+        let cached: Option<RepoInfo> = text::read_json(&path(revision)).ok();
         let info = match cached {
-            Some(cached) if is_offline() || cached.commit == revision => cached,
+            Some(it) if is_offline() || (it.commit == revision && it.is_complete) => it,
             None if is_offline() => bail!(
                 "the data set `{name}` is not in the cache at revision `{revision}`; run once without HF_HUB_OFFLINE"
             ),
-            cached => match (RepoInfo::fetch(&repository, revision), cached) {
-                (Ok(info), _) => info.validated()?.write_cache(name, revision),
-                (Err(error), _) if is_not_found(&error) => return Ok(None),
-                (Err(_), Some(cached)) => {
-                    tracing::warn!("the hub does not answer, so `{name}` is read from the cache");
-                    cached
+            cached => {
+                match (RepoInfo::fetch(repository.api()?, name, revision, cached.as_ref()), cached)
+                {
+                    (Ok(info), _) => {
+                        ensure!(
+                            info.is_valid(),
+                            "the hub's list of files is malformed; check HF_ENDPOINT"
+                        );
+                        let json = serde_json::to_vec(&info)?;
+                        record(&path(revision), &json);
+                        record(&path(&info.commit), &json);
+                        info
+                    }
+                    (Err(error), Some(cached)) if allows_cache(&error) => {
+                        repository.warn_of_cache(&error);
+                        cached
+                    }
+                    (Err(error), _) if is_hidden(&error) => return Ok(None),
+                    (Err(error), _) => return Err(repository.explain(LISTING, error)),
                 }
-                (Err(error), None) => return Err(repository.outage("the list of files", error)),
-            },
+            }
         };
-        repository.name.clone_from(&info.name);
+        let is_renamed = info.name != name;
+        let repository =
+            if is_renamed { Repository::new(Kind::DataSet, &info.name) } else { repository };
         Ok(Some(Self { repository, info }))
     }
 
@@ -67,70 +93,66 @@ impl DataSet {
 
     /// Downloads one of its files into the cache.
     pub fn fetch(&self, file: &str) -> Result<PathBuf> {
-        let name = &self.info.name;
-        match self.repository.download(RepoTypeDataset, self.commit(), file) {
-            Ok(path) => Ok(path),
-            Err(HFError::LocalEntryNotFound { .. }) => {
-                bail!("{file} of `{name}` is not in the cache; run once without HF_HUB_OFFLINE")
-            }
-            Err(error) if is_not_found(&error) => bail!(
-                "the hub refuses {file} of `{name}`; if the data set is gated, accept its terms and set HF_TOKEN"
-            ),
-            Err(error) => Err(self.repository.outage(file, error)),
-        }
+        let RepoInfo { name, commit, .. } = &self.info;
+        ensure!(
+            self.repository.fetch(commit, file)?,
+            "the hub lists {file} of `{name}`, but does not have it; check HF_ENDPOINT"
+        );
+        Ok(self.repository.cache.snapshot(commit).join(file))
     }
 }
 
 impl RepoInfo {
-    fn fetch(repository: &Repository, revision: &str) -> Result<Self, HFError> {
-        let (owner, name) = hf_hub::split_id(&repository.name);
-        let info = repository.client.dataset(owner, name).info().revision(revision).send()?;
-        Ok(Self {
-            name: info.id,
-            commit: info.sha.unwrap_or_default(),
-            files: info.siblings.into_iter().flatten().map(|file| file.rfilename).collect(),
-            card: info.card_data.unwrap_or_default(),
-        })
+    fn fetch(
+        api: &Api,
+        name: &str,
+        revision: &str,
+        cached: Option<&Self>,
+    ) -> Result<Self, DownloadError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Answer {
+            id: String,
+            sha: String,
+            #[serde(default)]
+            card_data: Value,
+        }
+
+        let url = api.url(&format!("api/datasets/{name}/revision"), revision, "");
+        let (Answer { id, sha, card_data }, _) = ask(LISTING, cached.is_some(), || api.json(&url))?;
+        let files = match cached.filter(|it| it.commit == sha && it.is_complete) {
+            Some(cached) => cached.files.clone(),
+            None => list_files(api, name, &sha)?,
+        };
+        Ok(Self { name: id, commit: sha, files, is_complete: true, card: card_data })
     }
 
     /// The name, commit and files become paths in the cache, so they must not escape it.
-    fn validated(self) -> Result<Self> {
-        let inside = |file: &String| {
-            Path::new(file).components().all(|part| matches!(part, Component::Normal(_)))
-        };
-        let is_commit =
-            !self.commit.is_empty() && self.commit.bytes().all(|c| c.is_ascii_hexdigit());
-        ensure!(
-            is_hub_name(&self.name) && is_commit && self.files.iter().all(inside),
-            "the hub's list of files is malformed; check HF_ENDPOINT"
-        );
-        Ok(self)
+    fn is_valid(&self) -> bool {
+        is_hub_name(&self.name)
+            && is_commit(&self.commit)
+            && self.files.iter().all(|it| is_inside(it))
+    }
+}
+
+/// Reads every page of the commit's tree.
+fn list_files(api: &Api, name: &str, commit: &str) -> Result<Vec<String>, DownloadError> {
+    #[derive(Deserialize)]
+    struct Entry {
+        r#type: String,
+        path: String,
     }
 
-    fn path(name: &str, revision: &str) -> PathBuf {
-        let folder = format!("datasets--{}/.roundpen", name.replace('/', "--"));
-        hf_hub::resolve_cache_dir().join(folder).join(revision.replace('/', "--") + ".json")
-    }
-
-    fn read_cache(name: &str, revision: &str) -> Option<Self> {
-        text::read_json(&Self::path(name, revision)).ok()
-    }
-
-    /// A cache that cannot be written only costs a request next time.
-    fn write_cache(self, name: &str, revision: &str) -> Self {
-        let write = |path: PathBuf| -> Result<()> {
-            let folder = path.parent().context("the cache has no folder")?;
-            std::fs::create_dir_all(folder)?;
-            let partial = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(&partial, serde_json::to_vec(&self)?)?;
-            partial.persist(path)?;
-            Ok(())
-        };
-        for revision in [revision, &self.commit] {
-            if let Err(error) = write(Self::path(name, revision)) {
-                tracing::debug!("cannot cache the list of files of `{name}`: {error:#}");
-            }
+    let mut first = api.url(&format!("api/datasets/{name}/tree"), commit, "");
+    first.set_query(Some("recursive=true"));
+    let (mut files, mut seen, mut next) = (Vec::new(), HashSet::new(), Some(first));
+    while let Some(url) = next {
+        if !seen.insert(url.clone()) {
+            return Err(DownloadError::transient("its pages have no end"));
         }
-        self
+        let page: Vec<Entry>;
+        (page, next) = with_retries(LISTING, || api.json(&url))?;
+        files.extend(page.into_iter().filter(|it| it.r#type == "file").map(|it| it.path));
     }
+    Ok(files)
 }

@@ -16,6 +16,7 @@ use crate::architecture::Architecture;
 use crate::grammar::Grammars;
 use crate::placement::Placement;
 use crate::tensor_files::TensorFiles;
+use crate::weights::{LM_HEAD, embeddings_name};
 
 pub(crate) const WEIGHTS: &str = "model.safetensors";
 pub(crate) const SHARD_INDEX: &str = "model.safetensors.index.json";
@@ -113,7 +114,14 @@ impl ModelFiles {
 
     /// The prefix of the decoder's tensor names in `weights`.
     pub(crate) fn stem_in(&self, weights: &TensorFiles) -> &'static str {
-        weights.stem(&[self.architecture.stem, "model"], "embed_tokens.weight")
+        weights.stem(&[self.architecture.stem, "model"], "norm.weight")
+    }
+
+    /// Whether the head shares the embeddings. As in transformers, a stored head that differs from
+    /// them overrules `tie_word_embeddings`.
+    pub(crate) fn is_tied_in(&self, weights: &TensorFiles) -> Result<bool> {
+        let embeddings = embeddings_name(self.stem_in(weights));
+        Ok(self.architecture.tied_embeddings && !weights.differ(&embeddings, LM_HEAD)?)
     }
 }
 
@@ -125,19 +133,25 @@ impl ModelSource {
             weight_map: BTreeMap<String, String>,
         }
 
-        if !self.has(SHARD_INDEX) {
-            self.fetch(WEIGHTS)?;
+        if self.has(WEIGHTS) || !self.has(SHARD_INDEX) {
+            self.fetch(&[WEIGHTS])?;
         }
         if self.has(WEIGHTS) {
             return Ok(vec![self.folder().join(WEIGHTS)]);
         }
-        self.fetch(SHARD_INDEX)?;
+        self.fetch(&[SHARD_INDEX])?;
         ensure!(
             self.has(SHARD_INDEX),
             "the model {name} has no {WEIGHTS}; save it in the safetensors format"
         );
         let index: Index = text::read_json(&self.folder().join(SHARD_INDEX))?;
-        let shards: BTreeSet<_> = index.weight_map.into_values().collect();
+        let shards: BTreeSet<_> = index.weight_map.values().map(String::as_str).collect();
+        let shards = Vec::from_iter(shards);
+        for shard in &shards {
+            let inside = Path::new(shard).components().all(|it| matches!(it, Component::Normal(_)));
+            ensure!(inside, "{SHARD_INDEX} names {shard}, which is outside the model's folder");
+        }
+        self.fetch(&shards)?;
         shards.iter().map(|shard| self.require(shard)).collect()
     }
 
@@ -165,16 +179,15 @@ impl ModelSource {
     }
 
     fn chat(&self, config: &mut ModelConfig) -> Result<Chat> {
-        // Weights are fetched last. If they are cached, so is the rest, and no network is needed.
-        let is_whole = self.has(WEIGHTS) || self.has(SHARD_INDEX);
-        if !is_whole {
-            OPTIONAL_FILES.iter().try_for_each(|file| self.fetch(file))?;
-        }
+        // Another program may have fetched the weights alone.
+        let looks_whole = (self.has(WEIGHTS) || self.has(SHARD_INDEX))
+            && ["tokenizer.json", "tokenizer_config.json"].iter().all(|file| self.has(file));
+        self.fetch_optional(&OPTIONAL_FILES, looks_whole)?;
         let has_vision = self.has("config.json")
             && VisionFamily::of(&text::read_json(&self.folder().join("config.json"))?).is_some();
-        // Transformers may have fetched the weights without the processor.
-        if has_vision && !(is_whole && PROCESSOR_FILES.iter().any(|file| self.has(file))) {
-            PROCESSOR_FILES.iter().try_for_each(|file| self.fetch(file))?;
+        if has_vision {
+            let has_processor = PROCESSOR_FILES.iter().any(|file| self.has(file));
+            self.fetch_optional(&PROCESSOR_FILES, looks_whole && has_processor)?;
         }
         self.require("tokenizer.json")?;
         let ModelConfig { chat_template, template_variables, date, images, .. } = config;
@@ -196,17 +209,22 @@ impl ModelSource {
         self.folder().join(file).is_file()
     }
 
-    fn fetch(&self, file: &str) -> Result<()> {
+    fn fetch(&self, files: &[&str]) -> Result<()> {
         match self {
-            Self::Hub(snapshot) if !self.has(file) => snapshot.fetch(file),
-            _ => Ok(()),
+            Self::Hub(snapshot) => snapshot.fetch(files),
+            Self::Folder(_) => Ok(()),
+        }
+    }
+
+    fn fetch_optional(&self, files: &[&str], looks_whole: bool) -> Result<()> {
+        match self {
+            Self::Hub(snapshot) => snapshot.fetch_optional(files, looks_whole),
+            Self::Folder(_) => Ok(()),
         }
     }
 
     fn require(&self, file: &str) -> Result<PathBuf> {
-        let inside = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(inside, "{SHARD_INDEX} names {file}, which is outside the model's folder");
-        self.fetch(file)?;
+        self.fetch(&[file])?;
         ensure!(
             self.has(file),
             "the model in {} has no {file}; name a whole model, as transformers saves it",

@@ -1,7 +1,7 @@
 //! The files of a data set on the Hugging Face hub.
 
 use anyhow::{Context, Result, bail, ensure};
-use roundpen_hub::{DataSet, is_hub_name};
+use roundpen_hub::{DataSet, access_advice, is_hub_name};
 
 use super::splits::{self, Splits, is_data_file};
 use super::{DataFile, Purpose, card};
@@ -34,7 +34,8 @@ fn fetch(address: &str, config: &mut DataConfig, purpose: Purpose) -> Result<Vec
     let mut set = DataSet::open(name, &revision)?.with_context(|| {
         format!(
             "`{name}` is neither a file or folder, nor a data set on the hub at revision `{revision}`; \
-             check the name, and set HF_TOKEN if it is private"
+             check the name, and if it is private, {}",
+ access_advice()
         )
     })?;
     // A data set that is a script or an archive can only be read from its Parquet copy.
@@ -62,7 +63,10 @@ fn fetch(address: &str, config: &mut DataConfig, purpose: Purpose) -> Result<Vec
         bail!("`{address}` names its files itself; remove `subset` and `split`")
     } else {
         let chosen = [inside, &format!("{inside}/**")].map(|glob| card::matches(glob, &files));
-        let chosen = chosen.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        let mut chosen = chosen.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        // After `data/**`, both globs match the same files.
+        chosen.sort();
+        chosen.dedup();
         ensure!(!chosen.is_empty(), "no data file of {dataset} matches `{inside}`");
         chosen
     };
