@@ -35,8 +35,17 @@ impl Decoder {
     /// Loads the weights, downloading them first if needed, and reserves space for adapters up to
     /// `lora_rank`.
     pub fn load(files: &ModelFiles, lora_rank: usize) -> Result<Self> {
-        let (architecture, mut placement) = (files.architecture.clone(), files.placement.clone());
+        let (mut architecture, mut placement) =
+            (files.architecture.clone(), files.placement.clone());
         let stored = files.open_weights(None)?;
+        if architecture.tied_embeddings && !files.is_tied_in(&stored)? {
+            tracing::warn!(
+                "the LM head of {} differs from its embeddings, so they are not tied; set \
+                 `tie_word_embeddings` to false in its config.json, since other programs may tie them",
+                files.config.name
+            );
+            architecture.tied_embeddings = false;
+        }
         let Architecture { hidden, heads, ref tower, .. } = architecture;
         let tower_head = tower.as_ref().map(TowerConfig::head_width);
         let shape = KernelShape { hidden, heads, tower_head, lora_rank };

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::architecture::{DTYPE_KEYS, module_path};
 use crate::files::{SHARD_INDEX, WEIGHTS};
 use crate::kernels::rounded_to_4_bits;
+use crate::weights::{LM_HEAD, embeddings_name};
 use crate::{ModelFiles, Parameters, Precision, tensor_files};
 
 const TOKENIZER_FILES: [&str; 5] =
@@ -33,7 +34,7 @@ impl Parameters {
     /// training keeps that rounding, since the adapter was fitted to it.
     pub fn save_merged(&self, model: &ModelFiles, dtype: Precision, folder: &Path) -> Result<()> {
         let (base, dtype) = (model.open_weights(None)?, dtype.given().unwrap_or(DType::F32));
-        let stem = model.stem_in(&base);
+        let (stem, is_tied) = (model.stem_in(&base), model.is_tied_in(&base)?);
         let linears =
             model.architecture.linears().map(|(layer, _, it)| module_path(layer, it.module));
         let linears: HashMap<_, _> =
@@ -65,7 +66,7 @@ impl Parameters {
             let mut tensors = Vec::new();
             for (name, _) in shard.tensors() {
                 // A stored copy of a tied head would be stale.
-                if name == "lm_head.weight" && model.architecture.tied_embeddings {
+                if name == LM_HEAD && is_tied && base.has(&embeddings_name(stem)) {
                     continue;
                 }
                 let tensor = merge(&name, &|| shard.load(&name, &Device::Cpu))?;
@@ -82,13 +83,13 @@ impl Parameters {
             let index = json!({"metadata": {"total_size": bytes}, "weight_map": places});
             fs::write(folder.join(SHARD_INDEX), format!("{index:#}\n"))?;
         }
-        model.copy_config(dtype, folder)?;
+        model.copy_config(dtype, is_tied, folder)?;
         model.copy_tokenizer(folder)
     }
 }
 
 impl ModelFiles {
-    fn copy_config(&self, dtype: DType, folder: &Path) -> Result<()> {
+    fn copy_config(&self, dtype: DType, is_tied: bool, folder: &Path) -> Result<()> {
         let name = match dtype {
             DType::BF16 => "bfloat16",
             DType::F16 => "float16",
@@ -101,6 +102,10 @@ impl ModelFiles {
                     .pointer_mut(&format!("{part}/{key}"))
                     .into_iter()
                     .for_each(|it| *it = name.into());
+            }
+            if !is_tied && let Some(it) = config.pointer_mut(&format!("{part}/tie_word_embeddings"))
+            {
+                *it = false.into();
             }
         }
         Ok(fs::write(folder.join("config.json"), format!("{config:#}\n"))?)

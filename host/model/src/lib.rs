@@ -25,6 +25,7 @@ mod norm;
 mod parameters;
 mod pass;
 mod peft;
+mod peft_config;
 mod placement;
 mod reply;
 mod rope;

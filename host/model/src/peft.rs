@@ -1,63 +1,30 @@
 //! Parameters on disk: adapters in PEFT's format, and tensors that are shaped like them.
 
 use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use candle_core::{Device, Tensor, safetensors};
 use roundpen_core::text;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::architecture::module_path;
+use crate::peft_config::{CONFIG, MERGE_WITH_PEFT, PeftConfig};
 use crate::tensor_files::{self, first_line};
 use crate::{FlatTensors, LoraConfig, ModelFiles, Parameters};
 
-const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
 
 impl Parameters {
     /// Reads a PEFT adapter that was made for this model.
     pub fn load_adapter(model: &ModelFiles, folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct PeftConfig {
-            r: NonZeroUsize,
-            lora_alpha: f64,
-            use_rslora: Option<bool>,
-        }
-
-        let path = folder.join(CONFIG);
-        ensure!(
-            path.is_file(),
-            "{} holds no {CONFIG}; name an adapter's folder, such as a run's checkpoints/step-N",
-            folder.display()
-        );
-        let json: Value = text::read_json(&path)?;
-        for key in [
-            "use_dora",
-            "rank_pattern",
-            "alpha_pattern",
-            "alora_invocation_tokens",
-            "layer_replication",
-        ] {
-            let unused = [Value::Null, false.into(), json!({}), json!([])].contains(&json[key]);
-            ensure!(
-                unused,
-                "{}: `{key}` is not supported; merge this adapter into the model with PEFT",
-                path.display()
-            );
-        }
-        let shape = PeftConfig::deserialize(&json)
-            .with_context(|| format!("{} is not a LoRA configuration", path.display()))?;
+        let shape = PeftConfig::read(folder)?;
         let path = folder.join(WEIGHTS);
         let stem = model.architecture.stem;
         let stored = read(&path, stem)?;
         let config = LoraConfig {
             rank: shape.r,
-            // Rank-stabilised LoRA divides by the root of the rank instead.
-            alpha: shape.lora_alpha
-                * if shape.use_rslora == Some(true) { (shape.r.get() as f64).sqrt() } else { 1.0 },
+            alpha: shape.alpha(),
             targets: (model.architecture.linears())
                 .filter(|&(layer, _, it)| {
                     stored.contains_key(&name(stem, &module_path(layer, it.module), 'A'))
@@ -72,14 +39,23 @@ impl Parameters {
             path.display()
         );
         let mut adapter = Self::new_adapter(model, &config, 0)?;
+        if let Some(name) = adapter.names.iter().find(|&name| !stored.contains_key(name)) {
+            bail!(
+                "{} lacks `{name}`; check that it was made for this model. If it leaves layers out, as \
+                 with `layers_to_transform` or `exclude_modules`, {MERGE_WITH_PEFT}",
+                path.display()
+            );
+        }
         adapter.values = adapter.arrange(stored, &path)?;
         Ok(adapter)
     }
 
-    /// The base model that the adapter in `folder` names.
-    pub fn base_of(folder: &Path) -> Option<String> {
+    /// The base model that the adapter in `folder` names, and its revision on the hub.
+    pub fn base_of(folder: &Path) -> Option<(String, Option<String>)> {
         let json: Value = text::read_json(&folder.join(CONFIG)).ok()?;
-        json["base_model_name_or_path"].as_str().map(String::from)
+        let name = json["base_model_name_or_path"].as_str()?;
+        let revision = json["revision"].as_str().filter(|_| !Path::new(name).is_dir());
+        Some((name.into(), revision.map(String::from)))
     }
 
     /// Writes an adapter into an existing folder.
@@ -139,7 +115,7 @@ impl Parameters {
         }
         if let Some(name) = stored.keys().min() {
             bail!(
-                "{} holds `{name}`, which is no LoRA weight of a linear layer of this model; merge the adapter with PEFT",
+                "{} holds `{name}`, which is no LoRA weight of a linear layer of this model; {MERGE_WITH_PEFT}",
                 path.display()
             );
         }

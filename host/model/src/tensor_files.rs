@@ -40,13 +40,34 @@ impl TensorFiles {
 
     /// The first of `stems` that has a tensor `{stem}.{rest}`, or else `stems[0]`.
     pub fn stem<'a>(&self, stems: &[&'a str], rest: &str) -> &'a str {
-        let has =
-            |stem: &&str| self.files.iter().any(|it| it.get(&format!("{stem}.{rest}")).is_ok());
-        stems.iter().copied().find(has).unwrap_or(stems[0])
+        stems.iter().copied().find(|stem| self.has(&format!("{stem}.{rest}"))).unwrap_or(stems[0])
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.file_of(name).is_some()
+    }
+
+    /// Whether both tensors are stored, with other values.
+    pub fn differ(&self, one: &str, other: &str) -> Result<bool> {
+        let (Some(one_file), Some(other_file)) = (self.file_of(one), self.file_of(other)) else {
+            return Ok(false);
+        };
+        let views = (one_file.get(one)?, other_file.get(other)?);
+        if views.0.dtype() == views.1.dtype() {
+            return Ok(views.0.data() != views.1.data());
+        }
+        let values = |file: &MmapedSafetensors, name| {
+            file.load(name, &Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()
+        };
+        Ok(values(one_file, one)? != values(other_file, other)?)
+    }
+
+    fn file_of(&self, name: &str) -> Option<&MmapedSafetensors> {
+        self.files.iter().find(|file| file.get(name).is_ok())
     }
 
     pub fn optional(&self, name: &str, shape: &[usize]) -> Result<Option<Tensor>> {
-        let Some(file) = self.files.iter().find(|file| file.get(name).is_ok()) else {
+        let Some(file) = self.file_of(name) else {
             return Ok(None);
         };
         let tensor = file.load(name, &Device::Cpu)?;

@@ -11,6 +11,12 @@ use crate::linear::{Linear, Projection};
 use crate::norm::Norm;
 use crate::placement::Placement;
 
+pub(crate) const LM_HEAD: &str = "lm_head.weight";
+
+pub(crate) fn embeddings_name(stem: &str) -> String {
+    format!("{stem}.embed_tokens.weight")
+}
+
 /// A weight, with the index of its gradient when all weights are trained.
 pub(crate) struct Weight<T> {
     pub value: T,
@@ -96,11 +102,17 @@ impl Weights {
         let layers = layers.map(|(index, spec)| Layer::load(&mut loader, spec, index, hidden));
         let layers = layers.collect::<Result<_>>()?;
 
-        let stored = loader.get(&format!("{stem}.embed_tokens.weight"), &[vocabulary, hidden])?;
+        let (name, shape) = (embeddings_name(stem), [vocabulary, hidden]);
+        // Tied weights may be stored under either name.
+        let stored = match loader.optional(&name, &shape)? {
+            None if architecture.tied_embeddings => loader.optional(LM_HEAD, &shape)?,
+            found => found,
+        };
+        let stored = stored.map_or_else(|| loader.get(&name, &shape), Ok)?;
         let embeddings = Weight { value: kernels.ops().place_table(&stored.value)?, ..stored };
         let head = match architecture.tied_embeddings {
             true => Weight { value: embeddings.value.clone(), index: embeddings.index },
-            false => loader.get("lm_head.weight", &[vocabulary, hidden])?,
+            false => loader.get(LM_HEAD, &shape)?,
         };
         let lm_head = Weight { value: kernels.lm_head(&head.value)?, index: head.index };
         let final_norm = loader.norm("norm", hidden)?;

@@ -34,7 +34,7 @@ pub fn merge(checkpoint: &Path, base: Option<String>, dtype: Precision, out: &Pa
                     folder.display()
                 )
             };
-            (Parameters::base_of(folder).with_context(why)?, None)
+            Parameters::base_of(folder).with_context(why)?
         }
     };
     let model = ModelFiles::find(&mut ModelConfig::named(name, revision, quantization))
