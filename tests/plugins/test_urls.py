@@ -63,6 +63,15 @@ def test_a_run_file_gives_the_digest_beside_the_url(server, episode, tmp_path, m
     assert episode(f"{server.url}/reverse-text.wasm", "a", sha256=DIGEST)["env"] == "reverse-text"
 
 
+def test_a_download_that_is_cut_is_tried_again(server, check, monkeypatch):
+    def cut(self, source, to):
+        monkeypatch.undo()
+        to.write(source.read(1000))
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "copyfile", cut)
+    assert "trying again" in check(f"{server.url}/reverse-text.wasm#sha256={DIGEST}").stderr
+
+
 def test_what_cannot_be_trusted_is_refused(server, check):
     assert "refused" in check(f"{server.url}/prompt.wasm?key=secret#sha256={DIGEST}", 2).stderr
     assert "needs a digest" in check(f"{server.url}/prompt.wasm", 2).stderr

@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT_ENCODING, LOCATION, RANGE};
 use reqwest::redirect::Policy;
@@ -99,10 +98,18 @@ impl Client {
     }
 
     fn broken(&self, url: &Url, timed_out: bool, error: anyhow::Error) -> DownloadError {
-        DownloadError::transient(match timed_out {
-            true => format!("{} sent nothing for {} s", host(url), self.timeout.as_secs_f64()),
-            false => format!("{}: {}", host(url), error.root_cause()),
-        })
+        let (host, cause) = (host(url), error.root_cause().to_string());
+        if timed_out {
+            DownloadError::transient(format!(
+                "{host} sent nothing for {} s",
+                self.timeout.as_secs()
+            ))
+        } else if cause.contains("certificate") {
+            // The TLS library's error is wrapped too deeply to be told by its type.
+            DownloadError::Untrusted(format!("{host}: {cause}"))
+        } else {
+            DownloadError::transient(format!("{host}: {cause}"))
+        }
     }
 }
 
@@ -115,7 +122,7 @@ fn check_status(response: Response, is_other_server: bool) -> Result<Response, D
     } else if has_expired || matches!(status.as_u16(), 408 | 429 | 500..) {
         Err(DownloadError::Transient {
             why: format!("{} answers {status}", host(response.url())),
-            retry_after: retry_after(headers, Timestamp::now()).or(rate_limit_reset(headers)),
+            retry_after: retry_after(headers).or(rate_limit_reset(headers)),
         })
     } else {
         Err(DownloadError::Refused { status, headers: headers.clone().into() })

@@ -33,6 +33,9 @@ pub enum DownloadError {
         /// Its headers, which may give the reason.
         headers: Box<HeaderMap>,
     },
+    /// The server's certificate is not accepted.
+    #[error("{0}")]
+    Untrusted(String),
     /// The file is not the one that was wanted.
     #[error("what the server sends has the digest {found}, not {wanted}")]
     #[expect(missing_docs)]

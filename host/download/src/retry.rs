@@ -53,12 +53,13 @@ impl Backoff {
 
 /// The header `Retry-After`. A date is compared with the response's `Date`, since our clock may
 /// differ.
-pub fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let date = |name: &str| DateTimeParser::new().parse_timestamp(text(name)?).ok();
+    let now = date("date").unwrap_or_else(Timestamp::now);
     let seconds = match text("retry-after")?.parse::<f64>() {
         Ok(seconds) => seconds,
-        Err(_) => date("retry-after")?.duration_since(date("date").unwrap_or(now)).as_secs_f64(),
+        Err(_) => date("retry-after")?.duration_since(now).as_secs_f64(),
     };
     Duration::try_from_secs_f64(seconds.clamp(0.0, u32::MAX.into())).ok()
 }
@@ -74,7 +75,6 @@ pub(crate) fn rate_limit_reset(headers: &HeaderMap) -> Option<Duration> {
 
 #[test]
 fn retry_after_is_seconds_or_a_date() {
-    let now = "2015-10-21T07:28:00Z".parse().unwrap();
     for (written, seconds) in [
         ("2", Some(2.0)),
         ("0.5", Some(0.5)),
@@ -85,7 +85,8 @@ fn retry_after_is_seconds_or_a_date() {
         ("soon", None),
     ] {
         let mut headers = HeaderMap::new();
+        headers.insert("date", "Wed, 21 Oct 2015 07:28:00 GMT".parse().unwrap());
         headers.insert("retry-after", written.parse().unwrap());
-        assert_eq!(retry_after(&headers, now).map(|it| it.as_secs_f64()), seconds, "{written}");
+        assert_eq!(retry_after(&headers).map(|it| it.as_secs_f64()), seconds, "{written}");
     }
 }

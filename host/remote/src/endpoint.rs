@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Method, StatusCode, Url};
 use roundpen_core::config::Time;
 use roundpen_core::text::excerpt;
+use roundpen_download::retry_after;
 use serde_json::Value;
 
 use crate::api_error::ApiError;
@@ -139,7 +138,7 @@ impl Endpoint {
         };
         let remedy = match (status.as_u16(), &self.key) {
             (408 | 409 | 425 | 429 | 500.., _) => {
-                let retry_after = retry_after(headers, Timestamp::now());
+                let retry_after = retry_after(headers).map(|wait| wait.min(MAX_RETRY_AFTER));
                 let is_server_error =
                     status.is_server_error() && status != 504 && retry_after.is_none();
                 let status = Some(status);
@@ -152,39 +151,5 @@ impl Endpoint {
             _ => "check the model's name, and `url`, which as a rule ends in /v1".into(),
         };
         RequestError::Fatal { why: format!("{why}; {remedy}"), status: Some(status) }
-    }
-}
-
-/// A date is compared with the response's `Date` header, since our clock may differ.
-fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
-    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let date = |name: &str| DateTimeParser::new().parse_timestamp(text(name)?).ok();
-    let seconds = match text("retry-after")?.parse::<f64>() {
-        Ok(seconds) => seconds,
-        Err(_) => date("retry-after")?.duration_since(date("date").unwrap_or(now)).as_secs_f64(),
-    };
-    Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_RETRY_AFTER.as_secs_f64())).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_and_bounded() {
-        let now = "2015-10-21T07:28:00Z".parse().unwrap();
-        for (written, seconds) in [
-            ("2", Some(2.0)),
-            ("0.5", Some(0.5)),
-            ("Wed, 21 Oct 2015 07:28:30 GMT", Some(30.0)),
-            ("Tue, 20 Oct 2015 07:28:30 GMT", Some(0.0)),
-            ("1e99", Some(120.0)),
-            ("NaN", None),
-            ("soon", None),
-        ] {
-            let mut headers = HeaderMap::new();
-            headers.insert("retry-after", written.parse().unwrap());
-            assert_eq!(retry_after(&headers, now).map(|it| it.as_secs_f64()), seconds, "{written}");
-        }
     }
 }

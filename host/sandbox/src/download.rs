@@ -1,12 +1,15 @@
 //! Downloads plugins over HTTPS. The digest is verified, so neither server nor cache must be trusted.
 
-use std::io::Read;
+use std::fmt::Display;
+use std::io::{Read, Seek};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use reqwest::Url;
 use roundpen_core::Outage;
 use roundpen_core::blob::sha256;
 use roundpen_core::cache::Cache;
+use roundpen_download::{Client, Digest, Download, DownloadError};
 
 use crate::source::MAX_BYTES;
 
@@ -15,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// The bytes behind `url`, whose digest is `wanted` or stands after `#sha256=`. It blocks.
 pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result<Vec<u8>> {
     let shown = without_secrets(url);
-    let parsed = reqwest::Url::parse(url).with_context(|| format!("{shown} is not a valid URL"))?;
+    let parsed = Url::parse(url).with_context(|| format!("{shown} is not a valid URL"))?;
     ensure!(parsed.scheme() == "https", "{shown} is not an HTTPS URL; use one, or a file");
     let Some(wanted) = parsed.fragment().and_then(|it| it.strip_prefix("sha256=")).or(wanted)
     else {
@@ -34,36 +37,33 @@ pub(crate) fn download(url: &str, wanted: Option<&str>, cache: &Cache) -> Result
         return Ok(cached);
     }
     tracing::info!("downloading {shown}");
-    let bytes = fetch(parsed, &shown, true)?;
-    let found = sha256([&bytes[..]]);
-    ensure!(
-        found == wanted,
-        "{shown} has the digest {found}, not {wanted}, and is refused; ask its author which is right"
-    );
+    let bytes = fetch(&parsed, &wanted, true)?;
     cache.put(&name, &bytes);
     Ok(bytes)
 }
 
-/// A failure that may pass is an [`Outage`]. The time-out holds for each read.
-pub(crate) fn fetch(url: reqwest::Url, shown: &str, https_only: bool) -> Result<Vec<u8>> {
-    let outage =
-        |error: anyhow::Error| Outage(format!("cannot download {shown}: {}", error.root_cause()));
-    let client =
-        reqwest::blocking::Client::builder().https_only(https_only).timeout(TIMEOUT).build();
-    let response = client.and_then(|client| client.get(url).send());
-    let response = response.map_err(|error| outage(error.without_url().into()))?;
-    match response.status() {
-        status if status.is_success() => {}
-        status if status.is_server_error() || status.as_u16() == 429 => {
-            bail!(Outage(format!("{shown} answers {status}; try again later")))
+/// The bytes behind `url`, which must have the digest `sha256`. A failure that may pass is an
+/// [`Outage`].
+pub(crate) fn fetch(url: &Url, sha256: &str, https_only: bool) -> Result<Vec<u8>> {
+    let shown = without_secrets(url.as_str());
+    let outage = |why: &dyn Display| Outage(format!("cannot download {shown}: {why}"));
+    let client = Client::new(TIMEOUT, https_only).map_err(|error| outage(&error))?;
+    let mut file = tempfile::tempfile().map_err(|error| outage(&error))?;
+    let digest = Some(Digest::Sha256(sha256.into()));
+    let download = Download { name: &shown, url, size: None, max_size: MAX_BYTES, digest };
+    match download.write_to(&client, &file) {
+        Ok(()) => {}
+        Err(DownloadError::WrongDigest { found, wanted }) => bail!(
+            "{shown} has the digest {found}, not {wanted}, and is refused; ask its author which is right"
+        ),
+        Err(DownloadError::TooLarge) => bail!("{shown} is over the limit of 128 MiB"),
+        Err(DownloadError::Refused { status, .. }) => {
+            bail!("{shown} answers {status}; check the URL")
         }
-        status => bail!("{shown} answers {status}; check the URL"),
+        Err(error) => bail!(outage(&error)),
     }
-    let too_large = || format!("{shown} is over the limit of 128 MiB");
-    ensure!(response.content_length().is_none_or(|length| length <= MAX_BYTES), too_large());
     let mut bytes = Vec::new();
-    response.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| outage(error.into()))?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(|error| outage(&error))?;
     Ok(bytes)
 }
 

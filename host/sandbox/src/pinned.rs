@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
@@ -11,11 +10,9 @@ use roundpen_core::Outage;
 use roundpen_core::blob::sha256;
 use roundpen_core::cache::Cache;
 
-use crate::download::{self, without_secrets};
+use crate::download;
 
 const MIRROR: &str = "ROUNDPEN_MIRROR";
-/// The seconds to wait before each further try.
-const WAITS: [u64; 2] = [1, 4];
 
 /// Puts a package into the cache, and into the folder `to`. Returns its file. It blocks.
 pub fn fetch_ahead(pinned: &Pinned, to: Option<&Path>) -> Result<PathBuf> {
@@ -62,29 +59,16 @@ fn obtain(pinned: &Pinned) -> Result<Vec<u8>> {
         }
         _ => return read(pinned, &Path::new(&mirror).join(pinned.file_name())),
     };
-    let shown = without_secrets(&url);
     let url = Url::parse(&url).with_context(|| format!("{MIRROR} is not a valid URL"))?;
     let host = url.host_str().unwrap_or_default();
     tracing::info!("downloading {} {} from {host}", pinned.name, pinned.version);
-    let mut waits = WAITS.into_iter();
-    loop {
-        // The digest makes plain HTTP safe.
-        match (download::fetch(url.clone(), &shown, false), waits.next()) {
-            (Err(error), Some(seconds)) if error.is::<Outage>() => {
-                tracing::warn!("{error}; trying again in {seconds} s");
-                std::thread::sleep(Duration::from_secs(seconds));
-            }
-            (result, _) => return verified(pinned, result?, &shown),
-        }
-    }
+    // The digest makes plain HTTP safe.
+    download::fetch(&url, pinned.sha256, false)
 }
 
 fn read(pinned: &Pinned, path: &Path) -> Result<Vec<u8>> {
-    let shown = path.display().to_string();
-    verified(pinned, std::fs::read(path).with_context(|| format!("cannot read {shown}"))?, &shown)
-}
-
-fn verified(pinned: &Pinned, bytes: Vec<u8>, shown: &str) -> Result<Vec<u8>> {
+    let shown = path.display();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {shown}"))?;
     let found = sha256([&bytes[..]]);
     ensure!(found == pinned.sha256, "{shown} has the digest {found}, not {}", pinned.sha256);
     Ok(bytes)
