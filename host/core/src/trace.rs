@@ -47,7 +47,9 @@ pub struct Trace<'a> {
     seed: String,
     group_seed: String,
     max_new_tokens: usize,
-    task: &'a RawValue,
+    task: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_sha256: Option<&'a str>,
     messages: Vec<&'a Message>,
     turns: Vec<TurnTrace<'a>>,
     state: &'a Value,
@@ -157,7 +159,8 @@ impl<'a> Trace<'a> {
             seed: context.seed.to_string(),
             group_seed: context.group_seed.to_string(),
             max_new_tokens: context.max_new_tokens,
-            task: &context.task.row,
+            task: Some(&context.task.row),
+            task_sha256: None,
             messages,
             turns,
             state: &episode.state,
@@ -168,6 +171,11 @@ impl<'a> Trace<'a> {
             calls: &episode.calls,
             sequences: episode.sequences().into_iter().map(Into::into).collect(),
         }
+    }
+
+    /// Names the task by the digest under which the run's folder holds it.
+    pub fn refer_to_task(&mut self, sha256: &'a str) {
+        (self.task, self.task_sha256) = (None, Some(sha256));
     }
 }
 

@@ -22,7 +22,8 @@ use document::ObjectMode;
 pub use lenient::repair_json;
 use line_reader::LineReader;
 
-const MAX_ROW_BYTES: usize = 32 << 20;
+/// Contest problems come with this much in tests.
+const MAX_ROW_BYTES: usize = 256 << 20;
 /// A file that is one value must be held in memory to find its rows.
 const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
@@ -103,7 +104,11 @@ impl Position {
 type Record = (Position, Result<String, RowError>);
 
 fn check_size<T: AsRef<[u8]>>(row: T) -> Result<T, RowError> {
-    if row.as_ref().len() > MAX_ROW_BYTES { Err(RowError::too_long()) } else { Ok(row) }
+    if row.as_ref().len() > MAX_ROW_BYTES {
+        Err(RowError::too_long(MAX_ROW_BYTES))
+    } else {
+        Ok(row)
+    }
 }
 
 fn row_text(bytes: Vec<u8>) -> Result<String, RowError> {

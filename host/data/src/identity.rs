@@ -6,7 +6,9 @@ use crate::columns::{Columns, items, names_match, text};
 
 const ID_COLUMNS: [&str; 2] = ["task_id", "id"];
 /// The first of these columns that a row has is its prompt.
-pub(crate) const PROMPT_COLUMNS: [&str; 9] = [
+pub(crate) const PROMPT_COLUMNS: [&str; 12] = [
+    // Before `prompt`, which is the same imports in all rows of LeetCodeDataset.
+    "problem_description",
     "question",
     "problem",
     "prompt",
@@ -16,6 +18,8 @@ pub(crate) const PROMPT_COLUMNS: [&str; 9] = [
     "query",
     "text",
     "input",
+    "question_content",
+    "problem_statement",
 ];
 /// The same prompt is a different problem if these columns differ.
 const CONTEXT_COLUMNS: [&str; 8] =

@@ -43,8 +43,11 @@ impl RowError {
         self.kind == RowErrorKind::Summary
     }
 
-    pub(crate) fn too_long() -> Self {
-        Self::unreadable("the row is over the limit of 32 MiB; shorten or remove it")
+    pub(crate) fn too_long(limit: usize) -> Self {
+        Self::unreadable(format!(
+            "the row is over the limit of {} MiB; shorten or remove it",
+            limit >> 20
+        ))
     }
 
     pub(crate) fn not_utf8() -> Self {
@@ -53,7 +56,7 @@ impl RowError {
 }
 
 /// Any further reasons are counted together.
-const MAX_REASONS: usize = 6;
+const MAX_REASONS: usize = 12;
 
 /// Counts skipped rows by reason, and keeps the first example of each.
 #[derive(Default)]

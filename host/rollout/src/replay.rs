@@ -23,8 +23,10 @@ pub enum Replayed {
 
 /// Plays the episode on a line of the traces of `run` through its environment among `envs`.
 pub async fn replay(envs: &HashMap<String, Arc<Env>>, run: &Path, line: &str) -> Result<Replayed> {
-    let StoredTrace { env, episode: mut stored, .. } = StoredTrace::read(line, None)?;
-    let then: Value = serde_json::from_str(line)?;
+    let then: Value = serde_json::from_str(line).context("this is not a whole trace")?;
+    // Pictures are compared by their digests, so only a large task needs the folder.
+    let folder = then.get("task_sha256").map(|_| run);
+    let StoredTrace { env, episode: mut stored, .. } = StoredTrace::read(line, folder)?;
     if then["reward"].is_null() {
         return Ok(Replayed::Skipped);
     }

@@ -19,9 +19,13 @@ use crate::imports::{Imports, PluginState};
 use crate::memory::Reservation;
 use crate::output::OutputSink;
 use crate::plugin::LinkedPlugin;
-use crate::state::{State, classify_call, fuel_used, reset_limits};
+use crate::state::{State, classify_call, fuel_used, raise_fuel, reset_limits};
 use crate::stopwatch::Stopwatch;
 use crate::{Failure, Fault, Leases, Manifest, MemoryAccount, Role, Route};
+
+/// What an instance gets beyond its limits for each whole MiB of its task.
+const MEMORY_PER_TASK_MIB: usize = 10 << 20;
+const FUEL_PER_TASK_MIB: u64 = 1_000_000_000;
 
 type CallResult<T> = Result<T, Failure>;
 
@@ -105,7 +109,7 @@ impl Instance {
 
     /// The part of that which counts toward `limits.fuel`.
     pub fn own_fuel(&self) -> u64 {
-        fuel_used(&self.store).min(self.plugin.limits.fuel)
+        fuel_used(&self.store).min(self.store.data().limits.fuel)
     }
 
     /// The bytes of memory that it has taken.
@@ -173,9 +177,21 @@ impl Instance {
         from_guest("a manifest", &call!(self, Some(&plugin.exports.manifest), call_describe()))
     }
 
+    /// Reading a large task must not use up limits that would then be blamed on the policy.
+    fn allow_for(&mut self, task: &Task) -> CallResult<()> {
+        let mebibytes = task.row.get().len() >> 20;
+        if mebibytes == 0 {
+            return Ok(());
+        }
+        self.store.data_mut().memory.allow(mebibytes * MEMORY_PER_TASK_MIB);
+        let fuel = self.plugin.limits.fuel.saturating_add(mebibytes as u64 * FUEL_PER_TASK_MIB);
+        raise_fuel(&mut self.store, fuel)
+    }
+
     /// Checks the settings for a role, and a task if one is given.
     pub async fn validate(&mut self, role: Role, task: Option<&Task>) -> CallResult<()> {
         let plugin = self.plugin();
+        task.map_or(Ok(()), |task| self.allow_for(task))?;
         let task = task.map(|task| crate::coerce::task(&plugin.manifest.task, &task.row));
         if let Some(task) = task.as_ref().filter(|_| plugin.manifest.task.is_object()) {
             serde_json::from_str(task)
@@ -206,6 +222,7 @@ impl Instance {
     /// Starts an episode.
     pub async fn reset(&mut self, context: &Context) -> CallResult<Turn> {
         let plugin = self.plugin();
+        self.allow_for(&context.task)?;
         let context = convert::context_for_guest(context, &plugin);
         convert::turn(call!(self, plugin.exports.environment.as_ref(), call_reset(&context))?)
     }
@@ -253,6 +270,7 @@ impl Instance {
     /// Grades a finished episode.
     pub async fn score(&mut self, episode: &Episode) -> CallResult<Grade> {
         let plugin = self.plugin();
+        self.allow_for(&episode.context.task)?;
         let turns = episode
             .exchanges
             .iter()

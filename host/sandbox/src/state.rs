@@ -65,8 +65,8 @@ impl<T: 'static> State<T> {
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS)).map_err(Failure::host)?;
         store.set_fuel(limits.fuel).map_err(Failure::host)?;
         // Charges are kept apart from the store's fuel, which compiled code may hold in a register.
-        store.call_hook(move |store, hook| {
-            let meter = &store.data().fuel;
+        store.call_hook(|store, hook| {
+            let State { fuel: meter, limits, .. } = store.data();
             match hook {
                 CallHook::CallingHost => {
                     meter.set_burned(limits.fuel - store.get_fuel()?);
@@ -88,6 +88,13 @@ pub(crate) fn fuel_used<T>(store: &Store<State<T>>) -> u64 {
     let state = store.data();
     state.fuel.set_burned(state.limits.fuel - store.get_fuel().unwrap_or_default());
     state.fuel.used()
+}
+
+/// Raises an instance's limit on fuel to `limit`, if it is lower.
+pub(crate) fn raise_fuel<T>(store: &mut Store<State<T>>, limit: u64) -> Result<(), Failure> {
+    let more = limit.saturating_sub(store.data().limits.fuel);
+    store.data_mut().limits.fuel += more;
+    store.get_fuel().and_then(|left| store.set_fuel(left + more)).map_err(Failure::host)
 }
 
 /// Resets an instance's fuel and output counts.

@@ -6,6 +6,7 @@ mod metrics;
 mod rewind;
 mod tensorboard;
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{self, File, TryLockError};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -27,6 +28,8 @@ pub(crate) const SETTINGS: &str = "run.toml";
 const METRICS: &str = "metrics.jsonl";
 const DIAGNOSTICS: &str = "diagnostics.json";
 const EARLIER_SETTINGS: &str = "run-until-step-";
+/// A larger task is stored once, and not in each of its traces.
+const MAX_INLINE_TASK_BYTES: usize = 256 << 10;
 
 /// The step of a file of traces, by its name.
 pub(crate) fn step_of_traces(name: &str) -> Option<u64> {
@@ -216,6 +219,7 @@ impl RunFolder {
         let path = self.traces(step, kind);
         let write = || -> Result<()> {
             let mut file = BufWriter::new(File::options().append(true).create(true).open(&path)?);
+            let mut large_tasks = HashMap::new();
             for group in groups {
                 for (sample, episode) in group.episodes.iter().enumerate() {
                     episode.blobs().try_for_each(|bytes| blob::store(&self.path, bytes))?;
@@ -223,6 +227,17 @@ impl RunFolder {
                     (trace.group, trace.sample, trace.adapter_version) =
                         (group.index, sample, policy_step);
                     trace.source = group.source.as_deref();
+                    let row = episode.context.task.row.get().as_bytes();
+                    if row.len() > MAX_INLINE_TASK_BYTES {
+                        let sha256 = match large_tasks.entry(row.as_ptr()) {
+                            Entry::Occupied(stored) => stored.into_mut(),
+                            Entry::Vacant(new) => {
+                                blob::store(&self.path, row)?;
+                                new.insert(blob::sha256([row]))
+                            }
+                        };
+                        trace.refer_to_task(sha256);
+                    }
                     serde_json::to_writer(&mut file, &trace)?;
                     file.write_all(b"\n")?;
                 }

@@ -75,6 +75,7 @@ export interface Trace extends Entry {
   length_penalty?: number;
   fuel: number;
   task: unknown;
+  task_sha256?: string;
   messages: Message[];
   turns: Turn[];
   state: any;

@@ -40,6 +40,7 @@ struct Line {
     group_seed: String,
     max_new_tokens: usize,
     task: Box<RawValue>,
+    task_sha256: Option<String>,
     messages: Vec<StoredMessage>,
     turns: Vec<StoredTurn>,
     state: Value,
@@ -131,8 +132,15 @@ impl StoredTrace {
                 action: turn.parse_error.map(Err).or(turn.action.map(Ok)),
             });
         }
+        let row = match &trace.task_sha256 {
+            Some(sha256) => {
+                let run = run.context("the trace's task is stored apart; name the run's folder")?;
+                serde_json::from_slice(&blob::load(run, sha256)?).context(BROKEN)?
+            }
+            None => trace.task,
+        };
         let context = Context {
-            task: Arc::new(Task { id: trace.task_id, row: trace.task }),
+            task: Arc::new(Task { id: trace.task_id, row }),
             seed: trace.seed.parse().context(BROKEN)?,
             group_seed: trace.group_seed.parse().context(BROKEN)?,
             step: trace.step,

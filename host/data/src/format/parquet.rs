@@ -16,6 +16,7 @@ use parquet::schema::types::Type;
 use super::{DynReader, Position, Record, RecordReader, row_text};
 use crate::{DataConfig, mapping};
 
+const BATCH_BYTES: u64 = 16 << 20;
 const DAMAGED: &str = "it is damaged or cut short, or has a kind of column that is not supported; \
                        write it again, or choose `data.columns`";
 
@@ -38,8 +39,9 @@ pub(super) fn open(file: File, config: &DataConfig, progress: Arc<AtomicU64>) ->
     ensure!(!fields.is_empty(), "it has none of `data.columns`, but `{}`", names.join("`, `"));
     let needed = Type::group_type_builder(schema.name()).with_fields(fields).build()?;
     // A batch is held for each column, and cells may be large.
+    let batch = (BATCH_BYTES / (bytes / count).max(1)).clamp(1, 128) as usize;
     let rows =
-        RowIter::from_file_into(Box::new(reader)).project(Some(needed))?.with_batch_size(128);
+        RowIter::from_file_into(Box::new(reader)).project(Some(needed))?.with_batch_size(batch);
     Ok(Box::new(ParquetReader { rows, number: 0, bytes_per_row: bytes / count, progress }))
 }
 

@@ -8,10 +8,11 @@ use serde_json::value::RawValue;
 
 use super::document::{self, ObjectMode};
 use super::line_reader::LineReader;
-use super::{DynReader, MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, Position, check_size};
+use super::{DynReader, MAX_DOCUMENT_BYTES, Position, check_size};
 use crate::columns::{Columns, items, quote, text};
 
 const MAX_DEPTH: usize = 128;
+const MAX_ALIAS_BYTES: usize = 32 << 20;
 
 /// Each document is a row, or holds rows as a JSON file would.
 pub(super) fn open(mut input: LineReader, mode: &ObjectMode) -> Result<DynReader> {
@@ -24,7 +25,7 @@ pub(super) fn open(mut input: LineReader, mode: &ObjectMode) -> Result<DynReader
     let mut converter = YamlToJson {
         parser: Parser::new_from_str(&source),
         anchors: HashMap::new(),
-        alias_bytes_left: MAX_ROW_BYTES + 4 * source.len(),
+        alias_bytes_left: MAX_ALIAS_BYTES + 4 * source.len(),
         line: 1,
     };
     let mut records = Vec::new();

@@ -105,6 +105,6 @@ function opening(run, traces, shared) {
     { class: "card padded opening" },
     shared > 0 && sharedPrompt(run, traces, shared),
     tools && fold("Tools", () => valueView(run, tools)),
-    fold("The task's row", () => valueView(run, traces[0].task)),
+    fold("The task's row", () => valueView(run, traces[0].task ?? { sha256: traces[0].task_sha256 })),
   );
 }

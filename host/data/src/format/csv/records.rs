@@ -7,8 +7,10 @@ use anyhow::{Result, bail, ensure};
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
 use crate::RowError;
-use crate::format::MAX_ROW_BYTES;
 use crate::format::line_reader::LineReader;
+
+/// Lower than for other formats, since a quote that never closes is followed this far.
+const MAX_ROW_BYTES: usize = 32 << 20;
 
 type NumberedLine = (u32, Result<String, RowError>);
 pub(super) type Cells = Result<Vec<String>, RowError>;
@@ -84,7 +86,11 @@ impl RecordSplitter {
             && continuation.iter().all(is_row)
             && cells.iter().any(|cell| cell.contains('\t'));
         if state == ParseState::Complete && !are_rows {
-            let cells = if size > MAX_ROW_BYTES { Err(RowError::too_long()) } else { Ok(cells) };
+            let cells = if size > MAX_ROW_BYTES {
+                Err(RowError::too_long(MAX_ROW_BYTES))
+            } else {
+                Ok(cells)
+            };
             return Ok(Some((number, cells)));
         }
         self.reread_bytes += size - first.len();
