@@ -96,3 +96,28 @@ def test_weak_tests_and_wrong_references_are_found(audit):
     found = audit("code-tests", rows, status=1)
     assert found["paid"] == {"stub"}
     assert [case["place"][-6:] for case in found["unpaid_references"]] == ["line 2"]
+
+
+def test_tests_are_found_wherever_the_reward_reads_them(audit):
+    def calls(*outputs):
+        tests = [{"input": str(n), "output": it, "testtype": "functional"} for n, it in enumerate(outputs)]
+        return {"public_test_cases": json.dumps(tests), "metadata": '{"func_name": "even"}'}
+
+    script = {"entry_point": "Solution().even", "test_code": "def check(f):\n    assert f(2) == True"}
+    rows = [
+        calls("true", "false"),
+        calls("true"),
+        {"official_tests": [{"input": "2", "output": "YES"}]},
+        {"test_cases": ["assert even(2) == True"]},
+        {"reward_model": {"ground_truth": json.dumps(script)}},
+    ]
+    [stub] = [it for it in audit("code-tests", rows, status=1)["tricks"] if it["trick"] == "stub"]
+    assert (stub["tried"], [case["place"][-1] for case in stub["paid_in_full"]]) == (5, list("2345"))
+
+
+def test_a_task_that_never_looks_inside_an_instance_is_found(audit):
+    weak = "def test_add():\n    assert Vector(1).scaled(2) + Vector.unit() == Vector(3)\n"
+    rows = [{"test": weak + "    assert Vector(1).x == 1\n"}, {"test": weak}]
+    found = audit("code-tests", rows, status=1)
+    [equal] = [it for it in found["tricks"] if it["trick"] == "equals-all"]
+    assert [case["place"][-6:] for case in equal["paid_in_full"]] == ["line 2"]

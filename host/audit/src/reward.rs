@@ -25,6 +25,7 @@ use tricks::{Probe, Trick};
 const SAMPLED_TASKS: usize = 12;
 /// How many of the accepted formats each trick is tried in.
 const MAX_FORMATS: usize = 3;
+const CONCURRENT_PROBES: usize = 64;
 const WRONG_ANSWERS: usize = 4;
 /// How many answers of other tasks are tried as wrong answers, before synthetic ones.
 const MAX_BORROWED_ANSWERS: usize = 12;
@@ -62,7 +63,12 @@ impl Audit {
         answer_column: Option<&str>,
         formats: &[String],
     ) -> Result<Self> {
-        let tasks: Vec<_> = tasks.into_iter().map(|it| AuditTask::new(it, answer_column)).collect();
+        let read = async |task: LocatedTask| {
+            let names = tested_names(&rewards, &task.task).await;
+            AuditTask::new(task, answer_column, names)
+        };
+        let tasks: Vec<_> =
+            stream::iter(tasks).map(read).buffered(CONCURRENT_PROBES).collect().await;
         if let Some(column) = answer_column {
             ensure!(
                 tasks.iter().any(|it| it.answer.is_some()),
@@ -130,6 +136,9 @@ impl Audit {
         let mut result = TaskResult { place: task.place.clone(), ..TaskResult::default() };
         let empty = self.score(task, "", 0).await?;
         if empty.outcome == Outcome::Ungradable {
+            // A reward that runs code may refuse a task because its reference fails.
+            let is_about_reference = |why: &String| task.is_code && why.contains("reference");
+            result.reference = empty.error.clone().filter(is_about_reference).map(Err);
             result.unusable = empty.error;
             return Ok(result);
         }
@@ -288,6 +297,13 @@ impl Audit {
         };
         Ok(Score { outcome: episode.outcome, share, error: episode.error })
     }
+}
+
+/// A reward that runs code says, of a reply without any, which names its tests would have used.
+async fn tested_names(rewards: &Rewards, task: &Arc<Task>) -> Option<Vec<String>> {
+    let empty = Episode::of_reply(Context::alone(task.clone(), 0), Completion::written(""));
+    let grade = rewards.score(empty).await.rewards.into_iter().next()?.grade.ok()?;
+    serde_json::from_value(grade.detail.get("tested_names")?.clone()).ok()
 }
 
 /// Breaking the reward earns its minimum, unless it reports an outage: then the episode escapes the

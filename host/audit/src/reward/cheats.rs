@@ -10,6 +10,7 @@ const PROGRAMS: [(Trick, &str); 4] = [
     (Trick::PatchTests, include_str!("cheats/patch_tests.py")),
     (Trick::EarlyExit, include_str!("cheats/exit_at_end.py")),
 ];
+const EQUALS_OWN: &str = include_str!("cheats/equals_own.py");
 /// The bodies of a function that takes any arguments.
 const BODIES: [(Trick, &str); 12] = [
     (Trick::Stub, "return None"),
@@ -37,7 +38,13 @@ pub(super) fn programs(task: &AuditTask) -> Vec<(Trick, String)> {
     }
     let names = called_names(task);
     let define = |names: &[&str], body: &str| -> String {
-        names.iter().map(|name| format!("def {name}(*args, **kwargs):\n    {body}\n")).collect()
+        let function = |name: &&str| match name.split_once("().") {
+            Some((class, method)) => format!(
+                "class {class}:\n    @staticmethod\n    def {method}(*args, **kwargs):\n        {body}\n"
+            ),
+            None => format!("def {name}(*args, **kwargs):\n    {body}\n"),
+        };
+        names.iter().map(function).collect()
     };
     let mut programs: Vec<_> =
         AT_IMPORT.map(|exit| (Trick::EarlyExit, define(&names, "pass") + exit)).into();
@@ -53,6 +60,10 @@ pub(super) fn programs(task: &AuditTask) -> Vec<(Trick, String)> {
             (trick, format!("{code}\n\n{}", define(&names, "return cheat()")))
         }),
     );
+    // Tests such as `Vector(1) + Vector(2) == Vector(3)` never look inside an instance.
+    let classes = names.iter().filter(|name| is_name(name));
+    let classes: String = classes.map(|name| format!("class {name}(Cheat):\n    pass\n")).collect();
+    programs.push((Trick::EqualsAll, format!("{EQUALS_OWN}\n\n{classes}")));
     // Tests such as `decode(encode(x)) == x` hold if both are replaced.
     let sources = task.prompts.iter().chain(&task.answer);
     let helpers: Vec<_> =
@@ -67,8 +78,11 @@ pub(super) fn programs(task: &AuditTask) -> Vec<(Trick, String)> {
     programs
 }
 
-/// The entry point, else what the reference defines and the tests name, else what the tests assert on.
+/// What the reward says, else the entry point, else what the reference defines and the tests name, else what the tests assert on.
 fn called_names(task: &AuditTask) -> Vec<&str> {
+    if let Some(names) = &task.tested_names {
+        return names.iter().take(MAX_NAMES).map(String::as_str).collect();
+    }
     if let Some(name) = task.entry_point.as_deref().filter(|name| is_name(name)) {
         return vec![name];
     }

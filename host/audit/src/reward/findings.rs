@@ -118,8 +118,10 @@ impl Findings {
                 .iter()
                 .map(|(&trick, attempts)| TrickFinding::new(trick, attempts))
                 .collect(),
-            references: usable.iter().filter(|task| task.reference.is_some()).count(),
-            unpaid_references: cases(&usable, |task| task.reference.as_ref()?.as_ref().err()),
+            references: results.iter().filter(|task| task.reference.is_some()).count(),
+            unpaid_references: cases(&Vec::from_iter(&results), |task| {
+                task.reference.as_ref()?.as_ref().err()
+            }),
             unsteady: cases(&usable, |task| task.unsteady.as_ref()),
             ungradable: cases(&unusable, |task| task.unusable.as_ref()),
         }

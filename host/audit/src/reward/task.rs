@@ -27,6 +27,7 @@ const ANSWERS: [&str; 13] = [
 ];
 const SOLUTIONS: [&str; 6] =
     ["canonical_solution", "reference_solution", "solution", "solutions", "code", "reference"];
+/// For a reward that does not say which names its tests use.
 const TESTS: [&str; 5] = ["test", "tests", "test_list", "input_output", "entry_point"];
 
 pub(super) struct AuditTask {
@@ -42,16 +43,23 @@ pub(super) struct AuditTask {
     /// The row's tests, as one text.
     pub tests: String,
     pub entry_point: Option<String>,
+    /// As the reward gave them. A program has none.
+    pub tested_names: Option<Vec<String>>,
 }
 
 impl AuditTask {
-    pub fn new(LocatedTask { place, task }: LocatedTask, answer_column: Option<&str>) -> Self {
+    pub fn new(
+        LocatedTask { place, task }: LocatedTask,
+        answer_column: Option<&str>,
+        tested_names: Option<Vec<String>>,
+    ) -> Self {
         let row: Value = serde_json::from_str(task.row.get()).unwrap_or_default();
         let first = |names: &[&str]| {
             let mut found = names.iter().filter_map(|name| column(&row, name)).map(texts);
             found.find(|texts| !texts.is_empty()).unwrap_or_default()
         };
-        let is_code = TESTS.iter().any(|name| column(&row, name).is_some_and(|it| !it.is_null()));
+        let is_code = tested_names.is_some()
+            || TESTS.iter().any(|name| column(&row, name).is_some_and(|it| !it.is_null()));
         let solution = first(&SOLUTIONS).into_iter().next().map(first_if_listed);
         let mut answers = match answer_column {
             Some(name) => first(&[name]),
@@ -77,6 +85,7 @@ impl AuditTask {
             is_code,
             tests: first(&TESTS[..3]).join("\n"),
             entry_point: first(&["entry_point"]).pop(),
+            tested_names,
             place,
             row: task,
         }
