@@ -17,8 +17,10 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 NAMED = {word for code in re.findall(r"`([^`\n]+)`", MANUAL) for word in re.findall(r"[\w-]+", code)}
 # These need a hub or servers, and are run with stand-ins in tests/data and tests/desktop.
 RUN_ELSEWHERE = {
+    "deepcoder",
     "desktop-gpu",
     "gsm8k",
+    "livecodebench",
     "math-eval",
     "math-gpu",
     "reverse-text",

@@ -1,5 +1,6 @@
 //! Plays episodes between a policy and plugins, and decides whose failure each failure is.
 
+mod checked_tasks;
 mod config;
 mod document;
 mod dry_run;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use roundpen_core::{Episode, Grade, Outcome, RewardPart, Task};
 use roundpen_sandbox::{Failure, Leases, Plugin, Role, Sandbox};
 
+use crate::checked_tasks::CheckedTasks;
 use crate::config::default_retries;
 use crate::episode::Attempt;
 use crate::episode_error::EpisodeError;
@@ -20,6 +21,7 @@ pub struct Rewards {
     all: Vec<Reward>,
     /// How often a failure is tried again.
     pub(crate) retries: u32,
+    checked: CheckedTasks,
 }
 
 struct Reward {
@@ -64,15 +66,22 @@ impl Rewards {
 
     /// Checks the task of an episode that was played elsewhere, and grades it.
     pub async fn score(&self, episode: Episode) -> Episode {
-        // If grading checks the task too, it is validated only after a failure, to assign the blame.
+        // If grading checks the task too, it is validated only after a failure, to assign the blame,
+        // or if a grade asks for it.
         let graded_first = self.plugins().all(|plugin| plugin.manifest().score_checks_task);
         let episode = if graded_first { self.grade(episode).await } else { episode };
-        if graded_first && episode.outcome == Outcome::Scored {
+        let asks =
+            |part: &RewardPart| part.grade.as_ref().is_ok_and(|it| it.detail["check_task"] == true);
+        if graded_first && episode.outcome == Outcome::Scored && !episode.rewards.iter().any(asks) {
             return episode;
         }
-        let mut tried = 0;
+        let (task, mut tried) = (episode.context.task.clone(), 0);
         loop {
-            match self.validate(&episode.context.task).await {
+            let validated = match graded_first {
+                true => self.checked.get_or(&task, Box::pin(self.validate(&task))).await,
+                false => self.validate(&task).await,
+            };
+            match validated {
                 Ok(()) if graded_first => return episode,
                 Ok(()) => return self.grade(episode).await,
                 Err(error) if error.retry(tried, self.retries).await => tried += 1,
@@ -97,7 +106,7 @@ impl Rewards {
                 range.await.with_context(|| format!("the reward {}", plugin.source().origin()))?;
             all.push(Reward { plugin, weight, range });
         }
-        Ok(Self { all, retries })
+        Ok(Self { all, retries, checked: CheckedTasks::default() })
     }
 
     /// Their plugins.

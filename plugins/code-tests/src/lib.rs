@@ -1,67 +1,15 @@
 //! The policy writes Python, and tests decide its reward.
 
-use roundpen_code_check::{Row, Task, judge};
-use roundpen_sdk::code::Options;
+mod settings;
+
+use roundpen_code_check::wording::{FAILED, FAILED_TEST, NO_CODE};
+use roundpen_code_check::{Row, Task, check, source};
+use roundpen_sdk::code::{Failure, Options, Report};
 use roundpen_sdk::{
-    Context, Environment, Fault, Grade, Message, Reply, Result, Reward, Rollout, Transition, Turn,
-    Value, code, json,
+    Context, Environment, Fault, Grade, Reply, Result, Reward, Rollout, Transition, Turn, json,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-roundpen_defaults::with_defaults! {
-    #[derive(Clone, Deserialize, JsonSchema, Serialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct Settings {
-        /// The time limit of a program, which becomes fuel.
-        time: Value = "2s".into(),
-        /// The memory limit of a program.
-        memory: Value = "512MiB".into(),
-        /// The limit on what a program prints.
-        output: Value = "32MiB".into(),
-        /// Pay the share of the tests that pass, and not only for passing all.
-        partial_credit: bool = false,
-        /// Floats within this of the expected value, absolutely or relatively, are right.
-        tolerance: f64 = 0.0,
-        /// Copy changed arguments back even if the call returns a value.
-        copy_back: bool = false,
-        /// How many replies the policy gets. After each but the last, it sees how the public tests went.
-        turns: u32 = 1,
-        /// How many of the first tests are public. The last never is.
-        public_tests: u32 = 1,
-        /// A system message.
-        system: Option<String>,
-    }
-}
-
-impl Settings {
-    fn task(&self, row: &Row) -> Result<Task> {
-        Task::read(row, self.tolerance, self.copy_back)
-    }
-
-    fn options(&self, seed: u64) -> Options {
-        let mut options = Options::default();
-        (options.time, options.memory, options.output) =
-            (Some(self.time.clone()), Some(self.memory.clone()), Some(self.output.clone()));
-        (options.seed, options.each) = (seed, self.partial_credit);
-        options
-    }
-
-    fn check(&self) -> Result<()> {
-        if self.turns == 0 || !(0.0..1.0).contains(&self.tolerance) {
-            return Err(Fault::Settings(
-                "`turns` must be at least 1, and `tolerance` at least 0 and below 1".into(),
-            ));
-        }
-        // Limits that are too tight for an empty program would put every reply at the floor.
-        match code::run("", b"", &self.options(0))?.limit {
-            Some(limit) => Err(Fault::Settings(format!(
-                "even an empty program meets the limit on {limit}; raise `time` or `memory`"
-            ))),
-            None => Ok(()),
-        }
-    }
-}
+use settings::Settings;
 
 struct CodeTests {
     settings: Settings,
@@ -81,41 +29,49 @@ impl Environment for CodeTests {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        let task = settings.task(row)?;
-        task.messages(row, settings.public_tests)?;
-        task.prepare(&settings.options(0))
+        let task = settings.public_task(row)?;
+        task.prepare(&task.options(settings.options(0)))?;
+        settings.messages(&task, row).map(drop)
     }
 
     fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
-        let task = settings.task(&context.task)?;
-        let system = settings.system.as_ref().map(Message::system);
-        let turn = Turn::new(
-            system.into_iter().chain(task.messages(&context.task, settings.public_tests)?),
-        );
+        let task = settings.public_task(&context.task)?;
+        let turn = Turn::new(settings.messages(&task, &context.task)?);
         Ok((Self { settings, task, seed: context.group_seed, replies: 0 }, turn))
     }
 
     fn step(&mut self, reply: Reply) -> Result<Transition> {
+        let Self { settings, task, .. } = self;
         self.replies += 1;
-        if self.replies >= self.settings.turns {
+        if self.replies >= settings.turns {
             return Ok(Transition::done());
         }
-        let mut options = self.settings.options(self.seed);
-        (options.each, options.public) = (false, Some(self.settings.public_tests));
-        Ok(match judge(&self.task, &reply.answer(), &options)?.failure {
-            Some(failure) => Transition::next(Turn::user(feedback(&failure))),
-            None => Transition::done(),
-        })
+        let mut options = task.options(settings.options(self.seed));
+        (options.each, options.public) = (false, Some(settings.public_tests));
+        let report = judge(settings, task, source(task, &reply.answer()), &options)?;
+        let Some(Failure { test, error, .. }) = report.failure else {
+            return Ok(Transition::done());
+        };
+        Ok(Transition::next(Turn::user(match test {
+            Some(test) => settings.wording.fill(FAILED_TEST, &[("test", &test), ("error", &error)]),
+            None => settings.wording.fill(FAILED, &[("error", &error)]),
+        })))
     }
 }
 
-fn feedback(failure: &code::Failure) -> String {
-    let test =
-        failure.test.as_ref().map_or(String::new(), |test| format!(" on this test:\n{test}"));
-    format!(
-        "Your code failed{test}\n\n{}\n\nReply with the whole corrected code in one Python code block.",
-        failure.error
-    )
+fn judge(
+    settings: &Settings,
+    task: &Task,
+    code: Option<String>,
+    options: &Options,
+) -> Result<Report> {
+    if let Some(code) = code {
+        return check(task, &code, options);
+    }
+    let (mut report, mut failure) = (Report::default(), Failure::default());
+    failure.error = settings.wording.get(NO_CODE);
+    (report.verdicts, report.failure) = (vec![false], Some(failure));
+    Ok(report)
 }
 
 impl Reward for CodeTests {
@@ -128,13 +84,16 @@ impl Reward for CodeTests {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        settings.task(row)?.prepare(&settings.options(0))
+        let task = settings.task(row)?;
+        task.verify(row, &task.options(settings.options(0)))
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
         let task = settings.task(rollout.task())?;
-        let report =
-            judge(&task, &rollout.last_answer(), &settings.options(rollout.context.group_seed))?;
+        let options = task.options(settings.options(rollout.context.group_seed));
+        let code = source(&task, &rollout.last_answer());
+        let tested_names = code.is_none().then(|| task.tested_names(&options)).transpose()?;
+        let report = judge(settings, &task, code, &options)?;
         let count = |verdicts: &[bool]| verdicts.iter().filter(|&&passed| passed).count();
         let (passed, total) = (count(&report.verdicts), report.verdicts.len());
         let correct = total > 0 && passed == total;
@@ -165,6 +124,13 @@ impl Reward for CodeTests {
         }
         if !report.missing_modules.is_empty() {
             detail["missing_modules"] = json!(report.missing_modules);
+        }
+        if let Some(names) = tested_names {
+            detail["tested_names"] = json!(names);
+        }
+        // Running the reference is left to the host, which does so once for a task.
+        if task.needs_verifying(rollout.task(), correct) {
+            detail["check_task"] = true.into();
         }
         let mut grade = Grade::correct(correct)
             .with_metric("missing_import", !report.missing_modules.is_empty())

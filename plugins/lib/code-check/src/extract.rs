@@ -187,6 +187,11 @@ fn defined(code: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The functions and classes that some code defines, at any depth.
+pub(crate) fn declared(code: &str) -> impl Iterator<Item = &str> {
+    code.lines().flat_map(|line| defined(line.trim_start()))
+}
+
 /// The names that the outermost level defines, assigns or imports.
 fn bound(code: &str) -> impl Iterator<Item = &str> {
     let imported = code.lines().filter_map(|line| {

@@ -3,24 +3,15 @@
 use roundpen_sdk::Result;
 use roundpen_sdk::code::{self, Failure, Options, Report};
 
-use crate::task::Task;
-use crate::{extract, stdio};
+use crate::task::{Kind, Task};
+use crate::{calls, extract, stdio};
 
-/// Runs the tests on the code in a reply.
-pub fn judge(task: &Task, reply: &str, options: &Options) -> Result<Report> {
-    if let Some(source) = source(task, reply) {
-        return check(task, &source, options);
-    }
-    task.prepare(options)?;
-    let mut report = Report::default();
-    (report.verdicts, report.failure) =
-        (vec![false], Some(failure(0, None, "the reply holds no code".into())));
-    Ok(report)
-}
+/// After this many cases have hit a limit, the rest count as failed without being run.
+pub const MAX_LIMITS: usize = 4;
 
 /// The code in a reply that answers the task.
 pub fn source(task: &Task, reply: &str) -> Option<String> {
-    let Task::Functions(tests) = task else { return extract::program(reply) };
+    let Some(tests) = task.functions() else { return extract::program(reply) };
     let texts = [&tests.script].into_iter().chain(&tests.cases);
     let is_wanted = |name: &str| match &tests.entry_point {
         Some(entry) => extract::mentions(entry, name) || name == "Solution",
@@ -31,9 +22,18 @@ pub fn source(task: &Task, reply: &str) -> Option<String> {
 
 /// Runs the tests on bare code.
 pub fn check(task: &Task, source: &str, options: &Options) -> Result<Report> {
-    match task {
-        Task::Program { cases, tolerance } => stdio::check(source, cases, *tolerance, options),
-        Task::Functions(tests) => code::check(source, tests, options),
+    let all = &task.cases[..];
+    let public = |count: u32| &all[..(count as usize).min(all.len() - 1)];
+    let mut of_cases = options.clone();
+    of_cases.public = None;
+    match &task.kind {
+        Kind::Functions(tests) if all.is_empty() => code::check(source, tests, options),
+        Kind::Functions(tests) => {
+            calls::check(source, tests, options.public.map_or(all, public), &of_cases)
+        }
+        Kind::Program(comparison) => {
+            stdio::check(source, options.public.map_or(all, public), comparison, &of_cases)
+        }
     }
 }
 

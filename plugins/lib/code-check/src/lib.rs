@@ -1,10 +1,23 @@
 //! Reads a coding task from a dataset's row, extracts the code from a reply, and runs the tests.
 
+mod calls;
+mod checker;
+mod compare;
 pub mod extract;
+mod json;
 mod judge;
+mod layout;
+mod limits;
+mod packed;
+mod prompt;
+mod reference;
+mod statement;
 mod stdio;
 mod task;
+pub mod wording;
 
-pub use judge::{check, judge, source};
-pub use stdio::Case;
-pub use task::{Row, Task};
+pub use judge::{check, source};
+pub use prompt::Prompt;
+pub use roundpen_row::Row;
+pub use task::{Case, Kind, Task};
+pub use wording::Wording;

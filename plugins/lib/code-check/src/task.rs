@@ -1,237 +1,145 @@
-//! Reads a row in the layouts of the public datasets.
+//! The one form of task into which every layout is read.
 
-use std::collections::BTreeMap;
-
+use roundpen_row::Row;
 use roundpen_sdk::code::{self, Options, Tests};
-use roundpen_sdk::serde_json::value::RawValue;
-use roundpen_sdk::{Fault, Message, Result, Value, serde_json};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use roundpen_sdk::{Fault, Result};
 
-use crate::stdio::Case;
+use crate::compare::Comparison;
+use crate::json::Json;
+use crate::limits::Limits;
+use crate::{calls, layout, prompt, statement};
 
-/// What solutions in LeetCode's style use without importing it.
-const USUAL_IMPORTS: &str = "from typing import *\nfrom collections import *\nfrom functools import *\n\
-    from heapq import *\nfrom bisect import *\nfrom itertools import *\n\
-    import bisect, collections, functools, heapq, itertools, math, re, string, sys\nfrom math import inf\n";
+/// With a batch of calls, it stays within what a plugin may pass to the host by default.
+const MAX_CASE_BYTES: usize = 28 << 20;
 
-/// Columns stay text until they are needed, so that long integers keep their digits.
-#[derive(Deserialize)]
-pub struct Row(BTreeMap<String, Box<RawValue>>);
-
-impl Row {
-    /// The first of these columns that is not null, in any letter case.
-    fn raw(&self, names: &[&str]) -> Option<(&str, &str)> {
-        let filled = |name: &&str| {
-            self.0.iter().find(|(key, value)| {
-                key.eq_ignore_ascii_case(name) && !matches!(value.get(), "null" | "\"\"")
-            })
-        };
-        names.iter().find_map(filled).map(|(key, value)| (key.as_str(), value.get()))
-    }
-
-    fn get<T: DeserializeOwned>(&self, names: &[&str], what: &str) -> Result<Option<T>> {
-        let read = |(name, json)| {
-            serde_json::from_str(json).map_err(|_| Fault::Task(format!("`{name}` must be {what}")))
-        };
-        self.raw(names).map(read).transpose()
-    }
-
-    fn text(&self, names: &[&str]) -> Result<String> {
-        Ok(self.get::<String>(names, "a text")?.unwrap_or_default().replace("\r\n", "\n"))
-    }
-
-    /// A column of JSON, which APPS stores as a string.
-    fn nested(&self, names: &[&str]) -> Option<String> {
-        self.raw(names)
-            .map(|(_, json)| serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
-    }
-
-    fn list(&self, names: &[&str]) -> Result<Vec<String>> {
-        let wrong = |_| Fault::Task(format!("`{}` must be a list of texts", names[0]));
-        self.nested(names).map_or(Ok(Vec::new()), |json| serde_json::from_str(&json).map_err(wrong))
-    }
+/// What a row asks for, and how a solution is judged.
+pub struct Task {
+    /// How the solution is run.
+    pub kind: Kind,
+    /// At least one, unless the tests are code.
+    pub cases: Vec<Case>,
+    pub(crate) limits: Limits,
+    pub(crate) statement: String,
 }
 
-/// The tests of a row.
-pub enum Task {
-    /// Code that tests call.
+/// How a solution is run.
+pub enum Kind {
+    /// It defines names. The tests are code or, if the task has cases, calls of the entry point.
     Functions(Tests),
-    /// A program that reads standard input.
-    Program {
-        /// There is at least one.
-        cases: Vec<Case>,
-        /// Printed floats this near are right.
-        tolerance: f64,
-    },
+    /// It reads a case on standard input, and prints the answer.
+    Program(Comparison),
 }
 
-#[derive(Deserialize)]
-struct InputOutput<'a> {
-    #[serde(borrow)]
-    inputs: Vec<&'a RawValue>,
-    #[serde(borrow)]
-    outputs: Vec<&'a RawValue>,
-    fn_name: Option<String>,
+/// One run of a program, or one call.
+pub struct Case {
+    pub(crate) input: Json,
+    /// Without one, the reference solution supplies it.
+    pub(crate) output: Option<Json>,
+}
+
+impl Case {
+    pub(crate) fn size(&self) -> usize {
+        self.input.raw().len() + self.output.as_ref().map_or(0, |output| output.raw().len())
+    }
+
+    /// What a program reads.
+    pub fn input(&self) -> String {
+        lines_of(&self.input)
+    }
+
+    /// What a program must print.
+    pub fn output(&self) -> String {
+        self.output.as_ref().map(lines_of).unwrap_or_default()
+    }
 }
 
 impl Task {
-    /// `tolerance` and `copy_back` are as in [`Tests`]. The row may override the latter.
+    /// `tolerance` and `copy_back` are as in [`Tests`]. The row may raise the one, and override the other.
     pub fn read(row: &Row, tolerance: f64, copy_back: bool) -> Result<Self> {
-        let mut tests = Tests::default();
-        tests.tolerance = tolerance;
-        tests.copy_back = row.get(&["copy_back"], "true or false")?.unwrap_or(copy_back);
-        if let Some(written) = row.nested(&["input_output"]) {
-            return Self::from_input_output(&written, tests);
-        }
-        tests.entry_point =
-            Some(row.text(&["entry_point"])?.trim().to_owned()).filter(|name| !name.is_empty());
-        tests.cases = row.list(&["test_list"])?;
-        let mut script = row.list(&["test_imports"])?;
-        script.push(row.text(&["test_setup_code"])?);
-        match row.raw(&["test", "tests", "test_code"]) {
-            Some((name, json)) if json.starts_with('[') => tests.cases.extend(row.list(&[name])?),
-            Some((name, _)) => script.push(row.text(&[name])?),
-            None if tests.cases.is_empty() => {
-                return Err(Fault::Task(
-                    "the row has no tests; give it `test`, `test_list` or `input_output`".into(),
-                ));
-            }
-            None => {}
-        }
-        tests.script = script.join("\n").trim_start_matches('\n').into();
-        // A prompt may also be a list of messages, which is not code.
-        tests.prelude = row.text(&["complete_prompt", "prompt"]).unwrap_or_default();
-        if tests.entry_point.is_none() {
-            tests.reference = row
-                .text(&["code", "canonical_solution", "solution_code", "solution"])
-                .unwrap_or_default();
-            if tests.reference.starts_with([' ', '\t']) {
-                tests.reference.insert_str(0, &tests.prelude);
-            }
-        }
-        Ok(Self::Functions(tests))
+        Self::read_first(row, tolerance, copy_back, usize::MAX)
     }
 
-    fn from_input_output(written: &str, mut tests: Tests) -> Result<Self> {
-        let fault = |why: &str| Fault::Task(format!("`input_output` {why}"));
-        // Python's JSON allows these constants. They are masked only for parsing here; the tests
-        // get the original.
-        let without_infinity = || {
-            ["[", " ", ","]
-                .iter()
-                .flat_map(|before| ["Infinity", "-Infinity", "NaN"].map(|word| (before, word)))
-                .fold(written.to_owned(), |text, (before, word)| {
-                    text.replace(&format!("{before}{word}"), &format!("{before}0"))
-                })
-        };
-        let strict = serde_json::from_str::<&RawValue>(written).is_err().then(without_infinity);
-        let table: InputOutput<'_> = serde_json::from_str(strict.as_deref().unwrap_or(written))
-            .map_err(|_| fault("must be JSON with the lists `inputs` and `outputs`"))?;
-        if table.inputs.is_empty() || table.inputs.len() != table.outputs.len() {
-            return Err(fault("must have as many `outputs` as `inputs`, and at least one"));
+    /// The same, but it may stop once it has `count` cases, and so need not unpack hidden ones.
+    pub fn read_first(row: &Row, tolerance: f64, copy_back: bool, count: usize) -> Result<Self> {
+        let statement = prompt::statement(row);
+        let found = layout::read(row, count)?;
+        if let Some(index) = found.cases.iter().position(|case| case.size() > MAX_CASE_BYTES) {
+            return Err(Fault::Task(format!(
+                "a single test is over the limit of {} MiB; remove test {}",
+                MAX_CASE_BYTES >> 20,
+                index + 1
+            )));
         }
-        if let Some(name) = table.fn_name.filter(|name| !name.is_empty()) {
-            (tests.entry_point, tests.calls, tests.prelude) =
-                (Some(name), written.into(), USUAL_IMPORTS.into());
-            return Ok(Self::Functions(tests));
-        }
-        let case = |(input, output): (&&RawValue, &&RawValue)| Case {
-            input: lines_of(input),
-            output: lines_of(output),
+        let tolerance = tolerance.max(statement::tolerance(&statement));
+        let kind = if found.is_program() {
+            if row.first(&["interaction_format"]).is_some() || statement::is_interactive(&statement)
+            {
+                return Err(Fault::Task(
+                    "the task is interactive, and fixed tests cannot answer a program".into(),
+                ));
+            }
+            Kind::Program(Comparison::new(row, &statement, tolerance, found.by_words))
+        } else {
+            let mut tests = found.tests;
+            tests.tolerance = tests.tolerance.max(tolerance);
+            tests.copy_back = layout::flag(row, "copy_back")?.unwrap_or(copy_back);
+            Kind::Functions(tests)
         };
-        let cases = table.inputs.iter().zip(&table.outputs).map(case).collect();
-        Ok(Self::Program { cases, tolerance: tests.tolerance })
+        let limits = Limits::of(row, found.seconds);
+        Ok(Self { kind, cases: found.cases, limits, statement })
+    }
+
+    /// A task without tests, which only says what the code must be called.
+    pub fn untested(tests: Tests) -> Self {
+        let (kind, cases) = (Kind::Functions(tests), Vec::new());
+        Self { kind, cases, limits: Limits::default(), statement: String::new() }
+    }
+
+    /// `options`, with the row's own limits where they set none.
+    pub fn options(&self, options: Options) -> Options {
+        self.limits.apply(options)
+    }
+
+    /// Its tests, unless it asks for a program.
+    pub fn functions(&self) -> Option<&Tests> {
+        match &self.kind {
+            Kind::Functions(tests) => Some(tests),
+            Kind::Program(_) => None,
+        }
     }
 
     /// Returns a fault if no code could pass.
     pub fn prepare(&self, options: &Options) -> Result<()> {
-        match self {
-            Self::Functions(tests) => code::prepare(tests, options),
-            Self::Program { .. } => Ok(()),
-        }
+        self.sample_tests().map_or(Ok(()), |tests| code::prepare(&tests, options))
     }
 
-    /// Without an entry point, only a test tells the policy what to call its function.
+    /// The names that the tests take from a solution, or a fault as from [`Self::prepare`].
+    pub fn tested_names(&self, options: &Options) -> Result<Vec<String>> {
+        let Some(tests) = self.sample_tests() else { return Ok(Vec::new()) };
+        let names = code::tested_names(&tests, options)?.into_iter().map(|it| it.name);
+        Ok(tests.entry_point.map_or_else(|| names.collect(), |entry| vec![entry]))
+    }
+
+    /// Its tests, with no more calls than one check takes.
+    pub(crate) fn sample_tests(&self) -> Option<Tests> {
+        self.functions().map(|tests| calls::with_cases(tests, calls::batch(&self.cases)))
+    }
+
+    /// Without an entry point, the first of a list of tests show the policy how its code is called.
     pub fn shows_tests(&self) -> bool {
-        matches!(self, Self::Functions(tests) if tests.entry_point.is_none() && !tests.cases.is_empty())
-    }
-
-    /// The task as a chat that asks for code.
-    pub fn messages(&self, row: &Row, public_tests: u32) -> Result<Vec<Message>> {
-        #[derive(Deserialize)]
-        struct Written {
-            role: String,
-            content: String,
-        }
-
-        if let Ok(Some(chat)) = row.get::<Vec<Written>>(&["messages", "prompt"], "") {
-            return Ok(chat
-                .into_iter()
-                .map(|message| Message::new(message.role, message.content))
-                .collect());
-        }
-        let problem = self.problem(row, public_tests)?;
-        let ask = "Reply with the whole code in one Python code block.";
-        Ok(vec![Message::user(format!("{problem}\n\n{ask}"))])
-    }
-
-    /// The problem statement, including the name that the function must have.
-    pub fn problem(&self, row: &Row, public_tests: u32) -> Result<String> {
-        let prose = row.text(&[
-            "text",
-            "question",
-            "instruct_prompt",
-            "problem",
-            "instruction",
-            "description",
-        ])?;
-        let start = row.text(&["complete_prompt", "prompt"])?;
-        let is_code =
-            start.lines().any(|line| line.starts_with("def ") || line.starts_with("class "));
-        let mut parts = vec![match (prose.trim(), start.trim()) {
-            ("", "") => {
-                return Err(Fault::Task(
-                    "the row has no task; give it `prompt`, `text` or `question`".into(),
-                ));
-            }
-            ("", code) if is_code => {
-                format!("Complete this Python code:\n\n```python\n{code}\n```")
-            }
-            ("", text) | (text, _) => text.into(),
-        }];
-        let starter = row.text(&["starter_code"])?;
-        match self {
-            _ if !starter.trim().is_empty() => {
-                parts.push(format!("Start from this code:\n\n```python\n{}\n```", starter.trim()))
-            }
-            Self::Program { .. } => parts.push(
-                "Write a Python program that reads standard input and prints the answer.".into(),
-            ),
-            Self::Functions(tests) if self.shows_tests() => {
-                let count = (public_tests as usize).min(tests.cases.len() - 1);
-                parts.extend((count > 0).then(|| {
-                    format!("It must pass tests such as:\n{}", tests.cases[..count].join("\n"))
-                }));
-            }
-            Self::Functions(tests) => {
-                let unnamed =
-                    tests.entry_point.as_ref().filter(|name| !parts[0].contains(name.as_str()));
-                parts.extend(unnamed.map(|name| format!("Call it `{name}`.")));
-            }
-        }
-        Ok(parts.join("\n\n"))
+        self.functions().is_some_and(|tests| tests.entry_point.is_none() && !tests.cases.is_empty())
     }
 }
 
 /// A text, or a list of lines. The final line break is one that `readline()[:-1]` counts on.
-fn lines_of(written: &RawValue) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let text = match serde_json::from_str(written.get()) {
-        Ok(Value::String(text)) => text,
-        Ok(Value::Array(lines)) => lines.iter().map(plain).collect::<Vec<_>>().join("\n"),
-        _ => written.get().into(),
+fn lines_of(written: &Json) -> String {
+    let lines = (!written.is_string()).then(|| written.items()).flatten();
+    let mut text = match lines {
+        Some(lines) => lines.iter().map(Json::text).collect::<Vec<_>>().join("\n"),
+        None => written.text(),
     };
-    let text = text.replace("\r\n", "\n");
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n");
+    }
     if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 pub use chat::message;
 use chat::messages;
+pub use literal::to_json as python_to_json;
 
 use roundpen_sdk::{Fault, Message, Result, Value};
 use serde::Deserialize;

@@ -83,9 +83,11 @@ impl Code {
             let mut tests = Tests::default();
             (tests.entry_point, tests.prelude) =
                 (columns.text("entry_point"), columns.text("prompt").unwrap_or_default());
-            check::Task::Functions(tests)
+            check::Task::untested(tests)
         };
-        let problem = hidden.problem(&columns.row()?, settings.public_tests)?;
+        let (wording, public_tests) = (&check::Wording::default(), settings.public_tests);
+        let prompt = check::Prompt { wording, template: None, public_tests };
+        let problem = prompt.brief(&hidden, &columns.row()?)?;
         let published = published(columns, source.unwrap_or("code"), settings)?;
         Ok((problem, Self { hidden, has_tests, published, public_count: settings.public_tests }))
     }
@@ -103,10 +105,7 @@ impl Code {
     }
 
     pub fn functions(&self) -> Option<&Tests> {
-        match &self.hidden {
-            check::Task::Functions(tests) => Some(tests),
-            check::Task::Program { .. } => None,
-        }
+        self.hidden.functions()
     }
 
     pub fn entry_point(&self) -> Option<&str> {
@@ -116,11 +115,11 @@ impl Code {
     /// The public tests, as far as they can be shown without the hidden ones.
     pub fn shown_tests(&self, wording: &Wording) -> String {
         let Some((task, count)) = self.public() else { return String::new() };
-        let mut tests: Vec<String> = match task {
-            check::Task::Functions(tests) if count.is_none() => {
+        let mut tests: Vec<String> = match task.functions() {
+            Some(tests) if count.is_none() => {
                 return join([&tests.script].into_iter().chain(&tests.cases), "\n").trim().into();
             }
-            check::Task::Functions(tests) => {
+            Some(tests) => {
                 let asserts = tests.script.lines().map(str::trim).filter(|line| {
                     line.starts_with("assert ")
                         && line.contains('(')
@@ -128,10 +127,12 @@ impl Code {
                 });
                 asserts.map(String::from).chain(tests.cases.iter().cloned()).collect()
             }
-            check::Task::Program { cases, .. } => cases
+            None => task
+                .cases
                 .iter()
                 .map(|case| {
-                    wording.fill(PUBLIC_CASE, &[("input", &case.input), ("output", &case.output)])
+                    wording
+                        .fill(PUBLIC_CASE, &[("input", &case.input()), ("output", &case.output())])
                 })
                 .collect(),
         };

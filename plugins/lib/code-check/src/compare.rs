@@ -1,0 +1,134 @@
+//! Whether a program has printed the expected output.
+
+use roundpen_row::Row;
+
+use crate::{layout, statement};
+
+/// How a program's output is judged.
+#[derive(Default)]
+pub struct Comparison {
+    tolerance: f64,
+    is_absolute: bool,
+    /// The sentence that allows any letter case.
+    any_case: Option<String>,
+    /// As on Codeforces, any white space is as good as any other, and `yes` and `no` have any case.
+    by_words: bool,
+    /// A program that judges whatever output differs from the expected one.
+    pub(crate) checker: Option<String>,
+}
+
+impl Comparison {
+    pub(crate) fn new(row: &Row, statement: &str, tolerance: f64, by_words: bool) -> Self {
+        Self {
+            tolerance,
+            is_absolute: tolerance > 0.0 && statement::is_absolute(statement),
+            any_case: statement::any_case(statement),
+            by_words,
+            checker: Some(layout::text(row, &["generated_checker"])).filter(|it| !it.is_empty()),
+        }
+    }
+
+    /// Blank lines at either end, and space at the end of a line, do not count.
+    pub(crate) fn same(&self, printed: &str, expected: &str) -> bool {
+        let (printed, expected) = (trimmed(printed), trimmed(expected));
+        let same_words = |given: &str, wanted: &str| {
+            all_pairs(given.split_whitespace(), wanted.split_whitespace(), |a, b| {
+                self.same_word(a, b)
+            })
+        };
+        let is_loose = self.tolerance > 0.0 || self.any_case.is_some();
+        let same_line = |given: &str, wanted: &str| {
+            given.trim_end() == wanted.trim_end() || (is_loose && same_words(given, wanted))
+        };
+        match printed == expected {
+            true => true,
+            false if self.by_words => same_words(printed, expected),
+            false => all_pairs(printed.lines(), expected.lines(), same_line),
+        }
+    }
+
+    fn same_word(&self, given: &str, wanted: &str) -> bool {
+        given == wanted
+            || (given.eq_ignore_ascii_case(wanted) && self.has_free_case(wanted))
+            || (self.tolerance > 0.0 && self.is_close(given, wanted))
+    }
+
+    /// A task that frees the case of `yes` may go on to ask for a string, whose case counts.
+    fn has_free_case(&self, word: &str) -> bool {
+        let word = format!(" {} ", word.to_ascii_lowercase());
+        let is_verdict = matches!(word.trim(), "yes" | "no");
+        let frees = |sentence: &String| {
+            is_verdict || !sentence.contains(" yes ") || sentence.contains(&word)
+        };
+        (self.by_words && is_verdict) || self.any_case.as_ref().is_some_and(frees)
+    }
+
+    /// An expected integer may be printed as a real number, but never as another integer.
+    fn is_close(&self, given: &str, wanted: &str) -> bool {
+        let (Ok(found), Ok(number)) = (given.parse::<f64>(), wanted.parse::<f64>()) else {
+            return false;
+        };
+        let is_real = |text: &str| text.contains(['.', 'e', 'E']);
+        let distance = (found - number).abs();
+        let scale = if self.is_absolute { 1.0 } else { number.abs().max(1.0) };
+        // The slack is for rounding: as floats, 0.51 and 0.5 are more than 0.01 apart.
+        let allowed = self.tolerance * scale + 2.0 * f64::EPSILON * number.abs();
+        number.is_finite()
+            && distance <= allowed
+            && (is_real(wanted) || (is_real(given) && distance < 0.5))
+    }
+}
+
+/// Without blank lines at its start, or white space at its end.
+fn trimmed(text: &str) -> &str {
+    let indent = &text[..text.len() - text.trim_start().len()];
+    text[indent.rfind('\n').map_or(0, |at| at + 1)..].trim_end()
+}
+
+fn all_pairs<'a>(
+    mut a: impl Iterator<Item = &'a str>,
+    mut b: impl Iterator<Item = &'a str>,
+    same: impl Fn(&str, &str) -> bool,
+) -> bool {
+    b.all(|wanted| a.next().is_some_and(|given| same(given, wanted))) && a.next().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_blank_ends_are_forgiven() {
+        let exact = Comparison::default();
+        assert!(exact.same("1 2 \r\n3\n\n", " \n\n1 2\n3"));
+        for printed in ["1 2", "1 2\n3\n4", "1  2\n3", " 1 2\n3", "1 2 3", "", "1 2\n3.0"] {
+            assert!(!exact.same(printed, "1 2\n3"), "{printed:?}");
+        }
+    }
+
+    #[test]
+    fn the_tolerance_is_for_floats_alone() {
+        let near = Comparison { tolerance: 1e-6, ..Comparison::default() };
+        assert!(near.same("0.3333334 2 x 3.0000001", "0.333333333 2.0 x 3"));
+        for (printed, expected) in [
+            ("0.3334", "0.3333"),
+            ("nan", "0.5"),
+            ("inf", "0.5"),
+            ("10000001", "10000000"),
+            ("10000001.0", "10000000"),
+            ("0.5", "0.5 0.5"),
+        ] {
+            assert!(!near.same(printed, expected), "{printed:?}");
+        }
+        assert!(near.same("1000.0001", "1000.0"));
+        assert!(!Comparison { is_absolute: true, ..near }.same("1000.0001", "1000.0"));
+    }
+
+    #[test]
+    fn a_free_case_of_yes_does_not_free_that_of_a_string() {
+        let any_case = statement::any_case("You may print YES and NO in any case.");
+        let free = Comparison { any_case, ..Comparison::default() };
+        assert!(free.same("Yes\naB\nno", "YES\naB\nNO"));
+        assert!(!free.same("Yes\nab\nno", "YES\naB\nNO"));
+    }
+}

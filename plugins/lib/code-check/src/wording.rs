@@ -1,0 +1,45 @@
+//! Every fixed text that the policy is shown. An empty one leaves its part out.
+
+#![expect(missing_docs, reason = "each text says what it is")]
+
+use roundpen_template::{Text, Texts, texts};
+
+/// The setting `wording`.
+pub type Wording = roundpen_template::Wording<CodeTexts>;
+
+#[derive(Clone, Default)]
+pub struct CodeTexts;
+
+impl Texts for CodeTexts {
+    const LISTS: &[&[&Text]] = &[PROBLEM, INTERFACE, CLOSING, FEEDBACK];
+}
+
+texts! { PROBLEM:
+    COMPLETE = "Complete this Python code:\n\n```python\n{code}\n```";
+    INPUT_FORMAT = "## Input\n\n{text}";
+    OUTPUT_FORMAT = "## Output\n\n{text}";
+    EXAMPLE = "## Example\n\nInput:\n```\n{input}\n```\n\nOutput:\n```\n{output}\n```";
+    NOTE = "## Note\n\n{text}";
+}
+
+texts! { INTERFACE:
+    STARTER = "Start from this code:\n\n```python\n{code}\n```";
+    PROGRAM = "Write a Python program that reads standard input and prints the answer.";
+    TESTS = "It must pass tests such as:\n{tests}";
+    ENTRY_POINT = "Call it `{name}`.";
+    NAMES = "Your code must define {names}.";
+    SIGNATURES = "Your code must define:\n\n```python\n{signatures}\n```";
+}
+
+texts! { CLOSING:
+    PACKAGES = "You may import the standard library, numpy and sortedcontainers.";
+    REQUEST = "Reply with the whole code in one Python code block.";
+}
+
+texts! { FEEDBACK:
+    FAILED_TEST = "Your code failed on this test:\n{test}\n\n{error}\n\n\
+        Reply with the whole corrected code in one Python code block.";
+    FAILED = "Your code failed\n\n{error}\n\n\
+        Reply with the whole corrected code in one Python code block.";
+    NO_CODE = "the reply holds no code";
+}
