@@ -77,12 +77,41 @@ def test_long_doubles_are_rounded_correctly(run):
     assert printed(run(source)) == "[0.0, -0.0, 5e-324, 1.0, -2.0, inf, -inf, nan] [18446744073709551615]\n"
 
 
+def test_functions_that_lack_a_parameter_in_c_can_be_called(run):
+    source = """
+        import copy, numpy as np
+        a = np.zeros(1)
+        a.dtype = int
+        print(np.append(a, 1), np.ediff1d(a), copy.copy(np.int64(2)), copy.copy(np.float64(2)))
+    """
+    assert printed(run(source)) == "[0 1] [] 2 2.0\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "choose([2**32], [[1]])",
+        "partition([1, 2], 2**32)",
+        "ravel_multi_index(([2**32], [0]), (2, 2))",
+        "repeat([1], [2**32 + 1])",
+        "add.at(arange(2), [2**32], 1)",
+        "random.geometric(1e-13)",
+    ],
+)
+def test_what_does_not_fit_32_bits_is_an_error(run, call):
+    last = run(f"from numpy import *\n{call}")["stderr"].splitlines()[-1]
+    assert last.startswith(("ValueError", "IndexError", "OverflowError"))
+
+
 def test_files_print_options_and_the_memory_limit_work(run):
     source = """
         import sys, numpy as np
+        from numpy import *
+        arange(2).tofile("b")
+        assert fromfile("b", int).tolist() == fromfile(sys.stdin, int, sep=" ").tolist() == [0, 1]
         np.save("a.npy", np.arange(3)), np.savetxt("a.txt", [4, 5]), np.savez("a.npz", x=[6])
         np.set_printoptions(threshold=sys.maxsize, legacy=False)
         print(np.load("a.npy"), np.loadtxt("a.txt"), np.load("a.npz")["x"], np.float64(0.5))
     """
-    assert printed(run(source)) == "[0 1 2] [4. 5.] [6] 0.5\n"
+    assert printed(run(source, stdin="0\n1\n")) == "[0 1 2] [4. 5.] [6] 0.5\n"
     assert run("import numpy\nnumpy.ones(10**8)")["limit"] == "memory"

@@ -3,6 +3,8 @@
 //! The two share an ABI. What differs is C++ exceptions, which our engine does not run, and a few
 //! functions of the C library.
 
+mod arity;
+
 use anyhow::{Context, Result, ensure};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{CodeSection, Encode, ImportSection, Instruction};
@@ -18,13 +20,22 @@ pub(crate) const SUFFIX: &str = ".cpython-314-wasm32-emscripten.so";
 /// The offset of an instruction in a module's file, and the instructions that replace it, as text.
 pub(crate) type Edit = (usize, &'static str);
 
+/// What one module of a pinned wheel needs beyond that.
+#[derive(Default)]
+pub(crate) struct Fixes {
+    pub edits: &'static [Edit],
+    /// The indices of the functions that lack their last parameter.
+    pub short_functions: &'static [u32],
+}
+
 /// The shared library that must be linked beside relinked modules.
 pub(crate) fn support_library() -> Result<Vec<u8>> {
     Ok(wat::parse_str(include_str!("emscripten/support.wat"))?)
 }
 
 /// A module for WASI, in which a `throw` traps.
-pub(crate) fn relink(module: &[u8], edits: &[Edit]) -> Result<Vec<u8>> {
+pub(crate) fn relink(module: &[u8], fixes: &Fixes) -> Result<Vec<u8>> {
+    let Fixes { edits, short_functions } = fixes;
     let reader = |id| {
         let content = sections::find(module, id)?.content;
         anyhow::Ok(BinaryReader::new(&module[content.clone()], content.start))
@@ -43,7 +54,8 @@ pub(crate) fn relink(module: &[u8], edits: &[Edit]) -> Result<Vec<u8>> {
         code.raw(&rewrite(module, &body?, edits, &mut edited)?);
     }
     ensure!(edited == edits.len(), "an edit is at no instruction");
-    sections::replace(&sections::replace(module, CODE, &code)?, IMPORTS, &imports)
+    let module = sections::replace(&sections::replace(module, CODE, &code)?, IMPORTS, &imports)?;
+    if short_functions.is_empty() { Ok(module) } else { arity::adapt(&module, short_functions) }
 }
 
 /// A function with its `try` blocks made plain blocks, and without their handlers.

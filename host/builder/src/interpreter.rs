@@ -48,7 +48,12 @@ const SOURCES: &[(&str, &str)] = sources![
     "roundpen_guest/untrusted.py",
     "roundpen_guest/values.py",
 ];
-const NUMPY_SOURCES: &[(&str, &str)] = sources!["roundpen_guest/numpy_setup.py"];
+const NUMPY_SOURCES: &[(&str, &str)] = sources![
+    "roundpen_guest/numpy_files.py",
+    "roundpen_guest/numpy_indices.py",
+    "roundpen_guest/numpy_random.py",
+    "roundpen_guest/numpy_setup.py",
+];
 
 /// Which packages an interpreter has, already imported. Each has those of the one before it.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -100,6 +105,7 @@ impl Image {
         let for_wheels = [include_str!("wheel.rs")].into_iter().filter(move |_| self > Self::Plain);
         let for_numpy = [
             include_str!("emscripten.rs"),
+            include_str!("emscripten/arity.rs"),
             include_str!("emscripten/support.wat"),
             include_str!("numpy.rs"),
         ];

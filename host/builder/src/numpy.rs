@@ -1,10 +1,11 @@
-//! Gives numpy's 32-bit build a default integer of 64 bits. `numpy_setup.py` does the rest.
+//! Changes to numpy's 32-bit binary, mostly for a default integer of 64 bits. `numpy_setup.py` does
+//! the rest.
 //!
 //! The offsets are those that `wasm-objdump -d` shows for the pinned wheel, and the names are of
 //! numpy's C source. Type numbers 7 and 8 are `long` and `unsigned long`, and 9 and 10 have 64 bits.
 //! `_builtin_descrs` is at 355392 from global 0, the module's base.
 
-use crate::emscripten::Edit;
+use crate::emscripten::{Edit, Fixes};
 
 const INT64: &str = "i32.const 9";
 
@@ -57,6 +58,16 @@ const MULTIARRAY: &[Edit] = &[
     ),
 ];
 
-pub(crate) fn edits(module: &str) -> &'static [Edit] {
-    if module == "numpy._core._multiarray_umath" { MULTIARRAY } else { &[] }
+/// Those whose type differs from what their `PyMethodDef` or `PyGetSetDef` says, of all entries in
+/// the module's data: two getters of `_array_converter`, and the functions of `__copy__`,
+/// `_supports_unaligned`, `_get_castingimpl`, setting `ndarray.dtype`, and `__reduce__`.
+const SHORT_FUNCTIONS: &[u32] = &[3650, 3651, 2732, 3669, 3769, 4244, 6107];
+
+pub(crate) fn fixes(module: &str) -> Fixes {
+    match module {
+        "numpy._core._multiarray_umath" => {
+            Fixes { edits: MULTIARRAY, short_functions: SHORT_FUNCTIONS }
+        }
+        _ => Fixes::default(),
+    }
 }

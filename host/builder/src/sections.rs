@@ -13,10 +13,13 @@ pub(crate) const CORE_INSTANCES: u8 = 2;
 pub(crate) const ALIASES: u8 = 6;
 pub(crate) const CANONICAL: u8 = 8;
 // Those of a core module's.
+pub(crate) const TYPES: u8 = 1;
 pub(crate) const IMPORTS: u8 = 2;
+pub(crate) const FUNCTIONS: u8 = 3;
 pub(crate) const MEMORIES: u8 = 5;
 pub(crate) const GLOBALS: u8 = 6;
 pub(crate) const EXPORTS: u8 = 7;
+pub(crate) const ELEMENTS: u8 = 9;
 pub(crate) const CODE: u8 = 10;
 pub(crate) const DATA: u8 = 11;
 pub(crate) const DATA_COUNT: u8 = 12;

@@ -51,7 +51,7 @@ impl Site {
         if self.libraries.is_empty() {
             self.add_library("libemscripten", &emscripten::support_library()?)?;
         }
-        let relinked = emscripten::relink(content, numpy::edits(module))
+        let relinked = emscripten::relink(content, &numpy::fixes(module))
             .with_context(|| format!("cannot relink {module}"))?;
         self.add_library(module, &relinked)
     }
