@@ -50,7 +50,9 @@ def session() -> Any:
     sys.modules["pytest_asyncio"] = ModuleType("pytest_asyncio")
     vars(sys.modules["pytest_asyncio"])["fixture"] = pytest.fixture
     options = [*OPTIONS, *(f"-pno:{name}" for name in LEFT_OUT.split())]
-    config = importlib.import_module("_pytest.config")._prepareconfig(options, [plugin])
+    # There is no `/` yet while the snapshot is made.
+    with importlib.import_module("unittest.mock").patch("os.path.isdir", lambda path: str(path) == "/"):
+        config = importlib.import_module("_pytest.config")._prepareconfig(options, [plugin])
     config.addinivalue_line("markers", "asyncio")
     config._do_configure()
     started = pytest.Session.from_config(config)
