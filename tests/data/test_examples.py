@@ -64,6 +64,16 @@ def test_the_reversal_examples_run(tmp_path, hub, tiny, example, held_out):
     assert (line["eval/reverse-text/graded_tasks"], line["outcomes/ungradable"]) == (held_out, 0)
 
 
+def test_the_published_reversal_run_cycles_through_its_rows(tmp_path, hub, tiny):
+    rows = [{"text": text, "target": text[::-1]} for text in ["ab", "cd"]]
+    publish(hub, "PrimeIntellect/Reverse-Text-SFT", "train", rows)
+    small = ["train.steps=5", "train.prompts_per_step=1", "train.group_size=2", "train.max_refill=0"]
+    small += [f"model.name={tiny()}", "env.held_out=1", "eval.every=0", SHORT[0]]
+    roundpen("train", EXAMPLES / "reverse-text-gpu.toml", *small, "--out", tmp_path / "run")
+    # One pass and three retries of the one training row would end at step 4.
+    assert {it["step"] for it in traces(tmp_path / "run", split="train")} == {1, 2, 3, 4, 5}
+
+
 def test_the_gsm8k_example_finds_its_splits(hub, data, tiny):
     files = {"train": "gsm8k_train_2000", "test": "gsm8k_test"}
     shards = {
