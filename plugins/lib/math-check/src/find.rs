@@ -101,6 +101,10 @@ impl Answer {
         &self.found.after
     }
 
+    pub(crate) fn question(&self) -> &str {
+        &self.question
+    }
+
     pub(crate) fn asked_value(&self) -> Option<&str> {
         asked::value(&self.question, self.text())
     }

@@ -1,8 +1,13 @@
 //! Reads a gold answer.
 
 mod check;
+mod clock;
 mod copied;
+mod interval;
 mod opposites;
+mod options;
+mod quantifier;
+mod sentence;
 
 use std::fmt;
 
@@ -12,7 +17,7 @@ use crate::expr::Expr;
 use crate::find;
 use crate::lex::{Notation, Token, tokens};
 use crate::parse::parse;
-use crate::{Error, MAX_ANSWER_BYTES, Reply};
+use crate::{Error, MAX_ANSWER_BYTES};
 
 /// A gold answer that has been read.
 #[derive(Clone, Debug)]
@@ -21,6 +26,9 @@ pub struct Gold {
     tokens: Vec<Token>,
     /// Without one, only the same text is right.
     value: Option<Expr>,
+    /// What followed the formula, and is not among its tokens.
+    quantifier: Option<quantifier::Quantifier>,
+    options: Option<options::Options>,
 }
 
 /// Why no answer could be checked against a gold answer.
@@ -32,6 +40,10 @@ pub enum Unreadable {
     Unbalanced,
     /// It is a text that gives no answer.
     NoAnswer,
+    /// It is a sentence, of which a reply could only repeat a fragment.
+    Sentence,
+    /// It is a word such as "proof", which stands where a set has no answer.
+    Placeholder,
     /// It passes a limit of length or depth.
     TooLarge,
 }
@@ -42,6 +54,8 @@ impl fmt::Display for Unreadable {
             Self::Empty => "is empty",
             Self::Unbalanced => "has braces that do not match",
             Self::NoAnswer => r"is a text without a final answer; put that in \boxed{}",
+            Self::Sentence => r"is a sentence; give only its value, or put that in \boxed{}",
+            Self::Placeholder => "marks a problem without a short answer; leave such rows out",
             Self::TooLarge => "is too long or too deeply nested",
         })
     }
@@ -49,11 +63,8 @@ impl fmt::Display for Unreadable {
 
 impl std::error::Error for Unreadable {}
 
-/// A gold answer of more words than this is a solution, and no phrase to repeat.
+/// A gold answer of more words than this is no phrase to repeat.
 const MAX_WORDS: usize = 12;
-/// "All multiples of 3" is not a solution that ends in 3.
-const DESCRIBING: [&str; 8] =
-    ["all", "any", "every", "each", "no", "only", "exactly", "infinitely"];
 
 impl Gold {
     /// Reads a value, with or without `$…$`, or a whole solution.
@@ -62,38 +73,35 @@ impl Gold {
         if !text.contains(|c: char| c.is_alphabetic() || c == '#') {
             return Self::of(text);
         }
-        match find::in_solution(text) {
-            Some(answer) => return Self::of(&answer),
-            None if find::has_box(text) => {
-                return Err(Self::of(text).err().unwrap_or(Unreadable::Empty));
+        let answer = match (find::in_solution(text), find::has_box(text)) {
+            (None, true) => return Err(Self::of(text).err().unwrap_or(Unreadable::Empty)),
+            (None, false) => sentence::calculated(text),
+            (_, false) if sentence::is_stated_as_sentence(text) => {
+                return Err(Unreadable::Sentence);
             }
-            None => {}
-        }
-        let whole = Self::of(text);
-        let is_value = whole.as_ref().is_ok_and(Self::is_value);
-        let words = text
-            .split_whitespace()
-            .filter(|word| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_alphabetic()));
-        let words = words.filter(|word| !matches!(*word, "and" | "or")).count();
-        let is_sentence = !is_value && words >= 2 && text.ends_with('.');
-        let describes = text
-            .split(' ')
-            .next()
-            .is_some_and(|first| DESCRIBING.iter().any(|word| word.eq_ignore_ascii_case(first)));
-        let is_solution = if find::starts_as_prose(text) {
-            !describes && (words > MAX_WORDS || is_sentence)
-        } else {
-            // As in "$f(x) = ax$, where $a$ is any integer".
-            words > MAX_WORDS && !text.contains("where") && !text.contains(" for ")
+            (marked, _) => marked,
         };
-        if !is_solution {
-            return whole;
+        let text = answer.as_deref().unwrap_or(text);
+        let is_word =
+            |word: &&str| word.len() > 1 && word.bytes().all(|it| it.is_ascii_alphabetic());
+        let words =
+            text.split_whitespace().filter(is_word).filter(|it| !matches!(*it, "and" | "or"));
+        // As in "$f(x) = ax$, where $a$ is any integer".
+        let has_condition =
+            !find::starts_as_prose(text) && (text.contains("where") || text.contains(" for "));
+        if words.count() > MAX_WORDS && !has_condition {
+            return Err(Unreadable::NoAnswer);
         }
-        match find::last_expression(&Reply::new(text), text) {
-            Some(last) => Self::of(&last.text),
-            None if words > MAX_WORDS => Err(Unreadable::NoAnswer),
-            None => whole,
+        match Self::of(text)? {
+            _ if sentence::is_placeholder(text) => Err(Unreadable::Placeholder),
+            gold if gold.is_sentence() => Err(Unreadable::Sentence),
+            gold => Ok(gold),
         }
+    }
+
+    fn is_sentence(&self) -> bool {
+        let is_name = matches!(self.value.as_ref().map(Expr::without_unit), Some(Expr::Symbol(_)));
+        self.quantifier.is_none() && sentence::is_sentence(&self.text, is_name)
     }
 
     /// The answer that has all these parts, in any order.
@@ -115,8 +123,9 @@ impl Gold {
         if text.len() > MAX_ANSWER_BYTES {
             return Err(Unreadable::TooLarge);
         }
-        let tokens = tokens(text, Notation::Usual);
-        let value = match parse(&tokens) {
+        let written = tokens(text, Notation::Usual);
+        let (tokens, quantifier) = quantifier::split(&written);
+        let value = match parse(tokens) {
             Ok(value) => Some(value),
             Err(Error::Undefined) if !find::is_balanced(text) => {
                 return Err(Unreadable::Unbalanced);
@@ -131,7 +140,13 @@ impl Gold {
             Err(Error::Undefined) => None,
             Err(_) => return Err(Unreadable::TooLarge),
         };
-        Ok(Self { text: text.trim().into(), tokens, value })
+        Ok(Self {
+            text: text.trim().into(),
+            tokens: tokens.into(),
+            value,
+            quantifier,
+            options: None,
+        })
     }
 
     /// The answer itself, without its solution.

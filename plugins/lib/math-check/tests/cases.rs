@@ -116,3 +116,92 @@ fn a_gold_answer_that_yields_nothing_is_unreadable() {
         assert_eq!(Gold::read(gold).err(), Some(why), "{gold:.40}");
     }
 }
+
+#[test]
+fn a_sentence_or_a_placeholder_is_no_gold_answer_and_a_phrase_is() {
+    let unreadable = r"Therefore, the two vectors of $T$ are linearly dependent. ¦ the set $R$ is linearly independent
+        The ball peaks at 45 meters 3 seconds after the throw. ¦ The ball peaks at 45 meters after 3 seconds
+        Tom has 18 apples. ¦ Tom buys 18 apples. ¦ n is divisible by 3 ¦ $T$ is dependent ¦ $T$ spans the plane
+        \text{The limit does not exist} ¦ \boxed{\text{The set } T \text{ is a basis}} ¦ Yes, $f$ is continuous at $0$.
+        No, it is not. ¦ There are 3 solutions ¦ 3 is the only solution ¦ It rises for 3 seconds. Then it falls for 4.
+        The answer is that $T$ is linearly dependent. ¦ For all $n$, the number $n^2+n$ is even.
+        the ball peaks at 45 meters ¦ The maximum is at x = 2. The minimum is at x = 0.
+        If $n$ is odd, then $n^2$ is odd. ¦ 所以函数在区间上单调递增,最大值为3。
+        proof ¦ Proof. ¦ \text{proof} ¦ $\boxed{\text{Proof}}$ ¦ notfound ¦ Not found ¦ not_found ¦ See solution ¦ Q.E.D. ¦ 证明见解析";
+    let readable = r"\text{even} ¦ Evelyn ¦ No solution ¦ No real solutions. ¦ None ¦ does not exist ¦ \text{Does not exist}
+        Isosceles right triangle ¦ All multiples of 3. ¦ all odd primes above 3 ¦ The empty set. ¦ infinitely many
+        Cannot be determined ¦ 100\text{ square units} ¦ 18 dollars per day. ¦ x \text{ square meters} ¦ Yes. ¦ Leonhard Euler
+        $f(x)=ax$, where $a$ is positive ¦ n \text{ if } n \text{ is even} ¦ All $n$ that are prime ¦ The answer is 18.
+        3 hours and 20 minutes ¦ Player 1 ¦ the first player ¦ 星期三 ¦ \sin x \cos x ¦ \text{(C) } 12";
+    for (table, wanted) in [(unreadable, false), (readable, true)] {
+        let golds = table.lines().flat_map(|line| line.split(" ¦ "));
+        assert_eq!(
+            Vec::from_iter(golds.filter(|gold| Gold::read(gold).is_ok() != wanted)),
+            [""; 0]
+        );
+    }
+}
+
+#[test]
+fn an_open_interval_is_told_from_a_point_by_the_question() {
+    let asked = |question, text| is_right("(1,2)", &Reply { question, ..Reply::new(text) });
+    for question in ["Find the range of $x$.", "Solve $x^2-3x+2<0$."] {
+        assert!(asked(question, r"\boxed{1<x<2}") && !asked(question, r"\boxed{x^2-3x+2<0}"));
+    }
+    assert!(!asked("Find the point with $x>0$ where they meet.", r"\boxed{1<x<2}"));
+}
+
+#[test]
+fn an_options_letter_and_its_value_are_one_answer() {
+    let problems = [
+        r"$\textbf{(A)}\ 36 \qquad \textbf{(B)}\ \frac{1}{2} \qquad \textbf{(C)}\ 42 \qquad \textbf{(D)}\ -4$",
+        r"$\text{(A) }36\qquad\text{(B) }\frac12\qquad\text{(C) }42\qquad\text{(D) }{-4}$",
+        r"$(\mathrm{A}) 36 \quad (\mathrm{B}) 0.5 \quad (\mathrm{C}) 42 \quad (\mathrm{D}) -4$",
+        "\nA) $36$\nB) $1/2$\nC) $42$\nD) $-4$ Let's think step by step.",
+        "\nA. 36\nB. 0.5\nC. 42\nD. -4\n\nGive the letter.",
+        "A: 36, B: 0.5, C: 42, D: -4",
+        r"(A) 36 cm (B) \(\frac{1}{2}\) cm (C) 42 cm (D) -4 cm",
+        "（A）36 （B）0.5 （C）42 （D）-4",
+    ];
+    let mut wrong = Vec::new();
+    for options in problems {
+        let problem = format!("Let $P(A)$ be the chance at point A. Which is it? {options}");
+        for (golds, right, others) in [
+            (
+                r"C ¦ 42 ¦ \text{(C)} ¦ \textbf{(C) } 42",
+                r"C ¦ \text{(C)} ¦ 42 ¦ 42.0 ¦ \textbf{(C)}\ 42 ¦ \text{C. } 42 ¦ 42 \text{ (C)} ¦ \text{Option C} ¦ 42, C",
+                r"B ¦ 36 ¦ 43 ¦ (B) 42 ¦ (C) 36 ¦ B, C ¦ \text{(C) or (D)} ¦ 42, 36 ¦ 42, B ¦ -C ¦ 2C ¦ C \text{ or } 36 ¦ (C) (D)",
+            ),
+            (r"B ¦ \frac12", r"B ¦ 0.5", "A ¦ 2"),
+            ("D ¦ -4", "D ¦ -4", "4 ¦ E"),
+        ] {
+            for gold in golds.split(" ¦ ") {
+                let read = Gold::read(gold).unwrap().with_options_of(&problem);
+                for (answers, wanted) in [(right, true), (others, false)] {
+                    let is_misjudged =
+                        |it: &&str| (read.check(&Answer::new(it)) == Verdict::Equal) != wanted;
+                    wrong.extend(
+                        answers
+                            .split(" ¦ ")
+                            .filter(is_misjudged)
+                            .map(|it| format!("{options}: {gold}, {it}")),
+                    );
+                }
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    let is_right = |gold, problem, answer| {
+        Gold::read(gold).unwrap().with_options_of(problem).check(&Answer::new(answer))
+            == Verdict::Equal
+    };
+    assert!(
+        is_right("c", "(a) 1 (b) 2 (c) 3", "3") && !is_right("3", "Find (a) 1 (b) 2 (c) 3", "(c)")
+    );
+    assert!(!is_right("B", "Which point? (A) B (B) C (C) A", "A"));
+    assert!(
+        !is_right("A", "(A) 5 cm (B) 5 m (C) 5 km", "5")
+            && is_right("A", "(A) 5 cm (B) 5 m (C) 5 km", r"5\text{ cm}")
+    );
+    assert!(!is_right("A", "(A) $x$ is even (B) $x$ is odd", "x"));
+}

@@ -1,6 +1,6 @@
 //! Checks an answer against a gold answer, in each of the ways that it may be read.
 
-use super::{Gold, copied, opposites};
+use super::{Gold, clock, copied, interval, opposites, quantifier};
 use crate::compare::Comparer;
 use crate::expr::{Expr, Op};
 use crate::find::{Answer, Source};
@@ -64,14 +64,39 @@ impl Gold {
     }
 
     fn equals(&self, answer: &Answer) -> Result<bool> {
-        let text = answer.text();
-        if text.len() > MAX_ANSWER_BYTES {
+        if answer.text().len() > MAX_ANSWER_BYTES {
             return Err(Error::TooLarge);
         }
+        let by_option = self.options.as_ref().and_then(|options| options.judge(answer));
+        by_option.map_or_else(|| self.has_value_of(answer), Ok)
+    }
+
+    /// The answer's tokens without their quantifier. `None` if that differs from the gold answer's.
+    fn formula_of(&self, answer: &Answer) -> Option<Vec<Token>> {
+        let (written, question) = (tokens(answer.text(), Notation::Usual), answer.question());
+        match (quantifier::split(&written), &self.quantifier) {
+            ((_, None), own) => {
+                own.as_ref().is_none_or(|it| it.goes_without_saying(question)).then_some(written)
+            }
+            ((formula, Some(given)), own) => {
+                let agrees = own.as_ref().map_or_else(
+                    || given.goes_without_saying(question),
+                    |own| own.domain == given.domain,
+                );
+                agrees.then(|| quantifier::renamed(formula, &given, &self.tokens, question))
+            }
+        }
+    }
+
+    pub(super) fn has_value_of(&self, answer: &Answer) -> Result<bool> {
+        let text = answer.text();
         if opposites::differ(&self.text, text, answer.words_after()) {
             return Ok(false);
         }
-        let written = tokens(text, Notation::Usual);
+        let Some(written) = self.formula_of(answer) else { return Ok(false) };
+        if let Some(same) = clock::same(&self.tokens, &written, answer.words_after()) {
+            return Ok(same);
+        }
         let may_be_angle =
             answer.words_after().trim_start().starts_with("deg") && self.value.is_some();
         if (written == self.tokens && !may_be_angle)
@@ -92,6 +117,8 @@ impl Gold {
         let mut comparer = Comparer::new(gold);
         if comparer.same(gold, &given)? {
             return Ok(true);
+        } else if let Some(condition) = interval::as_condition(gold, &given, answer.question()) {
+            return comparer.same(&condition, &given);
         } else if let Some(value) = answer.asked_value() {
             return comparer.same(gold, &parse(&tokens(value, Notation::Usual))?);
         }

@@ -72,6 +72,9 @@ pub const STYLES: &[&str] = &[
     "Huge",
     "LARGE",
     "mathord",
+    "mathbin",
+    "mathrel",
+    "mathpunct",
     "hline",
 ];
 
@@ -87,6 +90,7 @@ pub const DIGRAPHS: &[(&str, char)] = &[
     ("**", '^'),
     ("+/-", '±'),
     ("{,}", ','),
+    ("{:}", ':'),
     (r"\not=", '≠'),
 ];
 
@@ -152,6 +156,7 @@ pub fn plain(mark: char) -> char {
         '−' | '–' | '—' => '-',
         '×' | '·' | '⋅' | '∗' => '*',
         '⁄' | '∕' => '/',
+        '∶' => ':',
         '⩽' => '≤',
         '⩾' => '≥',
         '、' => ',',
@@ -201,6 +206,8 @@ pub fn spelled(character: char) -> Option<String> {
         '∞' => r"\infty",
         '∠' => r"\angle",
         'ℝ' => r"\mathbb{R}",
+        'ℤ' => r"\mathbb{Z}",
+        '∀' => r"\forall",
         'º' => "°",
         '¢' => r"\cent",
         '℃' => "°C",

@@ -23,7 +23,8 @@ impl<'a> Lexer<'a> {
         };
         let fraction = (self.rest.strip_prefix('.').filter(|rest| !rest.starts_with('.')))
             .or_else(|| {
-                self.rest.strip_prefix("{,}").filter(|rest| !leading_digits(rest).is_empty())
+                let braced = ["{,}", "{.}"].iter().find_map(|mark| self.rest.strip_prefix(mark));
+                braced.filter(|rest| !leading_digits(rest).is_empty())
             })
             .or_else(|| {
                 self.rest

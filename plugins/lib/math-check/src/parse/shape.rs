@@ -18,6 +18,13 @@ pub fn relation(mut signs: Vec<Sign>, mut sides: Vec<Expr>) -> Expr {
         signs.truncate(kept);
         sides.truncate(kept + 1);
     }
+    // The infinite end of `1 < x < \infty` says nothing.
+    let infinity = Expr::symbol("infty");
+    if sides.len() == 3 && signs[1] == Sign::Less && sides[2] == infinity {
+        (_, _) = (signs.pop(), sides.pop());
+    } else if sides.len() == 3 && signs[0] == Sign::Less && sides[0] == Op::Negate.of([infinity]) {
+        (_, _) = (signs.remove(0), sides.remove(0));
+    }
     Op::Relation(signs).joining(sides)
 }
 
