@@ -45,7 +45,7 @@ impl<H: Host> Grader<'_, H> {
             _ if output.trim().is_empty() => Ok(of(0.0)),
             GroundTruth::Code(code) => self.run_tests(code, output).map(of),
             GroundTruth::Choices(choices, right) => {
-                let chosen = qa::find(&reply).and_then(|answer| qa::chosen(&answer, choices));
+                let chosen = qa::choose(&reply, choices);
                 Ok(of(chosen.is_some_and(|place| right.contains(&place)).into()))
             }
             GroundTruth::Math(gold) => match Answer::find(&reply) {

@@ -1,6 +1,14 @@
-//! Multiple choice.
+//! Multiple choice: finds the one option that a reply settles on.
 
-use crate::overlap::{score, to_ascii_punctuation, words};
+mod hedge;
+mod statement;
+mod token;
+
+use roundpen_reply::{Reply, last_bytes};
+
+use crate::find::MAX_BYTES;
+use statement::{Reading, Statement};
+use token::{Kind, Token};
 
 /// One option of a question.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,120 +19,74 @@ pub struct Choice {
     pub text: String,
 }
 
-const LEADS: [&str; 7] = ["it is ", "it's ", "the ", "correct ", "option ", "choice ", "is "];
-const HEDGES: [&str; 14] = [
-    "or",
-    "and",
-    "maybe",
-    "perhaps",
-    "possibly",
-    "either",
-    "not",
-    "isn't",
-    "wrong",
-    "incorrect",
-    "wait",
-    "no",
-    "actually",
-    "but",
-];
+/// The index of the option that a reply states last, unless it offers another or takes it back.
+pub fn choose(reply: &Reply, choices: &[Choice]) -> Option<usize> {
+    let said = reply.said()?;
+    let text = last_bytes(&said, MAX_BYTES);
+    let tokens = token::read(text, choices);
+    let reading = Reading { text, tokens: &tokens, choices };
+    let last = |word| tokens.iter().rposition(|token| token.word == word);
+    if last(r"\boxed{") > last("}") {
+        return None;
+    }
+    let is_tagged = !reply.tagged(text).is_empty();
+    let close = last("</answer>").filter(|&at| reply.cut_off || Some(at) > last("<answer>"));
+    let end = close.filter(|_| is_tagged).unwrap_or(tokens.len());
+    let start = tokens[..end].iter().rposition(|token| is_tagged && token.is("<answer>"));
+    let range = start.unwrap_or(0)..end;
+    let statement = (reading.cued(range.clone()).next())
+        .or_else(|| reading.praised(range))
+        .or_else(|| reading.uncued(text.len() == said.len()).filter(|_| !is_tagged))?;
+    // The budget may have cut "B or C" to "B".
+    let is_whole = |token: &Token| matches!(token.kind, Kind::LineBreak | Kind::Close);
+    let is_broken = reply.cut_off && !tokens[statement.span.end..].iter().any(is_whole);
+    let stands =
+        !is_broken && !reading.is_unsettled(&statement) && !reading.is_one_of_several(&statement);
+    stands.then_some(statement.option)
+}
 
-/// After "A", these make it a label and no article.
-const MODALS: [&str; 7] = ["also", "might", "could", "would", "seems", "works", "fits"];
-
-/// The index of the one option that an answer names, by its label, its text or both.
+/// The same, for a finished reply of which nothing else is known.
 pub fn chosen(answer: &str, choices: &[Choice]) -> Option<usize> {
-    let answer: String = answer.chars().map(to_ascii_punctuation).collect();
-    let answer = answer.trim_matches(|c: char| c.is_whitespace() || "*`$\"".contains(c));
-    let only = |fits: &dyn Fn(&Choice) -> bool| {
-        let mut places = (0..choices.len()).filter(|&at| fits(&choices[at]));
-        places.next().filter(|_| places.next().is_none())
-    };
-    let mut rest = answer;
-    for lead in LEADS {
-        rest = rest
-            .split_at_checked(lead.len())
-            .filter(|(start, _)| start.eq_ignore_ascii_case(lead))
-            .map_or(rest, |(_, rest)| rest);
-    }
-    let rest = rest.trim_start_matches(['(', '[', '*']);
-    let (label, after) =
-        rest.split_at(rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len()));
-    let labelled = only(&|choice| choice.label.eq_ignore_ascii_case(label));
-    if labelled.is_some() && !after.contains(char::is_alphanumeric) {
-        return labelled;
-    }
-    // Options such as `-1` and `1` differ only in their punctuation.
-    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
-    let by_text = |text: &str| {
-        let bare = |text: &str| -> String {
-            text.trim()
-                .trim_end_matches('.')
-                .to_lowercase()
-                .chars()
-                .map(to_ascii_punctuation)
-                .collect()
+    choose(&Reply::new(answer), choices)
+}
+
+impl Reading<'_> {
+    /// An option at the start of the last line or sentence, or else of the reply, or at its very end.
+    fn uncued(&self, has_start: bool) -> Option<Statement> {
+        let tokens = self.tokens;
+        let last = tokens.iter().rposition(Token::is_word_or_option)?;
+        let after =
+            |ends: fn(&Token) -> bool| tokens[..last].iter().rposition(ends).map_or(0, |at| at + 1);
+        let opening = |start: usize| {
+            let (option, end) = self.opening(start, false).filter(|_| start > 0 || has_start)?;
+            Some(Statement { span: start..end, option })
         };
-        let (plain, is_loose) = (bare(text), !has_digit(text) && words(text).len() < 200);
-        only(&|choice| !plain.is_empty() && bare(&choice.text) == plain)
-            .or_else(|| only(&|choice| is_loose && score(text, &[&choice.text]).exact))
-    };
-    if let Some(place) = by_text(answer) {
-        return Some(place);
+        let line = after(|it| it.kind == Kind::LineBreak);
+        let first = tokens.iter().position(|it| it.kind != Kind::LineBreak)?;
+        let sentence = after(Token::ends_sentence);
+        let statement = [line, sentence, first].into_iter().find_map(opening);
+        let statement = statement.or_else(|| self.closing(sentence..last + 1))?;
+        // A list that goes through the options chooses none by its first item or its last.
+        let mut items = tokens.split(|it| it.kind == Kind::LineBreak).filter_map(|line| {
+            let mut line = line.iter().skip_while(|it| it.kind == Kind::Mark);
+            let option = line.next().filter(|it| it.is_label())?.option();
+            let next = line.next();
+            next.is_none_or(|it| it.kind != Kind::Word).then_some((option, next.is_none()))
+        });
+        let is_lone = !tokens[statement.span.end..].iter().any(Token::is_word_or_option)
+            && !tokens[statement.span.start].is("- •");
+        let is_listed = items
+            .any(|(option, is_bare)| option != Some(statement.option) && (is_bare || !is_lone));
+        // As in "Hm. A. B." and "- Rome\n- Paris", but not after the item "D. Carbon".
+        let earlier = tokens[..statement.span.start].split(Token::ends_sentence).rev();
+        let mut earlier = earlier.filter(|it| it.iter().any(Token::is_word_or_option)).map(|it| {
+            let mut said = it.iter().filter(|it| it.is_word_or_option());
+            said.next()?.option().filter(|_| said.next().is_none())
+        });
+        let guess = earlier.next().flatten().filter(|&it| it != statement.option);
+        let follows_guess = guess.is_some() && earlier.next().flatten() != guess;
+        (!is_listed && !follows_guess).then_some(statement)
     }
-    let Some(place) = labelled else {
-        return named_option(answer).and_then(|label| only(&|choice| choice.label == label));
-    };
-    let comment = after.trim_start_matches([')', ']', '.', ':', '*', ',', ' ']);
-    if let Some(named) =
-        by_text(comment).or_else(|| by_text(comment.trim_start_matches(['-', ' '])))
-    {
-        return (named == place).then_some(place);
-    }
-    // The "A" of "A dog" is not a label.
-    let is_marked = after.starts_with([')', ']', '.', ':', '*', ','])
-        || ["because", "since", "is correct"].iter().any(|word| comment.starts_with(word));
-    let parts = parts(comment);
-    let is_label = |part: &str| {
-        let is_own = |choice: &Choice| {
-            choice.label == part || part != "a" && choice.label.eq_ignore_ascii_case(part)
-        };
-        choices.iter().position(is_own).is_some_and(|at| at != place)
-    };
-    let only_denies = matches!(parts[..], ["not", other] if is_label(other));
-    let opens_with_article = after.starts_with('.')
-        && comment.starts_with("A ")
-        && parts
-            .get(1)
-            .is_some_and(|next| next.len() > 3 && !is_hedge(next) && !MODALS.contains(next));
-    let names_other = parts.iter().skip(opens_with_article.into()).any(|part| is_label(part));
-    let is_hedged = parts.first().is_some_and(|first| is_hedge(first));
-    (is_marked && (only_denies || !is_hedged && !names_other)).then_some(place)
-}
-
-fn parts(text: &str) -> Vec<&str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '\'')
-        .filter(|part| !part.is_empty())
-        .collect()
-}
-
-fn is_hedge(word: &str) -> bool {
-    HEDGES.contains(&word.to_lowercase().as_str())
-}
-
-/// The label of "So option B is correct", in a sentence with no other label and no doubt.
-fn named_option(sentence: &str) -> Option<&str> {
-    let parts = parts(sentence);
-    let is_label = |part: &&str| part.len() == 1 && *part != "a" && *part != "I";
-    let at = parts.iter().position(is_label)?;
-    let is_option =
-        |word: &&str| ["option", "choice"].iter().any(|it| it.eq_ignore_ascii_case(word));
-    let is_clear = parts[at.saturating_sub(2)..at].iter().any(is_option)
-        && parts.iter().any(|word| ["correct", "right", "best"].contains(word))
-        && !parts[at + 1..].iter().any(is_label)
-        && !parts.iter().any(|word| is_hedge(word))
-        && !sentence.contains('?');
-    is_clear.then_some(parts[at])
 }
 
 #[cfg(test)]

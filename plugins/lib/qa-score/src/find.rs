@@ -3,7 +3,7 @@
 use roundpen_reply::{Reply, last_bytes};
 
 /// How much of the end of a reply is searched.
-const MAX_BYTES: usize = 1 << 16;
+pub(crate) const MAX_BYTES: usize = 1 << 16;
 
 /// The last `<answer>`, else the last box, else what follows the last answer
 /// label, else the last line.

@@ -13,7 +13,7 @@ mod find;
 mod guesses;
 mod overlap;
 
-pub use choice::{Choice, chosen};
+pub use choice::{Choice, choose, chosen};
 pub use find::find;
 pub use guesses::credit;
 pub use overlap::{Score, is_unanswerable, score};
