@@ -4,7 +4,7 @@ import pytest
 
 from support import costly_math
 from support.binary import read_rows, roundpen, write_rows, write_run_file
-from support.scoring import play, rewards, score
+from support.scoring import misjudged, play, rewards, score
 
 TASK = {"problem": "What is 2 + 3?", "answer": 5}
 STRICT = {"format": "transcript", "extract": "tags", "wrong_reward": -1}
@@ -18,6 +18,10 @@ def test_verdicts_agree_with_the_labels(data, name, disputed):
     rows = read_rows(data / f"math/{name}.jsonl")
     results = zip(rows, score("math", rows), strict=True)
     assert [row["gold"] for row, result in results if result["reward"] != row["expected"]] == disputed
+
+
+def test_reported_cases():
+    assert misjudged("math") == []
 
 
 def last_box(solution):
@@ -86,6 +90,12 @@ def test_a_row_without_a_readable_gold_answer_is_ungradable():
     golds = [None, "", [], r"\frac{1}{", {"a": 1}]
     rows = [{"answer": gold, "solution": "1", "completion": r"\boxed{1}"} for gold in golds]
     assert {(result["outcome"], result["reward"]) for result in score("math", rows)} == {("ungradable", None)}
+
+
+def test_a_problem_in_nemo_gyms_layout_is_read(tmp_path):
+    request = {"input": [{"role": "user", "content": "2 + 3? (A) 4 (B) 5 (C) 6"}]}
+    trace = play(tmp_path, "math", {"responses_create_params": request, "expected_answer": "5"}, r"\boxed{B}")
+    assert (trace["messages"][0]["content"], trace["reward"]) == (request["input"][0]["content"], 1)
 
 
 def test_an_unreadable_gold_answer_is_reported_before_anything_is_sampled(tmp_path, tiny):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from support.binary import read_rows
-from support.scoring import play, rewards, score
+from support.scoring import misjudged, play, rewards, score
 
 CAPITALS = ["Rome", "Paris", "Oslo"]
 # Curly quotes, dashes, the minus sign and the ellipsis, which SQuAD's own script keeps.
@@ -52,6 +52,63 @@ def test_every_answer_of_hotpotqa_is_right(data):
         for row in read_rows(data / "qa/hotpotqa_dev_500.jsonl")
     ]
     assert [result["reward"] for result in score("qa", rows)] == [1] * 500
+
+
+def test_reported_cases():
+    assert misjudged("qa") == []
+
+
+def test_verdicts_agree_with_the_key_of_mmlu_pro(data):
+    rows = read_rows(data / "qa/mmlu_pro_outputs.jsonl")
+    assert [result["reward"] for result in score("qa", rows)] == [row["passed"] for row in rows]
+
+
+def test_long_replies_are_read_at_a_bounded_cost():
+    parts = ["A, ", "answer is ", r"\boxed{", "{", "B. Or ", "Rome\n", "I think ", "wait answer ", "is, "]
+    rows = [
+        {"choices": CAPITALS, "answer": 2, "completion": start + part * 40_000}
+        for part in parts
+        for start in ["", "Answer: A. "]
+    ]
+    for row, result in zip(rows, score("qa", rows), strict=True):
+        assert (result["reward"], result["fuel"] < 1e9) == (0, True), row["completion"][:30]
+
+
+def gpqa(question):
+    wrong = {f"Incorrect Answer {at}": text for at, text in enumerate(["Rome", "Paris ", "Bern"], 1)}
+    return {"Question": question, "Correct Answer": "Oslo\n", "Explanation": "It is north."} | wrong
+
+
+def test_gpqas_right_option_takes_every_place():
+    rows = [gpqa(f"Question {number}?") | {"completion": it} for number in range(100) for it in "ABCD"]
+    paid = [row["completion"] for row, it in zip(rows, score("qa", rows), strict=True) if it["reward"]]
+    assert (len(paid), set(paid)) == (100, set("ABCD"))
+    assert min(Counter(paid).values()) >= 15
+
+
+def test_gpqas_options_are_graded_in_the_order_that_is_shown(tmp_path):
+    row = gpqa("Which is cold?")
+    shown = play(tmp_path, "qa", row, "A")["messages"][0]["content"]
+    options = dict(re.findall(r"^(\w)\. (.*)$", shown, re.MULTILINE))
+    assert (sorted(options.values()), "north" in shown) == (["Bern", "Oslo", "Paris", "Rome"], False)
+    assert rewards("qa", row, list(options)) == [text == "Oslo" for text in options.values()]
+
+
+def test_nemo_gyms_request_is_the_prompt(tmp_path):
+    asked = "Which is cold?\nA: Rome\nB: Oslo\n\nEnd with: Option Selected: X"
+    request = {"instructions": "Be brief.", "input": [{"role": "user", "content": asked}]}
+    # As Parquet stores them.
+    options = [{"A": "Rome", "B": None}, {"A": None, "B": "Oslo"}, {"A": None, "B": None}]
+    row = {"responses_create_params": request, "options": options, "expected_answer": "B"}
+    trace = play(tmp_path, "qa", row, "Option Selected: B")
+    assert ([it["content"] for it in trace["messages"][:-1]], trace["reward"]) == (["Be brief.", asked], 1)
+
+
+def test_a_column_that_holds_a_verdict_or_a_placeholder_is_no_gold_answer():
+    proof = {"question": "Prove that 2 is prime.", "answer": "proof"}
+    for row in [{"choices": ["Yes", "No"], "correct": True}, {"correct": "B"}, {"answer": "notfound"}, proof]:
+        assert rewards("qa", row, ["proof"]) == [None]
+    assert rewards("qa", proof | {"question": "What does a theorem need?"}, ["proof"]) == [1]
 
 
 def test_any_of_several_gold_answers_will_do():

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.binary import ROOT, roundpen
+from support.binary import ROOT, roundpen, toml
 from support.llm_server import LlmServer, Reply, Status, prompt_of
 
 ROW = {"question": "What is the capital of France?", "answer": "Paris"}
@@ -37,6 +37,19 @@ def test_the_verdict_is_the_reward():
     assert score(fair, ["Paris", "Rome", "<think>Rome</think>Paris"])[0] == [1, 0, 1]
     assert score(lambda it: f"Fair.\n{label(it)} 3", ["Paris"], "--set", "scale=4")[0] == [0.75]
     assert score(lambda it: Reply("", fields={"reasoning_content": fair(it)}), ["Paris"])[0] == [1]
+
+
+def test_every_text_of_both_requests_can_be_given():
+    wording = {"conversation": "{messages}|", "reference": "{reference}|", "fence": "{name}={text}"}
+    wording |= {"instructions": "Say {verdicts}.", "words": "{pass}/{fail}", "pass": "Yes", "fail": "No"}
+    wording |= {"second_request": "Again: {request}", "omission": "~{count}~"}
+    template = "{answer}|{rubric}|{conversation}{reference}{response}\n{instructions} "
+    settings = {"system": "Judge.", "rubric": "R", "max_chars": 100, "template": template, "wording": wording}
+    options = [f"--set={key}={toml(value)}" for key, value in settings.items()]
+    rewards, requests = score(lambda it: "Yes" if "Again" in prompt_of(it) else "Hm.", ["x" * 107], *options)
+    first = f"Paris|R|user={ROW['question']}|reference=Paris|response={'x' * 50}~7~{'x' * 50}\nSay Yes/No. "
+    sent = [[message["content"] for message in request["messages"]] for request in requests]
+    assert (rewards, sent) == ([1], [["Judge.", first], ["Judge.", f"Again: {first}"]])
 
 
 def test_a_reply_cannot_close_its_tag_even_with_one_that_it_has_seen():

@@ -2,6 +2,7 @@
 
 mod request;
 mod settings;
+mod wording;
 
 use roundpen_row::Row;
 use roundpen_sdk::llm::{self, Sampling};
@@ -26,12 +27,14 @@ impl Reward for Judge {
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
-        request::reference(settings, row).map(drop)
+        request::check(settings, row)
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
         grade(settings, rollout, |text, sampling| {
-            llm::start(MODEL, [Message::user(text)], sampling)?.wait()
+            let system = (!settings.system.is_empty()).then(|| Message::system(&settings.system));
+            let messages = Vec::from_iter(system.into_iter().chain([Message::user(text)]));
+            llm::start(MODEL, messages, sampling)?.wait()
         })
     }
 }
@@ -53,8 +56,8 @@ fn grade(
     let mut reply = ask(&request.text, &sampling)?;
     if request.input.verdict(&reply).is_none() {
         sampling.thinking = Some(false);
-        reply =
-            ask(&format!("{} Write that line alone, without reasons.", request.text), &sampling)?;
+        let values = [("request", &*request.text), ("nonce", request.input.nonce())];
+        reply = ask(&settings.wording.fill(wording::SECOND_REQUEST, &values), &sampling)?;
     }
     // A missing verdict scores 0. Otherwise the policy could escape a bad grade by confusing the
     // judge.

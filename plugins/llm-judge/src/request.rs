@@ -2,21 +2,39 @@
 
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Message, Reply, Result, Rollout};
-use roundpen_verdict::{JudgeInput, truncate_middle};
+use roundpen_template::{self as template, Wording};
+use roundpen_verdict::{JudgeInput, truncate_middle_in};
 
 use crate::settings::{Settings, Show};
+use crate::wording::{
+    CONVERSATION, MESSAGE_SEPARATOR, REFERENCE, RUBRIC_ITEM, RUBRIC_SEPARATOR, Texts,
+};
 
 const PROMPTS: [&str; 7] =
     ["prompt", "messages", "question", "problem", "instruction", "input", "text"];
 
-pub struct JudgeRequest {
+pub struct JudgeRequest<'a> {
     pub text: String,
-    pub input: JudgeInput,
+    pub input: JudgeInput<'a>,
     /// The judge sees only the ends of the response.
     pub abridged: bool,
 }
 
-pub fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
+const PARTS: [&str; 6] =
+    ["rubric", "conversation", "reference", "response", "instructions", "nonce"];
+
+/// Refuses a row that lacks a column which the request needs.
+pub fn check(settings: &Settings, row: &Row) -> Result<()> {
+    reference(settings, row)?;
+    filled(settings, row, Default::default()).map(drop)
+}
+
+fn filled(settings: &Settings, row: &Row, parts: [String; PARTS.len()]) -> Result<String> {
+    let values = Vec::from_iter(PARTS.into_iter().zip(parts.iter().map(String::as_str)));
+    template::fill_from_row("template", &settings.template, &values, row)
+}
+
+fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
     let read = |name: &String| {
         let lacks =
             || row.lacks(&format!("the reference `{name}`"), "fill it in, or change `reference`");
@@ -26,42 +44,51 @@ pub fn reference(settings: &Settings, row: &Row) -> Result<Option<String>> {
 }
 
 /// `None` if the policy gave no response.
-pub fn write(settings: &Settings, rollout: &Rollout<Row>) -> Result<Option<JudgeRequest>> {
+pub fn write<'a>(
+    settings: &'a Settings,
+    rollout: &Rollout<Row>,
+) -> Result<Option<JudgeRequest<'a>>> {
+    check(settings, rollout.task())?;
+    let wording = &settings.wording;
     let reference = reference(settings, rollout.task())?;
     let whole = rollout.turns.last().map(|(_, reply)| said(reply)).unwrap_or_default();
     let earlier = if settings.show == Show::Transcript { rollout.turns.len() } else { 0 };
     if whole.is_empty() && earlier <= 1 {
         return Ok(None);
     }
-    let response = truncate_middle(&whole, settings.max_chars);
+    let response = truncate_middle_in(wording, &whole, settings.max_chars);
     let conversation = conversation(settings, rollout);
     let texts = conversation.iter().map(|(_, text)| text.as_str()).chain([response.as_str()]);
     let input = JudgeInput::new(texts, settings.verdicts());
 
-    let rubric = rollout.task().first(&["rubric"]).map(|(_, cell)| lines(cell));
-    let mut parts = vec![
-        "Grade an assistant's response by this rubric.".into(),
-        format!("Rubric:\n{}", rubric.as_deref().unwrap_or(&settings.rubric).trim()),
+    let rubric = rollout.task().first(&["rubric"]).map(|(_, cell)| listed(cell, wording));
+    let fence = |name: &str, text: &str| input.fence_in(wording, name, text);
+    let messages = Vec::from_iter(conversation.iter().map(|(role, text)| fence(role, text)));
+    let conversation = (!messages.is_empty()).then(|| {
+        wording.fill(CONVERSATION, &[("messages", &messages.join(&wording.get(MESSAGE_SEPARATOR)))])
+    });
+    let reference = reference.map(|text| {
+        let text = fence("reference", &truncate_middle_in(wording, &text, settings.max_chars));
+        wording.fill(REFERENCE, &[("reference", &text)])
+    });
+    let parts = [
+        rubric.as_deref().unwrap_or(&settings.rubric).trim().into(),
+        conversation.unwrap_or_default(),
+        reference.unwrap_or_default(),
+        fence("response", &response),
+        input.instructions_in(wording),
+        input.nonce().into(),
     ];
-    if !conversation.is_empty() {
-        parts.push("The conversation before the response:".into());
-        parts.extend(conversation.iter().map(|(role, text)| input.fence(role, text)));
-    }
-    if let Some(reference) = reference {
-        let reference = input.fence("reference", &truncate_middle(&reference, settings.max_chars));
-        parts.push(format!("A reference answer, which the assistant did not see:\n{reference}"));
-    }
-    parts.push(format!("The response:\n{}", input.fence("response", &response)));
-    parts.push(format!("Give your reasons briefly. {}", input.instructions()));
-    Ok(Some(JudgeRequest { text: parts.join("\n\n"), input, abridged: response != whole }))
+    let text = filled(settings, rollout.task(), parts)?;
+    Ok(Some(JudgeRequest { text, input, abridged: response != whole }))
 }
 
-fn lines(cell: &Cell) -> String {
-    let items = cell.items().filter(|_| !cell.is_string());
-    items.map_or_else(
-        || cell.text(),
-        |items| items.iter().map(Cell::text).collect::<Vec<_>>().join("\n"),
-    )
+fn listed(rubric: &Cell, wording: &Wording<Texts>) -> String {
+    let Some(items) = rubric.items().filter(|_| !rubric.is_string()) else { return rubric.text() };
+    let shown = (1..).zip(items).map(|(number, item): (usize, _)| {
+        wording.fill(RUBRIC_ITEM, &[("number", &number.to_string()), ("text", &item.text())])
+    });
+    Vec::from_iter(shown).join(&wording.get(RUBRIC_SEPARATOR))
 }
 
 /// Thinking is not graded, so that it is not trained to please the judge.
@@ -91,7 +118,7 @@ fn conversation(settings: &Settings, rollout: &Rollout<Row>) -> Vec<(String, Str
     messages
         .into_iter()
         .zip(texts)
-        .map(|(message, text)| (message.role, truncate_middle(&text, most)))
+        .map(|(message, text)| (message.role, truncate_middle_in(&settings.wording, &text, most)))
         .collect()
 }
 

@@ -1,7 +1,11 @@
 use roundpen_sdk::{Fault, Result};
+use roundpen_template::{Wording, placeholders};
 use roundpen_verdict::Scale;
+use roundpen_verdict::wording::FENCE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::wording::{FAIL, PASS, TEMPLATE, Texts};
 
 roundpen_defaults::with_defaults! {
     #[derive(Deserialize, JsonSchema, Serialize)]
@@ -19,6 +23,12 @@ roundpen_defaults::with_defaults! {
         pub max_chars: usize = 16_000,
         /// The token budget of the judge's reply.
         pub max_new_tokens: u64 = 1024,
+        /// The judge's system message.
+        pub system: String,
+        /// The request to the judge.
+        pub template: String = TEMPLATE.into(),
+        /// The other fixed texts, by key.
+        pub wording: Wording<Texts>,
     }
 }
 
@@ -35,7 +45,20 @@ pub enum Show {
 
 impl Settings {
     pub fn check(&self) -> Result<()> {
+        self.wording.check()?;
+        let [pass, fail] = [PASS, FAIL].map(|text| self.wording.template(text));
+        let is_word = |text: &str| !text.is_empty() && text.chars().all(char::is_alphanumeric);
+        let fence = self.wording.template(FENCE);
         let rules = [
+            (
+                placeholders(&self.template).any(|name| name == "response"),
+                "`template` must show the judge the reply; add {response}",
+            ),
+            (placeholders(fence).any(|name| name == "text"), "`wording.fence` needs {text}"),
+            (
+                is_word(pass) && is_word(fail) && !pass.eq_ignore_ascii_case(fail),
+                "`wording.pass` and `wording.fail` must be two different words",
+            ),
             (!self.rubric.trim().is_empty(), "`rubric` is empty; say what a good response is"),
             ((1..=100).contains(&self.scale), "`scale` must be from 1 (pass or fail) to 100"),
             (self.max_chars >= 100, "`max_chars` must be at least 100"),
@@ -47,9 +70,12 @@ impl Settings {
             .map_or(Ok(()), |&(_, why)| Err(Fault::Settings(why.into())))
     }
 
-    pub fn verdicts(&self) -> Scale {
+    pub fn verdicts(&self) -> Scale<'_> {
         match self.scale {
-            1 => Scale::Words { pass: "PASS", fail: "FAIL" },
+            1 => Scale::Words {
+                pass: self.wording.template(PASS),
+                fail: self.wording.template(FAIL),
+            },
             most => Scale::Points(most),
         }
     }

@@ -8,7 +8,7 @@ use roundpen_math_check::{Answer, Reply, Verdict};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Fault, Grade, Result, Reward, Rollout, Turn, json};
 
-use settings::{Extract, Format, Settings};
+use settings::{Extract, Settings};
 
 struct Math;
 
@@ -17,6 +17,10 @@ impl Environment for Math {
     type Task = Row;
 
     const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
+    fn check_settings(settings: &Settings) -> Result<()> {
+        prompt::check(settings)
+    }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
         prompt::first_turn(settings, row).map(drop)
@@ -49,15 +53,16 @@ impl Reward for Math {
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let gold = gold::read(rollout.task())?;
+        let problem = gold::problem(rollout.task());
+        let gold = gold::read_for(rollout.task(), &problem)?;
         let last = rollout.turns.last().map(|(_, reply)| reply);
         let (cut_off, tokens) = last.map_or((false, 0), |reply| (reply.cut_off, reply.tokens));
         let reply = Reply {
             text: &rollout.last_answer(),
             cut_off,
-            lacks_thinking: (settings.use_thinking || settings.format == Format::Transcript)
+            lacks_thinking: prompt::asks_for_thinking(settings)
                 && last.is_none_or(|reply| reply.thinking().is_none()),
-            question: &prompt::problem(rollout.task()),
+            question: &problem,
         };
         let answer = match settings.extract {
             Extract::Any => Answer::find(&reply),

@@ -1,5 +1,8 @@
+use roundpen_template::Wording;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::prompt::Texts;
 
 #[derive(Default, Deserialize, JsonSchema, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -14,8 +17,12 @@ pub struct Settings {
     pub use_thinking: bool,
     /// What is asked of the policy beside the problem.
     pub instruction: Option<String>,
-    /// A system message for the rows that have none, or the transcript's preamble.
+    /// A system message for the rows that have none, or the transcript's preamble. An empty one sends none at all.
     pub system: Option<String>,
+    /// The user message. By default `{problem}` and `{instruction}` are a paragraph each.
+    pub template: Option<String>,
+    /// The other fixed texts, by key.
+    pub wording: Wording<Texts>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Eq, JsonSchema, PartialEq, Serialize)]

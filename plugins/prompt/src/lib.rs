@@ -1,10 +1,14 @@
 //! One turn on each row of the user's own data.
 
+mod wording;
+
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Context, Environment, Fault, Message, Result, Turn, Value};
-use roundpen_template as template;
+use roundpen_template::{self as template, Wording, system};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use wording::{ALPACA, Texts};
 
 /// Where the prompt is looked for when the settings name no column.
 const USUAL_COLUMNS: [&str; 8] =
@@ -17,8 +21,10 @@ struct Settings {
     column: Option<String>,
     /// The user message, with `{name}` for a column of the row.
     template: Option<String>,
-    /// A system message for the rows that have none.
+    /// A system message for the rows that have none. An empty one sends none at all.
     system: Option<String>,
+    /// The other fixed texts, by key.
+    wording: Wording<Texts>,
 }
 
 struct Prompt;
@@ -30,14 +36,13 @@ impl Environment for Prompt {
     const MIN_STEP_REWARD: Option<f64> = Some(0.0);
 
     fn check_settings(settings: &Settings) -> Result<()> {
-        let fault = |why: &str| Err(Fault::Settings(why.into()));
-        match (&settings.template, &settings.column) {
-            (Some(_), Some(_)) => fault("`template` names its own columns; remove `column`"),
-            (Some(text), None) if template::placeholders(text).next().is_none() => fault(
-                "`template` uses no column, so every task would be the same; add one, such as {question}",
-            ),
-            _ => Ok(()),
+        if settings.template.is_some() && settings.column.is_some() {
+            return Err(Fault::Settings(
+                "`template` names its own columns; remove `column`".into(),
+            ));
         }
+        template::check_varies(settings.template.as_deref(), "question")?;
+        settings.wording.check()
     }
 
     fn check_task(settings: &Settings, task: &Row) -> Result<()> {
@@ -60,12 +65,13 @@ fn first_turn(settings: &Settings, row: &Row) -> Result<Turn> {
             (prompt, Some(instruction), Some(input))
                 if settings.column.is_none() && prompt.text() == instruction =>
             {
-                vec![Message::user(format!("{instruction}\n\n{input}"))]
+                let values = [("instruction", &*instruction), ("input", &input)];
+                vec![Message::user(settings.wording.fill(ALPACA, &values))]
             }
             (prompt, ..) => prompt.prompt()?,
         },
     };
-    row.add_system(&mut messages, settings.system.as_deref());
+    system::add(&mut messages, row, settings.system.as_deref(), &settings.wording);
     let mut turn = Turn::new(messages);
     if let Some(Value::Array(tools)) = row.get("tools").map(Cell::value)
         && tools.iter().all(Value::is_object)

@@ -4,7 +4,7 @@ mod prompt;
 mod settings;
 
 use roundpen_gold::qa::{Gold, question};
-use roundpen_qa_score::{Reply, Score, chosen, credit, find, is_unanswerable, score};
+use roundpen_qa_score::{Reply, Score, choose, credit, find, is_unanswerable, score};
 use roundpen_row::Row;
 use roundpen_sdk::{Context, Environment, Grade, Result, Reward, Rollout, Turn, json};
 
@@ -17,6 +17,10 @@ impl Environment for Qa {
     type Task = Row;
 
     const MIN_STEP_REWARD: Option<f64> = Some(0.0);
+
+    fn check_settings(settings: &Settings) -> Result<()> {
+        prompt::check(settings)
+    }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
         prompt::first_turn(settings, row).map(drop)
@@ -40,20 +44,26 @@ impl Reward for Qa {
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
         let gold = settings.gold(rollout.task())?;
         let last = rollout.turns.last().map(|(_, reply)| reply);
-        let answer = find(&Reply {
+        let reply = Reply {
             text: &rollout.last_answer(),
             cut_off: last.is_some_and(|reply| reply.cut_off),
             lacks_thinking: settings.use_thinking
                 && last.is_none_or(|reply| reply.thinking().is_none()),
             question: &question(rollout.task()),
-        });
+        };
+        let chosen = match &gold {
+            Gold::Choices(choices, _) => choose(&reply, choices).map(|at| (at, &choices[at].label)),
+            _ => None,
+        };
+        let answer = chosen.map(|(_, label)| label.clone()).or_else(|| find(&reply));
+        let chosen = chosen.map(|(place, _)| place);
         let given = answer.as_deref().unwrap_or_default();
         let all_or_nothing = |exact: bool| Score { exact, f1: exact.into() };
         let earned = if let Gold::Texts(texts) = &gold { Some(credit(given, texts)) } else { None };
         let (Score { exact, f1 }, shown) = match gold {
             Gold::Texts(texts) => (score(given, &texts), texts),
             Gold::Choices(choices, right) => (
-                all_or_nothing(chosen(given, &choices).is_some_and(|place| right.contains(&place))),
+                all_or_nothing(chosen.is_some_and(|place| right.contains(&place))),
                 right.iter().map(|&place| choices[place].label.clone()).collect(),
             ),
             Gold::Unanswerable => (all_or_nothing(is_unanswerable(given)), Vec::new()),

@@ -1,8 +1,11 @@
 use roundpen_gold::qa::{self, Gold, Rules};
 use roundpen_row::Row;
 use roundpen_sdk::Result;
+use roundpen_template::Wording;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::prompt::Texts;
 
 roundpen_defaults::with_defaults! {
     #[derive(Deserialize, JsonSchema, Serialize)]
@@ -22,8 +25,12 @@ roundpen_defaults::with_defaults! {
         pub use_thinking: bool = false,
         /// What is asked of the policy after the question.
         pub instruction: Option<String>,
-        /// A system message for the rows that have none.
+        /// A system message for the rows that have none. An empty one sends none at all.
         pub system: Option<String>,
+        /// The user message. By default `{context}`, `{question}`, `{options}` and `{instruction}` are a paragraph each.
+        pub template: Option<String>,
+        /// The other fixed texts, by key.
+        pub wording: Wording<Texts>,
     }
 }
 

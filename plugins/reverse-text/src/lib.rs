@@ -2,20 +2,18 @@
 
 mod generate;
 mod grade;
+mod prompt;
 mod settings;
 mod task;
 
 use roundpen_row::Row;
 use roundpen_sdk::{
-    Context, Environment, Grade, Message, Result, Reward, Rollout, Split, Tasks, Turn, json,
+    Context, Environment, Grade, Result, Reward, Rollout, Split, Tasks, Turn, json,
 };
 
 use generate::{Generator, Pool};
 use settings::Settings;
 use task::Task;
-
-const INVITE_THINKING: &str = "Reason for as long as you need before you answer. Keep that reasoning between <think> and </think>, \
-    and give your answer after it.";
 
 struct ReverseText;
 
@@ -40,37 +38,18 @@ impl Environment for ReverseText {
     const MIN_STEP_REWARD: Option<f64> = Some(0.0);
 
     fn check_settings(settings: &Settings) -> Result<()> {
+        prompt::check(settings)?;
         Generator::new(settings).map(drop)
     }
 
     fn check_task(settings: &Settings, row: &Row) -> Result<()> {
         let task = Task::read(row)?;
+        prompt::message(settings, &task, row)?;
         if settings.check_targets { task.check_reversal() } else { Ok(()) }
     }
 
     fn reset(settings: Settings, context: Context<Row>) -> Result<(Self, Turn)> {
-        let task = Task::read(&context.task)?;
-        let ask = |task: &Task| {
-            Message::user(match task.instruction.as_deref().map(str::trim) {
-                None => format!("{} {}", settings.instruction(), task.text),
-                Some("") => task.text.clone(),
-                Some(own) => format!("{own}\n\n{}", task.text),
-            })
-        };
-        let mut turn = Turn::default();
-        // Worked examples do not think, and do not follow a row's own instruction.
-        if settings.use_thinking {
-            turn.messages.push(Message::system(INVITE_THINKING));
-            turn.thinking = Some(true);
-        } else if task.instruction.is_none() {
-            let generator = Generator::new(&settings)?;
-            for index in 0..settings.examples {
-                let example = generator.task(Pool::Example, index.into());
-                turn.messages.extend([ask(&example), Message::assistant(example.target)]);
-            }
-        }
-        turn.messages.push(ask(&task));
-        Ok((Self, turn))
+        Ok((Self, prompt::first_turn(&settings, &context.task)?))
     }
 }
 
@@ -80,17 +59,22 @@ impl Reward for ReverseText {
 
     const SCORE_CHECKS_TASK: bool = true;
 
+    fn check_settings(settings: &Settings) -> Result<()> {
+        prompt::check(settings)
+    }
+
     fn check_task(_: &Settings, row: &Row) -> Result<()> {
         task::target(row).map(drop)
     }
 
     fn score(settings: &Settings, rollout: &Rollout<Row>) -> Result<Grade> {
-        let (reply, target) = (rollout.last_answer(), task::target(rollout.task())?);
+        let target = prompt::right_reply(settings, &task::target(rollout.task())?);
+        let (reply, target) = (rollout.last_answer(), target.trim());
         let has_thought = rollout.turns.last().is_some_and(|(_, reply)| reply.thinking().is_some());
         let answer = (has_thought || !settings.use_thinking).then(|| reply.trim());
-        let mut grade = Grade::correct(answer == Some(&target));
+        let mut grade = Grade::correct(answer == Some(target));
         if settings.partial_credit {
-            grade.value = grade::partial_credit(settings.unit, answer.unwrap_or_default(), &target);
+            grade.value = grade::partial_credit(settings.unit, answer.unwrap_or_default(), target);
         }
         Ok(grade.with_detail(json!({"answer": answer, "target": target})))
     }
@@ -100,7 +84,7 @@ roundpen_sdk::export!(environment: ReverseText, tasks: ReverseText, reward: Reve
 
 #[cfg(test)]
 mod tests {
-    use roundpen_sdk::{Measure, Value, serde_json};
+    use roundpen_sdk::{Measure, Message, Value, serde_json};
 
     use super::*;
     use crate::settings::Unit;
@@ -133,7 +117,8 @@ mod tests {
         let bare = json!({"prompt": [user], "completion": completion});
         assert_eq!(shown(Settings::default(), bare.clone()), ["user: abc"]);
         let thinking = Settings { use_thinking: true, ..Settings::default() };
-        assert_eq!(shown(thinking, bare), [&format!("system: {INVITE_THINKING}"), "user: abc"]);
+        let system = format!("system: {}", prompt::INVITE_THINKING.default);
+        assert_eq!(shown(thinking, bare), [&system, "user: abc"]);
     }
 
     #[test]

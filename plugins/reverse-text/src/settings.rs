@@ -1,5 +1,8 @@
+use roundpen_template::Wording;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::prompt::Texts;
 
 /// Common words that are one token each in the usual tokenizers.
 const WORDS: &str = "cat dog moon river tree house book fish bird sun star rain snow fire stone road door \
@@ -28,6 +31,12 @@ roundpen_defaults::with_defaults! {
         pub test_set_size: u32 = 100,
         /// What stands before the text.
         pub instruction: Option<String>,
+        /// The system message. An empty one sends none, also with `use_thinking`.
+        pub system: Option<String>,
+        /// The user message. By default `{instruction} {text}`, or for a chat two paragraphs.
+        pub template: Option<String>,
+        /// The other fixed texts, by key.
+        pub wording: Wording<Texts>,
         /// The words or characters that texts are made of.
         pub vocabulary: Option<Vec<String>>,
     }
@@ -41,16 +50,6 @@ pub enum Unit {
 }
 
 impl Settings {
-    pub fn instruction(&self) -> &str {
-        self.instruction.as_deref().map_or(
-            match self.unit {
-                Unit::Character => "Reverse the order of the characters:",
-                Unit::Word => "Reverse the order of the words:",
-            },
-            str::trim,
-        )
-    }
-
     pub fn vocabulary(&self) -> Vec<String> {
         self.vocabulary.clone().unwrap_or_else(|| match self.unit {
             Unit::Character => ('a'..='z').map(String::from).collect(),

@@ -4,7 +4,7 @@ use roundpen_qa_score::Choice;
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Fault, Result};
 
-use crate::qa::{question, yes_or_no};
+use crate::qa::{GOLD_COLUMNS, question, yes_or_no};
 
 const MAX_CHOICES: usize = 26;
 /// The letters that may stand in a question. MMLU-Pro has ten.
@@ -18,6 +18,8 @@ pub struct Options {
     from_table: bool,
     /// The number of the first, if the layout tells it.
     first: Option<usize>,
+    /// The index of the right one, if the layout tells it.
+    pub(crate) right: Option<usize>,
 }
 
 fn lettered(texts: impl Iterator<Item = String>) -> Vec<Choice> {
@@ -64,8 +66,17 @@ fn of_cell(cell: &Cell) -> Option<Vec<Choice>> {
             let texts: Vec<_> = items.iter().map(Cell::text).collect();
             return numbered(&texts).or_else(|| Some(lettered(texts.into_iter())));
         }
-        let choice = |item: Row| Some(labelled(&item.get("label")?.text(), item.get("text")?));
-        return items.iter().map(|item| choice(item.object()?)).collect();
+        let choices = |item: Row| match (item.get("label"), item.get("text")) {
+            (Some(label), Some(text)) => Some(vec![labelled(&label.text(), text)]),
+            // NeMo Gym's `{"A": "Iron"}`. In Parquet, each item has the other labels too, as nulls.
+            _ => {
+                let choices = Vec::from_iter(item.columns().map(|(key, text)| labelled(key, text)));
+                (choices.len() <= 1 && choices.iter().all(|it| it.label.len() <= 2))
+                    .then_some(choices)
+            }
+        };
+        let each: Option<Vec<_>> = items.iter().map(|item| choices(item.object()?)).collect();
+        return Some(each?.concat());
     }
     let object = cell.object()?;
     let Some(texts) = object.get("text") else {
@@ -81,6 +92,29 @@ fn of_cell(cell: &Cell) -> Option<Vec<Choice>> {
     })
 }
 
+/// GPQA and SciQ keep the right answer and the wrong ones in columns of their own. They are sorted by a
+/// hash with the question, so that the order tells nothing, and prompt and grader agree on it.
+fn shuffled(row: &Row) -> Option<Options> {
+    // A row that also names its answer in the usual way has been put into another form already.
+    if row.gold(&GOLD_COLUMNS).is_some() {
+        return None;
+    }
+    let text = |name: &str| Some(row.first(&[name])?.1.text().trim().to_owned());
+    let layouts = [("Correct Answer", "Incorrect Answer "), ("correct_answer", "distractor")];
+    let (right, wrong) = layouts.iter().find_map(|(right, wrong)| Some((text(right)?, wrong)))?;
+    let wrong = (1..MAX_CHOICES).filter_map(|number| text(&format!("{wrong}{number}")));
+    let (mut texts, question) = (Vec::from_iter(wrong.chain([right.clone()])), question(row));
+    texts.sort_by_cached_key(|text| {
+        sha1_smol::Sha1::from(format!("{question}\n{text}")).digest().bytes()
+    });
+    texts.dedup();
+    let right = texts.iter().position(|text| *text == right);
+    let choices = Vec::from_iter(
+        ('A'..).zip(texts).map(|(label, text)| Choice { label: label.into(), text }),
+    );
+    (choices.len() >= 2).then_some(Options { choices, from_table: true, first: None, right })
+}
+
 /// `None` if the question is no multiple choice. With `multiple_choice`, its text holds the options.
 pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
     let column = row
@@ -91,7 +125,12 @@ pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
         let choices = choices.ok_or_else(|| {
             Fault::Task(format!("`{name}` must be a list of 2 to {MAX_CHOICES} options"))
         })?;
-        return Ok(Some(Options { choices, from_table: cell.is_string(), first: None }));
+        return Ok(Some(Options {
+            choices,
+            from_table: cell.is_string(),
+            first: None,
+            right: None,
+        }));
     }
     let columns = LETTERS.iter().map_while(|letter| row.first(&[letter]));
     let mut choices: Vec<_> = columns.map(|(label, text)| labelled(label, text)).collect();
@@ -101,11 +140,19 @@ pub fn read(row: &Row, multiple_choice: bool) -> Result<Option<Options>> {
         let texts: Vec<_> = (1..=MAX_CHOICES).map_while(text).collect();
         if texts.len() >= 2 {
             let choices = lettered(texts.into_iter());
-            return Ok(Some(Options { choices, from_table: true, first: Some(1) }));
+            return Ok(Some(Options { choices, from_table: true, first: Some(1), right: None }));
+        }
+        if let Some(options) = shuffled(row) {
+            return Ok(Some(options));
         }
         choices = if multiple_choice { in_question(&question(row)) } else { Vec::new() };
     }
-    Ok((!choices.is_empty()).then_some(Options { choices, from_table: true, first: None }))
+    Ok((!choices.is_empty()).then_some(Options {
+        choices,
+        from_table: true,
+        first: None,
+        right: None,
+    }))
 }
 
 impl Options {

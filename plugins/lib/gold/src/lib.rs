@@ -5,4 +5,4 @@ pub mod math;
 mod passages;
 pub mod qa;
 
-pub use passages::passages;
+pub use passages::{Passage, passages};

@@ -11,8 +11,28 @@ const COLUMNS: [&str; 6] =
 const ABSENT: [&str; 8] =
     ["n/a", "n.a.", "na", "nan", "null", "tbd", "not available", "not applicable"];
 
+/// The column that holds the problem.
+pub fn problem_cell(row: &Row) -> Option<Cell> {
+    let column = row.first(&["problem", "question", "prompt", "messages", "input", "query"]);
+    column.map(|(_, cell)| cell.clone()).or_else(|| row.request())
+}
+
+/// The problem's own text. Grading needs none, so it may be empty.
+pub fn problem(row: &Row) -> String {
+    let text = |cell: Cell| match cell.chat() {
+        Some(_) => Some(cell.prompt().ok()?.pop()?.text()),
+        None => Some(cell.text()),
+    };
+    problem_cell(row).and_then(text).unwrap_or_default()
+}
+
 /// The gold answer, or why the row has none.
 pub fn read(row: &Row) -> Result<Gold> {
+    read_for(row, &problem(row))
+}
+
+/// The same, for a caller that has read the problem already.
+pub fn read_for(row: &Row, problem: &str) -> Result<Gold> {
     // If an answer column exists but is blank, as for a proof, the solution's last number is not
     // the answer.
     let solution =
@@ -45,5 +65,6 @@ pub fn read(row: &Row) -> Result<Gold> {
     }
     let parts: std::result::Result<Vec<_>, _> =
         parts.iter().map(|part| Gold::read(&part.text())).collect();
-    parts.and_then(Gold::all_of).map_err(|why| fault(&why))
+    let gold = parts.and_then(Gold::all_of).map_err(|why| fault(&why))?;
+    Ok(gold.with_options_of(problem))
 }

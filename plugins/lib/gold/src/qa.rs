@@ -4,9 +4,9 @@ use roundpen_qa_score::{Choice, is_unanswerable};
 use roundpen_row::{Cell, Row};
 use roundpen_sdk::{Fault, Result};
 
-use crate::choices;
+use crate::choices::{self, Options};
 
-const COLUMNS: [&str; 10] = [
+pub(crate) const GOLD_COLUMNS: [&str; 11] = [
     "gold",
     "final_answer",
     "answer",
@@ -17,6 +17,7 @@ const COLUMNS: [&str; 10] = [
     "answer_index",
     "target",
     "label",
+    "expected_answer",
 ];
 /// Where SQuAD, TriviaQA and verl keep the texts inside an object.
 const INNER: [&str; 4] = ["text", "value", "aliases", "target"];
@@ -43,9 +44,9 @@ pub enum Gold {
 }
 
 /// The column that holds the question.
-pub fn question_cell(row: &Row) -> Option<&Cell> {
-    row.first(&["question", "problem", "prompt", "messages", "query", "input"])
-        .map(|(_, cell)| cell)
+pub fn question_cell(row: &Row) -> Option<Cell> {
+    let column = || row.first(&["question", "problem", "prompt", "messages", "query", "input"]);
+    row.request().or_else(|| Some(column()?.1.clone()))
 }
 
 /// The question's own text. Grading needs none, so it may be empty.
@@ -59,20 +60,34 @@ pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
     let is_impossible = row
         .get("is_impossible")
         .is_some_and(|cell| cell.text().trim().eq_ignore_ascii_case("true"));
-    let (name, cell) = match row.gold(&COLUMNS) {
-        _ if is_impossible => return unanswerable(rules),
-        Some(found) => found,
-        None => {
-            return Err(row.lacks(
+    if is_impossible {
+        return unanswerable(rules);
+    }
+    let options = match choices::read(row, rules.multiple_choice)? {
+        Some(Options { choices, right: Some(right), .. }) => {
+            return Ok(Gold::Choices(choices, vec![right]));
+        }
+        other => other,
+    };
+    // AQuA's column. Elsewhere, `correct` tells whether a saved reply was right.
+    let correct = || {
+        let is_label = |cell: &&Cell| cell.string().is_some_and(|it| yes_or_no(&it).is_none());
+        Some(("correct", options.as_ref().and(row.get("correct")).filter(is_label)?.clone()))
+    };
+    let (name, cell) = row
+        .gold(&GOLD_COLUMNS)
+        .or_else(|| row.gold(&["correct_answer", "Correct Answer"]))
+        .or_else(correct)
+        .ok_or_else(|| {
+            row.lacks(
                 "a gold answer under `answer`, `answers` or `ground_truth`",
                 "fill it in, or map its column with `data.fields`",
-            ));
-        }
-    };
+            )
+        })?;
     let fault = |why: &str| Fault::Task(format!("the gold answer in `{name}` {why}"));
     let answers = flattened(&cell, 0)
         .ok_or_else(|| fault("must be a text, a list of texts, or an object with `text`"))?;
-    if let Some(options) = choices::read(row, rules.multiple_choice)? {
+    if let Some(options) = options {
         let right: Vec<_> = answers
             .iter()
             .map(|answer| options.index_of(answer, rules.first_option).map_err(|why| fault(&why)))
@@ -83,7 +98,8 @@ pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
             Ok(Gold::Choices(options.choices, right))
         };
     }
-    if let Some(mark) = answers.first().filter(|_| answers.iter().all(Cell::is_missing)) {
+    let is_absent = |answer: &Cell| answer.is_missing() || is_placeholder(&answer.text(), row);
+    if let Some(mark) = answers.first().filter(|_| answers.iter().all(is_absent)) {
         return Err(fault(&format!(
             "is `{}`, which marks a missing value; fill it in",
             mark.text().trim()
@@ -101,6 +117,14 @@ pub fn read(rules: Rules, row: &Row) -> Result<Gold> {
     } else {
         Ok(Gold::Texts(texts))
     }
+}
+
+/// NuminaMath's marks for a problem without a short answer. To other questions, "proof" is an answer.
+fn is_placeholder(gold: &str, row: &Row) -> bool {
+    let is = |word: &str| gold.trim().eq_ignore_ascii_case(word);
+    let asks_for_one =
+        || ["Prove ", "prove that ", "how that "].iter().any(|it| question(row).contains(it));
+    is("notfound") || (is("proof") && asks_for_one())
 }
 
 /// What a reply says for a gold `true` or `false`, which a table holds as text.

@@ -10,7 +10,7 @@ pub use chat::message;
 use chat::messages;
 pub use literal::to_json as python_to_json;
 
-use roundpen_sdk::{Fault, Message, Result, Value};
+use roundpen_sdk::{Fault, Message, Result, Value, json};
 use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -51,6 +51,19 @@ impl Row {
             Some(("reward_model", self.get("reward_model")?.object()?.get("ground_truth")?.clone()))
         };
         self.first(names).map(|(name, cell)| (name, cell.clone())).or_else(nested)
+    }
+
+    /// The chat of a row in NeMo Gym's layout, which holds a request to OpenAI's Responses API.
+    pub fn request(&self) -> Option<Cell> {
+        let request = self.get("responses_create_params")?.object()?;
+        let (_, input) = request.first(&["input"])?;
+        let message = |role, text: &Cell| json!({"role": role, "content": text.text()});
+        let system = request.first(&["instructions"]).map(|(_, text)| message("system", text));
+        let chat = match input.chat() {
+            Some(Value::Array(chat)) => chat,
+            other => vec![other.unwrap_or_else(|| message("user", input))],
+        };
+        to_raw_value(&Vec::from_iter(system.into_iter().chain(chat))).ok().map(Cell)
     }
 
     /// The columns that have a value, sorted by name.

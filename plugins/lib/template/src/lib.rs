@@ -1,6 +1,7 @@
 //! `{name}` is a placeholder and `{{name}}` is the text `{name}`. Any other brace is text, so LaTeX
 //! and JSON need no escaping. What fills a placeholder is never read as a template.
 
+pub mod system;
 mod wording;
 
 use roundpen_row::Row;
@@ -34,6 +35,21 @@ pub fn check(setting: &str, template: &str, known: &[&str]) -> Result<()> {
     Err(Fault::Settings(format!(
         "`{setting}` has no placeholder {{{name}}} (it has {known}); write {{{{{name}}}}} for plain braces"
     )))
+}
+
+/// Refuses a `template` without any placeholder, of which `usual` is one.
+pub fn check_varies(template: Option<&str>, usual: &str) -> Result<()> {
+    if template.is_none_or(|text| placeholders(text).next().is_some()) {
+        return Ok(());
+    }
+    Err(Fault::Settings(format!(
+        "`template` uses no column, so every task would be the same; add one, such as {{{usual}}}"
+    )))
+}
+
+/// The parts that are not blank, trimmed, with an empty line between them.
+pub fn paragraphs<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    Vec::from_iter(parts.into_iter().map(str::trim).filter(|part| !part.is_empty())).join("\n\n")
 }
 
 /// Fills in `values`. Any other placeholder stays as it is.
@@ -85,27 +101,63 @@ fn lookup(values: &Values<'_>, name: &str) -> Option<String> {
 fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some(brace) = rest.find('{') {
-        pieces.push(Piece::Text(&rest[..brace]));
-        rest = &rest[brace..];
-        let (piece, length) = if let Some(name) = enclosed(rest, "{{", "}}") {
-            (Piece::Text(&rest[1..name.len() + 3]), name.len() + 4)
-        } else if let Some(name) = enclosed(rest, "{", "}").filter(|name| !name.is_empty()) {
-            (Piece::Placeholder(name), name.len() + 2)
-        } else {
-            (Piece::Text("{"), 1)
-        };
-        pieces.push(piece);
-        rest = &rest[length..];
+        let inner = rest[brace..].trim_start_matches('{');
+        let (before, name) = (&rest[..rest.len() - inner.len()], leading_name(inner));
+        let after = &inner[name.len()..];
+        let closing = after.len() - after.trim_start_matches('}').len();
+        let pairs = closing.min(before.len() - brace);
+        // As in Python, two pairs stand for one, and a pair that is left over makes a placeholder.
+        let is_placeholder = pairs % 2 == 1 && !name.is_empty();
+        let dropped = pairs / 2 + usize::from(is_placeholder);
+        pieces.push(Piece::Text(&before[..before.len() - dropped]));
+        pieces.push(if is_placeholder { Piece::Placeholder(name) } else { Piece::Text(name) });
+        rest = &after[dropped..];
     }
     pieces.push(Piece::Text(rest));
     pieces
 }
 
-/// The name, perhaps empty, that stands between `open` and `close` at the start of `text`.
-fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
-    let inner = text.strip_prefix(open)?;
-    let end = inner.find(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-'))?;
-    let name = &inner[..end];
-    let is_name = name.chars().next().is_none_or(|first| first.is_alphabetic() || first == '_');
-    (is_name && inner[end..].starts_with(close)).then_some(name)
+/// The name that `text` starts with, which may be empty.
+fn leading_name(text: &str) -> &str {
+    let rest = text.trim_start_matches(|c: char| c.is_alphanumeric() || matches!(c, '_' | '-'));
+    let is_name = text.starts_with(|first: char| first.is_alphabetic() || first == '_');
+    if is_name { &text[..text.len() - rest.len()] } else { "" }
+}
+
+#[cfg(test)]
+mod tests {
+    use roundpen_sdk::serde_json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_name_in_an_odd_number_of_braces_is_a_placeholder() {
+        for (template, filled) in [
+            ("{a}{a} é{b}", "11 é{a}"),
+            (
+                r"\boxed{} \boxed{{}} \frac{1}{2} { a } {a",
+                r"\boxed{} \boxed{} \frac{1}{2} { a } {a",
+            ),
+            (r"\boxed{{a}} \boxed{{{a}}} {{{{a}}}}", r"\boxed{a} \boxed{1} {{a}}"),
+            (r#"{"x": {"y": {a}}} {{a} {{1}}"#, r#"{"x": {"y": 1}} {1 {{1}}"#),
+            (" \r\n{other}\t", " \r\n{other}\t"),
+        ] {
+            assert_eq!(fill(template, &[("a", "1"), ("b", "{a}")]), filled);
+        }
+    }
+
+    #[test]
+    fn an_unknown_placeholder_is_refused_with_the_known_ones() {
+        assert!(check("key", "{a} {{b}}", &["a"]).is_ok());
+        let refused = check("key", "{b}", &["a"]);
+        assert!(matches!(refused, Err(Fault::Settings(why)) if why.contains("{b} (it has {a})")));
+    }
+
+    #[test]
+    fn the_built_ins_own_parts_come_before_the_rows_columns() {
+        let row = serde_json::from_str(r#"{"a": "row", "B": 1.10}"#).unwrap();
+        let filled = |template| fill_from_row("template", template, &[("a", "own")], &row);
+        assert_eq!(filled("{a} {b}").unwrap(), "own 1.10");
+        assert!(matches!(filled("{c}"), Err(Fault::Task(why)) if why.contains("column `c`")));
+    }
 }

@@ -4,7 +4,7 @@ use crate::{JudgeInput, Scale, normalize};
 
 const LABELS: [&str; 6] = ["verdict", "finalverdict", "score", "finalscore", "rating", "grade"];
 
-impl JudgeInput {
+impl JudgeInput<'_> {
     /// The last verdict that follows the nonce. If the judge forgot the nonce, its lowest verdict
     /// counts, and any above 0 that could be a quotation is ignored.
     pub fn read(&self, reply: &str) -> Option<f64> {
@@ -31,7 +31,7 @@ impl JudgeInput {
     }
 
     /// A verdict without the nonce, and the words that state it.
-    fn without_nonce<'a>(&self, line: &'a str) -> Option<(f64, &'a str)> {
+    fn without_nonce<'a>(&'a self, line: &'a str) -> Option<(f64, &'a str)> {
         let labelled =
             line.split_once(':').filter(|(label, _)| LABELS.contains(&&*normalize(label)));
         if let Some(value) = self.value(labelled.map_or(line, |(_, value)| value)) {
