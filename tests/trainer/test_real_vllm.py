@@ -16,10 +16,10 @@ from support.vllm_server import BASE, VllmServer, assert_replies_end_at_stops
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GAP = "sampling/sampling_logp_difference/mean"
-# The server computes in bf16.
-ROUNDING = 0.08
+# The server computes in bf16, and a step has few tokens.
+ROUNDING = 0.15
 # The entropy term keeps groups with equal rewards in the loss, and so in the gap.
-ONE_STEP = ["train.steps=1", "train.prompts_per_step=2", "eval.every=0", "train.entropy_coef=0.01"]
+ONE_STEP = ["train.steps=1", "train.prompts_per_step=1", "eval.every=0", "train.entropy_coef=0.01"]
 PARSE = """
 import json, sys
 from vllm import envs

@@ -93,7 +93,7 @@ impl VllmClient {
             for (token, logprob) in self.complete(&rest, adapter, model).await? {
                 reply.tokens.push(token);
                 reply.logprobs.push(logprob);
-                // The negative log-probability of a sampled token is an unbiased estimate of it.
+                // A sampled token's negative log-probability estimates the entropy without bias.
                 reply.entropy -= f64::from(logprob);
                 if model.end_tokens.contains(&token) || (model.has_stopped)(&reply.tokens, &stops) {
                     return Ok(reply);
