@@ -80,6 +80,15 @@ def test_it_samples_with_the_last_adapter_that_the_trainer_has_loaded(api, tiny,
     assert asked[-24:] == ["step_10"] * 12 + ["step_11"] * 12
 
 
+def test_an_adapter_of_the_server_can_be_sampled(api, tiny, adapter, tmp_path):
+    begin_training(api)
+    with VllmServer(tiny()) as server:
+        server.load_lora_adapter({"lora_name": "policy", "lora_path": str(adapter(tiny()))})
+        arguments = [tiny_run_file(tmp_path, tiny()), f"vllm.urls={server.url}", "vllm.model=policy"]
+        roundpen("atropos", *arguments, "--url", api, "--groups", 1)
+    assert {body["model"] for body in server.bodies("completions")} == {"policy"}
+
+
 def test_it_waits_for_the_trainer_keeps_the_queue_short_and_ends_with_it(api, tiny, tmp_path):
     run_file = tiny_run_file(tmp_path, tiny())
     feeder = started("atropos", run_file, "train.prompts_per_step=2", "--url", api, "--max-batches", 1)

@@ -68,7 +68,7 @@ def test_the_quickstart_learns_and_each_reply_is_from_the_adapter_that_its_trace
 
 
 def test_stop_strings_and_a_temperature_hold(tmp_path, train):
-    stops = ["a", "QQQ", "XXX", "ZZZ", "e", "o"]
+    stops = ["m", "QQQ", "XXX", "ZZZ", "a", "e"]
     train(*ONE_STEP, f"sampling.stop={json.dumps(stops)}", "sampling.temperature=0.7")
     assert_replies_end_at_stops(tmp_path / "run", AutoTokenizer.from_pretrained(MODEL), stops)
     assert metrics(tmp_path / "run")[0][GAP] < ROUNDING
