@@ -131,6 +131,19 @@ def test_groups_by_source_compare_different_tasks(tmp_path, command):
     assert "the argument `train.group_size=4`: `train.group_size` does nothing" in refusal
 
 
+def test_a_step_may_have_several_groups_of_each_source(command):
+    done = command("train", "train.samples_per_source=2", "train.groups_per_source=3", source=sources())
+    [line] = metrics(done.run)
+    assert line["groups/played"] == 3 * len(SIZES)
+    for index, name in enumerate([*SIZES] * 3):
+        group = traces(done.run, step=1, group=index, source=name)
+        assert len(group) == 2
+        assert sum(it["advantage"] for it in group) == pytest.approx(0, abs=1e-6)
+    assert len({it["task_id"] for it in traces(done.run, source="a")}) == 6
+    refusal = command("train", "train.groups_per_source=3", source=sources(), status=2).stderr
+    assert "without `samples_per_source`" in refusal
+
+
 def test_a_flat_source_is_played_again_up_to_the_cap(tmp_path, command):
     write_rows(tmp_path / "c.jsonl", questions("c", 5, score="panic"))
     settings = ["train.samples_per_source=2", "train.drop_flat_groups=true", "train.max_failure_rate=1"]

@@ -22,9 +22,11 @@ struct PartialGroup {
 }
 
 impl Collector<'_> {
-    /// Samples a group of `size` tasks for each source, and refills those that are dropped.
+    /// Samples groups of `size` tasks for each source, and refills those that are dropped.
     pub(super) fn by_source(&mut self, size: usize) -> Result<()> {
-        let (run, mut sources) = (self.run, Vec::from_iter(SourceId::all(self.run)));
+        let run = self.run;
+        let mut sources =
+            Vec::from_iter(SourceId::all(run)).repeat(run.file.train.groups_per_source());
         let (max_refills, refills) = (self.max_refills(sources.len()), self.max_refills(size));
         let mut is_refill = false;
         while !sources.is_empty() {

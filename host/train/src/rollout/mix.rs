@@ -75,7 +75,7 @@ pub(crate) fn max_tasks(file: &RunFile, env: &Env, source: &TaskSource) -> u64 {
     let train = &file.train;
     // An environment or source that runs out leaves its share to the others.
     let keeps_shares = file.env.iter().all(|env| env.curriculum.max_retries.is_none());
-    let in_step = train.samples_per_source.map_or_else(
+    let in_step = train.tasks_per_source().map_or_else(
         || {
             let part = |quota: Quota, weights: f64, of: f64| {
                 (of * quota.weight / weights).max(quota.min as f64)

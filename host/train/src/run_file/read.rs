@@ -28,7 +28,7 @@ impl RunFile {
         let overrules = document.is_overridden(&["train".into(), by_source::KEY.into()]);
         for keys in by_source::take_unused(self, &document.table) {
             let finding = format!(
-                "{}: `{}` does nothing with `train.{}`, which takes as many tasks from every source",
+                "{}: `{}` does nothing with `train.{}`, which takes as many tasks from every source (`train.groups_per_source` enlarges a step)",
                 document.origin(&keys),
                 keys.join("."),
                 by_source::KEY

@@ -20,6 +20,8 @@ roundpen_core::with_defaults! {
         pub group_size: usize = 8,
         /// Makes each source a group of this many tasks, with one episode each.
         pub samples_per_source: Option<usize>,
+        /// How many such groups each source has in a step, if more than one.
+        pub groups_per_source: Option<NonZeroUsize>,
         /// A group whose advantages are all 0 is left out of the loss, and replaced by a new one.
         pub drop_flat_groups: bool = false,
         /// The most replacement groups in a step, as a multiple of `prompts_per_step`.
@@ -103,6 +105,15 @@ impl TrainConfig {
         BudgetSettings { tokens: self.micro_batch_tokens, activations: self.activation_memory }
     }
 
+    pub fn groups_per_source(&self) -> usize {
+        self.groups_per_source.map_or(1, NonZeroUsize::get)
+    }
+
+    /// How many tasks each source gives to a step, if the groups are by source.
+    pub fn tasks_per_source(&self) -> Option<usize> {
+        Some(self.samples_per_source?.saturating_mul(self.groups_per_source()))
+    }
+
     /// The temperature of a step, counted from 1, where that of the first is `first`.
     pub fn temperature(&self, first: f64, step: u64) -> f64 {
         let over = self.temperature_steps.map_or(self.steps - 1, NonZeroU64::get).max(1);
@@ -132,6 +143,12 @@ impl TrainConfig {
                 self.samples_per_source.is_none_or(|samples| (2..=4096).contains(&samples)),
                 "from 2 to 4096, since the episodes of a source are compared",
             ),
+            (
+                "groups_per_source",
+                self.groups_per_source.is_none() || self.samples_per_source.is_some(),
+                "left out without `samples_per_source`; raise `prompts_per_step` instead",
+            ),
+            ("groups_per_source", self.groups_per_source() <= 256, "from 1 to 256"),
             ("learning_rate", at_least_0(self.learning_rate), "0 or more"),
             ("weight_decay", at_least_0(self.weight_decay), "0 or more"),
             ("adam_beta1", (0.0..1.0).contains(&self.adam_beta1), "at least 0 and below 1"),

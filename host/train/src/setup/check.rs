@@ -123,7 +123,7 @@ pub(crate) fn check_tasks(envs: &Environments, file: &RunFile, purpose: Purpose)
         budget.spend(sets.len() - done, |time| tasks::check(set, envs, file, purpose, time))?;
     }
     if let ([env], Some(_)) = (&envs.all[..], file.train.samples_per_source)
-        && env.task_sources.len() == 1
+        && env.task_sources.len() * file.train.groups_per_source() == 1
         && purpose != Purpose::Eval
     {
         tracing::warn!(

@@ -23,7 +23,7 @@ pub(crate) fn report(run: &Run, first_turns: FirstTurns) {
         let (longest, count) = (longest(sampling), tasks * each);
         (count, tasks * prompt.min(longest) + count * longest.saturating_sub(prompt))
     };
-    let of_step = match train.samples_per_source {
+    let of_step = match train.tasks_per_source() {
         Some(each) => replies(&file.sampling, SourceId::all(run).count() * each, 1),
         None => replies(&file.sampling, train.prompts_per_step, train.group_size),
     };
