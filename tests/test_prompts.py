@@ -78,3 +78,8 @@ def test_reversal_with_its_examples_and_the_form_of_its_reply(tmp_path):
 def test_a_prompt_that_cannot_work_is_refused(plugin, settings, said):
     options = [f"--set={key}={toml(value)}" for key, value in settings.items()]
     assert said in roundpen("plugin", "check", plugin, *options, status=2).stderr
+
+
+def test_plugin_check_shows_each_default_in_full():
+    ask = "Give your answer, in as few words as you can, between <answer> and </answer>."
+    assert f'wording.ask_for_words = "{ask}"' in roundpen("plugin", "check", "qa").stdout

@@ -17,6 +17,14 @@ pub fn settings(manifest: &Manifest) -> impl Iterator<Item = String> {
     })
 }
 
+/// Each key of a setting that is a table, with its whole default, so that it can be copied.
+fn table_keys(manifest: &Manifest) -> impl Iterator<Item = String> {
+    manifest.each_setting().flat_map(|(table, schema)| {
+        let keys = schema["properties"].as_object().into_iter().flatten();
+        keys.filter_map(move |(key, it)| Some(format!("{table}.{key} = {}", it.get("default")?)))
+    })
+}
+
 pub fn as_text(plugin: &Plugin) -> String {
     let (manifest, source) = (plugin.manifest(), plugin.source());
     let wanted = &manifest.grants;
@@ -40,12 +48,13 @@ pub fn as_text(plugin: &Plugin) -> String {
         ("grants", or_none(grants.collect(), ", ")),
         ("size", format!("{} KiB", source.bytes().len().div_ceil(1024))),
         ("sha256", source.sha256().into()),
+        ("defaults", Vec::from_iter(table_keys(manifest)).join("\n          ")),
     ];
     let lines = lines
         .iter()
         .filter(|(_, text)| !text.is_empty())
         .map(|(key, text)| format!("{key:<10}{text}\n"));
-    excerpt(&lines.collect::<String>(), 20_000)
+    excerpt(&lines.collect::<String>(), 60_000)
 }
 
 pub fn as_json(plugin: &Plugin) -> Value {
