@@ -16,7 +16,7 @@ FILES = [
     "random/tests/test_randomstate.py",
 ]
 PROGRAM = """
-import collections, json, sys, pytest
+import collections, json, sys, numpy, pytest
 
 class Results:
     counts, failures = collections.Counter(), []
