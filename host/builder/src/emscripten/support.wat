@@ -8,7 +8,6 @@
   (import "env" "memory" (memory 0))
   ;; 16 bytes for a number, and 4 for its exponent.
   (import "env" "__memory_base" (global $scratch i32))
-  (import "env" "clock" (func $clock (result i64)))
   (import "env" "fmal" (func $fmal (param i32 i64 i64 i64 i64 i64 i64)))
   (import "env" "fprintf" (func $fprintf (param i32 i32 i32) (result i32)))
   (import "env" "frexpl" (func $frexpl (param i32 i64 i64 i32)))
@@ -18,9 +17,9 @@
 
   (func (export "fiprintf") (param i32 i32 i32) (result i32)
     (call $fprintf (local.get 0) (local.get 1) (local.get 2)))
-  ;; WASI's counts nanoseconds in 64 bits.
-  (func (export "emscripten_clock") (result i32)
-    (i32.wrap_i64 (i64.div_u (call $clock) (i64.const 1000))))
+  ;; numpy seeds its sort's pivots with this. WASI's counts from when the snapshot was made, which would make
+  ;; fuel differ between machines.
+  (func (export "emscripten_clock") (result i32) (i32.const 0))
 
   ;; C++ exceptions. A throw traps, so nothing is ever caught.
   (global (export "__wasm_lpad_context") i32 (i32.const 0))
