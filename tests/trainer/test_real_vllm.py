@@ -137,7 +137,7 @@ def test_vllm_accepts_each_command_option_and_variable_that_we_name():
     globs = ["README.md", "docs/*.md", "examples/*.*", "scripts/vllm-server"]
     text = "\n".join(path.read_text() for glob in globs for path in ROOT.glob(glob)).replace("\\\n", "")
     text = text.replace('"$port"', "8000").replace('"${@:2}"', "")
-    commands = [shlex.split(found) for found in re.findall(r"vllm serve (\w+/[^`\n]+)", text)]
+    commands = [shlex.split(found) for found in re.findall(r"vllm serve (\w+/[^`&\n]+)", text)]
     assert len(commands) >= 2
     remedies = "\n".join(path.read_text() for path in ROOT.glob("host/remote/src/vllm/*.rs"))
     commands += [[MODEL, *option.split()] for option in re.findall(r"`(--[\w.-]+ \w+)`", remedies)]
