@@ -28,7 +28,8 @@ class Results:
             self.failures.append(f"{report.nodeid}: {report.longreprtext.strip().splitlines()[-1][:200]}")
 
     def pytest_collectreport(self, report):
-        assert not report.failed, report.longreprtext
+        if report.failed:
+            self.pytest_runtest_logreport(report)
 
 options = "-p no:faulthandler -p no:cacheprovider --capture=sys --assert=plain --tb=native --no-summary -q"
 pytest.main([*options.split(), "-m", "not slow", "--basetemp=/tmp/pytest", sys.argv[1]], [Results()])
