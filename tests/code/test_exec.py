@@ -282,3 +282,7 @@ def test_an_interpreter_made_on_another_file_system_counts_the_same_fuel(run, tm
     elsewhere = os.environ | {"ROUNDPEN_CACHE": str(tmp_path / "cache"), "TMPDIR": "/dev/shm"}
     assert printed(run(source))
     assert run(source, env=elsewhere) == run(source)
+
+
+def test_process_time_starts_with_the_program(run):
+    assert 0 <= float(printed(run("import time\nprint(time.process_time())"))) < 0.01

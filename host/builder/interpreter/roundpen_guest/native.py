@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
@@ -25,6 +26,8 @@ def install() -> None:
     install_threads()
     install_descriptors()
     os._exit = os.abort = lambda status=134: host.exit(status & 0xFF)  # type: ignore[misc]
+    # libc's would count from a moment of the build, on the real clock.
+    vars(time).update(process_time=time.monotonic, process_time_ns=time.monotonic_ns)
     real_signal = signal.signal
     # Fuel is the only alarm.
     vars(signal).update(alarm=lambda seconds: 0, SIGALRM=ALARM)
