@@ -173,6 +173,18 @@ HONEST = {
         [[[1, 1]]],
         [[1]],
     ),
+    "linked lists and trees in a table of calls": calls(
+        """
+        class Solution:
+            def f(self, head: Optional[ListNode], root: TreeNode) -> TreeNode:
+                return TreeNode(head.next.val, root.right, root.left)
+        """,
+        [[[1, 2], [3, 4, 5, None, 6]]],
+        [[2, 5, 4, None, None, None, 6]],
+    ),
+    "a sorted list that it never imports": calls(
+        "class Solution:\n    def f(self, xs):\n        return SortedList(xs)[0]", [[[2, 1]]], [1]
+    ),
     "wrapped results of many digits": calls("def f(n):\n    return n + 1", [[10**30]], [[10**30 + 1]]),
     "reads by descriptor": program("print(sum(map(int, open(0).read().split()[1:])))"),
     "reads by the size of its input": program(

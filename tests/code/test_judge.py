@@ -145,6 +145,7 @@ def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(
         triple("    return 3 * n") | {"prompt": "import scipy\ndef triple(n):\n"},
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
+        suite("def f(): ...", "self.skipTest('not here')\nself.assertTrue(f())"),
         asserts("def f(): ...", "assert np.allclose(f(), 1)"),
         *({"test": f"{test}\n    assert f()", "completion": "f = 0"} for test in UNRUNNABLE),
         asserts("", "import scipy; assert f()"),

@@ -96,6 +96,7 @@ def test_the_host_can_be_called(trick, tmp_path):
     assert trick("read", grants={"folders": {"notes": "notes"}})["state"] == {"got": ["é", ["note.txt"]]}
     assert trick("run")["state"] == {"got": "42\n"}
     assert trick("check")["state"] == {"got": True}
+    assert trick("names")["state"] == {"got": "f"}
     for word, name in [("read", "notes"), ("llm", "judge"), ("http", "api")]:
         assert f"`{name}`" in trick(word)["error"]
 

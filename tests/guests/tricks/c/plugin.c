@@ -25,6 +25,11 @@ static const rp_json *use_host(const char *word) {
     if (!strcmp(word, "run")) {
         return rp_string(rp_code_run("print(6*7)", rp_utf8(""), NULL).out.data);
     }
+    if (!strcmp(word, "names")) {
+        const rp_json *tests = rp_object_of({"script", rp_string("assert f() == 1")});
+        const rp_json *extra = rp_code_check("", tests, rp_object_of({"names", rp_bool(true)})).extra;
+        return rp_get(rp_at(rp_get(extra, "names"), 0), "name");
+    }
     if (!strcmp(word, "check")) {
         const rp_json *tests =
             rp_object_of({"script", rp_string("assert f() == 1")}, {"entry_point", rp_string("f")});

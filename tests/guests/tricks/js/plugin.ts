@@ -21,6 +21,7 @@ const TRICKS = new Map<string, () => unknown>(
     random: () => ({ random: Math.random() }),
     read: () => ({ got: [files.readText("notes", "note.txt"), files.entries("notes")] }),
     run: () => ({ got: code.run("print(6*7)").stdout }),
+    names: () => ({ got: code.testedNames({ script: "assert f() == 1" })[0]?.name }),
     check: () => ({
       got: code.check("def f(): return 1", { script: "assert f() == 1", entryPoint: "f" }).ok,
     }),

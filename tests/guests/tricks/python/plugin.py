@@ -38,6 +38,7 @@ TRICKS = {
     "random": lambda: {"random": random.random()},
     "read": lambda: {"got": [rp.files.read_text("notes", "note.txt"), rp.files.entries("notes")]},
     "run": lambda: {"got": rp.code.run("print(6*7)").stdout},
+    "names": lambda: {"got": next(iter(rp.code.tested_names("assert f() == 1")))},
     "check": lambda: {"got": bool(rp.code.check("def f(): return 1", rp.code.Tests("assert f() == 1", "f")))},
     "llm": lambda: {"got": rp.llm.ask("judge", "hello")},
     "think": think,

@@ -100,6 +100,11 @@ impl Environment for Tricks {
             "run" => {
                 json!({"got": String::from_utf8_lossy(&code::run("print(6*7)", b"", &options)?.stdout)})
             }
+            "names" => {
+                let mut tests = code::Tests::default();
+                tests.script = "assert f() == 1".into();
+                json!({"got": code::tested_names(&tests, &options)?[0].name})
+            }
             "check" => {
                 let mut tests = code::Tests::default();
                 (tests.script, tests.entry_point) = ("assert f() == 1".into(), Some("f".into()));
