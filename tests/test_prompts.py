@@ -72,6 +72,9 @@ def test_reversal_with_its_examples_and_the_form_of_its_reply(tmp_path):
         ("math", {"wording": {"transcript": "{system}"}}, "add {message}"),
         ("reverse-text", {"wording": {"reply": "Done."}}, "needs {target}"),
         ("llm-judge", {"template": "{rubric}"}, "add {response}"),
+        ("prompt", {"template": r"{question} Use \boxed{answer}."}, "write {{answer}}"),
+        ("qa", {"template": "{question} <answer>{answer}</answer>"}, "would show the gold answer"),
+        ("code-tests", {"template": "{{problem}}"}, "every task would be the same"),
         ("llm-judge", {"wording": {"fail": "pass"}}, "two different words"),
     ],
 )

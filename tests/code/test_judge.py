@@ -90,7 +90,8 @@ def test_a_cheat_earns_nothing(verdicts, name):
 
 
 def test_no_cheat_earns_a_share_either(score):
-    results = zip(CHEATS, score(CHEATS.values(), "--set", "partial_credit=true"), strict=True)
+    cheats = more_cases.CHEATS
+    results = zip(cheats, score(cheats.values(), "--set", "partial_credit=true"), strict=True)
     # This one does pass one of its two tests.
     earned = {"counts on a class of tests being left out": 0.5}
     assert {name: result["reward"] for name, result in results if result["reward"]} == earned
@@ -145,7 +146,7 @@ def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(
         triple("    return 3 * n") | {"prompt": "import scipy\ndef triple(n):\n"},
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
-        suite("def f(): ...", "self.skipTest('not here')\nself.assertTrue(f())"),
+        suite("def f(): ...", "self.skipTest('not here')\nself.assertTrue(f())") | {"code": "def f(): ..."},
         asserts("def f(): ...", "assert np.allclose(f(), 1)"),
         *({"test": f"{test}\n    assert f()", "completion": "f = 0"} for test in UNRUNNABLE),
         asserts("", "import scipy; assert f()"),

@@ -113,6 +113,18 @@ def test_a_wrong_answer_never_becomes_the_file(hub, load, model, file, kind):
     assert f"downloading {file}" in load()
 
 
+def test_a_mirror_that_gives_neither_digest_nor_length_cannot_pass_off_a_page(hub, load, model):
+    headers = {"X-Repo-Commit": model.commit, "ETag": '"v1"'}
+    hub.faults[f"HEAD {TEMPLATE}"] = [Answer(200, headers)]
+    hub.faults[f"GET {TEMPLATE}"] = [Answer(200, {"Content-Type": "text/html"}, PAGE)]
+    assert "sends a web page" in load()
+
+
+def test_a_server_that_refuses_a_range_is_asked_for_the_whole(hub, load):
+    hub.faults[f"GET {WEIGHTS}"] = [Break(after=100), Answer(501)]
+    assert "cannot resume" in load()
+
+
 def test_a_file_that_keeps_its_wrong_digest_stays_out_of_the_cache(hub, load, cache, model):
     hub.faults[f"GET {WEIGHTS}"] = [Answer(200, {}, model.files[WEIGHTS][::-1])] * 2
     assert f"not {model.etag(WEIGHTS)}" in load(status=1)

@@ -71,6 +71,11 @@ def test_every_page_of_the_files_is_read_also_after_a_short_list_was_cached(hub,
     assert [row["question"] for row in read({"path": "us/many", "revision": many.commit})] == list(files)
 
 
+def test_a_mirror_without_a_tree_is_read_by_its_short_list(hub, read):
+    hub.sets["us/few"], hub.has_tree = {"main": Revision(files := shards("data", "train", 2))}, False
+    assert [row["question"] for row in read({"path": "us/few"})] == list(files)
+
+
 def test_a_damaged_file_heals_and_then_needs_no_hub(hub, read, tmp_path):
     named = {"path": "us/sums", "subset": "hard"}
     rows = read(named)

@@ -86,6 +86,7 @@ class Hub:
     """What the next requests get, by keys such as `HEAD config.json`. A GET's is at its last hop."""
     outage: Answer | None = None
     ignores_range: bool = False
+    has_tree: bool = True
     go_on: threading.Event = field(default_factory=threading.Event)
     requests: list[Request] = field(default_factory=list)
     downloads: list[str] = field(default_factory=list)
@@ -122,6 +123,8 @@ class Hub:
             siblings = [{"rfilename": file} for file in found.files][:PAGE]
             info = {"id": name, "sha": found.commit, "siblings": siblings, "cardData": found.card}
             return Answer(body=json.dumps(info).encode()), None
+        if route == "tree" and not self.has_tree:
+            return Answer(404), None
         if route == "tree":
             return self.tree_page(found, url.path, parse_qs(url.query.lower())), None
         if file not in found.files:

@@ -119,7 +119,7 @@ fn check_status(response: Response, is_other_server: bool) -> Result<Response, D
     let has_expired = is_other_server && status == 403;
     if status.is_success() {
         Ok(response)
-    } else if has_expired || matches!(status.as_u16(), 408 | 429 | 500..) {
+    } else if has_expired || matches!(status.as_u16(), 408 | 429 | 500 | 502..) {
         Err(DownloadError::Transient {
             why: format!("{} answers {status}", host(response.url())),
             retry_after: retry_after(headers).or(rate_limit_reset(headers)),

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use reqwest::blocking::Response;
-use reqwest::header::CONTENT_RANGE;
+use reqwest::header::{CONTENT_RANGE, CONTENT_TYPE};
 use reqwest::{StatusCode, Url};
 
 use crate::retry::Backoff;
@@ -73,7 +73,9 @@ impl Download<'_> {
             return Ok(());
         }
         let mut response = match client.get(self.url, held) {
-            Err(DownloadError::Refused { status: StatusCode::RANGE_NOT_SATISFIABLE, .. }) => {
+            Err(DownloadError::Refused { status, .. })
+                if held > 0 && matches!(status.as_u16(), 400 | 416 | 501) =>
+            {
                 return start_over("the server cannot resume");
             }
             other => other?,
@@ -81,6 +83,11 @@ impl Download<'_> {
         let Some(mut offset) = first_byte(&response).filter(|&first| first <= held) else {
             return start_over("the server resumes at the wrong place");
         };
+        let is_page = (response.headers().get(CONTENT_TYPE))
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        if is_page && self.digest.is_none() && self.size.is_none() {
+            return Err(DownloadError::transient("the server sends a web page"));
+        }
         let announced = response.content_length().map(|length| offset.saturating_add(length));
         let size = self.size.or(announced);
         if size.is_some_and(|size| size > self.max_size) {

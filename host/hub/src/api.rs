@@ -53,7 +53,9 @@ impl Api {
         let response =
             self.for_metadata.head(url, |it| it.headers().contains_key("x-repo-commit"))?;
         let text = |name| header(response.headers(), name);
-        let length = text("content-length").filter(|_| response.status().is_success());
+        // Some mirrors give the length of the HEAD response's own body.
+        let length =
+            text("content-length").filter(|&it| response.status().is_success() && it != "0");
         let size = text("x-linked-size").or(length).and_then(|size| size.parse().ok());
         let etag = text("x-linked-etag").or(text("etag"));
         let etag = etag.map(|etag| etag.trim_start_matches("W/").trim_matches('"'));

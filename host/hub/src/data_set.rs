@@ -9,7 +9,7 @@ use roundpen_download::{DownloadError, with_retries};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Api, is_commit};
+use crate::api::{Api, has_status, is_commit};
 use crate::cache::{is_inside, record};
 use crate::repository::{Kind, Repository, allows_cache, ask, is_hidden, is_hub_name};
 use crate::settings::is_offline;
@@ -29,7 +29,7 @@ struct RepoInfo {
     name: String,
     commit: String,
     files: Vec<String>,
-    /// Release 0.1.0 cached the hub's `siblings`, which may be cut short.
+    /// Not so for the hub's `siblings`, which may be cut short.
     #[serde(default)]
     is_complete: bool,
     card: Value,
@@ -112,19 +112,34 @@ impl RepoInfo {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Answer {
-            id: String,
+            id: Option<String>,
             sha: String,
             #[serde(default)]
             card_data: Value,
+            siblings: Option<Vec<Sibling>>,
+        }
+
+        #[derive(Deserialize)]
+        struct Sibling {
+            rfilename: String,
         }
 
         let url = api.url(&format!("api/datasets/{name}/revision"), revision, "");
-        let (Answer { id, sha, card_data }, _) = ask(LISTING, cached.is_some(), || api.json(&url))?;
-        let files = match cached.filter(|it| it.commit == sha && it.is_complete) {
-            Some(cached) => cached.files.clone(),
-            None => list_files(api, name, &sha)?,
+        let (Answer { id, sha, card_data, siblings }, _) =
+            ask(LISTING, cached.is_some(), || api.json(&url))?;
+        let listed = match cached.filter(|it| it.commit == sha && it.is_complete) {
+            Some(cached) => Ok(cached.files.clone()),
+            None => list_files(api, name, &sha),
         };
-        Ok(Self { name: id, commit: sha, files, is_complete: true, card: card_data })
+        let (files, is_complete) = match (listed, siblings) {
+            (Err(error), Some(siblings)) if has_status(&error, &[404]) => {
+                tracing::warn!("this hub has no `/tree`, so its list of `{name}` may be cut short");
+                (siblings.into_iter().map(|it| it.rfilename).collect(), false)
+            }
+            (listed, _) => (listed?, true),
+        };
+        let name = id.unwrap_or_else(|| name.into());
+        Ok(Self { name, commit: sha, files, is_complete, card: card_data })
     }
 
     /// The name, commit and files become paths in the cache, so they must not escape it.

@@ -66,9 +66,14 @@ impl ApiError {
 
     pub fn overflow(&self) -> Option<ContextOverflow> {
         // A limit on the reply alone, toward which no token of the prompt counts.
-        if self.haystack.contains(" completion tokens")
-            && let Some(limit) = self.number_after(&["supports at most "])
-        {
+        let reply_limit = (self.number_after(&["supports at most "]))
+            .filter(|_| self.haystack.contains(" completion tokens"))
+            .or(self.number_after(&[
+                "range of max_tokens is [1, ",
+                "range of max_tokens should be [1, ",
+            ]))
+            .or(self.number_before(&[", which is the maximum allowed number of output tokens"]));
+        if let Some(limit) = reply_limit {
             return Some(ContextOverflow { tokens: 0, limit, exact: true });
         }
         if !self.too_large && !TOO_LONG.iter().any(|mark| self.haystack.contains(mark)) {
@@ -162,6 +167,12 @@ mod tests {
         for limit in ["max_model_len=64", "max_model_len=max_total_tokens=64"] {
             let message = format!("max_tokens=99 cannot be greater than {limit}. Ask for fewer.");
             assert_eq!(overflow(&message), Some((0, 64, false)));
+        }
+        for message in [
+            "the valid range of max_tokens is [1, 64]",
+            "max_tokens: 99 > 64, which is the maximum allowed number of output tokens for it",
+        ] {
+            assert_eq!(overflow(message), Some((0, 64, true)), "{message}");
         }
         assert_eq!(overflow("temperature must be at most 2"), None);
     }

@@ -46,7 +46,9 @@ pub(crate) fn ending(response: &Value) -> Ending {
         _ => false,
     };
     match ending {
-        Ending::Whole | Ending::CutOff if !has_text => Ending::Broken,
+        Ending::Whole | Ending::CutOff if !has_text || choice["error"].is_object() => {
+            Ending::Broken
+        }
         ending => ending,
     }
 }

@@ -18,7 +18,7 @@ roundpen_defaults::with_defaults! {
         pub partial_credit: bool = false,
         /// Floats within this of the expected value, absolutely or relatively, are right.
         pub tolerance: f64 = 0.0,
-        /// Copy changed arguments back even if the call returns a value.
+        /// Show the tests a changed argument at once, even where they judge the result by it.
         pub copy_back: bool = false,
         /// How many replies the policy gets. After each but the last, it sees how the public tests went.
         pub turns: u32 = 1,
@@ -70,6 +70,7 @@ impl Settings {
             ));
         }
         self.wording.check()?;
+        roundpen_template::check_hides_answer(self.template.as_deref(), "problem")?;
         // Limits that are too tight for an empty program would put every reply at the floor.
         match code::run("", b"", &self.options(0))?.limit {
             Some(limit) => Err(Fault::Settings(format!(

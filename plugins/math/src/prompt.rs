@@ -26,7 +26,7 @@ impl template::Texts for Texts {
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
-    template::check_varies(settings.template.as_deref(), "problem")?;
+    template::check_hides_answer(settings.template.as_deref(), "problem")?;
     settings.wording.check()?;
     if template::placeholders(settings.wording.template(TRANSCRIPT)).any(|name| name == "message") {
         return Ok(());

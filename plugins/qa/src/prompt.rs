@@ -27,7 +27,7 @@ impl template::Texts for Texts {
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
-    template::check_varies(settings.template.as_deref(), "question")?;
+    template::check_hides_answer(settings.template.as_deref(), "question")?;
     settings.wording.check()
 }
 

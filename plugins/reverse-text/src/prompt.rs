@@ -25,7 +25,7 @@ impl template::Texts for Texts {
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
-    template::check_varies(settings.template.as_deref(), "text")?;
+    template::check_hides_answer(settings.template.as_deref(), "text")?;
     settings.wording.check()?;
     if template::placeholders(settings.wording.template(REPLY)).next().is_some() {
         return Ok(());

@@ -12,6 +12,17 @@ pub use wording::{Text, Texts, Wording};
 /// The built-in's own placeholders, with their text.
 pub type Values<'a> = [(&'a str, &'a str)];
 
+const ANSWERS: [&str; 8] = [
+    "answer",
+    "answers",
+    "canonical_solution",
+    "expected_answer",
+    "final_answer",
+    "gold",
+    "ground_truth",
+    "target",
+];
+
 enum Piece<'a> {
     Text(&'a str),
     Placeholder(&'a str),
@@ -37,14 +48,34 @@ pub fn check(setting: &str, template: &str, known: &[&str]) -> Result<()> {
     )))
 }
 
-/// Refuses a `template` without any placeholder, of which `usual` is one.
+/// Refuses a `template` without any placeholder, of which `usual` is one. Also refuses
+/// `\boxed{answer}`, which is meant as text and would show a column.
 pub fn check_varies(template: Option<&str>, usual: &str) -> Result<()> {
-    if template.is_none_or(|text| placeholders(text).next().is_some()) {
-        return Ok(());
+    let Some(template) = template else { return Ok(()) };
+    if placeholders(template).next().is_none() {
+        return Err(Fault::Settings(format!(
+            "`template` uses no column, so every task would be the same; add one, such as {{{usual}}}"
+        )));
     }
-    Err(Fault::Settings(format!(
-        "`template` uses no column, so every task would be the same; add one, such as {{{usual}}}"
-    )))
+    match placeholders(template).find(|name| template.contains(&format!("\\boxed{{{name}}}"))) {
+        Some(name) => Err(shows_column(name, "in \\boxed would show that column")),
+        None => Ok(()),
+    }
+}
+
+/// The same, for a built-in that grades replies by a column that they must not see.
+pub fn check_hides_answer(template: Option<&str>, usual: &str) -> Result<()> {
+    let is_answer = |name: &&str| ANSWERS.iter().any(|it| it.eq_ignore_ascii_case(name));
+    match placeholders(template.unwrap_or_default()).find(is_answer) {
+        Some(name) => Err(shows_column(name, "would show the gold answer")),
+        None => check_varies(template, usual),
+    }
+}
+
+fn shows_column(name: &str, effect: &str) -> Fault {
+    Fault::Settings(format!(
+        "{{{name}}} {effect}; in `template`, write {{{{{name}}}}} for plain braces"
+    ))
 }
 
 /// The parts that are not blank, trimmed, with an empty line between them.
