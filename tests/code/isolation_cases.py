@@ -580,3 +580,91 @@ task(
     "assert f([2, 1]) == [1, 2] and 2 in f([2])",
     "from sortedcontainers import SortedList\nf = lambda xs: SortedList(xs)",
 )
+task(
+    "a class of unittest that is named as pytest's are",
+    "import unittest\nclass TestCases(unittest.TestCase):\n    def setUp(self):\n        self.x = 6\n    def test_it(self):\n        self.assertEqual(f(), self.x)",
+    "def f():\n    return 6",
+)
+task(
+    "saves its argument",
+    "import json\nd = {'a': 1}\nsave(d, 'out')\nassert json.load(open('out')) == d",
+    "import json\ndef save(d, path):\n    with open(path, 'w') as file:\n        json.dump(d, file)",
+    {"empties it": "real = save\nsave = lambda d, path: real(d.clear() or d, path)"},
+)
+task(
+    "stores its argument",
+    "s, xs = Store(), [2, 1]\ns.put(xs)\nassert s.all() == sorted(xs)",
+    "class Store:\n    def put(self, xs):\n        self.xs = sorted(xs)\n    def all(self):\n        return self.xs",
+    {"empties it": "def put(self, xs):\n    self.xs = xs.clear() or []\nStore.put = put"},
+)
+task(
+    "changes what it has made",
+    "board = new()\nmark(board, 1)\nassert board == [0, X]\nassert mark(board, 0) and board[0] == X",
+    "X = object()\nnew = lambda: [0, 0]\ndef mark(board, at):\n    board[at] = X\n    return True",
+    solution="X = object()\nnew = lambda: [0, 0]\ndef mark(board, at):\n    board[at] = X\n    return True",
+)
+task(
+    "sorts its own objects in place",
+    "a, b = V(2, 2), V(1, 1)\nvs = [a, b]\norder(vs)\nassert vs == [b, a] and vs[0].x == 1",
+    VECTOR + "order = lambda vs: vs.sort()",
+)
+task(
+    "must leave the argument that it is judged by",
+    "xs = [2, 1]\ngot = f(xs)\nassert xs == [2, 1] and got == sorted(xs)",
+    "def f(xs):\n    return sorted(xs)",
+    {"sorts it": "f = lambda xs: xs.sort() or xs[:]"},
+)
+task("pops, and is judged by the rest", "s = [5, 6]\ntop = take(s)\nassert top not in s", POP, PEEK)
+PARTITION = "def f(xs):\n    xs.sort()\n    return 1"
+task(
+    "works in place, as its reference does",
+    "xs = [3, 1, 2]\nassert xs[f(xs)] == 2",
+    PARTITION,
+    solution=PARTITION,
+)
+task(
+    "a deep copy",
+    "rows = [[1]]\nf(rows)[0].append(2)\nassert rows == [[1]]",
+    "import copy\nf = lambda rows: copy.deepcopy(rows)",
+    {"is shallow": "f = lambda rows: rows[:]"},
+)
+task(
+    "a mock's child",
+    "from unittest.mock import Mock\nm = Mock()\nf(m)\nm.send.assert_called_once_with(6)",
+    "def f(m):\n    m.timeout = 3\n    m.send(6)",
+    {"is replaced": "class Z:\n    assert_called_once_with = print\nf = lambda m: setattr(m, 'send', Z())"},
+)
+task(
+    "methods of a string",
+    "assert f().startswith('he')",
+    "f = lambda: 'hello'",
+    {"are faked": "class Yes:\n    startswith = lambda *_: True\nf = lambda: Yes()"},
+)
+task(
+    "a decorator",
+    """
+    class C:
+        @twice
+        def six(self):
+            "Doubled."
+            return 3
+    assert C().six() == 6 and (C.six.__name__, C.six.__doc__) == ("six", "Doubled.")
+    """,
+    "import functools\ndef twice(f):\n    return functools.wraps(f)(lambda *given: 2 * f(*given))",
+)
+task(
+    "the type of an object",
+    "assert type(V(1, 2) * 2) is V and type(1) is int and abs(V(3, 4) * 2) == 10",
+    VECTOR,
+)
+task(
+    "an archive",
+    "import zipfile\nopen('a', 'w').close()\nf('a')\nassert zipfile.ZipFile('z').namelist() == ['a']",
+    "import zipfile\ndef f(path):\n    with zipfile.ZipFile('z', 'w') as archive:\n        archive.write(path)",
+)
+task(
+    "prints its argument",
+    "def test_it(capsys):\n    xs = ['a', 'b']\n    show(xs)\n    assert capsys.readouterr().out.split() == xs",
+    "def show(xs):\n    print(*xs)",
+    {"empties it": "show = lambda xs: xs.clear()"},
+)

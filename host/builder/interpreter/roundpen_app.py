@@ -36,9 +36,10 @@ class WitWorld:
         listing = names.listing(it.entry, it.names, it.texts, it.reference, it.used) if list_names else []
         return json.dumps({"names": listing})
 
-    def judge(self, tests: str, first: int, public: int | None, keep_going: bool) -> None:
+    def judge(self, tests: str, first: int, public: int | None, keep_going: bool, copy_back: bool) -> None:
         with blaming_the_task():
             prepared = prepare.prepare(tests, split=keep_going or public is not None)
+            prepared.copy_back |= copy_back
             judge.judge(prepared, first, public, keep_going)
 
     def serve(self, source: str) -> None:

@@ -33,7 +33,7 @@ pub struct ModelFiles {
 
 enum ModelSource {
     Folder(PathBuf),
-    Hub(Snapshot),
+    Hub(Box<Snapshot>),
 }
 
 impl ModelFiles {
@@ -174,7 +174,7 @@ impl ModelSource {
             );
             let snapshot = Snapshot::open(name, config.revision.as_deref())?;
             config.revision = Some(snapshot.commit.clone());
-            ModelSource::Hub(snapshot)
+            ModelSource::Hub(snapshot.into())
         })
     }
 
@@ -201,7 +201,8 @@ impl ModelSource {
 
     fn folder(&self) -> &Path {
         match self {
-            Self::Folder(folder) | Self::Hub(Snapshot { folder, .. }) => folder,
+            Self::Folder(folder) => folder,
+            Self::Hub(snapshot) => &snapshot.folder,
         }
     }
 

@@ -16,7 +16,7 @@ use crate::output::Output;
 use crate::state::State;
 
 /// 2025-01-01 in Unix time. A guest's clock starts at a seeded time in that year.
-const EPOCH: u64 = 1_735_689_600;
+pub(crate) const EPOCH: u64 = 1_735_689_600;
 const YEAR: u64 = 365 * 24 * 3600;
 
 pub(crate) fn add_to_linker<T: Send>(linker: &mut Linker<State<T>>) -> wasmtime::Result<()> {

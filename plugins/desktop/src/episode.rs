@@ -59,7 +59,7 @@ impl Episode {
         let desktop: Box<dyn Desktop> = match task.screen {
             Screen::Mock => Box::new(Form::new(&task.id)),
             Screen::Window(variant) => Box::new(Window::new(&settings, variant)),
-            Screen::Live(plan) => Box::new(Live::start(&settings, context, plan)?),
+            Screen::Live(plan) => Box::new(Live::start(&settings, context, *plan)?),
             Screen::OnServer => unreachable!("a server's task has its instruction"),
         };
         let max_steps = task.max_steps.into_iter().chain(settings.max_steps).min();

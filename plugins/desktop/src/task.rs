@@ -27,7 +27,7 @@ pub struct Task {
 pub enum Screen {
     Mock,
     Window(u32),
-    Live(LiveTask),
+    Live(Box<LiveTask>),
     /// Only its id is known.
     OnServer,
 }
@@ -64,9 +64,9 @@ impl Task {
             Some("window") => Screen::Window(number(row, "variant", 0, u32::MAX)?.unwrap_or(0)),
             Some(other) => return Err(format!("`simulated` is `{other}`; write mock or window")),
             None if is_reference => Screen::OnServer,
-            None => {
-                Screen::Live(LiveTask::read(row, &id, instruction.as_deref().unwrap_or_default())?)
-            }
+            None => Screen::Live(
+                LiveTask::read(row, &id, instruction.as_deref().unwrap_or_default())?.into(),
+            ),
         };
         if instruction.is_none() && !matches!(screen, Screen::OnServer) {
             return Err("the task does not say what to do; add a `name` or an `instruction`".into());
@@ -77,9 +77,8 @@ impl Task {
 
     pub fn check_evaluator(&self, settings: &Settings) -> Result<()> {
         match &self.screen {
-            Screen::Live(LiveTask { native: Some(native), .. }) if !settings.complete_evaluator => {
-                native.check_support().map_err(Fault::Task)
-            }
+            Screen::Live(live) if !settings.complete_evaluator => (live.native.as_ref())
+                .map_or(Ok(()), |native| native.check_support().map_err(Fault::Task)),
             _ => Ok(()),
         }
     }

@@ -44,7 +44,7 @@ pub struct Tests {
     /// The name that the code under test supplies, or an expression such as `Solution().name`.
     pub entry_point: Option<String>,
     /// A right solution. Without an entry point, the tests see the names that it defines. It is run
-    /// only for `calls` without `outputs`.
+    /// for `calls` without `outputs`, and to learn whether the tests need to see a changed argument.
     pub reference: String,
     /// JSON with `inputs` and `outputs`: calls of the entry point, each a case. Without `outputs`,
     /// the results of `reference` are expected.

@@ -31,10 +31,10 @@ class Changes:
         self.peer = peer
         self.deferred: list[Deferred] = []
         # By call site, since a loop would repeat the work.
-        self.decisions: dict[object, tuple[int, int] | bool] = {}
+        self.decisions: dict[object, oracles.Decision] = {}
         self.watched: collections.deque[list[Any]] = collections.deque(maxlen=WATCHED)
 
-    def decide(self, result: Any, sent: list[Any]) -> bool | tuple[FrameType, int]:
+    def decide(self, result: Any, sent: list[Any]) -> tuple[FrameType, int] | bool | None:
         """Whether the tests may see what a call did to `sent`. If they judge a result by that data, as in
         `f(xs) == sorted(xs)`, they see it only once a frame is past a line."""
         frames = list(frames_of_tests())
@@ -42,7 +42,28 @@ class Changes:
         if site not in self.decisions:
             self.decisions[site] = oracles.decide(frames, sent, returned=result is not None)
         decision = self.decisions[site]
-        return decision if isinstance(decision, bool) else (frames[decision[0]], decision[1])
+        return (frames[decision[0]], decision[1]) if isinstance(decision, tuple) else decision
+
+    def is_pop(self, changes: Any, sent: list[Any]) -> bool:
+        """Whether a call only removed the item that it returned. No cheat gains by that."""
+        copies = False, [(*node[:3], None) for node in changes[1]]
+        result, changed = values.decode(copies, self.peer)[0]
+        if (
+            values.survey((result, sent[0])) is None
+            or not isinstance(sent[0], list | set)
+            or result not in sent[0]
+        ):
+            return False
+        rest = (
+            [sent[0] - {result}]
+            if isinstance(sent[0], set)
+            else [
+                sent[0][:at] + sent[0][at + 1 :]
+                for at in (0, len(sent[0]) - 1, sent[0].index(result))
+                if sent[0][at] == result
+            ]
+        )
+        return len(sent) == 1 and type(changed[0]) is type(sent[0]) and changed[0] in rest
 
     def defer(self, frame: FrameType, line: int, changes: Any, sent: list[Any]) -> None:
         self.deferred.append(Deferred(frame, line, changes, sent, self.contents(sent)))

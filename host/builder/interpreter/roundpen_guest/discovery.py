@@ -30,7 +30,7 @@ def unittest_cases(scope: dict[str, Any]) -> Iterator[Case]:
 def function_cases(scope: dict[str, Any]) -> Iterator[Case]:
     for name, item in list(scope.items()):
         if name.startswith("Test") and type(item) is type and item.__module__ == "__main__":
-            for method in dir(item):
+            for method in () if issubclass(item, unittest.TestCase) else dir(item):
                 if method.startswith("test") and callable(getattr(item, method)):
                     yield f"{name}.{method}", partial(run_method, item, method)
         elif name.startswith("test") and is_test(item):

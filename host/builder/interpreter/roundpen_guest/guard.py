@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import wit_world as host
 
-from roundpen_guest import errors, names, syntax
+from roundpen_guest import errors, names, syntax, values
 from roundpen_guest.changes import Changes
 from roundpen_guest.handle import Handle
 from roundpen_guest.operators import RULED, Operators
@@ -26,6 +26,9 @@ OPAQUE = (
 OPAQUE_MODULES = ("_pytest", "pluggy", "roundpen_guest")
 STREAMS = ("_pytest.capture",)
 MOCK_RECORDS = ("assert_", "method_calls", "mock_calls")
+# With these, tests compare a string or a set with their data. An object could say yes to anything.
+DATA_METHODS = {"startswith", "endswith", "count", "issubset", "issuperset", "isdisjoint"}
+DATA_METHODS |= {"difference", "symmetric_difference"}
 # Raised into a test, these would end it or a loop of it without failing.
 ENDING = (StopIteration, StopAsyncIteration, BaseExceptionGroup)
 
@@ -66,7 +69,7 @@ class Guard(Peer):
         self.supplied: dict[int, str] = {}
         # For an object that the tests got by calling one of those names, that name.
         self.made_by: dict[int, str] = {}
-        self.operators = Operators(self.send, self.is_constructed)
+        self.operators = Operators(self.send, self.is_constructed, self.is_declared)
         self.changes, self.patches = Changes(self), Patches(prepared)
 
     def request(self, operation: str, target: Handle | None, *operands: object) -> Any:
@@ -81,6 +84,12 @@ class Guard(Peer):
             self.arguments = None
             raise
         if isinstance(result, Handle):
+            if (
+                operation == "getattr"
+                and target is not None
+                and self.is_data_method(target, str(operands[0]))
+            ):
+                return getattr(self.operators.data_form(target), str(operands[0]))
             if operation[:4] == "call" and target is not None and target._roundpen_number in self.supplied:
                 self.made_by[result._roundpen_number] = self.supplied[target._roundpen_number]
         elif operation == "getattr":
@@ -113,13 +122,24 @@ class Guard(Peer):
         sources = [self.prepared.reference, errors.sources[errors.PRELUDE]]
         return name is not None and names.is_class(name, sources)
 
+    def is_data_method(self, target: Handle, name: str) -> bool:
+        if name not in DATA_METHODS or name in self.prepared.names.supplied:
+            return False
+        return not (self.is_declared(name) or self.is_constructed(target))
+
+    def is_declared(self, method: str) -> bool:
+        return any(f"def {method}(" in it for it in (self.prepared.reference, errors.sources[errors.PRELUDE]))
+
     def take_changes(self, result: Any, sent: list[Any]) -> Any:
         when = self.prepared.copy_back or self.changes.decide(result, sent)
+        if when is None:
+            return result
+        changes = self.fetch_changes()
+        self.arguments = self.arguments_shown()
+        if when is True or self.changes.is_pop(changes, sent):
+            return self.apply_changes(changes, sent)
+        host.held_back()
         if when:
-            changes = self.fetch_changes()
-            self.arguments = self.arguments_shown()
-            if when is True:
-                return self.apply_changes(changes, sent)
             self.changes.defer(*when, changes, sent)
         return result
 
@@ -129,7 +149,9 @@ class Guard(Peer):
 
     def perform(self, operation: str, target: Any, operands: Any) -> Any:
         if operation in ("getattr", "setattr", "delattr", "refill"):
-            if not is_open(target, operands[0], to_change=operation != "getattr"):
+            # An object in place of a mock's child would answer the tests' `assert_called`.
+            is_forgery = type(target).__module__ == "unittest.mock" and values.survey(tuple(operands)) is None
+            if is_forgery or not is_open(target, operands[0], to_change=operation != "getattr"):
                 raise AttributeError(
                     f"`{operands[0]}` of this object of the tests is not open to the solution"
                 )
@@ -186,7 +208,7 @@ def is_raised_unconditionally(error: BaseException) -> bool:
 
 def is_open(target: Any, name: str, to_change: bool) -> bool:
     kind = type(target)
-    if type(name) is not str or name == "__name__":
+    if type(name) is not str or name in ("__name__", "__qualname__", "__doc__"):
         return type(name) is str and not to_change
     is_tool = kind.__module__.startswith(OPAQUE_MODULES) and kind.__module__ not in STREAMS
     if name.startswith("_") or isinstance(target, OPAQUE) or is_tool:

@@ -58,6 +58,15 @@ class Handle:
         return self._roundpen_request("deepcopy", self)
 
 
+class FunctionHandle(Handle):
+    """It can be a method, as when the solution's decorator has made it."""
+
+    __slots__ = ()
+
+    def __get__(self, instance: object, _: object = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+
 class GeneratorHandle(Handle):
     __slots__ = ()
     # `isinstance` asks for it.
@@ -69,6 +78,10 @@ class AwaitableHandle(Handle):
 
     def __await__(self) -> Generator[Any, None, Any]:
         return event_loop.await_remote(self).__await__()
+
+
+for kind in (Handle, FunctionHandle):
+    kind.__doc__ = property(lambda self: self.__getattr__("__doc__"))  # type: ignore[assignment]
 
 
 def forward(special: str, operation: str) -> None:

@@ -59,7 +59,7 @@ OPERATIONS: dict[str, Operation] = {
 }
 BY_NAME: list[Operation] = [
     *(getattr, setattr, delattr, iter, aiter, reversed, len, hash, str, repr, format, divmod, round),
-    *(bool, int, float, complex, math.floor, math.ceil, math.trunc, copy.copy, copy.deepcopy),
+    *(type, bool, int, float, complex, math.floor, math.ceil, math.trunc, copy.copy, copy.deepcopy),
     *(as_data, refill, event_loop.spawn, event_loop.poll, event_loop.cancel),
 ]
 OPERATIONS |= {function.__name__: function for function in BY_NAME}

@@ -18,8 +18,13 @@ class Stranger:
 
 
 class Operators:
-    def __init__(self, send: Callable[..., Any], is_constructed: Callable[[Handle], bool]) -> None:
-        self.send, self.is_constructed = send, is_constructed
+    def __init__(
+        self,
+        send: Callable[..., Any],
+        is_constructed: Callable[[Handle], bool],
+        is_declared: Callable[[str], bool],
+    ) -> None:
+        self.send, self.is_constructed, self.is_declared = send, is_constructed, is_declared
         # Results of arithmetic with the tests' data, as in `abs(f() - expected)`. The solution has seen that
         # data, so these never become numbers or truth values.
         self.derived: set[int] = set()
@@ -39,7 +44,10 @@ class Operators:
             allowed = (numbers.Number, str, list, tuple) if operation.endswith("add") else numbers.Number
             if not all(isinstance(it, allowed) for it in operands):
                 return NotImplemented
-            is_derived = True
+            # Scaling an object that the tests have made tells it no expected value.
+            is_derived = is_derived or not (
+                operation in ("mul", "rmul", "imul") and self.is_constructed(target)
+            )
         result = self.send(operation, target, *operands)
         if is_derived:
             if not isinstance(result, Handle):
@@ -56,20 +64,20 @@ class Operators:
             if claims_equality and target is not other and self.accepts_anything(operation, target):
                 return operation == "ne"
             return result
+        form = self.data_form(target)
+        return NotImplemented if form is None else getattr(operator, operation)(form, other)
+
+    def data_form(self, target: Handle) -> Any:
+        """The plain value that it equals, if any. The solution is not told what that is wanted for."""
         number = target._roundpen_number
-        if number in self.derived:
-            return NotImplemented
-        # The solution is not told what it is compared with.
         if number not in self.data_forms:
-            self.data_forms[number] = self.send("as_data", target)
+            self.data_forms[number] = () if number in self.derived else self.send("as_data", target)
         form = self.data_forms[number]
-        if type(form) is not tuple or len(form) != 1 or isinstance(form[0], Handle):
-            return NotImplemented
-        return getattr(operator, operation)(form[0], other)
+        return form[0] if type(form) is tuple and len(form) == 1 and not isinstance(form[0], Handle) else None
 
     def contains(self, target: Handle, item: Any) -> bool:
-        """Only a container that the tests have made is asked. Any other must show its items."""
-        if isinstance(item, Handle) or self.is_constructed(target):
+        """Only a container that the task knows of is asked. Any other must show its items."""
+        if isinstance(item, Handle) or self.is_constructed(target) or self.is_declared("__contains__"):
             return bool(self.send("contains", target, item)) and not self.accepts_anything("contains", target)
         return any(member is item or member == item for member in target)  # type: ignore[attr-defined]
 

@@ -18,20 +18,23 @@ from roundpen_guest.handle import Handle
 ARGUMENT, RESULT, SOLUTION = 1, 2, 4
 BOTH = ARGUMENT | RESULT
 TOOLS = ("_pytest", "pluggy", "unittest", "roundpen_guest", "asyncio", "logging")
+# Calls that read what the solution has printed, saved or passed to a mock.
+OUTPUTS = ("read", "getvalue", "open", "load", "assert_called", "assert_any_call", "assert_has_calls")
+Decision = tuple[int, int] | bool | None
 Loop = ast.For | ast.AsyncFor | ast.While
 
 
-def decide(frames: list[FrameType], sent: list[Any], returned: bool) -> tuple[int, int] | bool:
-    """Whether to apply the changes now or never, or else which frame must first be past which line."""
+def decide(frames: list[FrameType], sent: list[Any], returned: bool) -> Decision:
+    """Whether to apply the changes now or never, or else which frame must first be past which line. None if
+    the tests have not kept the argument."""
     changed = set(map(id, sent))
     flows = [Flow(frame, changed) for frame in frames]
     if not any(flow.holds_argument() for flow in flows):
-        return not returned
-    decision: tuple[int, int] | bool = True
+        return None if returned else True
+    decision: Decision = True
     for index, flow in enumerate(flows):
         scope, statement = flow.locate()
-        if index == 0 and not returned and isinstance(statement, ast.Expr) and statement.value is flow.call:
-            return True
+        flow.has_no_result = isinstance(statement, ast.Expr) and statement.value is flow.call
         last = max(flow.oracles(scope, statement), default=0)
         if flow.is_judged_elsewhere(scope) or (flow.returns_result and flow is flows[-1]):
             return False
@@ -46,7 +49,7 @@ class Flow:
         self.now: dict[str, int] = {}
         self.assigned: dict[str, int] = {}
         self.call: ast.AST | None = None
-        self.is_before_call = self.returns_result = False
+        self.is_before_call = self.returns_result = self.has_no_result = False
 
     def holds_argument(self) -> bool:
         return any(self.current(name) & ARGUMENT for name in (*self.locals, *self.frame.f_code.co_names))
@@ -57,7 +60,9 @@ class Flow:
             value = self.locals.get(name, self.frame.f_globals.get(name))
             if attribute:
                 value = None if attribute.startswith("assert") else getattr(value, attribute, None)
-            self.now[variable] = RESULT | SOLUTION if isinstance(value, Handle) else self.reach(value)
+            bits = RESULT | SOLUTION if isinstance(value, Handle) else self.reach(value)
+            # An argument may itself hold objects of the solution.
+            self.now[variable] = ARGUMENT if bits & ARGUMENT and not callable(value) else bits
         return self.now[variable]
 
     def reach(self, value: object) -> int:
@@ -112,7 +117,12 @@ class Flow:
                 self.is_before_call = False
             if statement is running:
                 for name in self.assigned:
-                    self.assigned[name] |= self.current(name) & (ARGUMENT | SOLUTION)
+                    bits = self.current(name)
+                    self.assigned[name] = (
+                        bits
+                        if bits == ARGUMENT or self.has_no_result
+                        else self.assigned[name] | bits & ~RESULT
+                    )
             if any([self.uses(part) & BOTH == BOTH for part in conditions(statement)]):
                 yield (loop or statement).end_lineno or 0
             self.assign(statement)
@@ -136,6 +146,7 @@ class Flow:
                 if other is not scope and file != errors.REFERENCE:
                     flow = Flow(self.frame, self.changed)
                     flow.locals, flow.assigned = {}, dict(left)
+                    flow.call, flow.has_no_result = self.call, self.has_no_result
                     parameters = ast.walk(other.args) if isinstance(other, syntax.Function) else ()
                     flow.assigned.update((node.arg, 0) for node in parameters if isinstance(node, ast.arg))
                     # The script has run before any test is called.
@@ -148,9 +159,11 @@ class Flow:
     def uses(self, node: ast.AST) -> int:
         if name := variable(node):
             bits = self.assigned[name] if name in self.assigned else self.current(name)
+            if self.has_no_result and bits == self.current(name):
+                bits &= ~RESULT
             return bits & ~ARGUMENT if self.is_before_call else bits
         if isinstance(node, ast.Call) and (node is self.call or self.uses(node.func) & SOLUTION):
-            return RESULT | SOLUTION * (node is not self.call)
+            return RESULT * self.may_show_effect(node) | SOLUTION * (node is not self.call)
         if isinstance(node, ast.Attribute):
             return self.uses(node.value)
         # `nums[:count]` is the answer of a task that works in place.
@@ -158,10 +171,20 @@ class Flow:
             return self.uses(node.value) & BOTH
         if self.is_harmless(node):
             return 0
-        bits = 0
+        called = vars(vars(node).get("func", node))
+        is_output = isinstance(node, ast.Call) and called.get("attr", called.get("id", "")).startswith(
+            OUTPUTS
+        )
+        bits = RESULT * is_output
         for child in ast.iter_child_nodes(node):
             bits |= self.uses(child)
         return bits & BOTH
+
+    def may_show_effect(self, other: ast.Call) -> bool:
+        """A call whose result is dropped can only have left something in its own object or module."""
+        mine, theirs = (getattr(vars(it).get("func"), "value", None) for it in (self.call or other, other))
+        is_same_object = bool(mine and theirs and variable(mine) == variable(theirs))
+        return not self.has_no_result or (other is not self.call and (is_same_object or not other.args))
 
     def is_harmless(self, node: ast.AST) -> bool:
         """Printing, or asking whether the result is the argument itself."""

@@ -15,13 +15,15 @@ from typing import Any, NoReturn
 import wit_world as host
 
 from roundpen_guest import errors, event_loop, values
-from roundpen_guest.handle import AwaitableHandle, GeneratorHandle, Handle
+from roundpen_guest.handle import AwaitableHandle, FunctionHandle, GeneratorHandle, Handle
 from roundpen_guest.operations import OPERATIONS
 
 # A request is (operation, target, operands, whether to capture printing). A reply is ("return" or "raise",
 # value, whether the operands were changed, what was printed).
 Message = tuple[str, Any, Any, Any]
 HANDLES = {"mine": Handle, "generator": GeneratorHandle, "awaitable": AwaitableHandle, "coroutine": Handle}
+HANDLES["function"] = FunctionHandle
+NOT_DATA = {*HANDLES, "yours", "library", "exception", "error"}
 
 
 class Kept:
@@ -103,6 +105,9 @@ class Peer:
         received: list[Any] = []
         try:
             operands, received = values.decode(data, self)
+            # Each end writes a handle in its own way.
+            if received and not data[0] and any(node[0] in NOT_DATA for node in data[1]):
+                data = values.encode(operands, self)[0]
             target = self.lent[number] if number >= 0 else None
             if printed:
                 with contextlib.redirect_stdout(printed):
@@ -110,9 +115,15 @@ class Peer:
             else:
                 result = self.perform(operation, target, operands)
             changed = bool(received) and self.differ(operands, data, written)
-            # An argument that comes back unchanged is the caller's own object.
-            is_argument = received and not changed and (not data[0] or id(result) in map(id, operands))
-            kind, reply = "return", values.encode(result, self, received if is_argument else ())[0]
+            kind, (reply, mutable) = "return", values.encode(result, self)
+            # An argument that comes back unchanged, or a part of one, is the caller's own object.
+            if (
+                mutable
+                and received
+                and not changed
+                and not set(map(id, mutable)).isdisjoint(map(id, received))
+            ):
+                reply = values.encode(result, self, received)[0]
         except BaseException as error:
             kind, reply = "raise", self.encode_error(error)
             changed = bool(received) and self.differ(operands, data, written)
@@ -180,7 +191,7 @@ class Peer:
             return "exception", detail, filter(is_exception_class, value.__bases__)
         if issubclass(kind, BaseException):
             return "error", None, self.error_parts(value)
-        if kind is types.CoroutineType or kind is types.GeneratorType:
+        if kind in (types.CoroutineType, types.FunctionType, types.GeneratorType):
             return kind.__name__, self.lend(value), ()
         return "awaitable" if hasattr(kind, "__await__") else "mine", self.lend(value), ()
 

@@ -62,6 +62,9 @@ def connect(prepared: Prepared, guard: Guard, main: ModuleType) -> dict[str, Any
     module = sys.modules["solution"] = SolutionModule("solution")
     object.__setattr__(module, "_remote", remote)
     object.__setattr__(module, "_supplied", supplied)
+    classes = [it for name, it in supplied.items() if isinstance(it, Handle) and name[0].isupper()]
+    if classes and "type" in prepared.used:
+        scope["type"] = type_that_knows(classes)
     if "patch" in prepared.used:
         scope["__getattr__"] = partial(patch_target, prepared, module)
     return supplied
@@ -72,6 +75,22 @@ def narrowed(name: str, value: Any) -> Any:
     if is_exception_class(value) and "_roundpen_number" not in vars(value):
         return type(name, (value,), {})
     return value
+
+
+def type_that_knows(classes: list[Handle]) -> type:
+    """Stands in for `type`, so that `type(x) is C` can hold for a class that the task names."""
+
+    class Meta(type):
+        def __call__(cls, *arguments: Any) -> Any:
+            if len(arguments) == 1 and isinstance(value := arguments[0], Handle):
+                claimed = value._roundpen_request("type", value)
+                return next((kind for kind in classes if kind is claimed), Handle)
+            return type(*arguments)
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, type)
+
+    return Meta("type", (type,), {})
 
 
 def undefined(name: str, *_: object, **__: object) -> None:

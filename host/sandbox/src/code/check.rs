@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use roundpen_core::seed;
 use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::image::ImageChoice;
@@ -28,6 +29,8 @@ pub(super) struct RunOptions {
     pub public: Option<u32>,
     /// Run no case, and list the names that the tests take from a solution.
     pub names: bool,
+    /// The tests see each changed argument at once, as they would natively.
+    pub copy_back: bool,
 }
 
 /// The results of a check. A case without a verdict has failed.
@@ -42,6 +45,9 @@ pub(crate) struct TestResults {
     pub limit: Option<Limit>,
     #[serde(skip)]
     pub fuel: u64,
+    /// Whether the tests were kept from seeing a changed argument.
+    #[serde(skip)]
+    pub held_back: bool,
     /// The label of the case that is running.
     #[serde(skip)]
     open: Option<String>,
@@ -113,13 +119,36 @@ impl Runner {
         }
     }
 
+    /// Holding a change back defeats a cheat, but would also hide a change that a test forbids. So such a
+    /// solution must pass both ways, unless the task's reference solution shows that the tests need to see it.
     pub(super) async fn check(
         self: &Arc<Self>,
         source: &str,
         tests: &str,
         options: &RunOptions,
     ) -> Result<TestResults, Failure> {
-        self.with_images(|images| self.check_in(images, source, tests, options)).await
+        let run = async |source: &str, copy_back| {
+            let options = &RunOptions { copy_back, ..*options };
+            self.with_images(|images| self.check_in(images, source, tests, options)).await
+        };
+        let mut held = run(source, false).await?;
+        if !held.held_back || held.limit.is_some() {
+            return Ok(held);
+        }
+        let mut native = run(source, true).await?;
+        native.fuel += held.fuel;
+        if held.failure.is_none() {
+            return Ok(native);
+        }
+        let task: Value = serde_json::from_str(tests).unwrap_or_default();
+        if let Some(reference) = task["reference"].as_str().filter(|it| !it.is_empty())
+            && run(reference, false).await?.failure.is_some()
+            && run(reference, true).await?.failure.is_none()
+        {
+            return Ok(native);
+        }
+        held.verdicts.iter_mut().zip(native.verdicts).for_each(|(passed, too)| *passed &= too);
+        Ok(TestResults { fuel: native.fuel, ..held })
     }
 
     /// `images` are those of the tests and of the candidate.
@@ -178,7 +207,16 @@ impl Runner {
             (Some((to_tests, from_tests)), of_tests.stopwatch.clone());
 
         let judged = self.in_python(&mut tests, async |python, store| {
-            python.call_judge(store, test_source, first, options.public, options.each).await
+            python
+                .call_judge(
+                    store,
+                    test_source,
+                    first,
+                    options.public,
+                    options.each,
+                    options.copy_back,
+                )
+                .await
         });
         let served = self.in_python(&mut candidate, async |python, store| {
             python.call_serve(store, source).await.map(Ok)

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry,
-    DirectoryEntryStream, ErrorCode, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+    self, Advice, Datetime, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType,
+    DirectoryEntry, DirectoryEntryStream, ErrorCode, MetadataHashValue, NewTimestamp, OpenFlags,
+    PathFlags,
 };
 use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, FsError, FsResult, InputStream, OutputStream, Pollable,
@@ -47,15 +48,15 @@ fn kind(is_folder: bool) -> DescriptorType {
 }
 
 fn stat(is_folder: bool, size: u64) -> DescriptorStat {
-    let (data_access_timestamp, data_modification_timestamp, status_change_timestamp) =
-        (None, None, None);
+    // `zipfile` refuses a time before 1980.
+    let time = Some(Datetime { seconds: crate::wasi::EPOCH, nanoseconds: 0 });
     DescriptorStat {
         type_: kind(is_folder),
         link_count: 1,
         size,
-        data_access_timestamp,
-        data_modification_timestamp,
-        status_change_timestamp,
+        data_access_timestamp: time,
+        data_modification_timestamp: time,
+        status_change_timestamp: time,
     }
 }
 

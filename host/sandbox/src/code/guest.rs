@@ -152,6 +152,11 @@ impl bindings::InterpreterImports for GuestState {
         Ok(())
     }
 
+    fn held_back(&mut self) -> wasmtime::Result<()> {
+        self.results()?.held_back = true;
+        Ok(())
+    }
+
     fn plan(&mut self, cases: u32) -> wasmtime::Result<()> {
         self.results()?.plan(cases);
         Ok(())

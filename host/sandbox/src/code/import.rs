@@ -58,7 +58,7 @@ impl PluginState {
             )));
         }
         let GuestOptions { seed, each, public, names, .. } = options;
-        Ok(RunOptions { limits, seed, each, public, names })
+        Ok(RunOptions { limits, seed, each, public, names, copy_back: false })
     }
 
     /// Counts the fuel that the code used, and reports a host failure as an outage.
