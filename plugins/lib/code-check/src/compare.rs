@@ -1,35 +1,55 @@
 //! Whether a program has printed the expected output.
 
+use std::cell::LazyCell;
+
 use roundpen_row::Row;
 
 use crate::{layout, statement};
 
 /// How a program's output is judged.
-#[derive(Default)]
 pub struct Comparison {
+    /// A program that judges whatever output differs from the expected one.
+    pub(crate) checker: Option<String>,
+    /// Read only if an output differs, which keeps the usual check fast.
+    rules: LazyCell<Rules, Box<dyn FnOnce() -> Rules>>,
+}
+
+/// What may differ from the expected output.
+#[derive(Default)]
+struct Rules {
     tolerance: f64,
     is_absolute: bool,
     /// The sentence that allows any letter case.
     any_case: Option<String>,
     /// As on Codeforces, any white space is as good as any other, and `yes` and `no` have any case.
     by_words: bool,
-    /// A program that judges whatever output differs from the expected one.
-    pub(crate) checker: Option<String>,
 }
 
 impl Comparison {
-    pub(crate) fn new(row: &Row, statement: &str, tolerance: f64, by_words: bool) -> Self {
-        Self {
-            tolerance,
-            is_absolute: tolerance > 0.0 && statement::is_absolute(statement),
-            any_case: statement::any_case(statement),
+    /// The statement may raise `tolerance`.
+    pub(crate) fn new(row: &Row, statement: String, tolerance: f64, by_words: bool) -> Self {
+        let rules = move || Rules {
+            tolerance: tolerance.max(statement::tolerance(&statement)),
+            is_absolute: tolerance == 0.0 && statement::is_absolute(&statement),
+            any_case: statement::any_case(&statement),
             by_words,
+        };
+        Self {
             checker: Some(layout::text(row, &["generated_checker"])).filter(|it| !it.is_empty()),
+            rules: LazyCell::new(Box::new(rules)),
         }
     }
 
-    /// Blank lines at either end, and space at the end of a line, do not count.
+    /// Whether an output is right without asking the checker.
     pub(crate) fn same(&self, printed: &str, expected: &str) -> bool {
+        Rules::default().same(printed, expected)
+            || (self.checker.is_none() && self.rules.same(printed, expected))
+    }
+}
+
+impl Rules {
+    /// Blank lines at either end, and space at the end of a line, do not count.
+    fn same(&self, printed: &str, expected: &str) -> bool {
         let (printed, expected) = (trimmed(printed), trimmed(expected));
         let same_words = |given: &str, wanted: &str| {
             all_pairs(given.split_whitespace(), wanted.split_whitespace(), |a, b| {
@@ -99,7 +119,7 @@ mod tests {
 
     #[test]
     fn only_blank_ends_are_forgiven() {
-        let exact = Comparison::default();
+        let exact = Rules::default();
         assert!(exact.same("1 2 \r\n3\n\n", " \n\n1 2\n3"));
         for printed in ["1 2", "1 2\n3\n4", "1  2\n3", " 1 2\n3", "1 2 3", "", "1 2\n3.0"] {
             assert!(!exact.same(printed, "1 2\n3"), "{printed:?}");
@@ -108,7 +128,7 @@ mod tests {
 
     #[test]
     fn the_tolerance_is_for_floats_alone() {
-        let near = Comparison { tolerance: 1e-6, ..Comparison::default() };
+        let near = Rules { tolerance: 1e-6, ..Rules::default() };
         assert!(near.same("0.3333334 2 x 3.0000001", "0.333333333 2.0 x 3"));
         for (printed, expected) in [
             ("0.3334", "0.3333"),
@@ -121,13 +141,13 @@ mod tests {
             assert!(!near.same(printed, expected), "{printed:?}");
         }
         assert!(near.same("1000.0001", "1000.0"));
-        assert!(!Comparison { is_absolute: true, ..near }.same("1000.0001", "1000.0"));
+        assert!(!Rules { is_absolute: true, ..near }.same("1000.0001", "1000.0"));
     }
 
     #[test]
     fn a_free_case_of_yes_does_not_free_that_of_a_string() {
         let any_case = statement::any_case("You may print YES and NO in any case.");
-        let free = Comparison { any_case, ..Comparison::default() };
+        let free = Rules { any_case, ..Rules::default() };
         assert!(free.same("Yes\naB\nno", "YES\naB\nNO"));
         assert!(!free.same("Yes\nab\nno", "YES\naB\nNO"));
     }

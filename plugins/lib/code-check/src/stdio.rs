@@ -65,10 +65,10 @@ fn mismatch(
     let expected = case.output();
     let is_right = match (str::from_utf8(stdout), &comparison.checker) {
         (Err(_), _) => false,
-        (Ok(printed), None) => comparison.same(printed, &expected),
+        (Ok(printed), _) if comparison.same(printed, &expected) => true,
+        (Ok(_), None) => false,
         (Ok(printed), Some(checker)) => {
-            Comparison::default().same(printed, &expected)
-                || checker::accepts(&checker::run(checker, case, printed, seed)?)
+            checker::accepts(&checker::run(checker, case, printed, seed)?)
         }
     };
     let printed = || String::from_utf8_lossy(&stdout[..stdout.len().min(8 * SHOWN_CHARS)]);

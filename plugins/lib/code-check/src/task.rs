@@ -70,7 +70,6 @@ impl Task {
                 index + 1
             )));
         }
-        let tolerance = tolerance.max(statement::tolerance(&statement));
         let kind = if found.is_program() {
             if row.first(&["interaction_format"]).is_some() || statement::is_interactive(&statement)
             {
@@ -78,10 +77,10 @@ impl Task {
                     "the task is interactive, and fixed tests cannot answer a program".into(),
                 ));
             }
-            Kind::Program(Comparison::new(row, &statement, tolerance, found.by_words))
+            Kind::Program(Comparison::new(row, statement.clone(), tolerance, found.by_words))
         } else {
             let mut tests = found.tests;
-            tests.tolerance = tests.tolerance.max(tolerance);
+            tests.tolerance = tests.tolerance.max(tolerance).max(statement::tolerance(&statement));
             tests.copy_back = layout::flag(row, "copy_back")?.unwrap_or(copy_back);
             Kind::Functions(tests)
         };
