@@ -27,7 +27,8 @@ static const rp_json *use_host(const char *word) {
     }
     if (!strcmp(word, "names")) {
         const rp_json *tests = rp_object_of({"script", rp_string("assert f() == 1")});
-        const rp_json *extra = rp_code_check("", tests, rp_object_of({"names", rp_bool(true)})).extra;
+        const rp_json *options = rp_object_of({"names", rp_bool(true)});
+        const rp_json *extra = rp_code_check("", tests, options).extra;
         return rp_get(rp_at(rp_get(extra, "names"), 0), "name");
     }
     if (!strcmp(word, "check")) {
