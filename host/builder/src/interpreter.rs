@@ -47,6 +47,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "roundpen_guest/syntax.py",
     "roundpen_guest/untrusted.py",
     "roundpen_guest/values.py",
+    "roundpen_guest/warm_up.py",
 ];
 const NUMPY_SOURCES: &[(&str, &str)] = sources![
     "roundpen_guest/numpy_files.py",

@@ -105,7 +105,7 @@ class Guard(Peer):
             self.operators.data_forms.clear()
         if patches := self.patches.news():
             super().request("patch", None, patches)
-        for owner, name, content in self.changes.changed_attributes():
+        for owner, name, content in self.changes.changed_attributes() if self.changes.watched else ():
             super().request("refill", owner, name, content)
         return super().request(operation, target, *operands)
 

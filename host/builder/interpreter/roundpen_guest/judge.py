@@ -130,6 +130,8 @@ def require_use(is_unused: bool) -> None:
 
 def run_snippet(code: CodeType, names: dict[str, Any]) -> None:
     """With any tests that it only defines."""
+    if not any(type(constant) is CodeType for constant in code.co_consts):
+        return exec(code, names)
     before = dict(names)
     exec(code, names)
     new = {name: item for name, item in names.items() if before.get(name) is not item}

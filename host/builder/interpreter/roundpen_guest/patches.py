@@ -48,7 +48,7 @@ class Patches:
                 vars(sys.modules[tool])["setattr"] = self.setattr
         if "setattr" in used and (main := sys.modules["__main__"]):
             vars(main)["setattr"] = self.setattr
-        if not used.isdisjoint(sys.modules):
+        if not sys.modules.keys().isdisjoint(used):
             for owner, name in (found for text in texts for found in ASSIGNMENT.findall(text)):
                 if owner in sys.modules:
                     self.watch(sys.modules[owner], name)

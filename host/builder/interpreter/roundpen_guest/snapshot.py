@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable
 from types import CodeType
 
-from roundpen_guest import arrays, imports, leetcode, native, pytest_runner
+from roundpen_guest import arrays, imports, leetcode, native, pytest_runner, warm_up
 
 # Loaded in the snapshot, so that importing them costs a program nothing.
 PRELOADED = """
@@ -39,6 +39,7 @@ def settle() -> None:
     native.install()
     arrays.install()
     leetcode.collect_names()
+    warm_up.run()
     if "pytest" in library.modules:
         import_pure_packages()
     site.setquit()
