@@ -147,7 +147,7 @@ def test_a_missing_module_is_a_metric_for_the_solution_and_a_fault_of_the_tests(
         asserts("def f(): ...", "assert f( =="),
         asserts("def f(): ...", "assert True"),
         suite("def f(): ...", "self.skipTest('not here')\nself.assertTrue(f())") | {"code": "def f(): ..."},
-        asserts("def f(): ...", "assert np.allclose(f(), 1)"),
+        asserts("def f(): ...", "assert pd.isna(f())"),
         *({"test": f"{test}\n    assert f()", "completion": "f = 0"} for test in UNRUNNABLE),
         asserts("", "import scipy; assert f()"),
         triple("    return 3 * n") | {"prompt": "while True: pass\n"},

@@ -32,6 +32,8 @@ def settle() -> None:
     library = imports.install()
     for name in PRELOADED.split():
         importlib.import_module(name)
+    # Before pytest is loaded, whose `main` a check replaces.
+    warm_up.run()
     seeders = []
     if "numpy" in library.modules:
         # Before `native`, whose stand-ins it would take for the real thing.
@@ -39,7 +41,6 @@ def settle() -> None:
     native.install()
     arrays.install()
     leetcode.collect_names()
-    warm_up.run()
     if "pytest" in library.modules:
         import_pure_packages()
     site.setquit()
