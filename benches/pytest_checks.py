@@ -10,7 +10,7 @@ from comparisons.measure import CORES, cost, ratios, show
 from support.binary import BINARY, Json, read_rows, write_rows
 
 # An autouse fixture sends the same tests through pytest's own collector and fixtures.
-FIXTURE = "\n\n@pytest.fixture(autouse=True)\ndef unused(capsys, monkeypatch):\n    yield\n"
+FIXTURE = "\nimport pytest\n@pytest.fixture(autouse=True)\ndef unused(capsys, monkeypatch):\n    yield\n"
 
 
 def ours(rows: list[Json], folder: Path) -> float:
